@@ -1,0 +1,79 @@
+"""What the engine asks of a backend."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from arrayx._ir.device import Device
+from arrayx._ir.dtypes import DType
+from arrayx._ir.program import Kernel, Region
+from arrayx._ir.shapes import Shape
+from arrayx._ir.view import View
+
+Buffer = Any  # a C-ordered NumPy, CuPy or JAX array
+Operand = tuple[Buffer, View | None]  # None: the whole buffer
+Placed = tuple[Buffer, int]  # a buffer and a starting position in it
+
+# Runs one kernel: (loads, scalars, stores).
+Launcher = Callable[[Sequence[Placed], Sequence[np.generic], Sequence[Placed]], None]
+
+
+class Backend:
+    device: Device
+
+    def empty(self, shape: Shape, dtype: DType) -> Buffer:
+        raise NotImplementedError
+
+    def upload(self, host: np.ndarray) -> Buffer:
+        """A copy of `host` in this backend's memory."""
+        raise NotImplementedError
+
+    def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
+        """The values in host memory. The result may alias `buffer`."""
+        raise NotImplementedError
+
+    def wait(self, buffer: Buffer) -> None:
+        """Return once `buffer` holds its values."""
+
+    def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
+        """Run a function of `_backends.library`. The results are new buffers."""
+        raise NotImplementedError
+
+
+class MutableBackend(Backend):
+    """A backend with writable, strided memory. The engine splits its regions into kernels."""
+
+    # Whether a kernel can go on computing with any finished reduction, not just with short rows.
+    finishes_reductions: bool
+
+    def window(self, buffer: Buffer, view: View | None) -> Any:
+        """A native array that aliases `view` of `buffer`."""
+        raise NotImplementedError
+
+    def adopt(self, array: Any) -> tuple[Buffer, View]:
+        """The inverse of `window`: a native array's memory as a flat buffer, and its view of that."""
+        raise NotImplementedError
+
+    def scatter(self, target: Operand, indices: Sequence[Operand], values: Operand) -> None:
+        """`target[indices] = values`, in place."""
+        raise NotImplementedError
+
+    def prepare(self, kernel: Kernel, always_fuse: bool) -> Launcher:
+        raise NotImplementedError
+
+    def describe(self, kernel: Kernel, always_fuse: bool) -> tuple[str, str]:
+        """Who would run the kernel and why, and its source."""
+        raise NotImplementedError
+
+
+class RegionBackend(Backend):
+    """A backend with immutable buffers, whose compiler takes a whole region."""
+
+    def run(self, region: Region, values: Sequence[Any]) -> Sequence[Buffer]:
+        """The region's outputs, from the buffers, scalars and offsets in its slots."""
+        raise NotImplementedError
+
+    def describe(self, region: Region, values: Sequence[Any]) -> tuple[str, str]:
+        """Who would run the region and why, and its program."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""`cuda:N`: CuPy memory, computed by generated kernels and CuPy."""

@@ -1,0 +1,149 @@
+"""The backend of the `cuda:N` devices."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cupy
+import cupyx
+import numpy as np
+
+from arrayx._backends import library
+from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand, Placed
+from arrayx._backends.cuda import nvrtc, source
+from arrayx._backends.cuda.layout import BLOCK, Arranged, Launch, Layout
+from arrayx._backends.cuda.library import CupyLibrary
+from arrayx._config.counters import count
+from arrayx._ir.device import Device
+from arrayx._ir.dtypes import DType
+from arrayx._ir.program import Kernel
+from arrayx._ir.shapes import Shape
+from arrayx._ir.view import View
+
+_LIBRARY = CupyLibrary()
+_ALREADY_CURRENT = nullcontext()
+
+
+@lru_cache(maxsize=2048)
+def _function(layout: Layout, device: int) -> Any:
+    code = nvrtc.cubin(source.generate(layout), cupy.cuda.Device(device).compute_capability)
+    # Source handed to CuPy would be compiled with subnormals flushed, and it loads cubins only from files.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "kernel.cubin")
+        path.write_bytes(code)
+        return cupy.RawModule(path=str(path)).get_function(source.ENTRY)
+
+
+class _Launcher:
+    def __init__(self, backend: "CudaBackend", kernel: Kernel) -> None:
+        self._backend = backend
+        self._arranged = Arranged(kernel)
+        self._itemsizes = [access.dtype.itemsize for access in kernel.loads + kernel.stores]
+        self._variants: dict[int, tuple[Any, list[Launch], int]] = {}
+
+    def __call__(self, loads: Sequence[Placed], scalars: Sequence[np.generic], stores: Sequence[Placed]) -> None:
+        arranged = self._arranged
+        places = zip((*loads, *stores), self._itemsizes, strict=True)
+        pointers = [buffer.data.ptr + offset * itemsize for (buffer, offset), itemsize in places]
+        width = 1 if any(map(int.__mod__, pointers, arranged.alignments)) else arranged.width
+        with self._backend.current():
+            if width not in self._variants:
+                layout = arranged.layout(width)
+                self._variants[width] = _function(layout, self._backend.device._index), *arranged.launches(layout)
+            function, launches, scratch_bytes = self._variants[width]
+            scratch = cupy.cuda.alloc(scratch_bytes) if scratch_bytes else 0
+            for grid, geometry in launches:
+                function(grid, (BLOCK,), (geometry, scratch, *pointers, *scalars))
+        if scratch_bytes:
+            count("launches")  # the one that finishes split reductions
+
+
+class CudaBackend(MutableBackend):
+    finishes_reductions = True
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._stream = cupy.cuda.get_current_stream(device._index)
+
+    def current(self) -> AbstractContextManager[Any]:
+        """Make this the current device, with its current stream ordered after all our earlier work.
+
+        Users cannot tell when deferred work is launched, so they cannot order it across streams.
+        """
+        index = self.device._index
+        stream = cupy.cuda.get_current_stream(index)
+        if stream is not self._stream:
+            with cupy.cuda.Device(index):
+                stream.wait_event(self._stream.record())
+            self._stream = stream
+        return _ALREADY_CURRENT if cupy.cuda.runtime.getDevice() == index else cupy.cuda.Device(index)
+
+    def empty(self, shape: Shape, dtype: DType) -> Buffer:
+        with self.current():
+            return cupy.ndarray(shape, dtype)
+
+    def upload(self, host: np.ndarray) -> Buffer:
+        with self.current():
+            return cupy.array(host, order="C", blocking=True)
+
+    def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
+        with self.current():
+            host: np.ndarray = self.window(buffer, view).get()
+        return host
+
+    def wait(self, buffer: Buffer) -> None:
+        with self.current():
+            self._stream.synchronize()
+
+    def window(self, buffer: Buffer, view: View | None) -> Any:
+        if view is None:
+            return buffer
+        if 0 in view.shape:
+            return self.empty(view.shape, buffer.dtype)
+        size = buffer.itemsize
+        strides = tuple([stride * size for stride in view.strides])
+        return cupy.ndarray(view.shape, buffer.dtype, buffer.data + view.offset * size, strides)
+
+    def adopt(self, array: Any) -> tuple[Buffer, View]:
+        view = View(array.shape, tuple([stride // array.itemsize for stride in array.strides]))
+        low, high = view.extent()
+        return cupy.ndarray((high - low,), array.dtype, array.data + low * array.itemsize), view._replace(offset=-low)
+
+    def import_array(self, array: Any) -> Any:
+        """A CuPy array on the memory of a DLPack or CUDA array interface producer."""
+        with self.current():
+            if isinstance(array, cupy.ndarray):
+                return array
+            return cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
+
+    def scatter(self, target: Operand, indices: Sequence[Operand], values: Operand) -> None:
+        with self.current():
+            self.window(*target)[tuple(self.window(*index) for index in indices)] = self.window(*values)
+
+    def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
+        arrays = [self.window(*operand) for operand in operands]
+        # By default CuPy returns NaN where a factorisation fails.
+        with self.current(), cupyx.errstate(linalg="raise") if name in library.FAILURES else _ALREADY_CURRENT:
+            try:
+                results = library.as_tuple(getattr(_LIBRARY, name)(*arrays, **params))
+            except np.linalg.LinAlgError:
+                raise library.failure(name) from None
+            return tuple([_owned(result, arrays) for result in results])
+
+    def prepare(self, kernel: Kernel, always_fuse: bool) -> Launcher:
+        return _Launcher(self, kernel)
+
+    def describe(self, kernel: Kernel, always_fuse: bool) -> tuple[str, str]:
+        arranged = Arranged(kernel)
+        layout = arranged.layout(arranged.width)
+        return f"a generated CUDA kernel ({layout.arrangement}), as for all fused work here", source.generate(layout)
+
+
+def _owned(result: Any, operands: Sequence[Any]) -> Any:
+    """`result` as a C-ordered array that shares no operand's memory."""
+    if not result.flags.c_contiguous or any(result.data.mem is operand.data.mem for operand in operands):
+        return result.copy(order="C")
+    return result

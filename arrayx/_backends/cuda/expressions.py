@@ -1,0 +1,104 @@
+"""Elementwise ops as CUDA C++ expressions."""
+
+import numpy as np
+
+from arrayx._ir import dtypes
+from arrayx._ir.dtypes import DType
+from arrayx._ir.formulas import SHARED, Formulas, Target, Value
+
+C_TYPES = {
+    dtypes.bool_: "bool",
+    dtypes.int8: "signed char",
+    dtypes.int16: "short",
+    dtypes.int32: "int",
+    dtypes.int64: "long long",
+    dtypes.uint8: "unsigned char",
+    dtypes.uint16: "unsigned short",
+    dtypes.uint32: "unsigned int",
+    dtypes.uint64: "unsigned long long",
+    dtypes.float32: "float",
+    dtypes.float64: "double",
+    dtypes.complex64: "Complex<float>",
+    dtypes.complex128: "Complex<double>",
+}
+
+# CUDA's math library has these under the same name, overloaded for float and double.
+_FUNCTIONS = (
+    "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh exp exp2 expm1 floor fmod hypot "
+    "log log10 log1p log2 nextafter pow sin sinh sqrt tan tanh trunc"
+).split()
+
+_EXPRESSIONS = {
+    "abs": "fabs({0})",
+    "add": "{0} + {1}",
+    "bitcast": "bitcast<{type}>({0})",
+    "bitwise_and": "{0} & {1}",
+    "bitwise_invert": "~{0}",
+    "bitwise_or": "{0} | {1}",
+    "bitwise_xor": "{0} ^ {1}",
+    "cast": "({type}){0}",
+    "complex": "{{{0}, {1}}}",
+    "divide": "{0} / {1}",
+    "equal": "{0} == {1}",
+    "greater": "{0} > {1}",
+    "greater_equal": "{0} >= {1}",
+    "imag": "{0}.im",
+    "less": "{0} < {1}",
+    "less_equal": "{0} <= {1}",
+    "multiply": "{0} * {1}",
+    "negative": "-{0}",
+    "not_equal": "{0} != {1}",
+    "real": "{0}.re",
+    "round": "rint({0})",
+    "shift_right": "{0} >> {1}",
+    "subtract": "{0} - {1}",
+    "truncated_divide": "{0} / {1}",
+    "truncated_remainder": "{0} % {1}",
+    "where": "{0} ? {1} : {2}",
+}
+
+# Signed overflow is undefined in C++, so integers wrap by way of an unsigned type.
+_WRAPPING = {
+    "add": "({unsigned}){0} + ({unsigned}){1}",
+    "multiply": "({unsigned}){0} * ({unsigned}){1}",
+    "negative": "0 - ({unsigned}){0}",
+    "shift_left": "({unsigned}){0} << {1}",
+    "subtract": "({unsigned}){0} - ({unsigned}){1}",
+}
+
+
+class CudaTarget(Target):
+    """Appends one declaration for each op to `lines`."""
+
+    formulas = Formulas({key: formula for key, formula in SHARED.items() if key != ("copysign", "f")})
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._count = 0
+
+    def declare(self, dtype: DType, expression: str) -> str:
+        self._count += 1
+        self.lines.append(f"const {C_TYPES[dtype]} t{self._count} = {expression};")
+        return f"t{self._count}"
+
+    def literal(self, value: np.generic) -> str:
+        dtype = value.dtype
+        if dtype.kind == "c":
+            return f"{C_TYPES[dtype]}{{{self.literal(value.real)}, {self.literal(value.imag)}}}"  # type: ignore[attr-defined]
+        # Written as bits, which is exact and covers NaN and the infinities.
+        unsigned = np.dtype(f"u{dtype.itemsize}")
+        bits = f"({C_TYPES[unsigned]}){int(value.view(unsigned)):#x}ULL"
+        return f"bitcast<{C_TYPES[dtype]}>({bits})" if dtype.kind == "f" else f"(({C_TYPES[dtype]}){bits})"
+
+    def primitive(self, op: str, dtype: DType, *args: Value) -> str:
+        names = [arg.handle for arg in args]
+        if op in _FUNCTIONS:
+            return self.declare(dtype, f"{op}({', '.join(names)})")
+        if op == "bitwise_invert" and dtype.kind == "b":
+            template = "!{0}"
+        elif op in _WRAPPING and dtype.kind in "iu":
+            template = _WRAPPING[op]
+        else:
+            template = _EXPRESSIONS[op]
+        unsigned = "unsigned long long" if dtype.itemsize == 8 else "unsigned int"
+        return self.declare(dtype, template.format(*names, type=C_TYPES[dtype], unsigned=unsigned))

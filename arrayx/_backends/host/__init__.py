@@ -1,0 +1,1 @@
+"""`cpu`: NumPy memory, computed by NumPy or by XLA programs."""

@@ -1,0 +1,121 @@
+"""The backend of the `cpu` device."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import array_api_compat.numpy
+import numpy as np
+
+from arrayx._backends import library
+from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand, Placed
+from arrayx._backends.host import memory
+from arrayx._backends.host.numpy_tiles import NumpyTiles
+from arrayx._backends.host.tiling import TiledLauncher, Tiling
+from arrayx._backends.processes import xla_usable
+from arrayx._ir.device import CPU
+from arrayx._ir.dtypes import QUIET, DType
+from arrayx._ir.ops import INDEX_REDUCTIONS, OPS, REDUCTIONS, is_exact
+from arrayx._ir.program import Kernel
+from arrayx._ir.shapes import Shape
+from arrayx._ir.view import View
+
+# Arrays with fewer elements go to NumPy op by op: recording and launching would cost more than fusion saves.
+FUSE_FROM = 1 << 16
+
+
+class _NumpyLibrary(library.Library):
+    def gather(self, x: np.ndarray, *indices: np.ndarray, axis: int) -> Any:
+        if len(indices) == 1 and x.flags.c_contiguous:
+            return x.take(indices[0], axis)
+        return super().gather(x, *indices, axis=axis)
+
+
+_LIBRARY = _NumpyLibrary(array_api_compat.numpy)
+
+
+def _choose(kernel: Kernel, always_fuse: bool) -> tuple[bool, str]:
+    """Whether XLA runs the kernel, and why. Only exact ops may go either way."""
+    body = kernel.body
+    if not xla_usable():
+        return False, "this process was forked after XLA started"
+    if always_fuse:
+        return True, 'fuse is "always"'
+    if not all(is_exact(instr.op, body[instr.args[-1]].dtype) for instr in body if instr.op in OPS):
+        return True, "it holds an inexact function, which XLA computes for every large array"
+    if prod(kernel.shape) < FUSE_FROM:
+        return False, f"it has fewer than {FUSE_FROM} elements"
+    work = [instr.op for instr in body if instr.op in OPS or instr.op in REDUCTIONS]
+    # NumPy pays for each row that it reduces, except in its search along the last axis.
+    long_rows = kernel.shape[-1] >= 256 or (kernel.reduced[-1] and any(op in INDEX_REDUCTIONS for op in work))
+    if len(work) <= 1 and (long_rows or not any(kernel.reduced)):
+        return False, "a lone op has nothing to fuse with"
+    return True, f"it fuses {len(work)} ops over at least {FUSE_FROM} elements"
+
+
+class HostBackend(MutableBackend):
+    device = CPU
+    finishes_reductions = False
+
+    def empty(self, shape: Shape, dtype: DType) -> Buffer:
+        return memory.allocate(shape, dtype)
+
+    def upload(self, host: np.ndarray) -> Buffer:
+        buffer = memory.allocate(host.shape, host.dtype)
+        buffer[...] = host
+        return buffer
+
+    def window(self, buffer: Buffer, view: View | None) -> Any:
+        return buffer if view is None else memory.window(buffer, view)
+
+    download = window
+
+    def adopt(self, array: Any) -> tuple[Buffer, View]:
+        return memory.adopt(array)
+
+    def scatter(self, target: Operand, indices: Sequence[Operand], values: Operand) -> None:
+        self.window(*target)[tuple(self.window(*index) for index in indices)] = self.window(*values)
+
+    def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
+        arrays = [self.window(*operand) for operand in operands]
+        try:
+            results = library.as_tuple(QUIET.copy().run(getattr(_LIBRARY, name), *arrays, **params))
+        except np.linalg.LinAlgError:
+            raise library.failure(name) from None
+        return tuple([_owned(np.asarray(result), arrays) for result in results])
+
+    def prepare(self, kernel: Kernel, always_fuse: bool) -> Launcher:
+        tiling = Tiling(kernel)
+        by_numpy = TiledLauncher(tiling, NumpyTiles(tiling))
+        if not _choose(kernel, always_fuse)[0]:
+            return by_numpy
+        from arrayx._backends.host.xla_tiles import XlaTiles  # imports JAX
+
+        program = XlaTiles(tiling)
+        by_xla = TiledLauncher(tiling, program)
+
+        def launch(loads: Sequence[Placed], scalars: Sequence[np.generic], stores: Sequence[Placed]) -> None:
+            if not xla_usable():  # a forked child inherits its parent's plans
+                return by_numpy(loads, scalars, stores)
+            program.compile()
+            return by_xla(loads, scalars, stores)
+
+        return launch
+
+    def describe(self, kernel: Kernel, always_fuse: bool) -> tuple[str, str]:
+        tiling = Tiling(kernel)
+        by_xla, reason = _choose(kernel, always_fuse)
+        if not by_xla:
+            lines = (f"v{k} = {i.op}({', '.join(f'v{arg}' for arg in i.args)})" for k, i in enumerate(kernel.body))
+            return f"NumPy, because {reason}", "\n".join(lines)
+        from arrayx._backends.host.xla_tiles import XlaTiles
+
+        return f"an XLA program on tiles of {tiling.shape}, because {reason}", XlaTiles(tiling).source()
+
+
+def _owned(result: np.ndarray, operands: Sequence[np.ndarray]) -> np.ndarray:
+    """`result` as a writable C-ordered array that shares no operand's memory."""
+    aliased = not result.flags.owndata and any(np.may_share_memory(result, operand) for operand in operands)
+    if aliased or any(result is operand for operand in operands) or not result.flags.carray:
+        return result.copy()
+    return result

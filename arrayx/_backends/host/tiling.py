@@ -1,0 +1,131 @@
+"""Running a kernel tile by tile.
+
+A tile is small enough for its temporaries to stay in cache, and has the same shape whatever the
+length of the arrays, so one compiled program serves them all. Tiles are fixed by the kernel's shape
+and their partial results are combined in order, so the number of threads does not affect the result.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from itertools import product
+from math import prod
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from arrayx._backends.base import Placed
+from arrayx._backends.host import memory, numpy_ops, workers
+from arrayx._ir.dtypes import QUIET, int64
+from arrayx._ir.ops import INDEX_REDUCTIONS, identity
+from arrayx._ir.program import Kernel
+from arrayx._ir.shapes import Shape, c_strides
+from arrayx._ir.view import View
+
+Index = tuple[slice, ...]
+
+
+class Tile(NamedTuple):
+    start: Shape
+    shape: Shape  # smaller than the full tile at the far edges
+    index: Index
+    cell: Index  # its place among the partial results
+
+
+# Computes one tile: (tile, loads, stores), the last two already cut to the tile.
+TileFunction = Callable[[Tile, list[np.ndarray], list[np.ndarray]], None]
+
+
+class TileProgram(Protocol):
+    def session(self, loads: list[np.ndarray], scalars: Sequence[np.generic]) -> AbstractContextManager[TileFunction]:
+        """One thread's means of computing tiles."""
+
+
+def _tile_shape(kernel: Kernel) -> Shape:
+    size = prod(kernel.shape)
+    budget = 1 << (15 if size < 1 << 18 else 16 if size < 1 << 21 else 17)
+    tile = []
+    for axis in reversed(range(len(kernel.shape))):
+        # Leave room for outer reduced axes, or their partial results would be as large as the input.
+        outer = prod(n for n, reduced in zip(kernel.shape[:axis], kernel.reduced, strict=False) if reduced)
+        room = max(budget // min(outer, 32), 1)
+        tile.append(kernel.shape[axis] if kernel.shape[axis] <= room else 1 << room.bit_length() - 1)
+        budget = max(budget // tile[-1], 1)
+    return tuple(reversed(tile))
+
+
+class Tiling:
+    """A kernel's tiles. Where they split a reduced axis, its stores become arrays of partial results."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.shape = _tile_shape(kernel)
+        self.split = tuple(r and t < n for r, t, n in zip(kernel.reduced, self.shape, kernel.shape, strict=True))
+        # The position along the reduced axes, as strides: what an index reduction reports.
+        lengths = iter(c_strides(tuple(n for n, r in zip(kernel.shape, kernel.reduced, strict=True) if r)))
+        self.order = tuple(next(lengths) if reduced else 0 for reduced in kernel.reduced)
+        self.axes = tuple(axis for axis, reduced in enumerate(kernel.reduced) if reduced)
+
+    def tiles(self) -> list[Tile]:
+        choices = []
+        for length, step, reduced in zip(self.kernel.shape, self.shape, self.kernel.reduced, strict=True):
+            pieces = [(start, min(step, length - start), slice(start, start + step)) for start in range(0, length, step)]
+            choices.append([(*piece, slice(k, k + 1) if reduced else piece[2]) for k, piece in enumerate(pieces)])
+        return [Tile(*zip(*choice, strict=True)) for choice in product(*choices)]
+
+
+def _cutter(array: np.ndarray) -> Callable[[Index], np.ndarray]:
+    """A function that cuts tiles from an array in which broadcast axes have length 1."""
+    if 1 not in array.shape:
+        return array.__getitem__
+    whole = [n == 1 for n in array.shape]
+    return lambda index: array[tuple([slice(None) if w else s for w, s in zip(whole, index, strict=True)])]
+
+
+class TiledLauncher:
+    def __init__(self, tiling: Tiling, program: TileProgram) -> None:
+        self._tiling, self._program, self._tiles = tiling, program, tiling.tiles()
+
+    def _array(self, strides: Shape, place: Placed) -> np.ndarray:
+        shape = tuple([n if stride else 1 for n, stride in zip(self._tiling.kernel.shape, strides, strict=True)])
+        return memory.window(place[0], View(shape, strides, place[1]))
+
+    def __call__(self, loads: Sequence[Placed], scalars: Sequence[np.generic], stores: Sequence[Placed]) -> None:
+        tiling, kernel = self._tiling, self._tiling.kernel
+        sources = [self._array(access.strides, place) for access, place in zip(kernel.loads, loads, strict=True)]
+        readers = [_cutter(source) for source in sources]
+        writers, unfinished = [], []
+        for access, place, result in zip(kernel.stores, stores, kernel.results, strict=True):
+            target = self._array(access.strides, place)
+            if any(tiling.split) and not any(access.strides[axis] for axis in tiling.axes):
+                partials = self._partials(result)
+                unfinished.append((kernel.body[result].op, target, partials))
+                writers += [(_cutter(partial), True) for partial in partials]
+            else:
+                writers.append((_cutter(target), False))
+
+        def work(tiles: Iterator[Tile]) -> None:
+            with self._program.session(sources, scalars) as compute:
+                for tile in tiles:
+                    targets = [cut(tile.cell if partial else tile.index) for cut, partial in writers]
+                    compute(tile, [cut(tile.index) for cut in readers], targets)
+
+        workers.share(lambda tiles: QUIET.copy().run(work, tiles), self._tiles)
+        for op, target, partials in unfinished:
+            target[...] = QUIET.copy().run(_combine, op, tiling.axes, *partials)
+
+    def _partials(self, result: int) -> list[np.ndarray]:
+        """Room for each tile's part of a reduction: values, and for an index reduction their positions."""
+        kernel = self._tiling.kernel
+        lengths = zip(kernel.shape, self._tiling.shape, kernel.reduced, strict=True)
+        shape = tuple(-(-n // step) if reduced else n for n, step, reduced in lengths)
+        instr = kernel.body[result]
+        types = [kernel.body[instr.args[0]].dtype] + [int64] * (instr.op in INDEX_REDUCTIONS)
+        return [memory.allocate(shape, dtype) for dtype in types]
+
+
+def _combine(op: str, axes: tuple[int, ...], values: np.ndarray, positions: np.ndarray | None = None) -> np.ndarray:
+    best: np.ndarray = numpy_ops.reduce(INDEX_REDUCTIONS.get(op, op), values, axes, values.dtype, True)
+    if positions is None:
+        return best
+    first: np.ndarray = np.where((values == best) | (values != values), positions, identity("min", int64))
+    return first.min(axes, keepdims=True)  # type: ignore[no-any-return]

@@ -1,0 +1,207 @@
+"""Elementwise ops and reductions as XLA op builders."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from arrayx._backends.xla import functions
+from arrayx._ir import dtypes
+from arrayx._ir.dtypes import DType, float32, float64
+from arrayx._ir.formulas import SHARED, Formulas, Target, Value
+from arrayx._ir.ops import INDEX_REDUCTIONS, identity
+from arrayx._ir.shapes import Shape, c_strides, reduced_shape
+
+# XLA's algebraic simplifier rewrites `x / 3`, `mask * x` and more, which changes results.
+INEXACT_PASSES = ("algsimp",)
+
+
+def _shift_right(x: Any, count: Any) -> Any:
+    return (lax.shift_right_arithmetic if x.dtype.kind == "i" else lax.shift_right_logical)(x, count)
+
+
+_PRIMITIVES: dict[str, Callable[..., Any]] = {
+    "abs": lax.abs,
+    "acos": lax.acos,
+    "add": lax.add,
+    "asin": lax.asin,
+    "atan": lax.atan,
+    "atan2": lax.atan2,
+    "bitwise_and": lax.bitwise_and,
+    "bitwise_invert": lax.bitwise_not,
+    "bitwise_or": lax.bitwise_or,
+    "bitwise_xor": lax.bitwise_xor,
+    "cbrt": lax.cbrt,
+    "ceil": lax.ceil,
+    "complex": lax.complex,
+    "cos": lax.cos,
+    "divide": lax.div,
+    "equal": lax.eq,
+    "exp": lax.exp,
+    "floor": lax.floor,
+    "fmod": lax.rem,
+    "greater": lax.gt,
+    "greater_equal": lax.ge,
+    "imag": lax.imag,
+    "less": lax.lt,
+    "less_equal": lax.le,
+    "log": lax.log,
+    "multiply": lax.mul,
+    "negative": lax.neg,
+    "nextafter": lax.nextafter,
+    "not_equal": lax.ne,
+    "pow": lax.pow,
+    "real": lax.real,
+    "round": partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN),
+    "shift_left": lax.shift_left,
+    "shift_right": _shift_right,
+    "sin": lax.sin,
+    "sqrt": lax.sqrt,
+    "subtract": lax.sub,
+    "tan": lax.tan,
+    "truncated_divide": lax.div,
+    "truncated_remainder": lax.rem,
+    "where": lax.select,
+}
+
+_COMBINERS = {"sum": lax.add, "prod": lax.mul, "max": lax.max, "min": lax.min}
+_BOOLEAN_COMBINERS = {"sum": lax.bitwise_or, "prod": lax.bitwise_and, "max": lax.bitwise_or, "min": lax.bitwise_and}
+
+_common = Formulas(SHARED | functions.accurate)
+
+
+@_common("trunc", "f")
+def _trunc(m: Target, x: Value) -> Value:
+    return m.where(x < 0, m.ceil(x), m.floor(x))
+
+
+_cpu = Formulas(_common | functions.vectorised)
+_accelerator = Formulas(_common)
+
+
+@_cpu("multiply", "f")
+def _uncontracted_multiply(m: "XlaTarget", x: Value, y: Value) -> Value:
+    # LLVM contracts a product and a sum to an FMA. Let it have a product by a run-time 1 instead.
+    return m.native("multiply", m.native("multiply", x, y), m.one(x.dtype))
+
+
+@_accelerator("divide", "f")
+def _rounded_divide(m: "XlaTarget", x: Value, y: Value) -> Value:
+    # float32 division is approximate on a GPU. The run-time 1 stops XLA from narrowing this one back.
+    if x.dtype == float64:
+        return m.native("divide", x, y)
+    return m.native("divide", x.astype(float64), y.astype(float64) * m.one(float64)).astype(float32)
+
+
+@_accelerator("sqrt", "f")
+def _rounded_sqrt(m: "XlaTarget", x: Value) -> Value:
+    if x.dtype == float64:
+        return m.native("sqrt", x)
+    return m.native("sqrt", x.astype(float64) * m.one(float64)).astype(float32)
+
+
+def broadcast(x: Any, shape: Shape) -> Any:
+    if np.shape(x) == shape:
+        return x
+    return lax.broadcast_in_dim(x, shape, tuple(range(len(shape) - np.ndim(x), len(shape))))
+
+
+def positions(shape: Shape, strides: Sequence[int]) -> Any:
+    """The position that `strides` reach at each index."""
+    terms = [lax.broadcasted_iota(np.int64, shape, axis) * np.int64(s) for axis, s in enumerate(strides) if s]
+    return sum(terms[1:], terms[0]) if terms else lax.full(shape, np.int64(0))
+
+
+class ScalarPacks:
+    """Run-time scalars travel as one small array per dtype, since each argument costs microseconds."""
+
+    def __init__(self, types: Iterable[DType]) -> None:
+        self._members: dict[DType, list[int]] = {float64: []}
+        self._places = []
+        for position, dtype in enumerate(types):
+            members = self._members.setdefault(dtype, [])
+            self._places.append((list(self._members).index(dtype), len(members)))
+            members.append(position)
+        self.specs = [((len(members) + 1,), dtype) for dtype, members in self._members.items()]
+
+    def pack(self, values: Sequence[Any]) -> list[np.ndarray]:
+        """The arrays to pass. Each ends in a 1, which `XlaTarget` needs of the first."""
+        return [np.array([*(values[i] for i in members), 1], dtype) for dtype, members in self._members.items()]
+
+    def unpack(self, packs: Sequence[Any]) -> tuple[list[Any], Any]:
+        """Inside a program: the scalars, and a float64 1."""
+        scalars = [lax.index_in_dim(packs[pack], index, keepdims=False) for pack, index in self._places]
+        return scalars, lax.index_in_dim(packs[0], -1, keepdims=False)
+
+
+class XlaTarget(Target):
+    def __init__(self, platform: str, one: Any) -> None:
+        self._on_cpu = platform == "cpu"
+        self.formulas = _cpu if self._on_cpu else _accelerator
+        self._ones = {dtype: lax.convert_element_type(one, dtype) for dtype in (float32, float64)}
+
+    def one(self, dtype: DType) -> Value:
+        """A 1 that the compiler cannot see through."""
+        return Value(self, self._ones[dtype], dtype)
+
+    def literal(self, value: np.generic) -> Any:
+        return value
+
+    def primitive(self, op: str, dtype: DType, *args: Value) -> Any:
+        if op == "cast":
+            return lax.convert_element_type(args[0].handle, dtype)
+        if op == "bitcast":
+            return lax.bitcast_convert_type(args[0].handle, dtype)
+        shape = np.broadcast_shapes(*(np.shape(arg.handle) for arg in args))
+        return _PRIMITIVES[op](*(broadcast(arg.handle, shape) for arg in args))
+
+    def where_rarely(self, condition: Value, rare: Callable[[], Value], usual: Callable[[], Value]) -> Value:
+        """`where(condition, rare(), usual())` in float64, skipping `rare` if no element needs it."""
+        shape = np.shape(condition.handle)
+        needed = self._fold("max", condition.handle, tuple(range(len(shape))))
+        handle = lax.cond(needed, lambda: self.where(condition, rare(), usual()).handle, lambda: usual().handle)
+        return Value(self, handle, float64)
+
+    def reduce(self, op: str, x: Value, shape: Shape, axes: tuple[int, ...]) -> Value:
+        """Reduce `x`, broadcast to `shape`, keeping the axes."""
+        if op in INDEX_REDUCTIONS:
+            lengths = c_strides(tuple(shape[axis] for axis in axes))
+            order = positions(shape, [lengths[axes.index(a)] if a in axes else 0 for a in range(len(shape))])
+            return self.locate(op, x, Value(self, order, dtypes.int64), shape, axes)[1]
+        if op == "sum" and x.dtype.kind == "c":
+            return self.complex(*(self.reduce(op, part, shape, axes) for part in (self.real(x), self.imag(x))))
+        folded = self._fold(op, broadcast(x.handle, shape), axes)
+        return Value(self, lax.reshape(folded, reduced_shape(shape, axes, keepdims=True)), x.dtype)
+
+    def locate(self, op: str, x: Value, order: Value, shape: Shape, axes: tuple[int, ...]) -> tuple[Value, Value]:
+        """The extreme of an index reduction, and the least `order` at which it stands."""
+        best = self.reduce(INDEX_REDUCTIONS[op], x, shape, axes)
+        candidates = self.where((x == best) | self.isnan(x), order, identity("min", order.dtype))
+        return best, self.reduce("min", candidates, shape, axes)
+
+    def _fold(self, op: str, x: Any, axes: tuple[int, ...]) -> Any:
+        """Reduce and drop `axes`."""
+        if not axes:
+            return x
+        combine = (_BOOLEAN_COMBINERS if x.dtype == bool else _COMBINERS)[op]
+        start = identity(op, np.dtype(x.dtype))
+        if not self._on_cpu:
+            return lax.reduce(x, start, combine, axes)
+        # On the CPU, XLA's long reductions neither fuse nor vectorise well. Combining eight slices at a
+        # time, pairwise, does both.
+        for axis in reversed(axes):
+            leftovers = []
+            while (length := x.shape[axis]) > 32:
+                part = length // 8
+                if length % 8:
+                    leftovers.append(lax.slice_in_dim(x, 8 * part, length, axis=axis))
+                parts = [lax.slice_in_dim(x, k * part, (k + 1) * part, axis=axis) for k in range(8)]
+                while len(parts) > 1:
+                    parts = [combine(a, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+                x = parts[0]
+            x = lax.reduce(x, start, combine, (axis,))
+            for leftover in leftovers:
+                x = combine(x, lax.reduce(leftover, start, combine, (axis,)))
+        return x

@@ -1,0 +1,31 @@
+"""Counts of the costly things that a block of code did."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from arrayx._config.settings import current, overridden
+
+
+@dataclass
+class Counters:
+    """What a `with counters()` block has done so far."""
+
+    compiles: int = 0
+    launches: int = 0
+    transfers: int = 0
+    fallbacks: int = 0
+
+
+@contextmanager
+def counters() -> Iterator[Counters]:
+    """Count compiler runs, launches, GPU transfers and host fallbacks inside a `with` block."""
+    counts = Counters()
+    with overridden(counters=(*current().counters, counts)):
+        yield counts
+
+
+def count(event: Literal["compiles", "launches", "transfers", "fallbacks"]) -> None:
+    for counts in current().counters:
+        setattr(counts, event, getattr(counts, event) + 1)

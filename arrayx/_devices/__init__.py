@@ -1,0 +1,1 @@
+"""Which devices exist, and which one runs a call."""

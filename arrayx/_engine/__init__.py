@@ -1,0 +1,1 @@
+"""Storage, recording, planning and evaluation."""

@@ -1,0 +1,1 @@
+"""Plain data that every layer shares: dtypes, ops, nodes, views, devices and programs."""

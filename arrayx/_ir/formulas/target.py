@@ -1,0 +1,116 @@
+"""The small language that formulas are written in."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from arrayx._ir import dtypes
+from arrayx._ir.dtypes import DType
+from arrayx._ir.ops import OPS
+
+Formula = Callable[..., "Value"]
+
+
+class Formulas(dict[tuple[str, str], Formula]):
+    """Formulas by op and dtype kind. `@table("sign", "iu")` adds one."""
+
+    def __call__(self, ops: str, kinds: str) -> Callable[[Formula], Formula]:
+        def add(formula: Formula) -> Formula:
+            self.update({(op, kind): formula for op in ops.split() for kind in kinds})
+            return formula
+
+        return add
+
+
+def _operator(op: str, reflected: bool = False) -> Formula:
+    if reflected:
+        return lambda self, other: self.target.apply(op, other, self)
+    return lambda self, *other: self.target.apply(op, self, *other)
+
+
+class Value:
+    """A typed value of some target: a variable in CUDA source, an XLA value or a NumPy array."""
+
+    __slots__ = ("dtype", "handle", "target")
+
+    def __init__(self, target: "Target", handle: Any, dtype: DType) -> None:
+        self.target = target
+        self.handle = handle
+        self.dtype = dtype
+
+    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
+    __and__, __or__, __xor__ = _operator("bitwise_and"), _operator("bitwise_or"), _operator("bitwise_xor")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
+    __neg__, __abs__, __invert__ = _operator("negative"), _operator("abs"), _operator("bitwise_invert")
+    __lshift__, __rshift__ = _operator("shift_left"), _operator("shift_right")
+    __hash__ = None  # type: ignore[assignment]
+
+    def astype(self, dtype: DType) -> "Value":
+        return self.target.cast(self, dtype)
+
+    def bitcast(self, dtype: DType) -> "Value":
+        return Value(self.target, self.target.primitive("bitcast", dtype, self), dtype)
+
+
+class Target:
+    """Something that formulas can be lowered to. `m.sqrt(x)` applies an op by name.
+
+    Besides the ops of the table, formulas may use primitives that are only defined on part of their
+    domain: "shift_left" and "shift_right" (counts below the width) and "truncated_divide" and
+    "truncated_remainder" (no zero divisor, no overflow).
+    """
+
+    formulas: Formulas
+
+    def primitive(self, op: str, dtype: DType, *args: Value) -> Any:
+        """The handle of `op` applied to `args`, with result type `dtype`."""
+        raise NotImplementedError
+
+    def literal(self, value: np.generic) -> Any:
+        """The handle of a constant."""
+        raise NotImplementedError
+
+    def constant(self, value: Any, dtype: DType) -> Value:
+        return Value(self, self.literal(dtypes.scalar(value, dtype)), dtype)
+
+    def apply(self, op: str, *args: Any) -> Value:
+        """Apply `op` to values of one dtype. Python numbers take that dtype."""
+        dtype = next(arg.dtype for arg in reversed(args) if isinstance(arg, Value))
+        values = [arg if isinstance(arg, Value) else self.constant(arg, dtype) for arg in args]
+        formula = self.formulas.get((op, dtype.kind))
+        return formula(self, *values) if formula else self.native(op, *values)
+
+    def native(self, op: str, *args: Value) -> Value:
+        """Apply the target's own `op`, even where a formula stands in for it."""
+        dtype = OPS[op].signature(tuple(arg.dtype for arg in args)).output if op in OPS else args[0].dtype
+        return Value(self, self.primitive(op, dtype, *args), dtype)
+
+    def cast(self, x: Value, dtype: DType) -> Value:
+        if x.dtype == dtype:
+            return x
+        if dtype.kind == "b":
+            return x != 0
+        if dtype.kind == "c":
+            part = dtypes.real_of(dtype)
+            return self.complex(self.real(x).astype(part), self.imag(x).astype(part))
+        if x.dtype.kind == "c":
+            return self.real(x).astype(dtype)
+        return Value(self, self.primitive("cast", dtype, x), dtype)
+
+    def instruction(self, op: str, dtype: DType, args: list[Value], param: Any) -> Value:
+        """Lower one elementwise node. A "pow" may carry a fixed exponent as its `param`."""
+        if op == "cast":
+            return self.cast(args[0], dtype)
+        if param is not None and ("fixed_pow", dtype.kind) in self.formulas:
+            return self.formulas["fixed_pow", dtype.kind](self, args[0], param)
+        return self.apply(op, *args)
+
+    def __getattr__(self, op: str) -> Formula:
+        return partial(self.apply, op)

@@ -1,0 +1,179 @@
+"""The op table: every elementwise op and reduction that a node can hold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayx._ir import dtypes
+from arrayx._ir.dtypes import DType
+
+# An operand's type: its dtype, or `int`, `float` or `complex` for a Python scalar.
+OperandType = DType | type
+
+
+class Signature(NamedTuple):
+    inputs: tuple[DType, ...]  # what the operands are cast to
+    output: DType
+
+
+@dataclass(eq=False, slots=True)
+class Op:
+    name: str
+    # The NumPy ufunc whose type rules the op follows, or a function that gives the signature.
+    typing: np.ufunc | Callable[..., tuple[DType, ...]]
+    # The dtype kinds for which every backend gives the same bits.
+    exact: str = ""
+    _signatures: dict[tuple[OperandType, ...], Signature] = field(default_factory=dict, repr=False)
+
+    def signature(self, types: tuple[OperandType, ...]) -> Signature:
+        found = self._signatures.get(types)
+        if found is None:
+            found = self._signatures[types] = self._resolve(types)
+        return found
+
+    def _resolve(self, types: tuple[OperandType, ...]) -> Signature:
+        strong = types
+        if all(isinstance(t, type) for t in types):
+            strong = tuple(dtypes.DEFAULTS[t] for t in types)  # type: ignore[index]
+        try:
+            if isinstance(self.typing, np.ufunc):
+                loop = self.typing.resolve_dtypes((*strong, None))
+            else:
+                loop = self.typing(*strong)
+            *inputs, output = (dtypes.float32 if t == np.float16 else dtypes.SUPPORTED[t] for t in loop)
+        except (TypeError, KeyError):
+            got = " and ".join(f"a Python {t.__name__}" if isinstance(t, type) else str(t) for t in types)
+            raise TypeError(f"{self.name}: expected {self._accepted()}, got {got}; cast with astype") from None
+        return Signature(tuple(inputs), output)
+
+    def _accepted(self) -> str:
+        letters = "".join(loop[0] for loop in getattr(self.typing, "types", ()))
+        if "D" in letters:
+            return "a numeric dtype"
+        return "a real dtype" if "d" in letters else "dtypes that promote to an integer or bool"
+
+
+def _part(z: DType) -> tuple[DType, ...]:
+    return z, dtypes.real_of(z)
+
+
+def _from_parts(re: OperandType, im: OperandType) -> tuple[DType, ...]:
+    part = dtypes.promote(re, im)
+    return part, part, dtypes.complex_of(part)
+
+
+def _choice(_: OperandType, x: OperandType, y: OperandType) -> tuple[DType, ...]:
+    return dtypes.bool_, *(dtypes.promote(x, y),) * 3
+
+
+def _logical(*types: OperandType) -> tuple[DType, ...]:
+    return (dtypes.bool_,) * (len(types) + 1)
+
+
+_ALL, _REAL, _INTEGER = "biufc", "biuf", "biu"
+
+OPS = {
+    op.name: op
+    for op in [
+        Op("abs", np.abs, _REAL),
+        Op("acos", np.arccos),
+        Op("acosh", np.arccosh),
+        Op("add", np.add, _ALL),
+        Op("asin", np.arcsin),
+        Op("asinh", np.arcsinh),
+        Op("atan", np.arctan),
+        Op("atan2", np.arctan2),
+        Op("atanh", np.arctanh),
+        Op("bitwise_and", np.bitwise_and, _ALL),
+        Op("bitwise_invert", np.invert, _ALL),
+        Op("bitwise_left_shift", np.left_shift, _ALL),
+        Op("bitwise_or", np.bitwise_or, _ALL),
+        Op("bitwise_right_shift", np.right_shift, _ALL),
+        Op("bitwise_xor", np.bitwise_xor, _ALL),
+        Op("cbrt", np.cbrt),
+        Op("ceil", np.ceil, _ALL),
+        Op("complex", _from_parts, _ALL),
+        Op("conj", np.conj, _ALL),
+        Op("copysign", np.copysign, _ALL),
+        Op("cos", np.cos),
+        Op("cosh", np.cosh),
+        Op("divide", np.divide, _REAL),
+        Op("equal", np.equal, _ALL),
+        Op("exp", np.exp),
+        Op("exp2", np.exp2),
+        Op("expm1", np.expm1),
+        Op("floor", np.floor, _ALL),
+        Op("floor_divide", np.floor_divide, _ALL),
+        Op("fmod", np.fmod, _ALL),
+        Op("greater", np.greater, _ALL),
+        Op("greater_equal", np.greater_equal, _ALL),
+        Op("hypot", np.hypot),
+        Op("imag", _part, _ALL),
+        Op("isfinite", np.isfinite, _ALL),
+        Op("isinf", np.isinf, _ALL),
+        Op("isnan", np.isnan, _ALL),
+        Op("less", np.less, _ALL),
+        Op("less_equal", np.less_equal, _ALL),
+        Op("log", np.log),
+        Op("log10", np.log10),
+        Op("log1p", np.log1p),
+        Op("log2", np.log2),
+        Op("logaddexp", np.logaddexp),
+        Op("logical_and", _logical, _ALL),
+        Op("logical_not", _logical, _ALL),
+        Op("logical_or", _logical, _ALL),
+        Op("logical_xor", _logical, _ALL),
+        Op("maximum", np.maximum, _ALL),
+        Op("minimum", np.minimum, _ALL),
+        Op("multiply", np.multiply, _REAL),
+        Op("negative", np.negative, _ALL),
+        Op("nextafter", np.nextafter, _ALL),
+        Op("not_equal", np.not_equal, _ALL),
+        Op("pow", np.power, _INTEGER),
+        Op("real", _part, _ALL),
+        Op("remainder", np.remainder, _ALL),
+        Op("round", np.rint, _ALL),
+        Op("sign", np.sign, _REAL),
+        Op("signbit", np.signbit, _ALL),
+        Op("sin", np.sin),
+        Op("sinh", np.sinh),
+        Op("sqrt", np.sqrt, _REAL),
+        Op("square", np.square, _REAL),
+        Op("subtract", np.subtract, _ALL),
+        Op("tan", np.tan),
+        Op("tanh", np.tanh),
+        Op("trunc", np.trunc, _ALL),
+        Op("where", _choice, _ALL),
+    ]
+}
+
+# Each reduction, and the op that combines two of its partial results. The index reductions
+# compare values with that op and carry the position along.
+REDUCTIONS = {
+    "sum": "add",
+    "prod": "multiply",
+    "max": "maximum",
+    "min": "minimum",
+    "argmax": "maximum",
+    "argmin": "minimum",
+}
+INDEX_REDUCTIONS = {"argmax": "max", "argmin": "min"}
+
+
+def identity(reduction: str, dtype: DType) -> Any:
+    """The value that leaves a reduction over `dtype` unchanged."""
+    if reduction in ("sum", "prod"):
+        return dtype.type(reduction == "prod")
+    lowest = REDUCTIONS[reduction] == "maximum"
+    if dtype.kind == "f":
+        return dtype.type(-np.inf if lowest else np.inf)
+    if dtype.kind == "b":
+        return np.bool_(not lowest)
+    return dtype.type(np.iinfo(dtype).min if lowest else np.iinfo(dtype).max)
+
+
+def is_exact(op: str, input_dtype: DType) -> bool:
+    """Whether it cannot matter to the result which backend computes this elementwise op."""
+    return op not in OPS or input_dtype.kind in OPS[op].exact

@@ -22,11 +22,19 @@ Launcher = Callable[[Sequence[Placed], Sequence[np.generic], Sequence[Placed]], 
 class Backend:
     device: Device
 
+    def capacity(self) -> int:
+        """The most bytes that one array could ever take."""
+        raise NotImplementedError
+
     def empty(self, shape: Shape, dtype: DType) -> Buffer:
         raise NotImplementedError
 
     def upload(self, host: np.ndarray) -> Buffer:
         """A copy of `host` in this backend's memory."""
+        raise NotImplementedError
+
+    def receive(self, array: Any) -> Buffer:
+        """A copy of another library's array that is on a GPU, made without passing through the host."""
         raise NotImplementedError
 
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:

@@ -29,3 +29,13 @@ def counters() -> Iterator[Counters]:
 def count(event: Literal["compiles", "launches", "transfers", "fallbacks"]) -> None:
     for counts in current().counters:
         setattr(counts, event, getattr(counts, event) + 1)
+
+
+def count_transfer(implicit: bool, source: object, target: object) -> None:
+    """Count a copy to, from or between GPUs. One that the user did not ask for may be forbidden."""
+    if implicit and current().transfers == "raise":
+        raise RuntimeError(
+            f'an implicit copy from {source} to {target}, under transfers="raise"; '
+            f"move the array yourself with asarray(x, device={str(target)!r})"
+        )
+    count("transfers")

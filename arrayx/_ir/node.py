@@ -17,6 +17,7 @@ class Node:
     - "iota", the position of each element in C order;
     - "view", with inputs (base, offset) and the strides as `param`;
     - "update", with inputs (base, offset, value) and (shape, strides) as `param`: the base with a window replaced;
+    - "store", with inputs (value, target, offset) and the strides as `param`: a write into a buffer, run at once;
     - "buffer", once computed. `data` is then a C-ordered backend array that no other node holds.
     """
 
@@ -42,9 +43,9 @@ class Node:
         self.device = device
         self.data = data
         self.ancestry = 0  # one bit for each pending node that this one needs, itself included
-        self.spared = False  # whether it was already computed once without being stored
+        self.spared = False  # pending: computed once already without being stored; buffer: never to be reused
 
     def resolve(self, data: Any) -> None:
         """Take the computed value, and let go of the inputs."""
         self.data = data
-        self.op, self.inputs, self.param, self.ancestry = "buffer", (), None, 0
+        self.op, self.inputs, self.param, self.ancestry, self.spared = "buffer", (), None, 0, False

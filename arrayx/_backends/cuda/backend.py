@@ -81,6 +81,9 @@ class CudaBackend(MutableBackend):
             self._stream = stream
         return _ALREADY_CURRENT if cupy.cuda.runtime.getDevice() == index else cupy.cuda.Device(index)
 
+    def capacity(self) -> int:
+        return int(cupy.cuda.Device(self.device._index).mem_info[1])
+
     def empty(self, shape: Shape, dtype: DType) -> Buffer:
         with self.current():
             return cupy.ndarray(shape, dtype)
@@ -118,6 +121,17 @@ class CudaBackend(MutableBackend):
             if isinstance(array, cupy.ndarray):
                 return array
             return cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
+
+    def receive(self, array: Any) -> Buffer:
+        with self.current():
+            return cupy.array(self.import_array(array), order="C")
+
+    def lend(self, array: Any, owner: object) -> Any:
+        """An alias of `array` that keeps `owner` alive, as does everything made from it."""
+        lent = cupy.cuda.UnownedMemory(array.data.mem.ptr, array.data.mem.size, (owner, array), self.device._index)
+        with self.current():
+            pointer = cupy.cuda.MemoryPointer(lent, array.data.ptr - lent.ptr)
+            return cupy.ndarray(array.shape, array.dtype, pointer, array.strides)
 
     def scatter(self, target: Operand, indices: Sequence[Operand], values: Operand) -> None:
         with self.current():

@@ -57,6 +57,9 @@ class HostBackend(MutableBackend):
     device = CPU
     finishes_reductions = False
 
+    def capacity(self) -> int:
+        return memory.capacity()
+
     def empty(self, shape: Shape, dtype: DType) -> Buffer:
         return memory.allocate(shape, dtype)
 

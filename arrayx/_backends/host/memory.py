@@ -1,5 +1,7 @@
 """Host buffers: aligned so that XLA reads them without a copy, and pooled to avoid page faults."""
 
+import os
+import sys
 import weakref
 from collections import deque
 from math import prod
@@ -17,6 +19,11 @@ _POOL_BYTES = 256 << 20
 
 # Free blocks, oldest first. Finalizers append from any thread, so every access is one atomic call.
 _free: deque[memoryview] = deque()
+
+
+def capacity() -> int:
+    """Twice the physical memory, which leaves room for swap."""
+    return 2 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize
 
 
 def address(array: np.ndarray) -> int:

@@ -125,6 +125,9 @@ class XlaBackend(RegionBackend):
         self._on_cpu = platform == "cpu"
         self.native = (runtime.cpu_devices() if self._on_cpu else jax.local_devices(backend=platform))[device._index]
 
+    def capacity(self) -> int:
+        return memory.capacity() if self._on_cpu else int(self.native.memory_stats()["bytes_limit"])
+
     def empty(self, shape: Shape, dtype: DType) -> Buffer:
         return self.upload(np.zeros(shape, dtype))
 
@@ -133,12 +136,15 @@ class XlaBackend(RegionBackend):
         with runtime.isolated():
             return jax.device_put(np.array(host, order="C"), self.native)
 
-    def import_array(self, array: Any) -> Buffer:
-        """A copy of a JAX array or a DLPack producer that is on this device already."""
+    def receive(self, array: Any) -> Buffer:
         with runtime.isolated():
             if not isinstance(array, jax.Array):
                 array = jax.dlpack.from_dlpack(array)
             return jax.device_put(array, self.native, may_alias=False).block_until_ready()
+
+    def capsule(self, buffer: Buffer, stream: Any) -> Any:
+        with runtime.isolated():
+            return buffer.block_until_ready().__dlpack__(stream=stream)
 
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
         if view is not None and 0 in view.shape:

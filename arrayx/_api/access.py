@@ -1,0 +1,156 @@
+"""Making arrays from nodes and buffers, and getting at what an array holds."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from arrayx._api.array import Array, Window
+from arrayx._backends.base import Buffer, MutableBackend, Operand
+from arrayx._backends.host.backend import FUSE_FROM
+from arrayx._config.counters import count, count_transfer
+from arrayx._config.settings import current
+from arrayx._devices.discovery import backend_of
+from arrayx._engine.evaluate import evaluate
+from arrayx._engine.pending import buffer_node
+from arrayx._engine.record import record
+from arrayx._engine.storage import Storage, copied, pin, view_node
+from arrayx._ir.device import CPU, Device, is_gpu
+from arrayx._ir.node import Node
+from arrayx._ir.view import View
+
+_new = object.__new__
+
+
+def from_host(values: np.ndarray, committed: bool) -> Array:
+    """A small `cpu` array that aliases `values`."""
+    x = _new(Array)
+    x._host, x._committed = values, committed
+    return x
+
+
+def from_storage(storage: Storage, committed: bool, window: Window | None = None) -> Array:
+    x = _new(Array)
+    x._host = None
+    x._storage = storage
+    x._window = window
+    x._committed = committed
+    return x
+
+
+def from_buffer(data: Buffer, device: Device, committed: bool) -> Array:
+    """An array that takes over a C-ordered buffer which nobody else holds."""
+    if device is CPU and data.size < FUSE_FROM and current().fuse != "always":
+        return from_host(data, committed)
+    return from_storage(Storage(buffer_node(data, device)), committed)
+
+
+def from_shared(native: Any, device: Device, committed: bool, writable: bool = True) -> Array:
+    """An array that aliases a NumPy or CuPy array which others may read and write."""
+    if device is CPU and native.size < FUSE_FROM:
+        return from_host(native.view(), committed)
+    backend = backend_of(device)
+    assert isinstance(backend, MutableBackend)
+    if native.size == 0:
+        return from_buffer(backend.empty(native.shape, native.dtype), device, committed)
+    buffer, view = backend.adopt(native)
+    return from_storage(Storage(buffer_node(buffer, device), loans=(None,)), committed, Window(view, None, writable))
+
+
+def alias(x: Array, committed: bool) -> Array:
+    return from_host(x._host, committed) if x._host is not None else from_storage(x._storage, committed, x._window)
+
+
+def is_pending(x: Array) -> bool:
+    return x._host is None and x._storage.node.data is None
+
+
+def is_writable(x: Array) -> bool:
+    return bool(x._host.flags.writeable) if x._host is not None else x._window is None or x._window.writable
+
+
+def is_lent(x: Array) -> bool:
+    """Whether `node_of(x)` reads memory that may change, so that its users must run at once."""
+    return x._host is None and bool(x._storage.loans) and prod(x._storage.node.shape) >= FUSE_FROM
+
+
+def runs_in_numpy(device: Device, size: int) -> bool:
+    """Whether work on so many elements skips the graph."""
+    fuse = current().fuse
+    return device is CPU and (fuse == "never" or (size < FUSE_FROM and fuse != "always"))
+
+
+def view_of(x: Array) -> View | None:
+    return None if x._window is None else x._window.view
+
+
+def node_of(x: Array) -> Node:
+    """A node with the values that `x` has now. Small memory that may change is snapshotted."""
+    if x._host is not None:
+        return buffer_node(np.array(x._host, order="C"), CPU)
+    node, window = x._storage.node, x._window
+    if x._storage.loans and not is_lent(x):
+        node = buffer_node(node.data.copy(), CPU) if node.device is CPU else copied(node)
+    if window is None:
+        return node
+    node = view_node(node, window.view)
+    return record(window.part, (node,), None, node.shape, x.dtype, node.device) if window.part else node
+
+
+def lasting_node(x: Array) -> Node:
+    """Like `node_of`, and safe to keep."""
+    return copied(node_of(x)) if is_lent(x) else node_of(x)
+
+
+def copy(x: Array) -> Array:
+    device, size = x.device, x.size
+    if size == 0:
+        return from_buffer(backend_of(device).empty(x.shape, x.dtype), device, x._committed)
+    if device is CPU and not is_pending(x) and (x._host is not None or runs_in_numpy(CPU, size)):
+        count("launches")
+        return from_buffer(np.array(to_numpy(x), order="C"), CPU, x._committed)
+    return from_storage(Storage(lasting_node(x)), x._committed)
+
+
+def operands_of(arrays: Sequence[Array]) -> list[Operand]:
+    """Compute the arrays together, and return their buffers. These are good until the next evaluation."""
+    arrays = [copy(x) if x._host is None and x._window is not None and x._window.part else x for x in arrays]
+    evaluate([x._storage.node for x in arrays if x._host is None])
+    return [(x._host, None) if x._host is not None else (x._storage.node.data, view_of(x)) for x in arrays]
+
+
+def part_of(native: Any, window: Window | None) -> Any:
+    return getattr(native, window.part) if window is not None and window.part else native
+
+
+def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
+    """The values on the host, to be used at once: they may alias the array's memory."""
+    if x._host is not None:
+        return x._host  # type: ignore[no-any-return]
+    storage, device = x._storage, x.device
+    if is_gpu(device) and x.size > 1:
+        count_transfer(implicit, device, CPU)
+    if (element := _element(x)) is not None:
+        return element
+    evaluate([storage.node])
+    small = device is CPU and storage.node.data.size < FUSE_FROM and current().fuse != "always"
+    if small:
+        pin(storage)
+    values: np.ndarray = part_of(backend_of(device).download(storage.node.data, view_of(x)), x._window)
+    if small:  # from now on it takes NumPy's short path
+        values = values.view()
+        values.flags.writeable &= is_writable(x)
+        x._host = values
+    return values
+
+
+def _element(x: Array) -> np.ndarray | None:
+    """One element picked from a computed GPU array, read without a launch."""
+    node = x._storage.node
+    inputs = node.inputs
+    if node.op != "view" or node.shape or x._window is not None or not is_gpu(node.device):
+        return None
+    if not inputs or inputs[0].data is None:
+        return None
+    return backend_of(node.device).download(inputs[0].data, View((), (), inputs[1]))

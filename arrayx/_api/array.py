@@ -1,0 +1,489 @@
+"""The Array class. Its methods are thin calls into the chapters."""
+
+from __future__ import annotations
+
+import copyreg
+import sys
+from collections.abc import Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayx._engine.storage import Storage
+from arrayx._ir.device import CPU, Device, DeviceLike, SingleDeviceSharding
+from arrayx._ir.dtypes import DType, real_of
+from arrayx._ir.shapes import Shape
+from arrayx._ir.view import View
+
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+Axes = int | tuple[int, ...] | None
+
+
+class Window(NamedTuple):
+    """What an array sees of its storage, when that is not simply all of it."""
+
+    view: View
+    part: str | None = None  # "real" or "imag"
+    writable: bool = True
+
+
+class Array:
+    """A mutable n-dimensional array on some device. Make one with `asarray` or a creation function."""
+
+    # A small `cpu` array is just `_host`, a NumPy array. Any other has None there, and a storage.
+    __slots__ = ("__weakref__", "_committed", "_host", "_storage", "_window")
+    __module__ = "arrayx"
+    __hash__ = None  # type: ignore[assignment]
+    __array_priority__ = 100
+
+    _host: Any
+    _storage: Storage
+    _window: Window | None
+    _committed: bool
+
+    def __init__(self) -> None:
+        raise TypeError("Array: expected to be made by arrayx.asarray or a creation function, not called directly")
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        if self._host is not None:
+            return self._host.dtype  # type: ignore[no-any-return]
+        dtype = self._storage.node.dtype
+        return real_of(dtype) if self._window is not None and self._window.part else dtype
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each axis."""
+        if self._host is not None:
+            return self._host.shape  # type: ignore[no-any-return]
+        return self._storage.node.shape if self._window is None else self._window.view.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the elements would take if stored."""
+        return self.size * self.itemsize
+
+    @property
+    def device(self) -> Device:
+        """Where the array lives."""
+        return CPU if self._host is not None else self._storage.node.device
+
+    @property
+    def committed(self) -> bool:
+        """Whether the device was chosen explicitly, so that other operands must come to it."""
+        return self._committed
+
+    @property
+    def sharding(self) -> SingleDeviceSharding:
+        """The array's exact layout."""
+        return SingleDeviceSharding(self.device)
+
+    @property
+    def T(self) -> Array:
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Array:
+        """A view with the last two axes swapped."""
+        return products.matrix_transpose(self)
+
+    @property
+    def real(self) -> Array:
+        """A view of the real parts."""
+        return elementwise.real(self)
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> Array:
+        """A view of the imaginary parts."""
+        return elementwise.imag(self)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        self.imag[...] = value
+
+    def to_device(self, device: DeviceLike, /, *, stream: Any = None) -> Array:
+        """The array, committed to `device`. It is a copy unless it is there already."""
+        if stream is not None:
+            raise ValueError("to_device: expected stream=None; enter a CuPy stream's `with` block instead")
+        return creation.asarray(self, device=device)
+
+    def block_until_ready(self) -> Array:
+        """Compute the array, wait for its device, and return it. This is only needed for timing."""
+        inspection.block_until_ready(self)
+        return self
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(f"api_version: expected one of {', '.join(API_VERSIONS)}, got {api_version!r}")
+        return sys.modules["arrayx"]
+
+    def __getitem__(self, key: Any, /) -> Array:
+        return indexing.get(self, key)
+
+    def __setitem__(self, key: Any, value: Any, /) -> None:
+        indexing.put(self, key, value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("expected an array with an axis to measure or iterate over, got a 0-d array")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return placement.is_operand(value) and bool(statistical.any(self == value))
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(f"bool: expected one element, got shape {self.shape}; use any() or all()")
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self._scalar("int"))
+
+    def __float__(self) -> float:
+        return float(self._scalar("float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._scalar("complex"))
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu":
+            raise TypeError(f"index: expected an integer dtype, got {self.dtype}")
+        return int(self._scalar("index"))
+
+    def _scalar(self, caller: str) -> Any:
+        if self.shape:
+            raise TypeError(f"{caller}: expected a 0-d array, got shape {self.shape}; index it or call item()")
+        return access.to_numpy(self).item()
+
+    def __repr__(self) -> str:
+        values = np.array2string(inspection.shown(self), separator=", ", prefix="Array(", threshold=inspection.threshold(self))
+        shape = f", shape={self.shape}" if self.size == 0 or "..." in values else ""
+        return f"Array({values}{shape}, dtype={self.dtype}, device={str(self.device)!r})"
+
+    def __str__(self) -> str:
+        return np.array2string(inspection.shown(self), threshold=inspection.threshold(self)) if self.shape else str(access.to_numpy(self))
+
+    def __format__(self, spec: str) -> str:
+        return format(self._scalar("format"), spec) if spec else str(self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._scalar("round"), ndigits)
+
+    def __copy__(self) -> Array:
+        return access.copy(self)
+
+    def __deepcopy__(self, memo: Any) -> Array:
+        return access.copy(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (Array,), pickling.state_of(self)  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickling.restore(self, state)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return exporting.as_numpy(self, dtype, copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return numpy_ufuncs.dispatch(ufunc, method, inputs, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return numpy_functions.dispatch(function, types, args, kwargs)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[Any, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return exporting.as_capsule(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return exporting.dlpack_device(self.device)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return exporting.cuda_interface(self)
+
+    def item(self) -> Any:
+        """The only element, as a Python scalar."""
+        if self.size != 1:
+            raise ValueError(f"item: expected one element, got shape {self.shape}")
+        return access.to_numpy(self).item()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python scalars."""
+        return access.to_numpy(self).tolist()
+
+    def copy(self) -> Array:
+        """An array with the same values and its own memory."""
+        return access.copy(self)
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Array:
+        """See `arrayx.astype`."""
+        return data_types.astype(self, dtype, copy=copy)
+
+    def reshape(self, *shape: Any, copy: bool | None = None) -> Array:
+        """See `arrayx.reshape`. The lengths may be separate arguments."""
+        return manipulation.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
+
+    def ravel(self) -> Array:
+        """The elements along one axis, as a view where strides allow."""
+        return manipulation.reshape(self, (-1,))
+
+    def transpose(self, *axes: Any) -> Array:
+        """See `arrayx.permute_dims`. Without axes it reverses them."""
+        order = axes[0] if len(axes) == 1 else axes or None
+        return manipulation.permute_dims(self, tuple(range(self.ndim))[::-1] if order is None else order)
+
+    def sum(self, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.sum`."""
+        return statistical.sum(self, axis=axis, dtype=dtype, keepdims=keepdims)
+
+    def mean(self, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.mean`."""
+        return statistical.mean(self, axis=axis, dtype=dtype, keepdims=keepdims)
+
+    def std(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+        """See `arrayx.std`."""
+        return statistical.std(self, axis=axis, ddof=ddof, keepdims=keepdims)
+
+    def var(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+        """See `arrayx.var`."""
+        return statistical.var(self, axis=axis, ddof=ddof, keepdims=keepdims)
+
+    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.min`."""
+        return statistical.min(self, axis=axis, keepdims=keepdims)
+
+    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.max`."""
+        return statistical.max(self, axis=axis, keepdims=keepdims)
+
+    def any(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.any`."""
+        return statistical.any(self, axis=axis, keepdims=keepdims)
+
+    def all(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.all`."""
+        return statistical.all(self, axis=axis, keepdims=keepdims)
+
+    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.argmin`."""
+        return searching.argmin(self, axis=axis, keepdims=keepdims)
+
+    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.argmax`."""
+        return searching.argmax(self, axis=axis, keepdims=keepdims)
+
+    def argsort(self, axis: int | None = -1) -> Array:
+        """See `arrayx.argsort`. `axis=None` flattens first."""
+        return sorting.argsort(self.ravel()) if axis is None else sorting.argsort(self, axis=axis)
+
+    def nonzero(self) -> tuple[Array, ...]:
+        """See `arrayx.nonzero`."""
+        return searching.nonzero(self)
+
+    def __abs__(self) -> Array:
+        return shortcuts.unary("abs", self)
+
+    def __neg__(self) -> Array:
+        return shortcuts.unary("negative", self)
+
+    def __invert__(self) -> Array:
+        return shortcuts.unary("bitwise_invert", self)
+
+    def __pos__(self) -> Array:
+        return elementwise.positive(self)
+
+    def __eq__(self, other: Any, /) -> Array:  # type: ignore[override]
+        return shortcuts.binary("equal", self, other, True)
+
+    def __ne__(self, other: Any, /) -> Array:  # type: ignore[override]
+        return shortcuts.binary("not_equal", self, other, True)
+
+    def __lt__(self, other: Any, /) -> Array:
+        return shortcuts.binary("less", self, other, True)
+
+    def __le__(self, other: Any, /) -> Array:
+        return shortcuts.binary("less_equal", self, other, True)
+
+    def __gt__(self, other: Any, /) -> Array:
+        return shortcuts.binary("greater", self, other, True)
+
+    def __ge__(self, other: Any, /) -> Array:
+        return shortcuts.binary("greater_equal", self, other, True)
+
+    def __add__(self, other: Any, /) -> Array:
+        return shortcuts.binary("add", self, other, True)
+
+    def __radd__(self, other: Any, /) -> Array:
+        return shortcuts.binary("add", other, self, True)
+
+    def __iadd__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("add", self, other)
+
+    def __sub__(self, other: Any, /) -> Array:
+        return shortcuts.binary("subtract", self, other, True)
+
+    def __rsub__(self, other: Any, /) -> Array:
+        return shortcuts.binary("subtract", other, self, True)
+
+    def __isub__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("subtract", self, other)
+
+    def __mul__(self, other: Any, /) -> Array:
+        return shortcuts.binary("multiply", self, other, True)
+
+    def __rmul__(self, other: Any, /) -> Array:
+        return shortcuts.binary("multiply", other, self, True)
+
+    def __imul__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("multiply", self, other)
+
+    def __truediv__(self, other: Any, /) -> Array:
+        return shortcuts.binary("divide", self, other, True)
+
+    def __rtruediv__(self, other: Any, /) -> Array:
+        return shortcuts.binary("divide", other, self, True)
+
+    def __itruediv__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("divide", self, other)
+
+    def __floordiv__(self, other: Any, /) -> Array:
+        return shortcuts.binary("floor_divide", self, other, True)
+
+    def __rfloordiv__(self, other: Any, /) -> Array:
+        return shortcuts.binary("floor_divide", other, self, True)
+
+    def __ifloordiv__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("floor_divide", self, other)
+
+    def __mod__(self, other: Any, /) -> Array:
+        return shortcuts.binary("remainder", self, other, True)
+
+    def __rmod__(self, other: Any, /) -> Array:
+        return shortcuts.binary("remainder", other, self, True)
+
+    def __imod__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("remainder", self, other)
+
+    def __pow__(self, other: Any, /) -> Array:
+        return shortcuts.binary("pow", self, other, True)
+
+    def __rpow__(self, other: Any, /) -> Array:
+        return shortcuts.binary("pow", other, self, True)
+
+    def __ipow__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("pow", self, other)
+
+    def __and__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_and", self, other, True)
+
+    def __rand__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_and", other, self, True)
+
+    def __iand__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("bitwise_and", self, other)
+
+    def __or__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_or", self, other, True)
+
+    def __ror__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_or", other, self, True)
+
+    def __ior__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("bitwise_or", self, other)
+
+    def __xor__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_xor", self, other, True)
+
+    def __rxor__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_xor", other, self, True)
+
+    def __ixor__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("bitwise_xor", self, other)
+
+    def __lshift__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_left_shift", self, other, True)
+
+    def __rlshift__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_left_shift", other, self, True)
+
+    def __ilshift__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("bitwise_left_shift", self, other)
+
+    def __rshift__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_right_shift", self, other, True)
+
+    def __rrshift__(self, other: Any, /) -> Array:
+        return shortcuts.binary("bitwise_right_shift", other, self, True)
+
+    def __irshift__(self, other: Any, /) -> Array:
+        return shortcuts.in_place("bitwise_right_shift", self, other)
+
+    def __matmul__(self, other: Any, /) -> Array:
+        return products.matmul(self, other) if placement.is_operand(other) else NotImplemented
+
+    def __rmatmul__(self, other: Any, /) -> Array:
+        return products.matmul(other, self) if placement.is_operand(other) else NotImplemented
+
+    def __imatmul__(self, other: Any, /) -> Array:
+        return writing.update("matmul", self, self @ other)
+
+    def __divmod__(self, other: Any, /) -> tuple[Array, Array]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any, /) -> tuple[Array, Array]:
+        return other // self, other % self
+
+
+from arrayx._api import (  # noqa: E402
+    access,
+    creation,
+    data_types,
+    elementwise,
+    exporting,
+    indexing,
+    inspection,
+    manipulation,
+    numpy_functions,
+    numpy_ufuncs,
+    pickling,
+    placement,
+    products,
+    searching,
+    shortcuts,
+    sorting,
+    statistical,
+    writing,
+)

@@ -1,0 +1,170 @@
+"""The primitives that every function is built from: fills, casts, elementwise ops, reductions and library calls.
+
+Each one either runs in NumPy at once or records a node.
+"""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from arrayx._api import access, placement, views
+from arrayx._api.array import Array
+from arrayx._backends.host import numpy_ops
+from arrayx._config.counters import count
+from arrayx._config.settings import current
+from arrayx._devices.discovery import backend_of
+from arrayx._devices.resolution import Placement
+from arrayx._engine.evaluate import evaluate
+from arrayx._engine.record import record
+from arrayx._engine.storage import Storage
+from arrayx._ir import dtypes
+from arrayx._ir.device import CPU, Device
+from arrayx._ir.dtypes import QUIET, DType
+from arrayx._ir.ops import INDEX_REDUCTIONS, OPS, OperandType, identity, is_exact
+from arrayx._ir.shapes import Shape, broadcast, reduced_shape
+
+_SURELY_FITS = 1 << 27  # elements
+
+
+def check_fits(caller: str, shape: Shape, dtype: DType, device: Device) -> None:
+    if prod(shape) * dtype.itemsize > (capacity := backend_of(device).capacity()):
+        raise MemoryError(
+            f"{caller}: a {dtype} array of shape {shape} can never fit in the {capacity / 2**30:.1f} GiB "
+            f"that {device} may use; work in pieces"
+        )
+
+
+def _deferred(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, place: Placement, now: bool = False) -> Array:
+    if prod(shape) > _SURELY_FITS:
+        check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
+    storage = Storage(record(op, inputs, param, shape, dtype, place[0]))
+    if now or current().fuse == "never":
+        evaluate([storage.node])
+    return access.from_storage(storage, place[1])
+
+
+def _by_numpy(committed: bool, function: Any, *args: Any) -> Array:
+    count("launches")
+    return access.from_buffer(np.asarray(QUIET.copy().run(function, *args), order="C"), CPU, committed)
+
+
+def _waits(size: int, device: Device, x: Array) -> bool:
+    """Whether an exact op on `x` is recorded. A small one is, if that lets it fuse with pending work."""
+    return not access.runs_in_numpy(device, size) or (access.is_pending(x) and current().fuse != "never")
+
+
+def empty(shape: Shape, dtype: DType, place: Placement) -> Array:
+    return access.from_buffer(backend_of(place[0]).empty(shape, dtype), *place)
+
+
+def fill(shape: Shape, value: Any, dtype: DType, place: Placement) -> Array:
+    value, size = dtypes.scalar(value, dtype), prod(shape)
+    if size == 0:
+        return empty(shape, dtype, place)
+    if access.runs_in_numpy(place[0], size) and size <= _SURELY_FITS:
+        return _by_numpy(place[1], np.full, shape, value)
+    return _deferred("cast", (value,), None, shape, dtype, place)
+
+
+def iota(shape: Shape, place: Placement) -> Array:
+    """Each element's position in C order."""
+    size = prod(shape)
+    if size == 0:
+        return empty(shape, dtypes.int64, place)
+    if access.runs_in_numpy(place[0], size) and size <= _SURELY_FITS:
+        return _by_numpy(place[1], lambda: np.arange(size, dtype=np.int64).reshape(shape))
+    return _deferred("iota", (), None, shape, dtypes.int64, place)
+
+
+def place_of(x: Array) -> Placement:
+    return x.device, x._committed
+
+
+def cast(x: Array, dtype: DType) -> Array:
+    """`x` itself if it has that dtype already."""
+    if x.dtype == dtype:
+        return x
+    size = x.size
+    if size == 0:
+        return empty(x.shape, dtype, place_of(x))
+    if _waits(size, x.device, x):
+        return _deferred("cast", (access.node_of(x),), None, x.shape, dtype, place_of(x), access.is_lent(x))
+    return _by_numpy(x._committed, numpy_ops.cast, access.to_numpy(x), dtype)
+
+
+def type_of(operand: Any) -> OperandType:
+    kind = type(operand)
+    if kind is Array or kind is np.ndarray:
+        return operand.dtype  # type: ignore[no-any-return]
+    return dtypes.bool_ if kind is bool else kind
+
+
+def elementwise(op: str, *operands: Any, param: Any = None) -> Array:
+    """Apply an op of the table to what `placement.operand` returns."""
+    input_types, dtype = OPS[op].signature(tuple(map(type_of, operands)))
+    shape = broadcast(op, *[getattr(x, "shape", ()) for x in operands])
+    place = device, committed = placement.where_to_run(op, operands)
+    size = prod(shape)
+    if access.runs_in_numpy(device, size):
+        fusable = current().fuse != "never" and is_exact(op, input_types[-1])
+        if not (size and fusable and any(type(x) is Array and x.device is CPU and access.is_pending(x) for x in operands)):
+            values = map(_host_input, operands, input_types)
+            return _by_numpy(committed, numpy_ops.function(op, input_types[-1].kind), *values)
+    if size == 0:
+        return empty(shape, dtype, place)
+    inputs, now = [], False
+    for x, input_type in zip(operands, input_types, strict=True):
+        if type(x) is Array and (x._host is None or x._host.ndim):
+            x = x if x.device is device else placement.brought(x, device, committed)
+        elif type(x) is np.ndarray and x.ndim:
+            x = placement.brought(x, device, committed)
+        else:
+            inputs.append(_host_input(x, input_type)[()] if hasattr(x, "shape") else dtypes.scalar(x, input_type))
+            continue
+        node = access.node_of(x)
+        now = now or access.is_lent(x)
+        inputs.append(node if node.dtype == input_type else record("cast", (node,), None, node.shape, input_type, device))
+    return _deferred(op, tuple(inputs), param, shape, dtype, place, now)
+
+
+def _host_input(x: Any, dtype: DType) -> Any:
+    if type(x) is Array:
+        x = access.to_numpy(x, implicit=True)
+    elif type(x) is not np.ndarray:
+        return dtypes.scalar(x, dtype)
+    return x if x.dtype == dtype else QUIET.copy().run(numpy_ops.cast, x, dtype)
+
+
+def reduce(op: str, x: Array, axes: tuple[int, ...], keepdims: bool, dtype: DType | None = None) -> Array:
+    """Reduce `x`, cast to `dtype`, over ascending `axes`."""
+    dtype = x.dtype if dtype is None else dtype
+    result_type = dtypes.int64 if op in INDEX_REDUCTIONS else dtype
+    host = x._host
+    if host is not None and host.size and (axes or op not in INDEX_REDUCTIONS) and current().fuse != "always":
+        return _by_numpy(x._committed, numpy_ops.reduce, op, host, axes, result_type, keepdims)
+    shape, length = reduced_shape(x.shape, axes, keepdims), prod([x.shape[axis] for axis in axes])
+    if length == 0 and op not in ("sum", "prod"):
+        raise ValueError(f"{op}: expected at least one element along the reduced axes, got shape {x.shape}")
+    if x.size == 0 or (length == 1 and op in INDEX_REDUCTIONS):
+        return fill(shape, identity(op, dtype) if length == 0 else 0, result_type, place_of(x))
+    if length == 1:
+        return access.copy(views.reshape(cast(x, dtype), shape))
+    if access.runs_in_numpy(x.device, x.size):
+        return _by_numpy(x._committed, numpy_ops.reduce, op, access.to_numpy(x), axes, result_type, keepdims)
+    node = access.node_of(x)
+    node = node if node.dtype == dtype else record("cast", (node,), None, node.shape, dtype, node.device)
+    return _deferred(op, (node,), axes, shape, result_type, place_of(x), access.is_lent(x))
+
+
+def call(name: str, *arrays: Array, **params: Any) -> list[Array]:
+    """Run a function of `_backends.library` on arrays that are on one device and not empty."""
+    device, committed = arrays[0].device, any(x._committed for x in arrays)
+    operands = access.operands_of(arrays)
+    count("launches")
+    try:
+        results = backend_of(device).call(name, operands, **params)
+    except MemoryError as error:
+        shapes = " and ".join(str(x.shape) for x in arrays)
+        raise MemoryError(f"{name}: out of memory on {device} for operands of shape {shapes} ({error})") from None
+    return [access.from_buffer(result, device, committed) for result in results]

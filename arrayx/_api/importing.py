@@ -1,0 +1,110 @@
+"""Taking in other libraries' arrays, buffers and Python values."""
+
+from typing import Any
+
+import array_api_compat
+import numpy as np
+
+from arrayx._api import access, creation, data_types, placement
+from arrayx._api.array import Array
+from arrayx._devices.discovery import backend_of
+from arrayx._devices.resolution import as_device, resolve
+from arrayx._ir.device import CPU, Device, DeviceLike, is_gpu
+from arrayx._ir.dtypes import QUIET, DType, as_dtype
+
+_DLPACK_HOST = (1, 3)  # plain and pinned memory
+_DLPACK_CUDA = (2, 13)  # device and managed memory
+
+
+def _source_device(obj: Any) -> Device:
+    if array_api_compat.is_jax_array(obj):
+        native = min(obj.devices(), key=lambda device: device.id)
+        return Device(f"xla:{native.platform}:{0 if native.platform == 'cpu' else native.local_hardware_id}")
+    if not hasattr(obj, "__dlpack_device__"):
+        import cupy
+
+        return Device(f"cuda:{cupy.asarray(obj).device.id}")
+    kind, index = obj.__dlpack_device__()
+    if kind not in _DLPACK_HOST + _DLPACK_CUDA:
+        raise BufferError(f"from_dlpack: expected host or CUDA memory, got DLPack device type {kind}; move it first")
+    return CPU if kind in _DLPACK_HOST else Device(f"cuda:{index}")
+
+
+def convert(obj: Any, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
+    """`asarray` for anything but an Array."""
+    if not isinstance(obj, np.ndarray | np.generic | list | tuple | placement.Scalar) and (
+        hasattr(obj, "__dlpack_device__") or hasattr(type(obj), "__cuda_array_interface__") or _has_cuda_memory(obj)
+    ):
+        return _foreign("asarray", obj, dtype, device, copy is not False)
+    place = resolve("asarray", (), device)
+    if copy is False:
+        return _shared_host("asarray", obj, dtype, *place)
+    if dtype is not None:
+        if hasattr(obj, "dtype") and isinstance(obj.dtype, np.dtype):
+            data_types.check_cast("asarray", obj.dtype, dtype)
+        elif obj is None or isinstance(obj, str):
+            placement.host_values(obj, "asarray")  # NumPy would parse it, or make it NaN
+        obj = QUIET.copy().run(np.asarray, obj, dtype)
+    return placement.upload(placement.host_values(obj, "asarray"), *place)
+
+
+def _has_cuda_memory(obj: Any) -> bool:
+    return "__cuda_array_interface__" in getattr(obj, "__dict__", ())
+
+
+def _refusal(caller: str, reason: str) -> Exception:
+    return (ValueError if caller == "asarray" else BufferError)(f"{caller}: copy=False, but {reason}")
+
+
+def _shared_host(caller: str, obj: Any, dtype: DType | None, device: Device, committed: bool) -> Array:
+    if device is not CPU:
+        raise _refusal(caller, f"host memory needs a copy to reach {device}; pass device='cpu' to share it")
+    try:
+        values = np.asarray(obj, dtype, copy=False)
+    except ValueError:
+        raise _refusal(caller, f"a {type(obj).__name__} has no memory of that dtype to share") from None
+    if placement.host_values(values, caller) is not values:
+        raise _refusal(caller, "memory that is byte-swapped or unaligned needs a copy")
+    return access.from_shared(values, CPU, committed, values.flags.writeable)
+
+
+def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
+    source = as_device(_source_device(obj))
+    target, committed = resolve(caller, [(source, False)], device)
+    if copy is False and (target is not source or source._kind.startswith("xla")):
+        raise _refusal(caller, f"an import from {source} to {target} always copies")
+    if array_api_compat.is_torch_array(obj):  # these lazy flags do not survive DLPack
+        obj = obj.resolve_conj().resolve_neg()
+    if not is_gpu(source):
+        values = np.asarray(obj) if source is not CPU or isinstance(obj, np.ndarray) else _host_capsule(caller, obj)
+        shareable = target is CPU and values.flags.writeable and placement.host_values(values, caller) is values
+        if copy is False or (copy is None and shareable):
+            return _shared_host(caller, values, dtype, CPU, committed)
+        return access.alias(convert(values, dtype, target, True), committed)
+    backend: Any = backend_of(source)
+    if source._kind == "cuda":
+        native = backend.import_array(obj)
+        as_dtype(native.dtype, caller)
+        x = access.from_shared(native, source, False)
+    else:
+        as_dtype(obj.dtype, caller)
+        x, copy = access.from_buffer(backend.receive(obj), source, False), None
+    return creation.asarray(x, dtype=dtype, device=device, copy=copy)
+
+
+def _host_capsule(caller: str, obj: Any) -> np.ndarray:
+    try:
+        return np.from_dlpack(obj)
+    except RuntimeError as error:  # NumPy's word for a dtype that it lacks
+        raise TypeError(f"{caller}: cannot import {getattr(obj, 'dtype', 'this dtype')} ({error}); cast it to float32 first") from None
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
+    """An array on the memory of any DLPack producer. It is shared where the device allows."""
+    if type(x) is not Array:
+        x.__dlpack__  # noqa: B018  (the standard asks for an AttributeError)
+        return _foreign("from_dlpack", x, None, device, copy)
+    if copy is False and device is not None and as_device(device) is not x.device:
+        raise _refusal("from_dlpack", f"an array on {x.device} needs a copy to reach {device}")
+    result = creation.asarray(x, device=device, copy=copy)
+    return access.alias(result, result._committed)

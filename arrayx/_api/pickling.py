@@ -1,0 +1,33 @@
+"""The stored form of an array. Every format that was ever released must stay readable."""
+
+import warnings
+from typing import Any
+
+from arrayx._api import access, placement
+from arrayx._api.array import Array
+from arrayx._devices.resolution import as_device, default
+
+FORMAT = 1
+
+
+def state_of(x: Array) -> dict[str, Any]:
+    # A copy, since pickle's out-of-band buffers may outlive the call.
+    return {"format": FORMAT, "values": access.to_numpy(x).copy(), "device": x.device, "committed": x._committed}
+
+
+def check_format(state: dict[str, Any]) -> None:
+    if state["format"] > FORMAT:
+        raise ValueError(f"unpickling: expected format {FORMAT} or older, got {state['format']}; upgrade arrayx")
+
+
+def restore(x: Array, state: dict[str, Any]) -> None:
+    check_format(state)
+    try:
+        device, committed = as_device(state["device"]), state["committed"]
+    except ValueError as error:
+        device, committed = default(), False
+        warnings.warn(f"loading an array on {device}, because {error}", stacklevel=3)
+    loaded = placement.upload(placement.host_values(state["values"], "unpickling"), device, committed)
+    x._host, x._committed = loaded._host, committed
+    if loaded._host is None:
+        x._storage, x._window = loaded._storage, None

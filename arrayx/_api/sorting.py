@@ -1,0 +1,30 @@
+"""Sorting functions. NaN counts as the largest value, and the two zeros as equal."""
+
+from arrayx._api import access, dispatch, manipulation, placement
+from arrayx._api.array import Array
+from arrayx._ir.dtypes import int64
+from arrayx._ir.shapes import as_axis
+
+
+def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """The indices that sort `x` along `axis`."""
+    x = placement.as_array(x, "argsort")
+    axis = as_axis(axis, x.ndim, "argsort")
+    if x.size == 0:
+        return dispatch.empty(x.shape, int64, dispatch.place_of(x))
+    if descending:  # flipping twice keeps equal elements in their order
+        order = argsort(manipulation.flip(x, axis=axis), axis=axis, stable=stable)
+        return (x.shape[axis] - 1) - manipulation.flip(order, axis=axis)
+    return dispatch.cast(dispatch.call("argsort", x, axis=axis, stable=bool(stable))[0], int64)
+
+
+def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """A copy of `x`, sorted along `axis`."""
+    x = placement.as_array(x, "sort")
+    axis = as_axis(axis, x.ndim, "sort")
+    if x.size == 0:
+        return access.copy(x)
+    if descending:
+        return access.copy(manipulation.flip(sort(manipulation.flip(x, axis=axis), axis=axis, stable=stable), axis=axis))
+    # Equal integers cannot be told apart, so the quicker sort serves.
+    return dispatch.call("sort", x, axis=axis, stable=bool(stable) and x.dtype.kind in "fc")[0]

@@ -1,0 +1,86 @@
+"""Arrays that alias others. NumPy makes the views of small `cpu` arrays, and `View` all the rest."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+import numpy as np
+
+from arrayx._api import access
+from arrayx._api.array import Array, Window
+from arrayx._backends.host import memory
+from arrayx._backends.host.backend import FUSE_FROM
+from arrayx._ir.device import CPU
+from arrayx._ir.shapes import Shape
+from arrayx._ir.view import BasicIndex, View
+
+
+def _window(x: Array) -> Window:
+    return x._window or Window(View.whole(x.shape))
+
+
+def _seen(x: Array, view: View, part: str | None, writable: bool) -> Array:
+    shape = x._storage.node.shape
+    plain = writable and not part and view.shape == shape and not view.offset and view.is_contiguous()
+    return access.from_storage(x._storage, x._committed, None if plain else Window(view, part, writable))
+
+
+def select(x: Array, key: tuple[BasicIndex, ...]) -> Array:
+    """The view under a basic index that is known to be valid."""
+    if x._host is not None:
+        return access.from_host(x._host[key if ... in key else (*key, ...)], x._committed)
+    view, part, writable = _window(x)
+    return _seen(x, view.select(key), part, writable)
+
+
+def along(x: Array, axis: int, index: int | slice) -> Array:
+    return select(x, (slice(None),) * axis + (index,))
+
+
+def permute(x: Array, axes: Sequence[int]) -> Array:
+    if x._host is not None:
+        return access.from_host(x._host.transpose(axes), x._committed)
+    view, part, writable = _window(x)
+    return _seen(x, view.permute(axes), part, writable)
+
+
+def try_reshape(x: Array, shape: Shape) -> Array | None:
+    """The view with a new shape of the same size, if strides allow one."""
+    if x._host is not None:
+        try:
+            return access.from_host(x._host.reshape(shape, copy=False), x._committed)
+        except ValueError:
+            return None
+    view, part, writable = _window(x)
+    reshaped = view.reshape(shape)
+    return None if reshaped is None else _seen(x, reshaped, part, writable)
+
+
+def reshape(x: Array, shape: Shape) -> Array:
+    """A view if possible, else a copy."""
+    found = try_reshape(x, shape)
+    return reshape(access.copy(x), shape) if found is None else found
+
+
+def restride(x: Array, change: Callable[[View], View]) -> Array:
+    """A read-only view with any strides that stay among the elements of `x`."""
+    if x._host is None:
+        view, part, _ = _window(x)
+        return _seen(x, change(view), part, False)
+    buffer, view = memory.adopt(x._host) if x._host.size else (x._host, View.whole(x.shape))
+    values = memory.window(buffer, change(view))
+    values.flags.writeable = False
+    return access.from_shared(values, CPU, x._committed, writable=False)
+
+
+def broadcast(x: Array, shape: Shape) -> Array:
+    if x._host is not None and prod(shape) < FUSE_FROM:
+        return access.from_host(np.broadcast_to(x._host, shape), x._committed)
+    return restride(x, lambda view: view.broadcast_to(shape))
+
+
+def part(x: Array, name: str) -> Array:
+    """The "real" or "imag" part of a complex array."""
+    if x._host is not None:
+        return access.from_host(getattr(x._host, name), x._committed)
+    view, _, writable = _window(x)
+    return _seen(x, view, name, writable)

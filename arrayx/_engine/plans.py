@@ -1,0 +1,93 @@
+"""Plans: how a region runs on a backend. They are cached by the region's structure."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+from arrayx._backends.base import Buffer, Launcher, MutableBackend, RegionBackend
+from arrayx._config.counters import count
+from arrayx._engine import groups, kernels
+from arrayx._ir.program import Kernel, Region, Step
+
+
+class WholePlan:
+    """The backend's compiler takes the region as it is."""
+
+    def __init__(self, region: Region, backend: RegionBackend) -> None:
+        self.region, self._backend = region, backend
+        self.overwrites = bool(region.spare)
+
+    def run(self, values: list[Any]) -> Sequence[Buffer]:
+        count("launches")
+        return self._backend.run(self.region, values)
+
+    def describe(self, values: list[Any]) -> list[tuple[str, str]]:
+        return [self._backend.describe(self.region, values)]
+
+
+class KernelPlan:
+    """A sequence of kernels, and the buffers between them."""
+
+    def __init__(self, region: Region, backend: MutableBackend, always_fuse: bool) -> None:
+        self.region, self._backend, self._always_fuse = region, backend, always_fuse
+        steps = groups.without_repeats(region)
+        parts = groups.split(steps, region.outputs, backend.finishes_reductions)
+        roots = {root for group in parts for root in group.roots}
+        # Last to first, since a root is stored only if a later kernel loads it.
+        stored = set(region.outputs)
+        self._kernels: list[Kernel] = []
+        self._last_loaded: list[set[int]] = []
+        for group in reversed(parts):
+            kernel = kernels.build(steps, group, roots, stored)
+            self._kernels.insert(0, kernel)
+            self._last_loaded.insert(0, {load.slot for load in kernel.loads} - stored)
+            stored |= self._last_loaded[0]
+        self._reused = _reusable(region, self._kernels[-1])
+        self.overwrites = bool(self._reused) or any(step.op == "store" for step in steps)
+
+    @cached_property
+    def _launchers(self) -> list[Launcher]:
+        return [self._backend.prepare(kernel, self._always_fuse) for kernel in self._kernels]
+
+    def run(self, values: list[Any]) -> Sequence[Buffer]:
+        steps, reused = self.region.steps, self._reused
+        for kernel, launch, finished in zip(self._kernels, self._launchers, self._last_loaded, strict=True):
+            stores = []
+            for slot, dtype, _, offset in kernel.stores:
+                if offset is None:
+                    values[slot] = values[reused[slot]] if slot in reused else self._backend.empty(steps[slot].shape, dtype)
+                stores.append((values[slot], 0 if offset is None else values[offset]))
+            loads = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset in kernel.loads]
+            count("launches")
+            launch(loads, [values[slot] for slot in kernel.scalars], stores)
+            for slot in finished:
+                values[slot] = None
+        return [values[slot] for slot in self.region.outputs]
+
+    def describe(self, values: list[Any]) -> list[tuple[str, str]]:
+        return [self._backend.describe(kernel, self._always_fuse) for kernel in self._kernels]
+
+
+def _reusable(region: Region, kernel: Kernel) -> dict[int, int]:
+    """Outputs that can overwrite a spare input, which the kernel reads only where it is about to write.
+
+    Only a plan's last kernel may, so that a failure in any other leaves every input whole.
+    """
+    reused: dict[int, int] = {}
+    for store in kernel.stores:
+        if store.offset is not None or 0 in store.strides:
+            continue
+        for slot in region.spare:
+            reads = [load for load in kernel.loads if load.slot == slot]
+            fits = reads == [store._replace(slot=slot)] and region.steps[slot].shape == region.steps[store.slot].shape
+            if fits and slot not in reused.values():
+                reused[store.slot] = slot
+                break
+    return reused
+
+
+@lru_cache(maxsize=1024)
+def plan(key: tuple[Any, ...], backend: Any, always_fuse: bool) -> WholePlan | KernelPlan:
+    steps, outputs, spare = key
+    region = Region(tuple(Step(*step) for step in steps), outputs, spare)
+    return WholePlan(region, backend) if isinstance(backend, RegionBackend) else KernelPlan(region, backend, always_fuse)

@@ -1,0 +1,105 @@
+"""Recording nodes, within bounds on the size of a region and on the memory that pending work keeps alive."""
+
+from itertools import accumulate, count
+from typing import Any
+from weakref import ref
+
+from arrayx._engine.evaluate import evaluate
+from arrayx._engine.pending import lock, nbytes, register, uses_among, wanted_elsewhere
+from arrayx._ir.device import Device
+from arrayx._ir.dtypes import DType
+from arrayx._ir.node import Node
+from arrayx._ir.shapes import Shape
+
+MOST_NODES = 192  # in one region
+_ORPHAN_BYTES = 128 << 20  # that only pending nodes may keep alive, or four of the largest such buffers
+
+# Each node has one of these bits, so the bits of a node's ancestors count them without a walk.
+_BITS = [1 << bit for bit in range(1021)]
+_serials = count()
+
+
+def record(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, device: Device) -> Node:
+    node = Node(op, inputs, param, shape, dtype, device)
+    node.serial = next(_serials)
+    node.ancestry = _ancestry(node)
+    register.refs.append(ref(node))
+    if node.ancestry.bit_count() > MOST_NODES:
+        _cut(node)
+    # A look at memory costs time for each pending node, so new bytes or new nodes must earn it.
+    if register.new_bytes > (len(register.refs) + 256) << 12 or len(register.refs) > register.room:
+        _release_orphans(node)
+    return node
+
+
+def _ancestry(node: Node) -> int:
+    bits = 0
+    for source in node.inputs:
+        if type(source) is Node:
+            bits |= source.ancestry
+    own = _BITS[node.serial % 1021]
+    return bits | (bits + 1 if bits & own else own)  # if its bit is taken, the lowest free one
+
+
+def _cut(newest: Node) -> None:
+    """Compute the older part of a region that has grown too large."""
+    with lock:
+        everything = register.nodes()
+        for node in everything:  # bits outlive the ancestors that have been computed
+            node.ancestry = _ancestry(node)
+        if newest.ancestry.bit_count() <= MOST_NODES:
+            return
+        nodes = _with_descendants(set(uses_among([newest])), everything)
+        end = _cut_position(nodes)
+        used = {source for node in nodes[:end] for source in node.inputs if type(source) is Node}
+        crossing = {source for node in nodes[end:] for source in node.inputs if type(source) is Node}
+        roots = [node for node in nodes[:end] if node in crossing or node not in used]
+        later = nodes[end:]
+        del everything, nodes, used, crossing, node  # a reference here would pass for a user's
+        evaluate(roots)
+        for node in later:
+            node.ancestry = _ancestry(node) if node.data is None else 0
+
+
+def _with_descendants(found: set[Node], everything: list[Node]) -> list[Node]:
+    """The pending nodes that are in `found` or need one that is, oldest first."""
+    found = {node for node in found if node.data is None}
+    for node in everything:
+        if any(type(source) is Node and source in found for source in node.inputs):
+            found.add(node)
+    return [node for node in everything if node in found]
+
+
+def _cut_position(nodes: list[Node]) -> int:
+    """Where to cut: where the fewest bytes cross.
+
+    Ties are broken by the ops just before, so a loop is always cut at the same point of its body, and
+    its regions repeat.
+    """
+    position = {node: k for k, node in enumerate(nodes)}
+    last_use = {s: k for k, node in enumerate(nodes) for s in node.inputs if type(s) is Node and s in position}
+    change = [0] * (len(nodes) + 1)
+    for node, last in last_use.items():
+        change[position[node] + 1] += nbytes(node)
+        change[last + 1] -= nbytes(node)
+    crossing = list(accumulate(change))
+    ops = [node.op for node in nodes]
+    return min(range(len(nodes) // 2, len(nodes)), key=lambda k: (crossing[k], ops[k - 32 : k], -k))
+
+
+def _release_orphans(newest: Node) -> None:
+    """Compute pending work if it alone keeps too many buffers alive."""
+    with lock:
+        register.new_bytes = 0
+        uses = uses_among(register.nodes())
+        wanted = wanted_elsewhere(uses)
+        orphans = {node for node in uses if node.data is not None and node not in wanted}
+        sizes = [nbytes(node) for node in orphans]
+        if sum(sizes) <= max(_ORPHAN_BYTES, 4 * max(sizes, default=0)):
+            return
+        pending = [node for node in uses if node.data is None]
+        readers = {node for node in pending if any(type(s) is Node and s in orphans for s in node.inputs)}
+        roots = [n for n in _with_descendants(readers, pending) if n in wanted and n is not newest]
+        del uses, wanted, orphans, pending, readers
+        while roots:
+            evaluate([roots.pop()])

@@ -1,0 +1,142 @@
+"""Storages: the mutable cells that arrays look into, and the rules for writing to them and lending them."""
+
+import sys
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from arrayx._backends.base import MutableBackend, Operand
+from arrayx._config.counters import count
+from arrayx._devices.discovery import backend_of
+from arrayx._engine.evaluate import evaluate
+from arrayx._engine.pending import buffer_node, lock, nbytes, register, wanted_elsewhere
+from arrayx._engine.record import record
+from arrayx._ir.node import Node
+from arrayx._ir.view import View
+
+_COPIED_WHOLE_BELOW = 1 << 20  # bytes; one copy of it all costs less than a launch for each gap
+
+
+class Storage:
+    """Points at its current node. Several storages may point at one node, until one of them is written.
+
+    While it has `loans`, others can reach its memory: it keeps its buffer, and no pending node reads it.
+    """
+
+    __slots__ = ("loans", "node")
+
+    def __init__(self, node: Node, loans: tuple[object, ...] = ()) -> None:
+        self.node = node
+        self.loans = loans
+
+
+class Loan:
+    """Keeps a storage's memory in place for as long as it lives."""
+
+    __array_interface__: dict[str, Any]
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._token = storage, object()
+        with lock:
+            make_private(storage)
+            storage.loans += (self._token,)
+
+    def __del__(self) -> None:
+        # No lock, as this can run anywhere. A lost update leaves a stale token, which is merely slow.
+        self._storage.loans = tuple([token for token in self._storage.loans if token is not self._token])
+
+
+def pin(storage: Storage) -> None:
+    """Lend the memory for good, to a borrower that will not say when it is done."""
+    with lock:
+        make_private(storage)
+        if None not in storage.loans:
+            storage.loans += (None,)
+
+
+def view_node(base: Node, view: View | None) -> Node:
+    if view is None:
+        return base
+    return record("view", (base, view.offset), view.strides, view.shape, base.dtype, base.device)
+
+
+def copied(node: Node) -> Node:
+    """A computed node with the same values in a buffer of its own."""
+    if node.data is not None:
+        node = view_node(node, View.whole(node.shape))
+    evaluate([node])
+    return node
+
+
+def _is_private(storage: Storage) -> bool:
+    return not wanted_elsewhere({storage.node: 1})
+
+
+def make_private(storage: Storage) -> None:
+    """Compute the storage, and see that nothing else needs its buffer to stay as it is."""
+    with lock:
+        evaluate([storage.node])
+        if storage.loans or _is_private(storage):
+            return
+        readers = [node for node in register.nodes() if any(source is storage.node for source in node.inputs)]
+        if sum(map(nbytes, readers)) <= nbytes(storage.node):
+            evaluate(readers)
+        if not _is_private(storage):
+            storage.node = copied(storage.node)
+
+
+def write(storage: Storage, view: View | None, value: Node) -> None:
+    """Assign `value`, which has the storage's dtype, broadcasts to the view and reads no lent memory."""
+    shape, dtype, device = storage.node.shape, storage.node.dtype, storage.node.device
+    if view is None and not storage.loans:
+        storage.node = value if value.shape == shape else record("cast", (value,), None, shape, dtype, device)
+        return
+    view = view or View.whole(shape)
+    backend = backend_of(device)
+    with lock:
+        if not isinstance(backend, MutableBackend):
+            _update(storage, view, value)
+            return
+        gaps = None
+        if not storage.loans and 2 * prod(view.shape) >= prod(shape):
+            gaps = view.complement(prod(shape))
+        if gaps != []:
+            evaluate([storage.node])
+        if gaps is None or (storage.node.data is not None and _is_private(storage)):
+            make_private(storage)
+            _store(storage.node, view, value)
+            return
+        # Most of a buffer that is still being read is to change, as in a stencil: fill a new one.
+        fresh = buffer_node(backend.empty(shape, dtype), device)
+        for gap in [View.whole(shape)] if gaps and nbytes(fresh) < _COPIED_WHOLE_BELOW else gaps:
+            _store(fresh, gap, view_node(storage.node, gap))
+        _store(fresh, view, value)
+        storage.node = fresh
+
+
+def _store(target: Node, view: View, value: Node) -> None:
+    # It is not registered as pending: if it fails, nothing may run it later.
+    store = Node("store", (value, target, view.offset), view.strides, view.shape, target.dtype, target.device)
+    store.serial = sys.maxsize
+    evaluate([store])
+
+
+def _update(storage: Storage, view: View, value: Node) -> None:
+    """A partial write to an immutable buffer. XLA does it in place if the old one is spare."""
+    evaluate([storage.node])
+    shape, dtype, device = storage.node.shape, storage.node.dtype, storage.node.device
+    storage.node = record("update", (storage.node, view.offset, value), view[:2], shape, dtype, device)
+    try:
+        evaluate([storage.node])
+    finally:
+        if storage.node.data is None:
+            storage.node = storage.node.inputs[0]
+
+
+def scatter(storage: Storage, view: View | None, indices: Sequence[Operand], values: Operand) -> None:
+    """`view[indices] = values` in a mutable backend. The operands' nodes must outlive this call."""
+    backend: Any = backend_of(storage.node.device)
+    with lock:
+        make_private(storage)
+        count("launches")
+        backend.scatter((storage.node.data, view), indices, values)

@@ -37,11 +37,16 @@ def _transform(caller: str, function: str, x: Array, s: Any, axes: Any, norm: _N
         raise ValueError(f"{caller}: expected a positive length for each of the axes {axes}, got {given or lengths}")
     spectrum = dtypes.complex_of(dtypes.inexact(x.dtype))
     signal = dtypes.real_of(spectrum)
-    x, dtype = dispatch.cast(x, signal if function == "rfftn" else spectrum), signal if function == "irfftn" else spectrum
+    x, dtype = (
+        dispatch.cast(x, signal if function == "rfftn" else spectrum),
+        signal if function == "irfftn" else spectrum,
+    )
     if not axes:
         return access.copy(x)
     if x.size:
-        [result] = dispatch.call("fft", x, function=function, lengths=tuple(lengths), axes=axes, norm=norm or "backward")
+        [result] = dispatch.call(
+            "fft", x, function=function, lengths=tuple(lengths), axes=axes, norm=norm or "backward"
+        )
         return dispatch.cast(result, dtype)
     if function == "rfftn":
         lengths[-1] = lengths[-1] // 2 + 1
@@ -69,22 +74,30 @@ def irfft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "b
     return _transform("irfft", "irfftn", x, n, axis, norm)
 
 
-def fftn(x: Array, /, *, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: _Norm = "backward") -> Array:
+def fftn(
+    x: Array, /, *, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: _Norm = "backward"
+) -> Array:
     """The transform over several axes, cut or padded to the lengths `s`."""
     return _transform("fftn", "fftn", x, s, axes, norm)
 
 
-def ifftn(x: Array, /, *, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: _Norm = "backward") -> Array:
+def ifftn(
+    x: Array, /, *, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: _Norm = "backward"
+) -> Array:
     """The inverse of `fftn`."""
     return _transform("ifftn", "ifftn", x, s, axes, norm)
 
 
-def rfftn(x: Array, /, *, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: _Norm = "backward") -> Array:
+def rfftn(
+    x: Array, /, *, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: _Norm = "backward"
+) -> Array:
     """The transform of a real signal over several axes, halved along the last of them."""
     return _transform("rfftn", "rfftn", x, s, axes, norm)
 
 
-def irfftn(x: Array, /, *, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: _Norm = "backward") -> Array:
+def irfftn(
+    x: Array, /, *, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: _Norm = "backward"
+) -> Array:
     """The inverse of `rfftn`."""
     return _transform("irfftn", "irfftn", x, s, axes, norm)
 

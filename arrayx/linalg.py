@@ -5,7 +5,18 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.linalg import LinAlgError
 
-from arrayx._api import access, creation, data_types, dispatch, elementwise, manipulation, placement, products, statistical, views
+from arrayx._api import (
+    access,
+    creation,
+    data_types,
+    dispatch,
+    elementwise,
+    manipulation,
+    placement,
+    products,
+    statistical,
+    views,
+)
 from arrayx._api.array import Array, Axes
 from arrayx._api.products import matmul, matrix_transpose, tensordot, vecdot
 from arrayx._api.searching import count_nonzero, where

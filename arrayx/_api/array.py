@@ -182,12 +182,18 @@ class Array:
         return access.to_numpy(self).item()
 
     def __repr__(self) -> str:
-        values = np.array2string(inspection.shown(self), separator=", ", prefix="Array(", threshold=inspection.threshold(self))
+        values = np.array2string(
+            inspection.shown(self), separator=", ", prefix="Array(", threshold=inspection.threshold(self)
+        )
         shape = f", shape={self.shape}" if self.size == 0 or "..." in values else ""
         return f"Array({values}{shape}, dtype={self.dtype}, device={str(self.device)!r})"
 
     def __str__(self) -> str:
-        return np.array2string(inspection.shown(self), threshold=inspection.threshold(self)) if self.shape else str(access.to_numpy(self))
+        return (
+            np.array2string(inspection.shown(self), threshold=inspection.threshold(self))
+            if self.shape
+            else str(access.to_numpy(self))
+        )
 
     def __format__(self, spec: str) -> str:
         return format(self._scalar("format"), spec) if spec else str(self)

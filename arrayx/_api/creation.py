@@ -51,7 +51,9 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
         return obj
     target, committed = resolve("asarray", [dispatch.place_of(obj)], device)
     if copy is False and (dtype != obj.dtype or target is not obj.device):
-        raise ValueError(f"asarray: copy=False, but {obj.dtype} on {obj.device} needs a copy to become {dtype} on {target}")
+        raise ValueError(
+            f"asarray: copy=False, but {obj.dtype} on {obj.device} needs a copy to become {dtype} on {target}"
+        )
     data_types.check_cast("asarray", obj.dtype, dtype)
     x = dispatch.cast(obj, dtype)
     if target is not x.device:
@@ -77,7 +79,9 @@ def _new(caller: str, shape: Any, value: Any, dtype: Any, device: DeviceLike | N
 
 def _like(caller: str, x: Array, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
     x = placement.as_array(x, caller)
-    return _filled(caller, x.shape, value, _dtype(dtype, x.dtype, caller), resolve(caller, [dispatch.place_of(x)], device))
+    return _filled(
+        caller, x.shape, value, _dtype(dtype, x.dtype, caller), resolve(caller, [dispatch.place_of(x)], device)
+    )
 
 
 def empty(shape: int | Shape, *, dtype: Any = None, device: DeviceLike | None = None) -> Array:
@@ -146,7 +150,14 @@ def arange(
 
 
 def linspace(
-    start: complex, stop: complex, /, num: int, *, dtype: Any = None, device: DeviceLike | None = None, endpoint: bool = True
+    start: complex,
+    stop: complex,
+    /,
+    num: int,
+    *,
+    dtype: Any = None,
+    device: DeviceLike | None = None,
+    endpoint: bool = True,
 ) -> Array:
     """`num` evenly spaced values from `start` to `stop`."""
     place = placement.where_to_run("linspace", (start, stop)) if device is None else resolve("linspace", (), device)

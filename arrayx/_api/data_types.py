@@ -16,7 +16,11 @@ from arrayx._ir.shapes import MAX_DIMENSIONS
 
 
 def _dtype_of(value: Any, caller: str) -> DType:
-    return value.dtype if type(value) is Array else as_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value, caller)
+    return (
+        value.dtype
+        if type(value) is Array
+        else as_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value, caller)
+    )
 
 
 def check_cast(caller: str, source: DType, target: DType) -> None:
@@ -107,7 +111,12 @@ class Info:
         """The default dtypes, which are the same on every device."""
         resolve("default_dtypes", (), device)
         integer = dtypes.int64
-        return {"real floating": dtypes.float64, "complex floating": dtypes.complex128, "integral": integer, "indexing": integer}
+        return {
+            "real floating": dtypes.float64,
+            "complex floating": dtypes.complex128,
+            "integral": integer,
+            "indexing": integer,
+        }
 
     def devices(self) -> tuple[Device, ...]:
         """The devices that can be listed without starting JAX's backends, and the default."""

@@ -35,7 +35,9 @@ def check_fits(caller: str, shape: Shape, dtype: DType, device: Device) -> None:
         )
 
 
-def _deferred(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, place: Placement, now: bool = False) -> Array:
+def _deferred(
+    op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, place: Placement, now: bool = False
+) -> Array:
     if prod(shape) > _SURELY_FITS:
         check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
     storage = Storage(record(op, inputs, param, shape, dtype, place[0]))
@@ -108,7 +110,9 @@ def elementwise(op: str, *operands: Any, param: Any = None) -> Array:
     size = prod(shape)
     if access.runs_in_numpy(device, size):
         fusable = current().fuse != "never" and is_exact(op, input_types[-1])
-        if not (size and fusable and any(type(x) is Array and x.device is CPU and access.is_pending(x) for x in operands)):
+        if not (
+            size and fusable and any(type(x) is Array and x.device is CPU and access.is_pending(x) for x in operands)
+        ):
             values = map(_host_input, operands, input_types)
             return _by_numpy(committed, numpy_ops.function(op, input_types[-1].kind), *values)
     if size == 0:
@@ -124,7 +128,9 @@ def elementwise(op: str, *operands: Any, param: Any = None) -> Array:
             continue
         node = access.node_of(x)
         now = now or access.is_lent(x)
-        inputs.append(node if node.dtype == input_type else record("cast", (node,), None, node.shape, input_type, device))
+        inputs.append(
+            node if node.dtype == input_type else record("cast", (node,), None, node.shape, input_type, device)
+        )
     return _deferred(op, tuple(inputs), param, shape, dtype, place, now)
 
 

@@ -29,7 +29,9 @@ def lent_numpy(x: Array) -> np.ndarray:
         return values.view()
     loan = Loan(x._storage)
     interface = _window(x).__array_interface__
-    loan.__array_interface__ = interface | {"data": (interface["data"][0], interface["data"][1] or not access.is_writable(x))}
+    loan.__array_interface__ = interface | {
+        "data": (interface["data"][0], interface["data"][1] or not access.is_writable(x))
+    }
     return np.asarray(loan)
 
 

@@ -96,7 +96,9 @@ def _host_capsule(caller: str, obj: Any) -> np.ndarray:
     try:
         return np.from_dlpack(obj)
     except RuntimeError as error:  # NumPy's word for a dtype that it lacks
-        raise TypeError(f"{caller}: cannot import {getattr(obj, 'dtype', 'this dtype')} ({error}); cast it to float32 first") from None
+        raise TypeError(
+            f"{caller}: cannot import {getattr(obj, 'dtype', 'this dtype')} ({error}); cast it to float32 first"
+        ) from None
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:

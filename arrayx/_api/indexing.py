@@ -35,7 +35,13 @@ def get(x: Array, key: Any) -> Array:
 
 def put(x: Array, key: Any, value: Any) -> None:
     host = x._host
-    if host is not None and type(value) in (int, float) and _is_basic(key) and current().shortcut and host.flags.writeable:
+    if (
+        host is not None
+        and type(value) in (int, float)
+        and _is_basic(key)
+        and current().shortcut
+        and host.flags.writeable
+    ):
         QUIET.copy().run(host.__setitem__, key, value)
         return
     items = _parse(x, key)
@@ -233,5 +239,8 @@ def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
     if indices.ndim != x.ndim:
         raise ValueError(f"take_along_axis: expected indices with {x.ndim} axes, got shape {indices.shape}")
     lanes = [tuple(n if a == own else 1 for a, n in enumerate(x.shape)) for own in range(x.ndim)]
-    grid = [dispatch.iota(shape, dispatch.place_of(x)) if a != axis else bounded(indices, a, x.shape[a]) for a, shape in enumerate(lanes)]
+    grid = [
+        dispatch.iota(shape, dispatch.place_of(x)) if a != axis else bounded(indices, a, x.shape[a])
+        for a, shape in enumerate(lanes)
+    ]
     return _gather(x, grid, 0)

@@ -47,7 +47,9 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     before, after = first.shape[:axis], first.shape[axis + 1 :]
     for x in parts:
         if x.ndim != first.ndim or x.shape[:axis] != before or x.shape[axis + 1 :] != after:
-            raise ValueError(f"concat: expected shapes that differ only along axis {axis}, got {first.shape} and {x.shape}")
+            raise ValueError(
+                f"concat: expected shapes that differ only along axis {axis}, got {first.shape} and {x.shape}"
+            )
     dtype = dtypes.promote(*{x.dtype for x in parts})
     if filled := [dispatch.cast(x, dtype) for x in parts if x.size]:
         return dispatch.call("concat", *filled, axis=axis)[0]
@@ -105,10 +107,14 @@ def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Arr
         return _stretched(x, (*before, length, 1, *after), (*before, length, n, *after), (*before, length * n, *after))
     x, counts = placement.together("repeat", x, counts)
     if counts.shape != (length,) or counts.dtype.kind not in "biu" or statistical.any(counts < 0):
-        raise ValueError(f"repeat: expected 1 or {length} integer counts, none negative, got {counts.dtype}{list(counts.shape)}")
+        raise ValueError(
+            f"repeat: expected 1 or {length} integer counts, none negative, got {counts.dtype}{list(counts.shape)}"
+        )
     ends = statistical.cumulative_sum(counts, dtype=dtypes.int64)
     sources = dispatch.iota((int(ends[-1]) if length else 0,), dispatch.place_of(x))
-    return indexing.gather(x, dispatch.call("searchsorted", ends, sources, side="right")[0] if sources.size else sources, axis)
+    return indexing.gather(
+        x, dispatch.call("searchsorted", ends, sources, side="right")[0] if sources.size else sources, axis
+    )
 
 
 def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:

@@ -30,7 +30,9 @@ def matmul(x1: Array, x2: Array, /) -> Array:
             return access.from_buffer(values, CPU, x1._committed or x2._committed)
     x1, x2 = promoted("matmul", x1, x2)
     if not x1.ndim or not x2.ndim or x1.shape[-1] != x2.shape[-min(x2.ndim, 2)]:
-        raise ValueError(f"matmul: expected shapes (..., n, k) and (..., k, m), or vectors, got {x1.shape} and {x2.shape}")
+        raise ValueError(
+            f"matmul: expected shapes (..., n, k) and (..., k, m), or vectors, got {x1.shape} and {x2.shape}"
+        )
     shape = broadcast("matmul", x1.shape[:-2], x2.shape[:-2]) + x1.shape[-2:-1] + x2.shape[1:][-1:]
     if not x1.size or not x2.size:
         return dispatch.fill(shape, 0, x1.dtype, dispatch.place_of(x1))
@@ -89,7 +91,9 @@ def einsum(subscripts: str, /, *operands: Array) -> Array:
     try:
         np.einsum_path(subscripts, *stand_ins, optimize=False)
         if any(x.size == 0 for x in arrays):
-            return dispatch.fill(np.einsum(subscripts, *stand_ins).shape, 0, arrays[0].dtype, dispatch.place_of(arrays[0]))
+            return dispatch.fill(
+                np.einsum(subscripts, *stand_ins).shape, 0, arrays[0].dtype, dispatch.place_of(arrays[0])
+            )
     except (ValueError, IndexError) as error:
         raise ValueError(f"einsum: {subscripts!r} does not suit shapes {[x.shape for x in arrays]}: {error}") from None
     return dispatch.cast(dispatch.call("einsum", *arrays, subscripts=subscripts)[0], arrays[0].dtype)

@@ -43,7 +43,9 @@ def _compare(op: str, x1: Any, x2: Any) -> Array:
         if type(other) is int and kind and kind in "biu":
             limits = np.iinfo(dtypes.int64 if kind == "b" else array.dtype)
             if not limits.min <= other <= limits.max:
-                return dispatch.fill(array.shape, outcome(*(0, other)[::order]), dtypes.bool_, placement.where_to_run(op, [array]))
+                return dispatch.fill(
+                    array.shape, outcome(*(0, other)[::order]), dtypes.bool_, placement.where_to_run(op, [array])
+                )
         elif kind == "i" and _kind(other) == "u" and other.dtype.itemsize == 8:
             array, other = placement.together(op, array, other)
             unsigned = elementwise(op, *(dispatch.cast(array, dtypes.uint64), other)[::order])

@@ -67,7 +67,9 @@ def searchsorted(
     if not ordered.size or not values.size:
         return dispatch.fill(values.shape, 0, dtypes.int64, dispatch.place_of(values))
     # A Python float is weak, as in a comparison. A Python int keeps int64, as it may not fit.
-    dtype = data_types.result_type(ordered, x2 if type(x2) in (float, complex) or ordered.dtype.kind in "fc" and type(x2) is int else values)
+    dtype = data_types.result_type(
+        ordered, x2 if type(x2) in (float, complex) or ordered.dtype.kind in "fc" and type(x2) is int else values
+    )
     return dispatch.call("searchsorted", dispatch.cast(ordered, dtype), dispatch.cast(values, dtype), side=side)[0]
 
 

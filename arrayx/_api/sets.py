@@ -2,7 +2,18 @@
 
 from typing import NamedTuple
 
-from arrayx._api import data_types, dispatch, elementwise, manipulation, placement, searching, sorting, statistical, views, writing
+from arrayx._api import (
+    data_types,
+    dispatch,
+    elementwise,
+    manipulation,
+    placement,
+    searching,
+    sorting,
+    statistical,
+    views,
+    writing,
+)
 from arrayx._api.array import Array
 from arrayx._api.indexing import gather
 from arrayx._ir.dtypes import bool_, int64, uint64

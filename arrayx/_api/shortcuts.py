@@ -34,7 +34,9 @@ class _Direct(dict[tuple[Any, ...], Any]):
             function = operator.pow
         elif not isinstance(function, np.ufunc) or op == "pow":
             function = None
-        exact_types = all(isinstance(given, type) or given == wanted for given, wanted in zip(types, inputs, strict=True))
+        exact_types = all(
+            isinstance(given, type) or given == wanted for given, wanted in zip(types, inputs, strict=True)
+        )
         self[key] = function if exact_types else None
         return self[key]
 

@@ -25,6 +25,8 @@ def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool 
     if x.size == 0:
         return access.copy(x)
     if descending:
-        return access.copy(manipulation.flip(sort(manipulation.flip(x, axis=axis), axis=axis, stable=stable), axis=axis))
+        return access.copy(
+            manipulation.flip(sort(manipulation.flip(x, axis=axis), axis=axis, stable=stable), axis=axis)
+        )
     # Equal integers cannot be told apart, so the quicker sort serves.
     return dispatch.call("sort", x, axis=axis, stable=bool(stable) and x.dtype.kind in "fc")[0]

@@ -98,12 +98,16 @@ def _variance(caller: str, x: Array, axis: Axes, correction: float, ddof: float 
     return dispatch.reduce("sum", squares, axes, keepdims) / (freedom if freedom > 0 else math.nan)
 
 
-def var(x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False, ddof: float | None = None) -> Array:
+def var(
+    x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False, ddof: float | None = None
+) -> Array:
     """The variance, with divisor N - `correction`. `ddof` is NumPy's name for the correction."""
     return _variance("var", x, axis, correction, ddof, keepdims)
 
 
-def std(x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False, ddof: float | None = None) -> Array:
+def std(
+    x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False, ddof: float | None = None
+) -> Array:
     """The standard deviation, with divisor N - `correction`. `ddof` is NumPy's name for the correction."""
     return elementwise.sqrt(_variance("std", x, axis, correction, ddof, keepdims))
 
@@ -135,7 +139,9 @@ def cumulative_prod(x: Array, /, *, axis: int | None = None, dtype: Any = None, 
     return _cumulative("prod", x, axis, dtype, include_initial)
 
 
-def diff(x: Array, /, *, axis: int = -1, n: int = 1, prepend: Array | None = None, append: Array | None = None) -> Array:
+def diff(
+    x: Array, /, *, axis: int = -1, n: int = 1, prepend: Array | None = None, append: Array | None = None
+) -> Array:
     """Differences of neighbours along `axis`, taken `n` times, after joining `prepend` and `append` on."""
     x = placement.as_array(x, "diff")
     axis, n = as_axis(axis, x.ndim, "diff"), as_int(n, "diff", "n")

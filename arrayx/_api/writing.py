@@ -20,7 +20,9 @@ from arrayx._ir.shapes import Shape, broadcasts_to
 
 def check_writable(caller: str, x: Array) -> None:
     if not access.is_writable(x):
-        raise ValueError(f"{caller}: expected a writable array, got a read-only view such as a broadcast; copy() it first")
+        raise ValueError(
+            f"{caller}: expected a writable array, got a read-only view such as a broadcast; copy() it first"
+        )
 
 
 def beside(caller: str, target: Array, value: Any) -> Any:
@@ -40,7 +42,9 @@ def fitted(caller: str, target: Array, value: Any, shape: Shape) -> Array:
         raise TypeError(f"{caller}: expected a real value for a {dtype} array, got a complex one; take its real part")
     if type(value) is not Array:
         if not np.ndim(value):
-            return dispatch.fill((), value.item() if hasattr(value, "item") else value, dtype, dispatch.place_of(target))
+            return dispatch.fill(
+                (), value.item() if hasattr(value, "item") else value, dtype, dispatch.place_of(target)
+            )
         value = placement.brought(value, target.device, target._committed)
     given = value.shape
     while value.ndim > len(shape) and value.shape[0] == 1:

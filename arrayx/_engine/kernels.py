@@ -94,7 +94,9 @@ class _Builder:
     def _instruction(self, slot: int, frame: Frame, is_other_root: bool) -> int:
         step = self._steps[slot]
         if step.op == "view":
-            return self._load(Access(step.args[0], step.dtype, self.spread(step.shape, step.param, frame), step.args[1]))
+            return self._load(
+                Access(step.args[0], step.dtype, self.spread(step.shape, step.param, frame), step.args[1])
+            )
         if slot in self._finished:
             return self._finished[slot]
         if step.op == "buffer" or is_other_root:

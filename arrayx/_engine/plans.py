@@ -55,7 +55,9 @@ class KernelPlan:
             stores = []
             for slot, dtype, _, offset in kernel.stores:
                 if offset is None:
-                    values[slot] = values[reused[slot]] if slot in reused else self._backend.empty(steps[slot].shape, dtype)
+                    values[slot] = (
+                        values[reused[slot]] if slot in reused else self._backend.empty(steps[slot].shape, dtype)
+                    )
                 stores.append((values[slot], 0 if offset is None else values[offset]))
             loads = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset in kernel.loads]
             count("launches")
@@ -90,4 +92,6 @@ def _reusable(region: Region, kernel: Kernel) -> dict[int, int]:
 def plan(key: tuple[Any, ...], backend: Any, always_fuse: bool) -> WholePlan | KernelPlan:
     steps, outputs, spare = key
     region = Region(tuple(Step(*step) for step in steps), outputs, spare)
-    return WholePlan(region, backend) if isinstance(backend, RegionBackend) else KernelPlan(region, backend, always_fuse)
+    return (
+        WholePlan(region, backend) if isinstance(backend, RegionBackend) else KernelPlan(region, backend, always_fuse)
+    )

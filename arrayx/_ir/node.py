@@ -21,7 +21,19 @@ class Node:
     - "buffer", once computed. `data` is then a C-ordered backend array that no other node holds.
     """
 
-    __slots__ = ("__weakref__", "ancestry", "data", "device", "dtype", "inputs", "op", "param", "serial", "shape", "spared")
+    __slots__ = (
+        "__weakref__",
+        "ancestry",
+        "data",
+        "device",
+        "dtype",
+        "inputs",
+        "op",
+        "param",
+        "serial",
+        "shape",
+        "spared",
+    )
 
     serial: int  # order of recording
 

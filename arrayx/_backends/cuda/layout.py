@@ -52,7 +52,9 @@ def geometry_names(layout: Layout) -> list[str]:
     names = ["finishing", "outputs", "items", "chunk", "lane_bits"]
     for axis in range(layout.kept + layout.reduced):
         names += [f"length{axis}", f"multiplier{axis}", f"shift{axis}"]
-    return names + [f"stride{w}_{axis}" for w, walk in enumerate(layout.walks) for axis, c in enumerate(walk) if c == "n"]
+    return names + [
+        f"stride{w}_{axis}" for w, walk in enumerate(layout.walks) for axis, c in enumerate(walk) if c == "n"
+    ]
 
 
 def phases(body: tuple[Instr, ...]) -> list[int]:

@@ -122,7 +122,9 @@ class _Writer:
             if instr.op == "scalar":
                 names[k] = f"scalar{instr.param}"
             elif instr.op == "load":
-                names[k] = self.m.declare(instr.dtype, f"in{instr.param}[{self.offset(self.layout.loads[instr.param], along)}]")
+                names[k] = self.m.declare(
+                    instr.dtype, f"in{instr.param}[{self.offset(self.layout.loads[instr.param], along)}]"
+                )
             elif instr.op == "iota":
                 names[k] = self.m.declare(instr.dtype, self.offset(self.layout.iotas[instr.param], along))
             else:

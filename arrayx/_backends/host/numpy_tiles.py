@@ -29,7 +29,9 @@ class NumpyTiles:
     def session(self, loads: list[np.ndarray], scalars: Sequence[np.generic]) -> AbstractContextManager[TileFunction]:
         return nullcontext(partial(self._compute, scalars))
 
-    def _compute(self, scalars: Sequence[np.generic], tile: Tile, loads: list[np.ndarray], stores: list[np.ndarray]) -> None:
+    def _compute(
+        self, scalars: Sequence[np.generic], tile: Tile, loads: list[np.ndarray], stores: list[np.ndarray]
+    ) -> None:
         tiling, kernel = self._tiling, self._tiling.kernel
         values: list[Any] = []
         for instr, function in zip(kernel.body, self._functions, strict=True):

@@ -68,7 +68,9 @@ class Tiling:
     def tiles(self) -> list[Tile]:
         choices = []
         for length, step, reduced in zip(self.kernel.shape, self.shape, self.kernel.reduced, strict=True):
-            pieces = [(start, min(step, length - start), slice(start, start + step)) for start in range(0, length, step)]
+            pieces = [
+                (start, min(step, length - start), slice(start, start + step)) for start in range(0, length, step)
+            ]
             choices.append([(*piece, slice(k, k + 1) if reduced else piece[2]) for k, piece in enumerate(pieces)])
         return [Tile(*zip(*choice, strict=True)) for choice in product(*choices)]
 

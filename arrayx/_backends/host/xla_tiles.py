@@ -90,7 +90,10 @@ class _Program:
             elif instr.op == "iota":
                 value = position(2 + instr.param)
             elif instr.op in INDEX_REDUCTIONS and any(key.split):
-                x, order = masked(inputs[0], identity(instr.op, inputs[0].dtype)), masked(position(1), identity("min", int64))
+                x, order = (
+                    masked(inputs[0], identity(instr.op, inputs[0].dtype)),
+                    masked(position(1), identity("min", int64)),
+                )
                 extremes[len(values)], value = m.locate(instr.op, x, order, key.shape, key.axes)
             elif instr.op in REDUCTIONS:
                 value = m.reduce(instr.op, masked(inputs[0], identity(instr.op, inputs[0].dtype)), key.shape, key.axes)

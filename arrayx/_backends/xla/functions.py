@@ -18,7 +18,9 @@ vectorised = Formulas()  # for the CPU
 # Constants in pieces whose leading parts are short enough to multiply by an exponent or a quadrant exactly.
 _LN2 = float.fromhex("0x1.62e42fee00000p-1"), float.fromhex("0x1.a39ef35793c76p-33")
 _LOG10_2 = float.fromhex("0x1.34413509f6000p-2"), float.fromhex("0x1.9fef311f12b36p-42")
-_HALF_PI = tuple(map(float.fromhex, ("0x1.921fb544p0", "0x1.0b4611a6p-34", "0x1.3198a2ep-69", "0x1.b839a252049c1p-104")))
+_HALF_PI = tuple(
+    map(float.fromhex, ("0x1.921fb544p0", "0x1.0b4611a6p-34", "0x1.3198a2ep-69", "0x1.b839a252049c1p-104"))
+)
 _HALF_PI_TAIL = 6.123233995736766e-17  # what the float `pi / 2` lacks
 _LARGEST_REDUCIBLE = 2.0**20
 

@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental import serialize_executable
 
 from arrayx._backends import disk_cache
-from arrayx._backends.processes import cpu_device_count, claim_xla
+from arrayx._backends.processes import claim_xla, cpu_device_count
 from arrayx._config.counters import count
 from arrayx._ir.dtypes import DType
 from arrayx._ir.shapes import Shape

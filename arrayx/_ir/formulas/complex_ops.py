@@ -71,7 +71,9 @@ for _comparison in ("less", "less_equal", "greater", "greater_equal"):
 @_on_parts("divide")
 def _divide(m: Target, a: Value, b: Value, c: Value, d: Value) -> Pair:
     # Smith's method, after halving operands whose sums could overflow.
-    scale = m.where((abs(a) > 1e307) | (abs(b) > 1e307) | (abs(c) > 1e307) | (abs(d) > 1e307), m.constant(0.25, a.dtype), 1)
+    scale = m.where(
+        (abs(a) > 1e307) | (abs(b) > 1e307) | (abs(c) > 1e307) | (abs(d) > 1e307), m.constant(0.25, a.dtype), 1
+    )
     a, b, c, d = a * scale, b * scale, c * scale, d * scale
     wide = abs(c) >= abs(d)
     (big, small), (p, q) = _pick(m, wide, (c, d), (d, c)), _pick(m, wide, (a, b), (b, a))

@@ -1,0 +1,50 @@
+"""What several test modules share."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import arrayx as xp
+
+ROOT = Path(__file__).parent.parent
+DTYPES = list(xp.__array_namespace_info__().dtypes().values())
+LARGE = 70_001  # above the size from which `cpu` fuses, and no multiple of a tile
+
+HAS_GPU = "cuda:0" in xp.__array_namespace_info__().devices()
+_HAS_XLA_GPU = HAS_GPU and any(find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
+_PRESENT = ["cpu", "xla:cpu", *["cuda:0"] * HAS_GPU, *["xla:gpu"] * _HAS_XLA_GPU]
+DEVICES = os.environ.get("ARRAYX_TEST_DEVICES", " ".join(_PRESENT)).split()
+
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU and CuPy")
+
+
+def host(x):
+    """A NumPy copy, which leaves `x` unshared."""
+    return np.array(x, copy=True)
+
+
+def assert_same(x, expected):
+    """The same dtype, shape and values, with NaN equal to NaN and the two zeros apart."""
+    got, expected = host(x), np.asarray(expected)
+    np.testing.assert_array_equal(got, expected, strict=True)
+    if expected.dtype.kind == "f":
+        np.testing.assert_array_equal(np.signbit(got) & (got == 0), np.signbit(expected) & (expected == 0))
+
+
+def assert_close(x, expected, ulps=64, atol=0.0):
+    got, expected = host(x), np.asarray(expected)
+    rtol = ulps * float(np.finfo(expected.dtype).eps) if expected.dtype.kind in "fc" else 0
+    np.testing.assert_allclose(got, expected, rtol=rtol, atol=atol, strict=True)
+
+
+def run_python(code, **environment):
+    """What `code` prints in a new interpreter, which must succeed."""
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), "ARRAYX_DEVICE": "cpu"} | environment
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +73,16 @@ def _logical(*types: OperandType) -> tuple[DType, ...]:
     return (dtypes.bool_,) * (len(types) + 1)
 
 
+def _same_integer(x: DType) -> tuple[DType, ...]:
+    if x.kind not in "iu":
+        raise TypeError
+    return x, x
+
+
+def _reinterpreted(kind: str, x: DType) -> tuple[DType, ...]:
+    return x, np.dtype(f"{kind}{x.itemsize}")
+
+
 _ALL, _REAL, _INTEGER = "biufc", "biuf", "biu"
 
 OPS = {
@@ -86,6 +97,7 @@ OPS = {
         Op("atan", np.arctan),
         Op("atan2", np.arctan2),
         Op("atanh", np.arctanh),
+        *(Op(f"bitcast_{kind}", partial(_reinterpreted, kind), _ALL) for kind in "iuf"),
         Op("bitwise_and", np.bitwise_and, _ALL),
         Op("bitwise_invert", np.invert, _ALL),
         Op("bitwise_left_shift", np.left_shift, _ALL),
@@ -131,6 +143,7 @@ OPS = {
         Op("negative", np.negative, _ALL),
         Op("nextafter", np.nextafter, _ALL),
         Op("not_equal", np.not_equal, _ALL),
+        Op("popcount", _same_integer, _ALL),
         Op("pow", np.power, _INTEGER),
         Op("real", _part, _ALL),
         Op("remainder", np.remainder, _ALL),

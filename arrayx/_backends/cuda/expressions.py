@@ -76,6 +76,7 @@ _EXPRESSIONS = {
     "multiply": "{0} * {1}",
     "negative": "-{0}",
     "not_equal": "{0} != {1}",
+    "popcount": "__popcll({0})",
     "real": "{0}.re",
     "round": "rint({0})",
     "shift_right": "{0} >> {1}",

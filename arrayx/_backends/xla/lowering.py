@@ -52,6 +52,7 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
     "negative": lax.neg,
     "nextafter": lax.nextafter,
     "not_equal": lax.ne,
+    "popcount": lax.population_count,
     "pow": lax.pow,
     "real": lax.real,
     "round": partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN),

@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from arrayx import fft, linalg, sharding
+from arrayx import fft, lib, linalg, sharding
 from arrayx._api.array import Array
 from arrayx._api.creation import (
     arange,
@@ -116,6 +116,7 @@ from arrayx._api.searching import argmax, argmin, count_nonzero, nonzero, search
 from arrayx._api.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from arrayx._api.sorting import argsort, sort
 from arrayx._api.statistical import all, any, cumulative_prod, cumulative_sum, diff, max, mean, min, prod, std, sum, var
+from arrayx._api.windows import pad
 from arrayx._config.counters import counters
 from arrayx._config.settings import config
 from arrayx._devices.resolution import default_device
@@ -150,10 +151,10 @@ __all__ = [
     "cumulative_prod", "cumulative_sum", "default_device", "diff", "divide", "e", "einsum", "empty", "empty_like",
     "equal", "exp", "expand_dims", "explain", "expm1", "eye", "fft", "finfo", "flip", "float32", "float64", "floor",
     "floor_divide", "from_dlpack", "full", "full_like", "greater", "greater_equal", "hypot", "iinfo", "imag", "inf",
-    "int16", "int32", "int64", "int8", "isdtype", "isfinite", "isin", "isinf", "isnan", "less", "less_equal", "linalg",
+    "int16", "int32", "int64", "int8", "isdtype", "isfinite", "isin", "isinf", "isnan", "less", "less_equal", "lib", "linalg",
     "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
     "matmul", "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis", "multiply", "nan",
-    "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like", "permute_dims", "pi", "positive",
+    "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like", "pad", "permute_dims", "pi", "positive",
     "pow", "prod", "real", "reciprocal", "remainder", "repeat", "reshape", "result_type", "roll", "round",
     "searchsorted", "sharding", "sign", "signbit", "sin", "sinh", "sort", "sqrt", "square", "squeeze", "stack", "std",
     "subtract", "sum", "take", "take_along_axis", "tan", "tanh", "tensordot", "tile", "tril", "triu", "trunc", "uint16",

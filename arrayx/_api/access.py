@@ -146,10 +146,10 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
 
 
 def _element(x: Array) -> np.ndarray | None:
-    """One element picked from a computed GPU array, read without a launch."""
+    """One element picked from a computed array, read without a launch."""
     node = x._storage.node
     inputs = node.inputs
-    if node.op != "view" or node.shape or x._window is not None or not is_gpu(node.device):
+    if node.op != "view" or node.shape or x._window is not None or node.device is CPU:
         return None
     if not inputs or inputs[0].data is None:
         return None

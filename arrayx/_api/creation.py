@@ -62,7 +62,7 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
     return x if x._committed == committed else access.alias(x, committed)
 
 
-def _filled(caller: str, shape: Shape, value: Any, dtype: DType, place: Placement) -> Array:
+def filled(caller: str, shape: Shape, value: Any, dtype: DType, place: Placement) -> Array:
     if type(value) is complex:
         data_types.check_cast(caller, dtypes.complex128, dtype)
     if type(value) in placement.PLAIN and type(value) is not Array:
@@ -74,12 +74,12 @@ def _filled(caller: str, shape: Shape, value: Any, dtype: DType, place: Placemen
 def _new(caller: str, shape: Any, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
     place = resolve(caller, [dispatch.place_of(value)] if type(value) is Array else (), device)
     default = dtypes.DEFAULTS.get(type(value)) or data_types.result_type(placement.operand(value, caller))
-    return _filled(caller, as_shape(shape, caller), value, _dtype(dtype, default, caller), place)
+    return filled(caller, as_shape(shape, caller), value, _dtype(dtype, default, caller), place)
 
 
 def _like(caller: str, x: Array, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
     x = placement.as_array(x, caller)
-    return _filled(
+    return filled(
         caller, x.shape, value, _dtype(dtype, x.dtype, caller), resolve(caller, [dispatch.place_of(x)], device)
     )
 

@@ -1,0 +1,103 @@
+"""The libraries that the benchmarks compare, behind one interface, and how they are timed."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import arrayx
+
+
+@dataclass
+class Peer:
+    name: str
+    xp: Any
+    put: Callable[[np.ndarray], Any]
+    wait: Callable[[Any], Any]
+    get: Callable[[Any], np.ndarray] = np.asarray
+    compile: Callable[[Callable], Callable] | None = None  # a compiler takes only the pure workloads
+
+    def bind(self, run: Callable, inputs: list[np.ndarray]) -> Callable[[], Any]:
+        """A call that runs the workload on inputs that are already on the device, and waits for its result."""
+        arrays, function = [self.put(a) for a in inputs], partial(run, self.xp)
+        function = self.compile(function) if self.compile else function
+
+        def call() -> Any:
+            self.wait(result := function(*arrays))
+            return result
+
+        return call
+
+
+def on_gpu(device: str) -> bool:
+    return device.startswith(("cuda", "xla:gpu"))
+
+
+def make_peer(name: str, device: str) -> Peer:
+    if name == "arrayx":
+        return Peer(name, arrayx, partial(arrayx.asarray, device=device), arrayx.Array.block_until_ready)
+    if name == "numpy":
+        return Peer(name, np, np.asarray, lambda _: None)
+    if name == "cupy":
+        import array_api_compat.cupy
+        import cupy
+
+        stream = cupy.cuda.get_current_stream()
+        return Peer(name, array_api_compat.cupy, cupy.asarray, lambda _: stream.synchronize(), cupy.asnumpy)
+    if name == "jax.jit":
+        import jax
+
+        jax.config.update("jax_enable_x64", True)
+        put = partial(jax.device_put, device=jax.devices("gpu" if on_gpu(device) else "cpu")[0])
+        if device.startswith("mesh"):
+            put = partial(_put_like_arrayx, device)
+        return Peer(name, jax.numpy, put, jax.block_until_ready, compile=jax.jit)
+    import array_api_compat.torch
+    import torch
+
+    put = partial(torch.asarray, device="cuda" if on_gpu(device) else "cpu")
+    wait = (lambda _: torch.cuda.synchronize()) if on_gpu(device) else (lambda _: None)
+    compiler = (lambda f: torch.compile(lambda *args: f(*args), dynamic=False)) if name == "torch.compile" else None
+    if compiler:
+        torch.compiler.reset()
+    return Peer(name, array_api_compat.torch, put, wait, lambda x: x.cpu().numpy(), compiler)
+
+
+def _put_like_arrayx(device: str, values: np.ndarray) -> Any:
+    import jax
+
+    layout = arrayx.asarray(values, device=device).sharding
+    mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")[: layout.mesh.size]), layout.mesh.axis_names)
+    return jax.device_put(values, jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*layout.spec)))
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def warm_times(calls: dict[str, Callable[[], Any]], seconds: float) -> dict[str, float]:
+    """Median times. The peers take turns in three rounds, so that a noisy moment does not fall on one."""
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(3):
+        for name, call in calls.items():
+            end = time.perf_counter() + seconds / 3
+            samples[name].append(timed(call)[0])
+            while time.perf_counter() < end:
+                samples[name].append(timed(call)[0])
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def check(label: str, got: np.ndarray, expected: np.ndarray) -> None:
+    """Rounding may flip a comparison or a tie for a few elements in a million, but not more."""
+    tolerance = 2e-3 if expected.dtype == np.float32 else 1e-8
+    step = max(expected.size >> 22, 1) | 1  # a sample of the largest results, whose full check outlasts the timing
+    same_shape = got.shape == expected.shape
+    got, expected = got.ravel()[::step], expected.ravel()[::step]
+    if not same_shape or np.mean(~(abs(got - expected) <= tolerance * (abs(expected) + abs(expected).mean()))) > 1e-4:
+        raise SystemExit(f"{label}: the result differs from the baseline's")

@@ -1,0 +1,124 @@
+"""Indexing, views and writes."""
+
+import numpy as np
+import pytest
+
+import arrayx as xp
+from tests.helpers import assert_same
+
+S = np.s_
+ROWS = np.array([2, -1, 0, 2])
+KEYS = [
+    1, S[-1, 2, 3], S[::-1], S[1:, ::-2], S[..., None, 1], S[3:1], S[None], S[()], S[:, 1:-1, 1:-1],
+    ROWS, S[:, ROWS], S[ROWS, :, ROWS], S[:, ROWS, ROWS], S[1, :, ROWS], S[ROWS[:, None], ROWS], S[..., ROWS, None],
+    [0, 1], [], ROWS.astype(np.int8), np.array([True, False, True, True]), S[:, np.arange(6) > 1, 0], True, False,
+    np.array(1), S[ROWS, None, 2],
+]  # fmt: skip
+
+
+def on_device(key):
+    if isinstance(key, tuple):
+        return tuple(map(on_device, key))
+    return xp.asarray(key) if isinstance(key, np.ndarray) else key
+
+
+@pytest.mark.parametrize("depth", [5, 3000])
+@pytest.mark.parametrize("key", KEYS, ids=lambda key: " ".join(str(key).split()))
+def test_reading_and_writing(device, key, depth):
+    a = np.arange(24.0 * depth).reshape(4, 6, depth)
+    x = xp.asarray(a)
+    assert_same(x[on_device(key)], a[key])
+    value = -1 - np.arange(a[key].size, dtype=float).reshape(a[key].shape)
+    x[on_device(key)], a[key] = xp.asarray(value), value
+    assert_same(x, a)
+    x[key], a[key] = 7, 7
+    assert_same(x, a)
+
+
+VIEWS = {
+    "slice": lambda m, x: x[1:, ::-2],
+    "row": lambda m, x: next(iter(x)),
+    "mT": lambda m, x: x.mT,
+    "flip": lambda m, x: m.flip(x),
+    "expand": lambda m, x: m.squeeze(m.expand_dims(x, axis=(0, 2)), axis=0),
+    "unstack": lambda m, x: m.unstack(x, axis=1)[2],
+    "reshape": lambda m, x: m.reshape(x, (2, -1)),
+    "composed": lambda m, x: m.reshape(m.moveaxis(x, 0, 1)[::2], (-1, 2, 2))[:, ::-1],
+    "real": lambda m, x: m.real(x),
+    "imag": lambda m, x: m.imag(x[1]),
+}
+
+
+@pytest.mark.parametrize("width", [6, 20_000])
+@pytest.mark.parametrize("name", VIEWS)
+def test_views_alias_their_base_both_ways(device, name, width):
+    a = np.arange(4.0 * width).reshape(4, width) + 1j
+    x = xp.asarray(a)
+    view, expected = VIEWS[name](xp, x), VIEWS[name](np, a)
+    before, old = view * 1, expected * 1
+    x *= 2
+    a *= 2
+    assert_same(view, expected)
+    view += 5
+    expected += 5
+    view[[0, -1]], expected[[0, -1]] = 3, 3
+    assert_same(x, a)
+    assert_same(before, old)
+
+
+def test_integer_indices_copy_so_that_swaps_work(device):
+    x = xp.asarray([1, 2, 3])
+    x[0], x[1] = x[1], x[0]
+    assert x.tolist() == [2, 1, 3]
+
+
+@pytest.mark.parametrize("size", [10, 200_000])
+@pytest.mark.parametrize("keys", [(S[3:], S[:-3]), (S[:-3], S[3:]), (S[:], S[::-1]), (S[:10:2], S[:5])], ids=str)
+def test_overlapping_assignment_reads_first(device, size, keys):
+    a = np.arange(size)
+    x = xp.asarray(a)
+    x[keys[0]], a[keys[0]] = x[keys[1]], a[keys[1]].copy()
+    x[keys[0]] += x[keys[1]]
+    a[keys[0]] += a[keys[1]].copy()
+    assert_same(x, a)
+
+
+def test_the_last_write_to_a_repeated_index_wins(device):
+    x = xp.zeros((3, 2), dtype=xp.int64)
+    x[xp.arange(6000) % 3, xp.arange(6000) % 2] = xp.arange(6000)
+    assert x.tolist() == [[5994, 5997], [5998, 5995], [5996, 5999]]
+
+
+def test_an_index_or_value_may_be_the_target(device):
+    x = xp.asarray([1, 2, 0])
+    x[x] = x
+    assert x.tolist() == [0, 1, 2]
+
+
+def test_narrow_index_dtypes_do_not_overflow(device):
+    x = xp.reshape(xp.arange(1200), (400, 3))
+    assert xp.take(x, xp.asarray([250], dtype=xp.uint8), axis=0).tolist() == [[750, 751, 752]]
+    assert x[xp.asarray([-1], dtype=xp.int8)].tolist() == [[1197, 1198, 1199]]
+
+
+@pytest.mark.parametrize(
+    "key", [4, -5, [1, 4], [-5], np.array([2**64 - 1], np.uint64), (0, 0), [True], 1.0, (..., ...)], ids=str
+)
+def test_a_bad_index_raises_and_changes_nothing(device, key):
+    x = xp.arange(4)
+    with pytest.raises(IndexError):
+        x[key]
+    with pytest.raises(IndexError):
+        x[key] = 9
+    assert x.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("rows", [2, 40_000])
+def test_a_broadcast_is_a_read_only_view(device, rows):
+    x = xp.arange(3.0)
+    wide = xp.broadcast_to(x, (rows, 3))
+    before = wide + 0
+    x[0] = 5
+    assert (wide[-1].tolist(), before[-1].tolist()) == ([5, 1, 2], [0, 1, 2])
+    with pytest.raises(ValueError, match="read-only"):
+        wide[0][0] = 1

@@ -1,0 +1,244 @@
+"""Random programs, run on arrayx and on NumPy, which must agree.
+
+ARRAYX_TEST_PROGRAMS sets how many run on each device. They are split into seeded shards, for pytest-xdist.
+"""
+
+import operator
+import os
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+
+import arrayx as xp
+from arrayx._engine import storage
+from tests.helpers import DTYPES, assert_close, host
+
+PROGRAMS = int(os.environ.get("ARRAYX_TEST_PROGRAMS", 16))
+SHARD = 50
+
+SMALL = [(), (0,), (1,), (5,), (3, 0), (4, 4), (2, 3, 4), (1, 6), (33, 3), (8, 12), (255,), (257,), (1025,), (4, 1024)]
+# Around the fusion threshold, the longest fused row, a tile, and the size from which buffers are reused.
+LARGE = [(65535,), (65536,), (257, 256), (4, 16384), (4, 16385), (131073,), (3, 150, 150), (513, 1024)]
+BINARY = [operator.add, operator.sub, operator.mul, operator.lt, operator.eq, operator.and_, operator.truediv]
+IN_PLACE = [operator.iadd, operator.isub, operator.imul]
+
+dice = st.integers(0, 2**32 - 1).map(np.random.default_rng)
+
+
+def choose(rng, options):
+    return options[rng.integers(len(options))]
+
+
+def values(rng, shape, dtype):
+    whole = np.asarray(rng.integers(0 if dtype.kind in "bu" else -4, 2 if dtype.kind == "b" else 5, shape))
+    return np.asarray(whole + 1j * rng.integers(-2, 3, shape) if dtype.kind == "c" else whole).astype(dtype)
+
+
+def basic_key(rng, shape):
+    def item(n):
+        if n and rng.random() < 0.2:
+            return int(rng.integers(-n, n))
+        ends = [choose(rng, [None, None, 1, -1, int(rng.integers(-n - 1, n + 2))]) for _ in range(2)]
+        return slice(*ends, choose(rng, [1, 1, 1, -1, -1, 2, -3]))
+
+    return (*[item(n) for n in shape[: rng.integers(len(shape) + 1) + 1]], *choose(rng, [(), (), (), (None,)]), ...)
+
+
+def documented_difference(result):
+    """Subnormals may be flushed, and complex products may round differently once they are inexact."""
+    if result.dtype.kind == "c":
+        return not (abs(result) < 2**20).all() or (result != np.round(result)).any()
+    return result.dtype.kind == "f" and ((result != 0) & (abs(result) < np.finfo(result.dtype).tiny)).any()
+
+
+class Program(RuleBasedStateMachine):
+    """Keeps pairs of an arrayx array and the NumPy array that it must equal. Only some rules read them."""
+
+    @initialize(rng=dice)
+    def start(self, rng):
+        self.pairs, self.exports = [], []
+        self.shape = choose(rng, LARGE if rng.random() < 0.15 else SMALL)
+        self.dtypes = [choose(rng, DTYPES), xp.float64, choose(rng, [xp.float32, xp.int64])]
+        self.create(rng)
+
+    def pick(self, rng):
+        return choose(rng, self.pairs[-3:] if rng.random() < 0.5 else self.pairs)
+
+    def partner(self, rng, shape):
+        """An operand that broadcasts to `shape`: another array, perhaps reversed, or a scalar."""
+        fitting = [
+            (x, a)
+            for x, a in self.pairs
+            if a.ndim <= len(shape) and all(n in (1, m) for n, m in zip(a.shape[::-1], shape[::-1]))
+        ]
+        if not fitting or rng.random() < 0.25:
+            return (choose(rng, [1, 2, 3, 0.5]),) * 2
+        x, a = choose(rng, fitting)
+        return (x[::-1], a[::-1]) if a.ndim and rng.random() < 0.3 else (x, a)
+
+    def derive(self, function, *pairs):
+        try:
+            with np.errstate(all="ignore"):
+                expected = np.array(function(np, *[a for _, a in pairs]), order="C")
+        except TypeError:
+            return
+        if not documented_difference(expected):
+            self.pairs.append((function(xp, *[x for x, _ in pairs]), expected))
+
+    def check(self, x, a):
+        np.testing.assert_array_equal(host(x), a, strict=True)
+
+    @rule(rng=dice)
+    def create(self, rng):
+        shape, dtype = choose(rng, [self.shape, self.shape, self.shape[1:]]), choose(rng, self.dtypes)
+        a = values(rng, shape, dtype) if rng.random() < 0.8 else None
+        self.pairs.append((xp.ones(shape, dtype=dtype), np.ones(shape, dtype)) if a is None else (xp.asarray(a), a))
+
+    @rule(rng=dice)
+    def arithmetic(self, rng):
+        for _ in range(rng.integers(1, 4)):
+            first, op = self.pick(rng), choose(rng, BINARY)
+            pairs = [first, self.partner(rng, first[1].shape)][:: choose(rng, [1, -1])]
+            if op is not operator.truediv or np.result_type(*[a for _, a in pairs]).kind != "c":
+                self.derive(lambda m, x, y, op=op: op(x, y), *pairs)
+
+    @rule(rng=dice)
+    def select(self, rng):
+        first = self.pick(rng)
+        self.derive(lambda m, x, y: m.where(x != 0, x, y), first, self.partner(rng, first[1].shape))
+
+    @rule(rng=dice)
+    def cast_or_copy(self, rng):
+        pair = self.pick(rng)
+        dtype = choose(rng, [pair[1].dtype, choose(rng, DTYPES)])
+        if self.castable(pair[1], dtype):
+            self.derive(lambda m, x: m.astype(x, dtype), pair)
+
+    @staticmethod
+    def castable(a, dtype):
+        a = np.asarray(a)
+        if a.dtype.kind == "c" and dtype.kind != "c":
+            return False
+        with np.errstate(all="ignore"):
+            if a.dtype.kind == "f" and dtype.kind in "iu":
+                return ((a >= 0) & (a < 127)).all()
+            return not documented_difference(a.astype(dtype))
+
+    @rule(rng=dice)
+    def reduce(self, rng):
+        x, a = self.pick(rng)
+        options = {"axis": choose(rng, [None, *range(a.ndim)]), "keepdims": bool(rng.integers(2))}
+        name = choose(rng, ["sum", "max", "argmin", "any"]) if a.size and a.dtype.kind != "c" else "sum"
+        if name == "sum" and a.dtype.kind in "fc" and not (np.isin(a, range(-16, 17)).all() and a.size < 2**20):
+            if (abs(a) < 1e30).all():  # the order of rounding is free
+                scale = float(np.finfo(a.dtype).eps * abs(a).sum())
+                assert_close(
+                    xp.sum(x, **options),
+                    a.sum(dtype=np.result_type(a, "f8"), **options).astype(a.dtype),
+                    atol=16 * scale,
+                )
+        else:  # adding False settles which zero a tie gives
+            self.derive(lambda m, x: getattr(m, name)(x, **options) + False, (x, a))
+
+    @rule(rng=dice)
+    def view(self, rng):
+        x, a = self.pick(rng)
+        key, order = basic_key(rng, a.shape), tuple(rng.permutation(a.ndim).tolist())
+        options = [lambda m, x: x[key]] * 3 + [
+            lambda m, x: m.permute_dims(x, order),
+            lambda m, x: m.reshape(x, (a.size,)),
+            lambda m, x: m.reshape(x, a.shape[::-1]),
+            lambda m, x: m.broadcast_to(x, (2, *a.shape)) if a.size < 2**18 else x,
+            lambda m, x: m.imag(x) if a.dtype.kind == "c" else m.real(x),
+        ]
+        function = choose(rng, options)
+        self.pairs.append((function(xp, x), function(np, a)))
+
+    def writable(self, rng):
+        return choose(rng, [pair for pair in self.pairs if pair[1].flags.writeable and pair[1].size] or [None])
+
+    @rule(rng=dice)
+    def assign(self, rng):
+        if (pair := self.writable(rng)) is None:
+            return
+        (x, a), key = pair, basic_key(rng, pair[1].shape)
+        y, b = self.partner(rng, a[key].shape)
+        if a.ndim and rng.random() < 0.3:  # overlapping
+            key, y, b = slice(1, None), x[:-1], a[:-1]
+        if self.castable(b, a.dtype):
+            x[key], a[key] = y, np.copy(b)
+
+    @rule(rng=dice)
+    def in_place(self, rng):
+        if (pair := self.writable(rng)) is None:
+            return
+        (x, a), op = pair, choose(rng, IN_PLACE)
+        key = choose(rng, [..., basic_key(rng, a.shape)])
+        y, b = self.partner(rng, a[key].shape)
+        try:
+            with np.errstate(all="ignore"):
+                expected = op(a[key].copy(), b)
+        except TypeError:
+            return
+        if not documented_difference(expected):
+            x[key], a[key] = op(x[key], y), expected
+
+    @rule(rng=dice)
+    def fancy(self, rng):
+        x, a = self.pick(rng)
+        if not a.ndim or not a.size:
+            return
+        index = choose(rng, [rng.random(a.shape) < 0.5, rng.integers(-len(a), len(a), 7)])
+        if a.flags.writeable and rng.random() < 0.6:
+            b = values(rng, choose(rng, [(), a[index].shape]), a.dtype)
+            x[xp.asarray(index)], a[index] = xp.asarray(b), b
+        else:
+            self.pairs.append((x[xp.asarray(index)], np.array(a[index], order="C")))
+
+    @rule(rng=dice)
+    def export(self, rng):
+        x, a = self.pick(rng)
+        exported = np.asarray(x)
+        self.exports.append((exported, a) if x.device == "cpu" else (exported, a.copy()))
+
+    @rule(rng=dice)
+    def write_through_export(self, rng):
+        if self.exports:
+            exported, a = choose(rng, self.exports)
+            self.check(exported, a)
+            if a.flags.writeable:
+                exported[...] = a[...] = values(rng, a.shape, a.dtype)
+
+    @rule(rng=dice)
+    def delete(self, rng):
+        if len(self.pairs) > 1:
+            del self.pairs[rng.integers(len(self.pairs))]
+        del self.exports[: rng.integers(3)]
+
+    @rule(rng=dice)
+    def read(self, rng):
+        self.check(*self.pick(rng))
+
+    def teardown(self):
+        for pair in reversed(getattr(self, "pairs", []) + getattr(self, "exports", [])):
+            self.check(*pair)
+
+
+def run(programs, shard, phases=tuple(Phase)):
+    options = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck), "phases": phases}
+    machine = seed(shard)(type("Program", (Program,), {}))
+    run_state_machine_as_test(machine, settings=settings(max_examples=programs, stateful_step_count=20, **options))
+
+
+@pytest.mark.parametrize("shard", range(-(-PROGRAMS // SHARD)))
+def test_programs_agree_with_numpy(device, shard):
+    run(min(SHARD, PROGRAMS), shard, phases=[Phase.generate])
+
+
+def test_a_planted_aliasing_fault_is_caught(monkeypatch):
+    monkeypatch.setattr(storage, "_is_private", lambda storage: True)  # write in place, whoever still reads
+    with xp.default_device("cpu"), xp.config(fuse="always"), pytest.raises((AssertionError, ExceptionGroup)):
+        run(300, 0, phases=[Phase.generate])

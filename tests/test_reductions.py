@@ -1,0 +1,77 @@
+"""Reductions, alone and fused with what comes before and after them."""
+
+import math
+
+import numpy as np
+import pytest
+
+import arrayx as xp
+from tests.helpers import DTYPES, assert_close, assert_same
+
+SHAPES = [(7,), (5, 3), (70_001,), (300, 257), (3, 40_000), (40_000, 3), (17, 129, 33), (2, 1, 131_072)]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_every_axis(device, shape):
+    a = np.random.default_rng(0).integers(-50, 50, shape).astype(np.float32)
+    x = xp.asarray(a)
+    for axis in (None, *range(a.ndim), *[(0, 2)] * (a.ndim == 3)):
+        names = ["sum", "max", "any"] + ["argmin"] * (not isinstance(axis, tuple))
+        for name in names:
+            assert_same(getattr(xp, name)(x + 1, axis=axis), getattr(np, name)(a + 1, axis=axis))
+    assert_same(xp.min(x.T[::-1], axis=0, keepdims=True), a.T[::-1].min(axis=0, keepdims=True))
+    assert_same(xp.argmax(x.T), np.argmax(a.T))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_dtype(device, dtype):
+    a = np.random.default_rng(1).integers(0, 3, (37, 5)).astype(dtype)
+    names = ["sum", "prod", "max", "min", "argmax", "argmin", "all", "count_nonzero", "mean", "var"]
+    for name, x in zip(names, xp.block_until_ready(*[getattr(xp, name)(xp.asarray(a), axis=0) for name in names])):
+        assert_close(x, getattr(np, name)(a, axis=0))
+    assert_close(
+        xp.cumulative_sum(xp.asarray(a), axis=0, include_initial=True),
+        np.cumulative_sum(a, axis=0, include_initial=True),
+    )
+
+
+@pytest.mark.parametrize("shape", [(6, 5), (700, 128), (5, 16_385), (9000, 10)], ids=str)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_reduce_then_broadcast(device, shape, axis):
+    def normalise(m, x):
+        e = m.exp(x - m.max(x, axis=axis, keepdims=True))
+        p = e / m.sum(e, axis=axis, keepdims=True)
+        return (p - m.mean(p, axis=axis, keepdims=True)) * m.std(x, axis=axis, keepdims=True), m.sum(
+            p * x, axis=axis
+        ) + 1
+
+    a = np.random.default_rng(2).standard_normal(shape)
+    for x, expected in zip(xp.block_until_ready(*normalise(xp, xp.asarray(a))), normalise(np, a)):
+        assert_close(x, expected, atol=1e-12)
+
+
+def test_a_reduction_broadcast_along_the_other_axis(device):
+    a = np.arange(90_000.0).reshape(300, 300)
+    x = xp.asarray(a)
+    assert_same(x - xp.sum(x, axis=1), a - a.sum(axis=1))
+
+
+@pytest.mark.parametrize("size", [5, 200_001])
+def test_nan_and_infinity(device, size):
+    a = np.zeros(size, np.float32)
+    a[[size // 2, -1]] = np.nan
+    x = xp.asarray(a) * 2 + 1
+    assert math.isnan(xp.max(x)) and math.isnan(xp.min(x))
+    assert int(xp.argmax(x)) == int(xp.argmin(x)) == size // 2
+    infinite = xp.full(size, math.inf) * 2
+    assert (float(xp.min(infinite)), int(xp.argmin(infinite)), int(xp.argmax(-infinite))) == (math.inf, 0, 0)
+
+
+def test_empty(device):
+    x = xp.zeros((0, 3))
+    assert_same(xp.sum(x, axis=0), np.zeros(3))
+    assert_same(xp.prod(x), 1.0)
+    assert xp.max(x, axis=1).shape == (0,)
+    assert bool(xp.all(x)) and not xp.any(x) and math.isnan(xp.mean(x))
+    with pytest.raises(ValueError, match="max: expected at least one element"):
+        xp.max(x, axis=0)

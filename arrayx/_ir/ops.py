@@ -56,6 +56,14 @@ class Op:
         return "a real dtype" if "d" in letters else "dtypes that promote to an integer or bool"
 
 
+class Custom(NamedTuple):
+    """How each backend computes an op that a user defined."""
+
+    numpy: Callable[..., Any]
+    cuda: str  # an expression in x0, x1, ..., all of type T
+    lax: Callable[..., Any]
+
+
 def _part(z: DType) -> tuple[DType, ...]:
     return z, dtypes.real_of(z)
 
@@ -82,6 +90,19 @@ def _same_integer(x: DType) -> tuple[DType, ...]:
 def _reinterpreted(kind: str, x: DType) -> tuple[DType, ...]:
     return x, np.dtype(f"{kind}{x.itemsize}")
 
+
+def _words(*types: OperandType) -> tuple[DType, ...]:
+    return (dtypes.uint64,) * (len(types) + 1)
+
+
+def _floating(*types: OperandType) -> tuple[DType, ...]:
+    return (dtypes.inexact(dtypes.promote(*types)),) * (len(types) + 1)
+
+
+_SPECIAL = (
+    "betainc betaincc digamma erf erfc erfinv expit gammainc gammaincc gammaln hurwitz_zeta i0e i1e "
+    "log_ndtr logit ndtr ndtri riemann_zeta stdtr stdtrit"
+)
 
 _ALL, _REAL, _INTEGER = "biufc", "biuf", "biu"
 
@@ -159,8 +180,12 @@ OPS = {
         Op("tanh", np.tanh),
         Op("trunc", np.trunc, _ALL),
         Op("where", _choice, _ALL),
+        *(Op(name, _words, _ALL) for name in ("multiply_high", "philox", "threefry")),
+        Op("gamma_variate", lambda *_: (dtypes.uint64, dtypes.float64, dtypes.float64)),
+        *(Op(name, _floating) for name in _SPECIAL.split()),
     ]
 }
+CUSTOM: dict[str, Custom] = {}  # users' ops, which have rows in OPS too
 
 # Each reduction, and the op that combines two of its partial results. The index reductions
 # compare values with that op and carry the position along.

@@ -1,10 +1,14 @@
 """Elementwise ops as CUDA C++ expressions."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.formulas import SHARED, Formulas, Target, Value
+from arrayx._ir.formulas.target import Piece, Round
+from arrayx._ir.ops import Custom
 
 C_TYPES = {
     dtypes.bool_: "bool",
@@ -131,3 +135,34 @@ class CudaTarget(Target):
             template = _EXPRESSIONS[op]
         unsigned = "unsigned long long" if dtype.itemsize == 8 else "unsigned int"
         return self.declare(dtype, template.format(*names, type=C_TYPES[dtype], unsigned=unsigned))
+
+    def custom(self, op: Custom, dtype: DType, *args: Value) -> str:
+        # A lambda keeps the user's names and the kernel's apart.
+        params = ", ".join(f"const {C_TYPES[dtype]} x{k}" for k in range(len(args)))
+        body = f"typedef {C_TYPES[dtype]} T; return T({op.cuda});"
+        return self.declare(dtype, f"[]({params}) {{ {body} }}({', '.join(arg.handle for arg in args)})")
+
+    def _variable(self, start: Value) -> Value:
+        self._count += 1
+        self.lines.append(f"{C_TYPES[start.dtype]} t{self._count} = {start.handle};")
+        return Value(self, f"t{self._count}", start.dtype)
+
+    def piecewise(self, args: Sequence[Value], *cases: tuple[Value, Piece], otherwise: Piece) -> Value:
+        result = self._variable(self.constant(0, dtypes.float64))
+        heads = [f"{'} else ' * bool(k)}if ({condition.handle}) {{" for k, (condition, _) in enumerate(cases)]
+        for head, piece in zip([*heads, "} else {"], [*(piece for _, piece in cases), otherwise], strict=True):
+            self.lines.append(head)
+            self.lines.append(f"{result.handle} = {self.piece(piece, args).handle};")
+        self.lines.append("}")
+        return result
+
+    def loop(self, advance: Round, state: Sequence[Value], most: int) -> Sequence[Value]:
+        variables = [self._variable(value) for value in state]
+        number = self._variable(self.constant(1, dtypes.float64))
+        self.lines += ["#pragma unroll 1", f"for (; {number.handle} <= {most}; ++{number.handle}) {{"]
+        going, following = advance(number, *variables)
+        # Copied first, since one variable's next value may be another's present one.
+        copies = [self.declare(value.dtype, value.handle) for value in following]
+        self.lines += [f"{variable.handle} = {copy};" for variable, copy in zip(variables, copies, strict=True)]
+        self.lines += [f"if (!{going.handle}) break;", "}"]
+        return variables

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from arrayx._backends.host import numpy_formulas
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.formulas import BEYOND_NUMPY, SHARED, Formulas, Target, Value
-from arrayx._ir.ops import INDEX_REDUCTIONS, OPS, REDUCTIONS
+from arrayx._ir.ops import CUSTOM, INDEX_REDUCTIONS, OPS, REDUCTIONS
 from arrayx._ir.shapes import reduced_shape
 
 # Where NumPy departs from the standard's special cases, or loses digits near zero.
@@ -38,9 +39,10 @@ def _pow(x: Any, y: Any) -> Any:
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{f"bitcast_{kind}": lambda x, kind=kind: x.view(f"{kind}{x.itemsize}").copy() for kind in "iuf"},
     "complex": _complex,
     "imag": lambda z: z.imag.copy(),
-    "popcount": lambda x: np.bitwise_count(x).astype(x.dtype),
+    "popcount": lambda x: np.bitwise_count(x.view(f"u{x.itemsize}")).astype(x.dtype),
     "real": lambda z: z.real.copy(),
     "where": np.where,
     "logical_and": np.logical_and,
@@ -52,7 +54,7 @@ _FLOAT_FUNCTIONS: dict[str, Callable[..., Any]] = {"floor_divide": _floor_divide
 
 
 class _NumpyTarget(Target):
-    formulas = Formulas({key: SHARED[key] for key in _REPLACED} | BEYOND_NUMPY)
+    formulas = Formulas({key: SHARED[key] for key in _REPLACED})
 
     def literal(self, value: np.generic) -> Any:
         return value
@@ -60,8 +62,6 @@ class _NumpyTarget(Target):
     def primitive(self, op: str, dtype: DType, *args: Value) -> Any:
         if op == "cast":
             return args[0].handle.astype(dtype)
-        if op == "bitcast":
-            return args[0].handle.view(dtype).copy()
         return function(op, args[-1].dtype.kind)(*(arg.handle for arg in args))
 
 
@@ -73,7 +73,11 @@ def _by_formula(op: str, *arrays: Any) -> Any:
 @cache
 def function(op: str, kind: str) -> Callable[..., Any]:
     """What computes `op` on operands that already have the dtypes of its signature."""
-    if (op, kind) in _NumpyTarget.formulas:
+    if op in CUSTOM:
+        return CUSTOM[op].numpy
+    if (op, kind) in BEYOND_NUMPY:
+        return partial(numpy_formulas.run, BEYOND_NUMPY[op, kind])
+    if (op, kind) in _REPLACED:
         return partial(_by_formula, op)
     if kind == "f" and op in _FLOAT_FUNCTIONS:
         return _FLOAT_FUNCTIONS[op]

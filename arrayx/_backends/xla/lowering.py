@@ -11,7 +11,8 @@ from arrayx._backends.xla import functions
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType, float32, float64
 from arrayx._ir.formulas import SHARED, Formulas, Target, Value
-from arrayx._ir.ops import INDEX_REDUCTIONS, identity
+from arrayx._ir.formulas.target import Piece, Round
+from arrayx._ir.ops import INDEX_REDUCTIONS, Custom, identity
 from arrayx._ir.shapes import Shape, c_strides, reduced_shape
 
 # XLA's algebraic simplifier rewrites `x / 3`, `mask * x` and more, which changes results.
@@ -109,6 +110,12 @@ def broadcast(x: Any, shape: Shape) -> Any:
     return lax.broadcast_in_dim(x, shape, tuple(range(len(shape) - np.ndim(x), len(shape))))
 
 
+def _aligned(values: Sequence[Value]) -> list[Any]:
+    """The handles, broadcast to one shape."""
+    shape = np.broadcast_shapes(*(np.shape(value.handle) for value in values))
+    return [broadcast(value.handle, shape) for value in values]
+
+
 def positions(shape: Shape, strides: Sequence[int]) -> Any:
     """The position that `strides` reach at each index."""
     terms = [lax.broadcasted_iota(np.int64, shape, axis) * np.int64(s) for axis, s in enumerate(strides) if s]
@@ -142,6 +149,8 @@ class XlaTarget(Target):
         self._on_cpu = platform == "cpu"
         self.formulas = _cpu if self._on_cpu else _accelerator
         self._ones = {dtype: lax.convert_element_type(one, dtype) for dtype in (float32, float64)}
+        self._wanted = self.constant(True, dtypes.bool_)  # the elements that will keep the piece being lowered
+        self._shape: Shape = ()  # of the instruction being lowered
 
     def one(self, dtype: DType) -> Value:
         """A 1 that the compiler cannot see through."""
@@ -155,8 +164,49 @@ class XlaTarget(Target):
             return lax.convert_element_type(args[0].handle, dtype)
         if op == "bitcast":
             return lax.bitcast_convert_type(args[0].handle, dtype)
-        shape = np.broadcast_shapes(*(np.shape(arg.handle) for arg in args))
-        return _PRIMITIVES[op](*(broadcast(arg.handle, shape) for arg in args))
+        return _PRIMITIVES[op](*_aligned(args))
+
+    def instruction(self, op: str, dtype: DType, args: list[Value], param: Any) -> Value:
+        self._shape = np.broadcast_shapes(*(np.shape(arg.handle) for arg in args))
+        return super().instruction(op, dtype, args, param)
+
+    def custom(self, op: Custom, dtype: DType, *args: Value) -> Any:
+        return lax.convert_element_type(op.lax(*_aligned(args)), dtype)
+
+    def piecewise(self, args: Sequence[Value], *cases: tuple[Value, Piece], otherwise: Piece) -> Value:
+        # Every piece is computed for every element, but loops wait only for the elements that need them.
+        outer = left = self._wanted
+        values = []
+        for condition, piece in cases:
+            self._wanted, left = left & condition, left & ~condition
+            values.append((condition, self.piece(piece, args)))
+        self._wanted = left
+        result = self.piece(otherwise, args)
+        self._wanted = outer
+        for condition, value in reversed(values):
+            result = self.where(condition, value, result)
+        return result
+
+    def loop(self, advance: Round, state: Sequence[Value], most: int) -> Sequence[Value]:
+        outer = self._wanted
+
+        def typed(handles: Sequence[Any]) -> list[Value]:
+            return [Value(self, handle, np.dtype(handle.dtype)) for handle in handles]
+
+        def unfinished(carry: list[Any]) -> Any:
+            return (carry[0] <= most) & self._fold("max", carry[1], tuple(range(carry[1].ndim)))
+
+        def body(carry: list[Any]) -> list[Any]:
+            number, active, *values = typed(carry)
+            self._wanted = active
+            going, following = advance(number, *values)
+            kept = (self.where(active, new, old) for new, old in zip(following, values, strict=True))
+            return [value.handle for value in (number + 1, active & going, *kept)]
+
+        start = [broadcast(value.handle, self._shape) for value in (outer, *state)]
+        finished = lax.while_loop(unfinished, body, [np.float64(1), *start])
+        self._wanted = outer
+        return typed(finished[2:])
 
     def where_rarely(self, condition: Value, rare: Callable[[], Value], usual: Callable[[], Value]) -> Value:
         """`where(condition, rare(), usual())` in float64, skipping `rare` if no element needs it."""

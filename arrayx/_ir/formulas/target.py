@@ -1,6 +1,6 @@
 """The small language that formulas are written in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,9 +8,12 @@ import numpy as np
 
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
-from arrayx._ir.ops import OPS
+from arrayx._ir.ops import CUSTOM, OPS, Custom
 
 Formula = Callable[..., "Value"]
+Piece = Formula | float  # of a piecewise function: `piece(m, *args)`, or a constant
+# One round of a loop: from its number and the state, to whether to go on and the next state.
+Round = Callable[..., tuple["Value", Sequence["Value"]]]
 
 
 class Formulas(dict[tuple[str, str], Formula]):
@@ -77,6 +80,28 @@ class Target:
         """The handle of a constant."""
         raise NotImplementedError
 
+    def custom(self, op: Custom, dtype: DType, *args: Value) -> Any:
+        """The handle of a user's op applied to `args`."""
+        raise NotImplementedError
+
+    def piecewise(self, args: Sequence[Value], *cases: tuple[Value, Piece], otherwise: Piece) -> Value:
+        """In float64, the piece of the first case that holds. Pieces read no values but `args`."""
+        raise NotImplementedError
+
+    def loop(self, advance: Round, state: Sequence[Value], most: int) -> Sequence[Value]:
+        """The state after rounds 1.0, 2.0, ... `most`. Each element stops by itself, whatever its neighbours do."""
+        raise NotImplementedError
+
+    def piece(self, piece: Piece, args: Sequence[Value]) -> Value:
+        return piece(self, *args) if callable(piece) else self.constant(piece, dtypes.float64)
+
+    def polynomial(self, z: Value, coefficients: Sequence[float]) -> Value:
+        """By Horner's rule, lowest power first."""
+        result = self.constant(coefficients[-1], z.dtype)
+        for coefficient in reversed(coefficients[:-1]):
+            result = self.native("multiply", result, z) + coefficient  # free to contract to an FMA
+        return result
+
     def constant(self, value: Any, dtype: DType) -> Value:
         return Value(self, self.literal(dtypes.scalar(value, dtype)), dtype)
 
@@ -108,6 +133,8 @@ class Target:
         """Lower one elementwise node. A "pow" may carry a fixed exponent as its `param`."""
         if op == "cast":
             return self.cast(args[0], dtype)
+        if op in CUSTOM:
+            return Value(self, self.custom(CUSTOM[op], dtype, *args), dtype)
         if param is not None and ("fixed_pow", dtype.kind) in self.formulas:
             return self.formulas["fixed_pow", dtype.kind](self, args[0], param)
         return self.apply(op, *args)

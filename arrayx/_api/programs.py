@@ -1,0 +1,66 @@
+"""Running a function written in `jax.lax` on arrays of any device."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from arrayx._api import access, dispatch
+from arrayx._api.array import Array
+from arrayx._backends.base import Backend, Buffer, MutableBackend
+from arrayx._devices.discovery import backend_of
+from arrayx._engine.pending import lock
+from arrayx._ir.device import CPU, Device
+
+
+def _is_dense(x: Array, backend: Backend) -> bool:
+    view = None if x._host is not None else access.view_of(x)
+    return view is None or (isinstance(backend, MutableBackend) and view.is_contiguous())
+
+
+@contextmanager
+def dense(arrays: Sequence[Array]) -> Iterator[list[Buffer]]:
+    """The values as native arrays, to be read inside the block. All but small `cpu` views are in C order."""
+    backend = backend_of(arrays[0].device)
+    held = [x if _is_dense(x, backend) else access.copy(x) for x in arrays]
+    with lock:
+        operands = access.operands_of(held)
+        yield [backend.window(*operand) if isinstance(backend, MutableBackend) else operand[0] for operand in operands]
+
+
+def xla_backend(caller: str, device: Device) -> Any:
+    """The XLA backend that can reach the memory of `device`."""
+    if device._kind != "cuda":
+        return backend_of(Device("xla:cpu") if device is CPU else device)
+    try:
+        return backend_of(Device(f"xla:gpu:{device._index}"))
+    except ValueError as error:
+        raise ValueError(f"{caller}: an array on {device} needs JAX's GPU plugin here, but {error}") from None
+
+
+def platform(device: Device) -> str:
+    """XLA's name for the hardware: "cpu", "gpu" or "tpu"."""
+    if device._kind == "mesh":
+        return str(xla_backend("", device).native.devices.flat[0].platform)
+    return "gpu" if device._kind == "cuda" else device._kind.removeprefix("xla:")
+
+
+def run(
+    caller: str,
+    function: Callable[..., Any],
+    arrays: Sequence[Array],
+    extras: Sequence[np.ndarray] = (),
+    exact: bool = False,
+) -> Any:
+    """`function(*arrays, *extras)`, for arrays on one device. Equal functions share their compiled programs.
+
+    `exact` keeps XLA from rewriting the arithmetic.
+    """
+    from arrayx._backends.xla import programs
+
+    device, committed = dispatch.place_of(arrays[0])
+    home, xla = backend_of(device), xla_backend(caller, device)
+    with dense(arrays) as buffers:
+        results, rebuild = programs.run(caller, function, buffers, extras, exact, home, xla)
+    return rebuild([access.from_buffer(result, device, committed) for result in results])

@@ -1,0 +1,103 @@
+"""Whole functions as XLA programs, run on the memory of any backend."""
+
+import re
+import weakref
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from arrayx._backends.base import Backend, Buffer
+from arrayx._backends.xla import runtime
+from arrayx._backends.xla.lowering import INEXACT_PASSES
+from arrayx._config.counters import count
+from arrayx._ir.dtypes import SUPPORTED, DType
+from arrayx._ir.shapes import Shape
+
+Rebuild = Callable[[Sequence[Any]], Any]  # puts flat results back in the tuples that the function returned
+
+_GPU_ALIGNMENT = 256  # bytes; XLA's kernels count on aligned arguments
+
+
+@lru_cache(maxsize=256)
+def _program(
+    caller: str,
+    function: Callable[..., Any],
+    inputs: tuple[tuple[Shape, DType], ...],
+    shardings: tuple[Any, ...] | None,
+    device: Any,
+    exact: bool,
+) -> tuple[runtime.Program, Rebuild]:
+    structures = []
+
+    def flat(*args: Any) -> tuple[Any, ...]:
+        leaves, structure = jax.tree.flatten(function(*args))
+        structures.append(structure)
+        for leaf in leaves:
+            if (dtype := getattr(leaf, "dtype", None)) is not None and dtype not in SUPPORTED:
+                raise TypeError(f"{caller}: expected results in arrayx's dtypes, got {dtype}; convert them inside")
+        return tuple(leaves)
+
+    layout: dict[str, Any] = {} if shardings is None else {"shardings": list(shardings)}
+    lowered = runtime.lower(flat, inputs, device, **layout)
+    if re.search(r"@\w*python_\w*callback", text := lowered.as_text()):
+        raise TypeError(f"{caller}: expected a pure function, got one that calls back into Python; do that outside it")
+    # A function has no name that outlasts the process, so its text is its key on disk.
+    executable = runtime.compiled((text, exact), lambda: lowered, device, INEXACT_PASSES * exact)
+    return executable, structures[0].unflatten
+
+
+class _Owner:
+    """Keeps alive an XLA result that nothing else refers to, whose memory is therefore ours to write."""
+
+    __array_interface__: dict[str, Any]
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+
+
+def _to_numpy(result: Any) -> np.ndarray:
+    owner, interface = _Owner(result), np.asarray(result).__array_interface__
+    owner.__array_interface__ = interface | {"data": (result.unsafe_buffer_pointer(), False)}
+    return np.asarray(owner)
+
+
+def _from_cupy(buffer: Buffer, home: Any) -> Any:
+    with home.current():
+        return jax.dlpack.from_dlpack(buffer.copy() if buffer.data.ptr % _GPU_ALIGNMENT else buffer)
+
+
+def _to_cupy(result: Any, home: Any) -> Buffer:
+    buffer, owner = home.import_array(result), _Owner(result)
+    # XLA knows nothing of our stream, and would reuse the memory under kernels that have yet to run.
+    weakref.finalize(owner, home.wait, buffer).atexit = False
+    return home.lend(buffer, owner)
+
+
+def run(
+    caller: str,
+    function: Callable[..., Any],
+    buffers: Sequence[Buffer],
+    extras: Sequence[np.ndarray],
+    exact: bool,
+    home: Backend,
+    xla: Any,
+) -> tuple[list[Buffer], Rebuild]:
+    """Run `function` through the backend `xla`, on buffers of `home`, and wait for its results."""
+    kind = home.device._kind
+    with runtime.isolated():
+        if kind == "cuda":
+            buffers = [_from_cupy(x, home) if x.size else xla.empty(x.shape, x.dtype) for x in buffers]
+        args = [*buffers, *(map(xla.upload, extras) if kind == "mesh" else extras)]
+        inputs = tuple([(x.shape, x.dtype) for x in args])
+        shardings = tuple([x.sharding for x in args]) if kind == "mesh" else None
+        executable, rebuild = _program(caller, function, inputs, shardings, xla.native, exact)
+        count("launches")
+        # The wait brings a handler's error to the call, and ends XLA's reading of mutable memory.
+        results = list(jax.block_until_ready(executable(*args)))  # type: ignore[no-untyped-call]
+        if home is not xla:
+            adopt = _to_numpy if kind == "cpu" else lambda result: _to_cupy(result, home)
+            results = [adopt(x) if x.size else home.empty(x.shape, x.dtype) for x in results]
+    return results, rebuild

@@ -89,7 +89,7 @@ def _by_numpy(name: str, rule: Callable[..., Any], *arrays: Any) -> np.ndarray:
 
 
 def _check_result(name: str, rule: str, result: Any, shape: tuple[int, ...], dtype: DType) -> None:
-    found = getattr(result, "shape", None), getattr(result, "dtype", type(result).__name__)
+    found: Any = getattr(result, "shape", None), getattr(result, "dtype", type(result).__name__)
     if found[0] != shape or not (np.can_cast(found[1], dtype, "same_kind") or {found[1].kind, dtype.kind} == {*"iu"}):
         raise TypeError(
             f"{name}: expected the {rule} rule to return {dtype} of shape {shape}, got {found[1]} of shape {found[0]}"
@@ -110,7 +110,7 @@ def _check_lax(op: str, nin: int, dtype: DType) -> None:
     name, shape = OPS[op].name, (2, 3)
     try:
         with runtime.isolated():
-            result = jax.eval_shape(CUSTOM[op].lax, *[jax.ShapeDtypeStruct(shape, dtype)] * nin)
+            result = jax.eval_shape(CUSTOM[op].lax, *[np.empty(shape, dtype)] * nin)
     except Exception as error:
         raise TypeError(f"{name}: expected a lax rule that can be traced on {dtype} arrays, got: {error}") from error
     _check_result(name, "lax", result, shape, dtype)

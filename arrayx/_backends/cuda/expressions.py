@@ -117,7 +117,7 @@ class CudaTarget(Target):
     def literal(self, value: np.generic) -> str:
         dtype = value.dtype
         if dtype.kind == "c":
-            return f"{C_TYPES[dtype]}{{{self.literal(value.real)}, {self.literal(value.imag)}}}"  # type: ignore[attr-defined]
+            return f"{C_TYPES[dtype]}{{{self.literal(value.real)}, {self.literal(value.imag)}}}"
         # Written as bits, which is exact and covers NaN and the infinities.
         unsigned = np.dtype(f"u{dtype.itemsize}")
         bits = f"({C_TYPES[unsigned]}){int(value.view(unsigned)):#x}ULL"

@@ -41,11 +41,12 @@ class _BareTarget(Target):
     def piecewise(self, args: Sequence[Any], *cases: tuple[Any, Piece], otherwise: Piece) -> Any:
         if not any(arg.ndim for arg in args):
             return self.piece(next((piece for condition, piece in cases if condition), otherwise), args)
-        args = np.broadcast_arrays(*args)
-        result, left = np.empty(args[0].shape), np.ones(args[0].shape, bool)
+        vectors: Any = np.broadcast_arrays(*args)
+        result: Any = np.empty(vectors[0].shape)
+        left = np.ones(result.shape, bool)
         for condition, piece in (*cases, (np.True_, otherwise)):
             if (chosen := np.flatnonzero(left & condition)).size:
-                result[chosen] = self.piece(piece, [arg[chosen] for arg in args])
+                result[chosen] = self.piece(piece, [vector[chosen] for vector in vectors])
                 left &= ~condition
         return result
 

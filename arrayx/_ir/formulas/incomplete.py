@@ -116,7 +116,8 @@ def _small_beta(m: Target, a: Value, b: Value, x: Value, y: Value, gap: Value, u
         growth = growth + a / (b + k) * (1 + growth)
     c = b + ASYMPTOTIC_FROM
     rest = m.where(a < 1e-4, a * stirling_slope(m, c + 0.5 * a), stirling_series(m, c + a) - stirling_series(m, c))
-    exponent = a * (ln(m, x * (c + a)) - 1) + (c - 0.5) * ln1p(m, a / c) + rest - ln1p(m, growth)
+    rest = rest + m.where(a / c < EPSILON, a * (1 - 0.5 / c), (c - 0.5) * ln1p(m, a / c))  # a / c may underflow
+    exponent = a * (ln(m, x * (c + a)) - 1) + rest - ln1p(m, growth)
     lower, complement = _small_parameter_tails(m, a, exponent - small_gammaln1p(m, a), lambda k: (k - b) * x / k)
     return m.where(upper, complement, lower)
 
@@ -187,7 +188,7 @@ _POWER_LAW_FROM = 1e100  # |t|, from which its tails are a power of t, and befor
 
 
 def _student_mass(m: Target, df: Value, t: Value, inner: Value) -> Value:
-    """The probability beyond a positive t on both sides, or if `inner`, within it."""
+    """The probability beyond a positive t on both sides, or if `inner`, within a moderate one."""
     near = m.minimum(t, _POWER_LAW_FROM)
     square = near * near
     x, y = df / (df + square), square / (df + square)
@@ -207,17 +208,19 @@ def _stdtr(m: Target, df: Value, t: Value) -> Value:
 def _stdtrit(m: Target, df: Value, p: Value) -> Value:
     def inside(m: Target, df: Value, p: Value) -> Value:
         # Newton's method on the logarithms of t and of the smaller mass, whose graph is concave.
-        outer = 2 * m.minimum(p, 1 - p)
-        inner = outer > 0.5
-        mass, a = m.where(inner, 1 - outer, outer), 0.5 * df
+        outer, a = 2 * m.minimum(p, 1 - p), 0.5 * df
         log_peak = a * ln1p(m, 0.5 / a) - 0.5 + stirling_error(m, a + 0.5) - stirling_error(m, a)
         z = abs(ndtri(m, p))
-        # Start from the normal quantile with its first correction, or far out from the power law of the tails.
+        # Start from a stretched normal quantile, or far out from the power law of the tails.
         power_law = m.sqrt(df) * m.exp((log_peak - ln(m, outer * m.sqrt(df) * (_ROOT_TAU / 2))) / df)
-        start = m.where(~inner & (z * z > df), power_law, z * (1 + (z * z + 1) / (4 * m.maximum(df, 1))))
+        stretched = m.sqrt(df * m.expm1(z * z / m.maximum(df - 0.5, 0.5)))
+        far = power_law * power_law > 30 * df
+        start, inner = m.where(far, power_law, stretched), (outer > 0.5) & ~far
+        mass = m.where(inner, 1 - outer, outer)
 
         def advance(k: Value, t: Value) -> tuple[Value, Sequence[Value]]:
-            found = m.maximum(_student_mass(m, df, t, inner), 1e-307)
+            found = _student_mass(m, df, t, inner)
+            found = m.where(found == 0, mass, found)  # after an underflow, no step can do better
             spread = m.where(t < _POWER_LAW_FROM, ln1p(m, t * t / df), 2 * ln(m, t) - ln(m, df))
             slope = m.exp(log_peak - (a + 0.5) * spread + ln(m, t) - ln(m, found)) * (2 / _ROOT_TAU)
             step = ln(m, mass / found) / m.where(inner, slope, -slope)

@@ -4,11 +4,14 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from jax import lax
 
 import arrayx as xp
 from arrayx._api.combining import trace
-from arrayx.extend import reduce, scan
+from arrayx.extend import define_elementwise, reduce, scan
 from tests.helpers import DTYPES, LARGE, assert_close, assert_same, host, run_python
+
+LARGER = define_elementwise("larger", nin=2, dtypes=[xp.float64], numpy=np.maximum, cuda="fmax(x0, x1)", lax=lax.max)
 
 
 def affine(first, second):
@@ -148,6 +151,10 @@ def test_traced_once_and_scalars_are_arguments(device):
     assert (calls, counts.compiles, counts.launches) == ([3, 4], 0, 1)
 
 
+def test_combiner_with_a_defined_op(device):
+    assert_same(scan(LARGER, xp.asarray([1.0, 3.0, 2.0])), [1.0, 3.0, 3.0])
+
+
 def test_combiner_longer_than_a_region(device):
     def roundabout(a, b):
         for _ in range(120):
@@ -221,7 +228,7 @@ print(len(jax.devices("cpu")))
         (welford, [xp.float64] * 3),
         (first_largest, [xp.float32, xp.int64]),
         (last_nonzero, DTYPES),
-        (lambda a, b: (xp.logaddexp(a[0], b[0]), 1), [xp.float64, xp.int8]),
+        (lambda a, b: (LARGER(xp.logaddexp(a[0], b[0]), 0.5), 1), [xp.float64, xp.int8]),
     ],
 )
 def test_cuda_kernels_compile(fn, types):

@@ -1,69 +1,28 @@
 """Native handlers, and dropping caches."""
 
-import ctypes
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 
 import arrayx as xp
 from arrayx._backends.host import memory
 from arrayx._engine.plans import plan
-from arrayx.extend import clear_caches, ffi_call, include_dir, register_ffi_target, scan
+from arrayx.extend import clear_caches, ffi_call, register_ffi_target, scan
+from tests.ffi_handlers import registered
 from tests.helpers import LARGE, assert_same
 
-SOURCE = """
-#include "xla/ffi/api/ffi.h"
-namespace ffi = xla::ffi;
-using Vector = ffi::BufferR1<ffi::F64>;
-
-static ffi::Error axpy(Vector x, Vector y, float a, bool negate, std::string_view mode, ffi::Span<const int64_t> terms,
-                       ffi::Result<Vector> z, ffi::ResultBufferR0<ffi::S64> count) {
-  if (mode != "plain") return ffi::Error::InvalidArgument("axpy knows no such mode");
-  for (size_t i = 0; i < x.element_count(); ++i)
-    z->typed_data()[i] = (negate ? -a : a) * x.typed_data()[i] + y.typed_data()[i];
-  *count->typed_data() = x.element_count();
-  for (int64_t term : terms) *count->typed_data() += term;
-  return ffi::Error::Success();
-}
-XLA_FFI_DEFINE_HANDLER_SYMBOL(Axpy, axpy, ffi::Ffi::Bind().Arg<Vector>().Arg<Vector>().Attr<float>("a")
-    .Attr<bool>("negate").Attr<std::string_view>("name").Attr<ffi::Span<const int64_t>>("terms")
-    .Ret<Vector>().Ret<ffi::BufferR0<ffi::S64>>());
-
-static ffi::Error shift(Vector x, double by, ffi::Result<Vector> y) {
-  for (size_t i = 0; i < x.element_count(); ++i) y->typed_data()[i] = x.typed_data()[i] + by;
-  return ffi::Error::Success();
-}
-XLA_FFI_DEFINE_HANDLER_SYMBOL(Shift, shift, ffi::Ffi::Bind().Arg<Vector>().Attr<double>("by").Ret<Vector>());
-"""
 ATTRIBUTES = {"a": np.float32(2), "negate": True, "name": "plain", "terms": (10, 20)}
 
 
-@pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    import jax
-
-    if shutil.which("g++") is None:
-        pytest.skip("needs g++")
-    path = tmp_path_factory.mktemp("ffi") / "handlers.so"
-    command = ["g++", "-std=c++17", "-shared", "-fPIC", "-w", "-I", include_dir(), "-x", "c++", "-", "-o", path]
-    subprocess.run(command, input=SOURCE, text=True, check=True)
-    built = ctypes.CDLL(str(path))
-    register_ffi_target("test_axpy", jax.ffi.pycapsule(built.Axpy), "cpu")
-    register_ffi_target("test_shift", built.Shift, "cpu")
-    return built
-
-
 @pytest.fixture(params=["cpu", "xla:cpu"])
-def on_cpu(request, library):
+def on_cpu(request):
+    registered()
     with xp.default_device(request.param):
         yield request.param
 
 
 def test_typed_attributes_and_several_results(on_cpu):
     x = xp.arange(6.0)
-    z, count = ffi_call("test_axpy", x[::2], x[:3] + 1, out=[x[:3], ((), xp.int64)], **ATTRIBUTES)
+    z, count = ffi_call("axpy", x[::2], x[:3] + 1, out=[x[:3], ((), xp.int64)], **ATTRIBUTES)
     assert z.device == on_cpu
     assert_same(z, [1.0, -2.0, -5.0])
     assert_same(count, np.int64(33))
@@ -71,30 +30,30 @@ def test_typed_attributes_and_several_results(on_cpu):
 
 def test_batch_axes(on_cpu):
     x = np.arange(24.0).reshape(2, 3, 4)
-    z, count = ffi_call("test_axpy", xp.asarray(x), x + 1, out=(x, ((2, 3), "int64")), batch_dims=2, **ATTRIBUTES)
+    z, count = ffi_call("axpy", xp.asarray(x), x + 1, out=(x, ((2, 3), "int64")), batch_dims=2, **ATTRIBUTES)
     assert_same(z, 1 - x)
     assert_same(count, np.full((2, 3), 34))
-    assert ffi_call("test_shift", xp.ones((0, 4)), out=((0, 4), float), batch_dims=1, by=1.0).shape == (0, 4)
+    assert ffi_call("shift", xp.ones((0, 4)), out=((0, 4), float), batch_dims=1, by=1.0).shape == (0, 4)
 
 
 def test_equal_attributes_with_other_bits_are_told_apart(on_cpu):
     x = xp.asarray([-0.0])
-    assert_same(ffi_call("test_shift", x, out=x, by=0.0), [0.0])
-    assert_same(ffi_call("test_shift", x, out=(1, xp.float64), by=-0.0), [-0.0])
+    assert_same(ffi_call("shift", x, out=x, by=0.0), [0.0])
+    assert_same(ffi_call("shift", x, out=(1, xp.float64), by=-0.0), [-0.0])
     with pytest.raises(RuntimeError, match="Wrong scalar data type"):
-        ffi_call("test_shift", x, out=x, by=0)
+        ffi_call("shift", x, out=x, by=0)
 
 
 def test_errors_come_at_the_call(on_cpu):
     x = xp.ones(3)
     with pytest.raises(RuntimeError, match="no such mode"):
-        ffi_call("test_axpy", x, x, out=[x, ((), xp.int64)], **ATTRIBUTES | {"name": "other"})
+        ffi_call("axpy", x, x, out=[x, ((), xp.int64)], **ATTRIBUTES | {"name": "other"})
     with pytest.raises(ValueError, match="share 1 leading axes"):
-        ffi_call("test_shift", x, out=((2,), xp.float64), batch_dims=1, by=1.0)
+        ffi_call("shift", x, out=((2,), xp.float64), batch_dims=1, by=1.0)
     with pytest.raises(TypeError, match="expected out to be"):
-        ffi_call("test_shift", x, out=3, by=1.0)
+        ffi_call("shift", x, out=3, by=1.0)
     with pytest.raises(TypeError, match="for by, got None"):
-        ffi_call("test_shift", x, out=x, by=None)
+        ffi_call("shift", x, out=x, by=None)
 
 
 def test_unknown_target(device):
@@ -102,10 +61,11 @@ def test_unknown_target(device):
         ffi_call("absent", xp.ones(3), out=xp.ones(3))
 
 
-def test_bad_registrations(library):
-    register_ffi_target("test_shift", library.Shift, "cpu")  # the same handler again is harmless
+def test_bad_registrations():
+    library = registered()
+    register_ffi_target("shift", library.Shift, "cpu")  # the same handler again is harmless
     with pytest.raises(ValueError, match="only one handler"):
-        register_ffi_target("test_shift", library.Axpy, "cpu")
+        register_ffi_target("shift", library.Axpy, "cpu")
     with pytest.raises(TypeError, match="PyCapsule"):
         register_ffi_target("other", print, "cpu")
     with pytest.raises(ValueError, match="platform"):

@@ -12,11 +12,18 @@ from arrayx._backends.base import Backend, Buffer, MutableBackend
 from arrayx._devices.discovery import backend_of
 from arrayx._engine.pending import lock
 from arrayx._ir.device import CPU, Device
+from arrayx._ir.shapes import c_strides
+from arrayx._ir.view import View
 
 
 def _is_dense(x: Array, backend: Backend) -> bool:
     view = None if x._host is not None else access.view_of(x)
     return view is None or (isinstance(backend, MutableBackend) and view.is_contiguous())
+
+
+def _native(backend: Any, buffer: Buffer, view: View | None) -> Buffer:
+    # An axis of length 1 may have any stride, which DLPack's consumers could take for another layout.
+    return buffer if view is None else backend.window(buffer, view._replace(strides=c_strides(view.shape)))
 
 
 @contextmanager
@@ -25,8 +32,7 @@ def dense(arrays: Sequence[Array]) -> Iterator[list[Buffer]]:
     backend = backend_of(arrays[0].device)
     held = [x if _is_dense(x, backend) else access.copy(x) for x in arrays]
     with lock:
-        operands = access.operands_of(held)
-        yield [backend.window(*operand) if isinstance(backend, MutableBackend) else operand[0] for operand in operands]
+        yield [_native(backend, *operand) for operand in access.operands_of(held)]
 
 
 def xla_backend(caller: str, device: Device) -> Any:

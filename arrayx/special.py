@@ -16,6 +16,8 @@ from arrayx._ir import dtypes
 __all__ = [
     "betainc",
     "betaincc",
+    "chdtr",
+    "chdtrc",
     "digamma",
     "erf",
     "erfc",
@@ -113,6 +115,16 @@ def gammainc(a: _Real, x: _Real, /) -> Array:
 def gammaincc(a: _Real, x: _Real, /) -> Array:
     """`1 - gammainc(a, x)`, with the digits of a small result."""
     return _apply("gammaincc", a, x)
+
+
+def chdtr(df: _Real, x: _Real, /) -> Array:
+    """The mass below `x` of the chi-squared distribution with `df` degrees of freedom."""
+    return _apply("chdtr", *(value / 2 for value in _floating("chdtr", df, x)), op="gammainc")
+
+
+def chdtrc(df: _Real, x: _Real, /) -> Array:
+    """`1 - chdtr(df, x)`, with the digits of a small result."""
+    return _apply("chdtrc", *(value / 2 for value in _floating("chdtrc", df, x)), op="gammaincc")
 
 
 def betainc(a: _Real, b: _Real, x: _Real, /) -> Array:

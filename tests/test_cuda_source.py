@@ -6,7 +6,7 @@ import pytest
 import arrayx as xp
 from arrayx._backends.cuda import source
 from arrayx._backends.cuda.layout import Arranged
-from arrayx._engine.capture import capture
+from arrayx._engine.capture import capture, outline
 from arrayx._engine.plans import plan
 from benchmarks.workloads import WORKLOADS
 from tests.helpers import DTYPES
@@ -33,7 +33,7 @@ class Compiler:
 
 def compiled(arrays):
     captured = capture({x._storage.node: None for x in arrays if x._storage.node.data is None})
-    return plan(captured.key, Compiler(), False).describe(captured.values)
+    return plan(outline(captured.key).region, Compiler(), False).describe([])
 
 
 @pytest.fixture(autouse=True)

@@ -73,6 +73,12 @@ def test_stdtrit_inverts_the_far_tails():
     assert_same(special.stdtrit(3, [0, 1]), [-np.inf, np.inf])
 
 
+@pytest.mark.parametrize("name", ["chdtr", "chdtrc"])
+def test_chi_squared(name):
+    df, x = np.meshgrid([-1, 0, 1, 7, np.inf], [-1, 0, 0.5, 90, np.inf, np.nan])
+    assert_near(getattr(special, name)(df, x), getattr(scipy.special, name)(df, x))
+
+
 def test_dtypes_and_broadcasting(device):
     a, x = np.float32([[0.5], [30]]), np.float32([0.1, 2, 33])
     assert_close(special.gammainc(xp.asarray(a), x), scipy.special.gammainc(a, x), ulps=2)

@@ -146,11 +146,10 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
 
 
 def _element(x: Array) -> np.ndarray | None:
-    """One element picked from a computed array, read without a launch."""
+    """One element picked from an array, read straight from that array's buffer."""
     node = x._storage.node
-    inputs = node.inputs
-    if node.op != "view" or node.shape or x._window is not None or node.device is CPU:
+    inputs, form = node.inputs, node.form
+    if not inputs or form.op != "view" or form.shape or x._window is not None or form.device is CPU:
         return None
-    if not inputs or inputs[0].data is None:
-        return None
-    return backend_of(node.device).download(inputs[0].data, View((), (), inputs[1]))
+    evaluate([inputs[0]])
+    return backend_of(form.device).download(inputs[0].data, View((), (), inputs[1]))

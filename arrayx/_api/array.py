@@ -51,7 +51,7 @@ class Array:
         """The type of the elements."""
         if self._host is not None:
             return self._host.dtype  # type: ignore[no-any-return]
-        dtype = self._storage.node.dtype
+        dtype = self._storage.node.form.dtype
         return real_of(dtype) if self._window is not None and self._window.part else dtype
 
     @property
@@ -59,7 +59,7 @@ class Array:
         """The length of each axis."""
         if self._host is not None:
             return self._host.shape  # type: ignore[no-any-return]
-        return self._storage.node.shape if self._window is None else self._window.view.shape
+        return self._storage.node.form.shape if self._window is None else self._window.view.shape
 
     @property
     def ndim(self) -> int:
@@ -84,7 +84,7 @@ class Array:
     @property
     def device(self) -> Device:
         """Where the array lives."""
-        return CPU if self._host is not None else self._storage.node.device
+        return CPU if self._host is not None else self._storage.node.form.device
 
     @property
     def committed(self) -> bool:
@@ -132,7 +132,8 @@ class Array:
 
     def block_until_ready(self) -> Array:
         """Compute the array, wait for its device, and return it. This is only needed for timing."""
-        inspection.block_until_ready(self)
+        if self._host is None:
+            inspection.block_until_ready(self)
         return self
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:

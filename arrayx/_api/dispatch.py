@@ -3,6 +3,7 @@
 Each one either runs in NumPy at once or records a node.
 """
 
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -28,7 +29,7 @@ _SURELY_FITS = 1 << 27  # elements
 
 
 def check_fits(caller: str, shape: Shape, dtype: DType, device: Device) -> None:
-    if prod(shape) * dtype.itemsize > (capacity := backend_of(device).capacity()):
+    if prod(shape) > _SURELY_FITS and prod(shape) * dtype.itemsize > (capacity := backend_of(device).capacity()):
         raise MemoryError(
             f"{caller}: a {dtype} array of shape {shape} can never fit in the {capacity / 2**30:.1f} GiB "
             f"that {device} may use; work in pieces"
@@ -38,8 +39,7 @@ def check_fits(caller: str, shape: Shape, dtype: DType, device: Device) -> None:
 def _deferred(
     op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, place: Placement, now: bool = False
 ) -> Array:
-    if prod(shape) > _SURELY_FITS:
-        check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
+    check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
     storage = Storage(record(op, inputs, param, shape, dtype, place[0]))
     if now or current().fuse == "never":
         evaluate([storage.node])
@@ -142,21 +142,28 @@ def _host_input(x: Any, dtype: DType) -> Any:
     return x if x.dtype == dtype else QUIET.copy().run(numpy_ops.cast, x, dtype)
 
 
+@lru_cache(maxsize=1024)
+def _reduction(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> tuple[Shape, int, int]:
+    """The result's shape, the elements in each of its reductions, and those in all."""
+    return reduced_shape(shape, axes, keepdims), prod([shape[axis] for axis in axes]), prod(shape)
+
+
 def reduce(op: str, x: Array, axes: tuple[int, ...], keepdims: bool, dtype: DType | None = None) -> Array:
     """Reduce `x`, cast to `dtype`, over ascending `axes`."""
     dtype = x.dtype if dtype is None else dtype
     result_type = dtypes.int64 if op in INDEX_REDUCTIONS else dtype
     host = x._host
-    if host is not None and host.size and (axes or op not in INDEX_REDUCTIONS) and current().fuse != "always":
-        return _by_numpy(x._committed, numpy_ops.reduce, op, host, axes, result_type, keepdims)
-    shape, length = reduced_shape(x.shape, axes, keepdims), prod([x.shape[axis] for axis in axes])
+    if host is not None and host.size and axes and current().shortcut:
+        values = QUIET.copy().run(numpy_ops.reduce, op, host, axes, result_type, keepdims)
+        return access.from_host(np.asarray(values, order="C"), x._committed)
+    shape, length, size = _reduction(x.shape, axes, keepdims)
     if length == 0 and op not in ("sum", "prod"):
         raise ValueError(f"{op}: expected at least one element along the reduced axes, got shape {x.shape}")
-    if x.size == 0 or (length == 1 and op in INDEX_REDUCTIONS):
+    if size == 0 or (length == 1 and op in INDEX_REDUCTIONS):
         return fill(shape, identity(op, dtype) if length == 0 else 0, result_type, place_of(x))
     if length == 1:
         return access.copy(views.reshape(cast(x, dtype), shape))
-    if access.runs_in_numpy(x.device, x.size):
+    if access.runs_in_numpy(x.device, size):
         return _by_numpy(x._committed, numpy_ops.reduce, op, access.to_numpy(x), axes, result_type, keepdims)
     node = access.node_of(x)
     node = node if node.dtype == dtype else record("cast", (node,), None, node.shape, dtype, node.device)

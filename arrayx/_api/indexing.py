@@ -13,6 +13,7 @@ from arrayx._config.settings import current
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, int64
 from arrayx._ir.shapes import Shape, as_axis, broadcast, broadcasts_to
+from arrayx._ir.view import View
 
 _BASIC = frozenset({int, slice, type(None), type(...)})
 _ALL = slice(None)
@@ -22,31 +23,47 @@ def _is_basic(key: Any) -> bool:
     return _BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC
 
 
+def _selected(view: View, key: tuple[Any, ...]) -> View:
+    return view.select(_parse(view.shape, tuple([slice(*item) if type(item) is tuple else item for item in key])))
+
+
+def _basic_view(x: Array, key: Any) -> Array:
+    """`key` holds only basic items."""
+    items = key if type(key) is tuple else (key,)
+    if x._host is None:
+        hashable = tuple([(s.start, s.stop, s.step) if type(s) is slice else s for s in items])
+        try:
+            return views.derive(x, _selected, hashable)  # type: ignore[no-any-return]
+        except TypeError:  # a slice that holds arrays cannot be hashed
+            pass
+    return views.select(x, _parse(x.shape, items))
+
+
 def get(x: Array, key: Any) -> Array:
-    if x._host is not None and _is_basic(key):
+    basic = _is_basic(key)
+    if basic and x._host is not None:
         return access.from_host(np.asarray(x._host[key]), x._committed)
-    items = _parse(x, key)
-    if _is_basic(items):
-        view = views.select(x, items)
-        return access.copy(view) if len(items) == x.ndim and not view.ndim and ... not in items else view
+    items = key if basic else _parse(x.shape, key)
+    if basic or _is_basic(items):
+        view = _basic_view(x, items)
+        return view if view.shape or items is ... or (type(items) is tuple and ... in items) else access.copy(view)
     source, *_ = placement.together("index", x, *[item for item in items if type(item) is Array])
     return _gather(*_select(source, items))
 
 
 def put(x: Array, key: Any, value: Any) -> None:
     host = x._host
-    if (
-        host is not None
-        and type(value) in (int, float)
-        and _is_basic(key)
-        and current().shortcut
-        and host.flags.writeable
-    ):
-        QUIET.copy().run(host.__setitem__, key, value)
-        return
-    items = _parse(x, key)
+    if host is not None and _is_basic(key) and current().shortcut and host.flags.writeable:
+        if type(value) is Array and (given := value._host) is not None and given.dtype == host.dtype:
+            if given.shape == host[key].shape:
+                host[key] = given.copy()  # it may overlap
+                return
+        elif type(value) in (int, float):
+            QUIET.copy().run(host.__setitem__, key, value)
+            return
+    items = key if _is_basic(key) else _parse(x.shape, key)
     if _is_basic(items):
-        writing.assign(views.select(x, items), value)
+        writing.assign(_basic_view(x, items), value)
         return
     items = tuple([writing.beside("index", x, item) if type(item) is Array else item for item in items])
     if not _put_by_mask(x, items, value):
@@ -83,9 +100,9 @@ def _item(item: Any) -> Any:
     return int(item) if item.ndim == 0 and item.dtype.kind != "b" else item
 
 
-def _parse(x: Array, key: Any) -> tuple[Any, ...]:
-    """The items of `key`, checked against the shape of `x`, but for the values in integer arrays."""
-    items, shape = tuple(map(_item, key if isinstance(key, tuple) else (key,))), x.shape
+def _parse(shape: Shape, key: Any) -> tuple[Any, ...]:
+    """The items of `key`, checked against `shape`, but for the values in integer arrays."""
+    items = tuple(map(_item, key if isinstance(key, tuple) else (key,)))
     spare = len(shape) - sum(map(_width, items))
     if spare < 0:
         raise IndexError(f"index: expected at most {len(shape)} indices for shape {shape}, got {len(shape) - spare}")

@@ -86,6 +86,8 @@ def brought(value: Any, device: Device, committed: bool) -> Array:
 
 def together(caller: str, *values: Any) -> list[Array]:
     """The operands of one call, as arrays on the device that runs it."""
+    if values and all([type(x) is Array and x.device is values[0].device and x._committed for x in values]):
+        return list(values)
     operands = [x if type(x) is Array else host_values(operand(x, caller), caller) for x in values]
     device, committed = where_to_run(caller, operands)
     return [brought(x, device, committed) for x in operands]

@@ -9,7 +9,7 @@ from arrayx._api import access, dispatch, elementwise, manipulation, placement, 
 from arrayx._api.array import Array
 from arrayx._config.settings import current
 from arrayx._ir import dtypes
-from arrayx._ir.device import CPU
+from arrayx._ir.device import CPU, is_gpu
 from arrayx._ir.dtypes import QUIET
 from arrayx._ir.shapes import as_axes, as_axis, as_int, broadcast
 
@@ -36,6 +36,10 @@ def matmul(x1: Array, x2: Array, /) -> Array:
     shape = broadcast("matmul", x1.shape[:-2], x2.shape[:-2]) + x1.shape[-2:-1] + x2.shape[1:][-1:]
     if not x1.size or not x2.size:
         return dispatch.fill(shape, 0, x1.dtype, dispatch.place_of(x1))
+    if is_gpu(x1.device) and x1.dtype.kind == "f" and 1 in (x1.ndim, x2.ndim):
+        # With a vector there is nothing for a BLAS to reuse, and as a sum it fuses with its neighbours.
+        terms = x1 * x2 if x2.ndim == 1 else x1[:, None] * x2
+        return dispatch.reduce("sum", terms, (terms.ndim - min(x2.ndim, 2),), False)
     return dispatch.call("matmul", x1, x2)[0]
 
 

@@ -12,7 +12,7 @@ from arrayx._api.array import Array
 from arrayx._api.dispatch import elementwise, type_of
 from arrayx._ir import dtypes
 from arrayx._ir.formulas.real_ops import FIXED_EXPONENTS
-from arrayx._ir.ops import OPS
+from arrayx._ir.ops import OPS, OperandType
 
 _COMPARISONS = {
     "equal": operator.eq,
@@ -29,6 +29,11 @@ def apply(op: str, *values: Any) -> Array:
     operands = [x if type(x) in placement.PLAIN else placement.operand(x, op) for x in values]
     rule = _RULES.get(op)
     return rule(*operands) if rule else elementwise(op, *operands)
+
+
+def applies(op: str, types: tuple[OperandType, ...]) -> bool:
+    """Whether a rule could change what `op` does on operands of these types."""
+    return op == "pow" or (op in _RULES and any(not isinstance(t, type) and t.kind in "biu" for t in types))
 
 
 def _kind(x: Any) -> str:

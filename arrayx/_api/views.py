@@ -1,7 +1,9 @@
 """Arrays that alias others. NumPy makes the views of small `cpu` arrays, and `View` all the rest."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +20,31 @@ def _window(x: Array) -> Window:
     return x._window or Window(View.whole(x.shape))
 
 
+def _unless_plain(window: Window, whole: Shape) -> Window | None:
+    view, part, writable = window
+    return (
+        None if writable and not part and view.shape == whole and not view.offset and view.is_contiguous() else window
+    )
+
+
 def _seen(x: Array, view: View, part: str | None, writable: bool) -> Array:
-    shape = x._storage.node.shape
-    plain = writable and not part and view.shape == shape and not view.offset and view.is_contiguous()
-    return access.from_storage(x._storage, x._committed, None if plain else Window(view, part, writable))
+    return access.from_storage(
+        x._storage, x._committed, _unless_plain(Window(view, part, writable), x._storage.node.shape)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _changed(whole: Shape, window: Window | None, change: Callable[..., View | None], how: Any) -> Any:
+    """The window after `change(view, how)`, or False if there is no such view."""
+    view, part, writable = window or Window(View.whole(whole))
+    changed = change(view, how)
+    return changed is not None and _unless_plain(Window(changed, part, writable), whole)
+
+
+def derive(x: Array, change: Callable[..., View | None], how: Any) -> Any:
+    """The view of a stored array under `change(view, how)`, if there is one. Loops repeat these, so they are cached."""
+    window = _changed(x._storage.node.form.shape, x._window, change, how)
+    return None if window is False else access.from_storage(x._storage, x._committed, window)
 
 
 def select(x: Array, key: tuple[BasicIndex, ...]) -> Array:
@@ -39,8 +62,7 @@ def along(x: Array, axis: int, index: int | slice) -> Array:
 def permute(x: Array, axes: Sequence[int]) -> Array:
     if x._host is not None:
         return access.from_host(x._host.transpose(axes), x._committed)
-    view, part, writable = _window(x)
-    return _seen(x, view.permute(axes), part, writable)
+    return derive(x, View.permute, tuple(axes))  # type: ignore[no-any-return]
 
 
 def try_reshape(x: Array, shape: Shape) -> Array | None:
@@ -50,9 +72,7 @@ def try_reshape(x: Array, shape: Shape) -> Array | None:
             return access.from_host(x._host.reshape(shape, copy=False), x._committed)
         except ValueError:
             return None
-    view, part, writable = _window(x)
-    reshaped = view.reshape(shape)
-    return None if reshaped is None else _seen(x, reshaped, part, writable)
+    return derive(x, View.reshape, shape)  # type: ignore[no-any-return]
 
 
 def reshape(x: Array, shape: Shape) -> Array:

@@ -56,8 +56,11 @@ def fitted(caller: str, target: Array, value: Any, shape: Shape) -> Array:
 
 def assign(target: Array, value: Any, caller: str = "assignment") -> None:
     """`target[...] = value`."""
-    value = fitted(caller, target, value, target.shape)
-    if target.size == 0:
+    _assign(target, fitted(caller, target, value, target.shape))
+
+
+def _assign(target: Array, value: Array) -> None:
+    if 0 in target.shape:
         return
     if target._host is not None:
         _assign_in_numpy(target._host, access.to_numpy(value))
@@ -94,7 +97,8 @@ def update(caller: str, target: Array, result: Array) -> Array:
             f"{caller}: expected an in-place result that fits {target.dtype}, got {result.dtype}; "
             "use the plain operator, or cast first"
         )
-    assign(target, result, caller)
+    check_writable(caller, target)
+    _assign(target, dispatch.cast(result, target.dtype))
     return target
 
 

@@ -1,85 +1,153 @@
-"""From the nodes that are asked for to a region: what to compute, what to store and what to reuse."""
+"""From the nodes that are asked for to a region: what to compute, what to store and what to reuse.
 
-from collections.abc import Collection
+Only `capture` runs on every evaluation. It boils the graph down to a key, and `outline` works from that alone.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
 from math import prod
+from operator import attrgetter
+from sys import getrefcount
 from typing import Any, NamedTuple
 
-from arrayx._engine.pending import by_serial, nbytes, uses_among, wanted_elsewhere
-from arrayx._ir.dtypes import int64
-from arrayx._ir.node import Node
+import numpy as np
+
+from arrayx._engine.pending import unreferenced
+from arrayx._ir.dtypes import SUPPORTED, int64
+from arrayx._ir.node import Form, Node
 from arrayx._ir.ops import REDUCTIONS
+from arrayx._ir.program import Region, Step
 
 # Smaller buffers are not worth overwriting, which costs a pause in the handling of Ctrl-C.
 _REUSED_FROM = 4 << 20
-_OFFSET = ("offset", int64, (), (), None)
+
+_is_spared = attrgetter("spared")
+
+# The number of roots; each node's form and inputs; each node's reference count; each node's `spared`.
+# An input is a node's number, a scalar's type, or a 1-tuple with an offset's number among the constants.
+Key = tuple[int, tuple[Any, ...], tuple[int, ...], tuple[bool, ...]]
 
 
 class Capture(NamedTuple):
-    key: tuple[Any, ...]  # the fields of a Region, as plain tuples, which are quicker to build
-    values: list[Any]  # by slot: buffers, scalars and offsets
-    stored: list[Node]  # in the order of the region's outputs
-    spared: list[Node]  # wanted elsewhere, yet left pending
+    key: Key
+    nodes: list[Node]  # the roots first
+    constants: list[Any]  # scalars and offsets
 
 
-def capture(roots: Collection[Node]) -> Capture:
-    uses = uses_among(roots)
-    wanted = wanted_elsewhere(uses)
-    nodes = sorted([node for node in uses if node.data is None], key=by_serial)
-    held = [node for node in nodes if node in wanted and node not in roots and not _is_free(node)]
-    spared = _spared(held, roots, uses) if held else []
-    stored = {*roots, *held}.difference(spared)
+class Outline(NamedTuple):
+    region: Region
+    sources: list[int]  # for each slot, a node's number or, counted after those, a constant's
+    stored: list[int]  # the nodes that are the region's outputs
+    spared: list[int]  # those wanted elsewhere, yet left pending
 
-    steps: list[tuple[Any, ...]] = []
-    values: list[Any] = []
-    slots: dict[Any, int] = {}
-    large = []
+
+def _walk(nodes: list[Node]) -> tuple[tuple[Any, ...], list[Any]]:
+    """Extend `nodes` with all that they need."""
+    numbers = {node: number for number, node in enumerate(nodes)}
+    offsets: dict[tuple[Any, int], int] = {}
+    tokens: list[Any] = []
+    constants: list[Any] = []
     for node in nodes:
-        args: list[int] = []
+        tokens.append(node.form)
         for source in node.inputs:
-            slot = len(steps)
             if type(source) is Node:
-                if source in slots:
-                    slot = slots[source]
-                else:
-                    slots[source] = slot
-                    steps.append(("buffer", source.dtype, source.shape, (), None))
-                    values.append(source.data)
-                    if source not in wanted and not source.spared and nbytes(source) >= _REUSED_FROM:
-                        large.append(source)
+                if source not in numbers:
+                    numbers[source] = len(nodes)
+                    nodes.append(source)
+                tokens.append(numbers[source])
             elif type(source) is int:
-                # One slot for each offset into a base lets the planner see that two views are the same.
-                slot = slots.setdefault((args[-1], source), slot)
-                if slot == len(steps):
-                    steps.append(_OFFSET)
-                    values.append(source)
+                # One constant for each offset into a base lets the planner see that two views are the same.
+                number = offsets.setdefault((tokens[-1], source), len(constants))
+                tokens.append((number,))
+                if number == len(constants):
+                    constants.append(source)
             else:
-                steps.append(("scalar", source.dtype, (), (), None))
-                values.append(source)
-            args.append(slot)
-        slots[node] = len(steps)
-        steps.append((node.op, node.dtype, node.shape, tuple(args), node.param))
-        values.append(None)
-
-    outputs = [node for node in nodes if node in stored]
-    still_read = uses_among(spared) if large else ()
-    spare = tuple([slots[node] for node in large if node not in still_read])
-    return Capture((tuple(steps), tuple([slots[node] for node in outputs]), spare), values, outputs, spared)
+                tokens.append(type(source))
+                constants.append(source)
+    return tuple(tokens), constants
 
 
-def _is_free(node: Node) -> bool:
-    """Whether it is a fill or an iota, which costs less to compute than to load."""
-    return not any(type(source) is Node for source in node.inputs)
+def capture(roots: Iterable[Node]) -> Capture:
+    """`roots` are distinct, pending, and on one device."""
+    nodes = list(roots)
+    count = len(nodes)
+    tokens, constants = _walk(nodes)
+    key = count, tokens, (0,) * count + tuple(map(getrefcount, nodes[count:])), tuple(map(_is_spared, nodes))
+    return Capture(key, nodes, constants)
 
 
-def _spared(held: list[Node], roots: Collection[Node], uses: dict[Node, int]) -> list[Node]:
+_OWN_REFERENCES = capture([Node(unreferenced().form, (unreferenced(),))]).key[2][1] - 1
+
+
+def _parse(key: Key) -> tuple[list[Form], list[list[int]], list[Step]]:
+    """The nodes' forms, their inputs numbered as in `Outline.sources`, and a step for each constant."""
+    forms: list[Form] = []
+    inputs: list[list[int]] = []
+    constants: list[Step] = []
+    total = len(key[2])
+    for token in key[1]:
+        if type(token) is Form:
+            forms.append(token)
+            inputs.append([])
+        elif type(token) is int:
+            inputs[-1].append(token)
+        elif type(token) is tuple:
+            inputs[-1].append(total + token[0])
+            constants += [Step("offset", int64, (), (), None)] * (token[0] == len(constants))
+        else:
+            inputs[-1].append(total + len(constants))
+            constants.append(Step("scalar", SUPPORTED[np.dtype(token)], (), (), None))
+    return forms, inputs + [[]] * len(constants), constants
+
+
+def _inputs_first(roots: Iterable[int], inputs: list[list[int]]) -> list[int]:
+    """The roots and all that they need, each after its inputs."""
+    order: dict[int, None] = {}
+    stack = list(roots)[::-1]
+    while stack:
+        if missing := [source for source in inputs[stack[-1]] if source not in order]:
+            stack += missing[::-1]
+        else:
+            order[stack.pop()] = None
+    return list(order)
+
+
+def outline(key: Key) -> Outline:
+    count, _, references, flags = key
+    forms, inputs, constants = _parse(key)
+    total, uses = len(forms), Counter(source for sources in inputs for source in sources)
+    # Whatever refers to a node from outside the region, an array or another node, will want its value.
+    wanted = {k for k in range(count, total) if references[k] - uses[k] > _OWN_REFERENCES}
+    # Buffers need no storing, and a fill or an iota costs less to compute than to load.
+    held = [k for k in sorted(wanted) if any(source < total for source in inputs[k])]
+    guessed_before = any(flag and form.op != "buffer" for flag, form in zip(flags, forms))
+    spared = [] if guessed_before else _temporaries(held, forms, count)
+    still_read = wanted.union(_inputs_first(spared, inputs))
+
+    order = _inputs_first(range(count), inputs)
+    slots = {source: slot for slot, source in enumerate(order)}
+    steps = [
+        constants[k - total]
+        if k >= total
+        else Step(forms[k].op, forms[k].dtype, forms[k].shape, tuple([slots[s] for s in inputs[k]]), forms[k].param)
+        for k in order
+    ]
+    stored = sorted({*range(count), *held}.difference(spared), key=slots.__getitem__)
+    large = [k for k, form in enumerate(forms) if form.op == "buffer" and form.nbytes >= _REUSED_FROM]
+    spare = tuple(slots[k] for k in large if k not in still_read and not flags[k])
+    return Outline(Region(tuple(steps), tuple(slots[k] for k in stored), spare), order, stored, spared)
+
+
+def _temporaries(held: list[int], forms: list[Form], count: int) -> list[int]:
     """The held nodes that are probably temporaries, and dear to store.
 
     They are those far larger than all that the region reads and returns, such as a table of pairwise
     differences, and the right side of an assignment. A guess that proves wrong is not repeated.
     """
-    if any(node.spared and node.data is None for node in uses):
-        return []
-    limit = max(4 * sum(nbytes(node) for node in uses if node.data is not None or node in roots), 1 << 18)
-    written = [root.shape if root.op == "store" else root.param[0] for root in roots if root.op in ("store", "update")]
-    sizes = set(map(prod, written))
-    return [node for node in held if node.op not in REDUCTIONS and (nbytes(node) > limit or prod(node.shape) in sizes)]
+    limit = max(4 * sum(form.nbytes for k, form in enumerate(forms) if k < count or form.op == "buffer"), 1 << 18)
+    written = {prod(f.shape if f.op == "store" else f.param[0]) for f in forms[:count] if f.op in ("store", "update")}
+    return [
+        k
+        for k in held
+        if forms[k].op not in REDUCTIONS and (forms[k].nbytes > limit or prod(forms[k].shape) in written)
+    ]

@@ -4,41 +4,66 @@ import signal
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from math import prod
+from operator import attrgetter
 from textwrap import indent
-from typing import Any
+from typing import Any, NamedTuple
 
 from arrayx._config.settings import current
 from arrayx._devices.discovery import backend_of
-from arrayx._engine.capture import Capture, capture
+from arrayx._engine.capture import Capture, Key, Outline, capture, outline
 from arrayx._engine.pending import lock, nbytes, register
 from arrayx._engine.plans import KernelPlan, WholePlan, plan
+from arrayx._ir.device import CPU
 from arrayx._ir.node import Node
 
 _ONE_WRITE = 1 << 14  # an overwrite of fewer bytes is a single native call, which no signal can split
+_data = attrgetter("data")
+
+
+class _Prepared(NamedTuple):
+    outline: Outline
+    plan: WholePlan | KernelPlan
+    new_bytes: int
+    fragile: bool  # whether stopping midway would leave a buffer half overwritten
+
+
+@lru_cache(maxsize=2048)
+def _prepare(key: Key, always_fuse: bool) -> _Prepared:
+    found, device = outline(key), key[1][0].device
+    steps = [found.region.steps[slot] for slot in found.region.outputs]
+    sizes = [prod(step.shape) * step.dtype.itemsize for step in steps]
+    chosen = plan(found.region, backend_of(device), always_fuse)
+    # A store is over once it is launched, unless the host does it in tiles.
+    in_pieces = device is CPU and any(step.op == "store" for step in steps) and max(sizes) >= _ONE_WRITE
+    return _Prepared(found, chosen, sum(sizes), chosen.reuses_inputs or in_pieces)
 
 
 def evaluate(nodes: Iterable[Node]) -> None:
     """Compute the nodes together. If this raises, every node still stands for the value that it had."""
     with lock:
         for roots in _by_device(nodes):
-            captured, found = _plan(roots)
-            if found.overwrites and max(map(nbytes, captured.stored)) >= _ONE_WRITE:
+            captured = capture(roots)
+            prepared = _prepare(captured.key, current().fuse == "always")
+            if prepared.fragile:
                 with _uninterrupted():
-                    _run(captured, found)
+                    _run(captured, prepared)
             else:
-                _run(captured, found)
+                _run(captured, prepared)
 
 
 def describe(nodes: Iterable[Node]) -> str:
     lines = []
     with lock:
         for roots in _by_device(nodes):
-            captured, found = _plan(roots)
+            captured = capture(roots)
+            found, chosen, *_ = _prepare(captured.key, current().fuse == "always")
             ops = [step.op for step in found.region.steps if step.op not in ("buffer", "scalar", "offset")]
-            results = ", ".join(f"{node.dtype}{list(node.shape)}" for node in captured.stored)
-            lines.append(f"region on {captured.stored[0].device}: {len(ops)} pending op(s), storing {results}")
+            results = ", ".join(f"{captured.nodes[k].dtype}{list(captured.nodes[k].shape)}" for k in found.stored)
+            lines.append(f"region on {captured.nodes[0].device}: {len(ops)} pending op(s), storing {results}")
             lines.append(f"  ops: {' '.join(ops)}")
-            for number, (who, source) in enumerate(found.describe(captured.values), 1):
+            for number, (who, source) in enumerate(chosen.describe(_values(captured, found)), 1):
                 lines += [f"  launch {number}: {who}", indent(source.rstrip(), "    ")]
     return "\n".join(lines)
 
@@ -47,29 +72,31 @@ def _by_device(nodes: Iterable[Node]) -> Iterable[dict[Node, None]]:
     found: dict[str, dict[Node, None]] = {}
     for node in nodes:
         if node.data is None:
-            found.setdefault(node.device._name, {})[node] = None
+            found.setdefault(node.form.device._name, {})[node] = None
     return found.values()
 
 
-def _plan(roots: dict[Node, None]) -> tuple[Capture, WholePlan | KernelPlan]:
-    captured = capture(roots)
-    return captured, plan(captured.key, backend_of(captured.stored[0].device), current().fuse == "always")
+def _values(captured: Capture, found: Outline) -> list[Any]:
+    """By slot: buffers, scalars and offsets."""
+    return list(map([*map(_data, captured.nodes), *captured.constants].__getitem__, found.sources))
 
 
-def _run(captured: Capture, found: WholePlan | KernelPlan) -> None:
+def _run(captured: Capture, prepared: _Prepared) -> None:
+    found, nodes = prepared.outline, captured.nodes
+    values = _values(captured, found)
     try:
-        results = found.run(captured.values)
+        results = prepared.plan.run(values)
     except MemoryError as error:
-        captured.values.clear()  # the traceback would keep the temporaries alive
-        raise out_of_memory(max(captured.stored, key=nbytes), error) from None
-    for node, data in zip(captured.stored, results, strict=True):
-        register.new_bytes += nbytes(node)
-        node.resolve(data)
-    for node in captured.spared:
-        node.spared = True
+        values.clear()  # the traceback would keep the temporaries alive
+        raise _out_of_memory(max([nodes[k] for k in found.stored], key=nbytes), error) from None
+    for k, data in zip(found.stored, results):
+        nodes[k].resolve(data)
+    for k in found.spared:
+        nodes[k].spared = True
+    register.new_bytes += prepared.new_bytes
 
 
-def out_of_memory(node: Node, cause: MemoryError) -> MemoryError:
+def _out_of_memory(node: Node, cause: MemoryError) -> MemoryError:
     op = "fill or copy" if node.op in ("cast", "view") else node.op
     return MemoryError(
         f"{op}: out of memory on {node.device} for a {node.dtype} result of shape {node.shape}; "

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Iterable
-from math import prod
 from operator import attrgetter
 from sys import getrefcount
 from typing import Any
@@ -11,7 +10,7 @@ from weakref import ref
 
 from arrayx._ir.device import CPU, Device
 from arrayx._ir.dtypes import bool_
-from arrayx._ir.node import Node
+from arrayx._ir.node import Node, form_of
 
 # Held while nodes are evaluated or buffers written. Recording needs no lock.
 lock = threading.RLock()
@@ -42,11 +41,11 @@ register = Register()
 
 def buffer_node(data: Any, device: Device) -> Node:
     register.new_bytes += data.nbytes
-    return Node("buffer", (), None, data.shape, data.dtype, device, data)
+    return Node(form_of("buffer", None, data.shape, data.dtype, device), (), data)
 
 
 def nbytes(node: Node) -> int:
-    return prod(node.shape) * node.dtype.itemsize
+    return node.form.nbytes
 
 
 def uses_among(roots: Iterable[Node]) -> dict[Node, int]:
@@ -68,7 +67,12 @@ def _other_references(uses: dict[Node, int]) -> list[int]:
     return [getrefcount(node) - count for node, count in uses.items()]
 
 
-_OWN_REFERENCES = _other_references({Node("buffer", (), None, (), bool_, CPU): 0})[0]
+def unreferenced() -> Node:
+    """A node to which nothing refers, for learning how many references the counting itself makes."""
+    return Node(form_of("buffer", None, (), bool_, CPU), ())
+
+
+_OWN_REFERENCES = _other_references({unreferenced(): 0})[0]
 
 
 def wanted_elsewhere(uses: dict[Node, int]) -> set[Node]:

@@ -7,7 +7,7 @@ from typing import Any
 from arrayx._backends.base import Buffer, Launcher, MutableBackend, RegionBackend
 from arrayx._config.counters import count
 from arrayx._engine import groups, kernels
-from arrayx._ir.program import Kernel, Region, Step
+from arrayx._ir.program import Kernel, Region
 
 
 class WholePlan:
@@ -15,7 +15,7 @@ class WholePlan:
 
     def __init__(self, region: Region, backend: RegionBackend) -> None:
         self.region, self._backend = region, backend
-        self.overwrites = bool(region.spare)
+        self.reuses_inputs = bool(region.spare)
 
     def run(self, values: list[Any]) -> Sequence[Buffer]:
         count("launches")
@@ -43,7 +43,7 @@ class KernelPlan:
             self._last_loaded.insert(0, {load.slot for load in kernel.loads} - stored)
             stored |= self._last_loaded[0]
         self._reused = _reusable(region, self._kernels[-1])
-        self.overwrites = bool(self._reused) or any(step.op == "store" for step in steps)
+        self.reuses_inputs = bool(self._reused)
 
     @cached_property
     def _launchers(self) -> list[Launcher]:
@@ -51,7 +51,7 @@ class KernelPlan:
 
     def run(self, values: list[Any]) -> Sequence[Buffer]:
         steps, reused = self.region.steps, self._reused
-        for kernel, launch, finished in zip(self._kernels, self._launchers, self._last_loaded, strict=True):
+        for kernel, launch, finished in zip(self._kernels, self._launchers, self._last_loaded):
             stores = []
             for slot, dtype, _, offset in kernel.stores:
                 if offset is None:
@@ -89,9 +89,7 @@ def _reusable(region: Region, kernel: Kernel) -> dict[int, int]:
 
 
 @lru_cache(maxsize=1024)
-def plan(key: tuple[Any, ...], backend: Any, always_fuse: bool) -> WholePlan | KernelPlan:
-    steps, outputs, spare = key
-    region = Region(tuple(Step(*step) for step in steps), outputs, spare)
+def plan(region: Region, backend: Any, always_fuse: bool) -> WholePlan | KernelPlan:
     return (
         WholePlan(region, backend) if isinstance(backend, RegionBackend) else KernelPlan(region, backend, always_fuse)
     )

@@ -8,7 +8,7 @@ from arrayx._engine.evaluate import evaluate
 from arrayx._engine.pending import lock, nbytes, register, uses_among, wanted_elsewhere
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType
-from arrayx._ir.node import Node
+from arrayx._ir.node import Form, Node, form_of
 from arrayx._ir.shapes import Shape
 
 MOST_NODES = 192  # in one region
@@ -20,11 +20,14 @@ _serials = count()
 
 
 def record(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, device: Device) -> Node:
-    node = Node(op, inputs, param, shape, dtype, device)
+    return record_form(form_of(op, param, shape, dtype, device), inputs)
+
+
+def record_form(form: Form, inputs: tuple[Any, ...]) -> Node:
+    node = Node(form, inputs)
     node.serial = next(_serials)
-    node.ancestry = _ancestry(node)
     register.refs.append(ref(node))
-    if node.ancestry.bit_count() > MOST_NODES:
+    if _trace_ancestry(node).bit_count() > MOST_NODES:
         _cut(node)
     # A look at memory costs time for each pending node, so new bytes or new nodes must earn it.
     if register.new_bytes > (len(register.refs) + 256) << 12 or len(register.refs) > register.room:
@@ -32,13 +35,14 @@ def record(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DT
     return node
 
 
-def _ancestry(node: Node) -> int:
+def _trace_ancestry(node: Node) -> int:
     bits = 0
     for source in node.inputs:
         if type(source) is Node:
             bits |= source.ancestry
     own = _BITS[node.serial % 1021]
-    return bits | (bits + 1 if bits & own else own)  # if its bit is taken, the lowest free one
+    node.ancestry = bits = bits | (bits + 1 if bits & own else own)  # if its bit is taken, the lowest free one
+    return bits
 
 
 def _cut(newest: Node) -> None:
@@ -46,7 +50,7 @@ def _cut(newest: Node) -> None:
     with lock:
         everything = register.nodes()
         for node in everything:  # bits outlive the ancestors that have been computed
-            node.ancestry = _ancestry(node)
+            _trace_ancestry(node)
         if newest.ancestry.bit_count() <= MOST_NODES:
             return
         nodes = _with_descendants(set(uses_among([newest])), everything)
@@ -58,7 +62,8 @@ def _cut(newest: Node) -> None:
         del everything, nodes, used, crossing, node  # a reference here would pass for a user's
         evaluate(roots)
         for node in later:
-            node.ancestry = _ancestry(node) if node.data is None else 0
+            if node.data is None:
+                _trace_ancestry(node)
 
 
 def _with_descendants(found: set[Node], everything: list[Node]) -> list[Node]:

@@ -1,7 +1,7 @@
 """Storages: the mutable cells that arrays look into, and the rules for writing to them and lending them."""
 
-import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -10,11 +10,12 @@ from arrayx._config.counters import count
 from arrayx._devices.discovery import backend_of
 from arrayx._engine.evaluate import evaluate
 from arrayx._engine.pending import buffer_node, lock, nbytes, register, wanted_elsewhere
-from arrayx._engine.record import record
-from arrayx._ir.node import Node
+from arrayx._engine.record import record, record_form
+from arrayx._ir.node import Node, form_of
 from arrayx._ir.view import View
 
 _COPIED_WHOLE_BELOW = 1 << 20  # bytes; one copy of it all costs less than a launch for each gap
+_complement = lru_cache(maxsize=256)(View.complement)
 
 
 class Storage:
@@ -57,7 +58,9 @@ def pin(storage: Storage) -> None:
 def view_node(base: Node, view: View | None) -> Node:
     if view is None:
         return base
-    return record("view", (base, view.offset), view.strides, view.shape, base.dtype, base.device)
+    return record_form(
+        form_of("view", view.strides, view.shape, base.form.dtype, base.form.device), (base, view.offset)
+    )
 
 
 def copied(node: Node) -> Node:
@@ -87,7 +90,8 @@ def make_private(storage: Storage) -> None:
 
 def write(storage: Storage, view: View | None, value: Node) -> None:
     """Assign `value`, which has the storage's dtype, broadcasts to the view and reads no lent memory."""
-    shape, dtype, device = storage.node.shape, storage.node.dtype, storage.node.device
+    form = storage.node.form
+    shape, dtype, device = form.shape, form.dtype, form.device
     if view is None and not storage.loans:
         storage.node = value if value.shape == shape else record("cast", (value,), None, shape, dtype, device)
         return
@@ -99,26 +103,25 @@ def write(storage: Storage, view: View | None, value: Node) -> None:
             return
         gaps = None
         if not storage.loans and 2 * prod(view.shape) >= prod(shape):
-            gaps = view.complement(prod(shape))
+            gaps = _complement(view, prod(shape))
         if gaps != []:
             evaluate([storage.node])
         if gaps is None or (storage.node.data is not None and _is_private(storage)):
             make_private(storage)
-            _store(storage.node, view, value)
+            evaluate([_store(storage.node, view, value)])
             return
         # Most of a buffer that is still being read is to change, as in a stencil: fill a new one.
         fresh = buffer_node(backend.empty(shape, dtype), device)
-        for gap in [View.whole(shape)] if gaps and nbytes(fresh) < _COPIED_WHOLE_BELOW else gaps:
-            _store(fresh, gap, view_node(storage.node, gap))
-        _store(fresh, view, value)
+        if gaps and nbytes(fresh) < _COPIED_WHOLE_BELOW:
+            gaps = [View.whole(shape)]
+        evaluate([_store(fresh, gap, view_node(storage.node, gap)) for gap in gaps])
+        evaluate([_store(fresh, view, value)])
         storage.node = fresh
 
 
-def _store(target: Node, view: View, value: Node) -> None:
-    # It is not registered as pending: if it fails, nothing may run it later.
-    store = Node("store", (value, target, view.offset), view.strides, view.shape, target.dtype, target.device)
-    store.serial = sys.maxsize
-    evaluate([store])
+def _store(target: Node, view: View, value: Node) -> Node:
+    """It is not registered as pending: if it fails, nothing may run it later."""
+    return Node(form_of("store", view.strides, view.shape, target.dtype, target.device), (value, target, view.offset))
 
 
 def _update(storage: Storage, view: View, value: Node) -> None:

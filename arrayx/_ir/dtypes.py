@@ -88,7 +88,7 @@ def promote(*types: DType | type) -> DType:
 
 def scalar(value: Any, dtype: DType) -> np.generic:
     """`value` as a NumPy scalar of `dtype`. A Python integer that does not fit is an OverflowError."""
-    if dtype is float64 and type(value) is float:
-        return np.float64(value)
+    if type(value) is float and (dtype is float64 or (dtype is float32 and -1e38 < value < 1e38)):
+        return dtype.type(value)  # type: ignore[no-any-return]
     converted: np.generic = QUIET.copy().run(dtype.type, value)
     return converted

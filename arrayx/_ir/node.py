@@ -1,10 +1,27 @@
 """The one node type of the deferred graph."""
 
+from functools import lru_cache
+from math import prod
 from typing import Any
 
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType
 from arrayx._ir.shapes import Shape
+
+
+class Form:
+    """All of a node but its inputs. Nodes share forms, so caches can be keyed by a form's identity."""
+
+    __slots__ = ("computed", "device", "dtype", "nbytes", "op", "param", "shape")
+
+    def __init__(self, op: str, param: Any, shape: Shape, dtype: DType, device: Device) -> None:
+        self.op, self.param, self.shape, self.dtype, self.device = op, param, shape, dtype, device
+        self.nbytes = prod(shape) * dtype.itemsize
+        self.computed: Form = self if op == "buffer" else form_of("buffer", None, shape, dtype, device)
+
+
+# After an eviction two equal forms may be alive, which only costs a miss in those caches.
+form_of = lru_cache(maxsize=1 << 14)(Form)
 
 
 class Node:
@@ -21,43 +38,37 @@ class Node:
     - "buffer", once computed. `data` is then a C-ordered backend array that no other node holds.
     """
 
-    __slots__ = (
-        "__weakref__",
-        "ancestry",
-        "data",
-        "device",
-        "dtype",
-        "inputs",
-        "op",
-        "param",
-        "serial",
-        "shape",
-        "spared",
-    )
+    __slots__ = ("__weakref__", "ancestry", "data", "form", "inputs", "serial", "spared")
 
     serial: int  # order of recording
 
-    def __init__(
-        self,
-        op: str,
-        inputs: tuple[Any, ...],
-        param: Any,
-        shape: Shape,
-        dtype: DType,
-        device: Device,
-        data: Any = None,
-    ) -> None:
-        self.op = op
+    def __init__(self, form: Form, inputs: tuple[Any, ...], data: Any = None) -> None:
+        self.form = form
         self.inputs = inputs
-        self.param = param
-        self.shape = shape
-        self.dtype = dtype
-        self.device = device
         self.data = data
         self.ancestry = 0  # one bit for each pending node that this one needs, itself included
         self.spared = False  # pending: computed once already without being stored; buffer: never to be reused
 
+    @property
+    def op(self) -> str:
+        return self.form.op
+
+    @property
+    def param(self) -> Any:
+        return self.form.param
+
+    @property
+    def shape(self) -> Shape:
+        return self.form.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.form.dtype
+
+    @property
+    def device(self) -> Device:
+        return self.form.device
+
     def resolve(self, data: Any) -> None:
         """Take the computed value, and let go of the inputs."""
-        self.data = data
-        self.op, self.inputs, self.param, self.ancestry, self.spared = "buffer", (), None, 0, False
+        self.data, self.form, self.inputs, self.ancestry, self.spared = data, self.form.computed, (), 0, False

@@ -1,10 +1,8 @@
 """The backend of the `cuda:N` devices."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import cupy
@@ -13,7 +11,7 @@ import numpy as np
 
 from arrayx._backends import library
 from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand, Placed
-from arrayx._backends.cuda import nvrtc, source
+from arrayx._backends.cuda import loading, source
 from arrayx._backends.cuda.layout import BLOCK, Arranged, Launch, Layout
 from arrayx._backends.cuda.library import CupyLibrary
 from arrayx._config.counters import count
@@ -29,12 +27,7 @@ _ALREADY_CURRENT = nullcontext()
 
 @lru_cache(maxsize=2048)
 def _function(layout: Layout, device: int) -> Any:
-    code = nvrtc.cubin(source.generate(layout), cupy.cuda.Device(device).compute_capability)
-    # Source handed to CuPy would be compiled with subnormals flushed, and it loads cubins only from files.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "kernel.cubin")
-        path.write_bytes(code)
-        return cupy.RawModule(path=str(path)).get_function(source.ENTRY)
+    return loading.load(source.generate(layout), device)
 
 
 class _Launcher:
@@ -46,7 +39,7 @@ class _Launcher:
 
     def __call__(self, loads: Sequence[Placed], scalars: Sequence[np.generic], stores: Sequence[Placed]) -> None:
         arranged = self._arranged
-        places = zip((*loads, *stores), self._itemsizes, strict=True)
+        places = zip((*loads, *stores), self._itemsizes)
         pointers = [buffer.data.ptr + offset * itemsize for (buffer, offset), itemsize in places]
         width = 1 if any(map(int.__mod__, pointers, arranged.alignments)) else arranged.width
         with self._backend.current():
@@ -67,6 +60,8 @@ class CudaBackend(MutableBackend):
     def __init__(self, device: Device) -> None:
         self.device = device
         self._stream = cupy.cuda.get_current_stream(device._index)
+        self._only = cupy.cuda.runtime.getDeviceCount() == 1
+        self._capacity = int(cupy.cuda.Device(device._index).mem_info[1])
 
     def current(self) -> AbstractContextManager[Any]:
         """Make this the current device, with its current stream ordered after all our earlier work.
@@ -79,12 +74,14 @@ class CudaBackend(MutableBackend):
             with cupy.cuda.Device(index):
                 stream.wait_event(self._stream.record())
             self._stream = stream
-        return _ALREADY_CURRENT if cupy.cuda.runtime.getDevice() == index else cupy.cuda.Device(index)
+        return _ALREADY_CURRENT if self._only or cupy.cuda.runtime.getDevice() == index else cupy.cuda.Device(index)
 
     def capacity(self) -> int:
-        return int(cupy.cuda.Device(self.device._index).mem_info[1])
+        return self._capacity
 
     def empty(self, shape: Shape, dtype: DType) -> Buffer:
+        if self._only:  # the launch that fills it will order the streams
+            return cupy.ndarray(shape, dtype)
         with self.current():
             return cupy.ndarray(shape, dtype)
 

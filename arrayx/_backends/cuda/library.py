@@ -11,6 +11,11 @@ from arrayx._backends.library import Library, Native
 _SCAN_BLOCK = 1024
 
 
+def _one_nan(x: Native) -> Native:
+    """CuPy sorts floats by their bits, which puts a NaN with its sign bit set first."""
+    return cupy.where(cupy.isnan(x), x.dtype.type(np.nan), x) if x.dtype.kind == "f" else x
+
+
 class CupyLibrary(Library):
     def __init__(self) -> None:
         super().__init__(array_api_compat.cupy)
@@ -21,10 +26,10 @@ class CupyLibrary(Library):
         return cupy.matmul(x, y)
 
     def sort(self, x: Native, *, axis: int, stable: bool) -> Native:
-        return cupy.sort(x, axis=axis)  # CuPy's sorts are always stable
+        return cupy.sort(_one_nan(x), axis=axis)  # CuPy's sorts are always stable
 
     def argsort(self, x: Native, *, axis: int, stable: bool) -> Native:
-        return cupy.argsort(x, axis=axis)
+        return cupy.argsort(_one_nan(x), axis=axis)
 
     def scan(self, x: Native, *, function: str, axis: int) -> Native:
         if x.dtype.kind not in "fc" or x.size != x.shape[axis]:

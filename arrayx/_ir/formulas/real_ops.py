@@ -179,6 +179,13 @@ def _fixed_pow(m: Target, x: Value, exponent: float) -> Value:
     return square * (x if exponent == 3 else square)
 
 
+@formula("log2", "f")
+def _log2(m: Target, x: Value) -> Value:
+    # CUDA's is an ulp off for some powers of two, whose logarithms people round down.
+    near = m.native("log2", x)
+    return m.where((bits_of(x) & ((1 << np.finfo(x.dtype).nmant) - 1)) == 0, m.round(near), near)
+
+
 @formula("logaddexp", "f")
 def _logaddexp(m: Target, x: Value, y: Value) -> Value:
     return m.where(x == y, x + log(2), m.maximum(x, y) + m.log1p(m.exp(-abs(x - y))))

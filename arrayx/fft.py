@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from arrayx._api import access, dispatch, elementwise, manipulation, placement, searching
+from arrayx._api import access, dispatch, elementwise, manipulation, placement, searching, shards
 from arrayx._api.array import Array
 from arrayx._devices.resolution import resolve
 from arrayx._ir import dtypes
-from arrayx._ir.device import DeviceLike
 from arrayx._ir.shapes import as_axes, as_int, as_ints
+from arrayx._ir.sharding import DeviceLike
 
 __all__ = [
     "fft", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifftn", "ifftshift", "ihfft", "irfft", "irfftn", "rfft",
@@ -119,7 +119,7 @@ def _frequencies(caller: str, n: int, d: float, dtype: Any, device: DeviceLike |
     k = dispatch.iota((n if caller == "fftfreq" else n // 2 + 1,), resolve(caller, (), device))
     if caller == "fftfreq":
         k = searching.where(k < (n + 1) // 2, k, k - n)
-    return dispatch.cast(k * (1.0 / (n * d)), dtype)
+    return shards.laid_out(caller, dispatch.cast(k * (1.0 / (n * d)), dtype), device)
 
 
 def fftfreq(n: int, /, *, d: float = 1.0, dtype: Any = None, device: DeviceLike | None = None) -> Array:

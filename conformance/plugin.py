@@ -13,7 +13,7 @@ DEVICE = os.environ["ARRAYX_DEVICE"]
 
 def _sklearn_cases(include_numpy_namespaces: bool = True) -> Iterator[tuple[str, str, str]]:
     for dtype in ("float64", "float32"):
-        yield "arrayx", str(arrayx.__array_namespace_info__().default_device()), dtype
+        yield "arrayx", DEVICE, dtype
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -28,6 +28,8 @@ def pytest_configure(config: pytest.Config) -> None:
         conftest.xp_known_backends.add("arrayx")
         if DEVICE.startswith(("cuda", "xla:gpu")):
             conftest.xp_skip_cpu_only_backends.add("arrayx")
+    elif SUITE == "array-api-extra":  # a setting of its repository, which its wheel does not carry
+        config.addinivalue_line("filterwarnings", "error::DeprecationWarning:array_api_extra")
 
 
 class _ExtraBackend:

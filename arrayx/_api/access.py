@@ -11,11 +11,11 @@ from arrayx._backends.base import Buffer, MutableBackend, Operand
 from arrayx._backends.host.backend import FUSE_FROM
 from arrayx._config.counters import count, count_transfer
 from arrayx._config.settings import current
-from arrayx._devices.discovery import backend_of
+from arrayx._devices.discovery import HOST, backend_of
 from arrayx._engine.evaluate import evaluate
 from arrayx._engine.pending import buffer_node
 from arrayx._engine.record import record
-from arrayx._engine.storage import Storage, copied, pin, view_node
+from arrayx._engine.storage import Storage, copied, pin, prefetched, view_node
 from arrayx._ir.device import CPU, Device, is_gpu
 from arrayx._ir.node import Node
 from arrayx._ir.view import View
@@ -129,6 +129,8 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
     if x._host is not None:
         return x._host  # type: ignore[no-any-return]
     storage, device = x._storage, x.device
+    if device is not CPU and (finish := prefetched.get(storage.node)) is not None:
+        return np.array(part_of(HOST.window(finish(), view_of(x)), x._window), order="C")
     if is_gpu(device) and x.size > 1:
         count_transfer(implicit, device, CPU)
     if (element := _element(x)) is not None:
@@ -140,7 +142,8 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
     values: np.ndarray = part_of(backend_of(device).download(storage.node.data, view_of(x)), x._window)
     if small:  # from now on it takes NumPy's short path
         values = values.view()
-        values.flags.writeable &= is_writable(x)
+        if not is_writable(x):
+            values.flags.writeable = False
         x._host = values
     return values
 

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayx._engine.storage import Storage
-from arrayx._ir.device import CPU, Device, DeviceLike, SingleDeviceSharding
+from arrayx._ir.device import CPU, Device
 from arrayx._ir.dtypes import DType, real_of
 from arrayx._ir.shapes import Shape
+from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding
 from arrayx._ir.view import View
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
@@ -92,9 +93,37 @@ class Array:
         return self._committed
 
     @property
-    def sharding(self) -> SingleDeviceSharding:
-        """The array's exact layout."""
-        return SingleDeviceSharding(self.device)
+    def sharding(self) -> SingleDeviceSharding | NamedSharding:
+        """The array's exact layout. On a mesh XLA chooses it, so asking computes the array."""
+        return shards.sharding_of(self)
+
+    @property
+    def global_shards(self) -> list[shards.Shard]:
+        """The piece on each device, in any process."""
+        return shards.shards_of(self)
+
+    @property
+    def addressable_shards(self) -> list[shards.Shard]:
+        """The pieces in this process."""
+        return [shard for shard in self.global_shards if shard.data is not None]
+
+    def addressable_data(self, index: int, /) -> Array:
+        """The data of one of `addressable_shards`."""
+        return [shard.data for shard in self.global_shards if shard.data is not None][index]
+
+    @property
+    def is_fully_addressable(self) -> bool:
+        """Whether all the array's devices are in this process."""
+        return not self.device._spans_processes
+
+    @property
+    def is_fully_replicated(self) -> bool:
+        """Whether each of the array's devices holds all of it."""
+        return shards.is_fully_replicated(self)
+
+    def copy_to_host_async(self) -> None:
+        """Start a copy to the host, which a later read uses and a later write discards."""
+        shards.copy_to_host_async(self)
 
     @property
     def T(self) -> Array:
@@ -183,6 +212,8 @@ class Array:
         return access.to_numpy(self).item()
 
     def __repr__(self) -> str:
+        if not (self.is_fully_addressable or self.is_fully_replicated):
+            return f"Array(shape={self.shape}, dtype={self.dtype}, sharding={self.sharding})"
         values = np.array2string(
             inspection.shown(self), separator=", ", prefix="Array(", threshold=inspection.threshold(self)
         )
@@ -489,6 +520,7 @@ from arrayx._api import (  # noqa: E402
     placement,
     products,
     searching,
+    shards,
     shortcuts,
     sorting,
     statistical,

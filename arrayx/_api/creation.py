@@ -5,14 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from arrayx._api import access, data_types, dispatch, importing, manipulation, placement, views
+from arrayx._api import access, data_types, dispatch, importing, manipulation, placement, shards, views
 from arrayx._api.array import Array
 from arrayx._api.dispatch import elementwise
 from arrayx._devices.resolution import Placement, resolve
 from arrayx._ir import dtypes
-from arrayx._ir.device import DeviceLike
+from arrayx._ir.device import CPU, Mesh
 from arrayx._ir.dtypes import DType, as_dtype
 from arrayx._ir.shapes import Shape, as_int, as_shape
+from arrayx._ir.sharding import DeviceLike, NamedSharding, spec_for
 
 
 def _dtype(spec: Any, default: DType, caller: str) -> DType:
@@ -40,6 +41,8 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
     Memory that another library owns is copied, unless `copy=False` asks to share it.
     """
     dtype = None if dtype is None else as_dtype(dtype, "asarray")
+    if isinstance(device, NamedSharding):
+        return _sharded(obj, dtype, device, copy)
     if type(obj) is not Array:
         if copy is False or not _starts_with_array(obj):
             return importing.convert(obj, dtype, device, copy)
@@ -62,6 +65,18 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
     return x if x._committed == committed else access.alias(x, committed)
 
 
+def _sharded(obj: Any, dtype: DType | None, sharding: NamedSharding, copy: bool | None) -> Array:
+    if copy is not False and (isinstance(obj, np.ndarray) or (type(obj) is Array and obj.device is CPU)):
+        values = access.to_numpy(obj) if type(obj) is Array else obj
+        spec_for("asarray", sharding, values.shape)
+        x = shards.from_callback(values.shape, sharding, values.__getitem__)
+        return x if dtype is None else data_types.astype(x, dtype, copy=False)
+    x = asarray(obj, dtype=dtype, device=sharding.mesh, copy=copy)
+    if copy is False and x.sharding != sharding:
+        raise ValueError(f"asarray: copy=False, but {x.sharding} needs a copy to become {sharding}")
+    return x if copy is False else shards.laid_out("asarray", x, sharding)
+
+
 def filled(caller: str, shape: Shape, value: Any, dtype: DType, place: Placement) -> Array:
     if type(value) is complex:
         data_types.check_cast(caller, dtypes.complex128, dtype)
@@ -74,14 +89,19 @@ def filled(caller: str, shape: Shape, value: Any, dtype: DType, place: Placement
 def _new(caller: str, shape: Any, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
     place = resolve(caller, [dispatch.place_of(value)] if type(value) is Array else (), device)
     default = dtypes.DEFAULTS.get(type(value)) or data_types.result_type(placement.operand(value, caller))
-    return filled(caller, as_shape(shape, caller), value, _dtype(dtype, default, caller), place)
+    return shards.laid_out(
+        caller, filled(caller, as_shape(shape, caller), value, _dtype(dtype, default, caller), place), device
+    )
 
 
 def _like(caller: str, x: Array, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
     x = placement.as_array(x, caller)
-    return filled(
+    result = filled(
         caller, x.shape, value, _dtype(dtype, x.dtype, caller), resolve(caller, [dispatch.place_of(x)], device)
     )
+    if device is None and isinstance(x.device, Mesh) and x._window is None and not access.is_pending(x):
+        return access.alias(shards.laid_out(caller, result, x.sharding), x._committed)
+    return shards.laid_out(caller, result, device)
 
 
 def empty(shape: int | Shape, *, dtype: Any = None, device: DeviceLike | None = None) -> Array:
@@ -146,7 +166,7 @@ def arange(
     else:
         first, stride = float(first), (first + stride) - float(first) if length > 1 else 0.0  # NumPy's rounding
     x = x if stride == 1 and type(stride) is int else x * stride
-    return dispatch.cast(x + first if first else x, dtype)
+    return shards.laid_out("arange", dispatch.cast(x + first if first else x, dtype), device)
 
 
 def linspace(
@@ -176,7 +196,8 @@ def linspace(
     x = line(float(start.real), float(stop.real))
     if is_complex:
         x = elementwise("complex", x, line(float(start.imag), float(stop.imag)))
-    return data_types.astype(elementwise("floor", x) if dtype.kind in "iu" else x, dtype, copy=False)
+    x = data_types.astype(elementwise("floor", x) if dtype.kind in "iu" else x, dtype, copy=False)
+    return shards.laid_out("linspace", x, device)
 
 
 def _diagonals(caller: str, rows: int, columns: int, k: int, place: Placement) -> Array:
@@ -191,7 +212,7 @@ def eye(
     """A matrix with ones on diagonal `k` and zeros elsewhere."""
     rows, columns = as_shape((n_rows, n_rows if n_cols is None else n_cols), "eye")
     above = _diagonals("eye", rows, columns, k, resolve("eye", (), device))
-    return dispatch.cast(above == 0, _dtype(dtype, dtypes.float64, "eye"))
+    return shards.laid_out("eye", dispatch.cast(above == 0, _dtype(dtype, dtypes.float64, "eye")), device)
 
 
 def _triangle(caller: str, comparison: str, x: Array, k: int) -> Array:

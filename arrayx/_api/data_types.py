@@ -10,9 +10,10 @@ from arrayx._api.array import Array
 from arrayx._devices.discovery import listed_devices
 from arrayx._devices.resolution import default, resolve
 from arrayx._ir import dtypes
-from arrayx._ir.device import Device, DeviceLike
+from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType, as_dtype
 from arrayx._ir.shapes import MAX_DIMENSIONS
+from arrayx._ir.sharding import DeviceLike
 
 
 def _dtype_of(value: Any, caller: str) -> DType:

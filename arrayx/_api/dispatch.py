@@ -36,7 +36,7 @@ def check_fits(caller: str, shape: Shape, dtype: DType, device: Device) -> None:
         )
 
 
-def _deferred(
+def deferred(
     op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, place: Placement, now: bool = False
 ) -> Array:
     check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
@@ -66,7 +66,7 @@ def fill(shape: Shape, value: Any, dtype: DType, place: Placement) -> Array:
         return empty(shape, dtype, place)
     if access.runs_in_numpy(place[0], size) and size <= _SURELY_FITS:
         return _by_numpy(place[1], np.full, shape, value)
-    return _deferred("cast", (value,), None, shape, dtype, place)
+    return deferred("cast", (value,), None, shape, dtype, place)
 
 
 def iota(shape: Shape, place: Placement) -> Array:
@@ -76,7 +76,7 @@ def iota(shape: Shape, place: Placement) -> Array:
         return empty(shape, dtypes.int64, place)
     if access.runs_in_numpy(place[0], size) and size <= _SURELY_FITS:
         return _by_numpy(place[1], lambda: np.arange(size, dtype=np.int64).reshape(shape))
-    return _deferred("iota", (), None, shape, dtypes.int64, place)
+    return deferred("iota", (), None, shape, dtypes.int64, place)
 
 
 def place_of(x: Array) -> Placement:
@@ -91,7 +91,7 @@ def cast(x: Array, dtype: DType) -> Array:
     if size == 0:
         return empty(x.shape, dtype, place_of(x))
     if _waits(size, x.device, x):
-        return _deferred("cast", (access.node_of(x),), None, x.shape, dtype, place_of(x), access.is_lent(x))
+        return deferred("cast", (access.node_of(x),), None, x.shape, dtype, place_of(x), access.is_lent(x))
     return _by_numpy(x._committed, numpy_ops.cast, access.to_numpy(x), dtype)
 
 
@@ -131,7 +131,7 @@ def elementwise(op: str, *operands: Any, param: Any = None) -> Array:
         inputs.append(
             node if node.dtype == input_type else record("cast", (node,), None, node.shape, input_type, device)
         )
-    return _deferred(op, tuple(inputs), param, shape, dtype, place, now)
+    return deferred(op, tuple(inputs), param, shape, dtype, place, now)
 
 
 def _host_input(x: Any, dtype: DType) -> Any:
@@ -167,7 +167,7 @@ def reduce(op: str, x: Array, axes: tuple[int, ...], keepdims: bool, dtype: DTyp
         return _by_numpy(x._committed, numpy_ops.reduce, op, access.to_numpy(x), axes, result_type, keepdims)
     node = access.node_of(x)
     node = node if node.dtype == dtype else record("cast", (node,), None, node.shape, dtype, node.device)
-    return _deferred(op, (node,), axes, shape, result_type, place_of(x), access.is_lent(x))
+    return deferred(op, (node,), axes, shape, result_type, place_of(x), access.is_lent(x))
 
 
 def call(name: str, *arrays: Array, **params: Any) -> list[Array]:
@@ -178,6 +178,6 @@ def call(name: str, *arrays: Array, **params: Any) -> list[Array]:
     try:
         results = backend_of(device).call(name, operands, **params)
     except MemoryError as error:
-        shapes = " and ".join(str(x.shape) for x in arrays)
+        shapes = " and ".join(dict.fromkeys(str(x.shape) for x in arrays))
         raise MemoryError(f"{name}: out of memory on {device} for operands of shape {shapes} ({error})") from None
     return [access.from_buffer(result, device, committed) for result in results]

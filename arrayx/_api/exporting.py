@@ -8,13 +8,13 @@ from arrayx._api import access, dispatch
 from arrayx._api.array import Array
 from arrayx._devices.discovery import backend_of
 from arrayx._engine.storage import Loan, pin
-from arrayx._ir.device import CPU, Device, is_gpu
+from arrayx._ir.device import CPU, Device, Mesh, is_gpu
 
 _DLPACK_HOST = (1, 0)
 
 
 def dlpack_device(device: Device) -> tuple[int, int]:
-    return (2, device._index) if is_gpu(device) else _DLPACK_HOST
+    return (2, (device.devices[0] if isinstance(device, Mesh) else device)._index) if is_gpu(device) else _DLPACK_HOST
 
 
 def _window(x: Array) -> Any:
@@ -53,8 +53,13 @@ def as_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bo
     wanted = dlpack_device(device) if dl_device is None else (int(dl_device[0]), dl_device[1])
     if wanted not in (dlpack_device(device), _DLPACK_HOST) or (copy is False and wanted != dlpack_device(device)):
         raise BufferError(f"__dlpack__: cannot export from {device} to DLPack device {wanted} with copy={copy}")
+    if isinstance(device, Mesh) and (copy is False or wanted != _DLPACK_HOST):
+        if copy is False and not x.is_fully_replicated:
+            raise BufferError("__dlpack__: copy=False, but the array is split; export its addressable_shards")
+        x = x.addressable_data(0) if x.is_fully_replicated else x.to_device(device.devices[0])
+        return as_capsule(x, stream, max_version, dl_device, copy)
     versioned = max_version is not None and max_version[0] >= 1
-    if device._kind.startswith("xla") and copy is False:
+    if device._kind not in ("cpu", "cuda") and copy is False:
         return _immutable_capsule(x, stream, max_version if versioned else None)
     if wanted == _DLPACK_HOST:
         # Only a versioned capsule can say that it is read-only.

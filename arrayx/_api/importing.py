@@ -5,12 +5,13 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from arrayx._api import access, creation, data_types, placement
+from arrayx._api import access, creation, data_types, placement, shards
 from arrayx._api.array import Array
 from arrayx._devices.discovery import backend_of
 from arrayx._devices.resolution import as_device, resolve
-from arrayx._ir.device import CPU, Device, DeviceLike, is_gpu
+from arrayx._ir.device import CPU, Device, is_gpu
 from arrayx._ir.dtypes import QUIET, DType, as_dtype
+from arrayx._ir.sharding import DeviceLike
 
 _DLPACK_HOST = (1, 3)  # plain and pinned memory
 _DLPACK_CUDA = (2, 13)  # device and managed memory
@@ -19,7 +20,7 @@ _DLPACK_CUDA = (2, 13)  # device and managed memory
 def _source_device(obj: Any) -> Device:
     if array_api_compat.is_jax_array(obj):
         native = min(obj.devices(), key=lambda device: device.id)
-        return Device(f"xla:{native.platform}:{0 if native.platform == 'cpu' else native.local_hardware_id}")
+        return Device(f"xla:{native.platform}:{0 if native.platform == 'cpu' else native.id}")
     if not hasattr(obj, "__dlpack_device__"):
         import cupy
 
@@ -105,7 +106,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     """An array on the memory of any DLPack producer. It is shared where the device allows."""
     if type(x) is not Array:
         x.__dlpack__  # noqa: B018  (the standard asks for an AttributeError)
-        return _foreign("from_dlpack", x, None, device, copy)
+        return shards.laid_out("from_dlpack", _foreign("from_dlpack", x, None, device, copy), device)
     if copy is False and device is not None and as_device(device) is not x.device:
         raise _refusal("from_dlpack", f"an array on {x.device} needs a copy to reach {device}")
     result = creation.asarray(x, device=device, copy=copy)

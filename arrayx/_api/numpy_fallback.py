@@ -31,7 +31,8 @@ def run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             return x
         if id(x) not in seen:
             seen[id(x)] = x, exporting.as_numpy(x, None, None)
-            seen[id(x)][1].flags.writeable &= access.is_writable(x)
+            if not access.is_writable(x):
+                seen[id(x)][1].flags.writeable = False
         return seen[id(x)][1]
 
     host_args, host_kwargs = _mapped(to_host, (args, kwargs))

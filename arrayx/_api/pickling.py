@@ -3,16 +3,17 @@
 import warnings
 from typing import Any
 
-from arrayx._api import access, placement
+from arrayx._api import access, placement, shards
 from arrayx._api.array import Array
 from arrayx._devices.resolution import as_device, default
+from arrayx._ir.sharding import NamedSharding
 
 FORMAT = 1
 
 
 def state_of(x: Array) -> dict[str, Any]:
-    # A copy, since pickle's out-of-band buffers may outlive the call.
-    return {"format": FORMAT, "values": access.to_numpy(x).copy(), "device": x.device, "committed": x._committed}
+    values = access.to_numpy(x).copy()  # pickle's out-of-band buffers may outlive the call
+    return {"format": FORMAT, "values": values, "sharding": x.sharding, "committed": x._committed}
 
 
 def check_format(state: dict[str, Any]) -> None:
@@ -23,11 +24,13 @@ def check_format(state: dict[str, Any]) -> None:
 def restore(x: Array, state: dict[str, Any]) -> None:
     check_format(state)
     try:
-        device, committed = as_device(state["device"]), state["committed"]
+        device, committed = as_device(state["sharding"]), state["committed"]
     except ValueError as error:
         device, committed = default(), False
         warnings.warn(f"loading an array on {device}, because {error}", stacklevel=3)
     loaded = placement.upload(placement.host_values(state["values"], "unpickling"), device, committed)
+    if isinstance(state["sharding"], NamedSharding) and device is state["sharding"].mesh:
+        loaded = shards.laid_out("unpickling", loaded, state["sharding"])
     x._host, x._committed = loaded._host, committed
     if loaded._host is None:
         x._storage, x._window = loaded._storage, None

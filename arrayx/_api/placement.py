@@ -6,11 +6,10 @@ import numpy as np
 
 from arrayx._api import access
 from arrayx._api.array import Array
-from arrayx._backends.base import MutableBackend
 from arrayx._config.counters import count_transfer
 from arrayx._devices.discovery import backend_of
 from arrayx._devices.resolution import Placement, resolve
-from arrayx._ir.device import CPU, Device, is_gpu
+from arrayx._ir.device import CPU, Device, Mesh, is_gpu
 from arrayx._ir.dtypes import SUPPORTED, as_dtype
 
 Scalar = bool | int | float | complex
@@ -67,8 +66,9 @@ def moved(x: Array, device: Device, committed: bool, implicit: bool = False) -> 
     count_transfer(implicit, x.device, device)
     whole = x if x._window is None else access.copy(x)
     [(buffer, _)] = access.operands_of([whole])
-    if isinstance(source, MutableBackend):
-        source.wait(buffer)
+    if isinstance(x.device, Mesh) and device._kind == "cuda":  # DLPack takes one device's memory
+        buffer = backend_of(x.device.devices[0]).receive(buffer)
+    source.wait(buffer)
     return access.from_buffer(backend_of(device).receive(buffer), device, committed)
 
 

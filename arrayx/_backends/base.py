@@ -41,6 +41,10 @@ class Backend:
         """The values in host memory. The result may alias `buffer`."""
         raise NotImplementedError
 
+    def start_download(self, buffer: Buffer) -> Callable[[], np.ndarray]:
+        """Begin a copy to the host. Returns what waits for it."""
+        raise NotImplementedError
+
     def wait(self, buffer: Buffer) -> None:
         """Return once `buffer` holds its values."""
 

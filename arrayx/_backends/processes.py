@@ -3,6 +3,7 @@
 import os
 
 _owner: int | None = None  # the process that started XLA's threads
+joined = False  # whether this process is one of several that share their XLA devices
 
 
 def xla_usable() -> bool:

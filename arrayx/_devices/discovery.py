@@ -1,11 +1,13 @@
 """Which devices exist, and their backends. CuPy and JAX are imported only when a device needs them."""
 
+import os
 from functools import cache
 
+from arrayx._backends import processes
 from arrayx._backends.base import Backend
 from arrayx._backends.host.backend import HostBackend
 from arrayx._backends.processes import cpu_device_count
-from arrayx._ir.device import CPU, Device
+from arrayx._ir.device import CPU, Device, Mesh
 
 HOST = HostBackend()
 _backends: dict[str, Backend] = {CPU._name: HOST}
@@ -31,12 +33,12 @@ def status(kind: str) -> tuple[int, str]:
     if kind == "cuda":
         count, reason = cuda_status()
         return count, f"CuPy finds {count} GPU(s), numbered from 0" if count else reason
-    if kind == "xla:cpu":
+    if kind == "xla:cpu" and not processes.joined:
         return cpu_device_count(), f"there are {cpu_device_count()}; set ARRAYX_CPU_DEVICES for more"
     import jax
 
     try:
-        count = len(jax.local_devices(backend=kind.removeprefix("xla:")))
+        count = len(jax.devices(kind.removeprefix("xla:")))
     except RuntimeError:
         package = "arrayx[xla-cuda12] or arrayx[xla-cuda13]" if kind == "xla:gpu" else "jax[tpu]"
         return 0, f"JAX finds none; install {package}, and check the driver and JAX_PLATFORMS"
@@ -49,9 +51,14 @@ def backend_of(device: Device) -> Backend:
         return _backends[device._name]
     except KeyError:
         pass
-    count, advice = status(device._kind)
-    if device._index >= count:
-        raise ValueError(f"device {device} is not available: {advice}")
+    for member in device.devices if isinstance(device, Mesh) else [device]:
+        count, advice = status(member._kind)
+        if member._index >= count:
+            raise ValueError(f"device {member} is not available: {advice}")
+    if isinstance(device, Mesh):
+        from arrayx._backends.xla.mesh import MeshBackend
+
+        return _backends.setdefault(device._name, MeshBackend(device))
     if device._kind == "cuda":
         from arrayx._backends.cuda.backend import CudaBackend
 
@@ -61,6 +68,25 @@ def backend_of(device: Device) -> Backend:
     return _backends.setdefault(device._name, XlaBackend(device))
 
 
+def first_xla_devices(count: int) -> list[Device]:
+    """Accelerators if JAX has any, unless ARRAYX_CPU_DEVICES asks for CPU devices."""
+    kinds = () if os.environ.get("ARRAYX_CPU_DEVICES") else ("xla:gpu", "xla:tpu")
+    kind = next((kind for kind in kinds if status(kind)[0]), "xla:cpu")
+    return [Device(f"{kind}:{index}") for index in range(count)]
+
+
+Device._first_xla_devices = first_xla_devices
+
+
+def join_processes(coordinator: str, count: int, own: int) -> None:
+    if any(name.startswith(("xla", "mesh")) for name in _backends):
+        raise RuntimeError("initialize: expected to come before any use of an xla device or a mesh; call it first")
+    from arrayx._backends.xla import runtime
+
+    runtime.join(coordinator, count, own)
+
+
 def listed_devices() -> list[Device]:
     """The devices that can be found without starting JAX's backends."""
-    return [CPU, *(Device(f"{kind}:{n}") for kind in ("xla:cpu", "cuda") for n in range(status(kind)[0]))]
+    kinds = ("cuda",) if processes.joined else ("xla:cpu", "cuda")
+    return [CPU, *(Device(f"{kind}:{n}") for kind in kinds for n in range(status(kind)[0]))]

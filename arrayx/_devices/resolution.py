@@ -13,13 +13,16 @@ from functools import cache
 
 from arrayx._config.settings import current, overridden
 from arrayx._devices.discovery import backend_of, cuda_status
-from arrayx._ir.device import CPU, Device, DeviceLike, SingleDeviceSharding
+from arrayx._ir.device import CPU, Device
+from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding
 
 Placement = tuple[Device, bool]  # a device, and whether the array is committed to it
 
 
 def as_device(spec: DeviceLike) -> Device:
     """The device that `spec` names, which must exist."""
+    if isinstance(spec, NamedSharding):
+        spec = spec.mesh
     device = spec.device if isinstance(spec, SingleDeviceSharding) else Device(spec)
     backend_of(device)
     return device

@@ -35,6 +35,16 @@ class Register:
         self.room = 1024 + 2 * len(found)
         return found
 
+    def since(self, first: Node) -> list[Node]:
+        """The pending nodes from `first` on, found without a look at older ones."""
+        found = []
+        for weak in reversed(self.refs):
+            if (node := weak()) is not None and node.data is None:
+                found.append(node)
+                if node is first:
+                    break
+        return sorted(found, key=by_serial)
+
 
 register = Register()
 

@@ -5,7 +5,7 @@ from typing import Any
 from weakref import ref
 
 from arrayx._engine.evaluate import evaluate
-from arrayx._engine.pending import lock, nbytes, register, uses_among, wanted_elsewhere
+from arrayx._engine.pending import by_serial, lock, nbytes, register, uses_among, wanted_elsewhere
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType
 from arrayx._ir.node import Form, Node, form_of
@@ -27,7 +27,10 @@ def record_form(form: Form, inputs: tuple[Any, ...]) -> Node:
     node = Node(form, inputs)
     node.serial = next(_serials)
     register.refs.append(ref(node))
-    if _trace_ancestry(node).bit_count() > MOST_NODES:
+    if form.device._spans_processes:
+        # All must run the same programs in the same order, whatever each reads or has collected as garbage.
+        evaluate([node])
+    elif _trace_ancestry(node).bit_count() > MOST_NODES:
         _cut(node)
     # A look at memory costs time for each pending node, so new bytes or new nodes must earn it.
     if register.new_bytes > (len(register.refs) + 256) << 12 or len(register.refs) > register.room:
@@ -48,18 +51,18 @@ def _trace_ancestry(node: Node) -> int:
 def _cut(newest: Node) -> None:
     """Compute the older part of a region that has grown too large."""
     with lock:
-        everything = register.nodes()
-        for node in everything:  # bits outlive the ancestors that have been computed
+        ancestors = sorted([node for node in uses_among([newest]) if node.data is None], key=by_serial)
+        for node in ancestors:  # bits outlive the ancestors that have been computed
             _trace_ancestry(node)
         if newest.ancestry.bit_count() <= MOST_NODES:
             return
-        nodes = _with_descendants(set(uses_among([newest])), everything)
+        nodes = _with_descendants(set(ancestors), register.since(ancestors[0]))
         end = _cut_position(nodes)
         used = {source for node in nodes[:end] for source in node.inputs if type(source) is Node}
         crossing = {source for node in nodes[end:] for source in node.inputs if type(source) is Node}
         roots = [node for node in nodes[:end] if node in crossing or node not in used]
         later = nodes[end:]
-        del everything, nodes, used, crossing, node  # a reference here would pass for a user's
+        del ancestors, nodes, used, crossing, node  # a reference here would pass for a user's
         evaluate(roots)
         for node in later:
             if node.data is None:

@@ -1,9 +1,12 @@
 """Storages: the mutable cells that arrays look into, and the rules for writing to them and lending them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import prod
 from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from arrayx._backends.base import MutableBackend, Operand
 from arrayx._config.counters import count
@@ -16,6 +19,9 @@ from arrayx._ir.view import View
 
 _COPIED_WHOLE_BELOW = 1 << 20  # bytes; one copy of it all costs less than a launch for each gap
 _complement = lru_cache(maxsize=256)(View.complement)
+
+# Copies on their way to the host, each as the function that waits for it.
+prefetched: WeakKeyDictionary[Node, Callable[[], np.ndarray]] = WeakKeyDictionary()
 
 
 class Storage:
@@ -79,6 +85,7 @@ def make_private(storage: Storage) -> None:
     """Compute the storage, and see that nothing else needs its buffer to stay as it is."""
     with lock:
         evaluate([storage.node])
+        prefetched.pop(storage.node, None)
         if storage.loans or _is_private(storage):
             return
         readers = [node for node in register.nodes() if any(source is storage.node for source in node.inputs)]

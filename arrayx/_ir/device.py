@@ -1,15 +1,16 @@
-"""Devices and shardings, as plain data. Naming a device does not check that it exists."""
+"""Devices and meshes, as plain data. Naming a device does not check that it exists."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any, ClassVar
 
 _NAME = re.compile(r"(cpu|cuda|xla:cpu|xla:gpu|xla:tpu)(?::([0-9]+))?")
 _interned: dict[str, "Device"] = {}
 
 
 class Device:
-    """A place where arrays live: "cpu", "cuda:N", "xla:cpu:N", "xla:gpu:N" or "xla:tpu:N".
+    """A place where arrays live: "cpu", "cuda:N", "xla:cpu:N", "xla:gpu:N", "xla:tpu:N" or "mesh:N".
 
     `:N` defaults to `:0`. A device equals any string that names it.
     """
@@ -18,6 +19,8 @@ class Device:
     _kind: str
     _index: int
     _name: str
+    _spans_processes = False
+    _first_xla_devices: ClassVar[Callable[[int], list["Device"]]]  # supplied by discovery, for "mesh:N"
 
     def __new__(cls, name: "str | Device", /) -> "Device":
         if isinstance(name, Device):
@@ -26,9 +29,11 @@ class Device:
             raise TypeError(f"device: expected a Device or a string such as 'cpu' or 'cuda:0', got {name!r}")
         if name in _interned:
             return _interned[name]
+        if (mesh := _parse_mesh(name.strip())) is not None:
+            return mesh
         match = _NAME.fullmatch(name.strip().lower())
         if match is None or (match[1] == "cpu" and int(match[2] or 0)):
-            raise ValueError(f"device: expected 'cpu', 'cuda:N', 'xla:cpu:N', 'xla:gpu:N' or 'xla:tpu:N', got {name!r}")
+            raise ValueError(f"device: expected 'cpu', 'cuda:N', 'xla:cpu:N', 'xla:gpu:N' or 'mesh:N', got {name!r}")
         self = object.__new__(cls)
         self._kind, self._index = match[1], int(match[2] or 0)
         self._name = "cpu" if self._kind == "cpu" else f"{self._kind}:{self._index}"
@@ -56,26 +61,75 @@ class Device:
         return Device, (self._name,)
 
 
+class Mesh(Device):
+    """XLA devices in a grid with named axes. It is also a sharding that suits any shape. See `make_mesh`."""
+
+    _lengths: tuple[int, ...]
+    _axis_names: tuple[str, ...]
+    _devices: tuple[Device, ...]
+
+    def __new__(cls, shape: Sequence[int], axis_names: str | Sequence[str], devices: Sequence[Device | str]) -> "Mesh":
+        names = (axis_names,) if isinstance(axis_names, str) else tuple(axis_names)
+        members = tuple(map(Device, devices))
+        if not len(set(names)) == len(names) == len(shape) > 0 or not all(
+            isinstance(n, str) and n.isidentifier() for n in names
+        ):
+            raise ValueError(
+                f"mesh: expected a distinct identifier to name each axis of shape {tuple(shape)}, got {names}"
+            )
+        kinds = {device._kind for device in members}
+        if not len(set(members)) == len(members) == prod(shape) or len(kinds) != 1 or not min(kinds).startswith("xla"):
+            raise ValueError(f"mesh: expected {prod(shape)} distinct xla devices of one kind, got {members}")
+        self = object.__new__(cls)
+        self._kind, self._index, self._lengths, self._axis_names, self._devices = (
+            "mesh",
+            0,
+            tuple(shape),
+            names,
+            members,
+        )
+        axes = ",".join(f"{name}={length}" for name, length in zip(names, shape))
+        self._name = f"mesh:{axes}@{members[0]._kind}:{','.join(str(device._index) for device in members)}"
+        return _interned.setdefault(self._name, self)  # type: ignore[return-value]
+
+    @property
+    def axis_names(self) -> tuple[str, ...]:
+        """The names of the axes, in order."""
+        return self._axis_names
+
+    @property
+    def shape(self) -> dict[str, int]:
+        """The length of each axis, by name."""
+        return dict(zip(self._axis_names, self._lengths))
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        """The devices, in C order."""
+        return self._devices
+
+    @property
+    def size(self) -> int:
+        """The number of devices."""
+        return len(self._devices)
+
+
+def _parse_mesh(name: str) -> Mesh | None:
+    if match := re.fullmatch(r"mesh:([0-9]+)", name.lower()):
+        return Mesh((int(match[1]),), "x", Device._first_xla_devices(int(match[1])))
+    if match := re.fullmatch(r"mesh:(\w+=[0-9]+(?:,\w+=[0-9]+)*)@(xla:[a-z]+):([0-9]+(?:,[0-9]+)*)", name):
+        names, lengths = zip(*(axis.split("=") for axis in match[1].split(",")))
+        return Mesh(tuple(map(int, lengths)), names, [f"{match[2]}:{index}" for index in match[3].split(",")])
+    return None
+
+
 CPU = Device("cpu")
 
 
 def is_gpu(device: Device) -> bool:
     """Whether the device's memory is apart from the host's."""
-    return device._kind not in ("cpu", "xla:cpu")
-
-
-@dataclass(frozen=True)
-class SingleDeviceSharding:
-    """The layout of an array that lies whole on one device."""
-
-    device: Device
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "device", Device(self.device))
+    return (device._devices[0] if type(device) is Mesh else device)._kind not in ("cpu", "xla:cpu")
 
 
 # Pickles name classes by module, so these must not record where the source happens to live.
 Device.__module__ = "arrayx"
-SingleDeviceSharding.__module__ = "arrayx.sharding"
-
-DeviceLike = Device | SingleDeviceSharding | str
+Mesh.__module__ = "arrayx.sharding"

@@ -34,6 +34,7 @@ class Node:
     - "iota", the position of each element in C order;
     - "view", with inputs (base, offset) and the strides as `param`;
     - "update", with inputs (base, offset, value) and (shape, strides) as `param`: the base with a window replaced;
+    - "layout", its input split over a mesh as `param` says;
     - "store", with inputs (value, target, offset) and the strides as `param`: a write into a buffer, run at once;
     - "buffer", once computed. `data` is then a C-ordered backend array that no other node holds.
     """

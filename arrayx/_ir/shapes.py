@@ -61,8 +61,8 @@ def broadcast(caller: str, *shapes: Shape) -> Shape:
                 result[axis] = length
             elif length not in (1, result[axis]):
                 raise ValueError(
-                    f"{caller}: expected shapes that broadcast (aligned from the right, lengths equal or 1), "
-                    f"got {' and '.join(map(str, shapes))}"
+                    f"{caller}: expected shapes whose lengths, from the right, are equal or 1, "
+                    f"got {' and '.join(map(str, shapes))}, which could not be broadcast together"
                 )
     return tuple(result)
 

@@ -15,9 +15,9 @@ from arrayx._api.dispatch import cast, elementwise
 from arrayx._api.random import keys
 from arrayx._api.random.keys import Key
 from arrayx._devices.resolution import Placement, resolve
-from arrayx._ir.device import DeviceLike
 from arrayx._ir.dtypes import DType, as_dtype, float32, float64, int64, uint64
 from arrayx._ir.shapes import Shape, as_axis, as_int, as_ints, as_shape, broadcast, broadcasts_to
+from arrayx._ir.sharding import DeviceLike
 
 Size = int | Shape | None
 Parameter = float | Array

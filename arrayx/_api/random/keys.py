@@ -10,9 +10,9 @@ from arrayx._api.array import Array
 from arrayx._api.random import algorithms
 from arrayx._api.random.algorithms import Algorithm
 from arrayx._devices.resolution import resolve
-from arrayx._ir.device import DeviceLike
 from arrayx._ir.dtypes import as_dtype, uint32, uint64
 from arrayx._ir.shapes import Shape, as_int, as_shape
+from arrayx._ir.sharding import DeviceLike
 
 
 class Key:

@@ -1,6 +1,6 @@
 """The backend of the `cuda:N` devices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from typing import Any
@@ -94,6 +94,17 @@ class CudaBackend(MutableBackend):
             host: np.ndarray = self.window(buffer, view).get()
         return host
 
+    def start_download(self, buffer: Buffer) -> Callable[[], np.ndarray]:
+        with self.current():
+            host: np.ndarray = buffer.get(out=cupyx.empty_pinned(buffer.shape, buffer.dtype), blocking=False)
+            done = self._stream.record()
+
+        def finish() -> np.ndarray:
+            done.synchronize()
+            return host
+
+        return finish
+
     def wait(self, buffer: Buffer) -> None:
         with self.current():
             self._stream.synchronize()
@@ -121,7 +132,9 @@ class CudaBackend(MutableBackend):
 
     def receive(self, array: Any) -> Buffer:
         with self.current():
-            return cupy.array(self.import_array(array), order="C")
+            copy = cupy.array(self.import_array(array), order="C")
+        self.wait(copy)  # the source's owner knows nothing of our stream
+        return copy
 
     def lend(self, array: Any, owner: object) -> Any:
         """An alias of `array` that keeps `owner` alive, as does everything made from it."""

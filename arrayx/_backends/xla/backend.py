@@ -1,19 +1,21 @@
 """The backend of the `xla:*` devices: every region and library call is one XLA program."""
 
-from collections.abc import Hashable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, lru_cache, partial
+from math import prod
 from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
 
-from arrayx._backends import library
+from arrayx._backends import library, processes
 from arrayx._backends.base import Buffer, Operand, RegionBackend
 from arrayx._backends.host import memory
 from arrayx._backends.xla import runtime, views
 from arrayx._backends.xla.library import XlaLibrary
 from arrayx._backends.xla.lowering import INEXACT_PASSES, ScalarPacks, XlaTarget, broadcast, positions
+from arrayx._backends.xla.mesh_lowering import MeshTarget
 from arrayx._backends.xla.views import Recipe
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType, int64
@@ -21,6 +23,7 @@ from arrayx._ir.formulas import Value
 from arrayx._ir.ops import REDUCTIONS
 from arrayx._ir.program import Region
 from arrayx._ir.shapes import Shape, c_strides
+from arrayx._ir.sharding import default_spec
 from arrayx._ir.view import View
 
 _LIBRARY = XlaLibrary()
@@ -29,14 +32,13 @@ _LIBRARY = XlaLibrary()
 class _RegionProgram:
     """A region with the recipes of its views: all that is fixed in a compiled program."""
 
-    def __init__(self, region: Region, recipes: tuple[Recipe, ...], device: Any) -> None:
-        self._region, self._recipes, self._device = region, recipes, device
+    def __init__(self, region: Region, recipes: tuple[Recipe, ...], device: Any, shardings: tuple[Any, ...]) -> None:
+        self._region, self._recipes, self._device, self._shardings = region, recipes, device, shardings
         steps = region.steps
         self.buffers = [slot for slot, step in enumerate(steps) if step.op == "buffer"]
         self.scalars = [slot for slot, step in enumerate(steps) if step.op == "scalar"]
         starts = [int64] * sum(recipe.start_count for recipe in recipes)
         self.packs = ScalarPacks([*(steps[slot].dtype for slot in self.scalars), *starts])
-        self._executable: runtime.Program | None = None
 
     def lower(self) -> Any:
         steps = self._region.steps
@@ -47,18 +49,19 @@ class _RegionProgram:
             if slot in self._region.spare and inputs[position] in unclaimed:
                 unclaimed.remove(inputs[position])
                 donated.append(position)
-        return runtime.lower(self._trace, inputs + self.packs.specs, self._device, donated)
+        return runtime.lower(self._trace, inputs + self.packs.specs, self._device, donated, self._shardings)
 
-    def __call__(self, *args: Any) -> tuple[Any, ...]:
-        if self._executable is None:
-            key = self._region, self._recipes
-            self._executable = runtime.compiled(key, self.lower, self._device, INEXACT_PASSES)
-        return self._executable(*args)
+    @cached_property
+    def executable(self) -> runtime.Program:
+        return runtime.compiled(
+            (self._region, self._recipes, self._shardings), self.lower, self._device, INEXACT_PASSES
+        )
 
     def _trace(self, *args: Any) -> tuple[Any, ...]:
         steps = self._region.steps
         unpacked, one = self.packs.unpack(args[len(self.buffers) :])
-        m = XlaTarget(self._device.platform, one)
+        on_mesh = runtime.is_mesh(self._device)
+        m = (MeshTarget if on_mesh else XlaTarget)(runtime.members(self._device)[0].platform, one)
         buffers, scalars, recipes = iter(args), iter(unpacked), iter(self._recipes)
         starts = iter(unpacked[len(self.scalars) :])
         values: list[Any] = []
@@ -77,13 +80,30 @@ class _RegionProgram:
                     handle = views.read(*place)
                 else:
                     handle = views.write(*place, broadcast(inputs[2].handle, recipe.view.shape))
+            elif step.op == "layout":
+                handle = lax.with_sharding_constraint(inputs[0].handle, runtime.named(self._device, step.param))
             elif step.op in REDUCTIONS:
                 reduced = m.reduce(step.op, inputs[0], steps[step.args[0]].shape, step.param)
                 handle = lax.reshape(reduced.handle, step.shape)
             else:
                 handle = broadcast(m.instruction(step.op, step.dtype, inputs, step.param).handle, step.shape)
             values.append(Value(m, handle, step.dtype))
-        return tuple(values[slot].handle for slot in self._region.outputs)
+        results = {slot: values[slot].handle for slot in self._region.outputs}
+        return tuple(self._laid_out(results) if on_mesh else results.values())
+
+    def _laid_out(self, results: dict[int, Any]) -> list[Any]:
+        """Split the results that have no split input to take a layout from, which XLA would replicate."""
+        split = iter([not sharding.is_fully_replicated for sharding in self._shardings])
+        steps, guided = self._region.steps, []
+        for step in steps:
+            guided.append(
+                next(split) if step.op == "buffer" else step.op == "layout" or any(guided[a] for a in step.args)
+            )
+        for slot in results:
+            if not guided[slot] and all(prod(steps[b].shape) < prod(steps[slot].shape) for b in self.buffers):
+                spec = default_spec(self._device, steps[slot].shape)
+                results[slot] = lax.with_sharding_constraint(results[slot], runtime.named(self._device, spec))
+        return list(results.values())
 
 
 _region_program = lru_cache(maxsize=1024)(_RegionProgram)
@@ -103,13 +123,17 @@ def _trace_call(name: str, sources: Sequence[_Source], params: dict[str, Any], *
 
 @lru_cache(maxsize=1024)
 def _call_program(
-    name: str, sources: tuple[_Source, ...], params: tuple[tuple[str, Hashable], ...], device: Any
+    name: str,
+    sources: tuple[_Source, ...],
+    params: tuple[tuple[str, Hashable], ...],
+    device: Any,
+    shardings: tuple[Any, ...],
 ) -> runtime.Program:
     starts = sum(recipe.start_count for _, _, recipe in sources if recipe is not None)
     inputs = [*(source[:2] for source in sources), ((starts + 1,), int64)]
-    lowered = partial(runtime.lower, partial(_trace_call, name, sources, dict(params)), inputs, device)
+    lowered = partial(runtime.lower, partial(_trace_call, name, sources, dict(params)), inputs, device, (), shardings)
     # These programs hold no arithmetic of the user's, and the simplifier is what tidies JAX's own.
-    return runtime.compiled((name, sources, params), lowered, device, without_passes=())
+    return runtime.compiled((name, sources, params, shardings), lowered, device, without_passes=())
 
 
 @lru_cache(maxsize=256)
@@ -118,15 +142,27 @@ def _resident(data: bytes, dtype: DType, device: Any) -> Any:
     return jax.device_put(np.frombuffer(data, dtype), device)
 
 
+def native_device(device: Device) -> Any:
+    platform = device._kind.removeprefix("xla:")
+    return (runtime.cpu_devices() if platform == "cpu" and not processes.joined else jax.devices(platform))[
+        device._index
+    ]
+
+
 class XlaBackend(RegionBackend):
     def __init__(self, device: Device) -> None:
-        self.device = device
-        platform = device._kind.removeprefix("xla:")
-        self._on_cpu = platform == "cpu"
-        self.native = (runtime.cpu_devices() if self._on_cpu else jax.local_devices(backend=platform))[device._index]
+        self.device, self.native = device, native_device(device)
+        self._on_cpu = self.native.platform == "cpu"
+        if self.native.process_index != self.native.client.process_index():
+            raise ValueError(f"device {device} belongs to another process; reach it through a mesh")
 
     def capacity(self) -> int:
-        return memory.capacity() if self._on_cpu else int(self.native.memory_stats()["bytes_limit"])
+        return self._capacity_of(self.native)
+
+    def _capacity_of(self, native: Any) -> int:
+        return (
+            memory.capacity() if self._on_cpu else int(native.client.local_devices()[0].memory_stats()["bytes_limit"])
+        )
 
     def empty(self, shape: Shape, dtype: DType) -> Buffer:
         return self.upload(np.zeros(shape, dtype))
@@ -137,10 +173,15 @@ class XlaBackend(RegionBackend):
             return jax.device_put(np.array(host, order="C"), self.native)
 
     def receive(self, array: Any) -> Buffer:
+        return self._put(array, self.native)
+
+    def _put(self, array: Any, where: Any) -> Buffer:
         with runtime.isolated():
             if not isinstance(array, jax.Array):
                 array = jax.dlpack.from_dlpack(array)
-            return jax.device_put(array, self.native, may_alias=False).block_until_ready()
+            elif self._on_cpu:  # it may belong to JAX's own CPU client, which cannot exchange buffers with ours
+                array = np.array(array)
+            return jax.device_put(array, where, may_alias=False).block_until_ready()
 
     def capsule(self, buffer: Buffer, stream: Any) -> Any:
         with runtime.isolated():
@@ -149,11 +190,16 @@ class XlaBackend(RegionBackend):
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
         if view is not None and 0 in view.shape:
             return np.empty(view.shape, buffer.dtype)
-        if view is not None and not self._on_cpu:
+        if view is not None and self._cuts_before_download(buffer):
             (buffer,), view = self.call("copy", [(buffer, view)]), None
         with runtime.isolated():
             host = np.asarray(buffer)
         return host if view is None else memory.window(host, view)
+
+    def start_download(self, buffer: Buffer) -> Callable[[], np.ndarray]:
+        with runtime.isolated():
+            buffer.copy_to_host_async()
+        return partial(self.download, buffer, None)
 
     def wait(self, buffer: Buffer) -> None:
         buffer.block_until_ready()
@@ -162,7 +208,7 @@ class XlaBackend(RegionBackend):
         program, starts = self._program(region, values)
         packs = program.packs.pack([values[slot] for slot in program.scalars] + starts)
         with runtime.isolated():
-            return program(*[values[slot] for slot in program.buffers], *map(self._argument, packs))
+            return program.executable(*[values[slot] for slot in program.buffers], *map(self._argument, packs))
 
     def describe(self, region: Region, values: Sequence[Any]) -> tuple[str, str]:
         return "one XLA program, as for all work on this device", self._program(region, values)[0].lower().as_text()
@@ -170,10 +216,14 @@ class XlaBackend(RegionBackend):
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
         sources, starts = [], []
         for buffer, view in operands:
-            recipe, start = (None, ()) if view is None else views.recipe(buffer.shape, view)
+            recipe, start = (
+                (None, ()) if view is None else views.recipe(buffer.shape, view, self._is_static(buffer.shape, view))
+            )
             sources.append((buffer.shape, buffer.dtype, recipe))
             starts += start
-        program = _call_program(name, tuple(sources), tuple(params.items()), self.native)
+        program = _call_program(
+            name, tuple(sources), tuple(params.items()), self.native, self._shardings([b for b, _ in operands])
+        )
         with runtime.isolated():
             results = program(*[buffer for buffer, _ in operands], self._argument(np.array([*starts, 0], int64)))
             if name not in library.FAILURES:
@@ -181,6 +231,16 @@ class XlaBackend(RegionBackend):
             if np.asarray(results[-1]):
                 raise library.failure(name)
         return results[:-1]
+
+    def _cuts_before_download(self, buffer: Buffer) -> bool:
+        return not self._on_cpu
+
+    def _is_static(self, base: Shape, view: View) -> bool:
+        """Whether the program is compiled for this view's offset."""
+        return False
+
+    def _shardings(self, buffers: Sequence[Buffer]) -> tuple[Any, ...]:
+        return ()
 
     def _argument(self, pack: np.ndarray) -> Any:
         return pack if self._on_cpu else _resident(pack.tobytes(), pack.dtype, self.native)
@@ -191,7 +251,9 @@ class XlaBackend(RegionBackend):
             if step.op in ("view", "update"):
                 shape, strides = (step.shape, step.param) if step.op == "view" else step.param
                 base, offset = step.args[:2]
-                recipe, start = views.recipe(region.steps[base].shape, View(shape, strides, values[offset]))
+                whole, view = region.steps[base].shape, View(shape, strides, values[offset])
+                recipe, start = views.recipe(whole, view, self._is_static(whole, view))
                 recipes.append(recipe)
                 starts += start
-        return _region_program(region, tuple(recipes), self.native), starts
+        buffers = [value for step, value in zip(region.steps, values) if step.op == "buffer"]
+        return _region_program(region, tuple(recipes), self.native, self._shardings(buffers)), starts

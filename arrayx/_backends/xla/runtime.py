@@ -2,22 +2,35 @@
 
 import os
 import pickle
+import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain, repeat
 from typing import Any
 
 import jax
+import jaxlib
 import numpy as np
 from jax.experimental import serialize_executable
 
-from arrayx._backends import disk_cache
+from arrayx._backends import disk_cache, processes
 from arrayx._backends.processes import claim_xla, cpu_device_count
 from arrayx._config.counters import count
 from arrayx._ir.dtypes import DType
 from arrayx._ir.shapes import Shape
+from arrayx._ir.sharding import Spec
 
 Program = Callable[..., tuple[Any, ...]]
+
+# The options that keep arithmetic exact are not part of XLA's stable interface.
+if not jaxlib.__version__.startswith(("0.10.", "0.11.", "0.12.")):
+    warnings.warn(
+        f"arrayx is tested with jaxlib 0.10.2 to 0.12, not {jaxlib.__version__}; install one of those for exact results",
+        stacklevel=1,
+    )
+
+_HEARTBEAT_SECONDS = 20  # of silence, after which the other processes give up
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {
@@ -48,7 +61,13 @@ def cpu_devices() -> Sequence[Any]:
 def isolated() -> Iterator[None]:
     """Override, for this thread, the JAX settings that affect a call."""
     claim_xla()
-    with jax.enable_x64(True), jax.debug_nans(False), jax.debug_infs(False), jax.transfer_guard("allow"):
+    with (
+        jax.enable_x64(True),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.transfer_guard("allow"),
+        jax.disable_jit(False),
+    ):
         yield
 
 
@@ -57,7 +76,6 @@ def _tracing() -> Iterator[None]:
     """Override also those that affect tracing."""
     with (
         isolated(),
-        jax.disable_jit(False),
         jax.numpy_dtype_promotion("standard"),
         jax.numpy_rank_promotion("allow"),
         jax.default_matmul_precision("highest"),
@@ -72,32 +90,71 @@ def _sharding(device: Any) -> Any:
         return jax.device_put(np.zeros((), np.int32), device).sharding
 
 
+def is_mesh(device: Any) -> bool:
+    return isinstance(device, jax.sharding.Mesh)
+
+
+def members(device: Any) -> list[Any]:
+    """The devices of a mesh, or the one device."""
+    return list(device.devices.flat) if is_mesh(device) else [device]
+
+
+def named(mesh: Any, spec: Spec) -> Any:
+    return jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*(names or None for names in spec)))  # type: ignore[no-untyped-call]
+
+
 @cache
 def _environment(device: Any) -> str:
     """What a stored executable depends on, besides its program."""
-    features = np.show_config(mode="dicts").get("SIMD Extensions")
-    versions = jax.__version__, device.client.platform_version, os.environ.get("XLA_FLAGS")
-    return repr((versions, device.platform, device.device_kind, device.id, features))
+    features, first = np.show_config(mode="dicts").get("SIMD Extensions"), members(device)[0]
+    versions = jax.__version__, first.client.platform_version, os.environ.get("XLA_FLAGS")
+    grid = dict(device.shape) if is_mesh(device) else None
+    return repr((versions, first.platform, first.device_kind, [one.id for one in members(device)], grid, features))
 
 
-def lower(function: Program, inputs: Sequence[tuple[Shape, DType]], device: Any, donate: Sequence[int] = ()) -> Any:
-    sharding = _sharding(device)
+def lower(
+    function: Program,
+    inputs: Sequence[tuple[Shape, DType]],
+    device: Any,
+    donate: Sequence[int] = (),
+    shardings: Sequence[Any] = (),
+) -> Any:
+    """On a mesh, the inputs after those that have `shardings` are replicated, and XLA lays out the results."""
+    rest = named(device, ()) if is_mesh(device) else _sharding(device)
+    layouts = chain(shardings, repeat(rest))
+    results = {} if is_mesh(device) else {"out_shardings": rest}
     with _tracing():
-        jitted = jax.jit(function, donate_argnums=tuple(donate), keep_unused=True, out_shardings=sharding)
-        return jitted.lower(*(jax.ShapeDtypeStruct(shape, dtype, sharding=sharding) for shape, dtype in inputs))
+        jitted = jax.jit(function, donate_argnums=tuple(donate), keep_unused=True, **results)
+        return jitted.lower(*(jax.ShapeDtypeStruct(*spec, sharding=layout) for spec, layout in zip(inputs, layouts)))
 
 
 def compiled(key: Hashable, lowered: Callable[[], Any], device: Any, without_passes: Sequence[str]) -> Program:
     """The executable for `key`, from the disk cache or else by compiling `lowered()`."""
-    name = _environment(device) + repr(key)
+    name, devices = _environment(device) + repr(key), members(device)
     program: Program
     with _tracing():
-        if (stored := disk_cache.load(name)) is not None:
-            client = {"backend": device.client, "execution_devices": [device]}
+        if not processes.joined and (stored := disk_cache.load(name)) is not None:
+            client = {"backend": devices[0].client, "execution_devices": devices}
             program = serialize_executable.deserialize_and_load(*pickle.loads(stored), **client)
             return program
         options = {"xla_disable_hlo_passes": ",".join(without_passes), "xla_allow_excess_precision": False}
-        program = lowered().compile(options | _OPTIONS.get(device.platform, {}))
+        program = lowered().compile(options | _OPTIONS.get(devices[0].platform, {}))
         count("compiles")
-        disk_cache.save(name, pickle.dumps(serialize_executable.serialize(program)))  # type: ignore[arg-type]
+        if not processes.joined:
+            disk_cache.save(name, pickle.dumps(serialize_executable.serialize(program)))  # type: ignore[arg-type]
     return program
+
+
+def join(coordinator: str, num_processes: int, process_id: int) -> None:
+    """Start JAX's distributed runtime, whose devices then stand in for our own."""
+    claim_xla()
+    jax.config.update("jax_num_cpu_devices", cpu_device_count())  # type: ignore[no-untyped-call]
+    jax.distributed.initialize(
+        coordinator,
+        num_processes,
+        process_id,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,  # by default it listens on every interface
+        heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
+    )
+    processes.joined = True

@@ -20,14 +20,15 @@ class Recipe(NamedTuple):
     frame: Shape | None = None  # the base, reshaped so that the view is a slice; None if nothing serves
     lengths: Shape = ()  # of that slice
     steps: Shape = ()
+    fixed_starts: Shape | None = None  # if the program is to know them after all
 
     @property
     def start_count(self) -> int:
-        return 1 if self.frame is None else len(self.frame)
+        return 1 if self.frame is None else 0 if self.fixed_starts is not None else len(self.frame)
 
 
 @lru_cache(maxsize=4096)
-def recipe(base: Shape, view: View) -> tuple[Recipe, Shape]:
+def recipe(base: Shape, view: View, static: bool = False) -> tuple[Recipe, Shape]:
     """The recipe, and the starts to run it with."""
     moving = [(n, s) for n, s in zip(view.shape, view.strides, strict=True) if s]
     ordered = View(tuple(n for n, _ in moving), tuple(s for _, s in moving), view.offset).ascending()
@@ -38,7 +39,8 @@ def recipe(base: Shape, view: View) -> tuple[Recipe, Shape]:
         attempts.append((tuple(outer // inner for outer, inner in zip(bounds, bounds[1:], strict=False)), runs))
     for frame, axes in attempts:
         if (fitted := _fit(frame, axes, ordered.offset)) is not None:
-            return Recipe(view._replace(offset=0), frame, *fitted[1:]), fitted[0]
+            found = Recipe(view._replace(offset=0), frame, *fitted[1:])
+            return (found._replace(fixed_starts=fitted[0]), ()) if static else (found, fitted[0])
     return Recipe(view._replace(offset=0)), (view.offset,)
 
 
@@ -69,6 +71,8 @@ def _spans(recipe: Recipe) -> Shape:
 
 def _box(framed: Any, recipe: Recipe, starts: Sequence[Any]) -> Any:
     spans = _spans(recipe)
+    if recipe.fixed_starts is not None:
+        return lax.slice(framed, recipe.fixed_starts, [a + n for a, n in zip(recipe.fixed_starts, spans)])
     return framed if spans == recipe.frame else lax.dynamic_slice(framed, starts, spans, allow_negative_indices=False)
 
 
@@ -85,6 +89,12 @@ def read(base: Any, recipe: Recipe, starts: Sequence[Any]) -> Any:
     return lax.broadcast_in_dim(x, view.shape, sorted(order))
 
 
+def _spread(x: Any, padding: list[tuple[int, int, int]], background: Any) -> Any:
+    """`x` padded out to the shape of `background`, which shows through."""
+    written = lax.pad(lax.full(x.shape, True), False, padding)
+    return lax.select(written, lax.pad(x, np.zeros((), x.dtype), padding), background)
+
+
 def write(base: Any, recipe: Recipe, starts: Sequence[Any], value: Any) -> Any:
     """`base`, with `value` in place of the view. `value` has the view's shape."""
     view = recipe.view
@@ -96,10 +106,11 @@ def write(base: Any, recipe: Recipe, starts: Sequence[Any], value: Any) -> Any:
     x = lax.transpose(lax.reshape(value, tuple(view.shape[axis] for axis in moving)), [moving.index(a) for a in order])
     x = lax.reshape(lax.rev(x, backwards) if backwards else x, recipe.lengths)
     framed = lax.reshape(base, recipe.frame)
-    if x.shape != _spans(recipe):
-        gaps = [(0, 0, step - 1) for step in recipe.steps]
-        written = lax.pad(lax.full(x.shape, True), False, gaps)
-        x = lax.select(written, lax.pad(x, np.zeros((), x.dtype), gaps), _box(framed, recipe, starts))
+    if recipe.fixed_starts is not None:
+        edges = zip(recipe.fixed_starts, _spans(recipe), recipe.frame, recipe.steps)
+        x = _spread(x, [(start, n - start - span, step - 1) for start, span, n, step in edges], framed)
+    elif x.shape != _spans(recipe):
+        x = _spread(x, [(0, 0, step - 1) for step in recipe.steps], _box(framed, recipe, starts))
     if x.shape != recipe.frame:
         x = lax.dynamic_update_slice(framed, x, starts, allow_negative_indices=False)
     return lax.reshape(x, base.shape)

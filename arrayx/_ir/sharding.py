@@ -1,0 +1,99 @@
+"""Meshes and layouts, as plain data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from arrayx._ir.device import Device, Mesh
+from arrayx._ir.shapes import Shape
+
+Spec = tuple[tuple[str, ...], ...]  # for each axis of an array, the mesh axes that split it
+
+
+@dataclass(frozen=True)
+class SingleDeviceSharding:
+    """The layout of an array that lies whole on one device."""
+
+    device: Device
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "device", Device(self.device))
+
+
+class PartitionSpec:
+    """For each axis of an array, the mesh axis or axes that split it, or None. Axes left out are not split."""
+
+    __slots__ = ("_axes",)
+
+    def __init__(self, *axes: str | Sequence[str] | None) -> None:
+        if not all(
+            a is None or (isinstance(a, str | tuple | list) and all(isinstance(n, str) for n in a)) for a in axes
+        ):
+            raise TypeError(f"PartitionSpec: expected axis names, tuples of them or None, got {axes}")
+        found = [(a,) if isinstance(a, str) else tuple(a or ()) for a in axes]
+        while found and not found[-1]:
+            found.pop()
+        self._axes: Spec = tuple(found)
+
+    def __iter__(self) -> Iterator[str | tuple[str, ...] | None]:
+        return (names[0] if len(names) == 1 else names or None for names in self._axes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PartitionSpec) and self._axes == other._axes
+
+    def __hash__(self) -> int:
+        return hash(self._axes)
+
+    def __repr__(self) -> str:
+        return f"PartitionSpec({', '.join(map(repr, self))})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PartitionSpec, tuple(self)
+
+
+@dataclass(frozen=True)
+class NamedSharding:
+    """An exact layout: an array's axes split over a mesh's as `spec` says, and repeated over the rest."""
+
+    mesh: Mesh
+    spec: PartitionSpec
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.mesh, Mesh) or not isinstance(self.spec, PartitionSpec):
+            raise TypeError(f"NamedSharding: expected a Mesh and a PartitionSpec, got {self.mesh!r} and {self.spec!r}")
+        used = [name for names in self.spec._axes for name in names]
+        if len(set(used)) < len(used) or not set(used) <= set(self.mesh.axis_names):
+            raise ValueError(
+                f"NamedSharding: expected each of the axes {self.mesh.axis_names} at most once, got {self.spec}"
+            )
+
+
+Sharding = SingleDeviceSharding | Mesh | NamedSharding
+DeviceLike = Device | SingleDeviceSharding | NamedSharding | str
+
+# Pickles name classes by module, so these must not record where the source happens to live.
+for _public in (SingleDeviceSharding, PartitionSpec, NamedSharding):
+    _public.__module__ = "arrayx.sharding"
+
+
+def default_spec(mesh: Any, shape: Shape) -> Spec:
+    """A bare mesh splits the first axis that divides evenly among all its devices, else replicates.
+
+    `mesh` is ours or JAX's.
+    """
+    axis = next((a for a, n in enumerate(shape) if n % mesh.size == 0), None)
+    return () if axis is None or 0 in shape else ((),) * axis + (mesh.axis_names,)
+
+
+def spec_for(caller: str, sharding: Mesh | NamedSharding, shape: Shape) -> Spec:
+    if isinstance(sharding, Mesh):
+        return default_spec(sharding, shape)
+    spec, lengths = sharding.spec._axes, sharding.mesh.shape
+    parts = [prod(lengths[name] for name in names) for names in spec]
+    if len(spec) > len(shape) or any(n % count for n, count in zip(shape, parts)):
+        raise ValueError(
+            f"{caller}: expected a shape that {sharding.spec} divides into {tuple(parts)} equal parts, got {shape}; "
+            "pad the array, or pass the bare mesh, which suits any shape"
+        )
+    return () if 0 in shape else spec

@@ -1,0 +1,56 @@
+"""`make demo`: a few workloads and a scikit-learn pipeline, on arrayx and on NumPy, and on CuPy if there is a GPU."""
+
+import os
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads this when it is imported
+
+from collections.abc import Callable  # noqa: E402
+from functools import partial  # noqa: E402
+from typing import Any  # noqa: E402
+
+import numpy as np  # noqa: E402
+import sklearn  # noqa: E402
+from sklearn.datasets import load_digits  # noqa: E402
+from sklearn.decomposition import PCA  # noqa: E402
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis  # noqa: E402
+from sklearn.pipeline import make_pipeline  # noqa: E402
+from sklearn.preprocessing import StandardScaler  # noqa: E402
+
+import arrayx  # noqa: E402
+from benchmarks.peers import Peer, check, make_peer, timed, warm_times  # noqa: E402
+from benchmarks.workloads import WORKLOADS  # noqa: E402
+
+
+def digits_pipeline(put: Callable[[np.ndarray], Any]) -> tuple[Any, Any]:
+    """The fitted model, and its predictions for the digits that it did not see."""
+    x, y = map(put, load_digits(return_X_y=True))
+    model = make_pipeline(StandardScaler(), PCA(30, svd_solver="full"), LinearDiscriminantAnalysis())
+    with sklearn.config_context(array_api_dispatch=True):
+        return model, model.fit(x[:1200], y[:1200]).predict(x[1200:])
+
+
+def compare(label: str, peers: dict[str, Peer], calls: dict[str, Callable[[], Any]]) -> None:
+    results = {name: peers[name].get(timed(call)[1]) for name, call in calls.items()}
+    for name, result in results.items():
+        check(f"{label} on {name}", result, results["NumPy"])
+    print(f"{label:16}" + "".join(f"{time * 1e3:15.2f}" for time in warm_times(calls, 0.3).values()), flush=True)
+
+
+def main() -> None:
+    peers = {"NumPy": make_peer("numpy", "cpu"), "arrayx cpu": make_peer("arrayx", "cpu")}
+    if "cuda:0" in arrayx.__array_namespace_info__().devices():
+        peers |= {"CuPy": make_peer("cupy", "cuda:0"), "arrayx cuda": make_peer("arrayx", "cuda:0")}
+    print("Warm times in ms. The workloads have 2^22 float64 elements.\n")
+    print(" " * 16 + "".join(f"{name:>15}" for name in peers))
+    for label in ("blend", "black_scholes", "softmax", "nbody", "adam"):
+        inputs = WORKLOADS[label].make(np.random.default_rng(0), 2**22)
+        compare(label, peers, {name: peer.bind(WORKLOADS[label].run, inputs) for name, peer in peers.items()})
+    pipelines = {
+        name: peer.bind(partial(lambda put, _: digits_pipeline(put)[1], peer.put), []) for name, peer in peers.items()
+    }
+    compare("digits pipeline", peers, pipelines)
+    print("\nEvery answer agrees with NumPy's.")
+
+
+if __name__ == "__main__":
+    main()

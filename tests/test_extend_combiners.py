@@ -79,6 +79,12 @@ def test_edges_of_cuda_segments(device, reverse):
     assert_same(scan(xp.add, xp.asarray(x), reverse=reverse), np.cumsum(x[turn])[turn])
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((24,), 0), ((8, 5), 1)])
+def test_split_operands(shape, axis):
+    with xp.default_device("mesh:4"):
+        check_affine(shape, axis, reverse=False)
+
+
 def test_recurrence_is_accurate_and_repeats(device):
     a, b = np.random.default_rng(1).random((2, LARGE), np.float32)
     y, expected = 0.0, []

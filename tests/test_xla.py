@@ -84,6 +84,13 @@ def test_call_tells_closures_apart(xla_device):
         assert_same(xla.call(lambda a, table=table: a + table, xp.asarray(0.0)), table)
 
 
+def test_call_keeps_an_array_split():
+    x = xp.asarray(np.arange(8.0), device="mesh:4")
+    negated = xla.call(lax.neg, x)
+    assert (negated.device, negated.sharding) == (x.device, x.sharding)
+    assert_same(negated, -np.arange(8.0))
+
+
 def test_call_errors(xla_device):
     with pytest.raises(TypeError, match="arrayx's dtypes, got bfloat16"):
         xla.call(lambda a: a.astype("bfloat16"), xp.ones(2))

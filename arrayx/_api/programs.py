@@ -11,7 +11,7 @@ from arrayx._api.array import Array
 from arrayx._backends.base import Backend, Buffer, MutableBackend
 from arrayx._devices.discovery import backend_of
 from arrayx._engine.pending import lock
-from arrayx._ir.device import CPU, Device
+from arrayx._ir.device import CPU, Device, Mesh
 from arrayx._ir.shapes import c_strides
 from arrayx._ir.view import View
 
@@ -47,9 +47,8 @@ def xla_backend(caller: str, device: Device) -> Any:
 
 def platform(device: Device) -> str:
     """XLA's name for the hardware: "cpu", "gpu" or "tpu"."""
-    if device._kind == "mesh":
-        return str(xla_backend("", device).native.devices.flat[0].platform)
-    return "gpu" if device._kind == "cuda" else device._kind.removeprefix("xla:")
+    kind = (device.devices[0] if isinstance(device, Mesh) else device)._kind
+    return "gpu" if kind == "cuda" else kind.removeprefix("xla:")
 
 
 def run(

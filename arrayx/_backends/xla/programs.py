@@ -1,5 +1,6 @@
 """Whole functions as XLA programs, run on the memory of any backend."""
 
+import os
 import re
 import weakref
 from collections.abc import Callable, Sequence
@@ -26,7 +27,7 @@ def _program(
     caller: str,
     function: Callable[..., Any],
     inputs: tuple[tuple[Shape, DType], ...],
-    shardings: tuple[Any, ...] | None,
+    shardings: tuple[Any, ...],
     device: Any,
     exact: bool,
 ) -> tuple[runtime.Program, Rebuild]:
@@ -40,12 +41,13 @@ def _program(
                 raise TypeError(f"{caller}: expected results in arrayx's dtypes, got {dtype}; convert them inside")
         return tuple(leaves)
 
-    layout: dict[str, Any] = {} if shardings is None else {"shardings": list(shardings)}
-    lowered = runtime.lower(flat, inputs, device, **layout)
+    lowered = runtime.lower(flat, inputs, device, shardings=shardings)
     if re.search(r"@\w*python_\w*callback", text := lowered.as_text()):
         raise TypeError(f"{caller}: expected a pure function, got one that calls back into Python; do that outside it")
-    # A function has no name that outlasts the process, so its text is its key on disk.
-    executable = runtime.compiled((text, exact), lambda: lowered, device, INEXACT_PASSES * exact)
+    # A function has no name that outlasts the process, so its text is its key on disk. JAX may keep
+    # the arrays of a closure out of that text, and such a program must never be taken for another.
+    key = text, exact, os.urandom(16) if "jax.const" in text else None
+    executable = runtime.compiled(key, lambda: lowered, device, INEXACT_PASSES * exact)
     return executable, structures[0].unflatten
 
 
@@ -90,9 +92,9 @@ def run(
     with runtime.isolated():
         if kind == "cuda":
             buffers = [_from_cupy(x, home) if x.size else xla.empty(x.shape, x.dtype) for x in buffers]
-        args = [*buffers, *(map(xla.upload, extras) if kind == "mesh" else extras)]
+        args = [*buffers, *extras]
         inputs = tuple([(x.shape, x.dtype) for x in args])
-        shardings = tuple([x.sharding for x in args]) if kind == "mesh" else None
+        shardings = tuple([x.sharding for x in buffers]) if kind == "mesh" else ()
         executable, rebuild = _program(caller, function, inputs, shardings, xla.native, exact)
         count("launches")
         # The wait brings a handler's error to the call, and ends XLA's reading of mutable memory.

@@ -3,6 +3,7 @@
 They compute in float64, and return float32 only for float32 input. Outside its domain a function is NaN.
 """
 
+from functools import partial
 from importlib import import_module
 from math import inf
 from typing import Any, Literal, overload
@@ -19,6 +20,7 @@ __all__ = [
     "chdtr",
     "chdtrc",
     "digamma",
+    "entr",
     "erf",
     "erfc",
     "erfinv",
@@ -34,6 +36,7 @@ __all__ = [
     "ndtr",
     "ndtri",
     "psi",
+    "rel_entr",
     "softmax",
     "stdtr",
     "stdtrit",
@@ -189,6 +192,23 @@ def xlogy(x: Array | complex, y: Array | complex, /) -> Array:
     """`x * log(y)`, which is 0 where `x` is 0 and `y` is not NaN."""
     x, y = _floating("xlogy", x, y)
     return elementwise("where", (x == 0) & (y == y), 0, x * elementwise("log", y))
+
+
+def entr(x: _Real, /) -> Array:
+    """`-x * log(x)`, which is 0 at 0 and -inf below."""
+    [x] = _floating("entr", x)
+    return elementwise("where", x < 0, -inf, 0 - xlogy(x, x))
+
+
+def rel_entr(x: _Real, y: _Real, /) -> Array:
+    """`x * log(x / y)`, which is 0 where `x` is 0, and inf where either is negative."""
+    x, y = _floating("rel_entr", x, y)
+    ratio, log = x / y, partial(elementwise, "log")
+    # Keep the digits of a ratio near 1, and the range of one that overflows or underflows.
+    far = elementwise("where", (ratio > 1e-37) & (ratio < inf), log(ratio), log(x) - log(y))
+    logarithm = elementwise("where", (ratio > 0.5) & (ratio < 2), elementwise("log1p", (x - y) / y), far)
+    edge = elementwise("where", (x == 0) & (y >= 0), x, elementwise("where", (x == x) & (y == y), inf, x + y))
+    return elementwise("where", (x > 0) & (y > 0), x * logarithm, edge)
 
 
 def _peak(x: Array, axes: tuple[int, ...]) -> Array:

@@ -29,7 +29,7 @@ print([float(x) for x in joblib.Parallel(2)(joblib.delayed(xp.sum)(xp.ones(n, de
 
 
 @pytest.mark.parametrize(
-    ("suite", "part"), [("sklearn", "mixture"), ("scipy", "differentiate"), ("array-api-extra", "tests.main.test_at")]
+    ("suite", "part"), [("sklearn", "mixture"), ("scipy", "cluster"), ("array-api-extra", "tests.main.test_at")]
 )
 def test_a_slice_of_their_own_tests(suite, part):
     command = [sys.executable, "-m", "conformance", suite, "--only", part, "--workers", "0"]

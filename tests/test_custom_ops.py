@@ -75,7 +75,7 @@ def test_bad_cuda_is_an_error_at_the_call():
     [
         (lambda: gap(1), TypeError, "gap: expected 2 operand"),
         (lambda: gap(xp.ones(2), 1j), TypeError, "gap: expected float32 or float64, got complex128"),
-        (lambda: gap(xp.ones(2), xp.ones(3)), ValueError, "gap: expected shapes that broadcast"),
+        (lambda: gap(xp.ones(2), xp.ones(3)), ValueError, "gap: expected shapes whose lengths"),
         (lambda: define(nin=0), ValueError, "nin >= 1"),
         (lambda: define(dtypes=[]), TypeError, "one or more dtypes"),
         (lambda: define(lax=None), TypeError, "a function for lax"),

@@ -75,6 +75,11 @@ def test_a_second_process_compiles_nothing(device, tmp_path):
     assert (first, second) == ([second[0], "True"], [first[0], "False"])
 
 
+def test_a_stored_factorisation_runs_in_a_second_process(tmp_path):
+    code = "import arrayx as xp; print(xp.linalg.inv(xp.eye(1, device='xla:cpu') * 2))"
+    assert [run_python(code, ARRAYX_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["[[0.5]]\n"] * 2
+
+
 def test_a_held_intermediate_is_computed_once(device):
     y = xp.asarray(np.ones(LARGE)) * 2 + 1
     (y * y).block_until_ready()

@@ -43,6 +43,11 @@ def test_untidy_input_acts_like_clean_input(device, name):
         assert_same(xp.from_dlpack(a, device=device) + 1, clean + 1)
 
 
+@pytest.mark.parametrize("shape", [(), (1,), (3,)])
+def test_a_negative_zero_arrives_whole(device, shape):
+    assert_same(xp.asarray(np.full(shape, -0.0)), np.full(shape, -0.0))
+
+
 def test_buffers_memory_maps_columns_and_lists_of_arrays(device, tmp_path):
     pandas = pytest.importorskip("pandas")
     np.save(tmp_path / "a.npy", A[0])

@@ -19,6 +19,7 @@ CALLS = {
     "arange float": lambda m, _: m.arange(0.1, 1, 0.07),
     "linspace": lambda m, _: m.linspace(-1.7, 3.3, 23, dtype=m.float32),
     "linspace whole": lambda m, _: m.linspace(0.0, 49.0, 50),
+    "linspace narrow": lambda m, x: m.linspace(x(np.float32(0.11)), x(np.float32(0.93)), 11, dtype=m.float32),
     "eye": lambda m, _: m.eye(3, 5, k=1, dtype=m.int8),
     "full": lambda m, _: m.full((2, 3), 2j),
     "tril": lambda m, x: m.tril(x(A), k=-1),

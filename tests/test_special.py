@@ -151,3 +151,12 @@ with xp.counters() as counts:
 print(type(got) is type(xp.ones(1)), abs(float(got) / want - 1) < 1e-12, counts.fallbacks)
 """
     assert run_python(code, SCIPY_ARRAY_API="1").split() == ["True", "True", "1"]
+
+
+@pytest.mark.parametrize("name", ["entr", "rel_entr"])
+def test_entropy_terms(device, name):
+    values = [0.0, 1e-300, 0.3, 0.3 + 1e-12, 1.0, 1e300, -1.0, np.inf, np.nan]
+    inputs = [np.repeat(values, len(values)), np.tile(values, len(values))][: 1 + (name == "rel_entr")]
+    assert_close(
+        getattr(xp.special, name)(*map(xp.asarray, inputs)), getattr(scipy.special, name)(*inputs), atol=1e-307
+    )

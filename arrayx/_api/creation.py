@@ -181,15 +181,19 @@ def linspace(
 ) -> Array:
     """`num` evenly spaced values from `start` to `stop`."""
     place = placement.where_to_run("linspace", (start, stop)) if device is None else resolve("linspace", (), device)
+    # As in NumPy, ends that are float32 arrays make the arithmetic float32.
+    working = dtypes.real_of(
+        data_types.result_type(1.0, *[placement.operand(end, "linspace") for end in (start, stop)])
+    )
     start, stop, shape = _number(start, "linspace"), _number(stop, "linspace"), as_shape((num,), "linspace")
     is_complex = complex in (type(start), type(stop))
     dtype = _dtype(dtype, dtypes.complex128 if is_complex else dtypes.float64, "linspace")
     index, steps = dispatch.iota(shape, place), max(shape[0] - bool(endpoint), 1)
 
     def line(first: float, last: float) -> Array:
-        scale = 2.0 if math.isinf(last - first) else 1.0  # halve ends whose distance overflows
-        span = last / scale - first / scale
-        x = (index * (span / steps) if span / steps else index / steps * span) + first / scale
+        scale = 2.0 if abs(last - first) > data_types.finfo(working).max else 1.0  # halve ends too far apart
+        span, counts = float(dtypes.scalar(last / scale - first / scale, working)), dispatch.cast(index, working)
+        x = (counts * (span / steps) if span / steps else counts / steps * span) + first / scale
         x = elementwise("where", index == 0, first, x if scale == 1 else x * scale)
         return elementwise("where", index == steps, last, x) if endpoint else x
 

@@ -87,7 +87,9 @@ class CudaBackend(MutableBackend):
 
     def upload(self, host: np.ndarray) -> Buffer:
         with self.current():
-            return cupy.array(host, order="C", blocking=True)
+            buffer = cupy.ndarray(host.shape, host.dtype)
+            buffer.set(np.asarray(host, order="C"))  # cupy.array would turn a lone -0.0 into 0.0
+        return buffer
 
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
         with self.current():

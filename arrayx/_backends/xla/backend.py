@@ -131,9 +131,10 @@ def _call_program(
 ) -> runtime.Program:
     starts = sum(recipe.start_count for _, _, recipe in sources if recipe is not None)
     inputs = [*(source[:2] for source in sources), ((starts + 1,), int64)]
-    lowered = partial(runtime.lower, partial(_trace_call, name, sources, dict(params)), inputs, device, (), shardings)
+    # Lower even if the executable is on disk: that is what loads LAPACK, without which jaxlib 0.10 crashes.
+    lowered = runtime.lower(partial(_trace_call, name, sources, dict(params)), inputs, device, (), shardings)
     # These programs hold no arithmetic of the user's, and the simplifier is what tidies JAX's own.
-    return runtime.compiled((name, sources, params, shardings), lowered, device, without_passes=())
+    return runtime.compiled((name, sources, params, shardings), lambda: lowered, device, without_passes=())
 
 
 @lru_cache(maxsize=256)

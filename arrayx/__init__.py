@@ -111,6 +111,7 @@ from arrayx._api.manipulation import (
     tile,
     unstack,
 )
+from arrayx._api.naming import publish as _publish
 from arrayx._api.products import einsum, matmul, matrix_transpose, tensordot, vecdot
 from arrayx._api.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
 from arrayx._api.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
@@ -149,15 +150,18 @@ __all__ = [
     "block_until_ready", "bool", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "ceil", "clip",
     "complex128", "complex64", "concat", "config", "conj", "copysign", "cos", "cosh", "count_nonzero", "counters",
     "cumulative_prod", "cumulative_sum", "default_device", "diff", "divide", "e", "einsum", "empty", "empty_like",
-    "equal", "exp", "expand_dims", "explain", "expm1", "extend", "eye", "fft", "finfo", "flip", "float32", "float64", "floor",
-    "floor_divide", "from_dlpack", "full", "full_like", "greater", "greater_equal", "hypot", "iinfo", "imag", "inf",
-    "int16", "int32", "int64", "int8", "isdtype", "isfinite", "isin", "isinf", "isnan", "less", "less_equal", "lib", "linalg",
-    "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "matmul", "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis", "multiply", "nan",
-    "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like", "pad", "permute_dims", "pi", "positive",
-    "pow", "prod", "random", "real", "reciprocal", "remainder", "repeat", "reshape", "result_type", "roll", "round",
-    "searchsorted", "sharding", "sign", "signbit", "sin", "sinh", "sort", "special", "sqrt", "square", "squeeze", "stack", "std",
-    "subtract", "sum", "take", "take_along_axis", "tan", "tanh", "tensordot", "tile", "tril", "triu", "trunc", "uint16",
-    "uint32", "uint64", "uint8", "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "var",
-    "vecdot", "where", "xla", "zeros", "zeros_like",
+    "equal", "exp", "expand_dims", "explain", "expm1", "extend", "eye", "fft", "finfo", "flip", "float32", "float64",
+    "floor", "floor_divide", "from_dlpack", "full", "full_like", "greater", "greater_equal", "hypot", "iinfo", "imag",
+    "inf", "int16", "int32", "int64", "int8", "isdtype", "isfinite", "isin", "isinf", "isnan", "less", "less_equal",
+    "lib", "linalg", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "matmul", "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum",
+    "moveaxis", "multiply", "nan", "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like",
+    "pad", "permute_dims", "pi", "positive", "pow", "prod", "random", "real", "reciprocal", "remainder", "repeat",
+    "reshape", "result_type", "roll", "round", "searchsorted", "sharding", "sign", "signbit", "sin", "sinh", "sort",
+    "special", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "take", "take_along_axis", "tan", "tanh",
+    "tensordot", "tile", "tril", "triu", "trunc", "uint16", "uint32", "uint64", "uint8", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values", "unstack", "var", "vecdot", "where", "xla", "zeros", "zeros_like",
 ]  # fmt: skip
+
+_publish(*(module.__name__ for module in (extend, fft, lib.stride_tricks, linalg, random, sharding, special, xla)))
+_publish(__name__)

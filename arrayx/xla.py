@@ -1,96 +1,10 @@
 """XLA's op builders: all of them through `call`, and portable forms of some that the standard lacks."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
-import numpy as np
-
-from arrayx._api import (
-    access,
-    combining,
-    dispatch,
-    indexing,
-    manipulation,
-    placement,
-    programs,
-    sorting,
-    views,
-    writing,
-)
-from arrayx._api.array import Array
 from arrayx._api.bits import bitcast, popcount
 from arrayx._api.convolution import convolve, reduce_window
 from arrayx._api.factors import lu, solve_triangular
-from arrayx._api.searching import searchsorted, where
-from arrayx._config.counters import count
-from arrayx._ir.device import CPU
-from arrayx._ir.dtypes import QUIET, promote
-from arrayx._ir.shapes import as_axis, as_int
+from arrayx._api.programs import call
+from arrayx._api.scattering import scatter_add
+from arrayx._api.sorting import top_k
 
 __all__ = ["bitcast", "call", "convolve", "lu", "popcount", "reduce_window", "scatter_add", "solve_triangular", "top_k"]
-
-
-class TopKResult(NamedTuple):
-    values: Array
-    indices: Array
-
-
-def call(fn: Callable[..., Any], /, *arrays: Array) -> Any:
-    """Run `fn`, which is written with `jax.lax` or `jax.numpy`, on the arrays' device, and return new arrays.
-
-    `fn` returns an array, or tuples, lists and dicts of them. It is traced once for each set of shapes
-    and dtypes, so it must be pure. On `cuda` this needs JAX's GPU plugin.
-    """
-    if not callable(fn) or type(fn).__hash__ is None:
-        raise TypeError(f"call: expected a hashable function first, got {type(fn).__name__}")
-    if not arrays:
-        raise TypeError("call: expected at least one array, which decides the device, got none")
-    return programs.run("call", fn, placement.together("call", *arrays))
-
-
-def top_k(x: Array, k: int, /, *, axis: int = -1) -> TopKResult:
-    """The `k` largest elements along `axis`, largest first, and their indices. NaN is largest; ties stay in order."""
-    x, k = placement.as_array(x, "top_k"), as_int(k, "top_k", "k")
-    axis = as_axis(axis, x.ndim, "top_k")
-    if x.dtype.kind == "c":
-        raise TypeError(f"top_k: expected a real dtype, got {x.dtype}; take abs or real first")
-    if not 0 <= k <= x.shape[axis]:
-        raise ValueError(f"top_k: expected k from 0 to {x.shape[axis]}, the length of axis {axis}, got {k}")
-    indices = access.copy(views.along(sorting.argsort(x, axis=axis, descending=True), axis, slice(k)))
-    return TopKResult(indexing.take_along_axis(x, indices, axis=axis), indices)
-
-
-def _add_within_runs(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
-    return b[0], where(a[0] == b[0], a[1] + b[1], b[1])
-
-
-def scatter_add(x: Array, indices: Array, values: Array | complex, /, *, axis: int = 0) -> Array:
-    """A copy of `x` with `values` added at `indices` along `axis`. Repeated indices add up, alike on every run.
-
-    `values` broadcasts to the shape of `take(x, indices, axis=axis)`.
-    """
-    x, indices = indexing._integer_indices("scatter_add", x, indices)
-    axis = as_axis(axis, x.ndim, "scatter_add")
-    before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    result, shape = access.copy(x), (*before, *indices.shape, *after)
-    values = writing.beside("scatter_add", x, values)
-    if not np.can_cast(dtype := promote(x.dtype, dispatch.type_of(values)), x.dtype, "same_kind"):
-        raise TypeError(f"scatter_add: expected values that fit {x.dtype}, got {dtype}; cast one of them first")
-    values = views.broadcast(writing.fitted("scatter_add", result, values, shape), shape)
-    places = views.reshape(indexing.bounded(indices, axis, length), (indices.size,))
-    if not values.size:
-        return result
-    values = views.reshape(values, (*before, places.size, *after))
-    if x.device is CPU:
-        count("launches")
-        totals, key = np.array(access.to_numpy(x), order="C"), (*[slice(None)] * axis, access.to_numpy(places))
-        QUIET.copy().run(np.add.at, totals, key, access.to_numpy(values))  # type: ignore[arg-type]
-        return access.from_buffer(totals, CPU, x._committed)
-    # Atomic additions would land in any order. Sort by place instead, and sum each run with a scan.
-    order, lanes = sorting.argsort(places), (-1, *[1] * len(after))
-    places, values = indexing.gather(places, order), indexing.gather(values, order, axis)
-    _, sums = combining.scan(_add_within_runs, (manipulation.reshape(places, lanes), values), axis=axis)
-    targets = dispatch.iota((length,), dispatch.place_of(x))
-    last = dispatch.elementwise("maximum", searchsorted(places, targets, side="right") - 1, 0)
-    hit = manipulation.reshape(indexing.gather(places, last) == targets, lanes)
-    return where(hit, x + indexing.gather(sums, last, axis), x)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
+from arrayx._api import elementwise
 from arrayx._backends.cuda import source
 from arrayx._backends.cuda.layout import Arranged
 from arrayx._engine.capture import capture, outline
@@ -12,9 +13,7 @@ from benchmarks.workloads import WORKLOADS
 from tests.helpers import DTYPES
 
 nvrtc = pytest.importorskip("arrayx._backends.cuda.nvrtc")
-ELEMENTWISE = [
-    getattr(xp, name) for name in xp.__all__ if getattr(getattr(xp, name), "__module__", "").endswith("elementwise")
-]
+ELEMENTWISE = [getattr(xp, name) for name in xp.__all__ if name in vars(elementwise) and name != "Array"]
 
 
 class Compiler:

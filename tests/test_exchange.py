@@ -166,6 +166,14 @@ def test_copies_and_pickles(device, duplicate):
     assert_same(twin, A[::-1] + 1)
 
 
+def test_pickles_name_only_public_paths():
+    layout = xp.sharding.NamedSharding(xp.Device("mesh:4"), xp.sharding.PartitionSpec("x"))
+    x = xp.asarray(A, device=layout)
+    functions = [xp.log1p, xp.linalg.det, xp.special.erf, xp.xla.top_k]  # as a stored model may hold
+    stored = pickle.dumps([x, x.global_shards, xp.random.default_rng(0), functions])
+    assert b"arrayx._" not in stored and pickle.loads(stored)[-1] == functions
+
+
 def test_a_pickle_from_a_missing_device_loads_on_the_default(device):
     stored = pickle.dumps(xp.asarray(A, device="xla:cpu:3")).replace(b"xla:cpu:3", b"xla:cpu:9")
     with pytest.warns(UserWarning, match="xla:cpu:9 is not available"):

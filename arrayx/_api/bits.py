@@ -8,8 +8,6 @@ from arrayx._api.dispatch import elementwise
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import float32, uint32, uint64
 
-__all__ = ["bitcast", "popcount"]
-
 
 def bitcast(x: Array, dtype: Any, /) -> Array:
     """A new array with the bits of `x`, read as a numeric `dtype` of the same width."""

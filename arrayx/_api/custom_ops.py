@@ -16,8 +16,6 @@ from arrayx._ir.formulas import Value
 from arrayx._ir.ops import CUSTOM, OPS, Custom, Op, OperandType
 from arrayx._ir.shapes import as_int, broadcast
 
-__all__ = ["define_elementwise"]
-
 
 def define_elementwise(
     name: str,

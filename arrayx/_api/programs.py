@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._api import access, dispatch
+from arrayx._api import access, dispatch, placement
 from arrayx._api.array import Array
 from arrayx._backends.base import Backend, Buffer, MutableBackend
 from arrayx._devices.discovery import backend_of
@@ -69,3 +69,16 @@ def run(
     with dense(arrays) as buffers:
         results, rebuild = programs.run(caller, function, buffers, extras, exact, home, xla)
     return rebuild([access.from_buffer(result, device, committed) for result in results])
+
+
+def call(fn: Callable[..., Any], /, *arrays: Array) -> Any:
+    """Run `fn`, which is written with `jax.lax` or `jax.numpy`, on the arrays' device, and return new arrays.
+
+    `fn` returns an array, or tuples, lists and dicts of them. It is traced once for each set of shapes
+    and dtypes, so it must be pure. On `cuda` this needs JAX's GPU plugin.
+    """
+    if not callable(fn) or type(fn).__hash__ is None:
+        raise TypeError(f"call: expected a hashable function first, got {type(fn).__name__}")
+    if not arrays:
+        raise TypeError("call: expected at least one array, which decides the device, got none")
+    return run("call", fn, placement.together("call", *arrays))

@@ -24,12 +24,13 @@ Index = tuple[slice, ...]
 class Shard:
     """One device's piece of an array. `data` is a snapshot of it, or None if another process holds it."""
 
-    __module__ = "arrayx.sharding"
-
     device: Device
     index: Index = field(hash=False)
     replica_id: int
     data: Array | None = field(compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shard, (self.device, self.index, self.replica_id, self.data)
 
 
 def laid_out(caller: str, x: Array, device: DeviceLike | None) -> Array:

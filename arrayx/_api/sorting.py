@@ -1,9 +1,16 @@
 """Sorting functions. NaN counts as the largest value, and the two zeros as equal."""
 
-from arrayx._api import access, dispatch, manipulation, placement
+from typing import NamedTuple
+
+from arrayx._api import access, dispatch, indexing, manipulation, placement, views
 from arrayx._api.array import Array
 from arrayx._ir.dtypes import int64
-from arrayx._ir.shapes import as_axis
+from arrayx._ir.shapes import as_axis, as_int
+
+
+class TopKResult(NamedTuple):
+    values: Array
+    indices: Array
 
 
 def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
@@ -30,3 +37,15 @@ def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool 
         )
     # Equal integers cannot be told apart, so the quicker sort serves.
     return dispatch.call("sort", x, axis=axis, stable=bool(stable) and x.dtype.kind in "fc")[0]
+
+
+def top_k(x: Array, k: int, /, *, axis: int = -1) -> TopKResult:
+    """The `k` largest elements along `axis`, largest first, and their indices. NaN is largest; ties stay in order."""
+    x, k = placement.as_array(x, "top_k"), as_int(k, "top_k", "k")
+    axis = as_axis(axis, x.ndim, "top_k")
+    if x.dtype.kind == "c":
+        raise TypeError(f"top_k: expected a real dtype, got {x.dtype}; take abs or real first")
+    if not 0 <= k <= x.shape[axis]:
+        raise ValueError(f"top_k: expected k from 0 to {x.shape[axis]}, the length of axis {axis}, got {k}")
+    indices = access.copy(views.along(argsort(x, axis=axis, descending=True), axis, slice(k)))
+    return TopKResult(indexing.take_along_axis(x, indices, axis=axis), indices)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, ClassVar
 
+from arrayx._ir.shapes import as_shape
+
 _NAME = re.compile(r"(cpu|cuda|xla:cpu|xla:gpu|xla:tpu)(?::([0-9]+))?")
 _interned: dict[str, "Device"] = {}
 
@@ -50,12 +52,13 @@ class Device:
         return hash(self._name)
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, str):
-            try:
-                return Device(other) is self
-            except ValueError:
-                return False
-        return self is other
+        # Finding the devices of "mesh:N" may start JAX, which a comparison with a plain device must not.
+        if not isinstance(other, str) or ("mesh" in other.lower() and self._kind != "mesh"):
+            return self is other
+        try:
+            return Device(other) is self
+        except ValueError:
+            return False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Device, (self._name,)
@@ -68,29 +71,26 @@ class Mesh(Device):
     _axis_names: tuple[str, ...]
     _devices: tuple[Device, ...]
 
-    def __new__(cls, shape: Sequence[int], axis_names: str | Sequence[str], devices: Sequence[Device | str]) -> "Mesh":
-        names = (axis_names,) if isinstance(axis_names, str) else tuple(axis_names)
-        members = tuple(map(Device, devices))
-        if not len(set(names)) == len(names) == len(shape) > 0 or not all(
-            isinstance(n, str) and n.isidentifier() for n in names
-        ):
-            raise ValueError(
-                f"mesh: expected a distinct identifier to name each axis of shape {tuple(shape)}, got {names}"
-            )
-        kinds = {device._kind for device in members}
-        if not len(set(members)) == len(members) == prod(shape) or len(kinds) != 1 or not min(kinds).startswith("xla"):
-            raise ValueError(f"mesh: expected {prod(shape)} distinct xla devices of one kind, got {members}")
+    def __new__(
+        cls, shape: int | Sequence[int], axis_names: str | Sequence[str], devices: Sequence[Device | str]
+    ) -> "Mesh":
+        lengths, names = as_shape(shape, "mesh"), (axis_names,) if isinstance(axis_names, str) else tuple(axis_names)
+        members = tuple(map(Device, [devices] if isinstance(devices, str | Device) else devices))
+        identifiers = {name for name in names if isinstance(name, str) and name.isidentifier()}
+        if not len(identifiers) == len(names) == len(lengths) > 0:
+            raise ValueError(f"mesh: expected a distinct identifier to name each axis of shape {lengths}, got {names}")
+        kinds, size = {device._kind for device in members}, prod(lengths)
+        if not len(set(members)) == len(members) == size or len(kinds) != 1 or not min(kinds).startswith("xla"):
+            raise ValueError(f"mesh: expected {size or '1 or more'} distinct xla devices of one kind, got {members}")
         self = object.__new__(cls)
-        self._kind, self._index, self._lengths, self._axis_names, self._devices = (
-            "mesh",
-            0,
-            tuple(shape),
-            names,
-            members,
-        )
-        axes = ",".join(f"{name}={length}" for name, length in zip(names, shape))
+        self._kind, self._index = "mesh", 0
+        self._lengths, self._axis_names, self._devices = lengths, tuple(map(str, names)), members
+        axes = ",".join(f"{name}={length}" for name, length in zip(names, lengths))
         self._name = f"mesh:{axes}@{members[0]._kind}:{','.join(str(device._index) for device in members)}"
         return _interned.setdefault(self._name, self)  # type: ignore[return-value]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mesh, (self._lengths, self._axis_names, self._devices)
 
     @property
     def axis_names(self) -> tuple[str, ...]:
@@ -128,8 +128,3 @@ CPU = Device("cpu")
 def is_gpu(device: Device) -> bool:
     """Whether the device's memory is apart from the host's."""
     return (device._devices[0] if type(device) is Mesh else device)._kind not in ("cpu", "xla:cpu")
-
-
-# Pickles name classes by module, so these must not record where the source happens to live.
-Device.__module__ = "arrayx"
-Mesh.__module__ = "arrayx.sharding"

@@ -1,4 +1,4 @@
-"""Meshes and layouts, as plain data."""
+"""Layouts, as plain data."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +19,11 @@ class SingleDeviceSharding:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "device", Device(self.device))
+        if isinstance(self.device, Mesh):
+            raise TypeError(f"SingleDeviceSharding: expected one device, got {self.device}; use NamedSharding")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SingleDeviceSharding, (self.device,)
 
 
 class PartitionSpec:
@@ -68,13 +73,12 @@ class NamedSharding:
                 f"NamedSharding: expected each of the axes {self.mesh.axis_names} at most once, got {self.spec}"
             )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NamedSharding, (self.mesh, self.spec)
+
 
 Sharding = SingleDeviceSharding | Mesh | NamedSharding
 DeviceLike = Device | SingleDeviceSharding | NamedSharding | str
-
-# Pickles name classes by module, so these must not record where the source happens to live.
-for _public in (SingleDeviceSharding, PartitionSpec, NamedSharding):
-    _public.__module__ = "arrayx.sharding"
 
 
 def default_spec(mesh: Any, shape: Shape) -> Spec:

@@ -78,8 +78,6 @@ class Generator:
     and never on the device. With `size=None`, the result has the broadcast shape of the parameters.
     """
 
-    __module__ = "arrayx.random"
-
     def __init__(self, key: Key) -> None:
         self._key = keys.single("Generator", key)
         self._draw_key, self._spawn_key = keys.split(key)

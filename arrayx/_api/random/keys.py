@@ -18,7 +18,6 @@ from arrayx._ir.sharding import DeviceLike
 class Key:
     """A key, or a batch of keys that can be indexed and unpacked. It belongs to no device."""
 
-    __module__ = "arrayx.random"
     __slots__ = ("_algorithm", "_data")
 
     def __init__(self, algorithm: Algorithm, data: np.ndarray) -> None:

@@ -75,3 +75,28 @@ def test_empty(device):
     assert bool(xp.all(x)) and not xp.any(x) and math.isnan(xp.mean(x))
     with pytest.raises(ValueError, match="max: expected at least one element"):
         xp.max(x, axis=0)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x[1:-1, 2:, 3:-2],
+        lambda x: x[:, :, ::2],
+        lambda x: x[::2, 1:],
+        lambda x: x.reshape(-1)[5:-3],
+        lambda x: x.reshape(-1, 61)[:, 1:].T,
+        lambda x: x.transpose(2, 0, 1),
+        lambda x: x[:, None, 3:, 1:] + x[:, :2, None, 1:],
+    ],
+    ids=["inner", "stepped", "rows", "unaligned", "transposed", "permuted", "broadcast"],
+)
+@pytest.mark.parametrize("dtype", [np.int8, np.float64])
+def test_large_views_are_read_where_they_lie(device, view, dtype):
+    a = np.random.default_rng(3).integers(-5, 5, (67, 71, 61)).astype(dtype)
+
+    def results(m, x):
+        y = view(x)
+        return y * 2 + 1, m.sum(y * y + 1, axis=0), m.argmax(y * 2 + 1, axis=-1), m.argmin(y * 2 + 1)
+
+    for x, expected in zip(results(xp, xp.asarray(a)), results(np, a)):
+        assert_same(x, expected)

@@ -1,8 +1,10 @@
 """Convolutions and reductions over windows, said in views, elementwise ops and matrix products."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import prod
 from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from arrayx._api import access, combining, dispatch, manipulation, placement, products, views, writing
 from arrayx._api.array import Array
@@ -28,7 +30,7 @@ class _Axis(NamedTuple):
 
 def _positive(caller: str, what: str, values: Steps, rank: int) -> Shape:
     found = as_ints(values, caller, what)
-    found = found if hasattr(values, "__len__") else found * rank
+    found = found if np.ndim(values) else found * rank
     if len(found) != rank or min(found, default=1) < 1:
         raise ValueError(f"{caller}: expected 1 or {rank} positive integers for {what}, got {values}")
     return found
@@ -36,7 +38,7 @@ def _positive(caller: str, what: str, values: Steps, rank: int) -> Shape:
 
 def _axes(caller: str, shape: Shape, window: Steps, strides: Steps, padding: Padding, dilation: Steps) -> list[_Axis]:
     rank, rule = len(shape), padding.lower() if isinstance(padding, str) else None
-    pairs = [] if rule or not isinstance(padding, Sequence) else [as_ints(pair, caller, "padding") for pair in padding]
+    pairs = [] if rule or not isinstance(padding, Iterable) else [as_ints(pair, caller, "padding") for pair in padding]
     if rule not in ("valid", "same") and (len(pairs) != rank or any(len(p) != 2 or min(p) < 0 for p in pairs)):
         raise ValueError(
             f"{caller}: expected padding 'valid', 'same' or {rank} (low, high) pairs, none negative, got {padding!r}"

@@ -13,7 +13,7 @@ from arrayx._ir import dtypes
 from arrayx._ir.device import CPU, Mesh
 from arrayx._ir.dtypes import DType, as_dtype
 from arrayx._ir.shapes import Shape, as_int, as_shape
-from arrayx._ir.sharding import DeviceLike, NamedSharding, spec_for
+from arrayx._ir.sharding import DeviceLike, NamedSharding
 
 
 def _dtype(spec: Any, default: DType, caller: str) -> DType:
@@ -27,6 +27,10 @@ def _number(value: Any, caller: str) -> Any:
     if not isinstance(value, placement.Scalar):
         raise TypeError(f"{caller}: expected a number, got {value!r:.80}")
     return value
+
+
+def _is_finite_real(value: Any) -> bool:
+    return type(value) is not complex and abs(value) < math.inf
 
 
 def _starts_with_array(obj: Any) -> bool:
@@ -46,8 +50,15 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
     if type(obj) is not Array:
         if copy is False or not _starts_with_array(obj):
             return importing.convert(obj, dtype, device, copy)
-        items = [asarray(item, dtype=dtype, device=device) if _starts_with_array(item) else item for item in obj]
+        items = [
+            asarray(item, dtype=dtype, device=device) if _starts_with_array(item) else importing.on_host(item, dtype)
+            for item in obj
+        ]
         obj, copy = manipulation.stack(items), None
+    return _converted(obj, dtype, device, copy)
+
+
+def _converted(obj: Array, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
     if dtype is None:
         dtype = obj.dtype
     if device is None and dtype == obj.dtype and not copy:
@@ -68,9 +79,8 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
 def _sharded(obj: Any, dtype: DType | None, sharding: NamedSharding, copy: bool | None) -> Array:
     if copy is not False and (isinstance(obj, np.ndarray) or (type(obj) is Array and obj.device is CPU)):
         values = access.to_numpy(obj) if type(obj) is Array else obj
-        spec_for("asarray", sharding, values.shape)
-        x = shards.from_callback(values.shape, sharding, values.__getitem__)
-        return x if dtype is None else data_types.astype(x, dtype, copy=False)
+        shards.check_layout("asarray", values.shape, sharding)
+        return shards.from_callback(values.shape, sharding, lambda index: importing.on_host(values[index], dtype))
     x = asarray(obj, dtype=dtype, device=sharding.mesh, copy=copy)
     if copy is False and x.sharding != sharding:
         raise ValueError(f"asarray: copy=False, but {x.sharding} needs a copy to become {sharding}")
@@ -150,7 +160,7 @@ def arange(
     """Values from `start` up to but not including `stop`, `step` apart. One argument is the stop."""
     place = placement.where_to_run("arange", (start, stop, step)) if device is None else resolve("arange", (), device)
     first, last, stride = (_number(v, "arange") for v in ((0, start, step) if stop is None else (start, stop, step)))
-    if stride == 0 or not all(type(v) is not complex and abs(v) < math.inf for v in (first, last)) or stride != stride:
+    if stride == 0 or stride != stride or type(stride) is complex or not all(map(_is_finite_real, (first, last))):
         raise ValueError(f"arange: expected finite real bounds and a step that is not 0, got {first}, {last}, {stride}")
     integral = all(isinstance(v, int) for v in (first, last, stride))
     dtype = _dtype(dtype, dtypes.int64 if integral else dtypes.float64, "arange")
@@ -181,13 +191,10 @@ def linspace(
 ) -> Array:
     """`num` evenly spaced values from `start` to `stop`."""
     place = placement.where_to_run("linspace", (start, stop)) if device is None else resolve("linspace", (), device)
-    # As in NumPy, ends that are float32 arrays make the arithmetic float32.
-    working = dtypes.real_of(
-        data_types.result_type(1.0, *[placement.operand(end, "linspace") for end in (start, stop)])
-    )
+    # As in NumPy, ends that are float32 arrays make the arithmetic, and by default the result, float32.
+    natural = data_types.result_type(1.0, *[placement.operand(end, "linspace") for end in (start, stop)])
+    working, dtype = dtypes.real_of(natural), _dtype(dtype, natural, "linspace")
     start, stop, shape = _number(start, "linspace"), _number(stop, "linspace"), as_shape((num,), "linspace")
-    is_complex = complex in (type(start), type(stop))
-    dtype = _dtype(dtype, dtypes.complex128 if is_complex else dtypes.float64, "linspace")
     index, steps = dispatch.iota(shape, place), max(shape[0] - bool(endpoint), 1)
 
     def line(first: float, last: float) -> Array:
@@ -198,7 +205,7 @@ def linspace(
         return elementwise("where", index == steps, last, x) if endpoint else x
 
     x = line(float(start.real), float(stop.real))
-    if is_complex:
+    if natural.kind == "c":
         x = elementwise("complex", x, line(float(start.imag), float(stop.imag)))
     x = data_types.astype(elementwise("floor", x) if dtype.kind in "iu" else x, dtype, copy=False)
     return shards.laid_out("linspace", x, device)

@@ -8,7 +8,7 @@ import numpy as np
 from arrayx._api import access, creation, dispatch, placement
 from arrayx._api.array import Array
 from arrayx._devices.discovery import listed_devices
-from arrayx._devices.resolution import default, resolve
+from arrayx._devices.resolution import Placement, default, resolve
 from arrayx._ir import dtypes
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType, as_dtype
@@ -17,16 +17,29 @@ from arrayx._ir.sharding import DeviceLike
 
 
 def _dtype_of(value: Any, caller: str) -> DType:
-    return (
-        value.dtype
-        if type(value) is Array
-        else as_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value, caller)
-    )
+    if type(value) is Array:
+        return value.dtype
+    return as_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value, caller)
 
 
 def check_cast(caller: str, source: DType, target: DType) -> None:
     if source.kind == "c" and target.kind in "iuf":
         raise TypeError(f"{caller}: cannot cast {source} to {target}; choose a part with real(x), imag(x) or abs(x)")
+
+
+def floating(caller: str, *values: Any) -> list[Array]:
+    """The values as arrays of one floating dtype, on one device. Python scalars are weak."""
+    operands = [placement.operand(x, caller) for x in values]
+    dtype = dtypes.inexact(dtypes.promote(*map(dispatch.type_of, operands)))
+    place = placement.where_to_run(caller, operands)
+    return [converted(x, dtype, place) for x in operands]
+
+
+def converted(operand: Any, dtype: DType, place: Placement) -> Array:
+    """What `placement.operand` returns, as an array to be read during this call only."""
+    if hasattr(operand, "shape"):
+        return dispatch.cast(placement.brought(operand, *place), dtype)
+    return dispatch.fill((), operand, dtype, place)
 
 
 def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: DeviceLike | None = None) -> Array:
@@ -67,20 +80,26 @@ class IntInfo:
 
 def finfo(type: Any, /) -> FloatInfo:
     """The limits of a floating dtype, or of a complex one's parts."""
-    info = np.finfo(_dtype_of(type, "finfo"))
+    if (dtype := _dtype_of(type, "finfo")).kind not in "fc":
+        raise ValueError(f"finfo: expected a floating dtype, got {dtype}; use iinfo for integers")
+    info = np.finfo(dtype)
     return FloatInfo(info.bits, float(info.eps), float(info.max), float(info.min), float(info.tiny), info.dtype)
 
 
 def iinfo(type: Any, /) -> IntInfo:
     """The limits of an integer dtype."""
-    info = np.iinfo(_dtype_of(type, "iinfo"))
+    if (dtype := _dtype_of(type, "iinfo")).kind not in "iu":
+        raise ValueError(f"iinfo: expected an integer dtype, got {dtype}; use finfo for floats")
+    info = np.iinfo(dtype)
     return IntInfo(info.bits, info.max, info.min, info.dtype)
 
 
 def isdtype(dtype: Any, kind: Any) -> bool:
     """Whether `dtype` is of `kind`: a dtype, a category such as "integral", or a tuple of those."""
-    if isinstance(kind, tuple):
-        return any([isdtype(dtype, one) for one in kind])
+    if dtype is None or kind is None:  # which NumPy would read as float64
+        raise TypeError(f"isdtype: expected a dtype and a kind, got {dtype} and {kind!r}")
+    if isinstance(kind, tuple | list):
+        return True in [isdtype(dtype, one) for one in kind]  # a bad kind is an error even after a match
     if not isinstance(kind, str):
         return bool(np.dtype(dtype) == np.dtype(kind))
     if kind not in dtypes.CATEGORIES:

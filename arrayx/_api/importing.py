@@ -40,13 +40,16 @@ def convert(obj: Any, dtype: DType | None, device: DeviceLike | None, copy: bool
     place = resolve("asarray", (), device)
     if copy is False:
         return _shared_host("asarray", obj, dtype, *place)
-    if dtype is not None:
-        if hasattr(obj, "dtype") and isinstance(obj.dtype, np.dtype):
+    return placement.upload(on_host(obj, dtype), *place)
+
+
+def on_host(obj: Any, dtype: DType | None) -> np.ndarray:
+    """What NumPy makes of `obj`. A cast comes first, so that it may start from a dtype that arrayx lacks."""
+    if dtype is not None and obj is not None and not isinstance(obj, str):  # NumPy would make these NaN, or parse them
+        if isinstance(getattr(obj, "dtype", None), np.dtype):
             data_types.check_cast("asarray", obj.dtype, dtype)
-        elif obj is None or isinstance(obj, str):
-            placement.host_values(obj, "asarray")  # NumPy would parse it, or make it NaN
         obj = QUIET.copy().run(np.asarray, obj, dtype)
-    return placement.upload(placement.host_values(obj, "asarray"), *place)
+    return placement.host_values(obj, "asarray")
 
 
 def _has_cuda_memory(obj: Any) -> bool:

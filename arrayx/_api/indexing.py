@@ -133,7 +133,8 @@ class _Selection(NamedTuple):
 def _select(x: Array, items: tuple[Any, ...]) -> _Selection:
     spare = x.ndim - sum(map(_width, items))
     key: list[Any] = []
-    indices, axes = [], []
+    indices = []
+    axes: list[int] = []
     source_axis = view_axis = 0
     for item in items:
         if _is_array(item):

@@ -157,7 +157,7 @@ def inv(x: Array, /) -> Array:
 
 def _largest(x: Array, axis: Axes, keepdims: bool = False) -> Array:
     """The maximum of values that are not negative, and 0 of none."""
-    return (statistical.max if x.size else statistical.sum)(x, axis=axis, keepdims=keepdims)  # type: ignore[operator, no-any-return]
+    return (statistical.max if x.size else statistical.sum)(x, axis=axis, keepdims=keepdims)
 
 
 def matrix_norm(x: Array, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro") -> Array:

@@ -2,16 +2,21 @@
 
 import inspect
 import math
+import operator
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from arrayx._api import nan_statistics, numpy_fallback, numpy_ufuncs, placement, windows
+from arrayx._api import data_types, nan_statistics, numpy_fallback, numpy_ufuncs, placement, windows
 from arrayx._api.array import Array
 from arrayx._api.nan_statistics import replaced
+from arrayx._ir.dtypes import UnsupportedTypeError
+
+_NOT_GIVEN = np._NoValue
 
 
 def _at_least(ndim: int, x: Any) -> Any:
@@ -29,16 +34,47 @@ def _swapaxes(a: Any, axis1: int, axis2: int) -> Any:
 
 
 def _isclose(xp: Any, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = (x * 1.0 for x in placement.together("isclose", a, b))
+    a, b = data_types.floating("isclose", a, b)
     close = ((abs(a - b) <= atol + rtol * abs(b)) & xp.isfinite(b)) | (a == b)
     return close | (xp.isnan(a) & xp.isnan(b)) if equal_nan else close
 
 
+def _clip(xp: Any, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    """Unlike the standard's, NumPy's result takes the bounds' dtypes into account."""
+    bounds = [min if a_min is None else a_min, max if a_max is None else a_max]
+    operands = [placement.operand(x, "clip") for x in (a, *bounds) if x is not None]
+    place = placement.where_to_run("clip", operands)
+    return xp.clip(data_types.converted(operands[0], xp.result_type(*operands), place), *bounds)
+
+
+def _copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> Any:
+    if type(src) is not Array:
+        return NotImplemented
+    numpy_ufuncs.deliver("copyto", src, dst, where, casting)
+    return None
+
+
+def _round(xp: Any, a: Any, decimals: int = 0) -> Any:
+    if not decimals:
+        return xp.round(a)
+    if a.dtype.kind != "f" or abs(decimals) > 22:  # beyond that, a power of ten is not exact
+        return NotImplemented
+    scale = 10.0 ** abs(operator.index(decimals))
+    return xp.round(a * scale) / scale if decimals > 0 else xp.round(a / scale) * scale
+
+
 def _dot(xp: Any, a: Any, b: Any) -> Any:
-    return xp.tensordot(a, b, axes=(-1, -min(np.ndim(b), 2))) if np.ndim(a) and np.ndim(b) else xp.multiply(a, b)
+    a, b = placement.together("dot", a, b)
+    return xp.tensordot(a, b, axes=(-1, -min(b.ndim, 2))) if a.ndim and b.ndim else a * b
+
+
+def _pinv(xp: Any, a: Any, rcond: Any = None, *, rtol: Any = 1e-15) -> Any:
+    return xp.linalg.pinv(a, rtol=rtol if rcond is None else rcond)
 
 
 def _norm(xp: Any, x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord is not None and axis is None and x.ndim > 2:
+        raise ValueError(f"norm: expected a vector, a matrix or an axis with ord={ord!r}, got shape {x.shape}")
     if ord is None or (x.ndim if axis is None else np.size(axis)) != 2:
         return xp.linalg.vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord is None else ord)
     axes = (0, 1) if axis is None else axis
@@ -98,9 +134,10 @@ def _reductions(xp: Any) -> dict[Any, Callable[..., Any]]:
 
 # Those that NumPy calls just as the standard does.
 _SAME = """astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims imag isin
-matrix_transpose meshgrid moveaxis nonzero real result_type squeeze unstack"""
-_SAME_LINALG = """cholesky cross det diagonal eigh eigvalsh inv matmul matrix_norm matrix_power matrix_rank
-matrix_transpose outer pinv slogdet solve svdvals tensordot trace vecdot vector_norm"""
+matrix_transpose meshgrid moveaxis nonzero real result_type squeeze unique_all unique_counts unique_inverse
+unique_values unstack"""
+_SAME_LINALG = """cholesky cross det diagonal eigh eigvalsh inv matmul matrix_norm matrix_power
+matrix_transpose outer slogdet solve svdvals tensordot trace vecdot vector_norm"""
 
 
 @cache
@@ -128,20 +165,15 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
         np.allclose: lambda a, b, rtol=1e-5, atol=1e-8, equal_nan=False: bool(
             xp.all(_isclose(xp, a, b, rtol, atol, equal_nan))
         ),
+        np.around: partial(_round, xp),
         np.argsort: ordered(xp.argsort),
         np.array_equal: lambda a1, a2: np.shape(a1) == np.shape(a2) and bool(xp.all(xp.equal(a1, a2))),
         np.atleast_1d: lambda a: _at_least(1, a),
         np.atleast_2d: lambda a: _at_least(2, a),
-        np.clip: lambda a, a_min=None, a_max=None, *, min=None, max=None: xp.clip(
-            a, min if a_min is None else a_min, max if a_max is None else a_max
-        ),
+        np.clip: partial(_clip, xp),
         np.concatenate: lambda arrays, axis=0: xp.concat(arrays, axis=axis),
         np.copy: lambda a: a.copy(),
-        np.copyto: lambda dst, src, casting="same_kind", where=True: (
-            numpy_ufuncs.deliver("copyto", src, dst, where, casting) is None or None
-            if type(src) is Array
-            else NotImplemented
-        ),
+        np.copyto: _copyto,
         np.diagonal: diagonal,
         np.diff: lambda a, n=1, axis=-1, prepend=None, append=None: xp.diff(
             a, n=n, axis=axis, prepend=prepend, append=append
@@ -158,7 +190,11 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
         np.iscomplexobj: lambda x: x.dtype.kind == "c",
         np.isrealobj: lambda x: x.dtype.kind != "c",
         np.lib.stride_tricks.sliding_window_view: windows.sliding_window_view,
+        np.linalg.matrix_rank: lambda A, *, rtol=None: (
+            xp.linalg.matrix_rank(A, rtol=rtol) if np.ndim(A) > 1 else NotImplemented
+        ),
         np.linalg.norm: partial(_norm, xp),
+        np.linalg.pinv: partial(_pinv, xp),
         np.linalg.qr: lambda a, mode="reduced": (
             xp.linalg.qr(a, mode=mode) if mode in ("reduced", "complete") else NotImplemented
         ),
@@ -172,11 +208,13 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
             if mode in windows.PAD_MODES
             else NotImplemented
         ),
-        np.ravel: lambda a: a.ravel(),
+        np.ravel: lambda a, order="C": a.ravel() if order == "C" else NotImplemented,
         np.repeat: lambda a, repeats, axis=None: xp.repeat(a, repeats, axis=axis),
-        np.reshape: xp.reshape,
+        np.reshape: lambda a, shape, order="C", *, copy=None: (
+            xp.reshape(a, shape, copy=copy) if order == "C" else NotImplemented
+        ),
         np.roll: lambda a, shift, axis=None: xp.roll(a, shift, axis=axis),
-        np.round: lambda a, decimals=0: NotImplemented if decimals else xp.round(a),
+        np.round: partial(_round, xp),
         np.searchsorted: lambda a, v, side="left", sorter=None: xp.searchsorted(a, v, side=side, sorter=sorter),
         np.shape: lambda a: a.shape,
         np.size: lambda a, axis=None: a.size if axis is None else math.prod(np.take(a.shape, np.ravel(axis)).tolist()),
@@ -193,8 +231,8 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
             diagonal(a, offset, axis1, axis2), axis=-1, dtype=dtype
         ),
         np.transpose: lambda a, axes=None: a.transpose(axes),
-        np.tril: lambda m, k=0: xp.tril(m, k=k),
-        np.triu: lambda m, k=0: xp.triu(m, k=k),
+        np.tril: lambda m, k=0: xp.tril(m, k=k) if m.ndim > 1 else NotImplemented,
+        np.triu: lambda m, k=0: xp.triu(m, k=k) if m.ndim > 1 else NotImplemented,
         np.unique: partial(_unique, xp),
         np.vstack: partial(joined, "vstack", 2),
         np.where: lambda condition, *choices: xp.where(condition, *choices) if choices else xp.nonzero(condition),
@@ -213,17 +251,27 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
     return {function: (ours, inspect.signature(ours)) for function, ours in table.items()}
 
 
+def _on_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    ours, signature = _table()[function]
+    given = {key: value for key, value in kwargs.items() if key != "out" and value is not _NOT_GIVEN}
+    try:
+        signature.bind(*args, **given)
+    except TypeError:
+        return NotImplemented
+    result, out = ours(*args, **given), kwargs.get("out")
+    if result is NotImplemented or out is None:
+        return result
+    # Each function has its own rules for an `out` that differs from its result.
+    if not isinstance(out, Array | np.ndarray) or (out.shape, out.dtype) != (result.shape, result.dtype):
+        return NotImplemented
+    return numpy_ufuncs.deliver(function.__name__, result, out)
+
+
 def dispatch(function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if not all(kind is Array or issubclass(kind, np.ndarray) for kind in types):
         return NotImplemented
     if function in _table() and all(kind in (Array, np.ndarray) for kind in types):
-        ours, signature = _table()[function]
-        given = {key: value for key, value in kwargs.items() if key != "out" and value is not np._NoValue}  # type: ignore[attr-defined]
-        try:
-            signature.bind(*args, **given)
-        except TypeError:
-            pass
-        else:
-            if (result := ours(*args, **given)) is not NotImplemented:
-                return numpy_ufuncs.deliver(function.__name__, result, kwargs.get("out"))
+        with suppress(UnsupportedTypeError):
+            if (result := _on_device(function, args, kwargs)) is not NotImplemented:
+                return result
     return numpy_fallback.run(function, args, kwargs)

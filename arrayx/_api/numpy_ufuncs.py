@@ -2,18 +2,31 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from arrayx._api import access, bits, elementwise, numpy_fallback, placement, products, rules, statistical, writing
+from arrayx._api import (
+    access,
+    bits,
+    data_types,
+    elementwise,
+    manipulation,
+    numpy_fallback,
+    placement,
+    products,
+    rules,
+    statistical,
+    writing,
+)
 from arrayx._api import dispatch as primitives
 from arrayx._api.array import Array
 from arrayx._api.searching import where
 from arrayx._ir import dtypes
-from arrayx._ir.dtypes import DType
-from arrayx._ir.ops import OPS, identity
+from arrayx._ir.dtypes import DType, UnsupportedTypeError
+from arrayx._ir.ops import OPS
 
 
 def _reciprocal(x: Array) -> Array:
@@ -96,7 +109,7 @@ _UFUNCS: dict[Any, Callable[..., Any]] = {
 }
 _TAKE_PYTHON_SCALARS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.power}
 
-_REDUCE = {
+_REDUCE: dict[np.ufunc, str] = {
     np.add: "sum",
     np.multiply: "prod",
     np.maximum: "max",
@@ -112,40 +125,37 @@ def _call(ufunc: np.ufunc, inputs: Any, dtype: Any = None, casting: Any = "same_
     operands = [placement.operand(x, name) for x in inputs]
     fixed = {} if dtype is None else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout}
     loop = ufunc.resolve_dtypes((*map(primitives.type_of, operands), *(None,) * ufunc.nout), casting=casting, **fixed)  # type: ignore[arg-type]
-    if any(t.kind not in "biufc" for t in loop):
-        raise TypeError(
-            f"{name}: expected dtypes that it has a loop for, got {[str(primitives.type_of(x)) for x in operands]}"
-        )
     place = placement.where_to_run(name, operands)
 
     def prepared(x: Any, wanted: DType) -> Any:
         wanted = dtypes.float32 if wanted == np.float16 else dtypes.as_dtype(wanted, name)
-        if hasattr(x, "shape"):
-            return primitives.cast(placement.brought(x, *place), wanted)
-        return x if ufunc in _TAKE_PYTHON_SCALARS else primitives.fill((), x, wanted, place)
+        weak = ufunc in _TAKE_PYTHON_SCALARS and not hasattr(x, "shape")
+        return x if weak else data_types.converted(x, wanted, place)
 
     return _UFUNCS[ufunc](*map(prepared, operands, loop))
 
 
-def _reduce(ufunc: np.ufunc, x: Any, axis: Any = 0, dtype: Any = None, keepdims: bool = False, **more: Any) -> Array:
-    name, x = _REDUCE[ufunc], placement.as_array(x, ufunc.__name__)
+def _reduce(ufunc: np.ufunc, x: Array, axis: Any = 0, dtype: Any = None, keepdims: bool = False, **more: Any) -> Any:
+    name, mask, initial = _REDUCE[ufunc], more.get("where", True), more.get("initial")
+    neutral = initial if ufunc.identity is None else ufunc.identity
+    if (neutral is None and mask is not True) or (ufunc.identity is None and initial is not None and not x.size):
+        return NotImplemented
     x = x if dtype is None else primitives.cast(x, dtypes.as_dtype(dtype, name))
-    if more.get("where", True) is not True:
-        x = where(more["where"], x, np.asarray(identity({"all": "prod", "any": "sum"}.get(name, name), x.dtype)))
+    if mask is not True:
+        x = where(mask, x, primitives.fill((), neutral, x.dtype, primitives.place_of(x)))
     options = {"dtype": dtype} if name in ("sum", "prod") else {}
-    result: Array = getattr(statistical, name)(x, axis=axis if x.ndim else None, keepdims=keepdims, **options)
-    return result if more.get("initial") is None else _UFUNCS[ufunc](result, np.asarray(more["initial"], result.dtype))
+    result = getattr(statistical, name)(x, axis=axis if x.ndim else None, keepdims=keepdims, **options)
+    return result if initial is None else _UFUNCS[ufunc](result, np.asarray(initial, result.dtype))
 
 
-def _accumulate(ufunc: np.ufunc, x: Any, axis: int = 0, dtype: Any = None) -> Array:
+def _accumulate(ufunc: np.ufunc, x: Array, axis: int = 0, dtype: Any = None) -> Array:
     if ufunc in _ACCUMULATE:
         return _ACCUMULATE[ufunc](x, axis=axis, dtype=dtype)
     # Doubling the reach each round suits the other ufuncs, for which a repeated element does no harm.
-    x = placement.as_array(x, ufunc.__name__)
-    x = np.moveaxis(_UFUNCS[ufunc](*[x if dtype is None else x.astype(dtype)] * 2), axis, 0)
+    x = manipulation.moveaxis(_UFUNCS[ufunc](*[x if dtype is None else x.astype(dtype)] * 2), axis, 0)
     for power in range(max(len(x) - 1, 0).bit_length()):
         x[1 << power :] = _UFUNCS[ufunc](x[: -(1 << power)], x[1 << power :])
-    return access.copy(np.moveaxis(x, 0, axis))  # type: ignore[arg-type]
+    return access.copy(manipulation.moveaxis(x, 0, axis))
 
 
 def deliver(caller: str, result: Array, out: Any, mask: Any = True, casting: Any = "same_kind") -> Any:
@@ -169,31 +179,39 @@ _KEYWORDS = {
 }
 
 
+def _on_device(ufunc: np.ufunc, method: str, inputs: Any, outs: Any, options: dict[str, Any]) -> Any:
+    name = ufunc.__name__
+    if method == "__call__":
+        results = _call(ufunc, inputs, **options)
+        mask, casting = options.get("where", True), options.get("casting", "same_kind")
+        if ufunc.nout == 1:
+            return deliver(name, results, outs[0], mask, casting)
+        return tuple([deliver(name, result, out, mask, casting) for result, out in zip(results, outs)])
+    x, [out] = placement.as_array(inputs[0], name), outs
+    if out is not None and options.get("dtype") is None and ufunc in _ACCUMULATE:
+        options["dtype"] = np.promote_types(x.dtype, out.dtype)  # a wider `out` widens the arithmetic
+    result = (_reduce if method == "reduce" else _accumulate)(ufunc, x, **options)
+    if result is NotImplemented:
+        return result
+    if out is not None and out.shape != result.shape:
+        raise ValueError(f"{name}.{method}: expected an out of shape {result.shape}, got {out.shape}")
+    return deliver(name, result, out, casting="unsafe")
+
+
+def _overrides(value: Any) -> bool:
+    """Whether `value` is of a type, such as xarray's, that handles ufuncs itself."""
+    return not isinstance(value, np.ndarray) and getattr(value, "__array_ufunc__", None) is not None
+
+
 def dispatch(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
     outs = kwargs.get("out") or (None,) * ufunc.nout
     others = [x for x in (*inputs, *outs) if x is not None and not placement.is_operand(x)]
-    if any(
-        getattr(x, "__array_ufunc__", None) not in (None, np.ndarray.__array_ufunc__) and not isinstance(x, np.ndarray)
-        for x in others
-    ):
+    if any(map(_overrides, others)):
         return NotImplemented
-    known = ufunc in (_UFUNCS if method == "__call__" else _REDUCE) and kwargs.keys() <= _KEYWORDS.get(method, set())
-    foreign = others or any(getattr(x, "dtype", dtypes.bool_).newbyteorder("=") not in dtypes.SUPPORTED for x in inputs)
-    if (
-        method not in _KEYWORDS
-        or not known
-        or foreign
-        or (kwargs.get("initial") is not None and 0 in np.shape(inputs[0]))
-    ):
-        return numpy_fallback.run(getattr(ufunc, method) if method != "__call__" else ufunc, inputs, kwargs)
-    options = {key: value for key, value in kwargs.items() if key != "out"}
-    if method != "__call__":
-        return deliver(
-            ufunc.__name__, (_reduce if method == "reduce" else _accumulate)(ufunc, *inputs, **options), outs[0]
-        )
-    results = _call(ufunc, inputs, **options)
-    mask, casting = options.get("where", True), options.get("casting", "same_kind")
-    delivered = [
-        deliver(ufunc.__name__, r, out, mask, casting) for r, out in zip(results if ufunc.nout > 1 else [results], outs)
-    ]
-    return tuple(delivered) if ufunc.nout > 1 else delivered[0]
+    known = method in _KEYWORDS and ufunc in (_UFUNCS if method == "__call__" else _REDUCE)
+    if known and not others and kwargs.keys() <= _KEYWORDS[method]:
+        options = {key: value for key, value in kwargs.items() if key != "out"}
+        with suppress(UnsupportedTypeError):
+            if (result := _on_device(ufunc, method, inputs, outs, options)) is not NotImplemented:
+                return result
+    return numpy_fallback.run(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)

@@ -10,7 +10,7 @@ from arrayx._config.counters import count_transfer
 from arrayx._devices.discovery import backend_of
 from arrayx._devices.resolution import Placement, resolve
 from arrayx._ir.device import CPU, Device, Mesh, is_gpu
-from arrayx._ir.dtypes import SUPPORTED, as_dtype
+from arrayx._ir.dtypes import SUPPORTED, UnsupportedTypeError, as_dtype
 
 Scalar = bool | int | float | complex
 
@@ -29,8 +29,10 @@ def is_operand(value: Any) -> bool:
 def host_values(value: Any, caller: str) -> np.ndarray:
     """`value` as a NumPy array of a supported dtype that can be addressed in whole elements."""
     values = np.asarray(value)
-    if values.dtype.kind in "OSUV" and not isinstance(value, np.ndarray):
-        raise TypeError(f"{caller}: expected an array, a number or nested lists of numbers, got {value!r:.80}")
+    if values.dtype.kind in "OSUV" and not hasattr(value, "dtype"):
+        raise UnsupportedTypeError(
+            f"{caller}: expected an array, a number of up to 64 bits or nested lists of those, got {value!r:.80}"
+        )
     dtype = SUPPORTED.get(values.dtype) or as_dtype(values.dtype, caller)
     if values.dtype != dtype or not values.flags.aligned or any(s % dtype.itemsize for s in values.strides):
         return values.astype(dtype, order="C")
@@ -86,7 +88,7 @@ def brought(value: Any, device: Device, committed: bool) -> Array:
 
 def together(caller: str, *values: Any) -> list[Array]:
     """The operands of one call, as arrays on the device that runs it."""
-    if values and all([type(x) is Array and x.device is values[0].device and x._committed for x in values]):
+    if all(type(x) is Array and x._committed and x.device is values[0].device for x in values):
         return list(values)
     operands = [x if type(x) is Array else host_values(operand(x, caller), caller) for x in values]
     device, committed = where_to_run(caller, operands)

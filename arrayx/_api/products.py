@@ -22,7 +22,7 @@ def promoted(caller: str, *arrays: Array) -> list[Array]:
 
 
 def matmul(x1: Array, x2: Array, /) -> Array:
-    """The matrix product, over stacks that broadcast. A vector counts as a row on the left and a column on the right."""
+    """The matrix product, over stacks that broadcast. A vector is a row on the left and a column on the right."""
     if type(x1) is type(x2) is Array and current().shortcut:
         a, b = x1._host, x2._host
         if a is not None and b is not None and 0 < a.ndim < 3 > b.ndim > 0 and a.shape[-1] == b.shape[0]:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import numpy as np
+
 from arrayx._api import data_types, dispatch, elementwise, indexing, placement, shortcuts, statistical
 from arrayx._api.array import Array, Axes
 from arrayx._backends.base import RegionBackend
@@ -63,7 +65,9 @@ def searchsorted(
     if ordered.ndim != 1:
         raise ValueError(f"searchsorted: expected a vector to search, got shape {ordered.shape}")
     if sorter is not None:
-        ordered = indexing.take(ordered, sorter)
+        if np.shape(sorter) != ordered.shape:
+            raise ValueError(f"searchsorted: expected a sorter of shape {ordered.shape}, got {np.shape(sorter)}")
+        ordered, values = placement.together("searchsorted", indexing.take(ordered, sorter), values)
     if not ordered.size or not values.size:
         return dispatch.fill(values.shape, 0, dtypes.int64, dispatch.place_of(values))
     # A Python float is weak, as in a comparison. A Python int keeps int64, as it may not fit.

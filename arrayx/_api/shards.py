@@ -33,6 +33,12 @@ class Shard:
         return Shard, (self.device, self.index, self.replica_id, self.data)
 
 
+def check_layout(caller: str, shape: Shape, device: DeviceLike | None) -> None:
+    """Refuse early what `laid_out` would refuse."""
+    if isinstance(device, NamedSharding):
+        spec_for(caller, device, shape)
+
+
 def laid_out(caller: str, x: Array, device: DeviceLike | None) -> Array:
     """`x`, which is on the right mesh already, in the exact layout that `device` may ask for."""
     if not isinstance(device, NamedSharding):
@@ -93,6 +99,8 @@ def copy_to_host_async(x: Array) -> None:
 def from_callback(shape: Shape, sharding: DeviceLike, fn: Callable[[Index], Any], /) -> Array:
     """Build an array from `fn(index)`, which is called for each shard in this process with a tuple of slices."""
     shape, device = as_shape(shape, "from_callback"), as_device(sharding)
+    if not callable(fn):
+        raise TypeError(f"from_callback: expected a function of an index, got a {type(fn).__name__}; or use asarray")
     types = set()
 
     def load(index: Index) -> np.ndarray:

@@ -6,13 +6,13 @@ from math import inf
 from typing import Any, Literal, overload
 
 from arrayx._api import access, dispatch, manipulation, placement, rules, statistical
-from arrayx._api.array import Array
+from arrayx._api.array import Array, Axes
+from arrayx._api.data_types import floating
 from arrayx._api.dispatch import elementwise
 from arrayx._config.counters import count
 from arrayx._ir import dtypes
 
 _Real = Array | float
-_Axes = int | tuple[int, ...] | None
 
 _COMPLEX_IN_SCIPY = {"digamma", "erf", "erfc", "log_ndtr", "ndtr", "zeta"}
 
@@ -89,12 +89,12 @@ def gammaincc(a: _Real, x: _Real, /) -> Array:
 
 def chdtr(df: _Real, x: _Real, /) -> Array:
     """The mass below `x` of the chi-squared distribution with `df` degrees of freedom."""
-    return _apply("chdtr", *(value / 2 for value in _floating("chdtr", df, x)), op="gammainc")
+    return _apply("chdtr", *(value / 2 for value in floating("chdtr", df, x)), op="gammainc")
 
 
 def chdtrc(df: _Real, x: _Real, /) -> Array:
     """`1 - chdtr(df, x)`, with the digits of a small result."""
-    return _apply("chdtrc", *(value / 2 for value in _floating("chdtrc", df, x)), op="gammaincc")
+    return _apply("chdtrc", *(value / 2 for value in floating("chdtrc", df, x)), op="gammaincc")
 
 
 def betainc(a: _Real, b: _Real, x: _Real, /) -> Array:
@@ -142,34 +142,21 @@ def logit(p: _Real, /) -> Array:
     return _apply("logit", p)
 
 
-def _floating(caller: str, *values: Any) -> list[Array]:
-    """The values as arrays of one floating dtype, on one device."""
-    operands = [placement.operand(x, caller) for x in values]
-    dtype = dtypes.inexact(dtypes.promote(*map(dispatch.type_of, operands)))
-    place = placement.where_to_run(caller, operands)
-    return [
-        dispatch.cast(placement.brought(x, *place), dtype)
-        if hasattr(x, "shape")
-        else dispatch.fill((), x, dtype, place)
-        for x in operands
-    ]
-
-
 def xlogy(x: Array | complex, y: Array | complex, /) -> Array:
     """`x * log(y)`, which is 0 where `x` is 0 and `y` is not NaN."""
-    x, y = _floating("xlogy", x, y)
+    x, y = floating("xlogy", x, y)
     return elementwise("where", (x == 0) & (y == y), 0, x * elementwise("log", y))
 
 
 def entr(x: _Real, /) -> Array:
     """`-x * log(x)`, which is 0 at 0 and -inf below."""
-    [x] = _floating("entr", x)
+    [x] = floating("entr", x)
     return elementwise("where", x < 0, -inf, 0 - xlogy(x, x))
 
 
 def rel_entr(x: _Real, y: _Real, /) -> Array:
     """`x * log(x / y)`, which is 0 where `x` is 0, and inf where either is negative."""
-    x, y = _floating("rel_entr", x, y)
+    x, y = floating("rel_entr", x, y)
     ratio, log = x / y, partial(elementwise, "log")
     # Keep the digits of a ratio near 1, and the range of one that overflows or underflows.
     far = elementwise("where", (ratio > 1e-37) & (ratio < inf), log(ratio), log(x) - log(y))
@@ -185,17 +172,17 @@ def _peak(x: Array, axes: tuple[int, ...]) -> Array:
 
 @overload
 def logsumexp(
-    a: Array, axis: _Axes = None, b: _Real | None = None, keepdims: bool = False, return_sign: Literal[False] = False
+    a: Array, axis: Axes = None, b: _Real | None = None, keepdims: bool = False, return_sign: Literal[False] = False
 ) -> Array: ...
 @overload
 def logsumexp(
-    a: Array, axis: _Axes = None, b: _Real | None = None, keepdims: bool = False, *, return_sign: Literal[True]
+    a: Array, axis: Axes = None, b: _Real | None = None, keepdims: bool = False, *, return_sign: Literal[True]
 ) -> tuple[Array, Array]: ...
 def logsumexp(
-    a: Array, axis: _Axes = None, b: _Real | None = None, keepdims: bool = False, return_sign: bool = False
+    a: Array, axis: Axes = None, b: _Real | None = None, keepdims: bool = False, return_sign: bool = False
 ) -> Array | tuple[Array, Array]:
     """`log(sum(b * exp(a)))` without overflow. With `return_sign`, that of the sum's magnitude, and its sign."""
-    a, *weights = manipulation.broadcast_arrays(*_floating("logsumexp", *([a] if b is None else [a, b])))
+    a, *weights = manipulation.broadcast_arrays(*floating("logsumexp", *([a] if b is None else [a, b])))
     a, axes = statistical.with_axes("logsumexp", a, axis)
     if weights:  # a weight of zero silences even an infinity or a NaN
         a = elementwise("where", weights[0] == 0, -inf, a)
@@ -215,8 +202,8 @@ def logsumexp(
     return (results[0], results[1]) if return_sign else results[0]
 
 
-def softmax(x: Array, axis: _Axes = None) -> Array:
+def softmax(x: Array, axis: Axes = None) -> Array:
     """`exp(x) / sum(exp(x))` along `axis`, without overflow."""
-    x, axes = statistical.with_axes("softmax", _floating("softmax", x)[0], axis)
+    x, axes = statistical.with_axes("softmax", floating("softmax", x)[0], axis)
     terms = elementwise("exp", x - _peak(x, axes) if x.size else x)
     return terms / statistical.sum(terms, axis=axes, keepdims=True)

@@ -16,7 +16,7 @@ def _directory() -> Path | None:
     """The cache's folder, or None if it cannot be had or another user could plant code in it."""
     try:
         base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        path = Path(os.environ.get("ARRAYX_CACHE_DIR") or base / "arrayx").expanduser() / "programs"
+        path = Path(os.environ.get("ARRAYX_CACHE_DIR") or base / "arrayx").expanduser().absolute() / "programs"
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = path.stat()
     except (OSError, RuntimeError):

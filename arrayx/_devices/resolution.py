@@ -45,7 +45,10 @@ def default() -> Device:
 
 
 def default_device(device: DeviceLike, /) -> AbstractContextManager[None]:
-    """Create arrays on `device` inside a `with` block, unless a call names another."""
+    """Create arrays on `device` inside a `with` block, unless a call names another.
+
+    Of a sharding only the device or mesh counts, since an exact layout does not suit every shape.
+    """
     return overridden(device=as_device(device))
 
 

@@ -33,7 +33,8 @@ class Group:
 
 def without_repeats(region: Region) -> list[Step]:
     """The region's steps, each pointed at the first of any equal steps."""
-    steps, first = [], []
+    steps = []
+    first: list[int] = []
     seen: dict[Step, int] = {}
     for slot, step in enumerate(region.steps):
         step = step._replace(args=tuple(first[arg] for arg in step.args))

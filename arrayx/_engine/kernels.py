@@ -63,7 +63,7 @@ class _Builder:
         self._whole = tuple(range(len(group.shape)))
         self._finished: dict[int, int] = {}  # this group's roots
         self._emitted: dict[tuple[int, Frame], int] = {}
-        self.body: list[Instr] = []
+        self.body: dict[Instr, int] = {}  # a repeat, such as one sum with and without keepdims, is dropped
         self.loads: dict[Access, int] = {}
         self.iotas: list[Shape] = []
         self.scalars: list[int] = []
@@ -108,7 +108,7 @@ class _Builder:
             self.iotas.append(self.spread(step.shape, c_strides(step.shape), frame))
             return self._append(Instr("iota", step.dtype, (), len(self.iotas) - 1))
         args = tuple(self._emitted[arg, frame] for arg in operands(step))
-        if step.op in ("store", "cast") and self.body[args[0]].dtype == step.dtype:
+        if step.op in ("store", "cast") and self._steps[step.args[0]].dtype == step.dtype:
             return args[0]
         return self._append(Instr(step.op, step.dtype, args, None if step.op in REDUCTIONS else step.param))
 
@@ -118,5 +118,4 @@ class _Builder:
         return self.loads[access]
 
     def _append(self, instr: Instr) -> int:
-        self.body.append(instr)
-        return len(self.body) - 1
+        return self.body.setdefault(instr, len(self.body))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, ClassVar
 
+import numpy as np
+
 from arrayx._ir.shapes import as_shape
 
 _NAME = re.compile(r"(cpu|cuda|xla:cpu|xla:gpu|xla:tpu)(?::([0-9]+))?")
@@ -74,8 +76,9 @@ class Mesh(Device):
     def __new__(
         cls, shape: int | Sequence[int], axis_names: str | Sequence[str], devices: Sequence[Device | str]
     ) -> "Mesh":
-        lengths, names = as_shape(shape, "mesh"), (axis_names,) if isinstance(axis_names, str) else tuple(axis_names)
-        members = tuple(map(Device, [devices] if isinstance(devices, str | Device) else devices))
+        lengths = as_shape(shape, "mesh")
+        names = tuple(axis_names) if isinstance(axis_names, tuple | list) else (axis_names,)
+        members = tuple(map(Device, np.asarray(devices, object).flat))  # they may come as a grid
         identifiers = {name for name in names if isinstance(name, str) and name.isidentifier()}
         if not len(identifiers) == len(names) == len(lengths) > 0:
             raise ValueError(f"mesh: expected a distinct identifier to name each axis of shape {lengths}, got {names}")

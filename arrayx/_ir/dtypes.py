@@ -44,6 +44,10 @@ QUIET = Context()
 QUIET.run(np.seterr, all="ignore")
 
 
+class UnsupportedTypeError(TypeError):
+    """Values that NumPy can hold and arrayx cannot, such as float16, strings and objects."""
+
+
 def as_dtype(spec: Any, caller: str) -> DType:
     """The supported dtype that `spec` names, in native byte order."""
     try:
@@ -55,7 +59,7 @@ def as_dtype(spec: Any, caller: str) -> DType:
     found = SUPPORTED.get(dtype if dtype.isnative else dtype.newbyteorder("="))
     if found is None:
         nearest = {"f": "float32" if dtype.itemsize < 4 else "float64", "c": "complex128", "m": "int64", "M": "int64"}
-        raise TypeError(
+        raise UnsupportedTypeError(
             f"{caller}: expected bool, an integer dtype, float32, float64, complex64 or complex128, got {dtype}; "
             f"cast the data first, for example with .astype({nearest.get(dtype.kind, 'float64')!r})"
         )

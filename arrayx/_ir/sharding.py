@@ -57,7 +57,7 @@ class PartitionSpec:
         return PartitionSpec, tuple(self)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NamedSharding:
     """An exact layout: an array's axes split over a mesh's as `spec` says, and repeated over the rest."""
 
@@ -72,6 +72,17 @@ class NamedSharding:
             raise ValueError(
                 f"NamedSharding: expected each of the axes {self.mesh.axis_names} at most once, got {self.spec}"
             )
+
+    def _layout(self) -> tuple[Mesh, PartitionSpec]:
+        """A mesh axis of length 1 splits nothing, and XLA leaves it out of the specs that it reports."""
+        lengths = self.mesh.shape
+        return self.mesh, PartitionSpec(*([name for name in names if lengths[name] > 1] for names in self.spec._axes))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NamedSharding) and self._layout() == other._layout()
+
+    def __hash__(self) -> int:
+        return hash(self._layout())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NamedSharding, (self.mesh, self.spec)

@@ -4,12 +4,11 @@ import hashlib
 import os
 import threading
 from collections.abc import Sequence
-from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayx._api import access, dispatch, indexing, pickling, placement, searching, sorting, statistical, views
+from arrayx._api import access, dispatch, indexing, pickling, placement, searching, shards, sorting, statistical, views
 from arrayx._api.array import Array
 from arrayx._api.dispatch import cast, elementwise
 from arrayx._api.random import keys
@@ -28,7 +27,11 @@ _counting = threading.Lock()
 class _Request(NamedTuple):
     shape: Shape
     place: Placement
-    parameters: list[Any]  # Python numbers, and arrays on the device
+    parameters: Sequence[Any] = ()  # Python numbers, and arrays on the device
+    device: DeviceLike | None = None  # as given, since it may ask for an exact layout
+
+    def result(self, values: Array, dtype: DType) -> Array:
+        return shards.laid_out("random", cast(values, dtype), self.device)
 
 
 def _request(caller: str, size: Size, device: DeviceLike | None, *parameters: Any) -> _Request:
@@ -40,7 +43,9 @@ def _request(caller: str, size: Size, device: DeviceLike | None, *parameters: An
     if size is not None and not broadcasts_to(needed, shape := as_shape(size, caller)):
         raise ValueError(f"{caller}: expected parameters that broadcast to size {shape}, got shape {needed}")
     place = resolve(caller, [dispatch.place_of(x) for x in operands if type(x) is Array], device)
-    return _Request(shape, place, [placement.brought(x, *place) if hasattr(x, "shape") else x for x in operands])
+    shards.check_layout(caller, shape, device)  # before the stream moves on
+    operands = [placement.brought(x, *place) if hasattr(x, "shape") else x for x in operands]
+    return _Request(shape, place, operands, device)
 
 
 def _anywhere(condition: Any) -> bool:
@@ -114,7 +119,8 @@ class Generator:
 
     def random(self, size: Size = None, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
         """Uniform on [0, 1)."""
-        return self._unit(_request("random", size, device), _float_type("random", dtype))
+        request, dtype = _request("random", size, device), _float_type("random", dtype)
+        return request.result(self._unit(request, dtype), dtype)
 
     def uniform(
         self,
@@ -129,15 +135,14 @@ class Generator:
         request, dtype = _request("uniform", size, device, low, high), _float_type("uniform", dtype)
         start, end = (_as(x, dtype) for x in request.parameters)
         width = end - start
-        if _anywhere((width < 0) | (width == inf) | (width != width)):
-            raise ValueError("uniform: expected finite bounds with low <= high")
-        result: Array = self._unit(request, dtype) * width + start
-        return result
+        if _anywhere((width < 0) | (width > float(np.finfo(dtype).max)) | (width != width)):
+            raise ValueError(f"uniform: expected finite bounds with low <= high, and a width that {dtype} can hold")
+        return request.result(self._unit(request, dtype) * width + start, dtype)
 
     def standard_normal(self, size: Size = None, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
         """Normal, with mean 0 and standard deviation 1."""
         request, dtype = _request("standard_normal", size, device), _float_type("standard_normal", dtype)
-        return cast(elementwise("ndtri", self._open_unit(request)), dtype)
+        return request.result(elementwise("ndtri", self._open_unit(request)), dtype)
 
     def normal(
         self,
@@ -152,7 +157,7 @@ class Generator:
         request, dtype = _request("normal", size, device, loc, scale), _float_type("normal", dtype)
         loc, scale = request.parameters
         _refuse_negative("normal", scale=scale)
-        return cast(elementwise("ndtri", self._open_unit(request)) * scale + loc, dtype)
+        return request.result(elementwise("ndtri", self._open_unit(request)) * scale + loc, dtype)
 
     def exponential(
         self, scale: Parameter = 1.0, size: Size = None, *, dtype: Any = None, device: DeviceLike | None = None
@@ -161,7 +166,7 @@ class Generator:
         request, dtype = _request("exponential", size, device, scale), _float_type("exponential", dtype)
         [scale] = request.parameters
         _refuse_negative("exponential", scale=scale)
-        return cast(self._exponential(request) * scale, dtype)
+        return request.result(self._exponential(request) * scale, dtype)
 
     def gamma(
         self,
@@ -176,7 +181,7 @@ class Generator:
         request, dtype = _request("gamma", size, device, shape, scale), _float_type("gamma", dtype)
         shape, scale = request.parameters
         _refuse_negative("gamma", shape=shape, scale=scale)
-        return cast(elementwise("gamma_variate", self._words(request), shape) * scale, dtype)
+        return request.result(elementwise("gamma_variate", self._words(request), shape) * scale, dtype)
 
     def integers(
         self,
@@ -202,7 +207,7 @@ class Generator:
         if _anywhere(first < least) or _anywhere(end > most + (not endpoint)):
             raise ValueError(f"integers: expected bounds that {dtype} can hold, from {least} to {most}")
         count = _wrapped(_wrapped(end) - _wrapped(first) + bool(endpoint))
-        return cast(self._below(request, count) + _wrapped(first), dtype)
+        return request.result(self._below(request, count) + _wrapped(first), dtype)
 
     def _below(self, request: _Request, count: Any) -> Array:
         """Uniform uint64 below `count`, where 0 stands for 2**64.
@@ -229,13 +234,13 @@ class Generator:
         return placement.brought(items, *place), items.shape[as_axis(axis, items.ndim, caller)], place
 
     def _order(self, length: int, place: Placement) -> Array:
-        return sorting.argsort(self._words(_Request((length,), place, [])))
+        return sorting.argsort(self._words(_Request((length,), place)))
 
     def permutation(self, x: int | Array, axis: int = 0, *, device: DeviceLike | None = None) -> Array:
         """A copy of `x` shuffled along `axis`, or `arange(x)` shuffled."""
         items, length, place = self._population("permutation", x, axis, device)
-        order = self._order(length, place)
-        return order if items is None else indexing.take(items, order, axis=axis)
+        shards.check_layout("permutation", _picked_shape(items, (length,), axis), device)
+        return _picked("permutation", items, self._order(length, place), axis, device)
 
     def choice(
         self,
@@ -258,7 +263,8 @@ class Generator:
             available = length if replace else int(searching.count_nonzero(p))
         if count > available and not (replace and available):
             raise ValueError(f"choice: expected at least {1 if replace else count} items to draw, got {available}")
-        request = _Request(shape, place, [])
+        shards.check_layout("choice", _picked_shape(items, shape, axis), device)
+        request = _Request(shape, place)
         if count == 0:
             picks = dispatch.empty(shape, int64, place)
         elif not replace:
@@ -268,11 +274,11 @@ class Generator:
             picks = cast(self._below(request, length), int64)
         else:
             picks = self._weighted(request, p)
-        return picks if items is None else indexing.take(items, picks, axis=axis)
+        return _picked("choice", items, picks, axis, device)
 
     def _race(self, p: Array, place: Placement) -> Array:
         """Items in the order in which clocks with rates `p` ring, which is that of drawing without replacement."""
-        times = self._exponential(_Request(p.shape, place, []))
+        times = self._exponential(_Request(p.shape, place))
         return sorting.argsort(elementwise("log", times) - elementwise("log", p))
 
     def _weighted(self, request: _Request, p: Array) -> Array:
@@ -288,6 +294,14 @@ class Generator:
         with _counting:
             first, self._spawned = self._spawned, self._spawned + count
         return [Generator(keys.fold_in(self._spawn_key, first + k)) for k in range(count)]
+
+
+def _picked_shape(items: Array | None, picks: Shape, axis: int) -> Shape:
+    return picks if items is None else (*items.shape[:axis], *picks, *items.shape[axis:][1:])
+
+
+def _picked(caller: str, items: Array | None, picks: Array, axis: int, device: DeviceLike | None) -> Array:
+    return shards.laid_out(caller, picks if items is None else indexing.take(items, picks, axis=axis), device)
 
 
 def _probabilities(p: Array, length: int) -> Array:

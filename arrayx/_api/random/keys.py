@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._api import access, dispatch, pickling, placement
+from arrayx._api import access, dispatch, pickling, placement, shards
 from arrayx._api.array import Array
 from arrayx._api.random import algorithms
 from arrayx._api.random.algorithms import Algorithm
@@ -122,12 +122,14 @@ def bits(key: Key, shape: int | Shape = (), dtype: Any = uint32, *, device: Devi
     if dtype.kind != "u":
         raise TypeError(f"bits: expected an unsigned integer dtype, got {dtype}")
     word = uint64 if dtype == uint64 else uint32
-    return dispatch.cast(algorithm.bits(key._data, word, as_shape(shape, "bits"), resolve("bits", (), device)), dtype)
+    words = algorithm.bits(key._data, word, as_shape(shape, "bits"), resolve("bits", (), device))
+    return shards.laid_out("bits", dispatch.cast(words, dtype), device)
 
 
 def key_data(key: Key, *, device: DeviceLike | None = None) -> Array:
     """The uint32 words of a key, along the last axes for a batch."""
-    return placement.upload(_any_key("key_data", key)._data, *resolve("key_data", (), device))
+    words = placement.upload(_any_key("key_data", key)._data, *resolve("key_data", (), device))
+    return shards.laid_out("key_data", words, device)
 
 
 def wrap_key_data(data: Array, *, impl: str = "threefry") -> Key:

@@ -17,7 +17,7 @@ from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, DType
 from arrayx._ir.ops import INDEX_REDUCTIONS, OPS, REDUCTIONS, is_exact
 from arrayx._ir.program import Kernel
-from arrayx._ir.shapes import Shape
+from arrayx._ir.shapes import Shape, broadcast
 from arrayx._ir.view import View
 
 # Arrays with fewer elements go to NumPy op by op: recording and launching would cost more than fusion saves.
@@ -25,10 +25,22 @@ FUSE_FROM = 1 << 16
 
 
 class _NumpyLibrary(library.Library):
+    """Large results go into pooled memory, which costs no page faults and which XLA reads without a copy."""
+
+    def matmul(self, x: np.ndarray, y: np.ndarray) -> Any:
+        shape = broadcast("matmul", x.shape[:-2], y.shape[:-2]) + x.shape[-2:-1] + y.shape[1:][-1:]
+        return np.matmul(x, y, out=memory.allocate(shape, x.dtype))
+
+    def concat(self, *arrays: np.ndarray, axis: int) -> Any:
+        first = arrays[0]
+        shape = (*first.shape[:axis], sum(x.shape[axis] for x in arrays), *first.shape[axis + 1 :])
+        return np.concatenate(arrays, axis, out=memory.allocate(shape, first.dtype))
+
     def gather(self, x: np.ndarray, *indices: np.ndarray, axis: int) -> Any:
-        if len(indices) == 1 and x.flags.c_contiguous:
-            return x.take(indices[0], axis)
-        return super().gather(x, *indices, axis=axis)
+        if len(indices) > 1 or not x.flags.c_contiguous:
+            return super().gather(x, *indices, axis=axis)
+        shape = (*x.shape[:axis], *indices[0].shape, *x.shape[axis + 1 :])
+        return x.take(indices[0], axis, memory.allocate(shape, x.dtype), "clip")  # "raise" would buffer the result
 
 
 _LIBRARY = _NumpyLibrary(array_api_compat.numpy)
@@ -90,7 +102,7 @@ class HostBackend(MutableBackend):
     def prepare(self, kernel: Kernel, always_fuse: bool) -> Launcher:
         tiling = Tiling(kernel)
         by_numpy = TiledLauncher(tiling, NumpyTiles(tiling))
-        if not _choose(kernel, always_fuse)[0]:
+        if not _choose(tiling.kernel, always_fuse)[0]:
             return by_numpy
         from arrayx._backends.host.xla_tiles import XlaTiles  # imports JAX
 
@@ -107,7 +119,7 @@ class HostBackend(MutableBackend):
 
     def describe(self, kernel: Kernel, always_fuse: bool) -> tuple[str, str]:
         tiling = Tiling(kernel)
-        by_xla, reason = _choose(kernel, always_fuse)
+        by_xla, reason = _choose(tiling.kernel, always_fuse)
         if not by_xla:
             lines = (f"v{k} = {i.op}({', '.join(f'v{arg}' for arg in i.args)})" for k, i in enumerate(kernel.body))
             return f"NumPy, because {reason}", "\n".join(lines)

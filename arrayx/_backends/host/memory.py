@@ -15,7 +15,7 @@ from arrayx._ir.view import View
 
 ALIGNMENT = 64
 _POOLED_FROM = 1 << 17
-_POOL_BYTES = 256 << 20
+_POOL_BYTES = 512 << 20
 
 # Free blocks, oldest first. Finalizers append from any thread, so every access is one atomic call.
 _free: deque[memoryview] = deque()
@@ -63,7 +63,12 @@ def _take(nbytes: int) -> memoryview:
         if nbytes <= len(block) <= nbytes + nbytes // 8:
             return block
         _free.appendleft(block)
-    return _align(np.empty(nbytes + ALIGNMENT, np.uint8), nbytes).data
+    try:
+        raw = np.empty(nbytes + ALIGNMENT, np.uint8)
+    except MemoryError:
+        release_pool()
+        raw = np.empty(nbytes + ALIGNMENT, np.uint8)
+    return _align(raw, nbytes).data
 
 
 def _give_back(block: memoryview) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from arrayx._backends.base import Placed
 from arrayx._backends.host import numpy_ops
 from arrayx._backends.host.tiling import Tile, TileFunction, Tiling
 from arrayx._ir.ops import INDEX_REDUCTIONS, OPS, REDUCTIONS
@@ -26,7 +27,7 @@ class NumpyTiles:
         # A lone result can be written where it belongs, with no temporary.
         self._direct = tiling.kernel.results == (len(body) - 1,) and isinstance(self._functions[-1], np.ufunc)
 
-    def session(self, loads: list[np.ndarray], scalars: Sequence[np.generic]) -> AbstractContextManager[TileFunction]:
+    def session(self, loads: Sequence[Placed], scalars: Sequence[np.generic]) -> AbstractContextManager[TileFunction]:
         return nullcontext(partial(self._compute, scalars))
 
     def _compute(

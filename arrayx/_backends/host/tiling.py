@@ -9,25 +9,29 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import product
 from math import prod
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from arrayx._backends.base import Placed
 from arrayx._backends.host import memory, numpy_ops, workers
 from arrayx._ir.dtypes import QUIET, int64
-from arrayx._ir.ops import INDEX_REDUCTIONS, identity
+from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
 from arrayx._ir.program import Kernel
 from arrayx._ir.shapes import Shape, c_strides
 from arrayx._ir.view import View
 
 Index = tuple[slice, ...]
 
+# Elements times instructions. Less work is over before a second thread would have paid for waking.
+_SHARED_FROM = 1 << 22
+_SMALLEST_TILE, _LARGEST_TILE = 1 << 15, 1 << 17
+
 
 class Tile(NamedTuple):
     start: Shape
     shape: Shape  # smaller than the full tile at the far edges
-    index: Index
+    place: Index
     cell: Index  # its place among the partial results
 
 
@@ -36,28 +40,76 @@ TileFunction = Callable[[Tile, list[np.ndarray], list[np.ndarray]], None]
 
 
 class TileProgram(Protocol):
-    def session(self, loads: list[np.ndarray], scalars: Sequence[np.generic]) -> AbstractContextManager[TileFunction]:
+    def session(self, loads: Sequence[Placed], scalars: Sequence[np.generic]) -> AbstractContextManager[TileFunction]:
         """One thread's means of computing tiles."""
 
 
+def _needs_whole_rows(kernel: Kernel) -> bool:
+    """Whether the kernel goes on to compute with a reduction's result."""
+    return any(kernel.body[arg].op in REDUCTIONS for instr in kernel.body for arg in instr.args)
+
+
+def _full_walks(kernel: Kernel) -> list[Shape]:
+    """The strides of the operands that are not broadcast."""
+    return [access.strides for access in kernel.loads + kernel.stores if 0 not in access.strides]
+
+
+def _in_memory_order(kernel: Kernel) -> Kernel:
+    """The kernel with its axes in the order of most of its operands, so that a transposed array is read in sequence."""
+    counts_positions = sum(kernel.reduced) > 1 and any(instr.op in INDEX_REDUCTIONS for instr in kernel.body)
+    orders = [tuple(np.argsort(-np.abs(walk)).tolist()) for walk in _full_walks(kernel)]
+    if _needs_whole_rows(kernel) or counts_positions or not orders:
+        return kernel
+    order = max(sorted(orders), key=orders.count)
+
+    def permuted(values: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(values[axis] for axis in order)
+
+    return kernel._replace(
+        shape=permuted(kernel.shape),
+        reduced=permuted(kernel.reduced),
+        loads=tuple(load._replace(strides=permuted(load.strides)) for load in kernel.loads),
+        iotas=tuple(map(permuted, kernel.iotas)),
+        stores=tuple(store._replace(strides=permuted(store.strides)) for store in kernel.stores),
+    )
+
+
+def _is_shared(kernel: Kernel) -> bool:
+    return prod(kernel.shape) * len(kernel.body) >= _SHARED_FROM
+
+
 def _tile_shape(kernel: Kernel) -> Shape:
-    size = prod(kernel.shape)
-    budget = 1 << (15 if size < 1 << 18 else 16 if size < 1 << 21 else 17)
-    tile = []
+    share = max(prod(kernel.shape) >> _is_shared(kernel), _SMALLEST_TILE)
+    budget = min(1 << share.bit_length() - 1, _LARGEST_TILE)
+    # Leave room for an outer axis if it is reduced, or its partial results would be as large as the input,
+    # and if an operand lies along it, or each cache line would be fetched for one element.
+    walks = _full_walks(kernel)
+    wants_room = [reduced or any(walk[axis] == 1 for walk in walks) for axis, reduced in enumerate(kernel.reduced)]
+    whole_rows, tile = _needs_whole_rows(kernel), []
     for axis in reversed(range(len(kernel.shape))):
-        # Leave room for outer reduced axes, or their partial results would be as large as the input.
-        outer = prod(n for n, reduced in zip(kernel.shape[:axis], kernel.reduced, strict=False) if reduced)
+        outer = prod(kernel.shape[a] for a in range(axis) if wants_room[a])
         room = max(budget // min(outer, 32), 1)
-        tile.append(kernel.shape[axis] if kernel.shape[axis] <= room else 1 << room.bit_length() - 1)
+        if kernel.reduced[axis] and whole_rows:
+            room = kernel.shape[axis]
+        tile.append(_piece(kernel.shape[axis], room))
         budget = max(budget // tile[-1], 1)
     return tuple(reversed(tile))
+
+
+def _piece(length: int, room: int) -> int:
+    """The length of a tile along one axis: all of it, or an even share rounded up to 2^k or 3 * 2^k."""
+    if length <= room:
+        return length
+    even = -(-length // -(-length // room))
+    unit = 1 << max(even.bit_length() - 2, 0)
+    return -(-even // unit) * unit
 
 
 class Tiling:
     """A kernel's tiles. Where they split a reduced axis, its stores become arrays of partial results."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
+        self.kernel = kernel = _in_memory_order(kernel)
         self.shape = _tile_shape(kernel)
         self.split = tuple(r and t < n for r, t, n in zip(kernel.reduced, self.shape, kernel.shape, strict=True))
         # The position along the reduced axes, as strides: what an index reduction reports.
@@ -93,8 +145,7 @@ class TiledLauncher:
 
     def __call__(self, loads: Sequence[Placed], scalars: Sequence[np.generic], stores: Sequence[Placed]) -> None:
         tiling, kernel = self._tiling, self._tiling.kernel
-        sources = [self._array(access.strides, place) for access, place in zip(kernel.loads, loads, strict=True)]
-        readers = [_cutter(source) for source in sources]
+        readers = [_cutter(self._array(access.strides, place)) for access, place in zip(kernel.loads, loads)]
         writers, unfinished = [], []
         for access, place, result in zip(kernel.stores, stores, kernel.results, strict=True):
             target = self._array(access.strides, place)
@@ -106,12 +157,15 @@ class TiledLauncher:
                 writers.append((_cutter(target), False))
 
         def work(tiles: Iterator[Tile]) -> None:
-            with self._program.session(sources, scalars) as compute:
+            with self._program.session(loads, scalars) as compute:
                 for tile in tiles:
-                    targets = [cut(tile.cell if partial else tile.index) for cut, partial in writers]
-                    compute(tile, [cut(tile.index) for cut in readers], targets)
+                    targets = [cut(tile.cell if partial else tile.place) for cut, partial in writers]
+                    compute(tile, [cut(tile.place) for cut in readers], targets)
 
-        workers.share(lambda tiles: QUIET.copy().run(work, tiles), self._tiles)
+        if _is_shared(kernel):
+            workers.share(lambda tiles: QUIET.copy().run(work, tiles), self._tiles)
+        else:
+            QUIET.copy().run(work, iter(self._tiles))
         for op, target, partials in unfinished:
             target[...] = QUIET.copy().run(_combine, op, tiling.axes, *partials)
 

@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from itertools import pairwise
+from math import prod
+from operator import mul
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import lax
 
+from arrayx._backends.base import Placed
 from arrayx._backends.host import memory
 from arrayx._backends.host.tiling import Tile, TileFunction, Tiling
 from arrayx._backends.xla import runtime
@@ -16,10 +20,61 @@ from arrayx._backends.xla.lowering import INEXACT_PASSES, ScalarPacks, XlaTarget
 from arrayx._ir.dtypes import DType, int64
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
-from arrayx._ir.program import Instr
-from arrayx._ir.shapes import Shape
+from arrayx._ir.program import Access, Instr
+from arrayx._ir.shapes import Shape, c_strides
+from arrayx._ir.view import View
 
 Spec = tuple[Shape, DType]
+
+_STRETCHED_FROM = 1 << 12  # elements; fewer are simply copied
+
+
+class _Load(NamedTuple):
+    """How a tile of one operand reaches the program.
+
+    XLA reads memory where it lies only if that is contiguous and aligned. So a tile with small gaps, or
+    one that may start anywhere, travels as the aligned stretch of memory around it, and the program cuts it out.
+    """
+
+    shape: Shape  # with 1 for a broadcast axis
+    dtype: DType
+    strides: Shape | None  # if it travels in a stretch
+
+    @property
+    def spec(self) -> Spec:
+        if self.strides is None:
+            return self.shape, self.dtype
+        return (self.span + memory.ALIGNMENT // self.dtype.itemsize,), self.dtype
+
+    @property
+    def span(self) -> int:
+        return max(n * stride for n, stride in zip(self.shape, self.strides or ()))
+
+    def cut(self, stretch: Any, start: Any) -> Any:
+        x, outer = lax.dynamic_slice(stretch, [start], [self.span], allow_negative_indices=False), ()
+        for n, stride in _moving(self.shape, self.strides or ()):
+            x = lax.reshape(lax.slice_in_dim(x, 0, n * stride, axis=len(outer)), (*outer, n, stride))
+            outer = x.shape[:-1]
+        return lax.reshape(lax.slice_in_dim(x, 0, 1, axis=len(outer)), self.shape)
+
+
+def _moving(shape: Shape, strides: Shape) -> list[tuple[int, int]]:
+    return [(n, stride) for n, stride in zip(shape, strides) if n > 1]
+
+
+def _load(access: Access, tiling: Tiling) -> _Load:
+    shape = _tile_of(access, tiling)
+    axes, size = _moving(shape, access.strides), prod(shape)
+    nested = all(stride >= n * inner for (_, stride), (n, inner) in pairwise(axes))
+    if size < _STRETCHED_FROM or not nested or axes[-1][1] < 1 or prod(axes[0]) > 2 * size:
+        return _Load(shape, access.dtype, None)
+    if access.offset is None and prod(axes[0]) == size and size * access.dtype.itemsize % memory.ALIGNMENT == 0:
+        return _Load(shape, access.dtype, None)
+    return _Load(shape, access.dtype, tuple(s if n > 1 else 0 for n, s in zip(shape, access.strides)))
+
+
+def _tile_of(access: Access, tiling: Tiling) -> Shape:
+    return tuple(n if stride else 1 for n, stride in zip(tiling.shape, access.strides, strict=True))
 
 
 class _Key(NamedTuple):
@@ -30,7 +85,7 @@ class _Key(NamedTuple):
     shape: Shape
     axes: tuple[int, ...]
     split: tuple[bool, ...]
-    loads: tuple[Spec, ...]
+    loads: tuple[_Load, ...]
     outputs: tuple[Spec, ...]
     iotas: int
 
@@ -38,19 +93,19 @@ class _Key(NamedTuple):
 class _Program:
     """Takes spare outputs, loads, packs of scalars and, if it needs one, a table that places the tile.
 
-    The table's first row is the tile's true shape. Each other row is a starting position and strides:
-    those of the index reductions, then those of the iotas.
+    The table holds the tile's true shape; a starting position and strides for the index reductions, and
+    for each iota; and where in its stretch each load starts.
     """
 
     def __init__(self, key: _Key) -> None:
         self._key = key
         self.packs = ScalarPacks(instr.dtype for instr in key.body if instr.op == "scalar")
-        self.needs_table = any(key.split) or key.iotas > 0
+        self.needs_table = any(key.split) or key.iotas > 0 or any(load.strides for load in key.loads)
 
     def lower(self) -> Any:
         key = self._key
-        table = [((2 + key.iotas, len(key.shape) + 1), int64)] * self.needs_table
-        inputs = [*key.outputs, *key.loads, *self.packs.specs, *table]
+        table = [(((2 + key.iotas) * (len(key.shape) + 1) + len(key.loads),), int64)] * self.needs_table
+        inputs = [*key.outputs, *(load.spec for load in key.loads), *self.packs.specs, *table]
         return runtime.lower(self._trace, inputs, runtime.cpu_devices()[0], donate=range(len(key.outputs)))
 
     @cached_property
@@ -66,7 +121,7 @@ class _Program:
         m = XlaTarget("cpu", one)
 
         def entry(row: int, column: int) -> Any:
-            return lax.reshape(lax.slice(table, (row, column), (row + 1, column + 1)), ())
+            return lax.index_in_dim(table, row * (len(key.shape) + 1) + column, keepdims=False)
 
         def index(axis: int) -> Any:
             return lax.broadcasted_iota(int64, key.shape, axis)
@@ -85,7 +140,9 @@ class _Program:
         extremes = {}
         for instr in key.body:
             inputs = [values[arg] for arg in instr.args]
-            if instr.op in ("load", "scalar"):
+            if instr.op == "load" and (load := key.loads[instr.param]).strides:
+                value = Value(m, load.cut(loads[instr.param], entry(2 + key.iotas, instr.param)), instr.dtype)
+            elif instr.op in ("load", "scalar"):
                 value = Value(m, (loads if instr.op == "load" else scalars)[instr.param], instr.dtype)
             elif instr.op == "iota":
                 value = position(2 + instr.param)
@@ -127,73 +184,72 @@ def _shelve(shelf: dict[Spec, list[Any]], spec: Spec, buffer: Any) -> None:
     shelf.setdefault(spec, []).append(buffer)
 
 
-def _corner(shape: Shape) -> tuple[slice, ...]:
-    return tuple([slice(n) for n in shape])
-
-
 class XlaTiles:
     def __init__(self, tiling: Tiling) -> None:
         self._tiling = tiling
         kernel = tiling.kernel
-
-        def shape(strides: Shape) -> Shape:
-            return tuple(n if stride else 1 for n, stride in zip(tiling.shape, strides, strict=True))
-
         outputs = []
         for store, result in zip(kernel.stores, kernel.results, strict=True):
             instr = kernel.body[result]
             if instr.op in INDEX_REDUCTIONS and any(tiling.split):
-                outputs.append((shape(store.strides), kernel.body[instr.args[0]].dtype))
-            outputs.append((shape(store.strides), store.dtype))
-        loads = tuple((shape(load.strides), load.dtype) for load in kernel.loads)
+                outputs.append((_tile_of(store, tiling), kernel.body[instr.args[0]].dtype))
+            outputs.append((_tile_of(store, tiling), store.dtype))
+        loads = tuple(_load(access, tiling) for access in kernel.loads)
         layout = tiling.shape, tiling.axes, tiling.split
         self._key = _Key(kernel.body, kernel.results, *layout, loads, tuple(outputs), len(kernel.iotas))
+        self._program = _program(self._key)
+        self._specs = [load.spec for load in loads]
 
     def source(self) -> str:
-        return str(_program(self._key).lower().as_text())
+        return str(self._program.lower().as_text())
 
     def compile(self) -> None:
         """Compile in the calling thread, which is the one that counts compiles."""
-        _program(self._key).executable  # noqa: B018
+        self._program.executable  # noqa: B018
 
-    def _in_place(self, load: np.ndarray, tile: Shape) -> bool:
-        """Whether every full tile of `load` is contiguous and aligned, so that XLA can read it where it lies."""
-        steps = [t * stride for n, t, stride in zip(load.shape, tile, load.strides, strict=True) if t < n]
-        aligned = not any(step % memory.ALIGNMENT for step in [memory.address(load), *steps])
-        return aligned and load[_corner(tile)].flags.c_contiguous
-
-    def _table(self, tile: Tile) -> np.ndarray:
-        rows = [(*tile.shape, 0)]
+    def _table(self, tile: Tile, starts: list[int]) -> np.ndarray:
+        entries = [*tile.shape, 0]
         for strides in (self._tiling.order, *self._tiling.kernel.iotas):
-            rows.append((sum(map(int.__mul__, tile.start, strides)), *strides))
-        return np.array(rows, int64)
+            entries += (sum(map(mul, tile.start, strides)), *strides)
+        return np.array(entries + starts, int64)
 
     @contextmanager
-    def session(self, loads: list[np.ndarray], scalars: Sequence[np.generic]) -> Iterator[TileFunction]:
-        key = self._key
-        program = _program(key)
+    def session(self, loads: Sequence[Placed], scalars: Sequence[np.generic]) -> Iterator[TileFunction]:
+        key, program, specs = self._key, self._program, self._specs
         executable, packs = program.executable, program.packs.pack(scalars)
-        in_place = [self._in_place(load, shape) for load, (shape, _) in zip(loads, key.loads, strict=True)]
+        sources = [
+            (load, access.strides, buffer.reshape(-1), offset, memory.address(buffer))
+            for load, access, (buffer, offset) in zip(key.loads, self._tiling.kernel.loads, loads)
+        ]
         staged: dict[int, np.ndarray] = {}
+        outputs: tuple[Any, ...]
 
         def compute(tile: Tile, pieces: list[np.ndarray], stores: list[np.ndarray]) -> None:
             nonlocal outputs
-            for k, piece in enumerate(pieces):
-                full = piece.shape == key.loads[k][0]
-                if not (full and in_place[k]):
-                    if k not in staged:
-                        staged[k] = _borrow(_staging, key.loads[k])
-                    pieces[k] = staged[k]
-                    staged[k][... if full else _corner(piece.shape)] = piece
-            outputs = executable(*outputs, *pieces, *packs, *([self._table(tile)] if program.needs_table else ()))
-            for store, output in zip(stores, outputs, strict=True):
+            starts = [0] * len(pieces)
+            for k, (load, strides, flat, offset, address) in enumerate(sources):
+                piece, position = pieces[k], offset + sum(map(mul, tile.start, strides))
+                skipped, odd = divmod((address + position * flat.itemsize) % memory.ALIGNMENT, flat.itemsize)
+                if load.strides is None:
+                    if not skipped and not odd and piece.shape == load.shape and piece.flags.c_contiguous:
+                        continue
+                elif not odd and 0 <= position - skipped <= flat.size - (length := specs[k][0][0]):
+                    pieces[k], starts[k] = flat[position - skipped :][:length], skipped
+                    continue
+                if k not in staged:
+                    staged[k] = _borrow(_staging, specs[k])
+                pieces[k] = staged[k]
+                memory.window(staged[k], View(piece.shape, load.strides or c_strides(load.shape)))[...] = piece
+            table = [self._table(tile, starts)] if program.needs_table else ()
+            outputs = executable(*outputs, *pieces, *packs, *table)
+            for store, output in zip(stores, outputs):
                 values = np.asarray(output)
-                store[...] = values if values.shape == store.shape else values[_corner(store.shape)]
+                store[...] = values if values.shape == store.shape else values[tuple(map(slice, store.shape))]
 
         with runtime.isolated():
-            outputs = tuple(_borrow(_spares, spec) for spec in key.outputs)
+            outputs = tuple([_borrow(_spares, spec) for spec in key.outputs])
             yield compute
-        for spec, output in zip(key.outputs, outputs, strict=True):
+        for spec, output in zip(key.outputs, outputs):
             _shelve(_spares, spec, output)
         for k, buffer in staged.items():
-            _shelve(_staging, key.loads[k], buffer)
+            _shelve(_staging, specs[k], buffer)

@@ -23,7 +23,7 @@ from arrayx._ir.formulas import Value
 from arrayx._ir.ops import REDUCTIONS
 from arrayx._ir.program import Region
 from arrayx._ir.shapes import Shape, c_strides
-from arrayx._ir.sharding import default_spec
+from arrayx._ir.sharding import Spec, default_spec
 from arrayx._ir.view import View
 
 _LIBRARY = XlaLibrary()
@@ -81,7 +81,7 @@ class _RegionProgram:
                 else:
                     handle = views.write(*place, broadcast(inputs[2].handle, recipe.view.shape))
             elif step.op == "layout":
-                handle = lax.with_sharding_constraint(inputs[0].handle, runtime.named(self._device, step.param))
+                handle = self._constrained(inputs[0].handle, step.param)
             elif step.op in REDUCTIONS:
                 reduced = m.reduce(step.op, inputs[0], steps[step.args[0]].shape, step.param)
                 handle = lax.reshape(reduced.handle, step.shape)
@@ -94,16 +94,19 @@ class _RegionProgram:
     def _laid_out(self, results: dict[int, Any]) -> list[Any]:
         """Split the results that have no split input to take a layout from, which XLA would replicate."""
         split = iter([not sharding.is_fully_replicated for sharding in self._shardings])
-        steps, guided = self._region.steps, []
+        steps = self._region.steps
+        guided: list[bool] = []
         for step in steps:
             guided.append(
                 next(split) if step.op == "buffer" else step.op == "layout" or any(guided[a] for a in step.args)
             )
         for slot in results:
             if not guided[slot] and all(prod(steps[b].shape) < prod(steps[slot].shape) for b in self.buffers):
-                spec = default_spec(self._device, steps[slot].shape)
-                results[slot] = lax.with_sharding_constraint(results[slot], runtime.named(self._device, spec))
+                results[slot] = self._constrained(results[slot], default_spec(self._device, steps[slot].shape))
         return list(results.values())
+
+    def _constrained(self, handle: Any, spec: Spec) -> Any:
+        return lax.with_sharding_constraint(handle, runtime.named(self._device, spec))  # type: ignore[no-untyped-call]
 
 
 _region_program = lru_cache(maxsize=1024)(_RegionProgram)
@@ -215,7 +218,8 @@ class XlaBackend(RegionBackend):
         return "one XLA program, as for all work on this device", self._program(region, values)[0].lower().as_text()
 
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
-        sources, starts = [], []
+        sources = []
+        starts: list[int] = []
         for buffer, view in operands:
             recipe, start = (
                 (None, ()) if view is None else views.recipe(buffer.shape, view, self._is_static(buffer.shape, view))
@@ -247,7 +251,8 @@ class XlaBackend(RegionBackend):
         return pack if self._on_cpu else _resident(pack.tobytes(), pack.dtype, self.native)
 
     def _program(self, region: Region, values: Sequence[Any]) -> tuple[_RegionProgram, list[int]]:
-        recipes, starts = [], []
+        recipes = []
+        starts: list[int] = []
         for step in region.steps:
             if step.op in ("view", "update"):
                 shape, strides = (step.shape, step.param) if step.op == "view" else step.param

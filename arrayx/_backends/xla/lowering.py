@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -240,19 +241,27 @@ class XlaTarget(Target):
         start = identity(op, np.dtype(x.dtype))
         if not self._on_cpu:
             return lax.reduce(x, start, combine, axes)
-        # On the CPU, XLA's long reductions neither fuse nor vectorise well. Combining eight slices at a
-        # time, pairwise, does both.
+        # On the CPU, XLA's reductions vectorise badly, unless they are short and run along memory.
+        # Combining eight slices at a time, pairwise, does well, and fuses.
         for axis in reversed(axes):
-            leftovers = []
-            while (length := x.shape[axis]) > 32:
+            leftovers, short = [], 32 if prod(x.shape[axis + 1 :]) == 1 else 8
+            while (length := x.shape[axis]) > short:
                 part = length // 8
                 if length % 8:
                     leftovers.append(lax.slice_in_dim(x, 8 * part, length, axis=axis))
-                parts = [lax.slice_in_dim(x, k * part, (k + 1) * part, axis=axis) for k in range(8)]
-                while len(parts) > 1:
-                    parts = [combine(a, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-                x = parts[0]
-            x = lax.reduce(x, start, combine, (axis,))
-            for leftover in leftovers:
-                x = combine(x, lax.reduce(leftover, start, combine, (axis,)))
+                x = _pairwise(combine, [lax.slice_in_dim(x, k * part, (k + 1) * part, axis=axis) for k in range(8)])
+            if short == 32:
+                x = _pairwise(combine, [lax.reduce(piece, start, combine, (axis,)) for piece in (x, *leftovers)])
+            else:
+                x = _pairwise(combine, [row for piece in (x, *leftovers) for row in _unstacked(piece, axis)])
         return x
+
+
+def _unstacked(x: Any, axis: int) -> list[Any]:
+    return [lax.index_in_dim(x, k, axis, keepdims=False) for k in range(x.shape[axis])]
+
+
+def _pairwise(combine: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        parts = [*map(combine, parts[::2], parts[1::2]), *parts[len(parts) & ~1 :]]
+    return parts[0]

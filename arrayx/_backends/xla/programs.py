@@ -4,7 +4,7 @@ import os
 import re
 import weakref
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -48,7 +48,7 @@ def _program(
     # the arrays of a closure out of that text, and such a program must never be taken for another.
     key = text, exact, os.urandom(16) if "jax.const" in text else None
     executable = runtime.compiled(key, lambda: lowered, device, INEXACT_PASSES * exact)
-    return executable, structures[0].unflatten
+    return executable, partial(jax.tree.unflatten, structures[0])
 
 
 class _Owner:

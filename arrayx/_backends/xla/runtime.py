@@ -4,9 +4,10 @@ import os
 import pickle
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any
 
 import jax
@@ -26,7 +27,7 @@ Program = Callable[..., tuple[Any, ...]]
 # The options that keep arithmetic exact are not part of XLA's stable interface.
 if not jaxlib.__version__.startswith(("0.10.", "0.11.", "0.12.")):
     warnings.warn(
-        f"arrayx is tested with jaxlib 0.10.2 to 0.12, not {jaxlib.__version__}; install one of those for exact results",
+        f"arrayx is tested with jaxlib 0.10.2 to 0.12, not {jaxlib.__version__}; install one for exact results",
         stacklevel=1,
     )
 
@@ -57,10 +58,24 @@ def cpu_devices() -> Sequence[Any]:
     return devices
 
 
-@contextmanager
-def isolated() -> Iterator[None]:
-    """Override, for this thread, the JAX settings that affect a call."""
+_UNWANTED = attrgetter(
+    "jax_debug_nans",
+    "jax_debug_infs",
+    "jax_disable_jit",
+    "jax_transfer_guard_host_to_device",
+    "jax_transfer_guard_device_to_device",
+    "jax_transfer_guard_device_to_host",
+)
+
+
+def isolated() -> AbstractContextManager[Any]:
+    """Override, for this thread, the JAX settings that affect a call. Each costs as much as a small launch."""
     claim_xla()
+    return _overridden() if any(_UNWANTED(jax.config)) else jax.enable_x64(True)
+
+
+@contextmanager
+def _overridden() -> Iterator[None]:
     with (
         jax.enable_x64(True),
         jax.debug_nans(False),
@@ -124,25 +139,26 @@ def lower(
     layouts = chain(shardings, repeat(rest))
     results = {} if is_mesh(device) else {"out_shardings": rest}
     with _tracing():
+        spec: Any = jax.ShapeDtypeStruct
         jitted = jax.jit(function, donate_argnums=tuple(donate), keep_unused=True, **results)
-        return jitted.lower(*(jax.ShapeDtypeStruct(*spec, sharding=layout) for spec, layout in zip(inputs, layouts)))
+        return jitted.lower(*(spec(*given, sharding=layout) for given, layout in zip(inputs, layouts)))
 
 
 def compiled(key: Hashable, lowered: Callable[[], Any], device: Any, without_passes: Sequence[str]) -> Program:
     """The executable for `key`, from the disk cache or else by compiling `lowered()`."""
     name, devices = _environment(device) + repr(key), members(device)
-    program: Program
+    program: Any
     with _tracing():
         if not processes.joined and (stored := disk_cache.load(name)) is not None:
             client = {"backend": devices[0].client, "execution_devices": devices}
             program = serialize_executable.deserialize_and_load(*pickle.loads(stored), **client)
-            return program
-        options = {"xla_disable_hlo_passes": ",".join(without_passes), "xla_allow_excess_precision": False}
-        program = lowered().compile(options | _OPTIONS.get(devices[0].platform, {}))
-        count("compiles")
-        if not processes.joined:
-            disk_cache.save(name, pickle.dumps(serialize_executable.serialize(program)))  # type: ignore[arg-type]
-    return program
+        else:
+            options = {"xla_disable_hlo_passes": ",".join(without_passes), "xla_allow_excess_precision": False}
+            program = lowered().compile(options | _OPTIONS.get(devices[0].platform, {}))
+            count("compiles")
+            if not processes.joined:
+                disk_cache.save(name, pickle.dumps(serialize_executable.serialize(program)))
+    return program  # type: ignore[no-any-return]
 
 
 def join(coordinator: str, num_processes: int, process_id: int) -> None:

@@ -54,7 +54,7 @@ def official_suite(args: argparse.Namespace) -> list[str]:
 def consumer_suite(args: argparse.Namespace) -> list[str]:
     package = PACKAGES[args.suite]
     if find_spec(package) is None:
-        raise SystemExit(f"{package} is not installed; `make test` lists it among what it installs into .venv")
+        raise SystemExit(f"{package} is not installed; run `pip install --group conformance` in the checkout")
     parts = args.only or {"scipy": SCIPY_PACKAGES, "array_api_extra": ["tests.main"]}.get(package, [])
     return ["--pyargs", *([f"{package}.{part}" for part in parts] or [package]), "-p", "conformance.plugin"]
 

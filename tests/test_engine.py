@@ -68,7 +68,8 @@ def test_changing_lengths_rarely_recompile(device):
 
 
 def test_a_second_process_compiles_nothing(device, tmp_path):
-    code = "import arrayx as xp\nwith xp.counters() as c: print(float(xp.sum(xp.exp(xp.arange(1e5) / 1e5))), c.compiles > 0)"
+    code = "import arrayx as xp\nwith xp.counters() as c:"
+    code += " print(float(xp.sum(xp.exp(xp.arange(1e5) / 1e5))), c.compiles > 0)"
     first, second = (
         run_python(code, ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_DEVICE=str(device)).split() for _ in range(2)
     )

@@ -61,7 +61,8 @@ ON_DEVICE = [
         f"f.{name}(0)"
         for name in ["sum", "mean", "std", "var", "min", "max", "argmin", "argmax", "any", "all", "argsort"]
     ],
-    *"""np.ldexp(a, n * 10); np.divmod(f, 0.7); np.rint(n); np.add(n, 1, dtype="f4"); np.float32(2) * f; F - f; np.less(n, 2**70)
+    *"""np.ldexp(a, n * 10); np.divmod(f, 0.7); np.rint(n); np.add(n, 1, dtype="f4")
+    np.float32(2) * f; F - f; np.less(n, 2**70)
     np.add.reduce(f); np.maximum.reduce(f, axis=None, initial=20); np.add.reduce(f, 1, where=f > 0)
     np.multiply.accumulate(n); np.maximum.accumulate(f, axis=1); np.logical_or.reduce(n, keepdims=True)
     np.concatenate([f, F]); np.vstack([f[0], f]); np.where(n > 0, f, 0); np.where(n); np.clip(f, 0, 2)

@@ -10,7 +10,7 @@ from scipy import stats
 import arrayx as xp
 import arrayx.random as random
 from arrayx._api.dispatch import elementwise
-from arrayx._api.random import define_prng
+from arrayx.extend import define_prng
 from tests.cuda_kernels import compiled_kernels
 from tests.helpers import LARGE, assert_same, host, run_python
 

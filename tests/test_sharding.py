@@ -160,7 +160,8 @@ def test_a_split_array_cannot_lend_its_memory():
 
 
 def test_a_mesh_leaves_jax_uninitialised():
-    code = "import arrayx as xp, jax\nprint(xp.sum(xp.asarray([1] * 8, device='mesh:4')))\njax.config.update('jax_num_cpu_devices', 3)"
+    code = "import arrayx as xp, jax\nprint(xp.sum(xp.asarray([1] * 8, device='mesh:4')))\n"
+    code += "jax.config.update('jax_num_cpu_devices', 3)"
     assert run_python(code + "\nprint(len(jax.devices('cpu')))").split() == ["8", "3"]
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import arrayx as xp
+from arrayx._api.operators import Operators
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 MODULES = (xp, xp.linalg, xp.fft, xp.special, xp.random, xp.sharding, xp.xla, xp.extend, xp.lib.stride_tricks)
@@ -69,7 +70,8 @@ def _is_ours(function: Any) -> bool:
 
 def _members(kind: type) -> list[Entry]:
     entries = [Entry(name) for name in _fields(kind)]
-    for name, member in sorted(vars(kind).items()):
+    found = vars(kind) | (vars(Operators) if kind is xp.Array else {})
+    for name, member in sorted(found.items()):
         if name in _PLUMBING or (name.startswith("_") and not name.endswith("__")):
             continue
         if isinstance(member, property):

@@ -1,7 +1,7 @@
 """Making arrays from nodes and buffers, and getting at what an array holds."""
 
 from collections.abc import Sequence
-from math import prod
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,24 +17,52 @@ from arrayx._engine.pending import buffer_node
 from arrayx._engine.record import record
 from arrayx._engine.storage import Storage, copied, pin, prefetched, view_node
 from arrayx._ir.device import CPU, Device, is_gpu
-from arrayx._ir.node import Node
+from arrayx._ir.dtypes import SUPPORTED, DType, real_of
+from arrayx._ir.node import Form, Node, form_of
+from arrayx._ir.shapes import Shape
 from arrayx._ir.view import View
 
 _new = object.__new__
 
 
+@lru_cache(maxsize=1 << 14)
+def _host_form(shape: Shape, dtype: DType) -> Form:
+    return form_of("buffer", None, shape, SUPPORTED[dtype], CPU)
+
+
+@lru_cache(maxsize=4096)
+def _window_form(whole: Form, shape: Shape, part: str | None) -> Form:
+    return form_of("buffer", None, shape, real_of(whole.dtype) if part else whole.dtype, whole.device)
+
+
 def from_host(values: np.ndarray, committed: bool) -> Array:
     """A small `cpu` array that aliases `values`."""
     x = _new(Array)
-    x._host, x._committed = values, committed
+    x._host = values
+    x._form = _host_form(values.shape, values.dtype)
+    x._committed = committed
     return x
 
 
 def from_storage(storage: Storage, committed: bool, window: Window | None = None) -> Array:
+    whole = storage.node.form.computed
     x = _new(Array)
     x._host = None
+    x._form = whole if window is None else _window_form(whole, window.view.shape, window.part)
     x._storage = storage
     x._window = window
+    x._committed = committed
+    return x
+
+
+def from_node(node: Node, committed: bool) -> Array:
+    """`from_storage` on a new storage, at half the cost."""
+    x = _new(Array)
+    x._storage = storage = _new(Storage)
+    storage.node = node
+    storage.loans = ()
+    x._host = x._window = None
+    x._form = node.form.computed
     x._committed = committed
     return x
 
@@ -43,7 +71,7 @@ def from_buffer(data: Buffer, device: Device, committed: bool) -> Array:
     """An array that takes over a C-ordered buffer which nobody else holds."""
     if device is CPU and data.size < FUSE_FROM and current().fuse != "always":
         return from_host(data, committed)
-    return from_storage(Storage(buffer_node(data, device)), committed)
+    return from_node(buffer_node(data, device), committed)
 
 
 def from_shared(native: Any, device: Device, committed: bool, writable: bool = True) -> Array:
@@ -72,7 +100,7 @@ def is_writable(x: Array) -> bool:
 
 def is_lent(x: Array) -> bool:
     """Whether `node_of(x)` reads memory that may change, so that its users must run at once."""
-    return x._host is None and bool(x._storage.loans) and prod(x._storage.node.shape) >= FUSE_FROM
+    return x._host is None and bool(x._storage.loans) and x._storage.node.form.size >= FUSE_FROM
 
 
 def runs_in_numpy(device: Device, size: int) -> bool:
@@ -110,13 +138,15 @@ def copy(x: Array) -> Array:
     if device is CPU and not is_pending(x) and (x._host is not None or runs_in_numpy(CPU, size)):
         count("launches")
         return from_buffer(np.array(to_numpy(x), order="C"), CPU, x._committed)
-    return from_storage(Storage(lasting_node(x)), x._committed)
+    return from_node(lasting_node(x), x._committed)
 
 
 def operands_of(arrays: Sequence[Array]) -> list[Operand]:
     """Compute the arrays together, and return their buffers. These are good until the next evaluation."""
-    arrays = [copy(x) if x._host is None and x._window is not None and x._window.part else x for x in arrays]
-    evaluate([x._storage.node for x in arrays if x._host is None])
+    if stored := [x for x in arrays if x._host is None]:
+        if any(x._window is not None and x._window.part for x in stored):
+            return operands_of([copy(x) if x._host is None and x._window and x._window.part else x for x in arrays])
+        evaluate([x._storage.node for x in stored])
     return [(x._host, None) if x._host is not None else (x._storage.node.data, view_of(x)) for x in arrays]
 
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import copyreg
 import sys
 from collections.abc import Iterator
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from arrayx._api.operators import Operators
 from arrayx._engine.storage import Storage
-from arrayx._ir.device import CPU, Device
-from arrayx._ir.dtypes import DType, real_of
+from arrayx._ir.device import Device
+from arrayx._ir.dtypes import DType
+from arrayx._ir.node import Form
 from arrayx._ir.shapes import Shape
 from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding
 from arrayx._ir.view import View
@@ -30,15 +31,16 @@ class Window(NamedTuple):
     writable: bool = True
 
 
-class Array:
+class Array(Operators):
     """A mutable n-dimensional array on some device. Make one with `asarray` or a creation function."""
 
     # A small `cpu` array is just `_host`, a NumPy array. Any other has None there, and a storage.
-    __slots__ = ("__weakref__", "_committed", "_host", "_storage", "_window")
+    __slots__ = ("__weakref__", "_committed", "_form", "_host", "_storage", "_window")
     __module__ = "arrayx"
     __hash__ = None  # type: ignore[assignment]
     __array_priority__ = 100
 
+    _form: Form  # its own shape, dtype and device, which never change
     _host: Any
     _storage: Storage
     _window: Window | None
@@ -50,27 +52,22 @@ class Array:
     @property
     def dtype(self) -> DType:
         """The type of the elements."""
-        if self._host is not None:
-            return self._host.dtype  # type: ignore[no-any-return]
-        dtype = self._storage.node.form.dtype
-        return real_of(dtype) if self._window is not None and self._window.part else dtype
+        return self._form.dtype
 
     @property
     def shape(self) -> Shape:
         """The length of each axis."""
-        if self._host is not None:
-            return self._host.shape  # type: ignore[no-any-return]
-        return self._storage.node.form.shape if self._window is None else self._window.view.shape
+        return self._form.shape
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self.shape)
+        return len(self._form.shape)
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return prod(self.shape)
+        return self._form.size
 
     @property
     def itemsize(self) -> int:
@@ -80,12 +77,12 @@ class Array:
     @property
     def nbytes(self) -> int:
         """The bytes that the elements would take if stored."""
-        return self.size * self.itemsize
+        return self._form.nbytes
 
     @property
     def device(self) -> Device:
         """Where the array lives."""
-        return CPU if self._host is not None else self._storage.node.form.device
+        return self._form.device
 
     @property
     def committed(self) -> bool:
@@ -188,9 +185,9 @@ class Array:
         return placement.is_operand(value) and bool(statistical.any(self == value))
 
     def __bool__(self) -> bool:
-        if self.size != 1:
+        if self._form.size != 1:
             raise ValueError(f"bool: expected one element, got shape {self.shape}; use any() or all()")
-        return bool(self.item())
+        return bool(access.to_numpy(self))
 
     def __int__(self) -> int:
         return int(self._scalar("int"))
@@ -351,159 +348,6 @@ class Array:
         """See `arrayx.nonzero`."""
         return searching.nonzero(self)
 
-    def __abs__(self) -> Array:
-        return shortcuts.unary("abs", self)
-
-    def __neg__(self) -> Array:
-        return shortcuts.unary("negative", self)
-
-    def __invert__(self) -> Array:
-        return shortcuts.unary("bitwise_invert", self)
-
-    def __pos__(self) -> Array:
-        return elementwise.positive(self)
-
-    def __eq__(self, other: Any, /) -> Array:  # type: ignore[override]
-        return shortcuts.binary("equal", self, other, True)
-
-    def __ne__(self, other: Any, /) -> Array:  # type: ignore[override]
-        return shortcuts.binary("not_equal", self, other, True)
-
-    def __lt__(self, other: Any, /) -> Array:
-        return shortcuts.binary("less", self, other, True)
-
-    def __le__(self, other: Any, /) -> Array:
-        return shortcuts.binary("less_equal", self, other, True)
-
-    def __gt__(self, other: Any, /) -> Array:
-        return shortcuts.binary("greater", self, other, True)
-
-    def __ge__(self, other: Any, /) -> Array:
-        return shortcuts.binary("greater_equal", self, other, True)
-
-    def __add__(self, other: Any, /) -> Array:
-        return shortcuts.binary("add", self, other, True)
-
-    def __radd__(self, other: Any, /) -> Array:
-        return shortcuts.binary("add", other, self, True)
-
-    def __iadd__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("add", self, other)
-
-    def __sub__(self, other: Any, /) -> Array:
-        return shortcuts.binary("subtract", self, other, True)
-
-    def __rsub__(self, other: Any, /) -> Array:
-        return shortcuts.binary("subtract", other, self, True)
-
-    def __isub__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("subtract", self, other)
-
-    def __mul__(self, other: Any, /) -> Array:
-        return shortcuts.binary("multiply", self, other, True)
-
-    def __rmul__(self, other: Any, /) -> Array:
-        return shortcuts.binary("multiply", other, self, True)
-
-    def __imul__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("multiply", self, other)
-
-    def __truediv__(self, other: Any, /) -> Array:
-        return shortcuts.binary("divide", self, other, True)
-
-    def __rtruediv__(self, other: Any, /) -> Array:
-        return shortcuts.binary("divide", other, self, True)
-
-    def __itruediv__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("divide", self, other)
-
-    def __floordiv__(self, other: Any, /) -> Array:
-        return shortcuts.binary("floor_divide", self, other, True)
-
-    def __rfloordiv__(self, other: Any, /) -> Array:
-        return shortcuts.binary("floor_divide", other, self, True)
-
-    def __ifloordiv__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("floor_divide", self, other)
-
-    def __mod__(self, other: Any, /) -> Array:
-        return shortcuts.binary("remainder", self, other, True)
-
-    def __rmod__(self, other: Any, /) -> Array:
-        return shortcuts.binary("remainder", other, self, True)
-
-    def __imod__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("remainder", self, other)
-
-    def __pow__(self, other: Any, /) -> Array:
-        return shortcuts.binary("pow", self, other, True)
-
-    def __rpow__(self, other: Any, /) -> Array:
-        return shortcuts.binary("pow", other, self, True)
-
-    def __ipow__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("pow", self, other)
-
-    def __and__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_and", self, other, True)
-
-    def __rand__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_and", other, self, True)
-
-    def __iand__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("bitwise_and", self, other)
-
-    def __or__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_or", self, other, True)
-
-    def __ror__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_or", other, self, True)
-
-    def __ior__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("bitwise_or", self, other)
-
-    def __xor__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_xor", self, other, True)
-
-    def __rxor__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_xor", other, self, True)
-
-    def __ixor__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("bitwise_xor", self, other)
-
-    def __lshift__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_left_shift", self, other, True)
-
-    def __rlshift__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_left_shift", other, self, True)
-
-    def __ilshift__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("bitwise_left_shift", self, other)
-
-    def __rshift__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_right_shift", self, other, True)
-
-    def __rrshift__(self, other: Any, /) -> Array:
-        return shortcuts.binary("bitwise_right_shift", other, self, True)
-
-    def __irshift__(self, other: Any, /) -> Array:
-        return shortcuts.in_place("bitwise_right_shift", self, other)
-
-    def __matmul__(self, other: Any, /) -> Array:
-        return products.matmul(self, other) if placement.is_operand(other) else NotImplemented
-
-    def __rmatmul__(self, other: Any, /) -> Array:
-        return products.matmul(other, self) if placement.is_operand(other) else NotImplemented
-
-    def __imatmul__(self, other: Any, /) -> Array:
-        return writing.update("matmul", self, self @ other)
-
-    def __divmod__(self, other: Any, /) -> tuple[Array, Array]:
-        return self // other, self % other
-
-    def __rdivmod__(self, other: Any, /) -> tuple[Array, Array]:
-        return other // self, other % self
-
 
 from arrayx._api import (  # noqa: E402
     access,
@@ -521,8 +365,6 @@ from arrayx._api import (  # noqa: E402
     products,
     searching,
     shards,
-    shortcuts,
     sorting,
     statistical,
-    writing,
 )

@@ -50,7 +50,7 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
     if type(obj) is not Array:
         if copy is False or not _starts_with_array(obj):
             return importing.convert(obj, dtype, device, copy)
-        items = [
+        items: list[Any] = [
             asarray(item, dtype=dtype, device=device) if _starts_with_array(item) else importing.on_host(item, dtype)
             for item in obj
         ]

@@ -17,11 +17,11 @@ from arrayx._config.settings import current
 from arrayx._devices.discovery import backend_of
 from arrayx._devices.resolution import Placement
 from arrayx._engine.evaluate import evaluate
-from arrayx._engine.record import record
-from arrayx._engine.storage import Storage
+from arrayx._engine.record import record, record_form
 from arrayx._ir import dtypes
 from arrayx._ir.device import CPU, Device
 from arrayx._ir.dtypes import QUIET, DType
+from arrayx._ir.node import Form, form_of
 from arrayx._ir.ops import INDEX_REDUCTIONS, OPS, OperandType, identity, is_exact
 from arrayx._ir.shapes import Shape, broadcast, reduced_shape
 
@@ -40,15 +40,19 @@ def deferred(
     op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, place: Placement, now: bool = False
 ) -> Array:
     check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
-    storage = Storage(record(op, inputs, param, shape, dtype, place[0]))
+    return _pending(form_of(op, param, shape, dtype, place[0]), inputs, place[1], now)
+
+
+def _pending(form: Form, inputs: tuple[Any, ...], committed: bool, now: bool) -> Array:
+    x = access.from_node(record_form(form, inputs), committed)
     if now or current().fuse == "never":
-        evaluate([storage.node])
-    return access.from_storage(storage, place[1])
+        evaluate([x._storage.node])
+    return x
 
 
 def _by_numpy(committed: bool, function: Any, *args: Any) -> Array:
     count("launches")
-    return access.from_buffer(np.asarray(QUIET.copy().run(function, *args), order="C"), CPU, committed)
+    return access.from_buffer(np.asarray(QUIET.copy().run(function, *args), None, "C"), CPU, committed)
 
 
 def _waits(size: int, device: Device, x: Array) -> bool:
@@ -80,18 +84,20 @@ def iota(shape: Shape, place: Placement) -> Array:
 
 
 def place_of(x: Array) -> Placement:
-    return x.device, x._committed
+    return x._form.device, x._committed
 
 
 def cast(x: Array, dtype: DType) -> Array:
     """`x` itself if it has that dtype already."""
-    if x.dtype == dtype:
+    form = x._form
+    if form.dtype == dtype:
         return x
-    size = x.size
-    if size == 0:
-        return empty(x.shape, dtype, place_of(x))
-    if _waits(size, x.device, x):
-        return deferred("cast", (access.node_of(x),), None, x.shape, dtype, place_of(x), access.is_lent(x))
+    if form.size == 0:
+        return empty(form.shape, dtype, place_of(x))
+    if x._host is not None and current().shortcut:
+        return access.from_host(QUIET.copy().run(numpy_ops.cast, x._host, dtype), x._committed)
+    if _waits(form.size, form.device, x):
+        return deferred("cast", (access.node_of(x),), None, form.shape, dtype, place_of(x), access.is_lent(x))
     return _by_numpy(x._committed, numpy_ops.cast, access.to_numpy(x), dtype)
 
 
@@ -142,37 +148,38 @@ def _host_input(x: Any, dtype: DType) -> Any:
     return x if x.dtype == dtype else QUIET.copy().run(numpy_ops.cast, x, dtype)
 
 
-@lru_cache(maxsize=1024)
-def _reduction(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> tuple[Shape, int, int]:
-    """The result's shape, the elements in each of its reductions, and those in all."""
-    return reduced_shape(shape, axes, keepdims), prod([shape[axis] for axis in axes]), prod(shape)
+@lru_cache(maxsize=4096)
+def _reduction(op: str, form: Form, axes: tuple[int, ...], keepdims: bool, dtype: DType) -> tuple[Form, int]:
+    """The form of the result, and the number of elements that go into each of its own."""
+    shape, result_type = reduced_shape(form.shape, axes, keepdims), dtypes.int64 if op in INDEX_REDUCTIONS else dtype
+    check_fits(op, shape, result_type, form.device)
+    return form_of(op, axes, shape, result_type, form.device), prod([form.shape[axis] for axis in axes])
 
 
 def reduce(op: str, x: Array, axes: tuple[int, ...], keepdims: bool, dtype: DType | None = None) -> Array:
     """Reduce `x`, cast to `dtype`, over ascending `axes`."""
-    dtype = x.dtype if dtype is None else dtype
-    result_type = dtypes.int64 if op in INDEX_REDUCTIONS else dtype
-    host = x._host
-    if host is not None and host.size and axes and current().shortcut:
-        values = QUIET.copy().run(numpy_ops.reduce, op, host, axes, result_type, keepdims)
-        return access.from_host(np.asarray(values, order="C"), x._committed)
-    shape, length, size = _reduction(x.shape, axes, keepdims)
+    form = x._form
+    dtype = form.dtype if dtype is None else dtype
+    result, length = _reduction(op, form, axes, bool(keepdims), dtype)
+    if x._host is not None and form.size and axes and current().shortcut:
+        values = QUIET.copy().run(numpy_ops.reduce, op, x._host, axes, result.dtype, keepdims)
+        return access.from_host(np.asarray(values, None, "C"), x._committed)
     if length == 0 and op not in ("sum", "prod"):
         raise ValueError(f"{op}: expected at least one element along the reduced axes, got shape {x.shape}")
-    if size == 0 or (length == 1 and op in INDEX_REDUCTIONS):
-        return fill(shape, identity(op, dtype) if length == 0 else 0, result_type, place_of(x))
+    if form.size == 0 or (length == 1 and op in INDEX_REDUCTIONS):
+        return fill(result.shape, identity(op, dtype) if length == 0 else 0, result.dtype, place_of(x))
     if length == 1:
-        return access.copy(views.reshape(cast(x, dtype), shape))
-    if access.runs_in_numpy(x.device, size):
-        return _by_numpy(x._committed, numpy_ops.reduce, op, access.to_numpy(x), axes, result_type, keepdims)
+        return access.copy(views.reshape(cast(x, dtype), result.shape))
+    if access.runs_in_numpy(form.device, form.size):
+        return _by_numpy(x._committed, numpy_ops.reduce, op, access.to_numpy(x), axes, result.dtype, keepdims)
     node = access.node_of(x)
-    node = node if node.dtype == dtype else record("cast", (node,), None, node.shape, dtype, node.device)
-    return deferred(op, (node,), axes, shape, result_type, place_of(x), access.is_lent(x))
+    node = node if form.dtype == dtype else record("cast", (node,), None, form.shape, dtype, form.device)
+    return _pending(result, (node,), x._committed, access.is_lent(x))
 
 
 def call(name: str, *arrays: Array, **params: Any) -> list[Array]:
     """Run a function of `_backends.library` on arrays that are on one device and not empty."""
-    device, committed = arrays[0].device, any(x._committed for x in arrays)
+    device, committed = arrays[0].device, True in [x._committed for x in arrays]
     operands = access.operands_of(arrays)
     count("launches")
     try:

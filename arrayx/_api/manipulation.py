@@ -46,7 +46,7 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     axis = as_axis(axis, first.ndim, "concat")
     before, after = first.shape[:axis], first.shape[axis + 1 :]
     for x in parts:
-        if x.ndim != first.ndim or x.shape[:axis] != before or x.shape[axis + 1 :] != after:
+        if x._form is not first._form and (x.ndim, x.shape[:axis], x.shape[axis + 1 :]) != (first.ndim, before, after):
             raise ValueError(
                 f"concat: expected shapes that differ only along axis {axis}, got {first.shape} and {x.shape}"
             )
@@ -161,7 +161,8 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     if len(shapes := {x.shape for x in parts}) > 1:
         raise ValueError(f"stack: expected arrays of one shape, got {' and '.join(map(str, sorted(shapes)))}")
     shape, axis = parts[0].shape, as_axis(axis, parts[0].ndim + 1, "stack")
-    return concat([views.reshape(x, (*shape[:axis], 1, *shape[axis:])) for x in parts], axis=axis)
+    raised = (*shape[:axis], 1, *shape[axis:])
+    return concat([views.reshape(x, raised) for x in parts], axis=axis)
 
 
 def tile(x: Array, repetitions: tuple[int, ...], /) -> Array:

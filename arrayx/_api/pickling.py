@@ -31,6 +31,6 @@ def restore(x: Array, state: dict[str, Any]) -> None:
     loaded = placement.upload(placement.host_values(state["values"], "unpickling"), device, committed)
     if isinstance(state["sharding"], NamedSharding) and device is state["sharding"].mesh:
         loaded = shards.laid_out("unpickling", loaded, state["sharding"])
-    x._host, x._committed = loaded._host, committed
+    x._host, x._form, x._committed = loaded._host, loaded._form, committed
     if loaded._host is None:
         x._storage, x._window = loaded._storage, None

@@ -88,7 +88,8 @@ def brought(value: Any, device: Device, committed: bool) -> Array:
 
 def together(caller: str, *values: Any) -> list[Array]:
     """The operands of one call, as arrays on the device that runs it."""
-    if all(type(x) is Array and x._committed and x.device is values[0].device for x in values):
+    places = {(id(x._form.device), x._committed) if type(x) is Array else None for x in values}
+    if len(places) <= 1 and None not in places:
         return list(values)
     operands = [x if type(x) is Array else host_values(operand(x, caller), caller) for x in values]
     device, committed = where_to_run(caller, operands)

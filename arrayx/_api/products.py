@@ -26,7 +26,7 @@ def matmul(x1: Array, x2: Array, /) -> Array:
     if type(x1) is type(x2) is Array and current().shortcut:
         a, b = x1._host, x2._host
         if a is not None and b is not None and 0 < a.ndim < 3 > b.ndim > 0 and a.shape[-1] == b.shape[0]:
-            values = np.asarray(QUIET.copy().run(np.matmul, a, b), order="C")
+            values = np.asarray(QUIET.copy().run(np.matmul, a, b), None, "C")
             return access.from_buffer(values, CPU, x1._committed or x2._committed)
     x1, x2 = promoted("matmul", x1, x2)
     if not x1.ndim or not x2.ndim or x1.shape[-1] != x2.shape[-min(x2.ndim, 2)]:

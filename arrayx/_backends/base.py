@@ -13,10 +13,9 @@ from arrayx._ir.view import View
 
 Buffer = Any  # a C-ordered NumPy, CuPy or JAX array
 Operand = tuple[Buffer, View | None]  # None: the whole buffer
-Placed = tuple[Buffer, int]  # a buffer and a starting position in it
 
-# Runs one kernel: (loads, scalars, stores).
-Launcher = Callable[[Sequence[Placed], Sequence[np.generic], Sequence[Placed]], None]
+# Runs one kernel on what its region's slots hold: buffers, scalars and offsets.
+Launcher = Callable[[list[Any]], None]
 
 
 class Backend:
@@ -47,6 +46,9 @@ class Backend:
 
     def wait(self, buffer: Buffer) -> None:
         """Return once `buffer` holds its values."""
+
+    def release(self) -> None:
+        """Finish all work, and give back pooled memory."""
 
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
         """Run a function of `_backends.library`. The results are new buffers."""

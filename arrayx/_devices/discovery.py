@@ -68,6 +68,10 @@ def backend_of(device: Device) -> Backend:
     return _backends.setdefault(device._name, XlaBackend(device))
 
 
+def started_backends() -> list[Backend]:
+    return list(_backends.values())
+
+
 def first_xla_devices(count: int) -> list[Device]:
     """Accelerators if JAX has any, unless ARRAYX_CPU_DEVICES asks for CPU devices."""
     kinds = () if os.environ.get("ARRAYX_CPU_DEVICES") else ("xla:gpu", "xla:tpu")

@@ -51,10 +51,10 @@ def _walk(nodes: list[Node]) -> tuple[tuple[Any, ...], list[Any]]:
         tokens.append(node.form)
         for source in node.inputs:
             if type(source) is Node:
-                if source not in numbers:
-                    numbers[source] = len(nodes)
+                if (number := numbers.get(source)) is None:
+                    number = numbers[source] = len(nodes)
                     nodes.append(source)
-                tokens.append(numbers[source])
+                tokens.append(number)
             elif type(source) is int:
                 # One constant for each offset into a base lets the planner see that two views are the same.
                 number = offsets.setdefault((tokens[-1], source), len(constants))

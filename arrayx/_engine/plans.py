@@ -7,7 +7,7 @@ from typing import Any
 from arrayx._backends.base import Buffer, Launcher, MutableBackend, RegionBackend
 from arrayx._config.counters import count
 from arrayx._engine import groups, kernels
-from arrayx._ir.program import Kernel, Region
+from arrayx._ir.program import Kernel, Region, Step
 
 
 class WholePlan:
@@ -46,22 +46,24 @@ class KernelPlan:
         self.reuses_inputs = bool(self._reused)
 
     @cached_property
-    def _launchers(self) -> list[Launcher]:
-        return [self._backend.prepare(kernel, self._always_fuse) for kernel in self._kernels]
+    def _schedule(self) -> list[tuple[Launcher, list[tuple[int, Step, int | None]], set[int]]]:
+        """For each kernel: its launcher, its new buffers with what each may overwrite, and those done with."""
+        steps, reused = self.region.steps, self._reused
+        return [
+            (
+                self._backend.prepare(kernel, self._always_fuse),
+                [(s.slot, steps[s.slot], reused.get(s.slot)) for s in kernel.stores if s.offset is None],
+                finished,
+            )
+            for kernel, finished in zip(self._kernels, self._last_loaded)
+        ]
 
     def run(self, values: list[Any]) -> Sequence[Buffer]:
-        steps, reused = self.region.steps, self._reused
-        for kernel, launch, finished in zip(self._kernels, self._launchers, self._last_loaded):
-            stores = []
-            for slot, dtype, _, offset in kernel.stores:
-                if offset is None:
-                    values[slot] = (
-                        values[reused[slot]] if slot in reused else self._backend.empty(steps[slot].shape, dtype)
-                    )
-                stores.append((values[slot], 0 if offset is None else values[offset]))
-            loads = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset in kernel.loads]
+        for launch, fresh, finished in self._schedule:
+            for slot, step, spare in fresh:
+                values[slot] = self._backend.empty(step.shape, step.dtype) if spare is None else values[spare]
             count("launches")
-            launch(loads, [values[slot] for slot in kernel.scalars], stores)
+            launch(values)
             for slot in finished:
                 values[slot] = None
         return [values[slot] for slot in self.region.outputs]

@@ -17,6 +17,7 @@ _ORPHAN_BYTES = 128 << 20  # that only pending nodes may keep alive, or four of 
 # Each node has one of these bits, so the bits of a node's ancestors count them without a walk.
 _BITS = [1 << bit for bit in range(1021)]
 _serials = count()
+_new = object.__new__
 
 
 def record(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, device: Device) -> Node:
@@ -24,16 +25,22 @@ def record(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DT
 
 
 def record_form(form: Form, inputs: tuple[Any, ...]) -> Node:
-    node = Node(form, inputs)
+    node = _new(Node)  # skipping `__init__` saves a tenth of an operation's cost
+    node.form = form
+    node.inputs = inputs
+    node.data = None
+    node.spared = False
     node.serial = next(_serials)
-    register.refs.append(ref(node))
+    ancestry = _trace_ancestry(node)
+    refs = register.refs
+    refs.append(ref(node))
     if form.device._spans_processes:
         # All must run the same programs in the same order, whatever each reads or has collected as garbage.
         evaluate([node])
-    elif _trace_ancestry(node).bit_count() > MOST_NODES:
+    elif ancestry.bit_count() > MOST_NODES:
         _cut(node)
     # A look at memory costs time for each pending node, so new bytes or new nodes must earn it.
-    if register.new_bytes > (len(register.refs) + 256) << 12 or len(register.refs) > register.room:
+    if register.new_bytes > (len(refs) + 256) << 12 or len(refs) > register.room:
         _release_orphans(node)
     return node
 
@@ -99,7 +106,10 @@ def _release_orphans(newest: Node) -> None:
     """Compute pending work if it alone keeps too many buffers alive."""
     with lock:
         register.new_bytes = 0
-        uses = uses_among(register.nodes())
+        if len(pending := register.nodes()) <= 1:
+            return
+        uses = uses_among(pending)
+        del pending  # a reference here would pass for a user's
         wanted = wanted_elsewhere(uses)
         orphans = {node for node in uses if node.data is not None and node not in wanted}
         sizes = [nbytes(node) for node in orphans]

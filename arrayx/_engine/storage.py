@@ -14,7 +14,8 @@ from arrayx._devices.discovery import backend_of
 from arrayx._engine.evaluate import evaluate
 from arrayx._engine.pending import buffer_node, lock, nbytes, register, wanted_elsewhere
 from arrayx._engine.record import record, record_form
-from arrayx._ir.node import Node, form_of
+from arrayx._ir.node import Form, Node, form_of
+from arrayx._ir.shapes import Shape
 from arrayx._ir.view import View
 
 _COPIED_WHOLE_BELOW = 1 << 20  # bytes; one copy of it all costs less than a launch for each gap
@@ -61,12 +62,13 @@ def pin(storage: Storage) -> None:
             storage.loans += (None,)
 
 
-def view_node(base: Node, view: View | None) -> Node:
-    if view is None:
-        return base
-    return record_form(
-        form_of("view", view.strides, view.shape, base.form.dtype, base.form.device), (base, view.offset)
-    )
+@lru_cache(maxsize=4096)
+def _strided_form(op: str, whole: Form, shape: Shape, strides: Shape) -> Form:
+    return form_of(op, strides, shape, whole.dtype, whole.device)
+
+
+def view_node(base: Node, view: View) -> Node:
+    return record_form(_strided_form("view", base.form.computed, view.shape, view.strides), (base, view.offset))
 
 
 def copied(node: Node) -> Node:
@@ -109,8 +111,8 @@ def write(storage: Storage, view: View | None, value: Node) -> None:
             _update(storage, view, value)
             return
         gaps = None
-        if not storage.loans and 2 * prod(view.shape) >= prod(shape):
-            gaps = _complement(view, prod(shape))
+        if not storage.loans and 2 * prod(view.shape) >= form.size:
+            gaps = _complement(view, form.size)
         if gaps != []:
             evaluate([storage.node])
         if gaps is None or (storage.node.data is not None and _is_private(storage)):
@@ -128,7 +130,7 @@ def write(storage: Storage, view: View | None, value: Node) -> None:
 
 def _store(target: Node, view: View, value: Node) -> Node:
     """It is not registered as pending: if it fails, nothing may run it later."""
-    return Node(form_of("store", view.strides, view.shape, target.dtype, target.device), (value, target, view.offset))
+    return Node(_strided_form("store", target.form, view.shape, view.strides), (value, target, view.offset))
 
 
 def _update(storage: Storage, view: View, value: Node) -> None:

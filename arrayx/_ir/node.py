@@ -12,11 +12,12 @@ from arrayx._ir.shapes import Shape
 class Form:
     """All of a node but its inputs. Nodes share forms, so caches can be keyed by a form's identity."""
 
-    __slots__ = ("computed", "device", "dtype", "nbytes", "op", "param", "shape")
+    __slots__ = ("computed", "device", "dtype", "nbytes", "op", "param", "shape", "size")
 
     def __init__(self, op: str, param: Any, shape: Shape, dtype: DType, device: Device) -> None:
         self.op, self.param, self.shape, self.dtype, self.device = op, param, shape, dtype, device
-        self.nbytes = prod(shape) * dtype.itemsize
+        self.size = prod(shape)
+        self.nbytes = self.size * dtype.itemsize
         self.computed: Form = self if op == "buffer" else form_of("buffer", None, shape, dtype, device)
 
 

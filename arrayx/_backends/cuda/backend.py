@@ -1,8 +1,10 @@
 """The backend of the `cuda:N` devices."""
 
+import struct
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
+from functools import cache, lru_cache
+from operator import mod
 from typing import Any
 
 import cupy
@@ -10,9 +12,9 @@ import cupyx
 import numpy as np
 
 from arrayx._backends import library
-from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand, Placed
+from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand
 from arrayx._backends.cuda import loading, source
-from arrayx._backends.cuda.layout import BLOCK, Arranged, Launch, Layout
+from arrayx._backends.cuda.layout import BLOCK, Arranged, Launch, Layout, scalar_order
 from arrayx._backends.cuda.library import CupyLibrary
 from arrayx._config.counters import count
 from arrayx._ir.device import Device
@@ -31,27 +33,43 @@ def _function(layout: Layout, device: int) -> Any:
 
 
 class _Launcher:
+    """Packs all arguments into the kernel's one struct, since CuPy is slow to convert them one by one."""
+
     def __init__(self, backend: "CudaBackend", kernel: Kernel) -> None:
         self._backend = backend
         self._arranged = Arranged(kernel)
-        self._itemsizes = [access.dtype.itemsize for access in kernel.loads + kernel.stores]
+        self._places = [(access.slot, access.offset, access.dtype.itemsize) for access in kernel.loads + kernel.stores]
+        scalars = scalar_order(kernel.body)
+        self._scalars = [kernel.scalars[instr.param] for instr in scalars]
+        padding = -sum(instr.dtype.itemsize for instr in scalars) % 8
+        self._pack_pointers = struct.Struct(f"={padding}x{len(self._places) + 1}Q").pack
         self._variants: dict[int, tuple[Any, list[Launch], int]] = {}
 
-    def __call__(self, loads: Sequence[Placed], scalars: Sequence[np.generic], stores: Sequence[Placed]) -> None:
+    def __call__(self, values: list[Any]) -> None:
         arranged = self._arranged
-        places = zip((*loads, *stores), self._itemsizes)
-        pointers = [buffer.data.ptr + offset * itemsize for (buffer, offset), itemsize in places]
-        width = 1 if any(map(int.__mod__, pointers, arranged.alignments)) else arranged.width
+        pointers = [
+            values[slot].data.ptr + (0 if offset is None else values[offset] * itemsize)
+            for slot, offset, itemsize in self._places
+        ]
+        width = 1 if any(map(mod, pointers, arranged.alignments)) else arranged.width
         with self._backend.current():
             if width not in self._variants:
                 layout = arranged.layout(width)
                 self._variants[width] = _function(layout, self._backend.device._index), *arranged.launches(layout)
             function, launches, scratch_bytes = self._variants[width]
-            scratch = cupy.cuda.alloc(scratch_bytes) if scratch_bytes else 0
+            scratch = cupy.cuda.alloc(scratch_bytes) if scratch_bytes else None
+            common = b"".join([values[slot] for slot in self._scalars])
+            common += self._pack_pointers(*pointers, 0 if scratch is None else scratch.ptr)
             for grid, geometry in launches:
-                function(grid, (BLOCK,), (geometry, scratch, *pointers, *scalars))
+                packed = common + geometry
+                function(grid, (BLOCK,), (np.frombuffer(packed, _opaque(len(packed))),))
         if scratch_bytes:
             count("launches")  # the one that finishes split reductions
+
+
+@cache
+def _opaque(size: int) -> DType:
+    return np.dtype((np.void, size))
 
 
 class CudaBackend(MutableBackend):
@@ -110,6 +128,13 @@ class CudaBackend(MutableBackend):
     def wait(self, buffer: Buffer) -> None:
         with self.current():
             self._stream.synchronize()
+
+    def release(self) -> None:
+        with self.current():
+            self._stream.synchronize()
+            cupy.fft.config.get_plan_cache().clear()
+            cupy.get_default_memory_pool().free_all_blocks()
+            cupy.get_default_pinned_memory_pool().free_all_blocks()
 
     def window(self, buffer: Buffer, view: View | None) -> Any:
         if view is None:

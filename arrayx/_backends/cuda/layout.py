@@ -44,11 +44,16 @@ class Layout(NamedTuple):
 
 class Launch(NamedTuple):
     grid: tuple[int, int]
-    geometry: np.ndarray  # the kernel's first argument
+    geometry: bytes  # the end of the kernel's argument
+
+
+def scalar_order(body: tuple[Instr, ...]) -> list[Instr]:
+    """The scalars that open the kernel's argument: the widest first, so that no padding comes between them."""
+    return sorted([instr for instr in body if instr.op == "scalar"], key=lambda instr: -instr.dtype.itemsize)
 
 
 def geometry_names(layout: Layout) -> list[str]:
-    """The fields of the first argument, in order."""
+    """The fields that end the kernel's argument, in order."""
     names = ["finishing", "outputs", "items", "chunk", "lane_bits"]
     for axis in range(layout.kept + layout.reduced):
         names += [f"length{axis}", f"multiplier{axis}", f"shift{axis}"]
@@ -185,10 +190,10 @@ class Arranged:
         grid = _ceil(outputs * lanes, BLOCK), _ceil(items, chunk)
         return Launch(grid, self._geometry(layout, finishing, outputs, items, chunk, lanes.bit_length() - 1))
 
-    def _geometry(self, layout: Layout, *fields: int) -> np.ndarray:
+    def _geometry(self, layout: Layout, *fields: int) -> bytes:
         values = list(fields)
         for length in self._shape:
             shift = (length - 1).bit_length()
             values += [length, (((1 << shift) - length) << 32) // length + 1, shift]
         values += [stride for strides in self._strides for stride in strides if stride not in (0, 1)]
-        return np.array([(values,)], dtype=[("values", np.int64, len(values))])
+        return np.array([*values, 0], np.int64).tobytes()  # the 0 is for padding that a complex128 may bring

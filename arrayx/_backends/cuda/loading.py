@@ -17,4 +17,4 @@ def load(source: str, device: int) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.cubin")
         path.write_bytes(code)
-        return cupy.RawModule(path=str(path)).get_function(ENTRY)
+        return cupy.RawModule(path=str(path)).get_function(ENTRY).kernel

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 
 from arrayx._backends.cuda.expressions import C_TYPES, CudaTarget
-from arrayx._backends.cuda.layout import BLOCK, PARTIAL_BYTES, PER_THREAD, Layout, geometry_names, phases
+from arrayx._backends.cuda.layout import BLOCK, PARTIAL_BYTES, PER_THREAD, Layout, geometry_names, phases, scalar_order
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
 
@@ -18,7 +18,7 @@ def prelude() -> str:
 
 
 def generate(layout: Layout) -> str:
-    """The kernel. Its arguments are the geometry, scratch, the loads, the stores and the scalars."""
+    """The kernel. Its one argument holds the scalars, the loads, the stores, scratch and the geometry."""
     writer = _MapWriter(layout) if layout.arrangement == "map" else _ReductionWriter(layout)
     return writer.source()
 
@@ -38,13 +38,16 @@ class _Writer:
 
     def source(self) -> str:
         layout = self.layout
-        params = ["const Geometry g", "char* scratch"]
-        params += [f"const {C_TYPES[dtype]}* in{k}" for k, dtype in enumerate(layout.load_types)]
-        params += [f"{self.type_of(result)}* out{k}" for k, result in enumerate(layout.results)]
-        params += [f"const {C_TYPES[i.dtype]} scalar{i.param}" for i in self.body if i.op == "scalar"]
+        fields = {f"scalar{instr.param}": C_TYPES[instr.dtype] for instr in scalar_order(self.body)}
+        fields |= {f"in{k}": f"const {C_TYPES[dtype]}*" for k, dtype in enumerate(layout.load_types)}
+        fields |= {f"out{k}": f"{self.type_of(result)}*" for k, result in enumerate(layout.results)}
+        fields["scratch"] = "char*"
         self.line(f"typedef {'long long' if layout.wide else 'int'} I;")
-        self.line(f"struct Geometry {{ long long {', '.join(geometry_names(layout))}; }};")
-        with self.block(f'extern "C" __global__ void __launch_bounds__({BLOCK}) {ENTRY}({", ".join(params)})'):
+        with self.block("struct Arguments", end="};"):
+            self.line(" ".join(f"{kind} {name};" for name, kind in fields.items()))
+            self.line(f"long long {', '.join(geometry_names(layout))};")
+        with self.block(f'extern "C" __global__ void __launch_bounds__({BLOCK}) {ENTRY}(const Arguments g)'):
+            self.line(" ".join(f"const auto {name} = g.{name};" for name in fields))
             self.write_body()
         text, depth = [], 0
         for line in self.m.lines:

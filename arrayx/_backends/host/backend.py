@@ -8,7 +8,7 @@ import array_api_compat.numpy
 import numpy as np
 
 from arrayx._backends import library
-from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand, Placed
+from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand
 from arrayx._backends.host import memory
 from arrayx._backends.host.numpy_tiles import NumpyTiles
 from arrayx._backends.host.tiling import TiledLauncher, Tiling
@@ -80,6 +80,9 @@ class HostBackend(MutableBackend):
         buffer[...] = host
         return buffer
 
+    def release(self) -> None:
+        memory.release_pool()
+
     def window(self, buffer: Buffer, view: View | None) -> Any:
         return buffer if view is None else memory.window(buffer, view)
 
@@ -109,11 +112,11 @@ class HostBackend(MutableBackend):
         program = XlaTiles(tiling)
         by_xla = TiledLauncher(tiling, program)
 
-        def launch(loads: Sequence[Placed], scalars: Sequence[np.generic], stores: Sequence[Placed]) -> None:
+        def launch(values: list[Any]) -> None:
             if not xla_usable():  # a forked child inherits its parent's plans
-                return by_numpy(loads, scalars, stores)
+                return by_numpy(values)
             program.compile()
-            return by_xla(loads, scalars, stores)
+            return by_xla(values)
 
         return launch
 
@@ -130,7 +133,8 @@ class HostBackend(MutableBackend):
 
 def _owned(result: np.ndarray, operands: Sequence[np.ndarray]) -> np.ndarray:
     """`result` as a writable C-ordered array that shares no operand's memory."""
-    aliased = not result.flags.owndata and any(np.may_share_memory(result, operand) for operand in operands)
-    if aliased or any(result is operand for operand in operands) or not result.flags.carray:
+    flags = result.flags
+    aliased = not flags.owndata and any(np.may_share_memory(result, operand) for operand in operands)
+    if aliased or id(result) in map(id, operands) or not flags.carray:
         return result.copy()
     return result

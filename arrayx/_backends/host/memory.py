@@ -5,6 +5,7 @@ import sys
 import weakref
 from collections import deque
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -19,6 +20,11 @@ _POOL_BYTES = 512 << 20
 
 # Free blocks, oldest first. Finalizers append from any thread, so every access is one atomic call.
 _free: deque[memoryview] = deque()
+
+# Tile-sized buffers between uses, by shape and dtype: NumPy's for inputs, and XLA's for outputs.
+Shelf = dict[tuple[Shape, DType], list[Any]]
+staging: Shelf = {}
+spare_outputs: Shelf = {}
 
 
 def capacity() -> int:
@@ -82,6 +88,8 @@ def _give_back(block: memoryview) -> None:
 
 def release_pool() -> None:
     _free.clear()
+    staging.clear()
+    spare_outputs.clear()
 
 
 def window(buffer: np.ndarray, view: View) -> np.ndarray:

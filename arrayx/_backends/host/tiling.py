@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from arrayx._backends.base import Placed
 from arrayx._backends.host import memory, numpy_ops, workers
 from arrayx._ir.dtypes import QUIET, int64
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
@@ -22,6 +21,7 @@ from arrayx._ir.shapes import Shape, c_strides
 from arrayx._ir.view import View
 
 Index = tuple[slice, ...]
+Placed = tuple[np.ndarray, int]  # a buffer and a starting position in it
 
 # Elements times instructions. Less work is over before a second thread would have paid for waking.
 _SHARED_FROM = 1 << 22
@@ -143,8 +143,11 @@ class TiledLauncher:
         shape = tuple([n if stride else 1 for n, stride in zip(self._tiling.kernel.shape, strides, strict=True)])
         return memory.window(place[0], View(shape, strides, place[1]))
 
-    def __call__(self, loads: Sequence[Placed], scalars: Sequence[np.generic], stores: Sequence[Placed]) -> None:
+    def __call__(self, values: list[Any]) -> None:
         tiling, kernel = self._tiling, self._tiling.kernel
+        loads = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset in kernel.loads]
+        stores = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset in kernel.stores]
+        scalars = [values[slot] for slot in kernel.scalars]
         readers = [_cutter(self._array(access.strides, place)) for access, place in zip(kernel.loads, loads)]
         writers, unfinished = [], []
         for access, place, result in zip(kernel.stores, stores, kernel.results, strict=True):

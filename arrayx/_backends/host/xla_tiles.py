@@ -12,9 +12,8 @@ import jax
 import numpy as np
 from jax import lax
 
-from arrayx._backends.base import Placed
 from arrayx._backends.host import memory
-from arrayx._backends.host.tiling import Tile, TileFunction, Tiling
+from arrayx._backends.host.tiling import Placed, Tile, TileFunction, Tiling
 from arrayx._backends.xla import runtime
 from arrayx._backends.xla.lowering import INEXACT_PASSES, ScalarPacks, XlaTarget, broadcast
 from arrayx._ir.dtypes import DType, int64
@@ -51,7 +50,8 @@ class _Load(NamedTuple):
         return max(n * stride for n, stride in zip(self.shape, self.strides or ()))
 
     def cut(self, stretch: Any, start: Any) -> Any:
-        x, outer = lax.dynamic_slice(stretch, [start], [self.span], allow_negative_indices=False), ()
+        x = lax.dynamic_slice(stretch, [start], [self.span], allow_negative_indices=False)
+        outer: Shape = ()
         for n, stride in _moving(self.shape, self.strides or ()):
             x = lax.reshape(lax.slice_in_dim(x, 0, n * stride, axis=len(outer)), (*outer, n, stride))
             outer = x.shape[:-1]
@@ -163,22 +163,19 @@ class _Program:
 
 _program = lru_cache(maxsize=512)(_Program)
 
-# Tile-sized buffers between uses, by spec. Fresh ones would cost page faults on every call.
-_staging: dict[Spec, list[np.ndarray]] = {}
-_spares: dict[Spec, list[Any]] = {}
-_MOST_SPECS = 32
+_MOST_SPECS = 32  # on a shelf
 
 
-def _borrow(shelf: dict[Spec, list[Any]], spec: Spec) -> Any:
+def _borrow(shelf: memory.Shelf, spec: Spec) -> Any:
     try:
         return shelf[spec].pop()
     except (KeyError, IndexError):
-        if shelf is _staging:
+        if shelf is memory.staging:
             return memory.aligned(*spec)
         return jax.device_put(np.zeros(*spec), runtime.cpu_devices()[0])
 
 
-def _shelve(shelf: dict[Spec, list[Any]], spec: Spec, buffer: Any) -> None:
+def _shelve(shelf: memory.Shelf, spec: Spec, buffer: Any) -> None:
     if spec not in shelf and len(shelf) >= _MOST_SPECS:
         shelf.clear()
     shelf.setdefault(spec, []).append(buffer)
@@ -237,7 +234,7 @@ class XlaTiles:
                     pieces[k], starts[k] = flat[position - skipped :][:length], skipped
                     continue
                 if k not in staged:
-                    staged[k] = _borrow(_staging, specs[k])
+                    staged[k] = _borrow(memory.staging, specs[k])
                 pieces[k] = staged[k]
                 memory.window(staged[k], View(piece.shape, load.strides or c_strides(load.shape)))[...] = piece
             table = [self._table(tile, starts)] if program.needs_table else ()
@@ -247,9 +244,9 @@ class XlaTiles:
                 store[...] = values if values.shape == store.shape else values[tuple(map(slice, store.shape))]
 
         with runtime.isolated():
-            outputs = tuple([_borrow(_spares, spec) for spec in key.outputs])
+            outputs = tuple([_borrow(memory.spare_outputs, spec) for spec in key.outputs])
             yield compute
         for spec, output in zip(key.outputs, outputs):
-            _shelve(_spares, spec, output)
+            _shelve(memory.spare_outputs, spec, output)
         for k, buffer in staged.items():
-            _shelve(_staging, specs[k], buffer)
+            _shelve(memory.staging, specs[k], buffer)

@@ -27,6 +27,7 @@ from arrayx._ir.sharding import Spec, default_spec
 from arrayx._ir.view import View
 
 _LIBRARY = XlaLibrary()
+_SURELY_FREE = 1 << 20  # bytes
 
 
 class _RegionProgram:
@@ -56,6 +57,12 @@ class _RegionProgram:
         return runtime.compiled(
             (self._region, self._recipes, self._shardings), self.lower, self._device, INEXACT_PASSES
         )
+
+    @cached_property
+    def fresh_bytes(self) -> int:
+        """What a run allocates on each device."""
+        usage = self.executable.memory_analysis()  # type: ignore[attr-defined]
+        return int(usage.output_size_in_bytes - usage.alias_size_in_bytes + usage.temp_size_in_bytes)
 
     def _trace(self, *args: Any) -> tuple[Any, ...]:
         steps = self._region.steps
@@ -171,6 +178,7 @@ class XlaBackend(RegionBackend):
     def empty(self, shape: Shape, dtype: DType) -> Buffer:
         return self.upload(np.zeros(shape, dtype))
 
+    @runtime.with_memory_errors
     def upload(self, host: np.ndarray) -> Buffer:
         # XLA may alias host memory or read it later, so give it memory that nobody else can change.
         with runtime.isolated():
@@ -191,6 +199,7 @@ class XlaBackend(RegionBackend):
         with runtime.isolated():
             return buffer.block_until_ready().__dlpack__(stream=stream)
 
+    @runtime.with_memory_errors
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
         if view is not None and 0 in view.shape:
             return np.empty(view.shape, buffer.dtype)
@@ -205,18 +214,23 @@ class XlaBackend(RegionBackend):
             buffer.copy_to_host_async()
         return partial(self.download, buffer, None)
 
+    @runtime.with_memory_errors
     def wait(self, buffer: Buffer) -> None:
         buffer.block_until_ready()
 
+    @runtime.with_memory_errors
     def run(self, region: Region, values: Sequence[Any]) -> Sequence[Buffer]:
         program, starts = self._program(region, values)
         packs = program.packs.pack([values[slot] for slot in program.scalars] + starts)
+        if region.spare and program.fresh_bytes > _SURELY_FREE:
+            self._check_room(program.fresh_bytes)
         with runtime.isolated():
             return program.executable(*[values[slot] for slot in program.buffers], *map(self._argument, packs))
 
     def describe(self, region: Region, values: Sequence[Any]) -> tuple[str, str]:
         return "one XLA program, as for all work on this device", self._program(region, values)[0].lower().as_text()
 
+    @runtime.with_memory_errors
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
         sources = []
         starts: list[int] = []
@@ -236,6 +250,17 @@ class XlaBackend(RegionBackend):
             if np.asarray(results[-1]):
                 raise library.failure(name)
         return results[:-1]
+
+    def _check_room(self, nbytes: int) -> None:
+        """Fail before the run, since XLA destroys the buffers that it may overwrite even if it then finds no room."""
+        devices = runtime.members(self.native)
+        if self._on_cpu:
+            np.empty(nbytes * len(devices), np.uint8)
+            return
+        for device in devices:
+            usage = device.memory_stats() if device.process_index == device.client.process_index() else None
+            if usage and nbytes > (free := usage["bytes_limit"] - usage["bytes_in_use"]):
+                raise MemoryError(f"{nbytes} bytes are needed, and {free} are free")
 
     def _cuts_before_download(self, buffer: Buffer) -> bool:
         return not self._on_cpu

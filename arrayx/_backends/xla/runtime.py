@@ -5,10 +5,10 @@ import pickle
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, wraps
 from itertools import chain, repeat
 from operator import attrgetter
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jaxlib
@@ -23,6 +23,8 @@ from arrayx._ir.shapes import Shape
 from arrayx._ir.sharding import Spec
 
 Program = Callable[..., tuple[Any, ...]]
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 # The options that keep arithmetic exact are not part of XLA's stable interface.
 if not jaxlib.__version__.startswith(("0.10.", "0.11.", "0.12.")):
@@ -96,6 +98,21 @@ def _tracing() -> Iterator[None]:
         jax.default_matmul_precision("highest"),
     ):
         yield
+
+
+def with_memory_errors(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Report XLA's running out of memory as Python does."""
+
+    @wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return function(*args, **kwargs)
+        except (RuntimeError, ValueError) as error:
+            if "RESOURCE_EXHAUSTED" not in str(error) and "Out of memory" not in str(error):
+                raise
+            raise MemoryError(str(error).partition("\n")[0]) from None
+
+    return wrapper
 
 
 @cache

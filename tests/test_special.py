@@ -8,7 +8,7 @@ import scipy.special
 import arrayx as xp
 import arrayx.special as special
 from tests.cuda_kernels import compiled_kernels
-from tests.helpers import LARGE, assert_close, assert_same, host, run_python
+from tests.helpers import LARGE, assert_close, assert_same, host, needs_gpu, run_python
 from tests.special_cases import CASES
 
 # Far in the tails of the incomplete gamma functions, SciPy's own error passes 1e-12.
@@ -151,6 +151,18 @@ with xp.counters() as counts:
 print(type(got) is type(xp.ones(1)), abs(float(got) / want - 1) < 1e-12, counts.fallbacks)
 """
     assert run_python(code, SCIPY_ARRAY_API="1").split() == ["True", "True", "1"]
+
+
+@needs_gpu
+def test_a_t_test_stays_on_the_gpu():
+    code = """
+import arrayx as xp, scipy.stats
+a, b = xp.sin(xp.arange(5000.0).reshape(50, 100)), xp.cos(xp.arange(4000.0).reshape(40, 100))
+with xp.counters() as counts:
+    pvalue = scipy.stats.ttest_ind(a, b).pvalue.block_until_ready()
+print(pvalue.device, counts.transfers, counts.fallbacks)
+"""
+    assert run_python(code, SCIPY_ARRAY_API="1", ARRAYX_DEVICE="cuda:0").split() == ["cuda:0", "0", "0"]
 
 
 @pytest.mark.parametrize("name", ["entr", "rel_entr"])

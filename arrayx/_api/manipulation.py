@@ -161,8 +161,10 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     if len(shapes := {x.shape for x in parts}) > 1:
         raise ValueError(f"stack: expected arrays of one shape, got {' and '.join(map(str, sorted(shapes)))}")
     shape, axis = parts[0].shape, as_axis(axis, parts[0].ndim + 1, "stack")
-    raised = (*shape[:axis], 1, *shape[axis:])
-    return concat([views.reshape(x, raised) for x in parts], axis=axis)
+    dtype = dtypes.promote(*{x.dtype for x in parts})
+    if 0 in shape:
+        return dispatch.empty((*shape[:axis], len(parts), *shape[axis:]), dtype, dispatch.place_of(parts[0]))
+    return dispatch.call("stack", *[dispatch.cast(x, dtype) for x in parts], axis=axis)[0]
 
 
 def tile(x: Array, repetitions: tuple[int, ...], /) -> Array:

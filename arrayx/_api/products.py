@@ -1,6 +1,7 @@
 """Matrix and tensor products."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -11,12 +12,14 @@ from arrayx._config.settings import current
 from arrayx._ir import dtypes
 from arrayx._ir.device import CPU, is_gpu
 from arrayx._ir.dtypes import QUIET
-from arrayx._ir.shapes import as_axes, as_axis, as_int, broadcast
+from arrayx._ir.shapes import Shape, as_axes, as_axis, as_int, broadcast
 
 
 def promoted(caller: str, *arrays: Array) -> list[Array]:
     """The arrays on one device, in their common dtype."""
     found = placement.together(caller, *arrays)
+    if len({x._form.dtype for x in found}) == 1:
+        return found
     dtype = dtypes.promote(*[x.dtype for x in found])
     return [dispatch.cast(x, dtype) for x in found]
 
@@ -29,18 +32,22 @@ def matmul(x1: Array, x2: Array, /) -> Array:
             values = np.asarray(QUIET.copy().run(np.matmul, a, b), None, "C")
             return access.from_buffer(values, CPU, x1._committed or x2._committed)
     x1, x2 = promoted("matmul", x1, x2)
-    if not x1.ndim or not x2.ndim or x1.shape[-1] != x2.shape[-min(x2.ndim, 2)]:
-        raise ValueError(
-            f"matmul: expected shapes (..., n, k) and (..., k, m), or vectors, got {x1.shape} and {x2.shape}"
-        )
-    shape = broadcast("matmul", x1.shape[:-2], x2.shape[:-2]) + x1.shape[-2:-1] + x2.shape[1:][-1:]
-    if not x1.size or not x2.size:
-        return dispatch.fill(shape, 0, x1.dtype, dispatch.place_of(x1))
-    if is_gpu(x1.device) and x1.dtype.kind == "f" and 1 in (x1.ndim, x2.ndim):
+    a, b = x1._form, x2._form
+    shape = _product_shape(a.shape, b.shape)
+    if not a.size or not b.size:
+        return dispatch.fill(shape, 0, a.dtype, dispatch.place_of(x1))
+    if 1 in (len(a.shape), len(b.shape)) and a.dtype.kind == "f" and is_gpu(a.device):
         # With a vector there is nothing for a BLAS to reuse, and as a sum it fuses with its neighbours.
-        terms = x1 * x2 if x2.ndim == 1 else x1[:, None] * x2
-        return dispatch.reduce("sum", terms, (terms.ndim - min(x2.ndim, 2),), False)
+        terms = x1 * x2 if len(b.shape) == 1 else x1[:, None] * x2
+        return dispatch.reduce("sum", terms, (terms.ndim - min(len(b.shape), 2),), False)
     return dispatch.call("matmul", x1, x2)[0]
+
+
+@lru_cache(maxsize=1024)
+def _product_shape(a: Shape, b: Shape) -> Shape:
+    if not a or not b or a[-1] != b[-min(len(b), 2)]:
+        raise ValueError(f"matmul: expected shapes (..., n, k) and (..., k, m), or vectors, got {a} and {b}")
+    return broadcast("matmul", a[:-2], b[:-2]) + a[-2:-1] + b[1:][-1:]
 
 
 def matrix_transpose(x: Array, /) -> Array:

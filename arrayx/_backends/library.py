@@ -34,6 +34,10 @@ class Library:
     def concat(self, *arrays: Native, axis: int) -> Native:
         return self.xp.concat(arrays, axis=axis)
 
+    def stack(self, *arrays: Native, axis: int) -> Native:
+        new_axis = (*[slice(None)] * axis, None)
+        return self.concat(*[x[new_axis] for x in arrays], axis=axis)
+
     def gather(self, x: Native, *indices: Native, axis: int) -> Native:
         """Index the axes from `axis` on."""
         return x[(slice(None),) * axis + indices]

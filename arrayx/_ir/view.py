@@ -99,5 +99,8 @@ class View(NamedTuple):
             gap = (*shape[:axis], shape[axis] - 1, strides[axis] - span)
             gaps.append(View(gap, (*strides[: axis + 1], 1), start + span))
             span += (shape[axis] - 1) * strides[axis]
-        gaps += [View((start,), (1,)), View((size - start - span,), (1,), start + span)]
+        if size - span == 2 * start:  # as around a stencil's interior, one view covers both ends
+            gaps.append(View((2, start), (start + span, 1)))
+        else:
+            gaps += [View((start,), (1,)), View((size - start - span,), (1,), start + span)]
         return [gap for gap in gaps if 0 not in gap.shape]

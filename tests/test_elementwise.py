@@ -168,3 +168,11 @@ def test_clip_keeps_the_dtype(device):
     x = xp.asarray([0, 100, 255], dtype=xp.uint8)
     assert_same(xp.clip(x, -5, 1000), np.array([0, 100, 255], np.uint8))
     assert_same(xp.clip(xp.asarray([1.0, math.nan, 9.0]), 2, xp.asarray(5.0)), [2.0, math.nan, 5.0])
+
+
+def test_where_takes_python_scalars_in_the_dtype_of_the_array(device):
+    mask, x = xp.asarray([True, False]), xp.ones(2, dtype=xp.float32)
+    assert_same(xp.where(mask, -0.0, x), np.array([-0.0, 1], np.float32))
+    assert_same(xp.where(mask, x, 1e300), np.array([1, np.inf], np.float32))
+    with pytest.raises(OverflowError):
+        xp.where(mask, xp.astype(x, xp.int8), 300)

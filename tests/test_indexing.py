@@ -33,6 +33,8 @@ def test_reading_and_writing(device, key, depth):
     assert_same(x, a)
     x[key], a[key] = 7, 7
     assert_same(x, a)
+    x[on_device(key)], a[key] = 8, 8
+    assert_same(x, a)
 
 
 VIEWS = {
@@ -93,6 +95,9 @@ def test_an_index_or_value_may_be_the_target(device):
     x = xp.asarray([1, 2, 0])
     x[x] = x
     assert x.tolist() == [0, 1, 2]
+    y = xp.asarray([1, 0, 3, 2])
+    y[y] = 0
+    assert y.tolist() == [0, 0, 0, 0]
 
 
 def test_narrow_index_dtypes_do_not_overflow(device):
@@ -102,14 +107,15 @@ def test_narrow_index_dtypes_do_not_overflow(device):
 
 
 @pytest.mark.parametrize(
-    "key", [4, -5, [1, 4], [-5], np.array([2**64 - 1], np.uint64), (0, 0), [True], 1.0, (..., ...)], ids=str
+    "key", [4, -5, [1, 4], *map(np.array, ([1, 4], [-5], [2**64 - 1], [True], [1.0])), (0, 0), 1.0, (..., ...)], ids=str
 )
 def test_a_bad_index_raises_and_changes_nothing(device, key):
     x = xp.arange(4)
-    with pytest.raises(IndexError):
-        x[key]
-    with pytest.raises(IndexError):
-        x[key] = 9
+    for index in (key, on_device(key)):
+        with pytest.raises(IndexError):
+            x[index]
+        with pytest.raises(IndexError):
+            x[index] = 9
     assert x.tolist() == [0, 1, 2, 3]
 
 

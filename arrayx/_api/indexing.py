@@ -11,7 +11,7 @@ from arrayx._api.array import Array
 from arrayx._api.dispatch import elementwise
 from arrayx._config.settings import current
 from arrayx._ir.device import CPU
-from arrayx._ir.dtypes import QUIET, int64
+from arrayx._ir.dtypes import QUIET, int64, scalar
 from arrayx._ir.shapes import Shape, as_axis, broadcast, broadcasts_to
 from arrayx._ir.view import View
 
@@ -39,10 +39,19 @@ def _basic_view(x: Array, key: Any) -> Array:
     return views.select(x, _parse(x.shape, items))
 
 
+def _numpy_can_pick(x: Array, key: Any) -> bool:
+    """Whether `key` is one small `cpu` array that NumPy checks and applies to a small `x` as the general path would."""
+    if type(key) is not Array or x._host is None or key._host is None or not current().shortcut:
+        return False
+    return key._host.dtype.kind in "bi" and key._host.ndim > 0 and x._form.size > 0  # NumPy lets a huge uint64 wrap
+
+
 def get(x: Array, key: Any) -> Array:
     basic = _is_basic(key)
     if basic and x._host is not None:
         return access.from_host(np.asarray(x._host[key]), x._committed)
+    if _numpy_can_pick(x, key):
+        return access.from_buffer(np.asarray(x._host[key._host], None, "C"), CPU, x._committed or key._committed)
     items = key if basic else _parse(x.shape, key)
     if basic or _is_basic(items):
         view = _basic_view(x, items)
@@ -61,6 +70,9 @@ def put(x: Array, key: Any, value: Any) -> None:
         elif type(value) in (int, float):
             QUIET.copy().run(host.__setitem__, key, value)
             return
+    if type(value) in (int, float) and _numpy_can_pick(x, key) and host.flags.writeable:
+        host[key._host.copy()] = scalar(value, host.dtype)  # the key may be the target
+        return
     items = key if _is_basic(key) else _parse(x.shape, key)
     if _is_basic(items):
         writing.assign(_basic_view(x, items), value)

@@ -52,8 +52,7 @@ def _in_numpy(op: str, types: tuple[OperandType, ...], inputs: tuple[DType, ...]
     function = numpy_ops.function(op, inputs[-1].kind)
     if op == "pow":
         return operator.pow if types[1] is int and inputs[0].kind == "f" else None
-    plain = isinstance(function, np.ufunc) or (op == "where" and not any(isinstance(t, type) for t in types))
-    return function if plain else None
+    return function if isinstance(function, np.ufunc) or op == "where" else None
 
 
 def _derive(op: str, *operands: Form | type) -> _Rule:
@@ -133,7 +132,9 @@ def where(condition: Any, x1: Any, x2: Any) -> Array:
         form, function, dtypes = _known.get(key := ("where", condition._form, kind1, kind2)) or _learn(key)
         committed = condition._committed or getattr(x1, "_committed", False) or getattr(x2, "_committed", False)
         if function is not None:
-            c, a, b = condition._host, x1._host, x2._host
+            c = condition._host
+            a = x1._host if type(x1) is Array else _input(x1, form.dtype)
+            b = x2._host if type(x2) is Array else _input(x2, form.dtype)
             if c is not None and a is not None and b is not None and current().shortcut:
                 return access.from_host(_asarray(function(c, a, b), None, "C"), committed)
         elif dtypes is not None and current().fuse != "never":

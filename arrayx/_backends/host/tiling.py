@@ -80,7 +80,8 @@ def _is_shared(kernel: Kernel) -> bool:
 
 def _tile_shape(kernel: Kernel) -> Shape:
     share = max(prod(kernel.shape) >> _is_shared(kernel), _SMALLEST_TILE)
-    budget = min(1 << share.bit_length() - 1, _LARGEST_TILE)
+    # A reduction writes little, so the cache has room for more input, and the cost of each tile counts for more.
+    budget = min(1 << share.bit_length() - 1, _LARGEST_TILE << any(kernel.reduced))
     # Leave room for an outer axis if it is reduced, or its partial results would be as large as the input,
     # and if an operand lies along it, or each cache line would be fetched for one element.
     walks = _full_walks(kernel)

@@ -116,6 +116,18 @@ def test_complex_functions_keep_branch_cuts_and_range(device, name, dtype):
 
 
 @pytest.mark.parametrize("dtype", COMPLEX, ids=str)
+@pytest.mark.parametrize("name", [*accuracy.UNARY, "sqrt"])
+def test_complex_functions_keep_the_signs_of_zeros(device, name, dtype):
+    z = np.array([complex(a, b) for a, b in itertools.product([0.0, -0.0, 0.5, -0.5], repeat=2)], dtype)
+    z = z[(z.real == 0) | (z.imag == 0)]
+    expected = expected_of(name, z)
+    if name == "expm1":  # the standard asks for +0, where NumPy keeps the sign
+        expected.real += 0.0
+    got, expected = (x.view(z.real.dtype) for x in (host(getattr(xp, name)(xp.asarray(z))), expected))
+    assert_same(got[expected == 0], expected[expected == 0])
+
+
+@pytest.mark.parametrize("dtype", COMPLEX, ids=str)
 def test_complex_arithmetic(device, dtype):
     a, b = pairs(np.array([1 + 2j, -3j, 0.5, -7 + 0.25j, 1e18 + 1e18j], dtype))
     for name in ("add", "subtract", "multiply", "divide", "equal"):

@@ -122,7 +122,8 @@ def _exp2(m: Target, x: Value, y: Value) -> Pair:
 def _expm1(m: Target, x: Value, y: Value) -> Pair:
     re, im = _exp(m, x, y)
     half = m.sin(y * 0.5)
-    return m.where(abs(x) < 1, m.expm1(x) * m.cos(y) - 2 * half * half + 0, re - 1), im
+    re = m.where(abs(x) < 1, m.expm1(x) * m.cos(y) - 2 * half * half, re - 1)
+    return m.where(re == 0, 0, re), im  # never -0; XLA would drop a `+ 0`
 
 
 def _log_abs(m: Target, x: Value, y: Value) -> Value:

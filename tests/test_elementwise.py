@@ -174,6 +174,10 @@ def test_subnormals_survive_where_xla_is_not_on_the_cpu(device, dtype, request):
     assert_same(x * 2 + x, a * 2 + a)
     assert (x != 0).tolist() == [True] * 3
     assert_close(xp.log(abs(x)), np.log(abs(a)))
+    assert_same(xp.sort(x), np.sort(a))
+    assert_same(xp.argsort(x), np.argsort(a))
+    assert xp.searchsorted(xp.zeros(2, dtype=dtype), x).tolist() == [2, 0, 2]
+    assert xp.isin(x, xp.zeros(2, dtype=dtype)).tolist() == [False] * 3
 
 
 def test_clip_keeps_the_dtype(device):

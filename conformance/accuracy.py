@@ -59,7 +59,8 @@ def worst_error(name: str, dtype: type, count: int = 1 << 20) -> float:
         exact = getattr(np, name)(*[x.astype(np.longdouble) for x in inputs])
         rounded = exact.astype(dtype)
         size = np.maximum(abs(rounded), 1) if name == "logaddexp" else abs(rounded)  # it cancels near zero
-        error = np.nan_to_num(abs(got - exact) / np.spacing(np.minimum(size, info.max / 2)), nan=np.inf)
+        ulp = np.spacing(np.minimum(size, np.nextafter(info.max, 0)))  # the spacing above the largest float is infinite
+        error = np.nan_to_num(abs(got - exact) / ulp, nan=np.inf)
     agree = (got == rounded) | (np.isnan(got) & np.isnan(rounded))
     return float(error[~(agree & ~np.isfinite(rounded)) & ~(size < info.tiny)].max())
 

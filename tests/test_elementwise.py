@@ -90,6 +90,14 @@ def test_real_functions_are_within_4_ulp(device, name, dtype):
     assert accuracy.worst_error(name, dtype, 1 << 14) <= 4
 
 
+@pytest.mark.parametrize("name", ["exp", "expm1", "sinh", "cosh"])
+def test_float32_is_within_4_ulp_just_short_of_overflow(device, name):
+    a = np.linspace(87, 88.72, 5000, dtype=np.float32)
+    np.testing.assert_array_max_ulp(
+        host(getattr(xp, name)(xp.asarray(a))), getattr(np, name)(np.float64(a)), 4, a.dtype
+    )
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_special_values_of_inexact_functions(device, dtype):
     inputs = pairs(edges(dtype))

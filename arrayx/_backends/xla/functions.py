@@ -1,10 +1,10 @@
 """Real functions that XLA lacks, computes to worse than 4 ulp, or leaves to scalar code on the CPU.
 
-All of them work in float64 and round once to float32.
+All but `exp` work in float64 and round once to float32.
 """
 
 from collections.abc import Callable, Sequence
-from math import comb, factorial, inf, log, nan, pi, sqrt
+from math import comb, exp, factorial, inf, log, nan, pi, sqrt
 
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -93,6 +93,15 @@ def _log1p(m: Target, x: Value) -> Value:
     rounded = x + 1
     correction = m.where((rounded > 0) & (rounded < 2.0**53), (x - (rounded - 1)) / rounded, 0)
     return m.where(rounded == 1, x, m.log(rounded) + correction)
+
+
+@vectorised("exp", "f")
+def _exp(m: Target, x: Value) -> Value:
+    if x.dtype == float64:
+        return m.native("exp", x)
+    large = x > 88  # just short of overflow, jaxlib 0.10 is 5 ulp out
+    result = m.native("exp", m.where(large, x - 1, x))
+    return m.where(large, result * exp(1), result)
 
 
 @_widened(accurate, "expm1")

@@ -89,6 +89,8 @@ def main() -> None:
     args = parser.parse_args()
     args.baseline = "cupy" if on_gpu(args.device) else "numpy"
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if args.device.startswith("mesh:"):  # JAX must split its arrays over as many CPU devices as arrayx
+        os.environ["ARRAYX_CPU_DEVICES"] = os.environ["JAX_NUM_CPU_DEVICES"] = args.device.removeprefix("mesh:")
     figures = []
     with tempfile.TemporaryDirectory() as empty_cache:  # so that a first call compiles
         os.environ.setdefault("ARRAYX_CACHE_DIR", empty_cache)

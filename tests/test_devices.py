@@ -81,13 +81,10 @@ def test_transfers_are_counted_and_implicit_ones_can_be_forbidden():
                 call()
 
 
-def test_importing_and_small_work_load_neither_jax_nor_cupy():
-    assert (
-        run_python(
-            "import sys, arrayx as xp\nxp.sum(xp.ones(9) * 2)\nprint({'jax', 'cupy', 'scipy'} & set(sys.modules))"
-        )
-        == "set()\n"
-    )
+def test_importing_and_small_work_load_no_slow_module():
+    slow = {"jax", "cupy", "scipy", "array_api_compat.numpy"}
+    code = f"import sys, arrayx as xp\nxp.sum(xp.ones(9) * 2)\nprint({slow} & set(sys.modules))"
+    assert run_python(code) == "set()\n"
 
 
 def test_jax_keeps_its_settings_and_stays_uninitialised():

@@ -1,10 +1,10 @@
 """The backend of the `cpu` device."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import Any
 
-import array_api_compat.numpy
 import numpy as np
 
 from arrayx._backends import library
@@ -43,7 +43,11 @@ class _NumpyLibrary(library.Library):
         return x.take(indices[0], axis, memory.allocate(shape, x.dtype), "clip")  # "raise" would buffer the result
 
 
-_LIBRARY = _NumpyLibrary(array_api_compat.numpy)
+@cache
+def _library() -> _NumpyLibrary:
+    import array_api_compat.numpy  # it loads all of NumPy's subpackages, which takes longer than the rest of arrayx
+
+    return _NumpyLibrary(array_api_compat.numpy)
 
 
 def _choose(kernel: Kernel, always_fuse: bool) -> tuple[bool, str]:
@@ -97,7 +101,7 @@ class HostBackend(MutableBackend):
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
         arrays = [self.window(*operand) for operand in operands]
         try:
-            results = library.as_tuple(QUIET.copy().run(getattr(_LIBRARY, name), *arrays, **params))
+            results = library.as_tuple(QUIET.copy().run(getattr(_library(), name), *arrays, **params))
         except np.linalg.LinAlgError:
             raise library.failure(name) from None
         return tuple([_owned(np.asarray(result), arrays) for result in results])

@@ -197,3 +197,14 @@ def test_printing(device):
     assert repr(xp.asarray([1.5, 2])) == f"Array([1.5, 2. ], dtype=float64, device='{device}')"
     big = np.arange(4000).reshape(40, 100)
     assert str(xp.asarray(big)) == str(big) and f"{xp.asarray(2.0):.2f}" == "2.00"
+
+
+@pytest.mark.parametrize("code", "qQlL")
+def test_every_c_name_of_an_integer_dtype_is_the_same_dtype(device, code):
+    a = np.arange(LARGE).astype(code)
+    canonical = getattr(xp, a.dtype.name)
+    for x in (xp.asarray(a), xp.asarray(a.data), xp.asarray(a.tolist(), dtype=code), xp.zeros(1, dtype=canonical) + a):
+        assert x.dtype.type is canonical.type
+        assert_same((x >> 1) + a.dtype.type(1), (a >> 1) + 1)
+        assert_same(xp.sort(x)[x[:9]] * a[:9], a[:9] ** 2)
+    assert np.shares_memory(np.asarray(xp.asarray(a, device="cpu", copy=False)), a)

@@ -17,7 +17,7 @@ from arrayx._engine.pending import buffer_node
 from arrayx._engine.record import record
 from arrayx._engine.storage import Storage, copied, pin, prefetched, view_node
 from arrayx._ir.device import CPU, Device, is_gpu
-from arrayx._ir.dtypes import SUPPORTED, DType, real_of
+from arrayx._ir.dtypes import DType, real_of
 from arrayx._ir.node import Form, Node, form_of
 from arrayx._ir.shapes import Shape
 from arrayx._ir.view import View
@@ -27,7 +27,7 @@ _new = object.__new__
 
 @lru_cache(maxsize=1 << 14)
 def _host_form(shape: Shape, dtype: DType) -> Form:
-    return form_of("buffer", None, shape, SUPPORTED[dtype], CPU)
+    return form_of("buffer", None, shape, dtype, CPU)
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from arrayx._ir.device import Device
-from arrayx._ir.dtypes import DType
+from arrayx._ir.dtypes import SUPPORTED, DType
 from arrayx._ir.shapes import Shape
 
 
@@ -15,7 +15,8 @@ class Form:
     __slots__ = ("computed", "device", "dtype", "nbytes", "op", "param", "shape", "size")
 
     def __init__(self, op: str, param: Any, shape: Shape, dtype: DType, device: Device) -> None:
-        self.op, self.param, self.shape, self.dtype, self.device = op, param, shape, dtype, device
+        self.op, self.param, self.shape, self.device = op, param, shape, device
+        self.dtype = SUPPORTED[dtype]  # NumPy's `longlong` equals int64, so it would share its form, but JAX refuses it
         self.size = prod(shape)
         self.nbytes = self.size * dtype.itemsize
         self.computed: Form = self if op == "buffer" else form_of("buffer", None, shape, dtype, device)

@@ -67,9 +67,10 @@ def _shared_host(caller: str, obj: Any, dtype: DType | None, device: Device, com
         values = np.asarray(obj, dtype, copy=False)
     except ValueError:
         raise _refusal(caller, f"a {type(obj).__name__} has no memory of that dtype to share") from None
-    if placement.host_values(values, caller) is not values:
+    usable = placement.host_values(values, caller)
+    if not placement.is_addressable(values):
         raise _refusal(caller, "memory that is byte-swapped or unaligned needs a copy")
-    return access.from_shared(values, CPU, committed, values.flags.writeable)
+    return access.from_shared(usable, CPU, committed, values.flags.writeable)
 
 
 def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
@@ -81,7 +82,7 @@ def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | No
         obj = obj.resolve_conj().resolve_neg()
     if not is_gpu(source):
         values = np.asarray(obj) if source is not CPU or isinstance(obj, np.ndarray) else _host_capsule(caller, obj)
-        shareable = target is CPU and values.flags.writeable and placement.host_values(values, caller) is values
+        shareable = target is CPU and values.flags.writeable and placement.is_addressable(values)
         if copy is False or (copy is None and shareable):
             return _shared_host(caller, values, dtype, CPU, committed)
         return access.alias(convert(values, dtype, target, True), committed)

@@ -34,9 +34,14 @@ def host_values(value: Any, caller: str) -> np.ndarray:
             f"{caller}: expected an array, a number of up to 64 bits or nested lists of those, got {value!r:.80}"
         )
     dtype = SUPPORTED.get(values.dtype) or as_dtype(values.dtype, caller)
-    if values.dtype != dtype or not values.flags.aligned or any(s % dtype.itemsize for s in values.strides):
+    if not is_addressable(values):
         return values.astype(dtype, order="C")
-    return values
+    return values if values.dtype is dtype else values.view(dtype)  # `longlong` equals int64, but JAX refuses it
+
+
+def is_addressable(values: np.ndarray) -> bool:
+    """Whether the memory can be used as it lies."""
+    return values.dtype.isnative and values.flags.aligned and not any(s % values.itemsize for s in values.strides)
 
 
 def operand(value: Any, caller: str) -> Any:

@@ -16,7 +16,7 @@ class Form:
 
     def __init__(self, op: str, param: Any, shape: Shape, dtype: DType, device: Device) -> None:
         self.op, self.param, self.shape, self.device = op, param, shape, device
-        self.dtype = SUPPORTED[dtype]  # NumPy's `longlong` equals int64, so it would share its form, but JAX refuses it
+        self.dtype = SUPPORTED[dtype]  # equal dtypes share a form, so it holds the one that every backend knows
         self.size = prod(shape)
         self.nbytes = self.size * dtype.itemsize
         self.computed: Form = self if op == "buffer" else form_of("buffer", None, shape, dtype, device)

@@ -55,7 +55,7 @@ def run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         sources = [(x, values) for x, values in seen.values() if np.may_share_memory(value, values)]
         if sources and value is sources[0][1]:
             return sources[0][0]
-        if sources and device is CPU and placement.host_values(value, function.__name__) is value:
+        if sources and device is CPU and placement.is_addressable(value):
             return access.from_shared(value, CPU, committed, value.flags.writeable)
         copy = placement.upload(value, device, committed)
         # NumPy meant a view. A write to this copy would be lost, so it refuses one.

@@ -3,6 +3,7 @@
 import array
 import copy
 import pickle
+from types import SimpleNamespace
 
 import array_api_compat
 import numpy as np
@@ -98,6 +99,25 @@ def test_an_xla_export_is_a_snapshot():
     x += 1
     x[0] = 5
     assert (lent[:2].tolist(), lent.flags.writeable, x[:2].tolist()) == ([1, 1], False, [5, 2])
+
+
+@pytest.mark.parametrize("version", [None, (1, 0)])
+@pytest.mark.parametrize(
+    "view", [lambda x: x, lambda x: x.reshape(2, 3), lambda x: x[::-2], lambda x: x[:0], lambda x: x.imag]
+)
+def test_xla_cpu_lends_any_view_without_a_copy(view, version):
+    a = np.arange(6) * (1 + 2j)
+    x = xp.asarray(a, device="xla:cpu")
+
+    def borrow(array):
+        capsule = array.__dlpack__(copy=False, max_version=version)
+        return np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: capsule))
+
+    lent = borrow(view(x))
+    assert np.shares_memory(lent, borrow(x)) == bool(lent.size)
+    x += 1
+    x[0] = 9
+    assert_same(lent, view(a))
 
 
 def test_jax_arrays(device):

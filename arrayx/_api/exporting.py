@@ -1,5 +1,6 @@
 """Handing memory to other libraries. `cpu` and `cuda` lend theirs; `xla` devices give snapshots."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,13 @@ def _immutable_capsule(x: Array, stream: Any, max_version: Any) -> Any:
     """Lend an XLA buffer, which later writes to `x` leave as it is."""
     [(buffer, view)] = access.operands_of([x])
     x._storage.node.spared = True
-    if max_version is not None and not is_gpu(x.device):
-        return access.to_numpy(x).__dlpack__(max_version=max_version)
+    if not is_gpu(x.device):
+        values = access.to_numpy(x)
+        if max_version is None:  # a legacy capsule cannot say read-only, so NumPy makes one only of writable memory
+            interface = values.__array_interface__
+            interface["data"] = interface["data"][0], False
+            values = np.asarray(SimpleNamespace(owner=values, __array_interface__=interface))
+        return values.__dlpack__(max_version=max_version)
     if view is not None:
         raise BufferError(f"__dlpack__: copy=False, but a view on {x.device} is exported as a copy")
     backend: Any = backend_of(x.device)

@@ -81,3 +81,21 @@ def test_matplotlib(device):
     figure = pytest.importorskip("matplotlib.figure").Figure()
     [line] = figure.subplots().plot(xp.arange(5.0) ** 2)
     assert line.get_xydata()[:, 1].tolist() == [0, 1, 4, 9, 16]
+
+
+def test_estimators_fit_row_sharded_data():
+    code = """
+import arrayx as xp, numpy as np, sklearn
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.preprocessing import StandardScaler
+sklearn.set_config(array_api_dispatch=True)
+a = np.random.default_rng(0).normal(2, 3, (400, 5))
+b = (a[:, 0] + np.sin(9 * a[:, 1]) > 2).astype(float)
+x, y = xp.asarray(a, device="mesh:4"), xp.asarray(b, device="mesh:4")
+assert x.addressable_data(0).shape == (100, 5)
+for model, name in ((StandardScaler(), "scale_"), (Ridge(solver="svd"), "coef_"), (LogisticRegression(), "coef_")):
+    expected, got = getattr(model.fit(a, b), name), getattr(model.fit(x, y), name)
+    np.testing.assert_allclose(np.asarray(got), expected, rtol=1e-6)
+    print(got.device == x.device)
+"""
+    assert run_python(code, SCIPY_ARRAY_API="1").split() == ["True"] * 3

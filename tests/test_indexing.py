@@ -106,9 +106,10 @@ def test_narrow_index_dtypes_do_not_overflow(device):
     assert x[xp.asarray([-1], dtype=xp.int8)].tolist() == [[1197, 1198, 1199]]
 
 
-@pytest.mark.parametrize(
-    "key", [4, -5, [1, 4], *map(np.array, ([1, 4], [-5], [2**64 - 1], [True], [1.0])), (0, 0), 1.0, (..., ...)], ids=str
-)
+BAD_LISTS = [[1, 4], [-5], [2**64 - 1], [True], [1.0]]
+
+
+@pytest.mark.parametrize("key", [4, -5, *BAD_LISTS, *map(np.array, BAD_LISTS), (0, 0), 1.0, (..., ...)], ids=str)
 def test_a_bad_index_raises_and_changes_nothing(device, key):
     x = xp.arange(4)
     for index in (key, on_device(key)):

@@ -39,6 +39,11 @@ def peak_megabytes(call: Callable[[], Any], gpu: bool) -> float:
     return pool.total_bytes() / 1e6
 
 
+def device_copy(xp: Any, source: Any, target: Any) -> None:
+    """The driver's own copy, which is faster than CuPy's kernel."""
+    target.data.copy_from_device_async(source.data, source.nbytes)
+
+
 def measure(name: str, workload: Workload, size: int, args: argparse.Namespace) -> dict[str, Any]:
     dtype = np.float32 if on_gpu(args.device) else np.float64
     inputs = [a.astype(dtype) for a in workload.make(np.random.default_rng(0), 1 << size)]
@@ -53,7 +58,7 @@ def measure(name: str, workload: Workload, size: int, args: argparse.Namespace) 
             del result
     row = {"workload": name, "size": size, "first": first["arrayx"], "warm": warm_times(calls, args.seconds)}
     if name == "blend" and on_gpu(args.device):
-        copy = peers[0].bind(lambda xp, a: a.copy(), inputs[:1])
+        copy = peers[0].bind(device_copy, inputs[:1] * 2)
         times = warm_times({"copy": copy, "blend": calls["arrayx"]}, args.seconds)
         print(f"blend moves bytes at {2 * times['copy'] / times['blend']:.0%} of the rate of a copy\n")
     if args.memory:

@@ -16,5 +16,5 @@ def compiled_kernels(x):
     from arrayx._backends.cuda import nvrtc, source
     from arrayx._backends.cuda.layout import Arranged
 
-    arranged = map(Arranged, plan(outline(capture([x._storage.node]).key).region, _Planning(), False)._kernels)
+    arranged = map(Arranged, plan(outline(capture([x._storage.node])[0]).region, _Planning(), False)._kernels)
     return [nvrtc.compile_source(source.generate(a.layout(a.width)), "90") for a in arranged]

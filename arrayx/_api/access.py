@@ -30,25 +30,26 @@ def _host_form(shape: Shape, dtype: DType) -> Form:
     return form_of("buffer", None, shape, dtype, CPU)
 
 
-@lru_cache(maxsize=4096)
-def _window_form(whole: Form, shape: Shape, part: str | None) -> Form:
-    return form_of("buffer", None, shape, real_of(whole.dtype) if part else whole.dtype, whole.device)
+def form_seen(whole: Form, window: Window | None) -> Form:
+    if window is None:
+        return whole.computed
+    dtype = real_of(whole.dtype) if window.part else whole.dtype
+    return form_of("buffer", None, window.view.shape, dtype, whole.device)
 
 
-def from_host(values: np.ndarray, committed: bool) -> Array:
-    """A small `cpu` array that aliases `values`."""
+def from_host(values: np.ndarray, committed: bool, form: Form | None = None) -> Array:
+    """A small `cpu` array that aliases `values`. A caller that has its form saves a look-up."""
     x = _new(Array)
     x._host = values
-    x._form = _host_form(values.shape, values.dtype)
+    x._form = form or _host_form(values.shape, values.dtype)
     x._committed = committed
     return x
 
 
-def from_storage(storage: Storage, committed: bool, window: Window | None = None) -> Array:
-    whole = storage.node.form.computed
+def from_storage(storage: Storage, committed: bool, window: Window | None = None, form: Form | None = None) -> Array:
     x = _new(Array)
     x._host = None
-    x._form = whole if window is None else _window_form(whole, window.view.shape, window.part)
+    x._form = form or form_seen(storage.node.form, window)
     x._storage = storage
     x._window = window
     x._committed = committed
@@ -58,7 +59,7 @@ def from_storage(storage: Storage, committed: bool, window: Window | None = None
 def from_node(node: Node, committed: bool) -> Array:
     """`from_storage` on a new storage, at half the cost."""
     x = _new(Array)
-    x._storage = storage = _new(Storage)
+    x._storage = storage = Storage()
     storage.node = node
     storage.loans = ()
     x._host = x._window = None
@@ -83,11 +84,15 @@ def from_shared(native: Any, device: Device, committed: bool, writable: bool = T
     if native.size == 0:
         return from_buffer(backend.empty(native.shape, native.dtype), device, committed)
     buffer, view = backend.adopt(native)
-    return from_storage(Storage(buffer_node(buffer, device), loans=(None,)), committed, Window(view, None, writable))
+    storage = Storage()
+    storage.node, storage.loans = buffer_node(buffer, device), (None,)
+    return from_storage(storage, committed, Window(view, None, writable))
 
 
 def alias(x: Array, committed: bool) -> Array:
-    return from_host(x._host, committed) if x._host is not None else from_storage(x._storage, committed, x._window)
+    if x._host is not None:
+        return from_host(x._host, committed, x._form)
+    return from_storage(x._storage, committed, x._window, x._form)
 
 
 def is_pending(x: Array) -> bool:
@@ -132,7 +137,9 @@ def lasting_node(x: Array) -> Node:
 
 
 def copy(x: Array) -> Array:
-    device, size = x.device, x.size
+    if x._host is not None and current().shortcut:
+        return from_host(x._host.copy(), x._committed, x._form)
+    device, size = x._form.device, x._form.size
     if size == 0:
         return from_buffer(backend_of(device).empty(x.shape, x.dtype), device, x._committed)
     if device is CPU and not is_pending(x) and (x._host is not None or runs_in_numpy(CPU, size)):

@@ -159,7 +159,7 @@ class Array(Operators):
     def block_until_ready(self) -> Array:
         """Compute the array, wait for its device, and return it. This is only needed for timing."""
         if self._host is None:
-            inspection.block_until_ready(self)
+            inspection.finish([self._storage.node])
         return self
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:

@@ -61,8 +61,8 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
 def _converted(obj: Array, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
     if dtype is None:
         dtype = obj.dtype
-    if device is None and dtype == obj.dtype and not copy:
-        return obj
+    if device is None and dtype == obj.dtype:
+        return access.copy(obj) if copy else obj
     target, committed = resolve("asarray", [dispatch.place_of(obj)], device)
     if copy is False and (dtype != obj.dtype or target is not obj.device):
         raise ValueError(
@@ -106,10 +106,9 @@ def _new(caller: str, shape: Any, value: Any, dtype: Any, device: DeviceLike | N
 
 def _like(caller: str, x: Array, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
     x = placement.as_array(x, caller)
-    result = filled(
-        caller, x.shape, value, _dtype(dtype, x.dtype, caller), resolve(caller, [dispatch.place_of(x)], device)
-    )
-    if device is None and isinstance(x.device, Mesh) and x._window is None and not access.is_pending(x):
+    form, place = x._form, dispatch.place_of(x) if device is None else resolve(caller, (), device)
+    result = filled(caller, form.shape, value, _dtype(dtype, form.dtype, caller), place)
+    if device is None and isinstance(form.device, Mesh) and x._window is None and not access.is_pending(x):
         return access.alias(shards.laid_out(caller, result, x.sharding), x._committed)
     return shards.laid_out(caller, result, device)
 

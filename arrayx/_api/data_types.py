@@ -45,10 +45,10 @@ def converted(operand: Any, dtype: DType, place: Placement) -> Array:
 def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: DeviceLike | None = None) -> Array:
     """Convert to `dtype`. With `copy=False`, an array that needs no change is returned as it is."""
     x, dtype = placement.as_array(x, "astype"), as_dtype(dtype, "astype")
-    check_cast("astype", x.dtype, dtype)
+    check_cast("astype", own := x._form.dtype, dtype)
     if device is not None:
         return creation.asarray(x, dtype=dtype, device=device, copy=copy or None)
-    return access.copy(x) if copy and x.dtype == dtype else dispatch.cast(x, dtype)
+    return access.copy(x) if copy and own == dtype else dispatch.cast(x, dtype)
 
 
 def can_cast(from_: Any, to: Any, /) -> bool:

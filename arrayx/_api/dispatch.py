@@ -39,8 +39,10 @@ def check_fits(caller: str, shape: Shape, dtype: DType, device: Device) -> None:
 def deferred(
     op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, place: Placement, now: bool = False
 ) -> Array:
-    check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
-    return _pending(form_of(op, param, shape, dtype, place[0]), inputs, place[1], now)
+    form = form_of(op, param, shape, dtype, place[0])
+    if form.size > _SURELY_FITS:
+        check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
+    return _pending(form, inputs, place[1], now)
 
 
 def _pending(form: Form, inputs: tuple[Any, ...], committed: bool, now: bool) -> Array:
@@ -69,7 +71,10 @@ def fill(shape: Shape, value: Any, dtype: DType, place: Placement) -> Array:
     if size == 0:
         return empty(shape, dtype, place)
     if access.runs_in_numpy(place[0], size) and size <= _SURELY_FITS:
-        return _by_numpy(place[1], np.full, shape, value)
+        count("launches")
+        values = np.empty(shape, dtype)
+        values.fill(value)
+        return access.from_buffer(values, CPU, place[1])
     return deferred("cast", (value,), None, shape, dtype, place)
 
 
@@ -163,7 +168,7 @@ def reduce(op: str, x: Array, axes: tuple[int, ...], keepdims: bool, dtype: DTyp
     result, length = _reduction(op, form, axes, bool(keepdims), dtype)
     if x._host is not None and form.size and axes and current().shortcut:
         values = QUIET.copy().run(numpy_ops.reduce, op, x._host, axes, result.dtype, keepdims)
-        return access.from_host(np.asarray(values, None, "C"), x._committed)
+        return access.from_host(np.asarray(values, None, "C"), x._committed, result.computed)
     if length == 0 and op not in ("sum", "prod"):
         raise ValueError(f"{op}: expected at least one element along the reduced axes, got shape {x.shape}")
     if form.size == 0 or (length == 1 and op in INDEX_REDUCTIONS):

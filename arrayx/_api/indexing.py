@@ -17,10 +17,16 @@ from arrayx._ir.view import View
 
 _BASIC = frozenset({int, slice, type(None), type(...)})
 _ALL = slice(None)
+_asarray = np.asarray
 
 
 def _is_basic(key: Any) -> bool:
-    return _BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC
+    if type(key) is not tuple:
+        return type(key) in _BASIC
+    for item in key:  # noqa: SIM110 (`all` takes three times as long)
+        if type(item) not in _BASIC:
+            return False
+    return True
 
 
 def _selected(view: View, key: tuple[Any, ...]) -> View:
@@ -47,15 +53,15 @@ def _numpy_can_pick(x: Array, key: Any) -> bool:
 
 
 def get(x: Array, key: Any) -> Array:
-    basic = _is_basic(key)
-    if basic and x._host is not None:
-        return access.from_host(np.asarray(x._host[key]), x._committed)
+    if _is_basic(key):
+        if x._host is not None:
+            return access.from_host(_asarray(x._host[key]), x._committed)
+        view = _basic_view(x, key)
+        return view if view._form.shape or key is ... or (type(key) is tuple and ... in key) else access.copy(view)
     if _numpy_can_pick(x, key):
-        return access.from_buffer(np.asarray(x._host[key._host], None, "C"), CPU, x._committed or key._committed)
-    items = key if basic else _parse(x.shape, key)
-    if basic or _is_basic(items):
-        view = _basic_view(x, items)
-        return view if view.shape or items is ... or (type(items) is tuple and ... in items) else access.copy(view)
+        return access.from_buffer(_asarray(x._host[key._host], None, "C"), CPU, x._committed or key._committed)
+    if _is_basic(items := _parse(x.shape, key)):
+        return get(x, items)
     source, *_ = placement.together("index", x, *[item for item in items if type(item) is Array])
     return _gather(*_select(source, items))
 
@@ -63,9 +69,9 @@ def get(x: Array, key: Any) -> Array:
 def put(x: Array, key: Any, value: Any) -> None:
     host = x._host
     if host is not None and _is_basic(key) and current().shortcut and host.flags.writeable:
-        if type(value) is Array and (given := value._host) is not None and given.dtype == host.dtype:
-            if given.shape == host[key].shape:
-                host[key] = given.copy()  # it may overlap
+        if type(value) is Array and (given := value._host) is not None and value._form.dtype is x._form.dtype:
+            if value._form.shape == host[key].shape:
+                host[key] = given if given.ndim > 1 else given.copy()  # NumPy misses some overlaps of vectors
                 return
         elif type(value) in (int, float):
             QUIET.copy().run(host.__setitem__, key, value)
@@ -73,8 +79,7 @@ def put(x: Array, key: Any, value: Any) -> None:
     if type(value) in (int, float) and _numpy_can_pick(x, key) and host.flags.writeable:
         host[key._host.copy()] = scalar(value, host.dtype)  # the key may be the target
         return
-    items = key if _is_basic(key) else _parse(x.shape, key)
-    if _is_basic(items):
+    if _is_basic(items := key) or _is_basic(items := _parse(x.shape, key)):
         writing.assign(_basic_view(x, items), value)
         return
     items = tuple([writing.beside("index", x, item) if type(item) is Array else item for item in items])

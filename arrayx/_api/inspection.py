@@ -10,6 +10,7 @@ from arrayx._backends.host.backend import FUSE_FROM
 from arrayx._devices.discovery import backend_of
 from arrayx._engine.evaluate import describe, evaluate
 from arrayx._ir.device import is_gpu
+from arrayx._ir.node import Node
 
 
 def _stored(caller: str, arrays: tuple[Array, ...]) -> list[Array]:
@@ -21,11 +22,14 @@ def _stored(caller: str, arrays: tuple[Array, ...]) -> list[Array]:
 
 def block_until_ready(*arrays: Array) -> tuple[Array, ...]:
     """Compute the arrays together, wait for their devices, and return them."""
-    stored = _stored("block_until_ready", arrays)
-    evaluate([x._storage.node for x in stored])
-    for x in stored:
-        backend_of(x.device).wait(x._storage.node.data)
+    finish([x._storage.node for x in _stored("block_until_ready", arrays)])
     return arrays
+
+
+def finish(nodes: list[Node]) -> None:
+    evaluate(nodes)
+    for node in nodes:
+        backend_of(node.form.device).wait(node.data)
 
 
 def explain(x: Array, /) -> str:

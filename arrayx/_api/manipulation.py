@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from arrayx._api import access, dispatch, indexing, placement, statistical, views
+import numpy as np
+
+from arrayx._api import access, dispatch, indexing, placement, shortcuts, statistical, views
 from arrayx._api.array import Array, Axes
 from arrayx._ir import dtypes
 from arrayx._ir.shapes import Shape, as_axes, as_axis, as_ints, as_shape, broadcast, broadcasts_to
@@ -39,6 +41,8 @@ def _gathered(caller: str, arrays: Sequence[Array]) -> list[Array]:
 
 def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     """Join arrays along an existing axis. `axis=None` flattens them first."""
+    if (small := shortcuts.joined(np.concatenate, arrays, axis)) is not None:
+        return small
     parts = _gathered("concat", arrays)
     if axis is None:
         parts, axis = [views.reshape(x, (x.size,)) for x in parts], 0
@@ -157,6 +161,8 @@ def squeeze(x: Array, /, axis: Axes = None) -> Array:
 
 def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
+    if (small := shortcuts.joined(np.stack, arrays, axis)) is not None:
+        return small
     parts = _gathered("stack", arrays)
     if len(shapes := {x.shape for x in parts}) > 1:
         raise ValueError(f"stack: expected arrays of one shape, got {' and '.join(map(str, sorted(shapes)))}")

@@ -8,10 +8,12 @@ import numpy as np
 
 from arrayx._api import access, dispatch, elementwise, manipulation, placement, views
 from arrayx._api.array import Array
+from arrayx._backends.host.backend import FUSE_FROM
 from arrayx._config.settings import current
 from arrayx._ir import dtypes
 from arrayx._ir.device import CPU, is_gpu
 from arrayx._ir.dtypes import QUIET
+from arrayx._ir.node import Form, form_of
 from arrayx._ir.shapes import Shape, as_axes, as_axis, as_int, broadcast
 
 
@@ -26,11 +28,10 @@ def promoted(caller: str, *arrays: Array) -> list[Array]:
 
 def matmul(x1: Array, x2: Array, /) -> Array:
     """The matrix product, over stacks that broadcast. A vector is a row on the left and a column on the right."""
-    if type(x1) is type(x2) is Array and current().shortcut:
-        a, b = x1._host, x2._host
-        if a is not None and b is not None and 0 < a.ndim < 3 > b.ndim > 0 and a.shape[-1] == b.shape[0]:
-            values = np.asarray(QUIET.copy().run(np.matmul, a, b), None, "C")
-            return access.from_buffer(values, CPU, x1._committed or x2._committed)
+    small = type(x1) is type(x2) is Array and x1._host is not None and x2._host is not None
+    if small and current().shortcut and (form := _small_product(x1._form, x2._form)):
+        values = np.asarray(QUIET.copy().run(np.matmul, x1._host, x2._host), None, "C")
+        return access.from_host(values, x1._committed or x2._committed, form)
     x1, x2 = promoted("matmul", x1, x2)
     a, b = x1._form, x2._form
     shape = _product_shape(a.shape, b.shape)
@@ -44,6 +45,12 @@ def matmul(x1: Array, x2: Array, /) -> Array:
 
 
 @lru_cache(maxsize=1024)
+def _small_product(a: Form, b: Form) -> Form | None:
+    form = form_of("buffer", None, _product_shape(a.shape, b.shape), dtypes.promote(a.dtype, b.dtype), CPU)
+    return form if form.size < FUSE_FROM else None
+
+
+@lru_cache(maxsize=1024)
 def _product_shape(a: Shape, b: Shape) -> Shape:
     if not a or not b or a[-1] != b[-min(len(b), 2)]:
         raise ValueError(f"matmul: expected shapes (..., n, k) and (..., k, m), or vectors, got {a} and {b}")
@@ -53,9 +60,10 @@ def _product_shape(a: Shape, b: Shape) -> Shape:
 def matrix_transpose(x: Array, /) -> Array:
     """A view with the last two axes swapped."""
     x = placement.as_array(x, "matrix_transpose")
-    ndim = x.ndim
-    if ndim < 2:
+    if (ndim := len(x._form.shape)) < 2:
         raise ValueError(f"matrix_transpose: expected a matrix or a stack of them, got shape {x.shape}")
+    if x._host is not None:
+        return access.from_host(x._host.mT, x._committed)
     return views.permute(x, (*range(ndim - 2), ndim - 1, ndim - 2))
 
 

@@ -5,7 +5,9 @@ whole operation, which is why these functions repeat a few lines instead of shar
 """
 
 import operator
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import count
 from math import prod
 from typing import Any
 
@@ -20,31 +22,44 @@ from arrayx._config.settings import current
 from arrayx._engine.record import record_form
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, DType, scalar
-from arrayx._ir.node import Form, form_of
+from arrayx._ir.node import Form, Node, form_of
 from arrayx._ir.ops import OPS, OperandType
 from arrayx._ir.shapes import broadcast
 
 _new, _quiet, _asarray = object.__new__, QUIET.copy, np.asarray
 
-# The form of an op's result, and either the NumPy function that runs it at once, or its inputs' dtypes for a node.
-_Rule = tuple[Any, Any, Any]
-_GENERAL = None, None, None
-# By op, and each operand's form or Python type. A plain dict answers in half the time of `lru_cache`.
-_known: dict[tuple[Any, ...], _Rule] = {}
+
+class _Scalars(dict[Any, Any]):
+    """Python scalars of one type, each converted once. NumPy takes longer over that than over a short array."""
+
+    def __init__(self, convert: Callable[[Any], Any]) -> None:
+        self._convert = convert
+
+    def __missing__(self, value: Any) -> Any:
+        converted = self._convert(value)
+        if type(value) is int or (type(value) is float and value):  # as keys, zeros of either sign are equal
+            if len(self) > 1024:
+                self.clear()
+            self[value] = converted
+        return converted
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _nonzero_scalar(value: int | float, dtype: DType) -> np.generic:
-    return scalar(value, dtype)
+_INTEGERS = _Scalars(int)  # left as they are, for NumPy to compare by value or to take as exponents
 
 
-def _input(x: Any, dtype: DType) -> Any:
-    """An operand as a node's input. None for an array whose memory may change behind our back."""
-    if type(x) is not Array:  # as keys of a cache, zeros of either sign are equal
-        return _nonzero_scalar(x, dtype) if x and type(x) is not complex else scalar(x, dtype)
-    if x._host is not None or (storage := x._storage).loans:
-        return None
-    return storage.node if x._window is None else access.node_of(x)
+@cache
+def _scalars(kind: type, dtype: DType, for_numpy: bool) -> _Scalars:
+    return _Scalars(lambda value: _asarray(scalar(value, dtype)) if for_numpy else scalar(value, dtype))
+
+
+# The form of an op's result; the NumPy function that runs it at once, if it is not to be recorded; and for each of
+# the last two operands, its `_Scalars` unless it is an array. A rule without a form leaves the work to `rules.apply`.
+_Rule = tuple[Any, Any, Any, Any]
+_GENERAL = None, None, None, None
+
+# Rules by op, then by each operand's form or Python type. Nested dicts answer in a quarter of the time of `lru_cache`.
+_known: dict[str, dict[Any, Any]] = {}
+_learnt = count(1)
 
 
 def _in_numpy(op: str, types: tuple[OperandType, ...], inputs: tuple[DType, ...]) -> Any:
@@ -55,7 +70,7 @@ def _in_numpy(op: str, types: tuple[OperandType, ...], inputs: tuple[DType, ...]
     return function if isinstance(function, np.ufunc) or op == "where" else None
 
 
-def _derive(op: str, *operands: Form | type) -> _Rule:
+def _derive(op: str, operands: tuple[Form | type, ...]) -> _Rule:
     forms = [x for x in operands if isinstance(x, Form)]
     if not forms or any(x not in (int, float, complex) for x in operands if not isinstance(x, Form)):
         return _GENERAL
@@ -63,24 +78,47 @@ def _derive(op: str, *operands: Form | type) -> _Rule:
     (inputs, dtype), shape = OPS[op].signature(types), broadcast(op, *[form.shape for form in forms])
     if any(isinstance(x, Form) and (x.dtype != t or x.device is not device) for x, t in zip(operands, inputs)):
         return _GENERAL
-    if device is CPU and prod(shape) < FUSE_FROM:
-        return form_of("buffer", None, shape, dtype, CPU), _in_numpy(op, types, inputs), None
-    if 0 in shape or rules.applies(op, types):
+    small, special = device is CPU and prod(shape) < FUSE_FROM, rules.applies(op, types)
+    *_, left, right = (
+        None,
+        *[
+            None if isinstance(x, Form) else _INTEGERS if special else _scalars(x, t, small)
+            for x, t in zip(operands, inputs)
+        ],
+    )
+    if small and (function := _in_numpy(op, types, inputs)):
+        return form_of("buffer", None, shape, dtype, CPU), function, left, right
+    if small or special or 0 in shape:
         return _GENERAL
     dispatch.check_fits(op, shape, dtype, device)
-    return form_of(op, None, shape, dtype, device), None, inputs
+    return form_of(op, None, shape, dtype, device), None, left, right
 
 
-def _learn(key: tuple[Any, ...]) -> _Rule:
-    if len(_known) > 1 << 14:
+def _learn(op: str, *operands: Any) -> _Rule:
+    if not next(_learnt) % (1 << 14):
         _known.clear()
-    rule = _known[key] = _derive(*key)
+    kinds = tuple([x._form if type(x) is Array else type(x) for x in operands])
+    table = _known.setdefault(op, {})
+    for kind in kinds[:-1]:
+        table = table.setdefault(kind, {})
+    rule = table[kinds[-1]] = _derive(op, kinds)
     return rule
+
+
+def _node(x: Array) -> Node | None:
+    """None for an array whose memory may change behind our back."""
+    if x._host is not None or (storage := x._storage).loans:
+        return None
+    return storage.node if x._window is None else access.node_of(x)
 
 
 def unary(op: str, x: Any) -> Array:
     if type(x) is Array:
-        form, function, dtypes = _known.get(key := (op, x._form)) or _learn(key)
+        try:
+            rule = _known[op][x._form]
+        except KeyError:
+            rule = None
+        form, function, _, _ = rule or _learn(op, x)
         if function is not None:
             if (a := x._host) is not None and current().shortcut:
                 result = _new(Array)
@@ -88,26 +126,24 @@ def unary(op: str, x: Any) -> Array:
                 result._form = form
                 result._committed = x._committed
                 return result
-        elif dtypes is not None and current().fuse != "never" and (a := _input(x, dtypes[0])) is not None:
+        elif form is not None and current().fuse != "never" and (a := _node(x)) is not None:
             return from_node(record_form(form, (a,)), x._committed)
     return rules.apply(op, x)
 
 
 def binary(op: str, x1: Any, x2: Any, is_operator: bool = False) -> Array:
-    key: tuple[Any, ...]
-    if type(x1) is Array:
-        a = x1._host
-        if type(x2) is Array:
-            key, b, committed = (op, x1._form, x2._form), x2._host, x1._committed or x2._committed
-        else:
-            key, b, committed = (op, x1._form, type(x2)), x2, x1._committed
-    elif type(x2) is Array:
-        a = x1
-        key, b, committed = (op, type(x1), x2._form), x2._host, x2._committed
-    else:
-        return rules.apply(op, x1, x2)
-    form, function, dtypes = _known.get(key) or _learn(key)
+    try:
+        rule = _known[op][x1._form if type(x1) is Array else type(x1)][x2._form if type(x2) is Array else type(x2)]
+    except KeyError:
+        rule = None
+    form, function, left, right = rule or _learn(op, x1, x2)
     if function is not None:
+        if left is not None:
+            a, b, committed = left[x1], x2._host, x2._committed
+        elif right is not None:
+            a, b, committed = x1._host, right[x2], x1._committed
+        else:
+            a, b, committed = x1._host, x2._host, x1._committed or x2._committed
         if a is not None and b is not None and current().shortcut:
             values = _quiet().run(function, a, b)
             result = _new(Array)
@@ -115,13 +151,18 @@ def binary(op: str, x1: Any, x2: Any, is_operator: bool = False) -> Array:
             result._form = form
             result._committed = committed
             return result
-    elif dtypes is not None and current().fuse != "never":
-        a, b = _input(x1, dtypes[0]), _input(x2, dtypes[1])
+    elif form is not None and current().fuse != "never":
+        if left is not None:
+            a, b, committed = left[x1], _node(x2), x2._committed
+        elif right is not None:
+            a, b, committed = _node(x1), right[x2], x1._committed
+        else:
+            a, b, committed = _node(x1), _node(x2), x1._committed or x2._committed
         if a is not None and b is not None:
             return from_node(record_form(form, (a, b)), committed)
     if is_operator and not placement.is_operand(x2 if type(x1) is Array else x1):
         return NotImplemented  # type: ignore[no-any-return]
-    if op == "pow" and type(x2) is int and x2 == 2 and x1._form.dtype.kind != "b":
+    if op == "pow" and type(x1) is Array and type(x2) is int and x2 == 2 and x1._form.dtype.kind != "b":
         return unary("square", x1)
     return rules.apply(op, x1, x2)
 
@@ -129,33 +170,64 @@ def binary(op: str, x1: Any, x2: Any, is_operator: bool = False) -> Array:
 def where(condition: Any, x1: Any, x2: Any) -> Array:
     if type(condition) is Array:
         kind1, kind2 = x1._form if type(x1) is Array else type(x1), x2._form if type(x2) is Array else type(x2)
-        form, function, dtypes = _known.get(key := ("where", condition._form, kind1, kind2)) or _learn(key)
-        committed = condition._committed or getattr(x1, "_committed", False) or getattr(x2, "_committed", False)
-        if function is not None:
-            c = condition._host
-            a = x1._host if type(x1) is Array else _input(x1, form.dtype)
-            b = x2._host if type(x2) is Array else _input(x2, form.dtype)
-            if c is not None and a is not None and b is not None and current().shortcut:
-                return access.from_host(_asarray(function(c, a, b), None, "C"), committed)
-        elif dtypes is not None and current().fuse != "never":
-            c, a, b = _input(condition, dtypes[0]), _input(x1, dtypes[1]), _input(x2, dtypes[2])
-            if c is not None and a is not None and b is not None:
-                return from_node(record_form(form, (c, a, b)), committed)
+        try:
+            rule = _known["where"][condition._form][kind1][kind2]
+        except KeyError:
+            rule = None
+        form, function, left, right = rule or _learn("where", condition, x1, x2)
+        if form is not None:
+            committed = condition._committed or (left is None and x1._committed) or (right is None and x2._committed)
+            if function is not None:
+                c = condition._host
+                a, b = x1._host if left is None else left[x1], x2._host if right is None else right[x2]
+                if c is not None and a is not None and b is not None and current().shortcut:
+                    return access.from_host(_asarray(function(c, a, b), None, "C"), committed, form)
+            elif current().fuse != "never":
+                c = _node(condition)
+                a, b = _node(x1) if left is None else left[x1], _node(x2) if right is None else right[x2]
+                if c is not None and a is not None and b is not None:
+                    return from_node(record_form(form, (c, a, b)), committed)
     return rules.apply("where", condition, x1, x2)
 
 
 def in_place(op: str, target: Any, other: Any) -> Array:
     x: Array = target
-    kind, b = (other._form, other._host) if type(other) is Array else (type(other), other)
-    form, function, dtypes = _known.get(key := (op, x._form, kind)) or _learn(key)
+    try:
+        rule = _known[op][x._form][other._form if type(other) is Array else type(other)]
+    except KeyError:
+        rule = None
+    form, function, _, right = rule or _learn(op, x, other)
     if function is not None:
-        direct = (a := x._host) is not None and b is not None and form is x._form and op != "pow"
+        a, b = x._host, other._host if right is None else right[other]
+        direct = a is not None and b is not None and form is x._form and op != "pow"
         if direct and current().shortcut and a.flags.writeable:
             _quiet().run(function, a, b, a)
             return x
-    elif dtypes is not None and form.computed is x._form and x._host is x._window is None and not x._storage.loans:
-        x._storage.node = binary(op, x, other)._storage.node
-        return x
+    elif form is not None and form.computed is x._form and x._host is x._window is None and not x._storage.loans:
+        b = _node(other) if right is None else right[other]
+        if b is not None and current().fuse != "never":
+            x._storage.node = record_form(form, (x._storage.node, b))
+            return x
+        del b  # a reference here would pass for a user's
     if not placement.is_operand(other):
         return NotImplemented  # type: ignore[no-any-return]
     return writing.update(op, x, binary(op, x, writing.beside(op, x, other)))
+
+
+def joined(function: Callable[..., np.ndarray], arrays: Sequence[Any], axis: Any) -> Array | None:
+    """NumPy's `concatenate` or `stack`, if the arrays and the result are small and on `cpu`, and all is well."""
+    if type(arrays) not in (list, tuple):
+        return None
+    values, size, committed = [], 0, False
+    for x in arrays:
+        if type(x) is not Array or x._host is None or x._form.dtype is not arrays[0]._form.dtype:
+            return None
+        values.append(x._host)
+        size += x._form.size
+        committed = committed or x._committed
+    if size >= FUSE_FROM or not current().shortcut:
+        return None
+    try:
+        return access.from_host(_asarray(function(values, axis), None, "C"), committed)
+    except (ValueError, TypeError):
+        return None

@@ -13,14 +13,15 @@ from arrayx._ir.shapes import as_axes, as_axis, as_int, reduced_shape
 
 
 def with_axes(caller: str, x: Array, axis: Axes) -> tuple[Array, tuple[int, ...]]:
-    x = placement.as_array(x, caller)
-    axes = as_axes(axis, len(x.shape), caller)
-    return x, axes if len(axes) < 2 else tuple(sorted(axes))
+    if type(x) is not Array:
+        x = placement.as_array(x, caller)
+    axes = as_axes(axis, len(x._form.shape), caller)
+    return x, axes if axis is None or len(axes) < 2 else tuple(sorted(axes))
 
 
 def _accumulator(caller: str, x: Array, dtype: Any) -> DType:
     if dtype is None:
-        return dtypes.accumulator(x.dtype)
+        return dtypes.accumulator(x._form.dtype)
     data_types.check_cast(caller, x.dtype, found := as_dtype(dtype, caller))
     return found
 
@@ -39,7 +40,7 @@ def prod(x: Array, /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = 
 
 def _extreme(op: str, x: Array, axis: Axes, keepdims: bool) -> Array:
     x, axes = with_axes(op, x, axis)
-    if x.dtype.kind != "c":
+    if x._form.dtype.kind != "c":
         return dispatch.reduce(op, x, axes, keepdims)
     # NumPy's order: by real part, then by imaginary part.
     re = dispatch.reduce(op, x.real, axes, True)

@@ -12,6 +12,7 @@ from arrayx._api.array import Array, Window
 from arrayx._backends.host import memory
 from arrayx._backends.host.backend import FUSE_FROM
 from arrayx._ir.device import CPU
+from arrayx._ir.node import Form
 from arrayx._ir.shapes import Shape
 from arrayx._ir.view import BasicIndex, View
 
@@ -34,17 +35,19 @@ def _seen(x: Array, view: View, part: str | None, writable: bool) -> Array:
 
 
 @lru_cache(maxsize=4096)
-def _changed(whole: Shape, window: Window | None, change: Callable[..., View | None], how: Any) -> Any:
-    """The window after `change(view, how)`, or False if there is no such view."""
-    view, part, writable = window or Window(View.whole(whole))
-    changed = change(view, how)
-    return changed is not None and _unless_plain(Window(changed, part, writable), whole)
+def _changed(whole: Form, window: Window | None, change: Callable[..., View | None], how: Any) -> Any:
+    """The window and the form after `change(view, how)`, if there is such a view."""
+    view, part, writable = window or Window(View.whole(whole.shape))
+    if (changed := change(view, how)) is None:
+        return None
+    window = _unless_plain(Window(changed, part, writable), whole.shape)
+    return window, access.form_seen(whole, window)
 
 
 def derive(x: Array, change: Callable[..., View | None], how: Any) -> Any:
     """The view of a stored array under `change(view, how)`, if there is one. Loops repeat these, so they are cached."""
-    window = _changed(x._storage.node.form.shape, x._window, change, how)
-    return None if window is False else access.from_storage(x._storage, x._committed, window)
+    found = _changed(x._storage.node.form.computed, x._window, change, how)
+    return found and access.from_storage(x._storage, x._committed, found[0], found[1])
 
 
 def select(x: Array, key: tuple[BasicIndex, ...]) -> Array:

@@ -28,7 +28,7 @@ def check_writable(caller: str, x: Array) -> None:
 def beside(caller: str, target: Array, value: Any) -> Any:
     """`value` as an operand that will not draw a call away from the target's device."""
     value = placement.operand(value, caller)
-    if type(value) is Array and value.device is not target.device:
+    if type(value) is Array and value._form.device is not target._form.device:
         placement.where_to_run(caller, [target, value])  # refuses two committed devices
         return placement.brought(value, target.device, target._committed)
     return value
@@ -56,11 +56,14 @@ def fitted(caller: str, target: Array, value: Any, shape: Shape) -> Array:
 
 def assign(target: Array, value: Any, caller: str = "assignment") -> None:
     """`target[...] = value`."""
+    if type(value) is Array and value._form is target._form and access.is_writable(target):
+        _assign(target, value)
+        return
     _assign(target, fitted(caller, target, value, target.shape))
 
 
 def _assign(target: Array, value: Array) -> None:
-    if 0 in target.shape:
+    if not target._form.size:
         return
     if target._host is not None:
         _assign_in_numpy(target._host, access.to_numpy(value))
@@ -90,15 +93,16 @@ def _assign_in_numpy(target: np.ndarray, values: np.ndarray) -> None:
 
 def update(caller: str, target: Array, result: Array) -> Array:
     """Finish an in-place operator, which may change neither the shape nor the kind of dtype."""
-    if result.shape != target.shape:
+    got, form = result._form, target._form
+    if got.shape != form.shape:
         raise ValueError(f"{caller}: expected an in-place result of shape {target.shape}, got {result.shape}")
-    if result.dtype != target.dtype and not np.can_cast(result.dtype, target.dtype, "same_kind"):
+    if got.dtype != form.dtype and not np.can_cast(got.dtype, form.dtype, "same_kind"):
         raise TypeError(
             f"{caller}: expected an in-place result that fits {target.dtype}, got {result.dtype}; "
             "use the plain operator, or cast first"
         )
     check_writable(caller, target)
-    _assign(target, dispatch.cast(result, target.dtype))
+    _assign(target, dispatch.cast(result, form.dtype))
     return target
 
 

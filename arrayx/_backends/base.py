@@ -69,6 +69,10 @@ class MutableBackend(Backend):
         """The inverse of `window`: a native array's memory as a flat buffer, and its view of that."""
         raise NotImplementedError
 
+    def duplicate(self, buffer: Buffer) -> Buffer:
+        """A copy, made without a kernel."""
+        raise NotImplementedError
+
     def scatter(self, target: Operand, indices: Sequence[Operand], values: Operand) -> None:
         """`target[indices] = values`, in place."""
         raise NotImplementedError

@@ -6,7 +6,6 @@ Only `capture` runs on every evaluation. It boils the graph down to a key, and `
 from collections import Counter
 from collections.abc import Iterable
 from math import prod
-from operator import attrgetter
 from sys import getrefcount
 from typing import Any, NamedTuple
 
@@ -14,24 +13,16 @@ import numpy as np
 
 from arrayx._engine.pending import unreferenced
 from arrayx._ir.dtypes import SUPPORTED, int64
-from arrayx._ir.node import Form, Node
+from arrayx._ir.node import Form, Node, new_node
 from arrayx._ir.ops import REDUCTIONS
 from arrayx._ir.program import Region, Step
 
 # Smaller buffers are not worth overwriting, which costs a pause in the handling of Ctrl-C.
 _REUSED_FROM = 4 << 20
 
-_is_spared = attrgetter("spared")
-
-# The number of roots; each node's form and inputs; each node's reference count; each node's `spared`.
+# The number of roots; each node's form and inputs; each other node's reference count; each node's `spared`.
 # An input is a node's number, a scalar's type, or a 1-tuple with an offset's number among the constants.
 Key = tuple[int, tuple[Any, ...], tuple[int, ...], tuple[bool, ...]]
-
-
-class Capture(NamedTuple):
-    key: Key
-    nodes: list[Node]  # the roots first
-    constants: list[Any]  # scalars and offsets
 
 
 class Outline(NamedTuple):
@@ -51,10 +42,12 @@ def _walk(nodes: list[Node]) -> tuple[tuple[Any, ...], list[Any]]:
         tokens.append(node.form)
         for source in node.inputs:
             if type(source) is Node:
-                if (number := numbers.get(source)) is None:
-                    number = numbers[source] = len(nodes)
+                if source in numbers:
+                    tokens.append(numbers[source])
+                else:
+                    numbers[source] = number = len(nodes)
                     nodes.append(source)
-                tokens.append(number)
+                    tokens.append(number)
             elif type(source) is int:
                 # One constant for each offset into a base lets the planner see that two views are the same.
                 number = offsets.setdefault((tokens[-1], source), len(constants))
@@ -67,16 +60,18 @@ def _walk(nodes: list[Node]) -> tuple[tuple[Any, ...], list[Any]]:
     return tuple(tokens), constants
 
 
-def capture(roots: Iterable[Node]) -> Capture:
-    """`roots` are distinct, pending, and on one device."""
-    nodes = list(roots)
+def capture(nodes: list[Node]) -> tuple[Key, list[Any]]:
+    """The key, and the scalars and offsets, of the region with these roots: distinct, pending, and on one device.
+
+    The region's other nodes are appended to the list.
+    """
     count = len(nodes)
     tokens, constants = _walk(nodes)
-    key = count, tokens, (0,) * count + tuple(map(getrefcount, nodes[count:])), tuple(map(_is_spared, nodes))
-    return Capture(key, nodes, constants)
+    references = tuple(map(getrefcount, nodes[count:]))
+    return (count, tokens, references, tuple([node.spared for node in nodes])), constants
 
 
-_OWN_REFERENCES = capture([Node(unreferenced().form, (unreferenced(),))]).key[2][1] - 1
+_OWN_REFERENCES = capture([new_node(unreferenced().form, (unreferenced(),))])[0][2][0] - 1
 
 
 def _parse(key: Key) -> tuple[list[Form], list[list[int]], list[Step]]:
@@ -84,7 +79,7 @@ def _parse(key: Key) -> tuple[list[Form], list[list[int]], list[Step]]:
     forms: list[Form] = []
     inputs: list[list[int]] = []
     constants: list[Step] = []
-    total = len(key[2])
+    total = len(key[3])
     for token in key[1]:
         if type(token) is Form:
             forms.append(token)
@@ -117,7 +112,7 @@ def outline(key: Key) -> Outline:
     forms, inputs, constants = _parse(key)
     total, uses = len(forms), Counter(source for sources in inputs for source in sources)
     # Whatever refers to a node from outside the region, an array or another node, will want its value.
-    wanted = {k for k in range(count, total) if references[k] - uses[k] > _OWN_REFERENCES}
+    wanted = {k for k in range(count, total) if references[k - count] - uses[k] > _OWN_REFERENCES}
     # Buffers need no storing, and a fill or an iota costs less to compute than to load.
     held = [k for k in sorted(wanted) if any(source < total for source in inputs[k])]
     guessed_before = any(flag and form.op != "buffer" for flag, form in zip(flags, forms))

@@ -6,20 +6,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from math import prod
-from operator import attrgetter
 from textwrap import indent
 from typing import Any, NamedTuple
 
 from arrayx._config.settings import current
 from arrayx._devices.discovery import backend_of
-from arrayx._engine.capture import Capture, Key, Outline, capture, outline
+from arrayx._engine.capture import Key, Outline, capture, outline
 from arrayx._engine.pending import lock, nbytes, register
 from arrayx._engine.plans import KernelPlan, WholePlan, plan
 from arrayx._ir.device import CPU
 from arrayx._ir.node import Node
 
 _ONE_WRITE = 1 << 14  # an overwrite of fewer bytes is a single native call, which no signal can split
-_data = attrgetter("data")
 
 
 class _Prepared(NamedTuple):
@@ -40,52 +38,56 @@ def _prepare(key: Key, always_fuse: bool) -> _Prepared:
     return _Prepared(found, chosen, sum(sizes), chosen.reuses_inputs or in_pieces)
 
 
-def evaluate(nodes: Iterable[Node]) -> None:
+def evaluate(wanted: Iterable[Node]) -> None:
     """Compute the nodes together. If this raises, every node still stands for the value that it had."""
     with lock:
-        for roots in _by_device(nodes):
-            captured = capture(roots)
-            prepared = _prepare(captured.key, current().fuse == "always")
-            if prepared.fragile:
+        for nodes in _by_device(wanted):
+            key, constants = capture(nodes)
+            found, chosen, new_bytes, fragile = _prepare(key, current().fuse == "always")
+            if fragile:
                 with _uninterrupted():
-                    _run(captured, prepared)
+                    _run(found, chosen, nodes, constants)
             else:
-                _run(captured, prepared)
+                _run(found, chosen, nodes, constants)
+            register.add_bytes(new_bytes)
 
 
-def describe(nodes: Iterable[Node]) -> str:
+def describe(wanted: Iterable[Node]) -> str:
     lines = []
     with lock:
-        for roots in _by_device(nodes):
-            captured = capture(roots)
-            found, chosen, *_ = _prepare(captured.key, current().fuse == "always")
+        for nodes in _by_device(wanted):
+            key, constants = capture(nodes)
+            found, chosen, *_ = _prepare(key, current().fuse == "always")
             ops = [step.op for step in found.region.steps if step.op not in ("buffer", "scalar", "offset")]
-            results = ", ".join(f"{captured.nodes[k].dtype}{list(captured.nodes[k].shape)}" for k in found.stored)
-            lines.append(f"region on {captured.nodes[0].device}: {len(ops)} pending op(s), storing {results}")
+            results = ", ".join(f"{nodes[k].dtype}{list(nodes[k].shape)}" for k in found.stored)
+            lines.append(f"region on {nodes[0].device}: {len(ops)} pending op(s), storing {results}")
             lines.append(f"  ops: {' '.join(ops)}")
-            for number, (who, source) in enumerate(chosen.describe(_values(captured, found)), 1):
+            for number, (who, source) in enumerate(chosen.describe(_values(found, nodes, constants)), 1):
                 lines += [f"  launch {number}: {who}", indent(source.rstrip(), "    ")]
     return "\n".join(lines)
 
 
-def _by_device(nodes: Iterable[Node]) -> Iterable[dict[Node, None]]:
-    found: dict[str, dict[Node, None]] = {}
-    for node in nodes:
-        if node.data is None:
-            found.setdefault(node.form.device._name, {})[node] = None
+def _by_device(nodes: Iterable[Node]) -> Iterable[list[Node]]:
+    """The distinct pending nodes on each device."""
+    pending = [node for node in nodes if node.data is None]
+    if len(pending) == 1:
+        return [pending]
+    found: dict[str, list[Node]] = {}
+    for node in dict.fromkeys(pending):
+        found.setdefault(node.form.device._name, []).append(node)
     return found.values()
 
 
-def _values(captured: Capture, found: Outline) -> list[Any]:
+def _values(found: Outline, nodes: list[Node], constants: list[Any]) -> list[Any]:
     """By slot: buffers, scalars and offsets."""
-    return list(map([*map(_data, captured.nodes), *captured.constants].__getitem__, found.sources))
+    sources = [node.data for node in nodes] + constants
+    return [sources[k] for k in found.sources]
 
 
-def _run(captured: Capture, prepared: _Prepared) -> None:
-    found, nodes = prepared.outline, captured.nodes
-    values = _values(captured, found)
+def _run(found: Outline, chosen: WholePlan | KernelPlan, nodes: list[Node], constants: list[Any]) -> None:
+    values = _values(found, nodes, constants)
     try:
-        results = prepared.plan.run(values)
+        results = chosen.run(values)
     except MemoryError as error:
         values.clear()  # the traceback would keep the temporaries alive
         raise _out_of_memory(max([nodes[k] for k in found.stored], key=nbytes), error) from None
@@ -93,7 +95,6 @@ def _run(captured: Capture, prepared: _Prepared) -> None:
         nodes[k].resolve(data)
     for k in found.spared:
         nodes[k].spared = True
-    register.new_bytes += prepared.new_bytes
 
 
 def _out_of_memory(node: Node, cause: MemoryError) -> MemoryError:

@@ -3,55 +3,69 @@
 import os
 import threading
 from collections.abc import Iterable
-from operator import attrgetter
 from sys import getrefcount
 from typing import Any
 from weakref import ref
 
 from arrayx._ir.device import CPU, Device
 from arrayx._ir.dtypes import bool_
-from arrayx._ir.node import Node, form_of
+from arrayx._ir.node import Node, form_of, new_node
 
 # Held while nodes are evaluated or buffers written. Recording needs no lock.
 lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
 
-by_serial = attrgetter("serial")
+MOST_NODES = 192  # in one region
 
 
 class Register:
+    """The pending nodes in the order of recording, and when the bounds on them next need a look."""
+
     def __init__(self) -> None:
         self.refs: list[ref[Node]] = []  # may hold nodes that have since died or been computed
-        self.room = 1024  # the length at which `refs` is next tidied
+        self.longest = 1024  # the length at which `refs` must be tidied
         self.new_bytes = 0  # of buffers made since memory was last looked at
+        self.crowded = False  # whether so many nodes are pending that a region might outgrow its bound
+        self.room = 0  # the length of `refs` up to which no bound can be broken
 
     def nodes(self) -> list[Node]:
         """All pending nodes, oldest first. The caller holds the lock."""
         seen = len(self.refs)  # other threads may append meanwhile
         found = [node for weak in self.refs[:seen] if (node := weak()) is not None and node.data is None]
-        found.sort(key=by_serial)
         self.refs[:seen] = map(ref, found)
-        self.room = 1024 + 2 * len(found)
+        self.longest = 1024 + 2 * len(found)
+        self.crowded &= len(found) > MOST_NODES // 2
         return found
 
-    def since(self, first: Node) -> list[Node]:
-        """The pending nodes from `first` on, found without a look at older ones."""
-        found = []
+    def since(self, wanted: set[Node]) -> list[Node]:
+        """The pending nodes from the oldest of `wanted` on, found without a look at older ones."""
+        found, missing = [], len(wanted)
         for weak in reversed(self.refs):
             if (node := weak()) is not None and node.data is None:
                 found.append(node)
-                if node is first:
+                if not (missing := missing - (node in wanted)):
                     break
-        return sorted(found, key=by_serial)
+        return found[::-1]
+
+    def add_bytes(self, nbytes: int) -> None:
+        self.new_bytes += nbytes
+        if self.memory_is_due():
+            self.room = 0
+
+    def memory_is_due(self) -> bool:
+        """A look at memory costs time for each pending node, so new bytes or new nodes must earn it."""
+        length = len(self.refs)
+        return self.new_bytes > (length + 256) << 12 or length > self.longest
 
 
 register = Register()
 
 
 def buffer_node(data: Any, device: Device) -> Node:
-    register.new_bytes += data.nbytes
-    return Node(form_of("buffer", None, data.shape, data.dtype, device), (), data)
+    form = form_of("buffer", None, data.shape, data.dtype, device)
+    register.add_bytes(form.nbytes)
+    return new_node(form, (), data)
 
 
 def nbytes(node: Node) -> int:
@@ -79,7 +93,7 @@ def _other_references(uses: dict[Node, int]) -> list[int]:
 
 def unreferenced() -> Node:
     """A node to which nothing refers, for learning how many references the counting itself makes."""
-    return Node(form_of("buffer", None, (), bool_, CPU), ())
+    return new_node(form_of("buffer", None, (), bool_, CPU), ())
 
 
 _OWN_REFERENCES = _other_references({unreferenced(): 0})[0]

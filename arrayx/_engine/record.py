@@ -1,23 +1,21 @@
 """Recording nodes, within bounds on the size of a region and on the memory that pending work keeps alive."""
 
-from itertools import accumulate, count
+from itertools import accumulate, cycle
 from typing import Any
 from weakref import ref
 
 from arrayx._engine.evaluate import evaluate
-from arrayx._engine.pending import by_serial, lock, nbytes, register, uses_among, wanted_elsewhere
+from arrayx._engine.pending import MOST_NODES, lock, nbytes, register, uses_among, wanted_elsewhere
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType
 from arrayx._ir.node import Form, Node, form_of
 from arrayx._ir.shapes import Shape
 
-MOST_NODES = 192  # in one region
 _ORPHAN_BYTES = 128 << 20  # that only pending nodes may keep alive, or four of the largest such buffers
 
 # Each node has one of these bits, so the bits of a node's ancestors count them without a walk.
-_BITS = [1 << bit for bit in range(1021)]
-_serials = count()
-_new = object.__new__
+_bits = cycle([1 << bit for bit in range(1021)])
+_refs = register.refs
 
 
 def record(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, device: Device) -> Node:
@@ -25,24 +23,39 @@ def record(op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DT
 
 
 def record_form(form: Form, inputs: tuple[Any, ...]) -> Node:
-    node = _new(Node)  # skipping `__init__` saves a tenth of an operation's cost
+    node = Node()  # as `new_node` does, less a call on the hottest path
     node.form = form
     node.inputs = inputs
     node.data = None
     node.spared = False
-    node.serial = next(_serials)
-    ancestry = _trace_ancestry(node)
-    refs = register.refs
-    refs.append(ref(node))
-    if form.device._spans_processes:
-        # All must run the same programs in the same order, whatever each reads or has collected as garbage.
-        evaluate([node])
-    elif ancestry.bit_count() > MOST_NODES:
-        _cut(node)
-    # A look at memory costs time for each pending node, so new bytes or new nodes must earn it.
-    if register.new_bytes > (len(refs) + 256) << 12 or len(refs) > register.room:
-        _release_orphans(node)
+    node.ancestry = 0
+    _refs.append(ref(node))
+    if len(_refs) > register.room or form.device._spans_processes:
+        _keep_bounds(node)
     return node
+
+
+def _keep_bounds(newest: Node) -> None:
+    if newest.form.device._spans_processes:
+        # All must run the same programs in the same order, whatever each reads or has collected as garbage.
+        evaluate([newest])
+    elif (register.crowded or _becomes_crowded()) and _trace_ancestry(newest).bit_count() > MOST_NODES:
+        _cut(newest)
+    if register.memory_is_due():
+        _release_orphans(newest)
+    register.room = 0 if register.crowded else MOST_NODES
+
+
+def _becomes_crowded() -> bool:
+    """Start to trace ancestry if a region could soon be too large. Most programs read a value before that."""
+    if len(_refs) <= MOST_NODES:
+        return False
+    with lock:
+        if len(pending := register.nodes()) > MOST_NODES * 7 // 8:  # any closer, and tidying would free too little
+            register.crowded = True
+            for node in pending:
+                _trace_ancestry(node)
+        return register.crowded
 
 
 def _trace_ancestry(node: Node) -> int:
@@ -50,7 +63,9 @@ def _trace_ancestry(node: Node) -> int:
     for source in node.inputs:
         if type(source) is Node:
             bits |= source.ancestry
-    own = _BITS[node.serial % 1021]
+    if not node.ancestry:
+        node.bit = next(_bits)
+    own = node.bit
     node.ancestry = bits = bits | (bits + 1 if bits & own else own)  # if its bit is taken, the lowest free one
     return bits
 
@@ -58,12 +73,13 @@ def _trace_ancestry(node: Node) -> int:
 def _cut(newest: Node) -> None:
     """Compute the older part of a region that has grown too large."""
     with lock:
-        ancestors = sorted([node for node in uses_among([newest]) if node.data is None], key=by_serial)
-        for node in ancestors:  # bits outlive the ancestors that have been computed
+        ancestors = {node for node in uses_among([newest]) if node.data is None}
+        nodes = register.since(ancestors)
+        for node in filter(ancestors.__contains__, nodes):  # bits outlive the ancestors that have been computed
             _trace_ancestry(node)
         if newest.ancestry.bit_count() <= MOST_NODES:
             return
-        nodes = _with_descendants(set(ancestors), register.since(ancestors[0]))
+        nodes = _with_descendants(ancestors, nodes)
         end = _cut_position(nodes)
         used = {source for node in nodes[:end] for source in node.inputs if type(source) is Node}
         crossing = {source for node in nodes[end:] for source in node.inputs if type(source) is Node}

@@ -14,7 +14,7 @@ from arrayx._devices.discovery import backend_of
 from arrayx._engine.evaluate import evaluate
 from arrayx._engine.pending import buffer_node, lock, nbytes, register, wanted_elsewhere
 from arrayx._engine.record import record, record_form
-from arrayx._ir.node import Form, Node, form_of
+from arrayx._ir.node import Form, Node, form_of, new_node
 from arrayx._ir.shapes import Shape
 from arrayx._ir.view import View
 
@@ -31,11 +31,10 @@ class Storage:
     While it has `loans`, others can reach its memory: it keeps its buffer, and no pending node reads it.
     """
 
-    __slots__ = ("loans", "node")
+    __slots__ = ("loans", "node")  # as with `Node`, an `__init__` would double the cost of making one
 
-    def __init__(self, node: Node, loans: tuple[object, ...] = ()) -> None:
-        self.node = node
-        self.loans = loans
+    node: Node
+    loans: tuple[object, ...]
 
 
 class Loan:
@@ -120,17 +119,18 @@ def write(storage: Storage, view: View | None, value: Node) -> None:
             evaluate([_store(storage.node, view, value)])
             return
         # Most of a buffer that is still being read is to change, as in a stencil: fill a new one.
-        fresh = buffer_node(backend.empty(shape, dtype), device)
-        if gaps and nbytes(fresh) < _COPIED_WHOLE_BELOW:
-            gaps = [View.whole(shape)]
-        evaluate([_store(fresh, gap, view_node(storage.node, gap)) for gap in gaps])
-        evaluate([_store(fresh, view, value)])
+        if gaps and form.nbytes < _COPIED_WHOLE_BELOW:
+            count("launches")
+            fresh, gaps = buffer_node(backend.duplicate(storage.node.data), device), []
+        else:
+            fresh = buffer_node(backend.empty(shape, dtype), device)
+        evaluate([_store(fresh, view, value), *[_store(fresh, gap, view_node(storage.node, gap)) for gap in gaps]])
         storage.node = fresh
 
 
 def _store(target: Node, view: View, value: Node) -> Node:
     """It is not registered as pending: if it fails, nothing may run it later."""
-    return Node(_strided_form("store", target.form, view.shape, view.strides), (value, target, view.offset))
+    return new_node(_strided_form("store", target.form, view.shape, view.strides), (value, target, view.offset))
 
 
 def _update(storage: Storage, view: View, value: Node) -> None:

@@ -81,7 +81,7 @@ def inexact(dtype: DType) -> DType:
 
 def accumulator(dtype: DType) -> DType:
     """The default dtype of a sum or product."""
-    return {"b": int64, "i": int64, "u": uint64}.get(dtype.kind, dtype)
+    return dtype if dtype.kind in "fc" else uint64 if dtype.kind == "u" else int64
 
 
 @lru_cache(maxsize=1024, typed=True)

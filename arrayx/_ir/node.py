@@ -41,16 +41,15 @@ class Node:
     - "buffer", once computed. `data` is then a C-ordered backend array that no other node holds.
     """
 
-    __slots__ = ("__weakref__", "ancestry", "data", "form", "inputs", "serial", "spared")
+    # There is no `__init__`, which would double the cost of making one. See `new_node`.
+    __slots__ = ("__weakref__", "ancestry", "bit", "data", "form", "inputs", "spared")
 
-    serial: int  # order of recording
-
-    def __init__(self, form: Form, inputs: tuple[Any, ...], data: Any = None) -> None:
-        self.form = form
-        self.inputs = inputs
-        self.data = data
-        self.ancestry = 0  # one bit for each pending node that this one needs, itself included
-        self.spared = False  # pending: computed once already without being stored; buffer: never to be reused
+    form: Form
+    inputs: tuple[Any, ...]
+    data: Any
+    spared: bool  # pending: computed once already without being stored; buffer: never to be reused
+    ancestry: int  # 0, or the `bit` of each pending node that this one needs, itself included
+    bit: int
 
     @property
     def op(self) -> str:
@@ -75,3 +74,13 @@ class Node:
     def resolve(self, data: Any) -> None:
         """Take the computed value, and let go of the inputs."""
         self.data, self.form, self.inputs, self.ancestry, self.spared = data, self.form.computed, (), 0, False
+
+
+def new_node(form: Form, inputs: tuple[Any, ...], data: Any = None) -> Node:
+    node = Node()
+    node.form = form
+    node.inputs = inputs
+    node.data = data
+    node.spared = False
+    node.ancestry = 0
+    return node

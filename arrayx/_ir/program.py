@@ -1,5 +1,7 @@
 """What the engine hands to a backend: regions, and the kernels that they are split into."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from arrayx._ir.dtypes import DType
@@ -20,12 +22,29 @@ class Step(NamedTuple):
     param: Any
 
 
-class Region(NamedTuple):
+@dataclass(frozen=True)
+class Region:
     """The structure of some pending work. Equal regions share a plan."""
 
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
     spare: tuple[int, ...]  # buffers that nothing will read afterwards
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.steps, self.outputs, self.spare))
+
+    @cached_property
+    def buffers(self) -> list[int]:
+        return [slot for slot, step in enumerate(self.steps) if step.op == "buffer"]
+
+    @cached_property
+    def windows(self) -> list[Step]:
+        """The steps that read or replace a part of their first argument."""
+        return [step for step in self.steps if step.op in ("view", "update")]
 
 
 class Instr(NamedTuple):

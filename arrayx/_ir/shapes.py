@@ -43,8 +43,8 @@ def as_axes(axes: Any, ndim: int, caller: str) -> tuple[int, ...]:
     """Distinct axes counted from the front, in the order given. `None` means all of them."""
     if axes is None:
         return tuple(range(ndim))
-    if type(axes) is int:
-        return (as_axis(axes, ndim, caller),)
+    if type(axes) is int and -ndim <= axes < ndim:
+        return (axes % ndim,)
     found = tuple([as_axis(axis, ndim, caller) for axis in as_ints(axes, caller, "axis")])
     if len(set(found)) < len(found):
         raise ValueError(f"{caller}: expected distinct axes, got {axes}")

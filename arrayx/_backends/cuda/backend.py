@@ -109,6 +109,12 @@ class CudaBackend(MutableBackend):
             buffer.set(np.asarray(host, order="C"))  # cupy.array would turn a lone -0.0 into 0.0
         return buffer
 
+    def duplicate(self, buffer: Buffer) -> Buffer:
+        with self.current():
+            copy = cupy.ndarray(buffer.shape, buffer.dtype)
+            copy.data.copy_from_device_async(buffer.data, buffer.nbytes)
+        return copy
+
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
         with self.current():
             host: np.ndarray = self.window(buffer, view).get()

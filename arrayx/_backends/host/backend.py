@@ -84,6 +84,8 @@ class HostBackend(MutableBackend):
         buffer[...] = host
         return buffer
 
+    duplicate = upload
+
     def release(self) -> None:
         memory.release_pool()
 

@@ -93,7 +93,7 @@ def cast(x: Any, dtype: DType) -> Any:
 
 def reduce(op: str, x: np.ndarray, axes: tuple[int, ...], dtype: DType, keepdims: bool) -> Any:
     if op in INDEX_REDUCTIONS:
-        return _locate(op, x, axes).reshape(reduced_shape(x.shape, axes, keepdims))
+        return _locate(op, x, axes, keepdims)
     if op == "sum" and dtype.kind in "fc" and not _sums_pairwise(x, axes):
         total = x.astype(dtype, copy=False)
         for axis in reversed(axes):
@@ -103,12 +103,12 @@ def reduce(op: str, x: np.ndarray, axes: tuple[int, ...], dtype: DType, keepdims
     return ufunc.reduce(x, axes, dtype, None, keepdims)
 
 
-def _locate(op: str, x: np.ndarray, axes: tuple[int, ...]) -> Any:
+def _locate(op: str, x: np.ndarray, axes: tuple[int, ...], keepdims: bool) -> Any:
     if len(axes) == 1:
-        return getattr(x, op)(axis=axes[0])
+        return getattr(x, op)(axes[0], keepdims=keepdims)
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     rows = x.transpose(*kept, *axes).reshape(-1, prod(x.shape[axis] for axis in axes))
-    return getattr(rows, op)(axis=1)
+    return getattr(rows, op)(axis=1).reshape(reduced_shape(x.shape, axes, keepdims))
 
 
 _SERIAL = 32  # additions in a row; NumPy's pairwise sum does 16

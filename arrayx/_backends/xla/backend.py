@@ -36,7 +36,7 @@ class _RegionProgram:
     def __init__(self, region: Region, recipes: tuple[Recipe, ...], device: Any, shardings: tuple[Any, ...]) -> None:
         self._region, self._recipes, self._device, self._shardings = region, recipes, device, shardings
         steps = region.steps
-        self.buffers = [slot for slot, step in enumerate(steps) if step.op == "buffer"]
+        self.buffers = region.buffers
         self.scalars = [slot for slot, step in enumerate(steps) if step.op == "scalar"]
         starts = [int64] * sum(recipe.start_count for recipe in recipes)
         self.packs = ScalarPacks([*(steps[slot].dtype for slot in self.scalars), *starts])
@@ -278,13 +278,12 @@ class XlaBackend(RegionBackend):
     def _program(self, region: Region, values: Sequence[Any]) -> tuple[_RegionProgram, list[int]]:
         recipes = []
         starts: list[int] = []
-        for step in region.steps:
-            if step.op in ("view", "update"):
-                shape, strides = (step.shape, step.param) if step.op == "view" else step.param
-                base, offset = step.args[:2]
-                whole, view = region.steps[base].shape, View(shape, strides, values[offset])
-                recipe, start = views.recipe(whole, view, self._is_static(whole, view))
-                recipes.append(recipe)
-                starts += start
-        buffers = [value for step, value in zip(region.steps, values) if step.op == "buffer"]
+        for step in region.windows:
+            shape, strides = (step.shape, step.param) if step.op == "view" else step.param
+            base, offset = step.args[:2]
+            whole, view = region.steps[base].shape, View(shape, strides, values[offset])
+            recipe, start = views.recipe(whole, view, self._is_static(whole, view))
+            recipes.append(recipe)
+            starts += start
+        buffers = [values[slot] for slot in region.buffers]
         return _region_program(region, tuple(recipes), self.native, self._shardings(buffers)), starts

@@ -137,7 +137,7 @@ class ScalarPacks:
 
     def pack(self, values: Sequence[Any]) -> list[np.ndarray]:
         """The arrays to pass. Each ends in a 1, which `XlaTarget` needs of the first."""
-        return [np.array([*(values[i] for i in members), 1], dtype) for dtype, members in self._members.items()]
+        return [np.array([values[i] for i in members] + [1], dtype) for dtype, members in self._members.items()]
 
     def unpack(self, packs: Sequence[Any]) -> tuple[list[Any], Any]:
         """Inside a program: the scalars, and a float64 1."""
@@ -229,6 +229,11 @@ class XlaTarget(Target):
 
     def locate(self, op: str, x: Value, order: Value, shape: Shape, axes: tuple[int, ...]) -> tuple[Value, Value]:
         """The extreme of an index reduction, and the least `order` at which it stands."""
+        if not self._on_cpu:  # one pass, which on the CPU would not vectorise
+            start = identity(op, x.dtype), identity("min", order.dtype)
+            found = lax.reduce((broadcast(x.handle, shape), order.handle), start, partial(_better, op), axes)
+            best, at = (lax.reshape(part, reduced_shape(shape, axes, keepdims=True)) for part in found)
+            return Value(self, best, x.dtype), Value(self, at, order.dtype)
         best = self.reduce(INDEX_REDUCTIONS[op], x, shape, axes)
         candidates = self.where((x == best) | self.isnan(x), order, identity("min", order.dtype))
         return best, self.reduce("min", candidates, shape, axes)
@@ -255,6 +260,14 @@ class XlaTarget(Target):
             else:
                 x = _pairwise(combine, [row for piece in (x, *leftovers) for row in _unstacked(piece, axis)])
         return x
+
+
+def _better(op: str, a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+    """Of two values with their positions, the one that an index reduction prefers."""
+    (x, i), (y, j) = a, b
+    tied = (x == y) | ((x != x) & (y != y))
+    first = lax.select(tied, i < j, (x != x) | (x > y if op == "argmax" else x < y))
+    return lax.select(first, x, y), lax.select(first, i, j)
 
 
 def _unstacked(x: Any, axis: int) -> list[Any]:

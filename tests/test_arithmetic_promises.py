@@ -29,6 +29,20 @@ def test_real_arithmetic_matches_numpy_bit_for_bit(device, dtype, size):
             assert_same(expression(xp, *arrays), expression(np, *inputs))
 
 
+@pytest.mark.parametrize("shape", [(4096, 256), (1000, 77)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_arithmetic_fused_with_a_reduction_matches_too(device, dtype, shape):
+    def normalise(m, a, b, c):
+        x = a * b - c * a
+        return m.sqrt(abs(x)) / m.max(x, axis=1, keepdims=True) * b + x
+
+    inputs = np.random.default_rng(0).standard_normal((3, *shape)).astype(dtype)
+    inputs[0, 1, 5] = np.nan
+    if str(device).startswith(("cuda", "xla:gpu")):  # which keep subnormals
+        inputs[0, 2] *= np.finfo(dtype).tiny
+    assert_same(normalise(xp, *map(xp.asarray, inputs)), normalise(np, *inputs))
+
+
 def test_no_rewrite_hides_an_overflow(device):
     x = xp.asarray([900.0, -899.0])
     assert xp.log(xp.exp(x)).tolist() == [np.inf, -np.inf]

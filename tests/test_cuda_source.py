@@ -31,8 +31,8 @@ class Compiler:
 
 
 def compiled(arrays):
-    captured = capture({x._storage.node: None for x in arrays if x._storage.node.data is None})
-    return plan(outline(captured.key).region, Compiler(), False).describe([])
+    key, _ = capture(list({x._storage.node: None for x in arrays if x._storage.node.data is None}))
+    return plan(outline(key).region, Compiler(), False).describe([])
 
 
 @pytest.fixture(autouse=True)
@@ -55,8 +55,8 @@ def test_every_elementwise_op_and_cast(dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_every_reduction(dtype):
-    x = xp.asarray(np.ones((64, 64), dtype))
-    for axis, arrangement in ((0, "columns"), (1, "rows")):
+    for length, axis, arrangement in ((64, 0, "columns"), (64, 1, "rows"), (1024, 1, "rows")):
+        x = xp.asarray(np.ones((64, length), dtype))
         results = [function(x, axis=axis, dtype=dtype) for function in (xp.sum, xp.prod)]
         results += [function(x, axis=axis) for function in (xp.max, xp.min, xp.argmax, xp.argmin) if dtype.kind != "c"]
         assert [found for found, _ in compiled(results)] == [arrangement]

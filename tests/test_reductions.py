@@ -50,6 +50,20 @@ def test_reduce_then_broadcast(device, shape, axis):
         assert_close(x, expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("length", [2, 3, 12, 100, 255, 257, 512, 516, 2047, 2049, 4096, 4100])
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+def test_rows_around_the_length_that_registers_hold(device, dtype, length):
+    def results(m, x, weights):
+        centred = x - m.min(x, axis=1, keepdims=True)
+        scaled = (centred - m.max(centred * weights, axis=1, keepdims=True)) * weights + x
+        return scaled, m.argmax(x[:, ::-1] * 2, axis=1), m.sum(x[:, None, :] * x[:3], axis=2)
+
+    rng = np.random.default_rng(4)
+    a, weights = rng.integers(-5, 5, (37, length)).astype(dtype), rng.integers(1, 4, length).astype(dtype)
+    for x, expected in zip(results(xp, xp.asarray(a), xp.asarray(weights)), results(np, a, weights)):
+        assert_same(x, expected)
+
+
 def test_a_reduction_broadcast_along_the_other_axis(device):
     a = np.arange(90_000.0).reshape(300, 300)
     x = xp.asarray(a)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._api import access, dispatch, indexing, placement, shortcuts, statistical, views
+from arrayx._api import access, dispatch, indexing, joining, placement, statistical, views
 from arrayx._api.array import Array, Axes
 from arrayx._ir import dtypes
 from arrayx._ir.shapes import Shape, as_axes, as_axis, as_ints, as_shape, broadcast, broadcasts_to
@@ -41,7 +41,7 @@ def _gathered(caller: str, arrays: Sequence[Array]) -> list[Array]:
 
 def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     """Join arrays along an existing axis. `axis=None` flattens them first."""
-    if (small := shortcuts.joined(np.concatenate, arrays, axis)) is not None:
+    if (small := joining.by_numpy(np.concatenate, arrays, axis)) is not None:
         return small
     parts = _gathered("concat", arrays)
     if axis is None:
@@ -56,7 +56,7 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
             )
     dtype = dtypes.promote(*{x.dtype for x in parts})
     if filled := [dispatch.cast(x, dtype) for x in parts if x.size]:
-        return dispatch.call("concat", *filled, axis=axis)[0]
+        return joining.join("concat", filled, axis)
     return dispatch.empty((*before, sum(x.shape[axis] for x in parts), *after), dtype, dispatch.place_of(first))
 
 
@@ -161,7 +161,7 @@ def squeeze(x: Array, /, axis: Axes = None) -> Array:
 
 def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
-    if (small := shortcuts.joined(np.stack, arrays, axis)) is not None:
+    if (small := joining.by_numpy(np.stack, arrays, axis)) is not None:
         return small
     parts = _gathered("stack", arrays)
     if len(shapes := {x.shape for x in parts}) > 1:
@@ -170,7 +170,7 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     dtype = dtypes.promote(*{x.dtype for x in parts})
     if 0 in shape:
         return dispatch.empty((*shape[:axis], len(parts), *shape[axis:]), dtype, dispatch.place_of(parts[0]))
-    return dispatch.call("stack", *[dispatch.cast(x, dtype) for x in parts], axis=axis)[0]
+    return joining.join("stack", [dispatch.cast(x, dtype) for x in parts], axis)
 
 
 def tile(x: Array, repetitions: tuple[int, ...], /) -> Array:

@@ -5,7 +5,7 @@ whole operation, which is why these functions repeat a few lines instead of shar
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from itertools import count
 from math import prod
@@ -212,22 +212,3 @@ def in_place(op: str, target: Any, other: Any) -> Array:
     if not placement.is_operand(other):
         return NotImplemented  # type: ignore[no-any-return]
     return writing.update(op, x, binary(op, x, writing.beside(op, x, other)))
-
-
-def joined(function: Callable[..., np.ndarray], arrays: Sequence[Any], axis: Any) -> Array | None:
-    """NumPy's `concatenate` or `stack`, if the arrays and the result are small and on `cpu`, and all is well."""
-    if type(arrays) not in (list, tuple):
-        return None
-    values, size, committed = [], 0, False
-    for x in arrays:
-        if type(x) is not Array or x._host is None or x._form.dtype is not arrays[0]._form.dtype:
-            return None
-        values.append(x._host)
-        size += x._form.size
-        committed = committed or x._committed
-    if size >= FUSE_FROM or not current().shortcut:
-        return None
-    try:
-        return access.from_host(_asarray(function(values, axis), None, "C"), committed)
-    except (ValueError, TypeError):
-        return None

@@ -121,11 +121,18 @@ def write(storage: Storage, view: View | None, value: Node) -> None:
         # Most of a buffer that is still being read is to change, as in a stencil: fill a new one.
         if gaps and form.nbytes < _COPIED_WHOLE_BELOW:
             count("launches")
-            fresh, gaps = buffer_node(backend.duplicate(storage.node.data), device), []
+            fresh = buffer_node(backend.duplicate(storage.node.data), device)
+            evaluate([_store(fresh, view, value)])
         else:
-            fresh = buffer_node(backend.empty(shape, dtype), device)
-        evaluate([_store(fresh, view, value), *[_store(fresh, gap, view_node(storage.node, gap)) for gap in gaps]])
+            fresh = assembled(form, [(view, value), *[(gap, view_node(storage.node, gap)) for gap in gaps]])
         storage.node = fresh
+
+
+def assembled(form: Form, parts: Sequence[tuple[View, Node]]) -> Node:
+    """A new buffer of a mutable backend. Each value is computed straight into its view, and these cover it."""
+    fresh = buffer_node(backend_of(form.device).empty(form.shape, form.dtype), form.device)
+    evaluate([_store(fresh, view, value) for view, value in parts])
+    return fresh
 
 
 def _store(target: Node, view: View, value: Node) -> Node:

@@ -1,7 +1,8 @@
 """How a kernel's index space is spread over threads. Nothing here needs a GPU.
 
 There are three arrangements. "map" has no reduction. In "rows", neighbouring threads share one
-output and read along the reduced axes. In "columns", they own neighbouring outputs.
+output and read along the reduced axes. In "columns", they own neighbouring outputs. Short
+rows are held in registers, so that a second pass over them loads and computes nothing again.
 """
 
 from math import prod
@@ -16,6 +17,7 @@ from arrayx._ir.shapes import Shape
 
 BLOCK = 256
 PER_THREAD = 4  # elements of a "map"
+LONG_BODY = 40  # instructions, from which unrolling costs more compile time than it gains
 PARTIAL_BYTES = 16  # room for any partial result
 
 # Threads that keep a large GPU busy. A constant, so that sums have the same bits on every card.
@@ -40,6 +42,7 @@ class Layout(NamedTuple):
     stores: tuple[int, ...]
     width: int  # elements that a thread moves at once
     wide: bool  # whether indices need 64 bits
+    held: int  # the most steps that a thread takes along a short row; 0 for other kernels
 
 
 class Launch(NamedTuple):
@@ -124,7 +127,8 @@ class Arranged:
 
     def _choose_width(self) -> int:
         accesses = self.kernel.loads + self.kernel.stores
-        width = min(4, 16 // max(access.dtype.itemsize for access in accesses))
+        moving = [access.dtype.itemsize for access in accesses if self._along(access.strides)[self._inner]]
+        width = min(4, 16 // max(moving, default=4))
         for access in accesses:
             strides = self._along(access.strides)
             if strides[self._inner] == 1 and any(s % width for a, s in enumerate(strides) if a != self._inner):
@@ -147,7 +151,14 @@ class Arranged:
             tuple(self._walk_of[store.strides] for store in kernel.stores),
             width,
             max(self._outputs, self._items, *reach) >= (1 << 31) - (1 << 24),
+            self._held_steps(width),
         )
+
+    def _held_steps(self, width: int) -> int:
+        if self._arrangement != "rows" or len(self.kernel.body) >= LONG_BODY or len(self.kernel.loads) > 4:
+            return 0
+        steps = min(8, 16 // width)  # 16 elements of each value leave registers for enough threads
+        return steps if self._items <= steps * width * (BLOCK if self._whole_rows else 32) else 0
 
     def launches(self, layout: Layout) -> tuple[list[Launch], int]:
         """The launches (a second one finishes split reductions), and the bytes of scratch that they share."""
@@ -161,7 +172,9 @@ class Arranged:
             return [Launch(grid, self._geometry(layout, 0, outputs, 1, 1, 0))], 0
         lanes = self._lanes(outputs, items)
         splits = 1
-        if not self._whole_rows and items > 16 * lanes:
+        if layout.held:
+            lanes = max(lanes, _power_of_two_below(2 * _ceil(items, layout.held) - 1))
+        elif not self._whole_rows and items > 16 * lanes:
             for_speed = min(_ENOUGH_THREADS // max(outputs * lanes, BLOCK), items // (4 * lanes))
             splits = min(max(for_speed, _ceil(items, _MOST_STEPS * lanes)), _MOST_SPLITS)
         chunk = _ceil(_ceil(items, splits), lanes) * lanes

@@ -5,7 +5,16 @@ from contextlib import contextmanager
 from importlib.resources import files
 
 from arrayx._backends.cuda.expressions import C_TYPES, CudaTarget
-from arrayx._backends.cuda.layout import BLOCK, PARTIAL_BYTES, PER_THREAD, Layout, geometry_names, phases, scalar_order
+from arrayx._backends.cuda.layout import (
+    BLOCK,
+    LONG_BODY,
+    PARTIAL_BYTES,
+    PER_THREAD,
+    Layout,
+    geometry_names,
+    phases,
+    scalar_order,
+)
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
 
@@ -19,8 +28,8 @@ def prelude() -> str:
 
 def generate(layout: Layout) -> str:
     """The kernel. Its one argument holds the scalars, the loads, the stores, scratch and the geometry."""
-    writer = _MapWriter(layout) if layout.arrangement == "map" else _ReductionWriter(layout)
-    return writer.source()
+    writer = _MapWriter if layout.arrangement == "map" else _ShortRowWriter if layout.held else _ReductionWriter
+    return writer(layout).source()
 
 
 class _Writer:
@@ -198,10 +207,12 @@ class _ReductionWriter(_Writer):
         passes = max([*self.phase, *(self.phase[layout.results[k]] + 1 for k in stores)])
         for number in range(1, passes + 1):
             active = [k for k in self.reductions if self.phase[k] == number]
-            if passes == 1:
+            if passes == 1 and not layout.held:
                 with self.block("if (g.finishing)"):
                     self.gather_partials()
-            with self.block("else" if passes == 1 else ""):
+                with self.block("else"):
+                    self.write_pass(active, stores)
+            else:
                 self.write_pass(active, stores if number == passes else [])
             for k in active:
                 with self.unrolled("j", self.owned):
@@ -211,10 +222,11 @@ class _ReductionWriter(_Writer):
                 self.hoist()
         self.line("if (lane != 0 || !live) return;")
         with self.unrolled("j", self.owned):
-            with self.block("if (gridDim.y > 1)"):
-                for k in self.reductions:
-                    self.line(f"{self.partial(k, 'gridDim.y', 'blockIdx.y')} = total{k}[j];")
-                self.line("continue;")
+            if not layout.held:
+                with self.block("if (gridDim.y > 1)"):
+                    for k in self.reductions:
+                        self.line(f"{self.partial(k, 'gridDim.y', 'blockIdx.y')} = total{k}[j];")
+                    self.line("continue;")
             rest = [k for k in range(len(layout.stores)) if k not in stores]
             along = "j" if self.columns else ""
             names = self.compute([layout.results[k] for k in rest], self.finished, along)
@@ -233,8 +245,10 @@ class _ReductionWriter(_Writer):
             self.line("const I group = (I)blockIdx.x * groups + (threadIdx.x >> bits);")
         self.line("const bool live = group < (I)g.outputs;")
         self.line(f"const I output = (live ? group : 0) * {self.owned};")
-        self.line("const I begin = (I)blockIdx.y * (I)g.chunk;")
-        self.line("const I share = min((I)g.chunk, (I)g.items - begin);")
+        if self.layout.held:
+            self.line("const I share = (I)g.items;")
+        else:
+            self.line("const I begin = (I)blockIdx.y * (I)g.chunk, share = min((I)g.chunk, (I)g.items - begin);")
         self.line("const I steps = live ? (share - lane + lanes - 1) >> bits : 0;")
         self.coordinates("output", self.kept_axes)
 
@@ -271,7 +285,7 @@ class _ReductionWriter(_Writer):
             for k in active:
                 self.declare_state(k, "run")
             self.line(f"const int count = min((I){_RUN}, steps - done);")
-            self.line(f"#pragma unroll {4 if len(self.body) < 40 else 1}")
+            self.line(f"#pragma unroll {4 if len(self.body) < LONG_BODY else 1}")
             with self.block("for (int step = 0; step < count; ++step)"):
                 self.line("const I item = begin + lane + ((done + step) << bits);")
                 yield
@@ -284,24 +298,34 @@ class _ReductionWriter(_Writer):
             for k in self.reductions:
                 self.line(f"run{k}[j] = combine{k}(run{k}[j], {self.partial(k, 'g.items', 'item')});")
 
-    def write_pass(self, active: list[int], stores: list[int]) -> None:
+    def find_item(self) -> None:
         layout = self.layout
-        inputs = [self.body[k].args[0] for k in active]
+        self.line(f"const I position = item * {1 if self.columns else layout.width};")
+        self.coordinates("position", range(layout.kept, layout.kept + layout.reduced))
+
+    def work_of(self, active: list[int], stores: list[int], known: dict[int, str]) -> list[int]:
+        """The instructions that a pass computes for each element."""
+        return self.needed([self.body[k].args[0] for k in active] + [self.layout.results[k] for k in stores], known)
+
+    def accumulate(self, active: list[int], names: dict[int, str], into: str) -> None:
+        for k in active:
+            value = names[self.body[k].args[0]]
+            if self.body[k].op in INDEX_REDUCTIONS:
+                value = f"State{k}{{{value}, position{'' if self.columns else ' + j'}}}"
+            self.line(f"{into}{k}[{self.own}] = combine{k}({into}{k}[{self.own}], {value});")
+
+    def write_pass(self, active: list[int], stores: list[int]) -> None:
+        known = dict(self.finished)
+        work = self.work_of(active, stores, known)
         with self.stepping(active):
-            self.line(f"const I position = item * {1 if self.columns else layout.width};")
-            self.coordinates("position", range(layout.kept, layout.kept + layout.reduced))
-            known = dict(self.finished)
-            for k in self.needed(inputs + [layout.results[k] for k in stores], known):
+            self.find_item()
+            for k in work:
                 if self.body[k].op == "load":
                     self.line(f"{self.pack_type(k)} x{k};")
                     self.load_pack(k, f"x{k}")
                     known[k] = f"x{k}.v[j]"
-            with self.elements(inputs, stores, known) as names:
-                for k, source in zip(active, inputs, strict=True):
-                    value = names[source]
-                    if self.body[k].op in INDEX_REDUCTIONS:
-                        value = f"State{k}{{{value}, position{'' if self.columns else ' + j'}}}"
-                    self.line(f"run{k}[{self.own}] = combine{k}(run{k}[{self.own}], {value});")
+            with self.elements(work, stores, known) as names:
+                self.accumulate(active, names, "run")
 
     def hoist(self) -> None:
         """Compute, between passes, the values that are now fixed for the whole row."""
@@ -313,3 +337,36 @@ class _ReductionWriter(_Writer):
             elif instr.op not in REDUCTIONS and fixed.issuperset(instr.args):
                 fixed.add(k)
         self.finished = self.compute(fixed, self.finished, "")
+
+
+class _ShortRowWriter(_ReductionWriter):
+    """Keeps each value of a row in `x<k>`. The compiler drops those that no later pass reads."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        self.held: dict[int, str] = {}
+
+    @contextmanager
+    def each_step(self) -> Iterator[None]:
+        with self.unrolled("u", self.layout.held):
+            self.line("if (u >= steps) break;")
+            self.line("const I item = lane + (u << bits);")
+            self.find_item()
+            yield
+
+    def write_pass(self, active: list[int], stores: list[int]) -> None:
+        known = self.held | self.finished
+        work = self.work_of(active, stores, known)
+        loads = [k for k in work if self.body[k].op == "load"]
+        places = {k: f"x{k}[u].v[j]" for k in work}
+        for k in work:
+            self.line(f"{self.pack_type(k)} x{k}[{self.layout.held}];")
+        with self.each_step():  # all loads first, so that they are in flight together
+            for k in loads:
+                self.load_pack(k, f"x{k}[u]")
+        with self.each_step(), self.elements(work, stores, known | {k: places[k] for k in loads}) as names:
+            self.accumulate(active, names, "total")
+            for k in work:
+                if k not in loads:
+                    self.line(f"{places[k]} = {names[k]};")
+        self.held |= places

@@ -84,7 +84,8 @@ class HostBackend(MutableBackend):
         buffer[...] = host
         return buffer
 
-    duplicate = upload
+    def duplicate(self, buffer: Buffer) -> Buffer:
+        return self.upload(buffer)
 
     def release(self) -> None:
         memory.release_pool()

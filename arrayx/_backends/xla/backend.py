@@ -1,122 +1,30 @@
 """The backend of the `xla:*` devices: every region and library call is one XLA program."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property, lru_cache, partial
-from math import prod
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
 
 from arrayx._backends import library, processes
 from arrayx._backends.base import Buffer, Operand, RegionBackend
 from arrayx._backends.host import memory
 from arrayx._backends.xla import runtime, views
 from arrayx._backends.xla.library import XlaLibrary
-from arrayx._backends.xla.lowering import INEXACT_PASSES, ScalarPacks, XlaTarget, broadcast, positions
-from arrayx._backends.xla.mesh_lowering import MeshTarget
+from arrayx._backends.xla.regions import RegionProgram
 from arrayx._backends.xla.views import Recipe
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType, int64
-from arrayx._ir.formulas import Value
-from arrayx._ir.ops import REDUCTIONS
 from arrayx._ir.program import Region
-from arrayx._ir.shapes import Shape, c_strides
-from arrayx._ir.sharding import Spec, default_spec
+from arrayx._ir.shapes import Shape
 from arrayx._ir.view import View
 
 _LIBRARY = XlaLibrary()
 _SURELY_FREE = 1 << 20  # bytes
 
 
-class _RegionProgram:
-    """A region with the recipes of its views: all that is fixed in a compiled program."""
-
-    def __init__(self, region: Region, recipes: tuple[Recipe, ...], device: Any, shardings: tuple[Any, ...]) -> None:
-        self._region, self._recipes, self._device, self._shardings = region, recipes, device, shardings
-        steps = region.steps
-        self.buffers = region.buffers
-        self.scalars = [slot for slot, step in enumerate(steps) if step.op == "scalar"]
-        starts = [int64] * sum(recipe.start_count for recipe in recipes)
-        self.packs = ScalarPacks([*(steps[slot].dtype for slot in self.scalars), *starts])
-
-    def lower(self) -> Any:
-        steps = self._region.steps
-        unclaimed = [(steps[slot].shape, steps[slot].dtype) for slot in self._region.outputs]
-        inputs = [(steps[slot].shape, steps[slot].dtype) for slot in self.buffers]
-        donated = []
-        for position, slot in enumerate(self.buffers):
-            if slot in self._region.spare and inputs[position] in unclaimed:
-                unclaimed.remove(inputs[position])
-                donated.append(position)
-        return runtime.lower(self._trace, inputs + self.packs.specs, self._device, donated, self._shardings)
-
-    @cached_property
-    def executable(self) -> runtime.Program:
-        return runtime.compiled(
-            (self._region, self._recipes, self._shardings), self.lower, self._device, INEXACT_PASSES
-        )
-
-    @cached_property
-    def fresh_bytes(self) -> int:
-        """What a run allocates on each device."""
-        usage = self.executable.memory_analysis()  # type: ignore[attr-defined]
-        return int(usage.output_size_in_bytes - usage.alias_size_in_bytes + usage.temp_size_in_bytes)
-
-    def _trace(self, *args: Any) -> tuple[Any, ...]:
-        steps = self._region.steps
-        unpacked, one = self.packs.unpack(args[len(self.buffers) :])
-        on_mesh = runtime.is_mesh(self._device)
-        m = (MeshTarget if on_mesh else XlaTarget)(runtime.members(self._device)[0].platform, one)
-        buffers, scalars, recipes = iter(args), iter(unpacked), iter(self._recipes)
-        starts = iter(unpacked[len(self.scalars) :])
-        values: list[Any] = []
-        for step in steps:
-            inputs = [values[slot] for slot in step.args]
-            if step.op in ("buffer", "scalar"):
-                handle = next(buffers if step.op == "buffer" else scalars)
-            elif step.op == "offset":
-                handle = None
-            elif step.op == "iota":
-                handle = positions(step.shape, c_strides(step.shape))
-            elif step.op in ("view", "update"):
-                recipe = next(recipes)
-                place = inputs[0].handle, recipe, [next(starts) for _ in range(recipe.start_count)]
-                if step.op == "view":
-                    handle = views.read(*place)
-                else:
-                    handle = views.write(*place, broadcast(inputs[2].handle, recipe.view.shape))
-            elif step.op == "layout":
-                handle = self._constrained(inputs[0].handle, step.param)
-            elif step.op in REDUCTIONS:
-                reduced = m.reduce(step.op, inputs[0], steps[step.args[0]].shape, step.param)
-                handle = lax.reshape(reduced.handle, step.shape)
-            else:
-                handle = broadcast(m.instruction(step.op, step.dtype, inputs, step.param).handle, step.shape)
-            values.append(Value(m, handle, step.dtype))
-        results = {slot: values[slot].handle for slot in self._region.outputs}
-        return tuple(self._laid_out(results) if on_mesh else results.values())
-
-    def _laid_out(self, results: dict[int, Any]) -> list[Any]:
-        """Split the results that have no split input to take a layout from, which XLA would replicate."""
-        split = iter([not sharding.is_fully_replicated for sharding in self._shardings])
-        steps = self._region.steps
-        guided: list[bool] = []
-        for step in steps:
-            guided.append(
-                next(split) if step.op == "buffer" else step.op == "layout" or any(guided[a] for a in step.args)
-            )
-        for slot in results:
-            if not guided[slot] and all(prod(steps[b].shape) < prod(steps[slot].shape) for b in self.buffers):
-                results[slot] = self._constrained(results[slot], default_spec(self._device, steps[slot].shape))
-        return list(results.values())
-
-    def _constrained(self, handle: Any, spec: Spec) -> Any:
-        return lax.with_sharding_constraint(handle, runtime.named(self._device, spec))  # type: ignore[no-untyped-call]
-
-
-_region_program = lru_cache(maxsize=1024)(_RegionProgram)
+_region_program = lru_cache(maxsize=1024)(RegionProgram)
 
 # A library call's operand: the buffer's shape and dtype, and how to read it.
 _Source = tuple[Shape, DType, Recipe | None]
@@ -275,7 +183,7 @@ class XlaBackend(RegionBackend):
     def _argument(self, pack: np.ndarray) -> Any:
         return pack if self._on_cpu else _resident(pack.tobytes(), pack.dtype, self.native)
 
-    def _program(self, region: Region, values: Sequence[Any]) -> tuple[_RegionProgram, list[int]]:
+    def _program(self, region: Region, values: Sequence[Any]) -> tuple[RegionProgram, list[int]]:
         recipes = []
         starts: list[int] = []
         for step in region.windows:

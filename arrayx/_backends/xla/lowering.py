@@ -216,24 +216,25 @@ class XlaTarget(Target):
         handle = lax.cond(needed, lambda: self.where(condition, rare(), usual()).handle, lambda: usual().handle)
         return Value(self, handle, float64)
 
-    def reduce(self, op: str, x: Value, shape: Shape, axes: tuple[int, ...]) -> Value:
-        """Reduce `x`, broadcast to `shape`, keeping the axes."""
+    def reduce(self, op: str, x: Value, shape: Shape, axes: tuple[int, ...], keepdims: bool = True) -> Value:
+        """Reduce `x`, broadcast to `shape`."""
         if op in INDEX_REDUCTIONS:
             lengths = c_strides(tuple(shape[axis] for axis in axes))
             order = positions(shape, [lengths[axes.index(a)] if a in axes else 0 for a in range(len(shape))])
-            return self.locate(op, x, Value(self, order, dtypes.int64), shape, axes)[1]
-        if op == "sum" and x.dtype.kind == "c":
-            return self.complex(*(self.reduce(op, part, shape, axes) for part in (self.real(x), self.imag(x))))
-        folded = self._fold(op, broadcast(x.handle, shape), axes)
-        return Value(self, lax.reshape(folded, reduced_shape(shape, axes, keepdims=True)), x.dtype)
+            result = self.locate(op, x, Value(self, order, dtypes.int64), shape, axes)[1]
+        elif op == "sum" and x.dtype.kind == "c":
+            result = self.complex(*(self.reduce(op, part, shape, axes) for part in (self.real(x), self.imag(x))))
+        else:
+            result = Value(self, self._fold(op, broadcast(x.handle, shape), axes), x.dtype)
+        return Value(self, lax.reshape(result.handle, reduced_shape(shape, axes, keepdims)), result.dtype)
 
     def locate(self, op: str, x: Value, order: Value, shape: Shape, axes: tuple[int, ...]) -> tuple[Value, Value]:
         """The extreme of an index reduction, and the least `order` at which it stands."""
         if not self._on_cpu:  # one pass, which on the CPU would not vectorise
             start = identity(op, x.dtype), identity("min", order.dtype)
             found = lax.reduce((broadcast(x.handle, shape), order.handle), start, partial(_better, op), axes)
-            best, at = (lax.reshape(part, reduced_shape(shape, axes, keepdims=True)) for part in found)
-            return Value(self, best, x.dtype), Value(self, at, order.dtype)
+            extreme, at = (lax.reshape(part, reduced_shape(shape, axes, keepdims=True)) for part in found)
+            return Value(self, extreme, x.dtype), Value(self, at, order.dtype)
         best = self.reduce(INDEX_REDUCTIONS[op], x, shape, axes)
         candidates = self.where((x == best) | self.isnan(x), order, identity("min", order.dtype))
         return best, self.reduce("min", candidates, shape, axes)

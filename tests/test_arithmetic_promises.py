@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from tests.helpers import assert_same, host
+from tests.helpers import DEVICES, assert_same, host
 
 EXPRESSIONS = [
     lambda m, a, b, c: a * b - c * a,
@@ -41,6 +41,18 @@ def test_arithmetic_fused_with_a_reduction_matches_too(device, dtype, shape):
     if str(device).startswith(("cuda", "xla:gpu")):  # which keep subnormals
         inputs[0, 2] *= np.finfo(dtype).tiny
     assert_same(normalise(xp, *map(xp.asarray, inputs)), normalise(np, *inputs))
+
+
+@pytest.mark.parametrize("name", [name for name in DEVICES if name.startswith(("cuda", "xla:gpu"))])
+def test_float32_quotients_of_every_magnitude_on_a_gpu(name):
+    rng = np.random.default_rng(3)
+    a, b = rng.integers(0, 2**32, (2, 2**22), np.uint32).view(np.float32)
+    odd, even = 2 * rng.integers(0, 2**11, 2**16) + 1, 2 * rng.integers(1, 2**11, 2**16)
+    ties = np.float32(odd * even * 2.0**-150), np.float32(even)  # halfway between two subnormals
+    special = np.float32([0, -0.0, 1, 3, np.inf, -np.inf, np.nan, 1e-45, 3.4e38])
+    for x, y in ((a, b), ties, (a, np.float32(6)), (special[:, None], special)):
+        with np.errstate(all="ignore"):
+            assert_same(xp.asarray(x, device=name) / xp.asarray(y, device=name), x / y)
 
 
 def test_no_rewrite_hides_an_overflow(device):

@@ -1,12 +1,12 @@
 """Handing memory to other libraries. `cpu` and `cuda` lend theirs; `xla` devices give snapshots."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from arrayx._api import access, dispatch
 from arrayx._api.array import Array
+from arrayx._backends.host import memory
 from arrayx._devices.discovery import backend_of
 from arrayx._engine.storage import Loan, pin
 from arrayx._ir.device import CPU, Device, Mesh, is_gpu
@@ -28,12 +28,9 @@ def lent_numpy(x: Array) -> np.ndarray:
     values = access.to_numpy(x)
     if x._host is not None or x.size == 0:
         return values.view()
-    loan = Loan(x._storage)
-    interface = _window(x).__array_interface__
-    loan.__array_interface__ = interface | {
-        "data": (interface["data"][0], interface["data"][1] or not access.is_writable(x))
-    }
-    return np.asarray(loan)
+    loan = Loan(x._storage)  # which may move the array
+    values = _window(x)
+    return memory.aliased(values, loan, values.flags.writeable and access.is_writable(x))
 
 
 def _host_copy(x: Array, implicit: bool) -> np.ndarray:
@@ -89,9 +86,7 @@ def _immutable_capsule(x: Array, stream: Any, max_version: Any) -> Any:
     if not is_gpu(x.device):
         values = access.to_numpy(x)
         if max_version is None:  # a legacy capsule cannot say read-only, so NumPy makes one only of writable memory
-            interface = values.__array_interface__
-            interface["data"] = interface["data"][0], False
-            values = np.asarray(SimpleNamespace(owner=values, __array_interface__=interface))
+            values = memory.aliased(values, buffer, writable=True)
         return values.__dlpack__(max_version=max_version)
     if view is not None:
         raise BufferError(f"__dlpack__: copy=False, but a view on {x.device} is exported as a copy")

@@ -74,7 +74,7 @@ def searchsorted(
     dtype = data_types.result_type(
         ordered, x2 if type(x2) in (float, complex) or ordered.dtype.kind in "fc" and type(x2) is int else values
     )
-    if ordered.device._kind == "cuda" and dtype.kind in "fc":  # CuPy would compare float32 subnormals as zero
+    if ordered.device._kind == "cuda" and dtype.kind in "fc":  # CuPy's kernels read float32 subnormals as zero
         dtype = dtypes.promote(dtype, dtypes.float64)
     return dispatch.call("searchsorted", dispatch.cast(ordered, dtype), dispatch.cast(values, dtype), side=side)[0]
 

@@ -2,23 +2,33 @@
 
 import os
 
-_owner: int | None = None  # the process that started XLA's threads
+_started = False  # whether XLA has started its threads, here or in a parent
+_orphaned = False  # whether that was in a parent
 joined = False  # whether this process is one of several that share their XLA devices
+
+
+def _after_fork() -> None:
+    global _orphaned
+    _orphaned = _started
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def xla_usable() -> bool:
     """False in a child forked after XLA started: it has none of XLA's threads, and a call would hang."""
-    return _owner in (None, os.getpid())
+    return not _orphaned
 
 
 def claim_xla() -> None:
-    global _owner
-    if not xla_usable():
+    global _started
+    if _orphaned:
         raise RuntimeError(
             "XLA cannot run in a process forked after it started; use the 'cpu' device here, "
             "or start processes with multiprocessing.get_context('spawn')"
         )
-    _owner = os.getpid()
+    _started = True
 
 
 def cpu_device_count() -> int:

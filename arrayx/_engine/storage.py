@@ -40,8 +40,6 @@ class Storage:
 class Loan:
     """Keeps a storage's memory in place for as long as it lives."""
 
-    __array_interface__: dict[str, Any]
-
     def __init__(self, storage: Storage) -> None:
         self._storage, self._token = storage, object()
         with lock:

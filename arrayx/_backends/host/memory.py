@@ -5,6 +5,7 @@ import sys
 import weakref
 from collections import deque
 from math import prod
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,12 @@ def capacity() -> int:
 def address(array: np.ndarray) -> int:
     pointer: int = array.__array_interface__["data"][0]
     return pointer
+
+
+def aliased(array: np.ndarray, owner: object, writable: bool) -> np.ndarray:
+    """An array on the same memory, writable or not whatever `array` is. It and its views keep `owner` alive."""
+    interface = array.__array_interface__ | {"data": (address(array), not writable)}
+    return np.asarray(SimpleNamespace(owners=(array, owner), __array_interface__=interface))
 
 
 def allocate(shape: Shape, dtype: DType) -> np.ndarray:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from arrayx._backends.base import Backend, Buffer
+from arrayx._backends.host import memory
 from arrayx._backends.xla import runtime
 from arrayx._backends.xla.lowering import INEXACT_PASSES
 from arrayx._config.counters import count
@@ -54,16 +55,12 @@ def _program(
 class _Owner:
     """Keeps alive an XLA result that nothing else refers to, whose memory is therefore ours to write."""
 
-    __array_interface__: dict[str, Any]
-
     def __init__(self, result: Any) -> None:
         self.result = result
 
 
 def _to_numpy(result: Any) -> np.ndarray:
-    owner, interface = _Owner(result), np.asarray(result).__array_interface__
-    owner.__array_interface__ = interface | {"data": (result.unsafe_buffer_pointer(), False)}
-    return np.asarray(owner)
+    return memory.aliased(np.asarray(result), result, writable=True)
 
 
 def _from_cupy(buffer: Buffer, home: Any) -> Any:

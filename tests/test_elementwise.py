@@ -200,3 +200,15 @@ def test_where_takes_python_scalars_in_the_dtype_of_the_array(device):
     assert_same(xp.where(mask, x, 1e300), np.array([1, np.inf], np.float32))
     with pytest.raises(OverflowError):
         xp.where(mask, xp.astype(x, xp.int8), 300)
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_float32_sines_near_every_kind_of_zero(device, name):
+    """The floats nearest to multiples of pi / 2 lose the most digits when whole turns are taken off."""
+    multiples = np.arange(1, 2**17) * (np.pi / 2)
+    hardest = [float.fromhex(x) for x in ("0x1.f37c8ap+95", "0x1.47d0fep+34", "0x1.f9cbe2p+7", "0x1.32ede2p+85")]
+    a = np.concatenate([multiples, hardest, 2.0 ** np.arange(-126, 128), [np.finfo(np.float32).max]]).astype(np.float32)
+    for x in (a, -a):
+        np.testing.assert_array_max_ulp(
+            host(getattr(xp, name)(xp.asarray(x))), getattr(np, name)(np.float64(x)), 4, x.dtype
+        )

@@ -1,6 +1,6 @@
-"""Real functions that XLA lacks, computes to worse than 4 ulp, or leaves to scalar code on the CPU.
+"""Real functions that XLA lacks, computes to worse than 4 ulp, or leaves to scalar code.
 
-All but `exp` work in float64 and round once to float32.
+Most work in float64 and round once to float32.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,12 +8,13 @@ from math import comb, exp, factorial, inf, log, nan, pi, sqrt
 
 from numpy.polynomial import Chebyshev, Polynomial
 
-from arrayx._ir.dtypes import float64, int64
+from arrayx._ir.dtypes import float32, float64, int32, int64, uint64
 from arrayx._ir.formulas import Formulas, Target, Value
 from arrayx._ir.formulas.real_ops import bits_of
 
 accurate = Formulas()  # for every platform
 vectorised = Formulas()  # for the CPU
+unrolled = Formulas()  # for accelerators
 
 # Constants in pieces whose leading parts are short enough to multiply by an exponent or a quadrant exactly.
 _LN2 = float.fromhex("0x1.62e42fee00000p-1"), float.fromhex("0x1.a39ef35793c76p-33")
@@ -23,6 +24,7 @@ _HALF_PI = tuple(
 )
 _HALF_PI_TAIL = 6.123233995736766e-17  # what the float `pi / 2` lacks
 _LARGEST_REDUCIBLE = 2.0**20
+_TWO_OVER_PI = 0xA2F9836E_4E441529_FC2757D1_F534DDC0_DB629599_3C439041_FE5163AB  # times 2**224
 
 
 def _widened(table: Formulas, op: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
@@ -47,13 +49,6 @@ _ASIN = _economised([comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(1, 36)],
 _ATAN = _economised([(-1) ** k / (2 * k + 1) for k in range(1, 30)], 0.172, 12)
 
 
-def _horner(m: Target, z: Value, coefficients: Sequence[float]) -> Value:
-    result = m.constant(coefficients[-1], z.dtype)
-    for coefficient in reversed(coefficients[:-1]):
-        result = m.native("multiply", result, z) + coefficient  # free to contract to an FMA
-    return result
-
-
 def _log_parts(m: Target, x: Value) -> tuple[Value, Value]:
     """(e, log(f)), where x = f * 2**e and f is near 1."""
     tiny = x < 2.0**-1000
@@ -62,7 +57,7 @@ def _log_parts(m: Target, x: Value) -> tuple[Value, Value]:
     f = (bits - (exponent << 52)).bitcast(float64) - 1
     s = f / (2 + f)
     z, half_square = s * s, 0.5 * f * f
-    fraction = f - (half_square - s * (half_square + z * _horner(m, z, _LOG)))
+    fraction = f - (half_square - s * (half_square + z * m.polynomial(z, _LOG)))
     return m.where(tiny, exponent - 64, exponent).astype(float64), fraction
 
 
@@ -106,7 +101,7 @@ def _exp(m: Target, x: Value) -> Value:
 
 @_widened(accurate, "expm1")
 def _expm1(m: Target, x: Value) -> Value:
-    return m.where(abs(x) < 1, m.copysign(x + x * x * _horner(m, x, _EXPM1), x), m.exp(x) - 1)
+    return m.where(abs(x) < 1, m.copysign(x + x * x * m.polynomial(x, _EXPM1), x), m.exp(x) - 1)
 
 
 @_widened(accurate, "exp2")
@@ -124,7 +119,7 @@ def _half_exp(m: Target, x: Value) -> Value:
 @_widened(accurate, "sinh")
 def _sinh(m: Target, x: Value) -> Value:
     z, half = x * x, _half_exp(m, abs(x))
-    near = x + x * z * _horner(m, z, [1 / factorial(2 * k + 1) for k in range(1, 10)])
+    near = x + x * z * m.polynomial(z, [1 / factorial(2 * k + 1) for k in range(1, 10)])
     return m.where(z < 1, near, m.copysign(half - 0.25 / half, x))
 
 
@@ -170,22 +165,61 @@ def _hypot(m: Target, x: Value, y: Value) -> Value:
     return m.where(m.isinf(x) | m.isinf(y), inf, m.sqrt(a * a + b * b) / scale)
 
 
+def _turned_sine(m: Target, r: Value, quadrant: Value) -> Value:
+    """The sine of `r`, at most an eighth of a turn, plus so many quarter turns."""
+    z, terms = r * r, 5 if r.dtype == float32 else None
+    result = m.where(
+        (quadrant & 1) == 0, r + r * z * m.polynomial(z, _SIN[:terms]), 1 + z * m.polynomial(z, _COS[:terms])
+    )
+    return m.where((quadrant & 2) == 0, result, -result)
+
+
 def _sine(m: Target, x: Value, op: str) -> Value:
     turns = m.round(x * (2 / pi))
     r = x
     for piece in _HALF_PI:
         r = r - turns * piece
-    z = r * r
-    quadrant = turns.astype(int64) + int(op == "cos")
-    result = m.where((quadrant & 1) == 0, r + r * z * _horner(m, z, _SIN), 1 + z * _horner(m, z, _COS))
-    result = m.where((quadrant & 2) == 0, result, -result)
+    result = _turned_sine(m, r, turns.astype(int64) + int(op == "cos"))
     return m.where(x == 0, x, result) if op == "sin" else result
+
+
+def _quarter_turns(m: Target, x: Value) -> Value:
+    """The quarter turns in a float32 of 0.5 or more, modulo 4, as a uint64 with 62 bits after the point.
+
+    The exponent picks the 96 bits of 2 / pi that matter: earlier ones add whole turns, and later ones too little.
+    """
+    bits = bits_of(x)
+    start, mantissa = (bits >> 23) - 120, ((bits & 0x7FFFFF) | 0x800000).astype(uint64)
+
+    def words(skipped: int) -> Value:
+        first, *others = [(_TWO_OVER_PI >> 192 - 32 * (k + skipped)) % 2**64 for k in range(5)]
+        chosen = m.constant(first, uint64)
+        for k, other in enumerate(others, 1):
+            chosen = m.where(start >= 32 * k, other, chosen)
+        return chosen
+
+    high, low, shift = words(0), words(2), (start & 31).astype(uint64)
+    return mantissa * ((high << shift) | (low >> 32 >> 32 - shift)) + (mantissa * (low << shift >> 32) >> 32)
+
+
+def _float32_sine(m: Target, x: Value, op: str) -> Value:
+    size = abs(x)
+    turns, near = _quarter_turns(m, size), size < pi / 4
+    rest = ((turns << 2).bitcast(int64).astype(float64) * (pi / 2**65)).astype(float32)
+    quadrant = m.where(near, 0, ((turns + 2**61) >> 62).astype(int32)) + int(op == "cos")
+    result = m.where(size < inf, _turned_sine(m, m.where(near, size, rest), quadrant), nan)
+    return m.where(m.signbit(x), -result, result) if op == "sin" else result
 
 
 def _add_sine(op: str) -> None:
     @_widened(vectorised, op)
-    def lowered(m: Target, x: Value) -> Value:
+    def on_cpu(m: Target, x: Value) -> Value:
         return m.where_rarely(abs(x) > _LARGEST_REDUCIBLE, lambda: m.native(op, x), lambda: _sine(m, x, op))
+
+    @unrolled(op, "f")
+    def on_accelerators(m: Target, x: Value) -> Value:
+        # XLA gives a thread one element, not four, in any kernel that holds its own sine.
+        return _float32_sine(m, x, op) if x.dtype == float32 else m.native(op, x)
 
 
 _add_sine("sin")
@@ -198,7 +232,7 @@ def _arcsine_parts(m: Target, x: Value) -> tuple[Value, Value]:
     small = a <= 0.5
     z = m.where(small, a * a, (1 - a) * 0.5)
     s = m.where(small, a, m.sqrt(z))
-    return small, s + s * z * _horner(m, z, _ASIN)
+    return small, s + s * z * m.polynomial(z, _ASIN)
 
 
 @_widened(vectorised, "asin")
@@ -221,7 +255,7 @@ def _atan2(m: Target, y: Value, x: Value) -> Value:
     upper = t > sqrt(2) - 1
     t = m.where(upper, (t - 1) / (t + 1), t)
     z = t * t
-    angle = t + t * z * _horner(m, z, _ATAN)
+    angle = t + t * z * m.polynomial(z, _ATAN)
     angle = m.where(upper, pi / 4 + (angle + _HALF_PI_TAIL / 2), angle)
     angle = m.where(a > b, pi / 2 - (angle - _HALF_PI_TAIL), angle)
     return m.copysign(m.where(m.signbit(x), pi - (angle - 2 * _HALF_PI_TAIL), angle), y)

@@ -12,7 +12,6 @@ from arrayx._backends.xla import functions
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType, float32, float64
 from arrayx._ir.formulas import SHARED, Formulas, Target, Value
-from arrayx._ir.formulas.real_ops import bits_of
 from arrayx._ir.formulas.target import Piece, Round
 from arrayx._ir.ops import INDEX_REDUCTIONS, Custom, identity
 from arrayx._ir.shapes import Shape, c_strides, reduced_shape
@@ -82,7 +81,7 @@ def _trunc(m: Target, x: Value) -> Value:
 
 
 _cpu = Formulas(_common | functions.vectorised)
-_accelerator = Formulas(_common)
+_accelerator = Formulas(_common | functions.unrolled)
 
 
 @_cpu("multiply", "f")
@@ -93,20 +92,16 @@ def _uncontracted_multiply(m: "XlaTarget", x: Value, y: Value) -> Value:
 
 @_accelerator("divide", "f")
 def _rounded_divide(m: "XlaTarget", x: Value, y: Value) -> Value:
+    # float32 division is approximate on a GPU. The run-time 1 stops XLA from narrowing this one back.
     if x.dtype == float64:
         return m.native("divide", x, y)
-    # float32 division is approximate on a GPU. A float64 reciprocal, which a broadcast divisor needs only once,
-    # gives the quotient to 2 ulp. A true quotient is either halfway between two float32 values or 16 ulp away
-    # from that, so rounding off three bits restores the ties and changes no other result.
-    quotient = x.astype(float64) * (1 / (y.astype(float64) * m.one(float64)))
-    return ((bits_of(quotient) + 4) & ~7).bitcast(float64).astype(float32)
+    return m.native("divide", x.astype(float64), y.astype(float64) * m.one(float64)).astype(float32)
 
 
 @_accelerator("sqrt", "f")
 def _rounded_sqrt(m: "XlaTarget", x: Value) -> Value:
     if x.dtype == float64:
         return m.native("sqrt", x)
-    # A float32 root is approximate too. The run-time 1 stops XLA from narrowing this one back.
     return m.native("sqrt", x.astype(float64) * m.one(float64)).astype(float32)
 
 

@@ -4,7 +4,7 @@ import os
 import pickle
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, wraps
 from itertools import chain, repeat
 from operator import attrgetter
@@ -73,7 +73,9 @@ _UNWANTED = attrgetter(
 def isolated() -> AbstractContextManager[Any]:
     """Override, for this thread, the JAX settings that affect a call. Each costs as much as a small launch."""
     claim_xla()
-    return _overridden() if any(_UNWANTED(jax.config)) else jax.enable_x64(True)
+    if any(_UNWANTED(jax.config)):
+        return _overridden()
+    return nullcontext() if jax.enable_x64.value else jax.enable_x64(True)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
-"""Real functions that XLA lacks, computes to worse than 4 ulp, or leaves to scalar code.
+"""Real functions that XLA lacks, computes to worse than 4 ulp, or is slow at.
 
-Most work in float64 and round once to float32.
+Those marked `_widened` work in float64 and round once to float32.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,13 +8,12 @@ from math import comb, exp, factorial, inf, log, nan, pi, sqrt
 
 from numpy.polynomial import Chebyshev, Polynomial
 
-from arrayx._ir.dtypes import float32, float64, int32, int64, uint64
+from arrayx._ir.dtypes import DType, float32, float64, int64
 from arrayx._ir.formulas import Formulas, Target, Value
 from arrayx._ir.formulas.real_ops import bits_of
 
 accurate = Formulas()  # for every platform
 vectorised = Formulas()  # for the CPU
-unrolled = Formulas()  # for accelerators
 
 # Constants in pieces whose leading parts are short enough to multiply by an exponent or a quadrant exactly.
 _LN2 = float.fromhex("0x1.62e42fee00000p-1"), float.fromhex("0x1.a39ef35793c76p-33")
@@ -24,7 +23,6 @@ _HALF_PI = tuple(
 )
 _HALF_PI_TAIL = 6.123233995736766e-17  # what the float `pi / 2` lacks
 _LARGEST_REDUCIBLE = 2.0**20
-_TWO_OVER_PI = 0xA2F9836E_4E441529_FC2757D1_F534DDC0_DB629599_3C439041_FE5163AB  # times 2**224
 
 
 def _widened(table: Formulas, op: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
@@ -45,7 +43,8 @@ _SIN = [(-1) ** k / factorial(2 * k + 1) for k in range(1, 9)]
 _COS = [(-1) ** k / factorial(2 * k) for k in range(1, 9)]
 _EXPM1 = [1 / factorial(k) for k in range(2, 19)]
 _LOG = _economised([2 / (2 * k + 1) for k in range(1, 20)], 0.03, 7)
-_ASIN = _economised([comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(1, 36)], 0.25, 13)
+_ASIN_SERIES = [comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(1, 36)]
+_ASIN = {float32: _economised(_ASIN_SERIES, 0.25, 6), float64: _economised(_ASIN_SERIES, 0.25, 13)}
 _ATAN = _economised([(-1) ** k / (2 * k + 1) for k in range(1, 30)], 0.172, 12)
 
 
@@ -165,65 +164,30 @@ def _hypot(m: Target, x: Value, y: Value) -> Value:
     return m.where(m.isinf(x) | m.isinf(y), inf, m.sqrt(a * a + b * b) / scale)
 
 
-def _turned_sine(m: Target, r: Value, quadrant: Value) -> Value:
-    """The sine of `r`, at most an eighth of a turn, plus so many quarter turns."""
-    z, terms = r * r, 5 if r.dtype == float32 else None
-    result = m.where(
-        (quadrant & 1) == 0, r + r * z * m.polynomial(z, _SIN[:terms]), 1 + z * m.polynomial(z, _COS[:terms])
-    )
-    return m.where((quadrant & 2) == 0, result, -result)
-
-
 def _sine(m: Target, x: Value, op: str) -> Value:
     turns = m.round(x * (2 / pi))
     r = x
     for piece in _HALF_PI:
         r = r - turns * piece
-    result = _turned_sine(m, r, turns.astype(int64) + int(op == "cos"))
+    z = r * r
+    quadrant = turns.astype(int64) + int(op == "cos")
+    result = m.where((quadrant & 1) == 0, r + r * z * m.polynomial(z, _SIN), 1 + z * m.polynomial(z, _COS))
+    result = m.where((quadrant & 2) == 0, result, -result)
     return m.where(x == 0, x, result) if op == "sin" else result
-
-
-def _quarter_turns(m: Target, x: Value) -> Value:
-    """The quarter turns in a float32 of 0.5 or more, modulo 4, as a uint64 with 62 bits after the point.
-
-    The exponent picks the 96 bits of 2 / pi that matter: earlier ones add whole turns, and later ones too little.
-    """
-    bits = bits_of(x)
-    start, mantissa = (bits >> 23) - 120, ((bits & 0x7FFFFF) | 0x800000).astype(uint64)
-
-    def words(skipped: int) -> Value:
-        first, *others = [(_TWO_OVER_PI >> 192 - 32 * (k + skipped)) % 2**64 for k in range(5)]
-        chosen = m.constant(first, uint64)
-        for k, other in enumerate(others, 1):
-            chosen = m.where(start >= 32 * k, other, chosen)
-        return chosen
-
-    high, low, shift = words(0), words(2), (start & 31).astype(uint64)
-    return mantissa * ((high << shift) | (low >> 32 >> 32 - shift)) + (mantissa * (low << shift >> 32) >> 32)
-
-
-def _float32_sine(m: Target, x: Value, op: str) -> Value:
-    size = abs(x)
-    turns, near = _quarter_turns(m, size), size < pi / 4
-    rest = ((turns << 2).bitcast(int64).astype(float64) * (pi / 2**65)).astype(float32)
-    quadrant = m.where(near, 0, ((turns + 2**61) >> 62).astype(int32)) + int(op == "cos")
-    result = m.where(size < inf, _turned_sine(m, m.where(near, size, rest), quadrant), nan)
-    return m.where(m.signbit(x), -result, result) if op == "sin" else result
 
 
 def _add_sine(op: str) -> None:
     @_widened(vectorised, op)
-    def on_cpu(m: Target, x: Value) -> Value:
+    def lowered(m: Target, x: Value) -> Value:
         return m.where_rarely(abs(x) > _LARGEST_REDUCIBLE, lambda: m.native(op, x), lambda: _sine(m, x, op))
-
-    @unrolled(op, "f")
-    def on_accelerators(m: Target, x: Value) -> Value:
-        # XLA gives a thread one element, not four, in any kernel that holds its own sine.
-        return _float32_sine(m, x, op) if x.dtype == float32 else m.native(op, x)
 
 
 _add_sine("sin")
 _add_sine("cos")
+
+
+def _half_pi_tail(dtype: DType) -> float:
+    return pi / 2 - float(dtype.type(pi / 2)) + _HALF_PI_TAIL
 
 
 def _arcsine_parts(m: Target, x: Value) -> tuple[Value, Value]:
@@ -232,20 +196,21 @@ def _arcsine_parts(m: Target, x: Value) -> tuple[Value, Value]:
     small = a <= 0.5
     z = m.where(small, a * a, (1 - a) * 0.5)
     s = m.where(small, a, m.sqrt(z))
-    return small, s + s * z * m.polynomial(z, _ASIN)
+    return small, s + s * z * m.polynomial(z, _ASIN[x.dtype])
 
 
-@_widened(vectorised, "asin")
+# On a GPU, XLA's own `asin` and `acos` halve the speed of a kernel that also holds a sine.
+@accurate("asin", "f")
 def _asin(m: Target, x: Value) -> Value:
     small, angle = _arcsine_parts(m, x)
-    return m.copysign(m.where(small, angle, pi / 2 - (2 * angle - _HALF_PI_TAIL)), x)
+    return m.copysign(m.where(small, angle, pi / 2 - (2 * angle - _half_pi_tail(x.dtype))), x)
 
 
-@_widened(vectorised, "acos")
+@accurate("acos", "f")
 def _acos(m: Target, x: Value) -> Value:
     small, angle = _arcsine_parts(m, x)
-    large = m.where(x > 0, 2 * angle, pi - 2 * (angle - _HALF_PI_TAIL))
-    return m.where(small, pi / 2 - (m.copysign(angle, x) - _HALF_PI_TAIL), large)
+    large = m.where(x > 0, 2 * angle, pi - 2 * (angle - _half_pi_tail(x.dtype)))
+    return m.where(small, pi / 2 - (m.copysign(angle, x) - _half_pi_tail(x.dtype)), large)
 
 
 @_widened(vectorised, "atan2")

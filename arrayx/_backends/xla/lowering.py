@@ -26,9 +26,7 @@ def _shift_right(x: Any, count: Any) -> Any:
 
 _PRIMITIVES: dict[str, Callable[..., Any]] = {
     "abs": lax.abs,
-    "acos": lax.acos,
     "add": lax.add,
-    "asin": lax.asin,
     "atan": lax.atan,
     "atan2": lax.atan2,
     "bitwise_and": lax.bitwise_and,
@@ -81,7 +79,7 @@ def _trunc(m: Target, x: Value) -> Value:
 
 
 _cpu = Formulas(_common | functions.vectorised)
-_accelerator = Formulas(_common | functions.unrolled)
+_accelerator = Formulas(_common)
 
 
 @_cpu("multiply", "f")

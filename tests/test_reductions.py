@@ -64,6 +64,19 @@ def test_rows_around_the_length_that_registers_hold(device, dtype, length):
         assert_same(x, expected)
 
 
+@pytest.mark.parametrize("length", [4097, 4098, 16_383, 300_003])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_last_elements_of_long_odd_rows(device, dtype, length):
+    def results(m, x, shifts):
+        table, doubled = x[None, :] + shifts[:, None], x * 2
+        return m.sum(table, axis=1), m.argmax(table, axis=1), x - m.max(x, keepdims=True), doubled, m.sum(doubled)
+
+    a, shifts = np.random.default_rng(5).integers(-5, 5, length).astype(dtype), np.arange(5, dtype=dtype)
+    a[-1] = 9
+    for x, expected in zip(xp.block_until_ready(*results(xp, *map(xp.asarray, (a, shifts)))), results(np, a, shifts)):
+        assert_same(x, expected)
+
+
 def test_a_reduction_broadcast_along_the_other_axis(device):
     a = np.arange(90_000.0).reshape(300, 300)
     x = xp.asarray(a)

@@ -251,7 +251,7 @@ def _to_front(start: int, count: int, ndim: int) -> list[int]:
     return [*range(start, start + count), *range(start), *range(start + count, ndim)]
 
 
-def _integer_indices(caller: str, x: Any, indices: Any) -> list[Array]:
+def integer_indices(caller: str, x: Any, indices: Any) -> list[Array]:
     x, indices = placement.together(caller, x, indices)
     if indices.dtype.kind not in "iu" and indices.size:
         raise TypeError(f"{caller}: expected integer indices, got {indices.dtype}; cast with astype")
@@ -260,7 +260,7 @@ def _integer_indices(caller: str, x: Any, indices: Any) -> list[Array]:
 
 def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
     """Pick elements along `axis`. Without an axis, `x` is flattened."""
-    x, indices = _integer_indices("take", x, indices)
+    x, indices = integer_indices("take", x, indices)
     if axis is None:
         x, axis = views.reshape(x, (x.size,)), 0
     axis = as_axis(axis, x.ndim, "take")
@@ -269,7 +269,7 @@ def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
 
 def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
     """Pick from each lane along `axis` with that lane's own indices."""
-    x, indices = _integer_indices("take_along_axis", x, indices)
+    x, indices = integer_indices("take_along_axis", x, indices)
     axis = as_axis(axis, x.ndim, "take_along_axis")
     if indices.ndim != x.ndim:
         raise ValueError(f"take_along_axis: expected indices with {x.ndim} axes, got shape {indices.shape}")

@@ -20,7 +20,7 @@ def scatter_add(x: Array, indices: Array, values: Array | complex, /, *, axis: i
 
     `values` broadcasts to the shape of `take(x, indices, axis=axis)`.
     """
-    x, indices = indexing._integer_indices("scatter_add", x, indices)
+    x, indices = indexing.integer_indices("scatter_add", x, indices)
     axis = as_axis(axis, x.ndim, "scatter_add")
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     result, shape = access.copy(x), (*before, *indices.shape, *after)

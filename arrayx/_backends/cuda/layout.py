@@ -24,6 +24,8 @@ PARTIAL_BYTES = 16  # room for any partial result
 _ENOUGH_THREADS = 1 << 18
 _MOST_STEPS = 256  # that one thread takes along the reduced axes, which bounds rounding error
 _MOST_SPLITS = 65535
+_MOST_HELD = 16  # elements of one value in a thread's registers
+_LONGEST_HELD = _MOST_HELD * BLOCK
 
 
 class Layout(NamedTuple):
@@ -133,7 +135,8 @@ class Arranged:
             strides = self._along(access.strides)
             if strides[self._inner] == 1 and any(s % width for a, s in enumerate(strides) if a != self._inner):
                 return 1
-        return 1 if self._shape[self._inner] % width else width
+        takes_leftovers = self._arrangement == "rows" and self._inner == self._kept and self._items > _LONGEST_HELD
+        return 1 if self._shape[self._inner] % width and not takes_leftovers else width
 
     def layout(self, width: int) -> Layout:
         kernel = self.kernel
@@ -157,7 +160,7 @@ class Arranged:
     def _held_steps(self, width: int) -> int:
         if self._arrangement != "rows" or len(self.kernel.body) >= LONG_BODY or len(self.kernel.loads) > 4:
             return 0
-        steps = min(8, 16 // width)  # 16 elements of each value leave registers for enough threads
+        steps = min(8, _MOST_HELD // width)
         return steps if self._items <= steps * width * (BLOCK if self._whole_rows else 32) else 0
 
     def launches(self, layout: Layout) -> tuple[list[Launch], int]:

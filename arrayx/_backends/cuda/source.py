@@ -326,6 +326,18 @@ class _ReductionWriter(_Writer):
                     known[k] = f"x{k}.v[j]"
             with self.elements(work, stores, known) as names:
                 self.accumulate(active, names, "run")
+        if not self.columns and self.layout.width > 1 and self.layout.reduced == 1:
+            self.write_leftovers(work, active, stores)
+
+    def write_leftovers(self, work: list[int], active: list[int], stores: list[int]) -> None:
+        """The last elements of a row, too few to fill a pack. A long row has a thread for each."""
+        layout = self.layout
+        with self.block(f"if (live && blockIdx.y == 0 && lane < (g.length{self.inner} & {layout.width - 1}))"):
+            self.line(f"const I position = (I)g.items * {layout.width} + lane, i{self.inner} = position, j = 0;")
+            names = self.compute(work, self.finished, "")
+            for k in stores:
+                self.line(f"out{k}[{self.offset(layout.stores[k])}] = {names[layout.results[k]]};")
+            self.accumulate(active, names, "total")
 
     def hoist(self) -> None:
         """Compute, between passes, the values that are now fixed for the whole row."""

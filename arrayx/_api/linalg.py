@@ -3,10 +3,12 @@
 import math
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from numpy.linalg import LinAlgError
 
 from arrayx._api import (
     access,
+    bits,
     creation,
     data_types,
     dispatch,
@@ -21,6 +23,7 @@ from arrayx._api.array import Array, Axes
 from arrayx._api.searching import count_nonzero, where
 from arrayx._backends.library import failure
 from arrayx._ir import dtypes
+from arrayx._ir.device import is_gpu
 from arrayx._ir.dtypes import DType
 from arrayx._ir.shapes import Shape, as_int, broadcast
 from arrayx._ir.view import View
@@ -74,6 +77,13 @@ def _filled(x: Array, trailing: Shape, dtype: DType, value: int = 0) -> Array:
 def _identities(x: Array, rows: int, columns: int) -> Array:
     eye = creation.eye(rows, columns, dtype=x.dtype, device=x.device)
     return access.copy(views.broadcast(access.alias(eye, x._committed), (*x.shape[:-2], rows, columns)))
+
+
+def _power_of_two_near(size: Array) -> Array:
+    """A divisor that brings `size` near 1 and rounds nothing. Its reciprocal is a normal number too."""
+    info = np.finfo(size.dtype)
+    word = bits.bitcast(elementwise.clip(size, float(info.tiny), 1 / float(info.tiny)), f"i{size.itemsize}")
+    return bits.bitcast(word >> info.nmant << info.nmant, size.dtype)
 
 
 def _adjoint(x: Array) -> Array:
@@ -220,6 +230,10 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRRe
     x = _floats("qr", x)
     if mode not in ("reduced", "complete"):
         raise ValueError(f"qr: expected mode 'reduced' or 'complete', got {mode!r}")
+    if x.size and is_gpu(x.device):  # its solvers square the elements, which may overflow or vanish
+        scale = _power_of_two_near(statistical.max(abs(x), axis=-2, keepdims=True))
+        q, r = dispatch.call("qr", x / scale, mode=mode)
+        return QRResult(q, r * scale)
     if x.size:
         return QRResult(*dispatch.call("qr", x, mode=mode))
     rows, columns = x.shape[-2:]

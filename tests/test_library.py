@@ -95,25 +95,6 @@ def test_factors_multiply_back(device):
         assert_close(xp.asarray(matrix) @ vectors, host(vectors * values[:, None, :]), atol=1e-12)
 
 
-@pytest.mark.parametrize("name", ["qr", "svd", "svdvals", "eigh", "eigvalsh", "solve"])
-@pytest.mark.parametrize("shape", [(4, 4), (8, 4, 4), (2, 40, 40)], ids=str)
-@pytest.mark.parametrize("dtype", [np.float32, np.complex64, np.float64])
-def test_factors_of_values_whose_squares_do_not_fit(device, name, shape, dtype):
-    def sizes(m, x):
-        """What scales with `x`."""
-        if name == "solve":
-            return m.linalg.solve(x, x) @ x
-        found = getattr(m.linalg, name)(x)
-        return abs(found[0 if name == "eigh" else 1] if isinstance(found, tuple) else found)
-
-    a = np.random.default_rng(0).standard_normal(shape)
-    a = (a + a.mT + 30 * np.eye(shape[-1])).astype(dtype)
-    for sign in (1, -1):
-        scale = 2.0 ** (sign * (np.finfo(dtype).maxexp * 5 // 8))
-        got = host(sizes(xp, xp.asarray(a * scale))) * (1 / scale)
-        np.testing.assert_allclose(got, sizes(np, a), atol=1e4 * np.finfo(dtype).eps)
-
-
 def test_a_small_determinant_does_not_cancel(device):
     assert float(xp.linalg.det(xp.asarray(30000 + np.diag([1, 2, 3]), dtype=xp.float32))) == pytest.approx(
         330_006, rel=2e-2

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from numpy.linalg import LinAlgError
 
-from arrayx._api import access, dispatch, placement, products, programs, statistical, views
+from arrayx._api import access, balancing, creation, dispatch, placement, products, programs, statistical, views
 from arrayx._api.array import Array
 from arrayx._config.counters import count
 from arrayx._devices.discovery import backend_of
@@ -41,7 +41,12 @@ def lu(x: Array, /) -> LUResult:
         raise LinAlgError(f"lu: expected a matrix or a stack of them, got shape {x.shape}")
     x, place = dispatch.cast(x, dtypes.inexact(x.dtype)), dispatch.place_of(x)
     if x.size:
-        factors, *indices = _call("lu", x)
+        if balancing.squares_pivots(x):
+            scale = balancing.column_scales(x)
+            factors, *indices = _call("lu", x / scale)
+            factors = creation.tril(factors, k=-1) + creation.triu(factors * scale)
+        else:
+            factors, *indices = _call("lu", x)
         return LUResult(factors, *[dispatch.cast(index, dtypes.int64) for index in indices])
     pivots = dispatch.empty((*x.shape[:-2], min(x.shape[-2:])), dtypes.int64, place)
     return LUResult(
@@ -69,4 +74,8 @@ def solve_triangular(a: Array, b: Array, /, *, lower: bool = False, unit_diagona
         raise LinAlgError("solve_triangular: expected an invertible matrix, got a zero on its diagonal")
     a, b = (dispatch.cast(x, dtype) for x in (a, b))
     a, b = (x if x.shape[:-2] == batch else views.broadcast(x, batch + x.shape[-2:]) for x in (a, b))
-    return _call("solve_triangular", a, b, lower=bool(lower), unit_diagonal=bool(unit_diagonal))[0]
+    flags = {"lower": bool(lower), "unit_diagonal": bool(unit_diagonal)}
+    if unit_diagonal or not balancing.squares_pivots(a):
+        return _call("solve_triangular", a, b, **flags)[0]
+    scale = balancing.scales(abs(dispatch.cast(diagonal, dtype)))[..., None]
+    return _call("solve_triangular", a / scale.mT, b, **flags)[0] / scale

@@ -3,12 +3,11 @@
 import math
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from numpy.linalg import LinAlgError
 
 from arrayx._api import (
     access,
-    bits,
+    balancing,
     creation,
     data_types,
     dispatch,
@@ -23,7 +22,6 @@ from arrayx._api.array import Array, Axes
 from arrayx._api.searching import count_nonzero, where
 from arrayx._backends.library import failure
 from arrayx._ir import dtypes
-from arrayx._ir.device import is_gpu
 from arrayx._ir.dtypes import DType
 from arrayx._ir.shapes import Shape, as_int, broadcast
 from arrayx._ir.view import View
@@ -79,13 +77,6 @@ def _identities(x: Array, rows: int, columns: int) -> Array:
     return access.copy(views.broadcast(access.alias(eye, x._committed), (*x.shape[:-2], rows, columns)))
 
 
-def _power_of_two_near(size: Array) -> Array:
-    """A divisor that brings `size` near 1 and rounds nothing. Its reciprocal is a normal number too."""
-    info = np.finfo(size.dtype)
-    word = bits.bitcast(elementwise.clip(size, float(info.tiny), 1 / float(info.tiny)), f"i{size.itemsize}")
-    return bits.bitcast(word >> info.nmant << info.nmant, size.dtype)
-
-
 def _adjoint(x: Array) -> Array:
     return elementwise.conj(x.mT)
 
@@ -110,6 +101,12 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
 def det(x: Array, /) -> Array:
     """The determinant."""
     x = _floats("det", x, square=True)
+    if x.size and balancing.squares_pivots(x):
+        scale = balancing.column_scales(x)
+        factor = 2 ** statistical.sum(elementwise.round(elementwise.log2(scale)), axis=(-2, -1))  # which may overflow
+        [found] = dispatch.call("det", x / scale)
+        parts = [where(part == 0, part, part * factor) for part in (found.real, found.imag)]
+        return dispatch.elementwise("complex", *parts)
     return dispatch.call("det", x)[0] if x.size else _filled(x, (), x.dtype, 1)
 
 
@@ -159,10 +156,18 @@ def eigvalsh(x: Array, /) -> Array:
     return _hermitian("eigvalsh", x)[0]
 
 
+def _inverted(name: str, a: Array, *right: Array) -> Array:
+    """The inverse of `a`, times the right side if there is one."""
+    if not balancing.squares_pivots(a):
+        return dispatch.call(name, a, *right)[0]
+    scale = balancing.column_scales(a)
+    return dispatch.call(name, a / scale, *right)[0] / scale.mT
+
+
 def inv(x: Array, /) -> Array:
     """The inverse. A singular matrix raises LinAlgError."""
     x = _floats("inv", x, square=True)
-    return dispatch.call("inv", x)[0] if x.size else access.copy(x)
+    return _inverted("inv", x) if x.size else access.copy(x)
 
 
 def _largest(x: Array, axis: Axes, keepdims: bool = False) -> Array:
@@ -230,8 +235,8 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRRe
     x = _floats("qr", x)
     if mode not in ("reduced", "complete"):
         raise ValueError(f"qr: expected mode 'reduced' or 'complete', got {mode!r}")
-    if x.size and is_gpu(x.device):  # its solvers square the elements, which may overflow or vanish
-        scale = _power_of_two_near(statistical.max(abs(x), axis=-2, keepdims=True))
+    if x.size and balancing.squares_norms(x):
+        scale = balancing.column_scales(x)
         q, r = dispatch.call("qr", x / scale, mode=mode)
         return QRResult(q, r * scale)
     if x.size:
@@ -246,6 +251,10 @@ def slogdet(x: Array, /) -> SlogdetResult:
     x = _floats("slogdet", x, square=True)
     if not x.size:
         return SlogdetResult(_filled(x, (), x.dtype, 1), _filled(x, (), dtypes.real_of(x.dtype)))
+    if balancing.squares_pivots(x):
+        scale = balancing.column_scales(x)
+        sign, logarithm = dispatch.call("slogdet", x / scale)
+        return SlogdetResult(sign, logarithm + statistical.sum(elementwise.log(scale), axis=(-2, -1)))
     return SlogdetResult(*dispatch.call("slogdet", x))
 
 
@@ -259,7 +268,7 @@ def solve(x1: Array, x2: Array, /) -> Array:
         return solve(a, b[:, None])[..., 0]
     batch = broadcast("solve", a.shape[:-2], b.shape[:-2])
     a, b = (views.broadcast(m, batch + m.shape[-2:]) for m in (a, dispatch.cast(b, a.dtype)))
-    return dispatch.call("solve", a, b)[0] if b.size else access.copy(b)
+    return _inverted("solve", a, b) if b.size else access.copy(b)
 
 
 def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:

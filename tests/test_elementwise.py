@@ -212,3 +212,18 @@ def test_float32_sines_near_every_kind_of_zero(device, name):
         np.testing.assert_array_max_ulp(
             host(getattr(xp, name)(xp.asarray(x))), getattr(np, name)(np.float64(x)), 4, x.dtype
         )
+
+
+@pytest.mark.parametrize("exponent", [0.5, 1, 2, 3, -1.5])
+@pytest.mark.parametrize("dtype", [np.int16, np.float32, np.float64])
+@pytest.mark.parametrize("size", [3, 70_000])
+def test_an_exponent_in_a_0d_array_promotes_and_commits(exponent, dtype, size):
+    a = np.arange(1, size + 1).clip(max=99).astype(dtype)
+    with xp.default_device("cpu"):
+        x = xp.asarray(a)
+        result = x ** xp.asarray(exponent, dtype=xp.float64, device="cpu")
+        assert result.committed and not (x ** np.float32(exponent)).committed
+        assert_close(result, a ** np.float64(exponent), ulps=4)
+        assert_close(x ** np.float32(exponent), a ** np.float32(exponent), ulps=4)
+        result[...] = 0
+        assert_same(x, a)

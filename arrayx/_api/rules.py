@@ -11,6 +11,7 @@ from arrayx._api import access, dispatch, placement
 from arrayx._api.array import Array
 from arrayx._api.dispatch import elementwise, type_of
 from arrayx._ir import dtypes
+from arrayx._ir.device import CPU
 from arrayx._ir.formulas.real_ops import FIXED_EXPONENTS
 from arrayx._ir.ops import OPS, OperandType
 
@@ -58,12 +59,21 @@ def _compare(op: str, x1: Any, x2: Any) -> Array:
     return elementwise(op, x1, x2)
 
 
+def _is_known_scalar(x: Any) -> bool:
+    """Whether `x` is a 0-d array whose value costs nothing to read."""
+    values = x._host if type(x) is Array else x
+    return type(values) is np.ndarray and not values.ndim
+
+
 def _pow(x: Any, exponent: Any) -> Array:
     dtype = OPS["pow"].signature((type_of(x), type_of(exponent))).output
     if dtype.kind == "i" and _kind(exponent) not in ("b", "u"):
         negative = exponent < 0
         if negative.any() if hasattr(negative, "any") else negative:
             raise ValueError("pow: expected no negative exponent of an integer; cast the base to a floating dtype")
+    if dtype.kind == "f" and type(x) is Array and x.device is CPU and _is_known_scalar(exponent):
+        x = placement.brought(dispatch.cast(x, dtype), *placement.where_to_run("pow", (x, exponent)))
+        exponent = float(exponent)
     if type(exponent) in (int, float) and type(x) is Array:
         if exponent == 2:
             return elementwise("square", dispatch.cast(x, dtype))

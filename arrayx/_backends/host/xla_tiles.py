@@ -15,10 +15,10 @@ from jax import lax
 from arrayx._backends.host import memory
 from arrayx._backends.host.tiling import Placed, Tile, TileFunction, Tiling
 from arrayx._backends.xla import runtime
-from arrayx._backends.xla.lowering import INEXACT_PASSES, ScalarPacks, XlaTarget, broadcast
+from arrayx._backends.xla.lowering import INEXACT_PASSES, ScalarPacks, XlaTarget, broadcast, stored
 from arrayx._ir.dtypes import DType, int64
 from arrayx._ir.formulas import Value
-from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
+from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity, is_exact
 from arrayx._ir.program import Access, Instr
 from arrayx._ir.shapes import Shape, c_strides
 from arrayx._ir.view import View
@@ -137,7 +137,7 @@ class _Program:
             return x
 
         values: list[Value] = []
-        extremes = {}
+        extremes, after_function = {}, False
         for instr in key.body:
             inputs = [values[arg] for arg in instr.args]
             if instr.op == "load" and (load := key.loads[instr.param]).strides:
@@ -153,9 +153,13 @@ class _Program:
                 )
                 extremes[len(values)], value = m.locate(instr.op, x, order, key.shape, key.axes)
             elif instr.op in REDUCTIONS:
-                value = m.reduce(instr.op, masked(inputs[0], identity(instr.op, inputs[0].dtype)), key.shape, key.axes)
+                x = masked(inputs[0], identity(instr.op, inputs[0].dtype))
+                if after_function:  # inside the fold, `exp` and the like would not vectorise
+                    x = Value(m, stored(x.handle), x.dtype)
+                value = m.reduce(instr.op, x, key.shape, key.axes)
             else:
                 value = m.instruction(instr.op, instr.dtype, inputs, instr.param)
+                after_function |= instr.param is None and not is_exact(instr.op, inputs[-1].dtype)
             values.append(value)
         outputs = [x for result in key.results for x in (extremes.get(result), values[result]) if x is not None]
         return tuple(broadcast(x.handle, shape) for x, (shape, _) in zip(outputs, key.outputs, strict=True))

@@ -109,6 +109,11 @@ def broadcast(x: Any, shape: Shape) -> Any:
     return lax.broadcast_in_dim(x, shape, tuple(range(len(shape) - np.ndim(x), len(shape))))
 
 
+def stored(x: Any) -> Any:
+    """`x`, which XLA is not to fuse into its users. jaxlib 0.10 ignores this."""
+    return lax.optimization_barrier(x)  # type: ignore[no-untyped-call]
+
+
 def _aligned(values: Sequence[Value]) -> list[Any]:
     """The handles, broadcast to one shape."""
     shape = np.broadcast_shapes(*(np.shape(value.handle) for value in values))
@@ -247,6 +252,7 @@ class XlaTarget(Target):
             return lax.reduce(x, start, combine, axes)
         # On the CPU, XLA's reductions vectorise badly, unless they are short and run along memory.
         # Combining eight slices at a time, pairwise, does well, and fuses.
+        size = x.size
         for axis in reversed(axes):
             leftovers, short = [], 32 if prod(x.shape[axis + 1 :]) == 1 else 8
             while (length := x.shape[axis]) > short:
@@ -254,6 +260,8 @@ class XlaTarget(Target):
                 if length % 8:
                     leftovers.append(lax.slice_in_dim(x, 8 * part, length, axis=axis))
                 x = _pairwise(combine, [lax.slice_in_dim(x, k * part, (k + 1) * part, axis=axis) for k in range(8)])
+                if x.size * 16 > size:  # or XLA fuses two rounds, and then finds their producer used too often to fuse
+                    x = stored(x)
             if short == 32:
                 x = _pairwise(combine, [lax.reduce(piece, start, combine, (axis,)) for piece in (x, *leftovers)])
             else:

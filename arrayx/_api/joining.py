@@ -12,6 +12,7 @@ from arrayx._backends.base import MutableBackend
 from arrayx._backends.host.backend import FUSE_FROM
 from arrayx._config.settings import current
 from arrayx._devices.discovery import backend_of
+from arrayx._engine.evaluate import evaluate
 from arrayx._engine.storage import assembled
 from arrayx._ir.node import Form, form_of
 from arrayx._ir.view import View
@@ -58,6 +59,8 @@ def join(name: str, parts: list[Array], axis: int) -> Array:
     if len(parts) <= _MOST_FUSED and isinstance(backend_of(parts[0].device), MutableBackend):
         form, views = _places(name, tuple([x._form for x in parts]), axis)
         if not access.runs_in_numpy(form.device, form.size // len(parts)):
+            # The bases of views must be stored anyway. Doing that first frees their inputs before the result is made.
+            evaluate([x._storage.node for x in parts if x._host is None and x._window is not None])
             node = assembled(form, [(view, access.node_of(x)) for view, x in zip(views, parts)])
             return access.from_node(node, parts[0]._committed)
     return dispatch.call(name, *parts, axis=axis)[0]

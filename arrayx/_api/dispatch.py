@@ -39,10 +39,8 @@ def check_fits(caller: str, shape: Shape, dtype: DType, device: Device) -> None:
 def deferred(
     op: str, inputs: tuple[Any, ...], param: Any, shape: Shape, dtype: DType, place: Placement, now: bool = False
 ) -> Array:
-    form = form_of(op, param, shape, dtype, place[0])
-    if form.size > _SURELY_FITS:
-        check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
-    return _pending(form, inputs, place[1], now)
+    check_fits("array" if op in ("cast", "iota") else op, shape, dtype, place[0])
+    return _pending(form_of(op, param, shape, dtype, place[0]), inputs, place[1], now)
 
 
 def _pending(form: Form, inputs: tuple[Any, ...], committed: bool, now: bool) -> Array:

@@ -79,7 +79,8 @@ def put(x: Array, key: Any, value: Any) -> None:
     if type(value) in (int, float) and _numpy_can_pick(x, key) and host.flags.writeable:
         host[key._host.copy()] = scalar(value, host.dtype)  # the key may be the target
         return
-    if _is_basic(items := key) or _is_basic(items := _parse(x.shape, key)):
+    items = key if _is_basic(key) else _parse(x.shape, key)
+    if _is_basic(items):
         writing.assign(_basic_view(x, items), value)
         return
     items = tuple([writing.beside("index", x, item) if type(item) is Array else item for item in items])

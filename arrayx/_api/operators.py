@@ -149,7 +149,7 @@ class Operators:
         return shortcuts.in_place("bitwise_right_shift", self, other)
 
     def __matmul__(self: Any, other: Any, /) -> Array:
-        return products.matmul(self, other) if type(other) is Array or placement.is_operand(other) else NotImplemented
+        return products.matmul(self, other) if placement.is_operand(other) else NotImplemented
 
     def __rmatmul__(self: Any, other: Any, /) -> Array:
         return products.matmul(other, self) if placement.is_operand(other) else NotImplemented

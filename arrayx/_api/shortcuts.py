@@ -79,13 +79,11 @@ def _derive(op: str, operands: tuple[Form | type, ...]) -> _Rule:
     if any(isinstance(x, Form) and (x.dtype != t or x.device is not device) for x, t in zip(operands, inputs)):
         return _GENERAL
     small, special = device is CPU and prod(shape) < FUSE_FROM, rules.applies(op, types)
-    *_, left, right = (
-        None,
-        *[
-            None if isinstance(x, Form) else _INTEGERS if special else _scalars(x, t, small)
-            for x, t in zip(operands, inputs)
-        ],
-    )
+    converters = [
+        None if isinstance(x, Form) else _INTEGERS if special else _scalars(x, t, small)
+        for x, t in zip(operands, inputs)
+    ]
+    left, right = converters[-2:] if len(operands) > 1 else (None, None)
     if small and (function := _in_numpy(op, types, inputs)):
         return form_of("buffer", None, shape, dtype, CPU), function, left, right
     if small or special or 0 in shape:

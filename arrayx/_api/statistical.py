@@ -13,8 +13,7 @@ from arrayx._ir.shapes import as_axes, as_axis, as_int, reduced_shape
 
 
 def with_axes(caller: str, x: Array, axis: Axes) -> tuple[Array, tuple[int, ...]]:
-    if type(x) is not Array:
-        x = placement.as_array(x, caller)
+    x = placement.as_array(x, caller)
     axes = as_axes(axis, len(x._form.shape), caller)
     return x, axes if axis is None or len(axes) < 2 else tuple(sorted(axes))
 

@@ -56,10 +56,8 @@ def fitted(caller: str, target: Array, value: Any, shape: Shape) -> Array:
 
 def assign(target: Array, value: Any, caller: str = "assignment") -> None:
     """`target[...] = value`."""
-    if type(value) is Array and value._form is target._form and access.is_writable(target):
-        _assign(target, value)
-        return
-    _assign(target, fitted(caller, target, value, target.shape))
+    fits = type(value) is Array and value._form is target._form and access.is_writable(target)
+    _assign(target, value if fits else fitted(caller, target, value, target.shape))
 
 
 def _assign(target: Array, value: Array) -> None:

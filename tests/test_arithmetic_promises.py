@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from tests.helpers import DEVICES, assert_same, host
+from tests.helpers import DEVICES, assert_close, assert_same, host
 
 EXPRESSIONS = [
     lambda m, a, b, c: a * b - c * a,
@@ -53,6 +53,26 @@ def test_float32_quotients_of_every_magnitude_on_a_gpu(name):
     for x, y in ((a, b), ties, (a, np.float32(6)), (special[:, None], special)):
         with np.errstate(all="ignore"):
             assert_same(xp.asarray(x, device=name) / xp.asarray(y, device=name), x / y)
+
+
+@pytest.mark.parametrize("name", [name for name in DEVICES if name.startswith(("cuda", "xla:gpu"))])
+def test_float32_roots_of_every_magnitude_on_a_gpu(name):
+    a = np.arange(0, 2**32, 1021, np.uint32).view(np.float32)
+    with np.errstate(all="ignore"):
+        assert_same(xp.sqrt(xp.asarray(a, device=name)), np.sqrt(a))
+
+
+@pytest.mark.parametrize("function", ["sin", "cos"])
+def test_an_element_does_not_depend_on_its_neighbours(device, function):
+    a = np.random.default_rng(4).uniform(-1e5, 1e5, 2**18).astype(np.float32)
+    a[4] = -0.0
+    b = a.copy()
+    b[1::4] = np.resize(np.float32([np.inf, 3e30, np.nan]), 2**16)
+    first, second = (getattr(xp, function)(xp.asarray(x)) for x in (a, b))
+    assert_same(first[::2], host(second)[::2])
+    assert_same(first[4], getattr(np, function)(a[4]))
+    with np.errstate(all="ignore"):
+        assert_close(second, getattr(np, function)(b.astype(np.float64)).astype(np.float32), ulps=3)
 
 
 def test_no_rewrite_hides_an_overflow(device):

@@ -5,34 +5,11 @@ import pytest
 
 import arrayx as xp
 from arrayx._api import elementwise
-from arrayx._backends.cuda import source
-from arrayx._backends.cuda.layout import Arranged
-from arrayx._engine.capture import capture, outline
-from arrayx._engine.plans import plan
 from benchmarks.workloads import WORKLOADS
+from tests.cuda_kernels import compiled_kernels
 from tests.helpers import DTYPES
 
-nvrtc = pytest.importorskip("arrayx._backends.cuda.nvrtc")
 ELEMENTWISE = [getattr(xp, name) for name in xp.__all__ if name in vars(elementwise) and name != "Array"]
-
-
-class Compiler:
-    """A backend that only compiles."""
-
-    finishes_reductions = True
-
-    def describe(self, kernel, always_fuse):
-        arranged = Arranged(kernel)
-        for width in {1, arranged.width}:
-            layout = arranged.layout(width)
-            assert nvrtc.compile_source(source.generate(layout), "90").startswith(b"\x7fELF")
-            assert arranged.launches(layout)[0]
-        return layout.arrangement, kernel
-
-
-def compiled(arrays):
-    key, _ = capture(list({x._storage.node: None for x in arrays if x._storage.node.data is None}))
-    return plan(outline(key).region, Compiler(), False).describe([])
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +27,7 @@ def test_every_elementwise_op_and_cast(dtype):
             results.append(function(*(x, y)[: function.__code__.co_argcount]).copy())
         except TypeError as error:
             assert "expected" in str(error)
-    assert len({instr.op for _, kernel in compiled(results) for instr in kernel.body}) > 35
+    assert len({instr.op for kernel in compiled_kernels(*results) for instr in kernel.body}) > 35
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -59,13 +36,22 @@ def test_every_reduction(dtype):
         x = xp.asarray(np.ones((64, length), dtype))
         results = [function(x, axis=axis, dtype=dtype) for function in (xp.sum, xp.prod)]
         results += [function(x, axis=axis) for function in (xp.max, xp.min, xp.argmax, xp.argmin) if dtype.kind != "c"]
-        assert [found for found, _ in compiled(results)] == [arrangement]
+        assert [kernel.arrangement for kernel in compiled_kernels(*results)] == [arrangement]
 
 
 @pytest.mark.parametrize(
     ("name", "kernels"),
-    [("blend", 1), ("softmax", 1), ("weighted_error", 1), ("nearest_centre", 2), ("adam", 1), ("standardize", 3)],
+    [("blend", 1), ("softmax", 1), ("weighted_error", 1), ("nearest_centre", 1), ("adam", 1), ("standardize", 3)],
 )
 def test_how_many_kernels_a_workload_takes(name, kernels):
     inputs = WORKLOADS[name].make(np.random.default_rng(0), 2**18)
-    assert len(compiled([WORKLOADS[name].run(xp, *map(xp.asarray, inputs))])) == kernels
+    assert len(compiled_kernels(WORKLOADS[name].run(xp, *map(xp.asarray, inputs)))) == kernels
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("length", [3, 8])
+def test_a_short_reduction_of_a_table_fuses_with_what_follows(dtype, length):
+    x = xp.asarray(np.ones((256, length), dtype))
+    products = xp.sum(x[:, None] * x, axis=-1, dtype=dtype)
+    assert len(compiled_kernels(products + 1)) == 1
+    assert len(compiled_kernels(products / xp.sum(products, axis=1, keepdims=True))) == 1

@@ -77,6 +77,21 @@ def test_the_last_elements_of_long_odd_rows(device, dtype, length):
         assert_same(x, expected)
 
 
+@pytest.mark.parametrize("axis", [0, None])
+def test_long_float32_variances(device, axis):
+    a = np.random.default_rng(6).standard_normal((2**17, 4)).astype(np.float32)
+    a[0, 0], a[:, 1], a[:, 2] = 1e6, a[:, 1] + 1e3, a[:, 2] * 1e-10  # an outlier first, a far mean, tiny values
+    for view in (a, a[::-1, 1:]):
+        expected = view.astype(np.float64).var(axis, ddof=1, keepdims=True).astype(np.float32)
+        assert_close(xp.var(xp.asarray(view), axis=axis, correction=1, keepdims=True), expected)
+    assert_close(xp.std(xp.asarray(a)[::-2].T, axis=1), a[::-2].astype(np.float64).std(0).astype(np.float32))
+    assert float(xp.max(xp.var(xp.asarray(np.full_like(a, 2.5)), axis=axis))) == 0
+    for position in (0, 7):
+        b = a.copy()
+        b[position] = np.inf
+        assert bool(xp.all(xp.isnan(xp.var(xp.asarray(b), axis=axis))))
+
+
 def test_a_reduction_broadcast_along_the_other_axis(device):
     a = np.arange(90_000.0).reshape(300, 300)
     x = xp.asarray(a)

@@ -4,7 +4,7 @@ import builtins
 import math
 from typing import Any
 
-from arrayx._api import access, data_types, dispatch, elementwise, manipulation, placement, searching, views
+from arrayx._api import access, data_types, deviations, dispatch, elementwise, manipulation, placement, searching, views
 from arrayx._api.array import Array, Axes
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType, as_dtype
@@ -93,9 +93,13 @@ def _variance(caller: str, x: Array, axis: Axes, correction: float, ddof: float 
     x, axes = with_axes(caller, x, axis)
     if ddof is not None and correction:
         raise ValueError(f"{caller}: expected correction or ddof, which mean the same, got both")
-    freedom = math.prod([x.shape[a] for a in axes]) - float(correction if ddof is None else ddof)
+    count = math.prod([x.shape[a] for a in axes])
+    freedom = count - float(correction if ddof is None else ddof)
+    divisor = freedom if freedom > 0 else math.nan
+    if deviations.suit_one_pass(x, count):
+        return dispatch.cast(deviations.sum_of_squares(x, axes, keepdims, count) / divisor, x.dtype)
     squares = squared_magnitude(x - _mean(x, axes, True, dtypes.inexact(x.dtype)))
-    return dispatch.reduce("sum", squares, axes, keepdims) / (freedom if freedom > 0 else math.nan)
+    return dispatch.reduce("sum", squares, axes, keepdims) / divisor
 
 
 def var(

@@ -50,6 +50,9 @@ def evaluate(wanted: Iterable[Node]) -> None:
             else:
                 _run(found, chosen, nodes, constants)
             register.add_bytes(new_bytes)
+            evaluated = len(nodes)
+            nodes.clear()
+            register.tidy_after(evaluated)
 
 
 def describe(wanted: Iterable[Node]) -> str:

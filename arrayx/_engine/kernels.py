@@ -6,6 +6,7 @@ from arrayx._ir.program import Access, Instr, Kernel, Step
 from arrayx._ir.shapes import Shape, c_strides
 
 Frame = tuple[int, ...]  # the axes of the group that a step's axes line up with, counted from the right
+_FOLD = -1  # in a frame, the axis that a fold reduces
 
 
 def build(steps: list[Step], group: Group, roots: set[int], stored: set[int]) -> Kernel:
@@ -16,9 +17,9 @@ def build(steps: list[Step], group: Group, roots: set[int], stored: set[int]) ->
         step, frame = steps[root], builder.frame(root)
         result = builder.emit(root)
         if step.op == "store":
-            stores.append(Access(step.args[1], step.dtype, builder.spread(step.shape, step.param, frame), step.args[2]))
+            stores.append(builder.access(step.args[1], step, frame, step.args[2]))
         elif root in stored:
-            stores.append(Access(root, step.dtype, builder.spread(step.shape, c_strides(step.shape), frame)))
+            stores.append(builder.access(root, step, frame))
         else:
             continue
         results.append(result)
@@ -73,44 +74,57 @@ class _Builder:
             return self._whole
         return tuple(axis for axis in self._whole if axis not in self._group.axes)
 
-    def spread(self, shape: Shape, strides: Shape, frame: Frame) -> Shape:
-        """Strides for all of the group's axes."""
-        moving = {axis: s for axis, n, s in zip(frame[::-1], shape[::-1], strides[::-1], strict=False) if n > 1}
-        return tuple(moving.get(axis, 0) for axis in self._whole)
+    def access(self, slot: int, step: Step, frame: Frame, offset: int | None = None) -> Access:
+        """How to walk the buffer in `slot` for `step`, which is a window on it if there is an `offset`."""
+        strides = c_strides(step.shape) if offset is None else step.param
+        moving = {axis: s for axis, n, s in zip(frame[::-1], step.shape[::-1], strides[::-1]) if n > 1}
+        return Access(
+            slot, step.dtype, tuple(moving.get(axis, 0) for axis in self._whole), offset, moving.get(_FOLD, 0)
+        )
 
     def emit(self, root: int) -> int:
         """Append the instructions that `root` needs, and return its own."""
         frame = self._whole if self._steps[root].op in REDUCTIONS else self.frame(root)
-        needed = {root}
-        for slot in range(root, -1, -1):
-            if slot in needed and (slot == root or slot not in self._roots):
+        self._finished[root] = self._emit(root, frame, self._roots - {root})
+        return self._finished[root]
+
+    def _emit(self, last: int, frame: Frame, stops: set[int]) -> int:
+        needed = {last}
+        for slot in range(last, -1, -1):
+            if slot in needed and slot not in stops and self._steps[slot].op != "fold":
                 needed.update(operands(self._steps[slot]))
         for slot in sorted(needed):
             if (slot, frame) not in self._emitted:
-                self._emitted[slot, frame] = self._instruction(slot, frame, slot != root and slot in self._roots)
-        self._finished[root] = self._emitted[root, frame]
-        return self._finished[root]
+                self._emitted[slot, frame] = self._instruction(slot, frame, slot in stops)
+        return self._emitted[last, frame]
 
     def _instruction(self, slot: int, frame: Frame, is_other_root: bool) -> int:
         step = self._steps[slot]
         if step.op == "view":
-            return self._load(
-                Access(step.args[0], step.dtype, self.spread(step.shape, step.param, frame), step.args[1])
-            )
+            return self._load(self.access(step.args[0], step, frame, step.args[1]))
         if slot in self._finished:
             return self._finished[slot]
         if step.op == "buffer" or is_other_root:
-            return self._load(Access(slot, step.dtype, self.spread(step.shape, c_strides(step.shape), frame)))
+            return self._load(self.access(slot, step, frame))
         if step.op == "scalar":
             self.scalars.append(slot)
             return self._append(Instr("scalar", step.dtype, (), len(self.scalars) - 1))
         if step.op == "iota":
-            self.iotas.append(self.spread(step.shape, c_strides(step.shape), frame))
+            self.iotas.append(self.access(slot, step, frame).strides)
             return self._append(Instr("iota", step.dtype, (), len(self.iotas) - 1))
+        if step.op == "fold":
+            return self._fold(step, frame)
         args = tuple(self._emitted[arg, frame] for arg in operands(step))
         if step.op in ("store", "cast") and self._steps[step.args[0]].dtype == step.dtype:
             return args[0]
         return self._append(Instr(step.op, step.dtype, args, None if step.op in REDUCTIONS else step.param))
+
+    def _fold(self, step: Step, frame: Frame) -> int:
+        (reduction, axis), table = step.param, self._steps[step.args[0]]
+        own = ((0,) * len(step.shape) + frame)[len(frame) :]  # one for each axis; any beyond the frame have length 1
+        kept = len(table.shape) == len(step.shape)
+        term = self._emit(step.args[0], (*own[:axis], _FOLD, *own[axis + kept :]), self._roots)
+        return self._append(Instr("fold", step.dtype, (term,), (reduction, table.shape[axis])))
 
     def _load(self, access: Access) -> int:
         if access not in self.loads:

@@ -38,6 +38,11 @@ class Register:
         self.crowded &= len(found) > MOST_NODES // 2
         return found
 
+    def tidy_after(self, evaluated: int) -> None:
+        """Tidy if most entries have just gone stale. A GPU is busy now, and would have to wait for it later."""
+        if evaluated > 8 and 2 * evaluated > len(self.refs):
+            self.nodes()
+
     def since(self, wanted: set[Node]) -> list[Node]:
         """The pending nodes from the oldest of `wanted` on, found without a look at older ones."""
         found, missing = [], len(wanted)

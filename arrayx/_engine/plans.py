@@ -7,6 +7,7 @@ from typing import Any
 from arrayx._backends.base import Buffer, Launcher, MutableBackend, RegionBackend
 from arrayx._config.counters import count
 from arrayx._engine import groups, kernels
+from arrayx._engine.folds import with_folds
 from arrayx._ir.program import Kernel, Region, Step
 
 
@@ -31,6 +32,8 @@ class KernelPlan:
     def __init__(self, region: Region, backend: MutableBackend, always_fuse: bool) -> None:
         self.region, self._backend, self._always_fuse = region, backend, always_fuse
         steps = groups.without_repeats(region)
+        if backend.folds_tables:
+            steps = with_folds(steps, region.outputs, always_fuse)
         parts = groups.split(steps, region.outputs, backend.finishes_reductions)
         roots = {root for group in parts for root in group.roots}
         # Last to first, since a root is stored only if a later kernel loads it.

@@ -43,7 +43,7 @@ class _Launcher:
         self._scalars = [kernel.scalars[instr.param] for instr in scalars]
         padding = -sum(instr.dtype.itemsize for instr in scalars) % 8
         self._pack_pointers = struct.Struct(f"={padding}x{len(self._places) + 1}Q").pack
-        self._variants: dict[int, tuple[Any, list[Launch], int]] = {}
+        self._variants: dict[bool, tuple[Any, list[Launch], int]] = {}
 
     def __call__(self, values: list[Any]) -> None:
         arranged = self._arranged
@@ -51,12 +51,12 @@ class _Launcher:
             values[slot].data.ptr + (0 if offset is None else values[offset] * itemsize)
             for slot, offset, itemsize in self._places
         ]
-        width = 1 if any(map(mod, pointers, arranged.alignments)) else arranged.width
+        aligned = not any(map(mod, pointers, arranged.alignments))
         with self._backend.current():
-            if width not in self._variants:
-                layout = arranged.layout(width)
-                self._variants[width] = _function(layout, self._backend.device._index), *arranged.launches(layout)
-            function, launches, scratch_bytes = self._variants[width]
+            if aligned not in self._variants:
+                layout = arranged.layout(aligned)
+                self._variants[aligned] = _function(layout, self._backend.device._index), *arranged.launches(layout)
+            function, launches, scratch_bytes = self._variants[aligned]
             scratch = cupy.cuda.alloc(scratch_bytes) if scratch_bytes else None
             common = b"".join([values[slot] for slot in self._scalars])
             common += self._pack_pointers(*pointers, 0 if scratch is None else scratch.ptr)
@@ -73,7 +73,7 @@ def _opaque(size: int) -> DType:
 
 
 class CudaBackend(MutableBackend):
-    finishes_reductions = True
+    finishes_reductions = folds_tables = True
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -194,8 +194,7 @@ class CudaBackend(MutableBackend):
         return _Launcher(self, kernel)
 
     def describe(self, kernel: Kernel, always_fuse: bool) -> tuple[str, str]:
-        arranged = Arranged(kernel)
-        layout = arranged.layout(arranged.width)
+        layout = Arranged(kernel).layout(aligned=True)
         return f"a generated CUDA kernel ({layout.arrangement}), as for all fused work here", source.generate(layout)
 
 

@@ -60,6 +60,9 @@ _FUNCTIONS = [
     "trunc",
 ]
 
+# The float32 ops of guarded.cuh.
+GUARDED = {(op, dtypes.float32): op.title() for op in ("cos", "divide", "sin", "sqrt")}
+
 _EXPRESSIONS = {
     "abs": "fabs({0})",
     "add": "{0} + {1}",
@@ -109,10 +112,14 @@ class CudaTarget(Target):
         self.lines: list[str] = []
         self._count = 0
 
-    def declare(self, dtype: DType, expression: str) -> str:
+    def name(self) -> str:
         self._count += 1
-        self.lines.append(f"const {C_TYPES[dtype]} t{self._count} = {expression};")
         return f"t{self._count}"
+
+    def declare(self, dtype: DType, expression: str) -> str:
+        name = self.name()
+        self.lines.append(f"const {C_TYPES[dtype]} {name} = {expression};")
+        return name
 
     def literal(self, value: np.generic) -> str:
         dtype = value.dtype
@@ -125,6 +132,9 @@ class CudaTarget(Target):
 
     def primitive(self, op: str, dtype: DType, *args: Value) -> str:
         names = [arg.handle for arg in args]
+        if (op, dtype) in GUARDED:
+            packs = ", ".join(f"Pack<float, 1>{{{name}}}" for name in names)
+            return self.declare(dtype, f"guarded<{GUARDED[op, dtype]}>({packs}).v[0]")
         if op in _FUNCTIONS:
             return self.declare(dtype, f"{op}({', '.join(names)})")
         if op == "bitwise_invert" and dtype.kind == "b":
@@ -143,9 +153,9 @@ class CudaTarget(Target):
         return self.declare(dtype, f"[]({params}) {{ {body} }}({', '.join(arg.handle for arg in args)})")
 
     def _variable(self, start: Value) -> Value:
-        self._count += 1
-        self.lines.append(f"{C_TYPES[start.dtype]} t{self._count} = {start.handle};")
-        return Value(self, f"t{self._count}", start.dtype)
+        name = self.name()
+        self.lines.append(f"{C_TYPES[start.dtype]} {name} = {start.handle};")
+        return Value(self, name, start.dtype)
 
     def piecewise(self, args: Sequence[Value], *cases: tuple[Value, Piece], otherwise: Piece) -> Value:
         result = self._variable(self.constant(0, dtypes.float64))

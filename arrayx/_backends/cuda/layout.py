@@ -5,6 +5,7 @@ output and read along the reduced axes. In "columns", they own neighbouring outp
 rows are held in registers, so that a second pass over them loads and computes nothing again.
 """
 
+from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
@@ -12,17 +13,17 @@ import numpy as np
 
 from arrayx._ir.dtypes import DType
 from arrayx._ir.ops import REDUCTIONS
-from arrayx._ir.program import Instr, Kernel
+from arrayx._ir.program import Access, Instr, Kernel
 from arrayx._ir.shapes import Shape
 
 BLOCK = 256
 PER_THREAD = 4  # elements of a "map"
-LONG_BODY = 40  # instructions, from which unrolling costs more compile time than it gains
 PARTIAL_BYTES = 16  # room for any partial result
 
 # Threads that keep a large GPU busy. A constant, so that sums have the same bits on every card.
 _ENOUGH_THREADS = 1 << 18
 _MOST_STEPS = 256  # that one thread takes along the reduced axes, which bounds rounding error
+_LONG_BODY = 40  # instructions
 _MOST_SPLITS = 65535
 _MOST_HELD = 16  # elements of one value in a thread's registers
 _LONGEST_HELD = _MOST_HELD * BLOCK
@@ -42,6 +43,7 @@ class Layout(NamedTuple):
     loads: tuple[int, ...]  # the walk that each takes
     iotas: tuple[int, ...]
     stores: tuple[int, ...]
+    fold_walks: str  # a letter for each load, as in `walks`, or "p" if a fold reads it in packs
     width: int  # elements that a thread moves at once
     wide: bool  # whether indices need 64 bits
     held: int  # the most steps that a thread takes along a short row; 0 for other kernels
@@ -62,9 +64,18 @@ def geometry_names(layout: Layout) -> list[str]:
     names = ["finishing", "outputs", "items", "chunk", "lane_bits"]
     for axis in range(layout.kept + layout.reduced):
         names += [f"length{axis}", f"multiplier{axis}", f"shift{axis}"]
-    return names + [
-        f"stride{w}_{axis}" for w, walk in enumerate(layout.walks) for axis, c in enumerate(walk) if c == "n"
-    ]
+    names += [f"stride{w}_{axis}" for w, walk in enumerate(layout.walks) for axis, c in enumerate(walk) if c == "n"]
+    return names + [f"fold_stride{k}" for k, letter in enumerate(layout.fold_walks) if letter == "n"]
+
+
+def is_long(body: tuple[Instr, ...]) -> bool:
+    """Whether unrolling a loop around the body would cost more compile time than it gains."""
+    return len(body) >= _LONG_BODY or any(instr.op == "fold" for instr in body)
+
+
+def packed(dtype: DType) -> int:
+    """How many elements one instruction moves."""
+    return min(4, 16 // dtype.itemsize)
 
 
 def phases(body: tuple[Instr, ...]) -> list[int]:
@@ -77,6 +88,10 @@ def phases(body: tuple[Instr, ...]) -> list[int]:
 
 def _power_of_two_below(n: int) -> int:
     return 1 << max(n, 1).bit_length() - 1
+
+
+def _letters(strides: Iterable[int]) -> str:
+    return "".join(str(stride) if stride in (0, 1) else "n" for stride in strides)
 
 
 def _ceil(n: int, d: int) -> int:
@@ -95,15 +110,21 @@ class Arranged:
         self._walk_of = {strides: k for k, strides in enumerate(dict.fromkeys(every))}
         self._strides = [tuple(strides[axis] for axis in order) for strides in self._walk_of]
         self._outputs, self._items = prod(self._shape[: self._kept]), prod(self._shape[self._kept :])
+        self._folds = [instr.param[1] for instr in kernel.body if instr.op == "fold"]
         self._whole_rows = self._needs_whole_rows()
         self._arrangement = self._choose_arrangement()
         self._inner = len(order) - 1 if self._arrangement == "rows" else self._kept - 1
-        self.width = self._choose_width()
-        # For each load, then each store: the byte alignment that moving `width` elements at once needs.
-        self.alignments = [
-            min(16, self.width * access.dtype.itemsize) if self._along(access.strides)[self._inner] == 1 else 1
-            for access in kernel.loads + kernel.stores
-        ]
+        self._width = self._choose_width()
+        # For each load, then each store: the byte alignment that moving it in packs needs.
+        self.alignments = [self._pack_of(access) * access.dtype.itemsize for access in kernel.loads + kernel.stores]
+
+    def _pack_of(self, access: Access) -> int:
+        if self._folds_in_packs(access):
+            return packed(access.dtype)
+        return self._width if self._along(access.strides)[self._inner] == 1 else 1
+
+    def _folds_in_packs(self, access: Access) -> bool:
+        return access.fold_stride == 1 and not any(n % packed(access.dtype) for n in (*self._folds, *access.strides))
 
     def _along(self, strides: Shape) -> Shape:
         return self._strides[self._walk_of[strides]]
@@ -125,12 +146,17 @@ class Arranged:
             walks = (self._along(access.strides) for access in self.kernel.loads)
             return sum(prod(n for n, s in zip(self._shape, w, strict=True) if s) for w in walks if abs(w[axis]) == 1)
 
-        return "columns" if neighbours(self._kept - 1) > neighbours(-1) else "rows"
+        across, along = neighbours(self._kept - 1), neighbours(-1)
+        # In columns, a whole warp reads the same terms of a fold, and each thread keeps its own in registers.
+        return "columns" if across > along or (self._folds and across == along) else "rows"
 
     def _choose_width(self) -> int:
+        if self._folds:
+            return 1
         accesses = self.kernel.loads + self.kernel.stores
-        moving = [access.dtype.itemsize for access in accesses if self._along(access.strides)[self._inner]]
-        width = min(4, 16 // max(moving, default=4))
+        width = min(
+            [packed(access.dtype) for access in accesses if self._along(access.strides)[self._inner]], default=4
+        )
         for access in accesses:
             strides = self._along(access.strides)
             if strides[self._inner] == 1 and any(s % width for a, s in enumerate(strides) if a != self._inner):
@@ -138,8 +164,9 @@ class Arranged:
         takes_leftovers = self._arrangement == "rows" and self._inner == self._kept and self._items > _LONGEST_HELD
         return 1 if self._shape[self._inner] % width and not takes_leftovers else width
 
-    def layout(self, width: int) -> Layout:
-        kernel = self.kernel
+    def layout(self, aligned: bool) -> Layout:
+        """`aligned` says whether all the addresses suit `alignments`."""
+        kernel, width = self.kernel, self._width if aligned else 1
         reach = [sum((n - 1) * abs(s) for n, s in zip(self._shape, strides, strict=True)) for strides in self._strides]
         return Layout(
             kernel.body,
@@ -148,17 +175,18 @@ class Arranged:
             self._arrangement,
             self._kept,
             len(self._shape) - self._kept,
-            tuple("".join(str(s) if s in (0, 1) else "n" for s in strides) for strides in self._strides),
+            tuple(map(_letters, self._strides)),
             tuple(self._walk_of[load.strides] for load in kernel.loads),
             tuple(self._walk_of[strides] for strides in kernel.iotas),
             tuple(self._walk_of[store.strides] for store in kernel.stores),
+            "".join("p" if aligned and self._folds_in_packs(a) else _letters([a.fold_stride]) for a in kernel.loads),
             width,
             max(self._outputs, self._items, *reach) >= (1 << 31) - (1 << 24),
             self._held_steps(width),
         )
 
     def _held_steps(self, width: int) -> int:
-        if self._arrangement != "rows" or len(self.kernel.body) >= LONG_BODY or len(self.kernel.loads) > 4:
+        if self._arrangement != "rows" or is_long(self.kernel.body) or len(self.kernel.loads) > 4:
             return 0
         steps = min(8, _MOST_HELD // width)
         return steps if self._items <= steps * width * (BLOCK if self._whole_rows else 32) else 0
@@ -212,4 +240,5 @@ class Arranged:
             shift = (length - 1).bit_length()
             values += [length, (((1 << shift) - length) << 32) // length + 1, shift]
         values += [stride for strides in self._strides for stride in strides if stride not in (0, 1)]
+        values += [load.fold_stride for load in self.kernel.loads if load.fold_stride not in (0, 1)]
         return np.array([*values, 0], np.int64).tobytes()  # the 0 is for padding that a complex128 may bring

@@ -4,26 +4,28 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 
-from arrayx._backends.cuda.expressions import C_TYPES, CudaTarget
+from arrayx._backends.cuda.expressions import C_TYPES, GUARDED, CudaTarget
 from arrayx._backends.cuda.layout import (
     BLOCK,
-    LONG_BODY,
     PARTIAL_BYTES,
     PER_THREAD,
     Layout,
     geometry_names,
+    is_long,
+    packed,
     phases,
     scalar_order,
 )
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
+from arrayx._ir.program import Instr
 
 ENTRY = "fused"
 _RUN = 8  # steps that a thread sums apart before adding them to its total, to keep sums accurate
 
 
 def prelude() -> str:
-    return files(__package__).joinpath("prelude.cuh").read_text()
+    return "".join(files(__package__).joinpath(name).read_text() for name in ("prelude.cuh", "guarded.cuh"))
 
 
 def generate(layout: Layout) -> str:
@@ -119,10 +121,10 @@ class _Writer:
                 self.line(f"out{k}[{self.offset(walk, 'j')}] = y{k}.v[j];")
 
     def needed(self, wanted: Iterable[int], known: dict[int, str]) -> list[int]:
-        """The instructions that lie between `known` and `wanted`, in order."""
+        """The instructions that lie between `known` and `wanted`, in order. A fold computes its own terms."""
         found = set(wanted) - known.keys()
         for k in reversed(range(len(self.body))):
-            if k in found:
+            if k in found and self.body[k].op != "fold":
                 found.update(arg for arg in self.body[k].args if arg not in known)
         return sorted(found)
 
@@ -137,6 +139,8 @@ class _Writer:
                 names[k] = self.m.declare(
                     instr.dtype, f"in{instr.param}[{self.offset(self.layout.loads[instr.param], along)}]"
                 )
+            elif instr.op == "fold":
+                names[k] = self.fold(instr, along)
             elif instr.op == "iota":
                 names[k] = self.m.declare(instr.dtype, self.offset(self.layout.iotas[instr.param], along))
             else:
@@ -144,10 +148,57 @@ class _Writer:
                 names[k] = self.m.instruction(instr.op, instr.dtype, args, instr.param).handle
         return names
 
+    def fold(self, instr: Instr, along: str) -> str:
+        """Emit a fold's terms, combine them in pairs, and return the name of the result."""
+        (reduction, length), (term,) = instr.param, instr.args
+        terms = self.m.name()
+        self.line(f"{C_TYPES[instr.dtype]} {terms}[{length}];")
+        with self.block(""):
+            loads = {k: self.fold_load(k, length, along) for k in self.needed([term], {}) if self.body[k].op == "load"}
+            with self.unrolled("f", length):
+                self.line(f"{terms}[f] = {self.compute([term], loads, along)[term]};")
+        values = [Value(self.m, f"{terms}[{f}]", instr.dtype) for f in range(length)]
+        values.append(self.m.constant(identity(reduction, instr.dtype), instr.dtype))  # as other sums, never -0.0
+        while len(values) > 1:
+            values = [*values[2:], self.m.apply(REDUCTIONS[reduction], *values[:2])]
+        return str(values[0].handle)
+
+    def fold_load(self, instr: int, length: int, along: str) -> str:
+        """The name of a load's value in a fold's term `f`."""
+        k, dtype = self.body[instr].param, self.body[instr].dtype
+        start, letter = f"(in{k} + ({self.offset(self.layout.loads[k], along)}))", self.layout.fold_walks[k]
+        if letter != "p":
+            return f"{start}[f * {f'g.fold_stride{k}' if letter == 'n' else letter}]"
+        count = packed(dtype)
+        pack = f"Pack<{C_TYPES[dtype]}, {count}>"
+        self.line(f"{pack} z{k}[{length // count}];")
+        with self.unrolled("f", length // count):
+            self.line(f"z{k}[f] = ((const {pack}*){start})[f];")
+        return f"z{k}[f / {count}].v[f % {count}]"
+
+    def compute_guarded(self, wanted: list[int], known: dict[int, str]) -> dict[int, str]:
+        """Emit each guarded op for a whole pack, and what it needs. Returns `known` with those values."""
+        known = dict(known)
+        for k in self.needed(wanted, known):
+            instr = self.body[k]
+            if (instr.op, instr.dtype) not in GUARDED:
+                continue
+            earlier = self.needed(instr.args, known)
+            packs = {f"p{e}": e for e in earlier} | {f"a{k}_{n}": arg for n, arg in enumerate(instr.args)}
+            self.line(" ".join(f"{self.pack_type(value)} {pack};" for pack, value in packs.items()))
+            with self.unrolled("j", self.layout.width):
+                names = self.compute(instr.args, known, "j")
+                self.line(" ".join(f"{pack}.v[j] = {names[value]};" for pack, value in packs.items()))
+            args = ", ".join(f"a{k}_{n}" for n in range(len(instr.args)))
+            self.line(f"const auto p{k} = guarded<{GUARDED[instr.op, instr.dtype]}>({args});")
+            known |= {e: f"p{e}.v[j]" for e in (*earlier, k)}
+        return known
+
     @contextmanager
     def elements(self, wanted: list[int], stores: list[int], known: dict[int, str]) -> Iterator[dict[int, str]]:
         """The loop over a thread's `width` elements. It computes `wanted` and `stores`, and writes the latter."""
         results = [self.layout.results[k] for k in stores]
+        known = self.compute_guarded(wanted + results, known)
         for k, result in zip(stores, results, strict=True):
             self.line(f"{self.pack_type(result)} y{k};")
         with self.unrolled("j", self.layout.width):
@@ -163,7 +214,7 @@ class _MapWriter(_Writer):
     def write_body(self) -> None:
         width = self.layout.width
         rounds = PER_THREAD // width
-        loads = [k for k, instr in enumerate(self.body) if instr.op == "load"]
+        loads = [k for k in self.needed(self.layout.results, {}) if self.body[k].op == "load"]
         self.line(f"const I first = (I)blockIdx.x * {BLOCK * rounds} + threadIdx.x;")
         for k in loads:
             self.line(f"{self.pack_type(k)} x{k}[{rounds}];")
@@ -279,13 +330,13 @@ class _ReductionWriter(_Writer):
         return f"({array})[{count} * {split} + output + j]"
 
     @contextmanager
-    def stepping(self, active: list[int]) -> Iterator[None]:
+    def stepping(self, active: list[int], unroll: int) -> Iterator[None]:
         """The loop over a thread's items. Its body adds to `run<k>`."""
         with self.block(f"for (I done = 0; done < steps; done += {_RUN})"):
             for k in active:
                 self.declare_state(k, "run")
             self.line(f"const int count = min((I){_RUN}, steps - done);")
-            self.line(f"#pragma unroll {4 if len(self.body) < LONG_BODY else 1}")
+            self.line(f"#pragma unroll {unroll}")
             with self.block("for (int step = 0; step < count; ++step)"):
                 self.line("const I item = begin + lane + ((done + step) << bits);")
                 yield
@@ -294,7 +345,7 @@ class _ReductionWriter(_Writer):
                     self.line(f"total{k}[j] = combine{k}(total{k}[j], run{k}[j]);")
 
     def gather_partials(self) -> None:
-        with self.stepping(self.reductions), self.unrolled("j", self.owned):
+        with self.stepping(self.reductions, unroll=1), self.unrolled("j", self.owned):
             for k in self.reductions:
                 self.line(f"run{k}[j] = combine{k}(run{k}[j], {self.partial(k, 'g.items', 'item')});")
 
@@ -317,7 +368,7 @@ class _ReductionWriter(_Writer):
     def write_pass(self, active: list[int], stores: list[int]) -> None:
         known = dict(self.finished)
         work = self.work_of(active, stores, known)
-        with self.stepping(active):
+        with self.stepping(active, unroll=1 if is_long(self.body) else 4):
             self.find_item()
             for k in work:
                 if self.body[k].op == "load":

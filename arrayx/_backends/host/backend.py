@@ -71,7 +71,7 @@ def _choose(kernel: Kernel, always_fuse: bool) -> tuple[bool, str]:
 
 class HostBackend(MutableBackend):
     device = CPU
-    finishes_reductions = False
+    finishes_reductions = folds_tables = False
 
     def capacity(self) -> int:
         return memory.capacity()

@@ -146,8 +146,8 @@ class TiledLauncher:
 
     def __call__(self, values: list[Any]) -> None:
         tiling, kernel = self._tiling, self._tiling.kernel
-        loads = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset in kernel.loads]
-        stores = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset in kernel.stores]
+        loads = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset, _ in kernel.loads]
+        stores = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset, _ in kernel.stores]
         scalars = [values[slot] for slot in kernel.scalars]
         readers = [_cutter(self._array(access.strides, place)) for access, place in zip(kernel.loads, loads)]
         writers, unfinished = [], []

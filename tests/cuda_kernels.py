@@ -24,5 +24,5 @@ class _Compiler:
 
 def compiled_kernels(*arrays):
     """The layout of each kernel, which has compiled. The arrays may be pending on any device."""
-    key, _ = capture(list({x._storage.node: None for x in arrays if x._storage.node.data is None}))
+    key, _ = capture(list({x._storage._node: None for x in arrays if x._storage._node.data is None}))
     return plan(outline(key).region, _Compiler(), False).describe([])

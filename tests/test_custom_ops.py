@@ -59,9 +59,9 @@ print(int(op(xp.asarray([1], device="xla:cpu"))[0]))
 def test_cuda_expressions_are_compiled():
     x = xp.ones(8, device="xla:cpu")
     assert compiled_kernels(xp.sum(define(cuda="x0 > x1 ? x0 - x1 : T(0)")(x, 2)))
-    check_cuda(gap(x, x)._storage.node.op, 2, xp.float32)
+    check_cuda(gap(x, x)._storage._node.op, 2, xp.float32)
     with pytest.raises(ValueError, match=r"(?s)gap: expected a CUDA expression in x0, x1.*\"x2\" is undefined"):
-        check_cuda(define(cuda="x0 - x2")(x, x)._storage.node.op, 2, xp.float64)
+        check_cuda(define(cuda="x0 - x2")(x, x)._storage._node.op, 2, xp.float64)
 
 
 @needs_gpu

@@ -49,20 +49,19 @@ def from_host(values: np.ndarray, committed: bool, form: Form | None = None) -> 
 def from_storage(storage: Storage, committed: bool, window: Window | None = None, form: Form | None = None) -> Array:
     x = _new(Array)
     x._host = None
-    x._form = form or form_seen(storage.node.form, window)
-    x._storage = storage
+    x._form = form or form_seen(storage._node.form, window)
+    x._base = storage
     x._window = window
     x._committed = committed
     return x
 
 
 def from_node(node: Node, committed: bool) -> Array:
-    """`from_storage` on a new storage, at half the cost."""
+    """An array that is its own storage."""
     x = _new(Array)
-    x._storage = storage = Storage()
-    storage.node = node
-    storage.loans = ()
-    x._host = x._window = None
+    x._node = node
+    x._loans = ()
+    x._host = x._base = x._window = None
     x._form = node.form.computed
     x._committed = committed
     return x
@@ -85,7 +84,7 @@ def from_shared(native: Any, device: Device, committed: bool, writable: bool = T
         return from_buffer(backend.empty(native.shape, native.dtype), device, committed)
     buffer, view = backend.adopt(native)
     storage = Storage()
-    storage.node, storage.loans = buffer_node(buffer, device), (None,)
+    storage._node, storage._loans = buffer_node(buffer, device), (None,)
     return from_storage(storage, committed, Window(view, None, writable))
 
 
@@ -96,7 +95,7 @@ def alias(x: Array, committed: bool) -> Array:
 
 
 def is_pending(x: Array) -> bool:
-    return x._host is None and x._storage.node.data is None
+    return x._host is None and x._storage._node.data is None
 
 
 def is_writable(x: Array) -> bool:
@@ -105,13 +104,12 @@ def is_writable(x: Array) -> bool:
 
 def is_lent(x: Array) -> bool:
     """Whether `node_of(x)` reads memory that may change, so that its users must run at once."""
-    return x._host is None and bool(x._storage.loans) and x._storage.node.form.size >= FUSE_FROM
+    return x._host is None and bool(x._storage._loans) and x._storage._node.form.size >= FUSE_FROM
 
 
 def runs_in_numpy(device: Device, size: int) -> bool:
     """Whether work on so many elements skips the graph."""
-    fuse = current().fuse
-    return device is CPU and (fuse == "never" or (size < FUSE_FROM and fuse != "always"))
+    return device is CPU and ((fuse := current().fuse) == "never" or (size < FUSE_FROM and fuse != "always"))
 
 
 def view_of(x: Array) -> View | None:
@@ -122,8 +120,9 @@ def node_of(x: Array) -> Node:
     """A node with the values that `x` has now. Small memory that may change is snapshotted."""
     if x._host is not None:
         return buffer_node(np.array(x._host, order="C"), CPU)
-    node, window = x._storage.node, x._window
-    if x._storage.loans and not is_lent(x):
+    storage = x._storage
+    node, window = storage._node, x._window
+    if storage._loans and not is_lent(x):
         node = buffer_node(node.data.copy(), CPU) if node.device is CPU else copied(node)
     if window is None:
         return node
@@ -153,8 +152,8 @@ def operands_of(arrays: Sequence[Array]) -> list[Operand]:
     if stored := [x for x in arrays if x._host is None]:
         if any(x._window is not None and x._window.part for x in stored):
             return operands_of([copy(x) if x._host is None and x._window and x._window.part else x for x in arrays])
-        evaluate([x._storage.node for x in stored])
-    return [(x._host, None) if x._host is not None else (x._storage.node.data, view_of(x)) for x in arrays]
+        evaluate([x._storage._node for x in stored])
+    return [(x._host, None) if x._host is not None else (x._storage._node.data, view_of(x)) for x in arrays]
 
 
 def part_of(native: Any, window: Window | None) -> Any:
@@ -166,17 +165,17 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
     if x._host is not None:
         return x._host  # type: ignore[no-any-return]
     storage, device = x._storage, x.device
-    if device is not CPU and (finish := prefetched.get(storage.node)) is not None:
+    if device is not CPU and (finish := prefetched.get(storage._node)) is not None:
         return np.array(part_of(HOST.window(finish(), view_of(x)), x._window), order="C")
     if is_gpu(device) and x.size > 1:
         count_transfer(implicit, device, CPU)
     if (element := _element(x)) is not None:
         return element
-    evaluate([storage.node])
-    small = device is CPU and storage.node.data.size < FUSE_FROM and current().fuse != "always"
+    evaluate([storage._node])
+    small = device is CPU and storage._node.data.size < FUSE_FROM and current().fuse != "always"
     if small:
         pin(storage)
-    values: np.ndarray = part_of(backend_of(device).download(storage.node.data, view_of(x)), x._window)
+    values: np.ndarray = part_of(backend_of(device).download(storage._node.data, view_of(x)), x._window)
     if small:  # from now on it takes NumPy's short path
         values = values.view()
         if not is_writable(x):
@@ -187,7 +186,7 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
 
 def _element(x: Array) -> np.ndarray | None:
     """One element picked from an array, read straight from that array's buffer."""
-    node = x._storage.node
+    node = x._storage._node
     inputs, form = node.inputs, node.form
     if not inputs or form.op != "view" or form.shape or x._window is not None or form.device is CPU:
         return None

@@ -31,23 +31,28 @@ class Window(NamedTuple):
     writable: bool = True
 
 
-class Array(Operators):
+class Array(Operators, Storage):
     """A mutable n-dimensional array on some device. Make one with `asarray` or a creation function."""
 
-    # A small `cpu` array is just `_host`, a NumPy array. Any other has None there, and a storage.
-    __slots__ = ("__weakref__", "_committed", "_form", "_host", "_storage", "_window")
+    # A small `cpu` array is just `_host`, a NumPy array. Any other has None there, and a storage:
+    # `_base` or, to save an object for each result, itself.
+    __slots__ = ("__weakref__", "_base", "_committed", "_form", "_host", "_window")
     __module__ = "arrayx"
     __hash__ = None  # type: ignore[assignment]
     __array_priority__ = 100
 
     _form: Form  # its own shape, dtype and device, which never change
     _host: Any
-    _storage: Storage
+    _base: Storage | None
     _window: Window | None
     _committed: bool
 
     def __init__(self) -> None:
         raise TypeError("Array: expected to be made by arrayx.asarray or a creation function, not called directly")
+
+    @property
+    def _storage(self) -> Storage:
+        return self if self._base is None else self._base
 
     @property
     def dtype(self) -> DType:
@@ -159,7 +164,7 @@ class Array(Operators):
     def block_until_ready(self) -> Array:
         """Compute the array, wait for its device, and return it. This is only needed for timing."""
         if self._host is None:
-            inspection.finish([self._storage.node])
+            inspection.finish([self._storage._node])
         return self
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:

@@ -46,7 +46,7 @@ def deferred(
 def _pending(form: Form, inputs: tuple[Any, ...], committed: bool, now: bool) -> Array:
     x = access.from_node(record_form(form, inputs), committed)
     if now or current().fuse == "never":
-        evaluate([x._storage.node])
+        evaluate([x._storage._node])
     return x
 
 
@@ -90,6 +90,12 @@ def place_of(x: Array) -> Placement:
     return x._form.device, x._committed
 
 
+@lru_cache(maxsize=4096)
+def _cast_form(form: Form, dtype: DType) -> Form:
+    check_fits("array", form.shape, dtype, form.device)
+    return form_of("cast", None, form.shape, dtype, form.device)
+
+
 def cast(x: Array, dtype: DType) -> Array:
     """`x` itself if it has that dtype already."""
     form = x._form
@@ -100,7 +106,7 @@ def cast(x: Array, dtype: DType) -> Array:
     if x._host is not None and current().shortcut:
         return access.from_host(QUIET.copy().run(numpy_ops.cast, x._host, dtype), x._committed)
     if _waits(form.size, form.device, x):
-        return deferred("cast", (access.node_of(x),), None, form.shape, dtype, place_of(x), access.is_lent(x))
+        return _pending(_cast_form(form, dtype), (access.node_of(x),), x._committed, access.is_lent(x))
     return _by_numpy(x._committed, numpy_ops.cast, access.to_numpy(x), dtype)
 
 

@@ -20,7 +20,7 @@ def dlpack_device(device: Device) -> tuple[int, int]:
 
 def _window(x: Array) -> Any:
     backend: Any = backend_of(x.device)
-    return access.part_of(backend.window(x._storage.node.data, access.view_of(x)), x._window)
+    return access.part_of(backend.window(x._storage._node.data, access.view_of(x)), x._window)
 
 
 def lent_numpy(x: Array) -> np.ndarray:
@@ -67,7 +67,7 @@ def as_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bo
     backend: Any = backend_of(device)
     if device._kind != "cuda":
         snapshot = dispatch.call("copy", x)[0] if x.size else access.copy(x)
-        return backend.capsule(snapshot._storage.node.data, stream)
+        return backend.capsule(snapshot._storage._node.data, stream)
     # CuPy can export neither negative strides nor a read-only flag.
     backwards = x._window is not None and min(x._window.view.strides, default=0) < 0
     if backwards and copy is False:
@@ -82,7 +82,7 @@ def as_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bo
 def _immutable_capsule(x: Array, stream: Any, max_version: Any) -> Any:
     """Lend an XLA buffer, which later writes to `x` leave as it is."""
     [(buffer, view)] = access.operands_of([x])
-    x._storage.node.spared = True
+    x._storage._node.spared = True
     if not is_gpu(x.device):
         values = access.to_numpy(x)
         if max_version is None:  # a legacy capsule cannot say read-only, so NumPy makes one only of writable memory

@@ -22,7 +22,7 @@ def _stored(caller: str, arrays: tuple[Array, ...]) -> list[Array]:
 
 def block_until_ready(*arrays: Array) -> tuple[Array, ...]:
     """Compute the arrays together, wait for their devices, and return them."""
-    finish([x._storage.node for x in _stored("block_until_ready", arrays)])
+    finish([x._storage._node for x in _stored("block_until_ready", arrays)])
     return arrays
 
 
@@ -36,7 +36,7 @@ def explain(x: Array, /) -> str:
     """Describe the work pending for `x`: where each part would run, why, and its code. Nothing is run."""
     if not _stored("explain", (x,)):
         return f"nothing pending: NumPy computes cpu arrays of fewer than {FUSE_FROM} elements at the call"
-    return describe([x._storage.node]) or f"nothing pending: the array is computed, on {x.device}"
+    return describe([x._storage._node]) or f"nothing pending: the array is computed, on {x.device}"
 
 
 def threshold(x: Array) -> int:

@@ -60,7 +60,7 @@ def join(name: str, parts: list[Array], axis: int) -> Array:
         form, views = _places(name, tuple([x._form for x in parts]), axis)
         if not access.runs_in_numpy(form.device, form.size // len(parts)):
             # The bases of views must be stored anyway. Doing that first frees their inputs before the result is made.
-            evaluate([x._storage.node for x in parts if x._host is None and x._window is not None])
+            evaluate([x._storage._node for x in parts if x._host is None and x._window is not None])
             node = assembled(form, [(view, access.node_of(x)) for view, x in zip(views, parts)])
             return access.from_node(node, parts[0]._committed)
     return dispatch.call(name, *parts, axis=axis)[0]

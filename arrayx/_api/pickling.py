@@ -33,4 +33,4 @@ def restore(x: Array, state: dict[str, Any]) -> None:
         loaded = shards.laid_out("unpickling", loaded, state["sharding"])
     x._host, x._form, x._committed = loaded._host, loaded._form, committed
     if loaded._host is None:
-        x._storage, x._window = loaded._storage, None
+        x._base, x._window = loaded._storage, None

@@ -71,13 +71,13 @@ def shards_of(x: Array) -> list[Shard]:
         return [Shard(x.device, tuple(slice(0, n) for n in x.shape), 0, access.copy(x))]
     backend: Any = backend_of(x.device)
     whole, buffer = _stored(x)
-    whole._storage.node.spared = True  # the shards share its memory
+    whole._storage._node.spared = True  # the shards share its memory
     found = {}
     for shard in buffer.global_shards:
         device, data = backend.named[shard.device], None
         if shard.data is not None:
             data = access.from_buffer(shard.data, device, True)
-            data._storage.node.spared = True
+            data._storage._node.spared = True
         found[device] = Shard(device, _bounded(shard.index, x.shape), shard.replica_id, data)
     return [found[device] for device in x.device.devices]
 
@@ -89,8 +89,8 @@ def is_fully_replicated(x: Array) -> bool:
 def copy_to_host_async(x: Array) -> None:
     if x._host is not None:
         return
-    evaluate([node := x._storage.node])
-    if x.device is not CPU and not x._storage.loans and node not in prefetched:
+    evaluate([node := x._storage._node])
+    if x.device is not CPU and not x._storage._loans and node not in prefetched:
         if is_gpu(x.device):
             count_transfer(False, x.device, CPU)
         prefetched[node] = backend_of(x.device).start_download(node.data)

@@ -105,9 +105,9 @@ def _learn(op: str, *operands: Any) -> _Rule:
 
 def _node(x: Array) -> Node | None:
     """None for an array whose memory may change behind our back."""
-    if x._host is not None or (storage := x._storage).loans:
+    if x._host is not None or (storage := x if x._base is None else x._base)._loans:
         return None
-    return storage.node if x._window is None else access.node_of(x)
+    return storage._node if x._window is None else access.node_of(x)
 
 
 def unary(op: str, x: Any) -> Array:
@@ -150,12 +150,18 @@ def binary(op: str, x1: Any, x2: Any, is_operator: bool = False) -> Array:
             result._committed = committed
             return result
     elif form is not None and current().fuse != "never":
-        if left is not None:
-            a, b, committed = left[x1], _node(x2), x2._committed
-        elif right is not None:
-            a, b, committed = _node(x1), right[x2], x1._committed
+        if left is None:
+            a, committed = (
+                x1._node if x1._host is None and x1._base is None and not x1._loans else _node(x1),
+                x1._committed,
+            )
         else:
-            a, b, committed = _node(x1), _node(x2), x1._committed or x2._committed
+            a, committed = left[x1], False
+        if right is None:
+            b = x2._node if x2._host is None and x2._base is None and not x2._loans else _node(x2)
+            committed = committed or x2._committed
+        else:
+            b = right[x2]
         if a is not None and b is not None:
             return from_node(record_form(form, (a, b)), committed)
     if is_operator and not placement.is_operand(x2 if type(x1) is Array else x1):
@@ -201,10 +207,10 @@ def in_place(op: str, target: Any, other: Any) -> Array:
         if direct and current().shortcut and a.flags.writeable:
             _quiet().run(function, a, b, a)
             return x
-    elif form is not None and form.computed is x._form and x._host is x._window is None and not x._storage.loans:
-        b = _node(other) if right is None else right[other]
-        if b is not None and current().fuse != "never":
-            x._storage.node = record_form(form, (x._storage.node, b))
+    elif form is not None and form.computed is x._form and x._host is x._window is None:
+        b, storage = _node(other) if right is None else right[other], x._storage
+        if b is not None and not storage._loans and current().fuse != "never":
+            storage._node = record_form(form, (storage._node, b))
             return x
         del b  # a reference here would pass for a user's
     if not placement.is_operand(other):

@@ -30,7 +30,7 @@ def _unless_plain(window: Window, whole: Shape) -> Window | None:
 
 def _seen(x: Array, view: View, part: str | None, writable: bool) -> Array:
     return access.from_storage(
-        x._storage, x._committed, _unless_plain(Window(view, part, writable), x._storage.node.shape)
+        x._storage, x._committed, _unless_plain(Window(view, part, writable), x._storage._node.shape)
     )
 
 
@@ -46,8 +46,9 @@ def _changed(whole: Form, window: Window | None, change: Callable[..., View | No
 
 def derive(x: Array, change: Callable[..., View | None], how: Any) -> Any:
     """The view of a stored array under `change(view, how)`, if there is one. Loops repeat these, so they are cached."""
-    found = _changed(x._storage.node.form.computed, x._window, change, how)
-    return found and access.from_storage(x._storage, x._committed, found[0], found[1])
+    storage = x._storage
+    found = _changed(storage._node.form.computed, x._window, change, how)
+    return found and access.from_storage(storage, x._committed, found[0], found[1])
 
 
 def select(x: Array, key: tuple[BasicIndex, ...]) -> Array:

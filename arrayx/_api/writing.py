@@ -69,11 +69,11 @@ def _assign(target: Array, value: Array) -> None:
     cell, window = target._storage, target._window
     if value._host is None and value._storage is cell and value._window == window:
         return  # what `x[i] += y` ends with
-    if (window is not None or cell.loans) and access.runs_in_numpy(target.device, target.size):
+    if (window is not None or cell._loans) and access.runs_in_numpy(target.device, target.size):
         values = access.to_numpy(value)
         with lock:
             storage.make_private(cell)
-            _assign_in_numpy(access.part_of(HOST.window(cell.node.data, access.view_of(target)), window), values)
+            _assign_in_numpy(access.part_of(HOST.window(cell._node.data, access.view_of(target)), window), values)
         return
     if window is not None and window.part:
         whole = access.from_storage(cell, target._committed, window._replace(part=None))
@@ -81,7 +81,7 @@ def _assign(target: Array, value: Array) -> None:
         value = dispatch.elementwise("complex", *parts)
     storage.write(cell, access.view_of(target), access.lasting_node(value))
     if current().fuse == "never":
-        evaluate([cell.node])
+        evaluate([cell._node])
 
 
 def _assign_in_numpy(target: np.ndarray, values: np.ndarray) -> None:
@@ -119,9 +119,9 @@ def scatter(target: Array, indices: Sequence[Array], values: Array) -> None:
         assign(target, whole)
     else:
         # Anything that could alias the target gets a storage of its own first.
-        suspect = [bool(cell.loans) or (x._host is None and x._storage is cell) for x in (*indices, values)]
+        suspect = [bool(cell._loans) or (x._host is None and x._storage is cell) for x in (*indices, values)]
         arrays = [access.copy(x) if aliased else x for x, aliased in zip((*indices, values), suspect, strict=True)]
-        evaluate([x._storage.node for x in arrays if x._host is None])
+        evaluate([x._storage._node for x in arrays if x._host is None])
         storage.make_private(cell)
         *positions, source = access.operands_of(arrays)
         storage.scatter(cell, access.view_of(target), positions, source)

@@ -28,13 +28,13 @@ prefetched: WeakKeyDictionary[Node, Callable[[], np.ndarray]] = WeakKeyDictionar
 class Storage:
     """Points at its current node. Several storages may point at one node, until one of them is written.
 
-    While it has `loans`, others can reach its memory: it keeps its buffer, and no pending node reads it.
+    While it has loans, others can reach its memory: it keeps its buffer, and no pending node reads it.
     """
 
-    __slots__ = ("loans", "node")  # as with `Node`, an `__init__` would double the cost of making one
+    __slots__ = ("_loans", "_node")  # private, since arrays inherit them
 
-    node: Node
-    loans: tuple[object, ...]
+    _node: Node
+    _loans: tuple[object, ...]
 
 
 class Loan:
@@ -44,19 +44,19 @@ class Loan:
         self._storage, self._token = storage, object()
         with lock:
             make_private(storage)
-            storage.loans += (self._token,)
+            storage._loans += (self._token,)
 
     def __del__(self) -> None:
         # No lock, as this can run anywhere. A lost update leaves a stale token, which is merely slow.
-        self._storage.loans = tuple([token for token in self._storage.loans if token is not self._token])
+        self._storage._loans = tuple([token for token in self._storage._loans if token is not self._token])
 
 
 def pin(storage: Storage) -> None:
     """Lend the memory for good, to a borrower that will not say when it is done."""
     with lock:
         make_private(storage)
-        if None not in storage.loans:
-            storage.loans += (None,)
+        if None not in storage._loans:
+            storage._loans += (None,)
 
 
 @lru_cache(maxsize=4096)
@@ -77,29 +77,29 @@ def copied(node: Node) -> Node:
 
 
 def _is_private(storage: Storage) -> bool:
-    return not wanted_elsewhere({storage.node: 1})
+    return not wanted_elsewhere({storage._node: 1})
 
 
 def make_private(storage: Storage) -> None:
     """Compute the storage, and see that nothing else needs its buffer to stay as it is."""
     with lock:
-        evaluate([storage.node])
-        prefetched.pop(storage.node, None)
-        if storage.loans or _is_private(storage):
+        evaluate([storage._node])
+        prefetched.pop(storage._node, None)
+        if storage._loans or _is_private(storage):
             return
-        readers = [node for node in register.nodes() if any(source is storage.node for source in node.inputs)]
-        if sum(map(nbytes, readers)) <= nbytes(storage.node):
+        readers = [node for node in register.nodes() if any(source is storage._node for source in node.inputs)]
+        if sum(map(nbytes, readers)) <= nbytes(storage._node):
             evaluate(readers)
         if not _is_private(storage):
-            storage.node = copied(storage.node)
+            storage._node = copied(storage._node)
 
 
 def write(storage: Storage, view: View | None, value: Node) -> None:
     """Assign `value`, which has the storage's dtype, broadcasts to the view and reads no lent memory."""
-    form = storage.node.form
+    form = storage._node.form
     shape, dtype, device = form.shape, form.dtype, form.device
-    if view is None and not storage.loans:
-        storage.node = value if value.shape == shape else record("cast", (value,), None, shape, dtype, device)
+    if view is None and not storage._loans:
+        storage._node = value if value.shape == shape else record("cast", (value,), None, shape, dtype, device)
         return
     view = view or View.whole(shape)
     backend = backend_of(device)
@@ -108,22 +108,22 @@ def write(storage: Storage, view: View | None, value: Node) -> None:
             _update(storage, view, value)
             return
         gaps = None
-        if not storage.loans and 2 * prod(view.shape) >= form.size:
+        if not storage._loans and 2 * prod(view.shape) >= form.size:
             gaps = _complement(view, form.size)
         if gaps != []:
-            evaluate([storage.node])
-        if gaps is None or (storage.node.data is not None and _is_private(storage)):
+            evaluate([storage._node])
+        if gaps is None or (storage._node.data is not None and _is_private(storage)):
             make_private(storage)
-            evaluate([_store(storage.node, view, value)])
+            evaluate([_store(storage._node, view, value)])
             return
         # Most of a buffer that is still being read is to change, as in a stencil: fill a new one.
         if gaps and form.nbytes < _COPIED_WHOLE_BELOW:
             count("launches")
-            fresh = buffer_node(backend.duplicate(storage.node.data), device)
+            fresh = buffer_node(backend.duplicate(storage._node.data), device)
             evaluate([_store(fresh, view, value)])
         else:
-            fresh = assembled(form, [(view, value), *[(gap, view_node(storage.node, gap)) for gap in gaps]])
-        storage.node = fresh
+            fresh = assembled(form, [(view, value), *[(gap, view_node(storage._node, gap)) for gap in gaps]])
+        storage._node = fresh
 
 
 def assembled(form: Form, parts: Sequence[tuple[View, Node]]) -> Node:
@@ -140,20 +140,20 @@ def _store(target: Node, view: View, value: Node) -> Node:
 
 def _update(storage: Storage, view: View, value: Node) -> None:
     """A partial write to an immutable buffer. XLA does it in place if the old one is spare."""
-    evaluate([storage.node])
-    shape, dtype, device = storage.node.shape, storage.node.dtype, storage.node.device
-    storage.node = record("update", (storage.node, view.offset, value), view[:2], shape, dtype, device)
+    evaluate([storage._node])
+    shape, dtype, device = storage._node.shape, storage._node.dtype, storage._node.device
+    storage._node = record("update", (storage._node, view.offset, value), view[:2], shape, dtype, device)
     try:
-        evaluate([storage.node])
+        evaluate([storage._node])
     finally:
-        if storage.node.data is None:
-            storage.node = storage.node.inputs[0]
+        if storage._node.data is None:
+            storage._node = storage._node.inputs[0]
 
 
 def scatter(storage: Storage, view: View | None, indices: Sequence[Operand], values: Operand) -> None:
     """`view[indices] = values` in a mutable backend. The operands' nodes must outlive this call."""
-    backend: Any = backend_of(storage.node.device)
+    backend: Any = backend_of(storage._node.device)
     with lock:
         make_private(storage)
         count("launches")
-        backend.scatter((storage.node.data, view), indices, values)
+        backend.scatter((storage._node.data, view), indices, values)

@@ -20,7 +20,7 @@ struct Divide {
 struct Sqrt {
   static __device__ __forceinline__ float quick(bool& sure, float x) {
     float r;
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(x));
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(fabsf(x)));  // so that y has the sign of x
     const float near = x * r, y = fmaf(fmaf(-near, near, x), 0.5f * r, near);
     sure &= y > 0x1p-48f;
     return y;

@@ -17,12 +17,14 @@ from arrayx._ir.program import Access, Instr, Kernel
 from arrayx._ir.shapes import Shape
 
 BLOCK = 256
-PER_THREAD = 4  # elements of a "map"
 PARTIAL_BYTES = 16  # room for any partial result
 
 # Threads that keep a large GPU busy. A constant, so that sums have the same bits on every card.
 _ENOUGH_THREADS = 1 << 18
 _MOST_STEPS = 256  # that one thread takes along the reduced axes, which bounds rounding error
+_PER_THREAD = 4  # elements of a "map"
+# Lengths at which a second pack, loading while the first is computed, is worth compiling the body twice.
+_BUSY_BODIES = range(20, 100)
 _LONG_BODY = 40  # instructions
 _MOST_SPLITS = 65535
 _MOST_HELD = 16  # elements of one value in a thread's registers
@@ -45,6 +47,7 @@ class Layout(NamedTuple):
     stores: tuple[int, ...]
     fold_walks: str  # a letter for each load, as in `walks`, or "p" if a fold reads it in packs
     width: int  # elements that a thread moves at once
+    rounds: int  # packs that a thread of a "map" takes
     wide: bool  # whether indices need 64 bits
     held: int  # the most steps that a thread takes along a short row; 0 for other kernels
 
@@ -181,6 +184,7 @@ class Arranged:
             tuple(self._walk_of[store.strides] for store in kernel.stores),
             "".join("p" if aligned and self._folds_in_packs(a) else _letters([a.fold_stride]) for a in kernel.loads),
             width,
+            max(_PER_THREAD // width, 2 if len(kernel.body) in _BUSY_BODIES else 1),
             max(self._outputs, self._items, *reach) >= (1 << 31) - (1 << 24),
             self._held_steps(width),
         )
@@ -199,7 +203,7 @@ class Arranged:
         else:
             outputs //= layout.width
         if self._arrangement == "map":
-            grid = _ceil(outputs * layout.width, BLOCK * PER_THREAD), 1
+            grid = _ceil(outputs, BLOCK * layout.rounds), 1
             return [Launch(grid, self._geometry(layout, 0, outputs, 1, 1, 0))], 0
         lanes = self._lanes(outputs, items)
         splits = 1
@@ -226,7 +230,10 @@ class Arranged:
         else:
             lanes = 1
             most = BLOCK // min(32, _power_of_two_below(2 * outputs - 1))
-        while lanes < most and 4 * lanes <= items and (outputs * lanes < _ENOUGH_THREADS or items > 16 * lanes):
+        # Few steps keep reads from memory together. A table is computed from cached operands, and gains from many.
+        streams = any(0 not in load.strides for load in self.kernel.loads)
+        steps = 16 if streams else _MOST_STEPS // 2
+        while lanes < most and 4 * lanes <= items and (outputs * lanes < _ENOUGH_THREADS or items > steps * lanes):
             lanes *= 2
         return lanes
 

@@ -8,7 +8,6 @@ from arrayx._backends.cuda.expressions import C_TYPES, GUARDED, CudaTarget
 from arrayx._backends.cuda.layout import (
     BLOCK,
     PARTIAL_BYTES,
-    PER_THREAD,
     Layout,
     geometry_names,
     is_long,
@@ -212,8 +211,7 @@ class _Writer:
 
 class _MapWriter(_Writer):
     def write_body(self) -> None:
-        width = self.layout.width
-        rounds = PER_THREAD // width
+        width, rounds = self.layout.width, self.layout.rounds
         loads = [k for k in self.needed(self.layout.results, {}) if self.body[k].op == "load"]
         self.line(f"const I first = (I)blockIdx.x * {BLOCK * rounds} + threadIdx.x;")
         for k in loads:

@@ -4,7 +4,6 @@ from arrayx._api import access, dispatch, views
 from arrayx._api.array import Array
 from arrayx._config.settings import current
 from arrayx._devices.discovery import backend_of
-from arrayx._ir.device import is_gpu
 from arrayx._ir.dtypes import float32, float64
 from arrayx._ir.view import View
 
@@ -15,7 +14,7 @@ _LENGTHS = range(1 << 14, 1 << 28)
 def suit_one_pass(x: Array, count: int) -> bool:
     """Whether one pass over rows of `count` elements saves a trip to memory, and stores nothing large."""
     form = x._form
-    if form.dtype != float32 or count not in _LENGTHS or not is_gpu(form.device):
+    if form.dtype != float32 or count not in _LENGTHS or form.device._kind != "cuda":  # XLA is faster in two
         return False
     fuses = current().fuse != "never" and not access.is_lent(x)
     return fuses and not access.is_pending(x) and 0 < 2 * form.nbytes <= backend_of(form.device).capacity()

@@ -163,7 +163,13 @@ def binary(op: str, x1: Any, x2: Any, is_operator: bool = False) -> Array:
         else:
             b = right[x2]
         if a is not None and b is not None:
-            return from_node(record_form(form, (a, b)), committed)
+            result = _new(Array)
+            result._node = record_form(form, (a, b))
+            result._loans = ()
+            result._host = result._base = result._window = None
+            result._form = form.computed
+            result._committed = committed
+            return result
     if is_operator and not placement.is_operand(x2 if type(x1) is Array else x1):
         return NotImplemented  # type: ignore[no-any-return]
     if op == "pow" and type(x1) is Array and type(x2) is int and x2 == 2 and x1._form.dtype.kind != "b":

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayx._engine.pending import unreferenced
+from arrayx._engine.structure import Structure, structure_of
 from arrayx._ir.dtypes import SUPPORTED, int64
 from arrayx._ir.node import Form, Node, new_node
 from arrayx._ir.ops import REDUCTIONS
@@ -20,9 +21,8 @@ from arrayx._ir.program import Region, Step
 # Smaller buffers are not worth overwriting, which costs a pause in the handling of Ctrl-C.
 _REUSED_FROM = 4 << 20
 
-# The number of roots; each node's form and inputs; each other node's reference count; each node's `spared`.
-# An input is a node's number, a scalar's type, or a 1-tuple with an offset's number among the constants.
-Key = tuple[int, tuple[Any, ...], tuple[int, ...], tuple[bool, ...]]
+# After the structure: the reference count of each node but the roots, and each node's `spared`.
+Key = tuple[Structure, tuple[int, ...], tuple[bool, ...]]
 
 
 class Outline(NamedTuple):
@@ -32,67 +32,36 @@ class Outline(NamedTuple):
     spared: list[int]  # those wanted elsewhere, yet left pending
 
 
-def _walk(nodes: list[Node]) -> tuple[tuple[Any, ...], list[Any]]:
-    """Extend `nodes` with all that they need."""
-    numbers = {node: number for number, node in enumerate(nodes)}
-    offsets: dict[tuple[Any, int], int] = {}
-    tokens: list[Any] = []
-    constants: list[Any] = []
-    for node in nodes:
-        tokens.append(node.form)
-        for source in node.inputs:
-            if type(source) is Node:
-                if source in numbers:
-                    tokens.append(numbers[source])
-                else:
-                    numbers[source] = number = len(nodes)
-                    nodes.append(source)
-                    tokens.append(number)
-            elif type(source) is int:
-                # One constant for each offset into a base lets the planner see that two views are the same.
-                number = offsets.setdefault((tokens[-1], source), len(constants))
-                tokens.append((number,))
-                if number == len(constants):
-                    constants.append(source)
-            else:
-                tokens.append(type(source))
-                constants.append(source)
-    return tuple(tokens), constants
-
-
 def capture(nodes: list[Node]) -> tuple[Key, list[Any]]:
     """The key, and the scalars and offsets, of the region with these roots: distinct, pending, and on one device.
 
     The region's other nodes are appended to the list.
     """
-    count = len(nodes)
-    tokens, constants = _walk(nodes)
-    references = tuple(map(getrefcount, nodes[count:]))
-    return (count, tokens, references, tuple([node.spared for node in nodes])), constants
+    structure, nodes[:], constants = structure_of(nodes)
+    references = tuple(map(getrefcount, nodes[structure.roots :]))
+    return (structure, references, tuple([node.spared for node in nodes])), constants
 
 
-_OWN_REFERENCES = capture([new_node(unreferenced().form, (unreferenced(),))])[0][2][0] - 1
+_OWN_REFERENCES = capture([new_node(unreferenced().form, (unreferenced(),))])[0][1][0] - 1
 
 
-def _parse(key: Key) -> tuple[list[Form], list[list[int]], list[Step]]:
-    """The nodes' forms, their inputs numbered as in `Outline.sources`, and a step for each constant."""
-    forms: list[Form] = []
+def _parse(structure: Structure) -> tuple[list[list[int]], list[Step]]:
+    """The nodes' inputs, numbered as in `Outline.sources`, and a step for each constant."""
     inputs: list[list[int]] = []
     constants: list[Step] = []
-    total = len(key[3])
-    for token in key[1]:
-        if type(token) is Form:
-            forms.append(token)
-            inputs.append([])
-        elif type(token) is int:
-            inputs[-1].append(token)
-        elif type(token) is tuple:
-            inputs[-1].append(total + token[0])
-            constants += [Step("offset", int64, (), (), None)] * (token[0] == len(constants))
-        else:
-            inputs[-1].append(total + len(constants))
-            constants.append(Step("scalar", SUPPORTED[np.dtype(token)], (), (), None))
-    return forms, inputs + [[]] * len(constants), constants
+    total = len(structure.forms)
+    for tokens in structure.inputs:
+        inputs.append([])
+        for token in tokens:
+            if type(token) is int:
+                inputs[-1].append(token)
+            elif type(token) is tuple:
+                inputs[-1].append(total + token[0])
+                constants += [Step("offset", int64, (), (), None)] * (token[0] == len(constants))
+            else:
+                inputs[-1].append(total + len(constants))
+                constants.append(Step("scalar", SUPPORTED[np.dtype(token)], (), (), None))
+    return inputs + [[]] * len(constants), constants
 
 
 def _inputs_first(roots: Iterable[int], inputs: list[list[int]]) -> list[int]:
@@ -108,8 +77,9 @@ def _inputs_first(roots: Iterable[int], inputs: list[list[int]]) -> list[int]:
 
 
 def outline(key: Key) -> Outline:
-    count, _, references, flags = key
-    forms, inputs, constants = _parse(key)
+    structure, references, flags = key
+    count, forms = structure.roots, structure.forms
+    inputs, constants = _parse(structure)
     total, uses = len(forms), Counter(source for sources in inputs for source in sources)
     # Whatever refers to a node from outside the region, an array or another node, will want its value.
     wanted = {k for k in range(count, total) if references[k - count] - uses[k] > _OWN_REFERENCES}

@@ -29,7 +29,7 @@ class _Prepared(NamedTuple):
 
 @lru_cache(maxsize=2048)
 def _prepare(key: Key, always_fuse: bool) -> _Prepared:
-    found, device = outline(key), key[1][0].device
+    found, device = outline(key), key[0].forms[0].device
     steps = [found.region.steps[slot] for slot in found.region.outputs]
     sizes = [prod(step.shape) * step.dtype.itemsize for step in steps]
     chosen = plan(found.region, backend_of(device), always_fuse)

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, lru_cache
+from functools import lru_cache
 from operator import mod
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from arrayx._backends import library
 from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand
 from arrayx._backends.cuda import loading, source
-from arrayx._backends.cuda.layout import BLOCK, Arranged, Launch, Layout, scalar_order
+from arrayx._backends.cuda.layout import Arranged, Launch, Layout, scalar_order
 from arrayx._backends.cuda.library import CupyLibrary
 from arrayx._config.counters import count
 from arrayx._ir.device import Device
@@ -28,12 +28,12 @@ _ALREADY_CURRENT = nullcontext()
 
 
 @lru_cache(maxsize=2048)
-def _function(layout: Layout, device: int) -> Any:
-    return loading.load(source.generate(layout), device)
+def _function(layout: Layout, device: int) -> loading.PackedFunction:
+    return loading.PackedFunction(source.generate(layout), device)
 
 
 class _Launcher:
-    """Packs all arguments into the kernel's one struct, since CuPy is slow to convert them one by one."""
+    """Packs all arguments into the kernel's one struct, which is quicker than converting them one by one."""
 
     def __init__(self, backend: "CudaBackend", kernel: Kernel) -> None:
         self._backend = backend
@@ -43,7 +43,7 @@ class _Launcher:
         self._scalars = [kernel.scalars[instr.param] for instr in scalars]
         padding = -sum(instr.dtype.itemsize for instr in scalars) % 8
         self._pack_pointers = struct.Struct(f"={padding}x{len(self._places) + 1}Q").pack
-        self._variants: dict[bool, tuple[Any, list[Launch], int]] = {}
+        self._variants: dict[bool, tuple[loading.PackedFunction, list[Launch], int]] = {}
 
     def __call__(self, values: list[Any]) -> None:
         arranged = self._arranged
@@ -61,15 +61,9 @@ class _Launcher:
             common = b"".join([values[slot] for slot in self._scalars])
             common += self._pack_pointers(*pointers, 0 if scratch is None else scratch.ptr)
             for grid, geometry in launches:
-                packed = common + geometry
-                function(grid, (BLOCK,), (np.frombuffer(packed, _opaque(len(packed))),))
+                function(grid, common + geometry)
         if scratch_bytes:
             count("launches")  # the one that finishes split reductions
-
-
-@cache
-def _opaque(size: int) -> DType:
-    return np.dtype((np.void, size))
 
 
 class CudaBackend(MutableBackend):

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from arrayx._backends.cuda.expressions import C_TYPES, CudaTarget
 from arrayx._backends.cuda.layout import BLOCK
-from arrayx._backends.cuda.source import ENTRY
+from arrayx._backends.cuda.writer import ENTRY
 from arrayx._ir.combiner import Combiner
 
 _GEOMETRY = ("outer", "length", "inner", "span", "segments", "reverse")

@@ -157,6 +157,7 @@ def test_scalar_exponents_keep_special_cases(device, exponent):
     with np.errstate(all="ignore"):
         expected = np.power(a, np.full_like(a, exponent))
     assert_close(xp.asarray(a) ** exponent, expected, ulps=4)
+    assert_same(xp.asarray(a) ** np.float64(exponent), host(xp.asarray(a) ** exponent))
 
 
 def test_integers_compare_by_value(device):

@@ -247,7 +247,7 @@ def test_solve_triangular_errors(device):
 
 @pytest.mark.skipif(find_spec("cuda") is None, reason="needs NVRTC")
 def test_permutation_kernel_compiles():
-    from arrayx._backends.cuda import nvrtc, source, writer
+    from arrayx._backends.cuda import nvrtc, writer
 
     code = files("arrayx._backends.cuda").joinpath("permutation.cuh").read_text()
     assert writer.ENTRY.encode() in nvrtc.compile_source(code, "90")

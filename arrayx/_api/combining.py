@@ -18,7 +18,7 @@ from arrayx._ir.shapes import as_axis, broadcast, reduced_shape
 State = TypeVar("State", bound=Array | tuple[Array, ...])
 
 _SYMBOLIC = SymbolicBackend()
-discovery._backends[_SYMBOLIC.device._name] = _SYMBOLIC
+discovery.register(_SYMBOLIC)
 
 
 def _fields(caller: str, what: str, state: Any, count: int | None) -> Sequence[Any]:

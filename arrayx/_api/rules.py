@@ -11,7 +11,6 @@ from arrayx._api import access, dispatch, placement
 from arrayx._api.array import Array
 from arrayx._api.dispatch import elementwise, type_of
 from arrayx._ir import dtypes
-from arrayx._ir.device import CPU
 from arrayx._ir.formulas.real_ops import FIXED_EXPONENTS
 from arrayx._ir.ops import OPS, OperandType
 
@@ -71,7 +70,7 @@ def _pow(x: Any, exponent: Any) -> Array:
         negative = exponent < 0
         if negative.any() if hasattr(negative, "any") else negative:
             raise ValueError("pow: expected no negative exponent of an integer; cast the base to a floating dtype")
-    if dtype.kind == "f" and type(x) is Array and x.device is CPU and _is_known_scalar(exponent):
+    if dtype.kind == "f" and type(x) is Array and _is_known_scalar(exponent):
         x = placement.brought(dispatch.cast(x, dtype), *placement.where_to_run("pow", (x, exponent)))
         exponent = float(exponent)
     if type(exponent) in (int, float) and type(x) is Array:

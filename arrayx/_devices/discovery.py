@@ -58,14 +58,19 @@ def backend_of(device: Device) -> Backend:
     if isinstance(device, Mesh):
         from arrayx._backends.xla.mesh import MeshBackend
 
-        return _backends.setdefault(device._name, MeshBackend(device))
+        return register(MeshBackend(device))
     if device._kind == "cuda":
         from arrayx._backends.cuda.backend import CudaBackend
 
-        return _backends.setdefault(device._name, CudaBackend(device))
+        return register(CudaBackend(device))
     from arrayx._backends.xla.backend import XlaBackend
 
-    return _backends.setdefault(device._name, XlaBackend(device))
+    return register(XlaBackend(device))
+
+
+def register(backend: Backend) -> Backend:
+    """The backend of its device from now on, unless another thread's came first."""
+    return _backends.setdefault(backend.device._name, backend)
 
 
 def started_backends() -> list[Backend]:

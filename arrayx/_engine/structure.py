@@ -6,7 +6,7 @@ from typing import Any
 
 from arrayx._ir.node import Form, Node
 
-_WALKS_BEFORE_MATCHING = 16  # compiling a matcher costs as much as a hundred walks
+_WALKS_BEFORE_MATCHING = 64  # making a matcher costs a few hundred walks, so a short loop does without
 _MOST_RECENT = 4
 
 
@@ -33,7 +33,7 @@ class Structure:
     def match(self) -> Callable[..., tuple[list[Node], list[Any]] | None]:
         """A function from roots to their graph's nodes and constants, or to None if it has another structure.
 
-        A GPU is idle while a region is captured, and code without loops or look-ups takes a fifth of a walk's time.
+        A GPU is idle while a region is captured, and code without loops or look-ups takes a third of a walk's time.
         """
         names: dict[str, Any] = {"Node": Node}
         exec(_matcher_source(self, names), names)

@@ -9,7 +9,7 @@ import numpy as np
 
 from arrayx._backends import library
 from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand
-from arrayx._backends.host import memory
+from arrayx._backends.host import memory, tall_products
 from arrayx._backends.host.numpy_tiles import NumpyTiles
 from arrayx._backends.host.tiling import TiledLauncher, Tiling
 from arrayx._backends.processes import xla_usable
@@ -28,6 +28,8 @@ class _NumpyLibrary(library.Library):
     """Large results go into pooled memory, which costs no page faults and which XLA reads without a copy."""
 
     def matmul(self, x: np.ndarray, y: np.ndarray) -> Any:
+        if tall_products.suits(*(pair := (y, x.T) if y.ndim == 1 else (x, y))):
+            return tall_products.product(*pair)
         shape = broadcast("matmul", x.shape[:-2], y.shape[:-2]) + x.shape[-2:-1] + y.shape[1:][-1:]
         return np.matmul(x, y, out=memory.allocate(shape, x.dtype))
 

@@ -188,4 +188,4 @@ def _combine(op: str, axes: tuple[int, ...], values: np.ndarray, positions: np.n
     if positions is None:
         return best
     first: np.ndarray = np.where((values == best) | (values != values), positions, identity("min", int64))
-    return first.min(axes, keepdims=True)  # type: ignore[no-any-return]
+    return first.min(axes, keepdims=True)  # type: ignore[no-any-return, unused-ignore]

@@ -171,3 +171,14 @@ def test_an_in_place_update_reuses_its_buffer():
     x = xp.ones(2**22, device="cpu").block_until_ready()
     assert peak_bytes(lambda: x.__iadd__(1).block_until_ready()) < x.nbytes / 4
     assert float(x[-1]) == 3
+
+
+def test_a_new_thread_launches_what_another_compiled(device):
+    x = xp.asarray(np.arange(LARGE, dtype=float))
+    (x * 2 + 1).block_until_ready()  # its memory is pooled, so the thread's first call to the device is the launch
+    result = x * 3 + 1
+    thread = threading.Thread(target=result.block_until_ready)
+    thread.start()
+    thread.join()
+    assert xp.explain(result).startswith("nothing pending")
+    assert_same(result, np.arange(LARGE) * 3.0 + 1)

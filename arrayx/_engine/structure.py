@@ -41,7 +41,11 @@ class Structure:
 
 
 def _matcher_source(structure: Structure, names: dict[str, Any]) -> str:
-    """The source of `Structure.match`. The forms and types that it mentions are added to `names`."""
+    """The source of `Structure.match`. The forms and types that it mentions are added to `names`.
+
+    For each node it tests the form, unpacks the inputs and tests those. At the end, what differs in the
+    structure must differ in the graph.
+    """
     nodes = [f"n{k}" for k in range(structure.roots)]
     lines = [f"def match({', '.join(nodes)}):"]
     constants: list[str] = []

@@ -4,13 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from arrayx._backends.cuda.expressions import C_TYPES
-from arrayx._backends.cuda.layout import (
-    BLOCK,
-    PARTIAL_BYTES,
-    Layout,
-    is_long,
-    phases,
-)
+from arrayx._backends.cuda.layout import BLOCK, PARTIAL_BYTES, Layout, is_long, phases
 from arrayx._backends.cuda.writer import Writer
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity

@@ -4,13 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from arrayx._backends.cuda.expressions import C_TYPES, GUARDED, CudaTarget
-from arrayx._backends.cuda.layout import (
-    BLOCK,
-    Layout,
-    geometry_names,
-    packed,
-    scalar_order,
-)
+from arrayx._backends.cuda.layout import BLOCK, Layout, geometry_names, packed, scalar_order
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import REDUCTIONS, identity
 from arrayx._ir.program import Instr

@@ -142,3 +142,13 @@ def test_large_views_are_read_where_they_lie(device, view, dtype):
 
     for x, expected in zip(results(xp, xp.asarray(a)), results(np, a)):
         assert_same(x, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 3), (70_001, 2)], ids=str)
+def test_negative_zeros_sum_to_zero(device, shape, dtype):
+    x = xp.asarray(-np.zeros(shape, dtype))
+    for axis in (None, 0, 1, ()):
+        total = xp.sum(x, axis=axis)
+        for part in (total.real, total.imag):
+            assert_same(part, np.zeros(total.shape, part.dtype))

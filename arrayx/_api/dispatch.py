@@ -178,7 +178,8 @@ def reduce(op: str, x: Array, axes: tuple[int, ...], keepdims: bool, dtype: DTyp
     if form.size == 0 or (length == 1 and op in INDEX_REDUCTIONS):
         return fill(result.shape, identity(op, dtype) if length == 0 else 0, result.dtype, place_of(x))
     if length == 1:
-        return access.copy(views.reshape(cast(x, dtype), result.shape))
+        only = views.reshape(cast(x, dtype), result.shape)
+        return only + 0 if op == "sum" and dtype.kind in "fc" else access.copy(only)  # a sum is never -0.0
     if access.runs_in_numpy(form.device, form.size):
         return _by_numpy(x._committed, numpy_ops.reduce, op, access.to_numpy(x), axes, result.dtype, keepdims)
     node = access.node_of(x)

@@ -229,6 +229,8 @@ class XlaTarget(Target):
             result = self.complex(*(self.reduce(op, part, shape, axes) for part in (self.real(x), self.imag(x))))
         else:
             result = Value(self, self._fold(op, broadcast(x.handle, shape), axes), x.dtype)
+            if op == "sum" and x.dtype.kind == "f":  # XLA may leave out the 0 that a sum starts from, and give -0.0
+                result = result + (self.one(x.dtype) - 1)
         return Value(self, lax.reshape(result.handle, reduced_shape(shape, axes, keepdims)), result.dtype)
 
     def locate(self, op: str, x: Value, order: Value, shape: Shape, axes: tuple[int, ...]) -> tuple[Value, Value]:

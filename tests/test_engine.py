@@ -182,3 +182,14 @@ def test_a_new_thread_launches_what_another_compiled(device):
     thread.join()
     assert xp.explain(result).startswith("nothing pending")
     assert_same(result, np.arange(LARGE) * 3.0 + 1)
+
+
+@pytest.mark.parametrize("skew", [0, 3], ids=["aligned", "skewed"])
+@pytest.mark.parametrize("gap", [1, 700, 90_000])
+def test_windows_that_reach_either_end_of_a_buffer(gap, skew):
+    size = 200_003
+    a = memory.aligned((size + skew,), np.dtype(float))[skew:]
+    a[:] = np.random.default_rng(0).random(size)
+    x = xp.asarray(a, device="cpu", copy=not skew)
+    with xp.config(fuse="always"):
+        assert_same(x[: -2 * gap] - x[2 * gap :] + x[gap:-gap], a[: -2 * gap] - a[2 * gap :] + a[gap:-gap])

@@ -18,14 +18,30 @@ from arrayx._ir.view import View
 ALIGNMENT = 64
 _POOLED_FROM = 1 << 17
 _POOL_BYTES = 512 << 20
+_MOST_SPECS = 32  # on a shelf
 
 # Free blocks, oldest first. Finalizers append from any thread, so every access is one atomic call.
 _free: deque[memoryview] = deque()
 
-# Tile-sized buffers between uses, by shape and dtype: NumPy's for inputs, and XLA's for outputs.
-Shelf = dict[tuple[Shape, DType], list[Any]]
-staging: Shelf = {}
-spare_outputs: Shelf = {}
+Spec = tuple[Shape, DType]
+
+
+class Shelf(dict[Spec, list[Any]]):
+    """Tile-sized buffers between uses."""
+
+    def take(self, spec: Spec) -> Any:
+        try:
+            return self[spec].pop()
+        except (KeyError, IndexError):
+            return None
+
+    def put(self, spec: Spec, buffer: Any) -> None:
+        if spec not in self and len(self) >= _MOST_SPECS:
+            self.clear()
+        self.setdefault(spec, []).append(buffer)
+
+
+staging, spare_outputs = Shelf(), Shelf()  # NumPy's for inputs, and XLA's for outputs
 
 
 def capacity() -> int:

@@ -16,12 +16,11 @@ import numpy as np
 from arrayx._backends.host import memory, numpy_ops, workers
 from arrayx._ir.dtypes import QUIET, int64
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
-from arrayx._ir.program import Kernel
+from arrayx._ir.program import Access, Kernel
 from arrayx._ir.shapes import Shape, c_strides
-from arrayx._ir.view import View
 
 Index = tuple[slice, ...]
-Placed = tuple[np.ndarray, int]  # a buffer and a starting position in it
+Placed = tuple[np.ndarray, np.ndarray, int]  # an operand, its buffer, and where in that it starts
 
 # Elements times instructions. Less work is over before a second thread would have paid for waking.
 _SHARED_FROM = 1 << 22
@@ -128,50 +127,70 @@ class Tiling:
         return [Tile(*zip(*choice, strict=True)) for choice in product(*choices)]
 
 
-def _cutter(array: np.ndarray) -> Callable[[Index], np.ndarray]:
-    """A function that cuts tiles from an array in which broadcast axes have length 1."""
-    if 1 not in array.shape:
-        return array.__getitem__
-    whole = [n == 1 for n in array.shape]
-    return lambda index: array[tuple([slice(None) if w else s for w, s in zip(whole, index, strict=True)])]
+class _Operand:
+    """A load or a store, as a NumPy array in which broadcast axes have length 1."""
+
+    def __init__(self, access: Access, shape: Shape) -> None:
+        self._access, self._itemsize = access, access.dtype.itemsize
+        self._shape = tuple(n if stride else 1 for n, stride in zip(shape, access.strides, strict=True))
+        self._strides = tuple(stride * self._itemsize for stride in access.strides)
+
+    def placed(self, values: list[Any]) -> Placed:
+        slot, dtype, _, offset, _ = self._access
+        buffer, start = values[slot], 0 if offset is None else values[offset]
+        return np.ndarray(self._shape, dtype, buffer, start * self._itemsize, self._strides), buffer, start
+
+
+def _cut(array: np.ndarray, index: Index) -> np.ndarray:
+    """A tile's part of an array that may be broadcast."""
+    if 1 in array.shape:
+        index = tuple([slice(None) if n == 1 else part for n, part in zip(array.shape, index)])
+    return array[index]
 
 
 class TiledLauncher:
+    """Just above the size from which work is fused, a call costs as much as a tile, so it prepares all it can."""
+
     def __init__(self, tiling: Tiling, program: TileProgram) -> None:
         self._tiling, self._program, self._tiles = tiling, program, tiling.tiles()
-
-    def _array(self, strides: Shape, place: Placed) -> np.ndarray:
-        shape = tuple([n if stride else 1 for n, stride in zip(self._tiling.kernel.shape, strides, strict=True)])
-        return memory.window(place[0], View(shape, strides, place[1]))
+        kernel = tiling.kernel
+        self._shared = _is_shared(kernel)
+        self._loads = [_Operand(load, kernel.shape) for load in kernel.loads]
+        self._stores = [_Operand(store, kernel.shape) for store in kernel.stores]
+        self._in_parts = [any(tiling.split) and not any(s.strides[a] for a in tiling.axes) for s in kernel.stores]
 
     def __call__(self, values: list[Any]) -> None:
-        tiling, kernel = self._tiling, self._tiling.kernel
-        loads = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset, _ in kernel.loads]
-        stores = [(values[slot], 0 if offset is None else values[offset]) for slot, _, _, offset, _ in kernel.stores]
+        QUIET.copy().run(self._run, values)
+
+    def _run(self, values: list[Any]) -> None:
+        kernel = self._tiling.kernel
         scalars = [values[slot] for slot in kernel.scalars]
-        readers = [_cutter(self._array(access.strides, place)) for access, place in zip(kernel.loads, loads)]
+        loads = [load.placed(values) for load in self._loads]
+        sources, targets = [load[0] for load in loads], [store.placed(values)[0] for store in self._stores]
+        if len(self._tiles) == 1:
+            with self._program.session(loads, scalars) as compute:
+                return compute(self._tiles[0], sources, targets)
         writers, unfinished = [], []
-        for access, place, result in zip(kernel.stores, stores, kernel.results, strict=True):
-            target = self._array(access.strides, place)
-            if any(tiling.split) and not any(access.strides[axis] for axis in tiling.axes):
+        for target, in_parts, result in zip(targets, self._in_parts, kernel.results):
+            if in_parts:
                 partials = self._partials(result)
                 unfinished.append((kernel.body[result].op, target, partials))
-                writers += [(_cutter(partial), True) for partial in partials]
+                writers += [(partial, True) for partial in partials]
             else:
-                writers.append((_cutter(target), False))
+                writers.append((target, False))
 
         def work(tiles: Iterator[Tile]) -> None:
             with self._program.session(loads, scalars) as compute:
                 for tile in tiles:
-                    targets = [cut(tile.cell if partial else tile.place) for cut, partial in writers]
-                    compute(tile, [cut(tile.place) for cut in readers], targets)
+                    parts = [_cut(array, tile.cell if partial else tile.place) for array, partial in writers]
+                    compute(tile, [_cut(source, tile.place) for source in sources], parts)
 
-        if _is_shared(kernel):
+        if self._shared:
             workers.share(lambda tiles: QUIET.copy().run(work, tiles), self._tiles)
         else:
-            QUIET.copy().run(work, iter(self._tiles))
+            work(iter(self._tiles))
         for op, target, partials in unfinished:
-            target[...] = QUIET.copy().run(_combine, op, tiling.axes, *partials)
+            target[...] = _combine(op, self._tiling.axes, *partials)
 
     def _partials(self, result: int) -> list[np.ndarray]:
         """Room for each tile's part of a reduction: values, and for an index reduction their positions."""

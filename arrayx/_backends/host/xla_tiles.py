@@ -13,6 +13,8 @@ import numpy as np
 from jax import lax
 
 from arrayx._backends.host import memory
+from arrayx._backends.host.memory import Spec
+from arrayx._backends.host.staging import Staging
 from arrayx._backends.host.tiling import Placed, Tile, TileFunction, Tiling
 from arrayx._backends.xla import runtime
 from arrayx._backends.xla.lowering import INEXACT_PASSES, ScalarPacks, XlaTarget, broadcast, stored
@@ -20,10 +22,7 @@ from arrayx._ir.dtypes import DType, int64
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity, is_exact
 from arrayx._ir.program import Access, Instr
-from arrayx._ir.shapes import Shape, c_strides
-from arrayx._ir.view import View
-
-Spec = tuple[Shape, DType]
+from arrayx._ir.shapes import Shape
 
 _STRETCHED_FROM = 1 << 12  # elements; fewer are simply copied
 
@@ -167,22 +166,10 @@ class _Program:
 
 _program = lru_cache(maxsize=512)(_Program)
 
-_MOST_SPECS = 32  # on a shelf
 
-
-def _borrow(shelf: memory.Shelf, spec: Spec) -> Any:
-    try:
-        return shelf[spec].pop()
-    except (KeyError, IndexError):
-        if shelf is memory.staging:
-            return memory.aligned(*spec)
-        return jax.device_put(np.zeros(*spec), runtime.cpu_devices()[0])
-
-
-def _shelve(shelf: memory.Shelf, spec: Spec, buffer: Any) -> None:
-    if spec not in shelf and len(shelf) >= _MOST_SPECS:
-        shelf.clear()
-    shelf.setdefault(spec, []).append(buffer)
+def _spare_output(spec: Spec) -> Any:
+    found = memory.spare_outputs.take(spec)
+    return jax.device_put(np.zeros(*spec), runtime.cpu_devices()[0]) if found is None else found
 
 
 class XlaTiles:
@@ -199,7 +186,7 @@ class XlaTiles:
         layout = tiling.shape, tiling.axes, tiling.split
         self._key = _Key(kernel.body, kernel.results, *layout, loads, tuple(outputs), len(kernel.iotas))
         self._program = _program(self._key)
-        self._specs = [load.spec for load in loads]
+        self._lengths = [load.spec[0][0] for load in loads]  # of stretches
 
     def source(self) -> str:
         return str(self._program.lower().as_text())
@@ -216,41 +203,29 @@ class XlaTiles:
 
     @contextmanager
     def session(self, loads: Sequence[Placed], scalars: Sequence[np.generic]) -> Iterator[TileFunction]:
-        key, program, specs = self._key, self._program, self._specs
+        key, program = self._key, self._program
         executable, packs = program.executable, program.packs.pack(scalars)
-        sources = [
-            (load, access.strides, buffer.reshape(-1), offset, memory.address(buffer))
-            for load, access, (buffer, offset) in zip(key.loads, self._tiling.kernel.loads, loads)
-        ]
-        staged: dict[int, np.ndarray] = {}
+        addresses = {k: memory.address(buffer) for k, buffer in {id(load[1]): load[1] for load in loads}.items()}
         outputs: tuple[Any, ...]
 
         def compute(tile: Tile, pieces: list[np.ndarray], stores: list[np.ndarray]) -> None:
             nonlocal outputs
-            starts = [0] * len(pieces)
-            for k, (load, strides, flat, offset, address) in enumerate(sources):
-                piece, position = pieces[k], offset + sum(map(mul, tile.start, strides))
-                skipped, odd = divmod((address + position * flat.itemsize) % memory.ALIGNMENT, flat.itemsize)
+            staging, starts = Staging(), [0] * len(pieces)
+            for k, (load, access, (_, buffer, offset)) in enumerate(zip(key.loads, self._tiling.kernel.loads, loads)):
+                position, address = offset + sum(map(mul, tile.start, access.strides)), addresses[id(buffer)]
                 if load.strides is None:
-                    if not skipped and not odd and piece.shape == load.shape and piece.flags.c_contiguous:
-                        continue
-                elif not odd and 0 <= position - skipped <= flat.size - (length := specs[k][0][0]):
-                    pieces[k], starts[k] = flat[position - skipped :][:length], skipped
-                    continue
-                if k not in staged:
-                    staged[k] = _borrow(memory.staging, specs[k])
-                pieces[k] = staged[k]
-                memory.window(staged[k], View(piece.shape, load.strides or c_strides(load.shape)))[...] = piece
+                    pieces[k] = staging.block(pieces[k], address + position * buffer.itemsize, load.shape)
+                else:
+                    pieces[k], starts[k] = staging.stretch(buffer, address, position, self._lengths[k])
             table = [self._table(tile, starts)] if program.needs_table else ()
             outputs = executable(*outputs, *pieces, *packs, *table)
             for store, output in zip(stores, outputs):
                 values = np.asarray(output)
                 store[...] = values if values.shape == store.shape else values[tuple(map(slice, store.shape))]
+            staging.release()
 
         with runtime.isolated():
-            outputs = tuple([_borrow(memory.spare_outputs, spec) for spec in key.outputs])
+            outputs = tuple([_spare_output(spec) for spec in key.outputs])
             yield compute
         for spec, output in zip(key.outputs, outputs):
-            _shelve(memory.spare_outputs, spec, output)
-        for k, buffer in staged.items():
-            _shelve(memory.staging, specs[k], buffer)
+            memory.spare_outputs.put(spec, output)

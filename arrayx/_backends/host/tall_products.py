@@ -37,4 +37,5 @@ def product(vector: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
     workers.share(work, range(0, count, _BANDS_AT_ONCE))
     sums[count] = vector[end:] @ matrix[end:]
-    return np.ascontiguousarray(sums.T).sum(axis=1)  # pairwise
+    total: np.ndarray = np.ascontiguousarray(sums.T).sum(axis=1)  # pairwise
+    return total

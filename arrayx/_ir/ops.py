@@ -103,6 +103,7 @@ _SPECIAL = (
     "betainc betaincc digamma erf erfc erfinv expit gammainc gammaincc gammaln hurwitz_zeta i0e i1e "
     "log_ndtr logit ndtr ndtri riemann_zeta stdtr stdtrit"
 )
+_LOOPING = "betainc betaincc gamma_variate gammainc gammaincc hurwitz_zeta riemann_zeta stdtr stdtrit"
 
 _ALL, _REAL, _INTEGER = "biufc", "biuf", "biu"
 
@@ -186,6 +187,7 @@ OPS = {
     ]
 }
 CUSTOM: dict[str, Custom] = {}  # users' ops, which have rows in OPS too
+ITERATIVE = frozenset(_LOOPING.split())  # those whose formulas loop until they converge
 
 # Each reduction, and the op that combines two of its partial results. The index reductions
 # compare values with that op and carry the position along.

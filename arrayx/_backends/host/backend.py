@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from functools import cache
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from arrayx._backends import library
 from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand
-from arrayx._backends.host import memory, tall_products
+from arrayx._backends.host import memory, sweeping, tall_products
 from arrayx._backends.host.numpy_tiles import NumpyTiles
-from arrayx._backends.host.tiling import TiledLauncher, Tiling
+from arrayx._backends.host.tile_launcher import TileLauncher
+from arrayx._backends.host.tiling import Tiling, in_memory_order, tile_shape
 from arrayx._backends.processes import xla_usable
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, DType
@@ -19,6 +20,10 @@ from arrayx._ir.ops import INDEX_REDUCTIONS, OPS, REDUCTIONS, is_exact
 from arrayx._ir.program import Kernel
 from arrayx._ir.shapes import Shape, broadcast
 from arrayx._ir.view import View
+
+if TYPE_CHECKING:
+    from arrayx._backends.host.xla_sweeps import XlaSweep
+    from arrayx._backends.host.xla_tiles import XlaTiles
 
 # Arrays with fewer elements go to NumPy op by op: recording and launching would cost more than fusion saves.
 FUSE_FROM = 1 << 16
@@ -112,32 +117,36 @@ class HostBackend(MutableBackend):
         return tuple([_owned(np.asarray(result), arrays) for result in results])
 
     def prepare(self, kernel: Kernel, always_fuse: bool) -> Launcher:
-        tiling = Tiling(kernel)
-        by_numpy = TiledLauncher(tiling, NumpyTiles(tiling))
-        if not _choose(tiling.kernel, always_fuse)[0]:
-            return by_numpy
-        from arrayx._backends.host.xla_tiles import XlaTiles  # imports JAX
-
-        program = XlaTiles(tiling)
-        by_xla = TiledLauncher(tiling, program)
-
-        def launch(values: list[Any]) -> None:
-            if not xla_usable():  # a forked child inherits its parent's plans
-                return by_numpy(values)
-            program.compile()
-            return by_xla(values)
-
-        return launch
+        kernel = in_memory_order(kernel)
+        if not _choose(kernel, always_fuse)[0]:
+            return _by_numpy(kernel)
+        by_xla = _by_xla(kernel)
+        # A forked child inherits its parent's plans.
+        return lambda values: (by_xla if xla_usable() else _by_numpy(kernel))(values)
 
     def describe(self, kernel: Kernel, always_fuse: bool) -> tuple[str, str]:
-        tiling = Tiling(kernel)
-        by_xla, reason = _choose(tiling.kernel, always_fuse)
+        kernel = in_memory_order(kernel)
+        by_xla, reason = _choose(kernel, always_fuse)
         if not by_xla:
             lines = (f"v{k} = {i.op}({', '.join(f'v{arg}' for arg in i.args)})" for k, i in enumerate(kernel.body))
             return f"NumPy, because {reason}", "\n".join(lines)
-        from arrayx._backends.host.xla_tiles import XlaTiles
+        method, source = _by_xla(kernel).describe()
+        return f"an XLA program {method}, because {reason}", source
 
-        return f"an XLA program on tiles of {tiling.shape}, because {reason}", XlaTiles(tiling).source()
+
+def _by_numpy(kernel: Kernel) -> Launcher:
+    tiling = Tiling(kernel, tile_shape(kernel))
+    return TileLauncher(tiling, NumpyTiles(tiling))
+
+
+def _by_xla(kernel: Kernel) -> "XlaSweep | XlaTiles":
+    # These import JAX.
+    from arrayx._backends.host.xla_sweeps import XlaSweep
+    from arrayx._backends.host.xla_tiles import XlaTiles
+
+    if shape := sweeping.tile_shape(kernel):
+        return XlaSweep(Tiling(kernel, shape))
+    return XlaTiles(Tiling(kernel, tile_shape(kernel)))
 
 
 def _owned(result: np.ndarray, operands: Sequence[np.ndarray]) -> np.ndarray:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from arrayx._backends.host import numpy_ops
-from arrayx._backends.host.tiling import Placed, Tile, TileFunction, Tiling
+from arrayx._backends.host.operands import Placed
+from arrayx._backends.host.tile_launcher import TileFunction
+from arrayx._backends.host.tiling import Tile, Tiling
 from arrayx._ir.ops import INDEX_REDUCTIONS, OPS, REDUCTIONS
 from arrayx._ir.shapes import Shape
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
 from math import prod
-from operator import mul
+from operator import and_, mul
 from typing import Any, NamedTuple
 
 import jax
@@ -14,14 +14,15 @@ from jax import lax
 
 from arrayx._backends.host import memory
 from arrayx._backends.host.memory import Spec
+from arrayx._backends.host.operands import Placed
 from arrayx._backends.host.staging import Staging
-from arrayx._backends.host.tiling import Placed, Tile, TileFunction, Tiling
+from arrayx._backends.host.tile_launcher import TileFunction, TileLauncher
+from arrayx._backends.host.tiling import Tile, Tiling
+from arrayx._backends.host.xla_body import Body, Piece
 from arrayx._backends.xla import runtime
-from arrayx._backends.xla.lowering import INEXACT_PASSES, ScalarPacks, XlaTarget, broadcast, stored
+from arrayx._backends.xla.lowering import INEXACT_PASSES
 from arrayx._ir.dtypes import DType, int64
-from arrayx._ir.formulas import Value
-from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity, is_exact
-from arrayx._ir.program import Access, Instr
+from arrayx._ir.program import Access
 from arrayx._ir.shapes import Shape
 
 _STRETCHED_FROM = 1 << 12  # elements; fewer are simply copied
@@ -62,7 +63,7 @@ def _moving(shape: Shape, strides: Shape) -> list[tuple[int, int]]:
 
 
 def _load(access: Access, tiling: Tiling) -> _Load:
-    shape = _tile_of(access, tiling)
+    shape = tiling.tile_of(access)
     axes, size = _moving(shape, access.strides), prod(shape)
     nested = all(stride >= n * inner for (_, stride), (n, inner) in pairwise(axes))
     if size < _STRETCHED_FROM or not nested or axes[-1][1] < 1 or prod(axes[0]) > 2 * size:
@@ -72,20 +73,11 @@ def _load(access: Access, tiling: Tiling) -> _Load:
     return _Load(shape, access.dtype, tuple(s if n > 1 else 0 for n, s in zip(shape, access.strides)))
 
 
-def _tile_of(access: Access, tiling: Tiling) -> Shape:
-    return tuple(n if stride else 1 for n, stride in zip(tiling.shape, access.strides, strict=True))
-
-
 class _Key(NamedTuple):
     """All that is fixed in a tile's program."""
 
-    body: tuple[Instr, ...]
-    results: tuple[int, ...]
-    shape: Shape
-    axes: tuple[int, ...]
-    split: tuple[bool, ...]
+    body: Body
     loads: tuple[_Load, ...]
-    outputs: tuple[Spec, ...]
     iotas: int
 
 
@@ -98,14 +90,14 @@ class _Program:
 
     def __init__(self, key: _Key) -> None:
         self._key = key
-        self.packs = ScalarPacks(instr.dtype for instr in key.body if instr.op == "scalar")
-        self.needs_table = any(key.split) or key.iotas > 0 or any(load.strides for load in key.loads)
+        self.packs = key.body.packs()
+        self.needs_table = any(key.body.split) or key.iotas > 0 or any(load.strides for load in key.loads)
 
     def lower(self) -> Any:
-        key = self._key
-        table = [(((2 + key.iotas) * (len(key.shape) + 1) + len(key.loads),), int64)] * self.needs_table
-        inputs = [*key.outputs, *(load.spec for load in key.loads), *self.packs.specs, *table]
-        return runtime.lower(self._trace, inputs, runtime.cpu_devices()[0], donate=range(len(key.outputs)))
+        body, loads, iotas = self._key
+        table = [(((2 + iotas) * (len(body.shape) + 1) + len(loads),), int64)] * self.needs_table
+        inputs = [*body.outputs, *(load.spec for load in loads), *self.packs.specs, *table]
+        return runtime.lower(self._trace, inputs, runtime.cpu_devices()[0], donate=range(len(body.outputs)))
 
     @cached_property
     def executable(self) -> runtime.Program:
@@ -114,54 +106,25 @@ class _Program:
         return runtime.compiled(self._key, self.lower, runtime.cpu_devices()[0], without)
 
     def _trace(self, *args: Any) -> tuple[Any, ...]:
-        key = self._key
-        loads, table = args[len(key.outputs) :], args[-1]
-        scalars, one = self.packs.unpack(loads[len(key.loads) :])
-        m = XlaTarget("cpu", one)
+        body, loads, iotas = self._key
+        inputs, table = args[len(body.outputs) :], args[-1]
 
         def entry(row: int, column: int) -> Any:
-            return lax.index_in_dim(table, row * (len(key.shape) + 1) + column, keepdims=False)
+            return lax.index_in_dim(table, row * (len(body.shape) + 1) + column, keepdims=False)
 
         def index(axis: int) -> Any:
-            return lax.broadcasted_iota(int64, key.shape, axis)
+            return lax.broadcasted_iota(int64, body.shape, axis)
 
-        def position(row: int) -> Value:
-            terms = (index(axis) * entry(row, axis + 1) for axis in range(len(key.shape)))
-            return Value(m, sum(terms, entry(row, 0)), int64)
+        def position(walk: int) -> Any:
+            return sum((index(axis) * entry(1 + walk, axis + 1) for axis in range(len(body.shape))), entry(1 + walk, 0))
 
-        def masked(x: Value, fill: Any) -> Value:
-            """`x` with `fill` in the padding of an edge tile."""
-            for axis in np.flatnonzero(key.split).tolist():
-                x = m.where(Value(m, index(axis) < entry(0, axis), np.dtype(bool)), x, fill)
-            return x
+        def outside_padding() -> Any:
+            return reduce(and_, (index(axis) < entry(0, axis) for axis in np.flatnonzero(body.split).tolist()))
 
-        values: list[Value] = []
-        extremes, after_function = {}, False
-        for instr in key.body:
-            inputs = [values[arg] for arg in instr.args]
-            if instr.op == "load" and (load := key.loads[instr.param]).strides:
-                value = Value(m, load.cut(loads[instr.param], entry(2 + key.iotas, instr.param)), instr.dtype)
-            elif instr.op in ("load", "scalar"):
-                value = Value(m, (loads if instr.op == "load" else scalars)[instr.param], instr.dtype)
-            elif instr.op == "iota":
-                value = position(2 + instr.param)
-            elif instr.op in INDEX_REDUCTIONS and any(key.split):
-                x, order = (
-                    masked(inputs[0], identity(instr.op, inputs[0].dtype)),
-                    masked(position(1), identity("min", int64)),
-                )
-                extremes[len(values)], value = m.locate(instr.op, x, order, key.shape, key.axes)
-            elif instr.op in REDUCTIONS:
-                x = masked(inputs[0], identity(instr.op, inputs[0].dtype))
-                if after_function:  # inside the fold, `exp` and the like would not vectorise
-                    x = Value(m, stored(x.handle), x.dtype)
-                value = m.reduce(instr.op, x, key.shape, key.axes)
-            else:
-                value = m.instruction(instr.op, instr.dtype, inputs, instr.param)
-                after_function |= instr.param is None and not is_exact(instr.op, inputs[-1].dtype)
-            values.append(value)
-        outputs = [x for result in key.results for x in (extremes.get(result), values[result]) if x is not None]
-        return tuple(broadcast(x.handle, shape) for x, (shape, _) in zip(outputs, key.outputs, strict=True))
+        pieces = [
+            load.cut(inputs[k], entry(2 + iotas, k)) if load.strides else inputs[k] for k, load in enumerate(loads)
+        ]
+        return tuple(body.trace(Piece(pieces, position, outside_padding), inputs[len(loads) :]))
 
 
 _program = lru_cache(maxsize=512)(_Program)
@@ -175,25 +138,18 @@ def _spare_output(spec: Spec) -> Any:
 class XlaTiles:
     def __init__(self, tiling: Tiling) -> None:
         self._tiling = tiling
-        kernel = tiling.kernel
-        outputs = []
-        for store, result in zip(kernel.stores, kernel.results, strict=True):
-            instr = kernel.body[result]
-            if instr.op in INDEX_REDUCTIONS and any(tiling.split):
-                outputs.append((_tile_of(store, tiling), kernel.body[instr.args[0]].dtype))
-            outputs.append((_tile_of(store, tiling), store.dtype))
-        loads = tuple(_load(access, tiling) for access in kernel.loads)
-        layout = tiling.shape, tiling.axes, tiling.split
-        self._key = _Key(kernel.body, kernel.results, *layout, loads, tuple(outputs), len(kernel.iotas))
+        loads = tuple(_load(access, tiling) for access in tiling.kernel.loads)
+        self._key = _Key(Body.of(tiling), loads, len(tiling.kernel.iotas))
         self._program = _program(self._key)
         self._lengths = [load.spec[0][0] for load in loads]  # of stretches
+        self._launch = TileLauncher(tiling, self)
 
-    def source(self) -> str:
-        return str(self._program.lower().as_text())
+    def __call__(self, values: list[Any]) -> None:
+        self._program.executable  # noqa: B018  # compiled in the calling thread, which is the one that counts compiles
+        self._launch(values)
 
-    def compile(self) -> None:
-        """Compile in the calling thread, which is the one that counts compiles."""
-        self._program.executable  # noqa: B018
+    def describe(self) -> tuple[str, str]:
+        return f"on tiles of {self._tiling.shape}", str(self._program.lower().as_text())
 
     def _table(self, tile: Tile, starts: list[int]) -> np.ndarray:
         entries = [*tile.shape, 0]
@@ -225,7 +181,7 @@ class XlaTiles:
             staging.release()
 
         with runtime.isolated():
-            outputs = tuple([_spare_output(spec) for spec in key.outputs])
+            outputs = tuple([_spare_output(spec) for spec in key.body.outputs])
             yield compute
-        for spec, output in zip(key.outputs, outputs):
+        for spec, output in zip(key.body.outputs, outputs):
             memory.spare_outputs.put(spec, output)

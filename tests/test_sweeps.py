@@ -16,7 +16,7 @@ from arrayx._ir.ops import CUSTOM, ITERATIVE, OPS
 from tests.helpers import DTYPES, LARGE, assert_close, assert_same, host
 
 # One run or several, with a last tile that is whole, all but new, or all but repeated.
-LENGTHS = [1 << 17, (1 << 17) + 1, (1 << 17) - 1, (1 << 21) + 5]
+LENGTHS = [3 << 16, (1 << 17) + 1, (1 << 17) - 1, (1 << 21) + 5]
 REUSED = 1 << 19  # from this many float64 values, a result overwrites an input that nothing else needs
 
 

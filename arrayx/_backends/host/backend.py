@@ -144,9 +144,10 @@ def _by_xla(kernel: Kernel) -> "XlaSweep | XlaTiles":
     from arrayx._backends.host.xla_sweeps import XlaSweep
     from arrayx._backends.host.xla_tiles import XlaTiles
 
-    if shape := sweeping.tile_shape(kernel):
-        return XlaSweep(Tiling(kernel, shape))
-    return XlaTiles(Tiling(kernel, tile_shape(kernel)))
+    tile = tile_shape(kernel)
+    if tile != kernel.shape and (swept := sweeping.tile_shape(kernel)):  # a lone tile is one call, and a sweep two
+        return XlaSweep(Tiling(kernel, swept))
+    return XlaTiles(Tiling(kernel, tile))
 
 
 def _owned(result: np.ndarray, operands: Sequence[np.ndarray]) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from arrayx._backends.host.memory import Spec
 from arrayx._backends.host.tiling import Tiling
-from arrayx._backends.xla.lowering import ScalarPacks, XlaTarget, broadcast, stored
+from arrayx._backends.xla.lowering import SHORT_ROW, ScalarPacks, XlaTarget, broadcast, stored
 from arrayx._ir.dtypes import bool_, int64
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity, is_exact
@@ -19,6 +19,7 @@ class Piece(NamedTuple):
     loads: Sequence[Any]
     position: Callable[[int], Any]  # 0 for an index reduction's order, then one for each iota
     counted: Callable[[], Any]  # the elements that belong to the piece, if a reduced axis is split
+    moves: bool = False  # whether a loop in the program moves its loads along
 
 
 class Body(NamedTuple):
@@ -52,7 +53,9 @@ class Body(NamedTuple):
             return m.where(Value(m, piece.counted(), bool_), x, identity(op, x.dtype)) if any(self.split) else x
 
         values: list[Value] = []
-        extremes, after_function = {}, False
+        # Inside a fold of slices, neither a moving load nor `exp` and the like would vectorise.
+        short = self.axes == (len(self.shape) - 1,) and self.shape[-1] <= SHORT_ROW
+        extremes, fold_apart = {}, piece.moves and not short
         for instr in self.instrs:
             inputs = [values[arg] for arg in instr.args]
             if instr.op in ("load", "scalar"):
@@ -64,12 +67,12 @@ class Body(NamedTuple):
                 extremes[len(values)], value = m.locate(instr.op, x, order, self.shape, self.axes)
             elif instr.op in REDUCTIONS:
                 x = masked(inputs[0], instr.op)
-                if after_function:  # inside the fold, `exp` and the like would not vectorise
+                if fold_apart:
                     x = Value(m, stored(x.handle), x.dtype)
                 value = m.reduce(instr.op, x, self.shape, self.axes)
             else:
                 value = m.instruction(instr.op, instr.dtype, inputs, instr.param)
-                after_function |= instr.param is None and not is_exact(instr.op, inputs[-1].dtype)
+                fold_apart |= instr.param is None and not is_exact(instr.op, inputs[-1].dtype)
             values.append(value)
         outputs = [x for result in self.results for x in (extremes.get(result), values[result]) if x is not None]
         return [broadcast(x.handle, shape) for x, (shape, _) in zip(outputs, self.outputs, strict=True)]

@@ -119,7 +119,7 @@ class _Program:
         loads = [_read(x, start, window.shape) if window.stride else x for x, start, window in places]
         for load, output in key.overwritten:
             loads[load] = _read(outputs[output], starts[output], key.loads[load].shape)
-        results = key.body.trace(Piece(loads, position, new_rows), inputs[len(loads) :])
+        results = key.body.trace(Piece(loads, position, new_rows, moves=True), inputs[len(loads) :])
         if key.overwritten:
             for k in range(len(results)):
                 if not key.partial[k]:  # what the tile before overwrote must not be computed with again

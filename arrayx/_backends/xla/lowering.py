@@ -18,6 +18,7 @@ from arrayx._ir.shapes import Shape, c_strides, reduced_shape
 
 # XLA's algebraic simplifier rewrites `x / 3`, `mask * x` and more, which changes results.
 INEXACT_PASSES = ("algsimp",)
+SHORT_ROW = 32  # the longest that XLA's own reduction takes on the CPU
 
 
 def _shift_right(x: Any, count: Any) -> Any:
@@ -256,7 +257,7 @@ class XlaTarget(Target):
         # Combining eight slices at a time, pairwise, does well, and fuses.
         size = x.size
         for axis in reversed(axes):
-            leftovers, short = [], 32 if prod(x.shape[axis + 1 :]) == 1 else 8
+            leftovers, short = [], SHORT_ROW if prod(x.shape[axis + 1 :]) == 1 else 8
             while (length := x.shape[axis]) > short:
                 part = length // 8
                 if length % 8:
@@ -264,7 +265,7 @@ class XlaTarget(Target):
                 x = _pairwise(combine, [lax.slice_in_dim(x, k * part, (k + 1) * part, axis=axis) for k in range(8)])
                 if x.size * 16 > size:  # or XLA fuses two rounds, and then finds their producer used too often to fuse
                     x = stored(x)
-            if short == 32:
+            if short == SHORT_ROW:
                 x = _pairwise(combine, [lax.reduce(piece, start, combine, (axis,)) for piece in (x, *leftovers)])
             else:
                 x = _pairwise(combine, [row for piece in (x, *leftovers) for row in _unstacked(piece, axis)])

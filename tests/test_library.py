@@ -144,7 +144,7 @@ def test_unique_keeps_each_nan_and_merges_the_zeros(device):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("shape", [(1 << 17, 32), (250_003, 19)])
-def test_a_long_vector_times_a_tall_matrix(shape, dtype):
+def test_a_tall_matrix_and_a_vector(shape, dtype):
     rng = np.random.default_rng(0)
     matrix, vector = (rng.integers(-3, 4, size).astype(dtype) for size in (shape, 2 * shape[0]))  # so sums are exact
     matrix[5, :2] = np.inf, np.nan
@@ -154,3 +154,8 @@ def test_a_long_vector_times_a_tall_matrix(shape, dtype):
             expected = vector[key] @ matrix
         assert_same(v[key] @ m, expected)
         assert_same(m.T @ v[key], expected)
+    for key in (slice(shape[1]), slice(2 * shape[1], 0, -2)):
+        with np.errstate(invalid="ignore"):
+            expected = matrix @ vector[key]
+        assert_same(m @ v[key], expected)
+        assert_same(v[key] @ m.T, expected)

@@ -33,8 +33,10 @@ class _NumpyLibrary(library.Library):
     """Large results go into pooled memory, which costs no page faults and which XLA reads without a copy."""
 
     def matmul(self, x: np.ndarray, y: np.ndarray) -> Any:
-        if tall_products.suits(*(pair := (y, x.T) if y.ndim == 1 else (x, y))):
-            return tall_products.product(*pair)
+        vector, matrix = (y, x) if y.ndim == 1 else (x, y)
+        for tall in matrix, matrix.T:
+            if tall_products.suits(vector, tall):
+                return tall_products.product(vector, tall)
         shape = broadcast("matmul", x.shape[:-2], y.shape[:-2]) + x.shape[-2:-1] + y.shape[1:][-1:]
         return np.matmul(x, y, out=memory.allocate(shape, x.dtype))
 

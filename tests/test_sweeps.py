@@ -1,5 +1,6 @@
 """Kernels that `cpu` runs as a loop over tiles, writing in place: overlapping last tiles, alignment and aliasing."""
 
+import weakref
 from contextlib import suppress
 from itertools import product
 
@@ -143,6 +144,13 @@ def test_ops_that_loop_are_listed():
             if "while[" in traced(name, OPS[name].signature((np.dtype(dtype),) * count)):
                 looping.add(name)
     assert looping == ITERATIVE
+
+
+def test_a_deleted_result_frees_its_memory_at_once():
+    x = xp.asarray(whole_numbers(LARGE))
+    result = weakref.ref(swept(y := x * 5 - 2).block_until_ready()._storage._node.data.base)
+    del y
+    assert result() is None
 
 
 def test_threads_do_not_change_the_bits(monkeypatch):

@@ -60,10 +60,10 @@ def aliased(array: np.ndarray, owner: object, writable: bool) -> np.ndarray:
     return np.asarray(SimpleNamespace(owners=(array, owner), __array_interface__=interface))
 
 
-def flat(array: np.ndarray, start: int, size: int) -> np.ndarray:
-    """`size` elements from the address `start`, in the cache lines of `array`, which it keeps alive."""
-    interface = {"version": 3, "data": (start, False), "shape": (size,), "typestr": array.dtype.str}
-    return np.asarray(SimpleNamespace(owner=array, __array_interface__=interface))
+def flat(start: int, size: int, dtype: DType, owner: object) -> np.ndarray:
+    """`size` elements from the address `start`. The array and its views keep `owner` alive."""
+    interface = {"version": 3, "data": (start, False), "shape": (size,), "typestr": dtype.str}
+    return np.asarray(SimpleNamespace(owner=owner, __array_interface__=interface))
 
 
 def allocate(shape: Shape, dtype: DType) -> np.ndarray:

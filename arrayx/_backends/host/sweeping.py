@@ -91,9 +91,9 @@ class Window(NamedTuple):
 
 
 class Track:
-    """The cache lines that hold an operand, from which its windows are cut."""
+    """The cache lines that hold an operand, from which its windows are cut. They keep `owner` alive."""
 
-    def __init__(self, array: np.ndarray, window: Window) -> None:
+    def __init__(self, array: np.ndarray, window: Window, owner: object) -> None:
         self._array, self._length, self._copy, self.address = array, window.length, None, memory.address(array)
         self._step, self._unit = window.shape[0] * window.stride, ALIGNMENT // array.itemsize
         if not self._step:
@@ -102,7 +102,7 @@ class Track:
         self._skipped, odd = divmod(self.address % ALIGNMENT, array.itemsize)
         size = -(-(self._skipped + extent) // self._unit) * self._unit
         if not odd and size >= window.length:
-            self._lines = memory.flat(array, self.address - self.address % ALIGNMENT, size)
+            self._lines = memory.flat(self.address - self.address % ALIGNMENT, size, array.dtype, owner)
             return
         # The operand is tiny, or is another library's and lies askew.
         self._lines, self._skipped = memory.aligned((max(size, window.length),), array.dtype), 0

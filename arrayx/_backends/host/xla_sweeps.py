@@ -161,9 +161,10 @@ class XlaSweep:
         return self._executables[overwritten]
 
     def __call__(self, values: list[Any]) -> None:
-        targets = self._outputs.arrays(values)
-        outputs = list(map(Track, targets, self._key.outputs))
-        loads = [Track(load.placed(values)[0], window) for load, window in zip(self._loads, self._key.loads)]
+        targets, sources = self._outputs.arrays(values), [load.placed(values)[0] for load in self._loads]
+        in_use = targets + sources
+        outputs = [Track(array, window, in_use) for array, window in zip(targets, self._key.outputs)]
+        loads = [Track(array, window, in_use) for array, window in zip(sources, self._key.loads)]
         executable, packs = self._executable(outputs, loads), self._packs.pack([values[k] for k in self._scalars])
         tables = memory.aligned((len(self._runs), self._key.table_length), int64)
         calls = []
@@ -186,6 +187,7 @@ class XlaSweep:
             workers.share(work, calls)
         else:
             work(iter(calls))
+        in_use.clear()  # JAX holds its arguments until some later call, which would keep their buffers from the pool
         for track in outputs:
             track.write_back()
         QUIET.copy().run(self._outputs.finish, values, targets)

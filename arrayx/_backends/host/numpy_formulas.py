@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._ir.dtypes import DType
-from arrayx._ir.formulas import Target
+from arrayx._ir.formulas import SHARED, Target
 from arrayx._ir.formulas.target import Formula, Piece, Round
 from arrayx._ir.ops import OPS
 
@@ -27,6 +27,9 @@ class _BareTarget(Target):
 
     def bitcast_f(self, x: Any) -> Any:
         return x.view(f"f{x.itemsize}")
+
+    def threefry(self, key: Any, counter: Any) -> Any:
+        return SHARED["threefry", "u"](self, key, counter)
 
     def where(self, condition: Any, x: Any, y: Any) -> Any:
         return np.where(condition, x, y)[()]

@@ -5,6 +5,7 @@ from functools import partial
 from math import prod
 from typing import Any
 
+import jaxlib
 import numpy as np
 from jax import lax
 
@@ -87,6 +88,15 @@ _accelerator = Formulas(_common)
 def _uncontracted_multiply(m: "XlaTarget", x: Value, y: Value) -> Value:
     # LLVM contracts a product and a sum to an FMA. Let it have a product by a run-time 1 instead.
     return m.native("multiply", m.native("multiply", x, y), m.one(x.dtype))
+
+
+if jaxlib.__version__.startswith("0.11."):
+
+    @_cpu("threefry", "u")
+    def _stored_threefry(m: Target, key: Value, counter: Value) -> Value:
+        # Fused with some functions, it costs this version's vectoriser time that doubles with each round.
+        words = _common["threefry", "u"](m, key, counter)
+        return Value(m, stored(words.handle), words.dtype)
 
 
 @_accelerator("divide", "f")

@@ -62,7 +62,7 @@ def _gamma_variate(m: Target, key: Value, shape: Value) -> Value:
     """The rejection method of Marsaglia and Tsang. Each element has a key for as many attempts as it needs."""
 
     def uniform(counter: Value) -> Value:
-        word = _threefry(m, key, counter.astype(uint64))
+        word = m.threefry(key, counter.astype(uint64))
         return ((word >> 12).astype(int64).astype(float64) + 0.5) * 2.0**-52
 
     def attempt(k: Value, _: Value) -> tuple[Value, Sequence[Value]]:

@@ -140,22 +140,3 @@ def test_unique(device, dtype):
 
 def test_unique_keeps_each_nan_and_merges_the_zeros(device):
     assert xp.unique_counts(xp.asarray([math.nan, 0.0, math.nan, -0.0, 6.0])).counts.tolist() == [2, 1, 1, 1]
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("shape", [(1 << 17, 32), (250_003, 19)])
-def test_a_tall_matrix_and_a_vector(shape, dtype):
-    rng = np.random.default_rng(0)
-    matrix, vector = (rng.integers(-3, 4, size).astype(dtype) for size in (shape, 2 * shape[0]))  # so sums are exact
-    matrix[5, :2] = np.inf, np.nan
-    m, v = xp.asarray(matrix, device="cpu"), xp.asarray(vector, device="cpu")
-    for key in (slice(shape[0]), slice(None, None, -2)):
-        with np.errstate(invalid="ignore"):
-            expected = vector[key] @ matrix
-        assert_same(v[key] @ m, expected)
-        assert_same(m.T @ v[key], expected)
-    for key in (slice(shape[1]), slice(2 * shape[1], 0, -2)):
-        with np.errstate(invalid="ignore"):
-            expected = matrix @ vector[key]
-        assert_same(m @ v[key], expected)
-        assert_same(v[key] @ m.T, expected)

@@ -9,7 +9,7 @@ import numpy as np
 
 from arrayx._backends import library
 from arrayx._backends.base import Buffer, Launcher, MutableBackend, Operand
-from arrayx._backends.host import memory, sweeping, tall_products
+from arrayx._backends.host import memory, sweeping
 from arrayx._backends.host.numpy_tiles import NumpyTiles
 from arrayx._backends.host.tile_launcher import TileLauncher
 from arrayx._backends.host.tiling import Tiling, in_memory_order, tile_shape
@@ -33,10 +33,6 @@ class _NumpyLibrary(library.Library):
     """Large results go into pooled memory, which costs no page faults and which XLA reads without a copy."""
 
     def matmul(self, x: np.ndarray, y: np.ndarray) -> Any:
-        vector, matrix = (y, x) if y.ndim == 1 else (x, y)
-        for tall in matrix, matrix.T:
-            if tall_products.suits(vector, tall):
-                return tall_products.product(vector, tall)
         shape = broadcast("matmul", x.shape[:-2], y.shape[:-2]) + x.shape[-2:-1] + y.shape[1:][-1:]
         return np.matmul(x, y, out=memory.allocate(shape, x.dtype))
 

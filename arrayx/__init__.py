@@ -2,11 +2,43 @@
 
 from math import e, inf, nan, pi
 
-from arrayx import extend, fft, lib, linalg, random, sharding, special, xla
-from arrayx._api.array import Array
-from arrayx._api.creation import (
+from arrayx import (
+    _methods,  # noqa: F401
+    extend,
+    fft,
+    lib,
+    linalg,
+    random,
+    sharding,
+    special,
+    xla,
+)
+from arrayx._config.counters import counters
+from arrayx._config.settings import config
+from arrayx._core.array import Array
+from arrayx._extras.inspection import block_until_ready, explain
+from arrayx._extras.windows import pad
+from arrayx._interop.importing import asarray, from_dlpack
+from arrayx._ir.device import Device
+from arrayx._ir.dtypes import bool_ as bool
+from arrayx._ir.dtypes import (
+    complex64,
+    complex128,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from arrayx._naming import publish as _publish
+from arrayx._runtime.resolution import default_device
+from arrayx._standard.creation import (
     arange,
-    asarray,
     empty,
     empty_like,
     eye,
@@ -21,8 +53,8 @@ from arrayx._api.creation import (
     zeros,
     zeros_like,
 )
-from arrayx._api.data_types import __array_namespace_info__, astype, can_cast, finfo, iinfo, isdtype, result_type
-from arrayx._api.elementwise import (
+from arrayx._standard.data_types import __array_namespace_info__, astype, can_cast, finfo, iinfo, isdtype, result_type
+from arrayx._standard.elementwise import (
     abs,
     acos,
     acosh,
@@ -91,10 +123,8 @@ from arrayx._api.elementwise import (
     tanh,
     trunc,
 )
-from arrayx._api.importing import from_dlpack
-from arrayx._api.indexing import take, take_along_axis
-from arrayx._api.inspection import block_until_ready, explain
-from arrayx._api.manipulation import (
+from arrayx._standard.indexing import take, take_along_axis
+from arrayx._standard.manipulation import (
     broadcast_arrays,
     broadcast_shapes,
     broadcast_to,
@@ -111,31 +141,23 @@ from arrayx._api.manipulation import (
     tile,
     unstack,
 )
-from arrayx._api.naming import publish as _publish
-from arrayx._api.products import einsum, matmul, matrix_transpose, tensordot, vecdot
-from arrayx._api.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
-from arrayx._api.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
-from arrayx._api.sorting import argsort, sort
-from arrayx._api.statistical import all, any, cumulative_prod, cumulative_sum, diff, max, mean, min, prod, std, sum, var
-from arrayx._api.windows import pad
-from arrayx._config.counters import counters
-from arrayx._config.settings import config
-from arrayx._devices.resolution import default_device
-from arrayx._ir.device import Device
-from arrayx._ir.dtypes import bool_ as bool
-from arrayx._ir.dtypes import (
-    complex64,
-    complex128,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
+from arrayx._standard.products import einsum, matmul, matrix_transpose, tensordot, vecdot
+from arrayx._standard.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
+from arrayx._standard.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from arrayx._standard.sorting import argsort, sort
+from arrayx._standard.statistical import (
+    all,
+    any,
+    cumulative_prod,
+    cumulative_sum,
+    diff,
+    max,
+    mean,
+    min,
+    prod,
+    std,
+    sum,
+    var,
 )
 
 __version__ = "0.1.0"

@@ -5,8 +5,8 @@ import platform
 from importlib.metadata import distributions
 
 import arrayx
-from arrayx._devices.discovery import status
-from arrayx._devices.resolution import default
+from arrayx._runtime.discovery import status
+from arrayx._runtime.resolution import default
 
 _RELEVANT = ("numpy", "array-api-compat", "jax", "cupy", "cuda-bindings", "nvidia-cuda-nvrtc")
 

@@ -1,10 +1,10 @@
 """Adding to arrayx: reductions and scans, elementwise ops, random generators and native handlers."""
 
-from arrayx._api.combining import reduce, scan
-from arrayx._api.custom_ops import define_elementwise
-from arrayx._api.ffi import ffi_call, include_dir, register_ffi_target
-from arrayx._api.random.algorithms import define_prng
-from arrayx._engine.caches import clear_caches
+from arrayx._core.caches import clear_caches
+from arrayx._extras.combining import reduce, scan
+from arrayx._extras.custom_ops import define_elementwise
+from arrayx._extras.ffi import ffi_call, include_dir, register_ffi_target
+from arrayx._extras.random.algorithms import define_prng
 
 __all__ = [
     "clear_caches",

@@ -1,6 +1,6 @@
 """The standard's Fourier transform extension. Integers count as float64."""
 
-from arrayx._api.fft import (
+from arrayx._standard.fft import (
     fft,
     fftfreq,
     fftn,

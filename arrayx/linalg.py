@@ -2,7 +2,7 @@
 
 from numpy.linalg import LinAlgError
 
-from arrayx._api.linalg import (
+from arrayx._standard.linalg import (
     cholesky,
     cross,
     det,
@@ -25,7 +25,7 @@ from arrayx._api.linalg import (
     trace,
     vector_norm,
 )
-from arrayx._api.products import matmul, matrix_transpose, tensordot, vecdot
+from arrayx._standard.products import matmul, matrix_transpose, tensordot, vecdot
 
 __all__ = [
     "LinAlgError", "cholesky", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "matmul",

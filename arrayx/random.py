@@ -1,7 +1,7 @@
 """Random numbers that fuse with the code around them, and whose bits are the same on every device."""
 
-from arrayx._api.random.generator import Generator, default_rng
-from arrayx._api.random.keys import Key, bits, fold_in, key, key_data, key_impl, split, wrap_key_data
+from arrayx._extras.random.generator import Generator, default_rng
+from arrayx._extras.random.keys import Key, bits, fold_in, key, key_data, key_impl, split, wrap_key_data
 
 __all__ = [
     "Generator",

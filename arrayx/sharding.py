@@ -1,9 +1,10 @@
 """Arrays that are split over several devices and processes."""
 
-from arrayx._api.shards import Shard, from_callback, visualize
-from arrayx._devices.meshes import initialize, make_mesh
+from arrayx._core.layouts import from_callback
+from arrayx._extras.shards import Shard, visualize
 from arrayx._ir.device import Mesh
 from arrayx._ir.sharding import NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from arrayx._runtime.meshes import initialize, make_mesh
 
 __all__ = [
     "Mesh", "NamedSharding", "PartitionSpec", "Shard", "Sharding", "SingleDeviceSharding", "from_callback",

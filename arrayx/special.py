@@ -3,7 +3,7 @@
 They compute in float64, and return float32 only for float32 input. Outside its domain a function is NaN.
 """
 
-from arrayx._api.special import (
+from arrayx._extras.special import (
     betainc,
     betaincc,
     chdtr,

@@ -2,27 +2,28 @@
 
 import pytest
 
-from arrayx._backends.cuda import source
-from arrayx._backends.cuda.layout import Arranged
-from arrayx._engine.capture import capture, outline
-from arrayx._engine.plans import plan
+from arrayx._codegen.cuda import source
+from arrayx._codegen.cuda.layout import Arranged
+from arrayx._core.capture import capture, outline
+from arrayx._schedule.plans import plan
 
 
-class _Compiler:
-    """A backend that only compiles."""
+class _Backend:
+    """What planning asks of a `cuda` backend."""
 
     finishes_reductions = folds_tables = True
 
-    def describe(self, kernel, always_fuse):
-        nvrtc = pytest.importorskip("arrayx._backends.cuda.nvrtc")
-        arranged = Arranged(kernel)
-        for layout in {arranged.layout(aligned=False), arranged.layout(aligned=True)}:
-            assert nvrtc.compile_source(source.generate(layout), "90").startswith(b"\x7fELF")
-            assert arranged.launches(layout)[0]
-        return layout
+
+def _compiled(kernel):
+    nvrtc = pytest.importorskip("arrayx._runtime.cuda.nvrtc")
+    arranged = Arranged(kernel)
+    for layout in {arranged.layout(aligned=False), arranged.layout(aligned=True)}:
+        assert nvrtc.compile_source(source.generate(layout), "90").startswith(b"\x7fELF")
+        assert arranged.launches(layout)[0]
+    return layout
 
 
 def compiled_kernels(*arrays):
     """The layout of each kernel, which has compiled. The arrays may be pending on any device."""
     key, _ = capture(list({x._storage._node: None for x in arrays if x._storage._node.data is None}))
-    return plan(outline(key).region, _Compiler(), False).describe([])
+    return [_compiled(kernel) for kernel in plan(outline(key).region, _Backend(), False).kernels]

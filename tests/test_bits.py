@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._api.bits import bitcast, popcount
+from arrayx._extras.bits import bitcast, popcount
 from tests.helpers import LARGE, assert_same, host
 
 

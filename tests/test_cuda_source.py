@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._api import elementwise
+from arrayx._standard import elementwise
 from benchmarks.workloads import WORKLOADS
 from tests.cuda_kernels import compiled_kernels
 from tests.helpers import DTYPES

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._api.custom_ops import check_cuda, define_elementwise
+from arrayx._extras.custom_ops import check_cuda, define_elementwise
 from tests.cuda_kernels import compiled_kernels
 from tests.helpers import LARGE, assert_same, host, needs_gpu, run_python
 
@@ -49,7 +49,7 @@ def test_definitions_with_one_name_share_no_program(device):
 def test_nor_do_they_through_the_disk(tmp_path):
     code = """
 import arrayx as xp
-from arrayx._api.custom_ops import define_elementwise
+from arrayx._extras.custom_ops import define_elementwise
 op = define_elementwise("op", nin=1, dtypes=["int64"], numpy=abs, cuda="x0", lax=lambda x: x * {})
 print(int(op(xp.asarray([1], device="xla:cpu"))[0]))
 """

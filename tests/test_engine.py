@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._backends.host import memory
+from arrayx._runtime.host import memory
 from benchmarks.more_workloads import MORE_WORKLOADS
 from benchmarks.workloads import WORKLOADS
 from tests.helpers import LARGE, assert_close, assert_same, run_python

@@ -7,7 +7,7 @@ import pytest
 from jax import lax
 
 import arrayx as xp
-from arrayx._api.combining import trace
+from arrayx._extras.combining import trace
 from arrayx.extend import define_elementwise, reduce, scan
 from tests.helpers import DTYPES, LARGE, assert_close, assert_same, host, run_python
 
@@ -238,7 +238,8 @@ print(len(jax.devices("cpu")))
     ],
 )
 def test_cuda_kernels_compile(fn, types):
-    from arrayx._backends.cuda import combining_source, nvrtc
+    from arrayx._codegen.cuda import combining_source
+    from arrayx._runtime.cuda import nvrtc
 
     combiner, _ = trace("scan", fn, types, len(types))
     for by_warps in (False, True):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._backends.host import memory
-from arrayx._engine.plans import plan
+from arrayx._runtime.host import memory
+from arrayx._schedule.plans import plan
 from arrayx.extend import clear_caches, ffi_call, register_ffi_target, scan
 from tests.ffi_handlers import registered
 from tests.helpers import LARGE, assert_same

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._backends import disk_cache
-from arrayx._backends.host import memory
-from arrayx._engine import record
+from arrayx._core import record
+from arrayx._runtime import disk_cache
+from arrayx._runtime.host import memory
 from tests.helpers import HAS_GPU, LARGE, ROOT, needs_gpu, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and Linux's memory limits")

@@ -9,7 +9,7 @@ from scipy import stats
 
 import arrayx as xp
 import arrayx.random as random
-from arrayx._api.dispatch import elementwise
+from arrayx._core.dispatch import elementwise
 from arrayx.extend import define_prng
 from tests.cuda_kernels import compiled_kernels
 from tests.helpers import LARGE, assert_same, host, run_python
@@ -184,7 +184,7 @@ def test_a_pickled_generator_goes_on_where_it_was():
     rng = random.default_rng(8)
     rng.random(3), rng.spawn(2)
     stored = pickle.dumps(rng)
-    assert b"arrayx.random" in stored and b"_api" not in stored
+    assert b"arrayx.random" in stored and b"arrayx._" not in stored
     twins = [pickle.loads(stored), copy.deepcopy(rng), rng]
     assert len({(float(twin.random()), float(twin.spawn(1)[0].random())) for twin in twins}) == 1
     with pytest.raises(ValueError, match="upgrade arrayx"):

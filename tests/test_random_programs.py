@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import arrayx as xp
-from arrayx._engine import storage
+from arrayx._core import storage
 from tests.helpers import DTYPES, assert_close, host
 
 PROGRAMS = int(os.environ.get("ARRAYX_TEST_PROGRAMS", 16))

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._backends.xla import runtime
+from arrayx._runtime.xla import runtime
 from arrayx.sharding import NamedSharding, SingleDeviceSharding, from_callback, make_mesh, visualize
 from arrayx.sharding import PartitionSpec as P
 from benchmarks.workloads import WORKLOADS

@@ -5,7 +5,7 @@ import pytest
 
 import arrayx as xp
 from arrayx import xla
-from arrayx._api import balancing
+from arrayx._standard import balancing
 from tests.helpers import host
 
 # Each result is proportional to the matrix `x`, which is `scale` times an ordinary one.

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 import arrayx as xp
-from arrayx._engine import structure
-from arrayx._engine.structure import walk
+from arrayx._core import structure
+from arrayx._core.structure import walk
 from tests.helpers import assert_same
 
 

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._backends.host import memory, workers, xla_sweeps
-from arrayx._backends.xla import runtime
-from arrayx._backends.xla.lowering import XlaTarget
+from arrayx._codegen.host import workers, xla_sweeps
+from arrayx._codegen.xla.lowering import XlaTarget
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import CUSTOM, ITERATIVE, OPS
+from arrayx._runtime.host import memory
+from arrayx._runtime.xla import runtime
 from tests.helpers import DTYPES, LARGE, assert_close, assert_same, host
 
 # One run or several, with a last tile that is whole, all but new, or all but repeated.

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import arrayx as xp
 from arrayx import xla
-from arrayx._api import convolution
+from arrayx._extras import convolution
 from tests.helpers import LARGE, assert_close, assert_same, host
 
 HAS_PLUGIN = any(find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
@@ -104,7 +104,7 @@ def test_call_errors(xla_device):
 
 @pytest.mark.skipif(HAS_PLUGIN, reason="needs JAX without its GPU plugin")
 def test_cuda_without_the_plugin():
-    from arrayx._api.programs import xla_backend
+    from arrayx._extras.programs import xla_backend
 
     with pytest.raises(ValueError, match=r"call: .* cuda:0 needs JAX's GPU plugin.*install arrayx\[xla-cuda12\]"):
         xla_backend("call", xp.Device("cuda:0"))
@@ -247,7 +247,7 @@ def test_solve_triangular_errors(device):
 
 @pytest.mark.skipif(find_spec("cuda") is None, reason="needs NVRTC")
 def test_permutation_kernel_compiles():
-    from arrayx._backends.cuda import nvrtc, writer
+    from arrayx._runtime.cuda import entry, nvrtc
 
-    code = files("arrayx._backends.cuda").joinpath("permutation.cuh").read_text()
-    assert writer.ENTRY.encode() in nvrtc.compile_source(code, "90")
+    code = files("arrayx._runtime.cuda").joinpath("permutation.cuh").read_text()
+    assert entry.ENTRY.encode() in nvrtc.compile_source(code, "90")

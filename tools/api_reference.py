@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import arrayx as xp
-from arrayx._api.operators import Operators
+from arrayx._core.operators import Operators
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 MODULES = (xp, xp.linalg, xp.fft, xp.special, xp.random, xp.sharding, xp.xla, xp.extend, xp.lib.stride_tricks)

@@ -1,1 +1,1 @@
-"""Settings and counters."""
+"""Settings, counters and the version of stored objects."""

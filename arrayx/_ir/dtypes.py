@@ -96,3 +96,8 @@ def scalar(value: Any, dtype: DType) -> np.generic:
         return dtype.type(value)  # type: ignore[no-any-return]
     converted: np.generic = QUIET.copy().run(dtype.type, value)
     return converted
+
+
+def check_cast(caller: str, source: DType, target: DType) -> None:
+    if source.kind == "c" and target.kind in "iuf":
+        raise TypeError(f"{caller}: cannot cast {source} to {target}; choose a part with real(x), imag(x) or abs(x)")

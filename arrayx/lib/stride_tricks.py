@@ -1,5 +1,5 @@
 """Views whose elements overlap."""
 
-from arrayx._api.windows import sliding_window_view
+from arrayx._extras.windows import sliding_window_view
 
 __all__ = ["sliding_window_view"]

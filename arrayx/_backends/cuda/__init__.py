@@ -1,1 +1,0 @@
-"""`cuda:N`: CuPy memory, computed by generated kernels and CuPy."""

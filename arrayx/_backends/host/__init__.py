@@ -1,1 +1,0 @@
-"""`cpu`: NumPy memory, computed by NumPy or by XLA programs."""

@@ -1,1 +1,0 @@
-"""`xla:*`: XLA buffers, computed by XLA programs. The `cpu` backend borrows the lowering."""

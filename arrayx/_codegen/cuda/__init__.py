@@ -1,0 +1,1 @@
+"""CUDA C++ for kernels, and its launches."""

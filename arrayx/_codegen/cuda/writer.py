@@ -1,0 +1,208 @@
+"""The source that all fused kernels share: arguments, indices, loads, arithmetic and stores."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from arrayx._codegen.cuda.expressions import C_TYPES, GUARDED, CudaTarget
+from arrayx._codegen.cuda.layout import Layout, geometry_names, packed, scalar_order
+from arrayx._ir.formulas import Value
+from arrayx._ir.ops import REDUCTIONS, identity
+from arrayx._ir.program import Instr
+from arrayx._runtime.cuda.entry import BLOCK, ENTRY
+
+
+class Writer:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.body = layout.body
+        self.m = CudaTarget()
+        self.line = self.m.lines.append
+        # The axis along which a thread's `width` elements lie.
+        self.inner = layout.kept - 1 + (layout.reduced if layout.arrangement == "rows" else 0)
+        self.kept_axes = range(layout.kept)
+
+    def write_body(self) -> None:
+        raise NotImplementedError
+
+    def source(self) -> str:
+        layout = self.layout
+        fields = {f"scalar{instr.param}": C_TYPES[instr.dtype] for instr in scalar_order(self.body)}
+        fields |= {f"in{k}": f"const {C_TYPES[dtype]}*" for k, dtype in enumerate(layout.load_types)}
+        fields |= {f"out{k}": f"{self.type_of(result)}*" for k, result in enumerate(layout.results)}
+        fields["scratch"] = "char*"
+        self.line(f"typedef {'long long' if layout.wide else 'int'} I;")
+        with self.block("struct Arguments", end="};"):
+            self.line(" ".join(f"{kind} {name};" for name, kind in fields.items()))
+            self.line(f"long long {', '.join(geometry_names(layout))};")
+        with self.block(f'extern "C" __global__ void __launch_bounds__({BLOCK}) {ENTRY}(const Arguments g)'):
+            self.line(" ".join(f"const auto {name} = g.{name};" for name in fields))
+            self.write_body()
+        text, depth = [], 0
+        for line in self.m.lines:
+            depth -= line.startswith("}")
+            text.append("  " * depth + line)
+            depth += line.endswith("{")
+        return "\n".join(text) + "\n"
+
+    def type_of(self, instr: int) -> str:
+        return C_TYPES[self.body[instr].dtype]
+
+    @contextmanager
+    def block(self, head: str, end: str = "}") -> Iterator[None]:
+        self.line(head + " {")
+        yield
+        self.line(end)
+
+    @contextmanager
+    def unrolled(self, variable: str, count: int) -> Iterator[None]:
+        self.line("#pragma unroll")
+        with self.block(f"for (int {variable} = 0; {variable} < {count}; ++{variable})"):
+            yield
+
+    def coordinates(self, position: str, axes: range) -> None:
+        """Declare `i<axis>` for a C-order position among `axes`."""
+        for axis in reversed(axes[1:]):
+            self.line(f"const I q{axis} = quotient({position}, (I)g.length{axis}, g.multiplier{axis}, g.shift{axis});")
+            self.line(f"const I i{axis} = {position} - q{axis} * (I)g.length{axis};")
+            position = f"q{axis}"
+        if axes:
+            self.line(f"const I i{axes[0]} = {position};")
+
+    def offset(self, walk: int, along: str = "") -> str:
+        """Where a walk stands, `along` elements past the thread's first."""
+        terms = []
+        for axis, letter in enumerate(self.layout.walks[walk]):
+            index = f"(i{axis} + {along})" if along and axis == self.inner else f"i{axis}"
+            if letter != "0":
+                terms.append(index if letter == "1" else f"{index} * (I)g.stride{walk}_{axis}")
+        return " + ".join(terms) or "0"
+
+    def pack_type(self, instr: int) -> str:
+        return f"Pack<{self.type_of(instr)}, {self.layout.width}>"
+
+    def load_pack(self, instr: int, name: str) -> None:
+        k = self.body[instr].param
+        walk = self.layout.loads[k]
+        if self.layout.walks[walk][self.inner] == "1":
+            self.line(f"{name} = *(const {self.pack_type(instr)}*)(in{k} + ({self.offset(walk)}));")
+        else:
+            with self.unrolled("j", self.layout.width):
+                self.line(f"{name}.v[j] = in{k}[{self.offset(walk, 'j')}];")
+
+    def store_pack(self, k: int) -> None:
+        walk = self.layout.stores[k]
+        if self.layout.walks[walk][self.inner] == "1":
+            self.line(f"*({self.pack_type(self.layout.results[k])}*)(out{k} + ({self.offset(walk)})) = y{k};")
+        else:
+            with self.unrolled("j", self.layout.width):
+                self.line(f"out{k}[{self.offset(walk, 'j')}] = y{k}.v[j];")
+
+    def needed(self, wanted: Iterable[int], known: dict[int, str]) -> list[int]:
+        """The instructions that lie between `known` and `wanted`, in order. A fold computes its own terms."""
+        found = set(wanted) - known.keys()
+        for k in reversed(range(len(self.body))):
+            if k in found and self.body[k].op != "fold":
+                found.update(arg for arg in self.body[k].args if arg not in known)
+        return sorted(found)
+
+    def compute(self, wanted: Iterable[int], known: dict[int, str], along: str) -> dict[int, str]:
+        """Emit one element's arithmetic. Returns the C name of each value."""
+        names = dict(known)
+        for k in self.needed(wanted, known):
+            instr = self.body[k]
+            if instr.op == "scalar":
+                names[k] = f"scalar{instr.param}"
+            elif instr.op == "load":
+                names[k] = self.m.declare(
+                    instr.dtype, f"in{instr.param}[{self.offset(self.layout.loads[instr.param], along)}]"
+                )
+            elif instr.op == "fold":
+                names[k] = self.fold(instr, along)
+            elif instr.op == "iota":
+                names[k] = self.m.declare(instr.dtype, self.offset(self.layout.iotas[instr.param], along))
+            else:
+                args = [Value(self.m, names[arg], self.body[arg].dtype) for arg in instr.args]
+                names[k] = self.m.instruction(instr.op, instr.dtype, args, instr.param).handle
+        return names
+
+    def fold(self, instr: Instr, along: str) -> str:
+        """Emit a fold's terms, combine them in pairs, and return the name of the result."""
+        (reduction, length), (term,) = instr.param, instr.args
+        terms = self.m.name()
+        self.line(f"{C_TYPES[instr.dtype]} {terms}[{length}];")
+        with self.block(""):
+            loads = {k: self.fold_load(k, length, along) for k in self.needed([term], {}) if self.body[k].op == "load"}
+            with self.unrolled("f", length):
+                self.line(f"{terms}[f] = {self.compute([term], loads, along)[term]};")
+        values = [Value(self.m, f"{terms}[{f}]", instr.dtype) for f in range(length)]
+        values.append(self.m.constant(identity(reduction, instr.dtype), instr.dtype))  # as other sums, never -0.0
+        while len(values) > 1:
+            values = [*values[2:], self.m.apply(REDUCTIONS[reduction], *values[:2])]
+        return str(values[0].handle)
+
+    def fold_load(self, instr: int, length: int, along: str) -> str:
+        """The name of a load's value in a fold's term `f`."""
+        k, dtype = self.body[instr].param, self.body[instr].dtype
+        start, letter = f"(in{k} + ({self.offset(self.layout.loads[k], along)}))", self.layout.fold_walks[k]
+        if letter != "p":
+            return f"{start}[f * {f'g.fold_stride{k}' if letter == 'n' else letter}]"
+        count = packed(dtype)
+        pack = f"Pack<{C_TYPES[dtype]}, {count}>"
+        self.line(f"{pack} z{k}[{length // count}];")
+        with self.unrolled("f", length // count):
+            self.line(f"z{k}[f] = ((const {pack}*){start})[f];")
+        return f"z{k}[f / {count}].v[f % {count}]"
+
+    def compute_guarded(self, wanted: list[int], known: dict[int, str]) -> dict[int, str]:
+        """Emit each guarded op for a whole pack, and what it needs. Returns `known` with those values."""
+        known = dict(known)
+        for k in self.needed(wanted, known):
+            instr = self.body[k]
+            if (instr.op, instr.dtype) not in GUARDED:
+                continue
+            earlier = self.needed(instr.args, known)
+            packs = {f"p{e}": e for e in earlier} | {f"a{k}_{n}": arg for n, arg in enumerate(instr.args)}
+            self.line(" ".join(f"{self.pack_type(value)} {pack};" for pack, value in packs.items()))
+            with self.unrolled("j", self.layout.width):
+                names = self.compute(instr.args, known, "j")
+                self.line(" ".join(f"{pack}.v[j] = {names[value]};" for pack, value in packs.items()))
+            args = ", ".join(f"a{k}_{n}" for n in range(len(instr.args)))
+            self.line(f"const auto p{k} = guarded<{GUARDED[instr.op, instr.dtype]}>({args});")
+            known |= {e: f"p{e}.v[j]" for e in (*earlier, k)}
+        return known
+
+    @contextmanager
+    def elements(self, wanted: list[int], stores: list[int], known: dict[int, str]) -> Iterator[dict[int, str]]:
+        """The loop over a thread's `width` elements. It computes `wanted` and `stores`, and writes the latter."""
+        results = [self.layout.results[k] for k in stores]
+        known = self.compute_guarded(wanted + results, known)
+        for k, result in zip(stores, results, strict=True):
+            self.line(f"{self.pack_type(result)} y{k};")
+        with self.unrolled("j", self.layout.width):
+            names = self.compute(wanted + results, known, "j")
+            for k, result in zip(stores, results, strict=True):
+                self.line(f"y{k}.v[j] = {names[result]};")
+            yield names
+        for k in stores:
+            self.store_pack(k)
+
+
+class MapWriter(Writer):
+    def write_body(self) -> None:
+        width, rounds = self.layout.width, self.layout.rounds
+        loads = [k for k in self.needed(self.layout.results, {}) if self.body[k].op == "load"]
+        self.line(f"const I first = (I)blockIdx.x * {BLOCK * rounds} + threadIdx.x;")
+        for k in loads:
+            self.line(f"{self.pack_type(k)} x{k}[{rounds}];")
+        # All loads come first, so that they are in flight together although a store may alias them.
+        with self.unrolled("u", rounds):
+            self.line(f"const I position = min(first + u * {BLOCK}, (I)g.outputs - 1) * {width};")
+            self.coordinates("position", self.kept_axes)
+            for k in loads:
+                self.load_pack(k, f"x{k}[u]")
+        with self.unrolled("u", rounds):
+            self.line(f"if (first + u * {BLOCK} >= (I)g.outputs) return;")
+            self.line(f"const I position = (first + u * {BLOCK}) * {width};")
+            self.coordinates("position", self.kept_axes)
+            with self.elements([], list(range(len(self.layout.stores))), {k: f"x{k}[u].v[j]" for k in loads}):
+                pass

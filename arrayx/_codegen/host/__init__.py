@@ -1,0 +1,1 @@
+"""Kernels on `cpu`, run in tiles by NumPy or by XLA programs."""

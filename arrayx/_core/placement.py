@@ -1,0 +1,108 @@
+"""Turning what users pass into operands, and bringing those to one device."""
+
+from typing import Any
+
+import numpy as np
+
+from arrayx._config.counters import count_transfer
+from arrayx._core import access
+from arrayx._core.array import Array
+from arrayx._ir.device import CPU, Device, Mesh, is_gpu
+from arrayx._ir.dtypes import SUPPORTED, UnsupportedTypeError, as_dtype
+from arrayx._runtime.discovery import backend_of
+from arrayx._runtime.resolution import Placement, resolve
+
+Scalar = bool | int | float | complex
+
+PLAIN = frozenset({Array, bool, int, float, complex})
+
+
+def is_operand(value: Any) -> bool:
+    """Whether an operator should take `value`, rather than leave the work to its type."""
+    if type(value) in PLAIN:
+        return True
+    return isinstance(value, np.ndarray | np.generic | list | tuple | range | Scalar) and not (
+        isinstance(value, np.ma.MaskedArray | str | bytes)
+    )
+
+
+def host_values(value: Any, caller: str) -> np.ndarray:
+    """`value` as a NumPy array of a supported dtype that can be addressed in whole elements."""
+    values = np.asarray(value)
+    if values.dtype.kind in "OSUV" and not hasattr(value, "dtype"):
+        raise UnsupportedTypeError(
+            f"{caller}: expected an array, a number of up to 64 bits or nested lists of those, got {value!r:.80}"
+        )
+    dtype = SUPPORTED.get(values.dtype) or as_dtype(values.dtype, caller)
+    if not is_addressable(values):
+        return values.astype(dtype, order="C")
+    return values if values.dtype is dtype else values.view(dtype)  # `longlong` equals int64, but JAX refuses it
+
+
+def is_addressable(values: np.ndarray) -> bool:
+    """Whether the memory can be used as it lies."""
+    return values.dtype.isnative and values.flags.aligned and not any(s % values.itemsize for s in values.strides)
+
+
+def operand(value: Any, caller: str) -> Any:
+    """An Array, a Python scalar, or a NumPy array, which has no say in the choice of device."""
+    if type(value) in PLAIN:
+        return value
+    if isinstance(value, Scalar) and not isinstance(value, np.generic):  # such as an IntEnum
+        return next(kind(value) for kind in (int, float, complex) if isinstance(value, kind))  # type: ignore[arg-type]
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        raise TypeError(f"{caller}: expected an arrayx array, got a {type(value).__name__}; convert it with asarray")
+    return host_values(value, caller)
+
+
+def where_to_run(caller: str, operands: Any) -> Placement:
+    return resolve(caller, [(x.device, x._committed) for x in operands if type(x) is Array])
+
+
+def upload(values: np.ndarray, device: Device, committed: bool, implicit: bool = False) -> Array:
+    if is_gpu(device) and values.size > 1:
+        count_transfer(implicit, CPU, device)
+    return access.from_buffer(backend_of(device).upload(values), device, committed)
+
+
+def moved(x: Array, device: Device, committed: bool, implicit: bool = False) -> Array:
+    """A copy of `x` on another device."""
+    source = backend_of(x.device)
+    if not (is_gpu(x.device) and is_gpu(device)) or x.size == 0:
+        return upload(access.to_numpy(x, implicit), device, committed, implicit)
+    count_transfer(implicit, x.device, device)
+    whole = x if x._window is None else access.copy(x)
+    [(buffer, _)] = access.operands_of([whole])
+    if isinstance(x.device, Mesh) and device._kind == "cuda":  # DLPack takes one device's memory
+        buffer = backend_of(x.device.devices[0]).receive(buffer)
+    source.wait(buffer)
+    return access.from_buffer(backend_of(device).receive(buffer), device, committed)
+
+
+def brought(value: Any, device: Device, committed: bool) -> Array:
+    """An operand as an array on `device`, to be read during this call only."""
+    if type(value) is Array:
+        if value.device is not device:
+            return moved(value, device, committed, implicit=True)
+        return value if value._committed == committed else access.alias(value, committed)
+    values = np.asarray(value)
+    if device is CPU:
+        return access.from_shared(values, CPU, committed)
+    return upload(values, device, committed, implicit=True)
+
+
+def together(caller: str, *values: Any) -> list[Array]:
+    """The operands of one call, as arrays on the device that runs it."""
+    places = {(id(x._form.device), x._committed) if type(x) is Array else None for x in values}
+    if len(places) <= 1 and None not in places:
+        return list(values)
+    operands = [x if type(x) is Array else host_values(operand(x, caller), caller) for x in values]
+    device, committed = where_to_run(caller, operands)
+    return [brought(x, device, committed) for x in operands]
+
+
+def as_array(value: Any, caller: str) -> Array:
+    """A function's only array argument. Anything but an Array is copied to the default device."""
+    if type(value) is Array:
+        return value
+    return upload(host_values(operand(value, caller), caller), *resolve(caller), implicit=True)

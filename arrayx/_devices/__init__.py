@@ -1,1 +1,0 @@
-"""Which devices exist, and which one runs a call."""

@@ -1,1 +1,0 @@
-"""Storage, recording, planning and evaluation."""

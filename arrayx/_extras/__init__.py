@@ -1,0 +1,1 @@
+"""What goes beyond the standard: special functions, random numbers, custom ops, XLA calls and shards."""

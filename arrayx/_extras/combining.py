@@ -1,0 +1,140 @@
+"""Reductions and scans with the user's own combiner."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from arrayx._config.settings import overridden
+from arrayx._core import access, dispatch, placement, views, writing
+from arrayx._core.array import Array
+from arrayx._extras import programs
+from arrayx._ir import dtypes
+from arrayx._ir.combiner import Combiner
+from arrayx._ir.dtypes import DType
+from arrayx._ir.shapes import as_axis, broadcast, reduced_shape
+from arrayx._runtime import discovery
+from arrayx._runtime.symbolic import Symbol, SymbolicBackend, combiner_of
+
+State = TypeVar("State", bound=Array | tuple[Array, ...])
+
+_SYMBOLIC = SymbolicBackend()
+discovery.register(_SYMBOLIC)
+
+
+def _fields(caller: str, what: str, state: Any, count: int | None) -> Sequence[Any]:
+    """The members of a state, which is a tuple of `count` values, or a lone value if that is None."""
+    given = len(state) if isinstance(state, tuple | list) else None
+    if given != count:
+        wanted, got = (f"a tuple of {n}" if n is not None else "a single value" for n in (count, given))
+        raise TypeError(f"{caller}: expected {what} to be {wanted}, like the operands, got {got}")
+    return [state] if count is None else list(state)
+
+
+def _result(caller: str, value: Any, dtype: DType) -> Array:
+    place = _SYMBOLIC.device, True
+    if isinstance(value, placement.Scalar | np.generic):
+        got = (
+            dtypes.promote(dtype, dispatch.type_of(value)) if type(value) in placement.PLAIN else np.dtype(type(value))
+        )
+        value = dispatch.fill((), value, got, place)
+    if type(value) is not Array or value.shape:
+        found = f"shape {value.shape}" if type(value) is Array else type(value).__name__
+        raise TypeError(f"{caller}: expected the combiner to return 0-d arrays, got {found}")
+    if value.dtype != dtype:
+        raise TypeError(
+            f"{caller}: expected the combiner to keep the dtype {dtype}, got {value.dtype}; "
+            "cast the operand beforehand, or the result with astype"
+        )
+    return placement.brought(value, *place)
+
+
+def trace(
+    caller: str, fn: Callable[[Any, Any], Any], types: Sequence[DType], count: int | None
+) -> tuple[Combiner, list[np.generic]]:
+    """Call `fn` once, on stand-ins for single elements."""
+    if not callable(fn):
+        raise TypeError(f"{caller}: expected a function of two arguments first, got {type(fn).__name__}")
+    symbols = [Symbol("load", dtype, param=k) for k, dtype in enumerate([*types, *types])]
+    with overridden(device=_SYMBOLIC.device, fuse="auto", counters=()):
+        fields = tuple([access.from_buffer(symbol, _SYMBOLIC.device, True) for symbol in symbols])
+        try:
+            returned = fn(*fields) if count is None else fn(fields[:count], fields[count:])
+        except ValueError as error:
+            if str(_SYMBOLIC.device) not in str(error):
+                raise
+            raise TypeError(
+                f"{caller}: expected the combiner to use its arguments and scalars, got an array on a device; "
+                "make that an operand, or read it with item() first"
+            ) from None
+        members = _fields(caller, "the combiner's result", returned, count)
+        results = access.operands_of([_result(caller, x, dtype) for x, dtype in zip(members, types, strict=True)])
+    return combiner_of([symbol for symbol, _ in results], symbols)
+
+
+def _operands(caller: str, operands: Any, axis: int) -> tuple[list[Array], int | None, int]:
+    count = len(operands) if isinstance(operands, tuple | list) else None
+    if count == 0:
+        raise ValueError(f"{caller}: expected at least one operand, got none")
+    arrays = placement.together(caller, *_fields(caller, "the operands", operands, count))
+    shape = broadcast(caller, *[x.shape for x in arrays])
+    arrays = [x if x.shape == shape else views.broadcast(x, shape) for x in arrays]
+    return arrays, count, as_axis(axis, len(shape), caller)
+
+
+def _run(
+    caller: str, combiner: Combiner, scalars: list[np.generic], arrays: list[Array], axis: int, reverse: bool
+) -> list[Array]:
+    """A scan, or a reduction that drops the axis, of arrays that are not empty."""
+    device, committed = dispatch.place_of(arrays[0])
+    if device._kind == "cuda":
+        from arrayx._codegen.cuda import combining
+
+        with programs.dense(arrays) as buffers:
+            backend: Any = discovery.backend_of(device)
+            results = combining.run(backend, combiner, scalars, buffers, axis, caller == "scan", reverse)
+        return [access.from_buffer(result, device, committed) for result in results]
+    from arrayx._codegen.xla.combining import Combining
+
+    platform = programs.platform(device)
+    function = Combining(combiner, axis, caller == "scan", reverse, platform)
+    return list(programs.run(caller, function, arrays, function.packs().pack(scalars), exact=True))
+
+
+def reduce(fn: Callable[[State, State], Any], operands: State, init: Any, *, axis: int = 0) -> State:
+    """Combine the elements along `axis`, in order, with an associative `fn(earlier, later)`.
+
+    `operands` is an array or a tuple of arrays that broadcast; the arguments of `fn`, its result and
+    `init` have the same form. `init` is an identity of `fn`, and so the result for an empty axis.
+    """
+    arrays, count, axis = _operands("reduce", operands, axis)
+    combiner, scalars = trace("reduce", fn, [x.dtype for x in arrays], count)
+    starts = [placement.operand(start, "reduce") for start in _fields("reduce", "init", init, count)]
+    for x, start in zip(arrays, starts, strict=True):
+        if getattr(start, "shape", ()):
+            raise ValueError(f"reduce: expected scalars for init, got shape {start.shape}")
+        if not np.can_cast(dtypes.promote(x.dtype, dispatch.type_of(start)), x.dtype, "same_kind"):
+            raise TypeError(f"reduce: expected an init that fits {x.dtype}, got {start!r}")
+    if arrays[0].size:
+        results = _run("reduce", combiner, scalars, arrays, axis, False)
+    else:
+        shape = reduced_shape(arrays[0].shape, (axis,), keepdims=False)
+        results = [dispatch.empty(shape, x.dtype, dispatch.place_of(x)) for x in arrays]
+        for result, start in zip(results, starts, strict=True):
+            writing.assign(result, start, "reduce")
+    return results[0] if count is None else tuple(results)  # type: ignore[return-value]
+
+
+def scan(fn: Callable[[State, State], Any], operands: State, *, axis: int = 0, reverse: bool = False) -> State:
+    """The running results of an associative `fn(earlier, later)` along `axis`, from the far end if `reverse`.
+
+    `operands` is an array or a tuple of arrays that broadcast; the arguments of `fn` and its result
+    have the same form.
+    """
+    arrays, count, axis = _operands("scan", operands, axis)
+    combiner, scalars = trace("scan", fn, [x.dtype for x in arrays], count)
+    if arrays[0].size:
+        results = _run("scan", combiner, scalars, arrays, axis, bool(reverse))
+    else:
+        results = [access.copy(x) for x in arrays]
+    return results[0] if count is None else tuple(results)  # type: ignore[return-value]

@@ -1,0 +1,49 @@
+"""Adding values at indices that may repeat."""
+
+import numpy as np
+
+from arrayx._config.counters import count
+from arrayx._core import access, dispatch, views, writing
+from arrayx._core.array import Array
+from arrayx._extras import combining
+from arrayx._ir.device import CPU
+from arrayx._ir.dtypes import QUIET, promote
+from arrayx._ir.shapes import as_axis
+from arrayx._standard import indexing, manipulation, sorting
+from arrayx._standard.searching import searchsorted, where
+
+
+def _add_within_runs(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
+    return b[0], where(a[0] == b[0], a[1] + b[1], b[1])
+
+
+def scatter_add(x: Array, indices: Array, values: Array | complex, /, *, axis: int = 0) -> Array:
+    """A copy of `x` with `values` added at `indices` along `axis`. Repeated indices add up, alike on every run.
+
+    `values` broadcasts to the shape of `take(x, indices, axis=axis)`.
+    """
+    x, indices = indexing.integer_indices("scatter_add", x, indices)
+    axis = as_axis(axis, x.ndim, "scatter_add")
+    before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    result, shape = access.copy(x), (*before, *indices.shape, *after)
+    values = writing.beside("scatter_add", x, values)
+    if not np.can_cast(dtype := promote(x.dtype, dispatch.type_of(values)), x.dtype, "same_kind"):
+        raise TypeError(f"scatter_add: expected values that fit {x.dtype}, got {dtype}; cast one of them first")
+    values = views.broadcast(writing.fitted("scatter_add", result, values, shape), shape)
+    places = views.reshape(indexing.bounded(indices, axis, length), (indices.size,))
+    if not values.size:
+        return result
+    values = views.reshape(values, (*before, places.size, *after))
+    if x.device is CPU:
+        count("launches")
+        totals, key = np.array(access.to_numpy(x), order="C"), (*[slice(None)] * axis, access.to_numpy(places))
+        QUIET.copy().run(np.add.at, totals, key, access.to_numpy(values))  # type: ignore[arg-type]
+        return access.from_buffer(totals, CPU, x._committed)
+    # Atomic additions would land in any order. Sort by place instead, and sum each run with a scan.
+    order, lanes = sorting.argsort(places), (-1, *[1] * len(after))
+    places, values = indexing.gather(places, order), indexing.gather(values, order, axis)
+    _, sums = combining.scan(_add_within_runs, (manipulation.reshape(places, lanes), values), axis=axis)
+    targets = dispatch.iota((length,), dispatch.place_of(x))
+    last = dispatch.elementwise("maximum", searchsorted(places, targets, side="right") - 1, 0)
+    hit = manipulation.reshape(indexing.gather(places, last) == targets, lanes)
+    return where(hit, x + indexing.gather(sums, last, axis), x)

@@ -1,0 +1,136 @@
+"""Taking in other libraries' arrays, buffers and Python values."""
+
+from typing import Any
+
+import array_api_compat
+import numpy as np
+
+from arrayx._core import access, conversion, layouts, placement
+from arrayx._core.array import Array
+from arrayx._ir.device import CPU, Device, is_gpu
+from arrayx._ir.dtypes import DType, as_dtype
+from arrayx._ir.sharding import DeviceLike, NamedSharding
+from arrayx._runtime.discovery import backend_of
+from arrayx._runtime.resolution import as_device, resolve
+from arrayx._standard import manipulation
+
+_DLPACK_HOST = (1, 3)  # plain and pinned memory
+_DLPACK_CUDA = (2, 13)  # device and managed memory
+
+
+def _source_device(obj: Any) -> Device:
+    if array_api_compat.is_jax_array(obj):
+        native = min(obj.devices(), key=lambda device: device.id)
+        return Device(f"xla:{native.platform}:{0 if native.platform == 'cpu' else native.id}")
+    if not hasattr(obj, "__dlpack_device__"):
+        import cupy
+
+        return Device(f"cuda:{cupy.asarray(obj).device.id}")
+    kind, index = obj.__dlpack_device__()
+    if kind not in _DLPACK_HOST + _DLPACK_CUDA:
+        raise BufferError(f"from_dlpack: expected host or CUDA memory, got DLPack device type {kind}; move it first")
+    return CPU if kind in _DLPACK_HOST else Device(f"cuda:{index}")
+
+
+def _starts_with_array(obj: Any) -> bool:
+    while isinstance(obj, list | tuple) and obj:
+        obj = obj[0]
+    return type(obj) is Array
+
+
+def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
+    """Convert an array of any library, a buffer, a number or nested lists.
+
+    Memory that another library owns is copied, unless `copy=False` asks to share it.
+    """
+    dtype = None if dtype is None else as_dtype(dtype, "asarray")
+    if type(obj) is Array:
+        return conversion.convert(obj, dtype, device, copy)
+    if isinstance(device, NamedSharding):
+        if copy is not False and isinstance(obj, np.ndarray):
+            return conversion.sharded(obj, dtype, device)
+        return conversion.in_layout(asarray(obj, dtype=dtype, device=device.mesh, copy=copy), device, copy)
+    if copy is False or not _starts_with_array(obj):
+        return _imported(obj, dtype, device, copy)
+    items: list[Any] = [
+        asarray(item, dtype=dtype, device=device) if _starts_with_array(item) else conversion.on_host(item, dtype)
+        for item in obj
+    ]
+    return conversion.convert(manipulation.stack(items), dtype, device, None)
+
+
+def _imported(obj: Any, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
+    """`asarray` for anything but an Array."""
+    if not isinstance(obj, np.ndarray | np.generic | list | tuple | placement.Scalar) and (
+        hasattr(obj, "__dlpack_device__") or hasattr(type(obj), "__cuda_array_interface__") or _has_cuda_memory(obj)
+    ):
+        return _foreign("asarray", obj, dtype, device, copy is not False)
+    place = resolve("asarray", (), device)
+    if copy is False:
+        return _shared_host("asarray", obj, dtype, *place)
+    return placement.upload(conversion.on_host(obj, dtype), *place)
+
+
+def _has_cuda_memory(obj: Any) -> bool:
+    return "__cuda_array_interface__" in getattr(obj, "__dict__", ())
+
+
+def _refusal(caller: str, reason: str) -> Exception:
+    return (ValueError if caller == "asarray" else BufferError)(f"{caller}: copy=False, but {reason}")
+
+
+def _shared_host(caller: str, obj: Any, dtype: DType | None, device: Device, committed: bool) -> Array:
+    if device is not CPU:
+        raise _refusal(caller, f"host memory needs a copy to reach {device}; pass device='cpu' to share it")
+    try:
+        values = np.asarray(obj, dtype, copy=False)
+    except ValueError:
+        raise _refusal(caller, f"a {type(obj).__name__} has no memory of that dtype to share") from None
+    usable = placement.host_values(values, caller)
+    if not placement.is_addressable(values):
+        raise _refusal(caller, "memory that is byte-swapped or unaligned needs a copy")
+    return access.from_shared(usable, CPU, committed, values.flags.writeable)
+
+
+def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
+    source = as_device(_source_device(obj))
+    target, committed = resolve(caller, [(source, False)], device)
+    if copy is False and (target is not source or source._kind.startswith("xla")):
+        raise _refusal(caller, f"an import from {source} to {target} always copies")
+    if array_api_compat.is_torch_array(obj):  # these lazy flags do not survive DLPack
+        obj = obj.resolve_conj().resolve_neg()
+    if not is_gpu(source):
+        values = np.asarray(obj) if source is not CPU or isinstance(obj, np.ndarray) else _host_capsule(caller, obj)
+        shareable = target is CPU and values.flags.writeable and placement.is_addressable(values)
+        if copy is False or (copy is None and shareable):
+            return _shared_host(caller, values, dtype, CPU, committed)
+        return access.alias(_imported(values, dtype, target, True), committed)
+    backend: Any = backend_of(source)
+    if source._kind == "cuda":
+        native = backend.import_array(obj)
+        as_dtype(native.dtype, caller)
+        x = access.from_shared(native, source, False)
+    else:
+        as_dtype(obj.dtype, caller)
+        x, copy = access.from_buffer(backend.receive(obj), source, False), None
+    return asarray(x, dtype=dtype, device=device, copy=copy)
+
+
+def _host_capsule(caller: str, obj: Any) -> np.ndarray:
+    try:
+        return np.from_dlpack(obj)
+    except RuntimeError as error:  # NumPy's word for a dtype that it lacks
+        raise TypeError(
+            f"{caller}: cannot import {getattr(obj, 'dtype', 'this dtype')} ({error}); cast it to float32 first"
+        ) from None
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
+    """An array on the memory of any DLPack producer. It is shared where the device allows."""
+    if type(x) is not Array:
+        x.__dlpack__  # noqa: B018  (the standard asks for an AttributeError)
+        return layouts.laid_out("from_dlpack", _foreign("from_dlpack", x, None, device, copy), device)
+    if copy is False and device is not None and as_device(device) is not x.device:
+        raise _refusal("from_dlpack", f"an array on {x.device} needs a copy to reach {device}")
+    result = asarray(x, device=device, copy=copy)
+    return access.alias(result, result._committed)

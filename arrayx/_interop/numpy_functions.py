@@ -1,0 +1,280 @@
+"""NumPy's functions on arrayx arrays. Each entry takes the arguments that arrayx can honour, under NumPy's names."""
+
+import inspect
+import math
+import operator
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from arrayx._core import placement
+from arrayx._core.array import Array
+from arrayx._extras import windows
+from arrayx._interop import nan_statistics, numpy_fallback, numpy_ufuncs
+from arrayx._interop.nan_statistics import replaced
+from arrayx._ir.dtypes import UnsupportedTypeError
+from arrayx._standard import data_types
+
+_NOT_GIVEN = np._NoValue
+
+
+def _at_least(ndim: int, x: Any) -> Any:
+    return x.reshape((1,) * (ndim - x.ndim) + x.shape) if x.ndim < ndim else x
+
+
+def _flat_unless(axis: int | None, x: Any) -> Any:
+    return x.ravel() if axis is None else x
+
+
+def _swapaxes(a: Any, axis1: int, axis2: int) -> Any:
+    order = list(range(a.ndim))
+    order[axis1], order[axis2] = order[axis2], order[axis1]
+    return a.transpose(order)
+
+
+def _isclose(xp: Any, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    a, b = data_types.floating("isclose", a, b)
+    close = ((abs(a - b) <= atol + rtol * abs(b)) & xp.isfinite(b)) | (a == b)
+    return close | (xp.isnan(a) & xp.isnan(b)) if equal_nan else close
+
+
+def _clip(xp: Any, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    """Unlike the standard's, NumPy's result takes the bounds' dtypes into account."""
+    bounds = [min if a_min is None else a_min, max if a_max is None else a_max]
+    operands = [placement.operand(x, "clip") for x in (a, *bounds) if x is not None]
+    place = placement.where_to_run("clip", operands)
+    return xp.clip(data_types.converted(operands[0], xp.result_type(*operands), place), *bounds)
+
+
+def _copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> Any:
+    if type(src) is not Array:
+        return NotImplemented
+    numpy_ufuncs.deliver("copyto", src, dst, where, casting)
+    return None
+
+
+def _round(xp: Any, a: Any, decimals: int = 0) -> Any:
+    if not decimals:
+        return xp.round(a)
+    if a.dtype.kind != "f" or abs(decimals) > 22:  # beyond that, a power of ten is not exact
+        return NotImplemented
+    scale = 10.0 ** abs(operator.index(decimals))
+    return xp.round(a * scale) / scale if decimals > 0 else xp.round(a / scale) * scale
+
+
+def _dot(xp: Any, a: Any, b: Any) -> Any:
+    a, b = placement.together("dot", a, b)
+    return xp.tensordot(a, b, axes=(-1, -min(b.ndim, 2))) if a.ndim and b.ndim else a * b
+
+
+def _pinv(xp: Any, a: Any, rcond: Any = None, *, rtol: Any = 1e-15) -> Any:
+    return xp.linalg.pinv(a, rtol=rtol if rcond is None else rcond)
+
+
+def _norm(xp: Any, x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord is not None and axis is None and x.ndim > 2:
+        raise ValueError(f"norm: expected a vector, a matrix or an axis with ord={ord!r}, got shape {x.shape}")
+    if ord is None or (x.ndim if axis is None else np.size(axis)) != 2:
+        return xp.linalg.vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord is None else ord)
+    axes = (0, 1) if axis is None else axis
+    norm = xp.linalg.matrix_norm(xp.moveaxis(x, axes, (-2, -1)), ord=ord)
+    return xp.expand_dims(norm, axis=axes) if keepdims else norm
+
+
+def _unique(
+    xp: Any, ar: Any, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
+    if xp.any(xp.isnan(ar)):  # NumPy merges them
+        return NotImplemented
+    wanted = (True, return_index, return_inverse, return_counts)
+    return tuple(part for part, w in zip(xp.unique_all(ar), wanted) if w) if any(wanted[1:]) else xp.unique_values(ar)
+
+
+def _reductions(xp: Any) -> dict[Any, Callable[..., Any]]:
+    def plain(function: Any) -> Any:
+        return lambda a, axis=None, *, keepdims=False: function(a, axis=axis, keepdims=keepdims)
+
+    def typed(function: Any, nan: float | None = None) -> Any:
+        return lambda a, axis=None, dtype=None, *, keepdims=False: function(
+            a if nan is None else replaced(a, nan), axis=axis, dtype=dtype, keepdims=keepdims
+        )
+
+    def spread(function: Any) -> Any:
+        return lambda a, axis=None, dtype=None, *, ddof=None, keepdims=False, correction=0: function(
+            a if dtype is None else a.astype(dtype), axis=axis, ddof=ddof, keepdims=keepdims, correction=correction
+        )
+
+    def running(function: Any, nan: float | None = None) -> Any:
+        return lambda a, axis=None, dtype=None: function(
+            _flat_unless(axis, a if nan is None else replaced(a, nan)), axis=axis, dtype=dtype
+        )
+
+    return {
+        **{
+            getattr(np, n): plain(getattr(xp, n))
+            for n in ("max", "min", "argmax", "argmin", "any", "all", "count_nonzero")
+        },
+        **{getattr(np, n): typed(getattr(xp, n)) for n in ("sum", "prod", "mean")},
+        **{getattr(np, n): getattr(nan_statistics, n) for n in ("nanmean", "nanvar", "nanstd", "nanmedian", "median")},
+        **{getattr(np, f"nan{op}"): partial(nan_statistics.nanextreme, op) for op in ("max", "min")},
+        **{getattr(np, f"nanarg{op}"): partial(nan_statistics.nanlocate, op) for op in ("max", "min")},
+        np.amax: plain(xp.max),
+        np.amin: plain(xp.min),
+        np.cumprod: running(xp.cumulative_prod),
+        np.cumsum: running(xp.cumulative_sum),
+        np.nancumprod: running(xp.cumulative_prod, 1),
+        np.nancumsum: running(xp.cumulative_sum, 0),
+        np.nanprod: typed(xp.prod, 1),
+        np.nansum: typed(xp.sum, 0),
+        np.std: spread(xp.std),
+        np.var: spread(xp.var),
+    }
+
+
+# Those that NumPy calls just as the standard does.
+_SAME = """astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims imag isin
+matrix_transpose meshgrid moveaxis nonzero real result_type squeeze unique_all unique_counts unique_inverse
+unique_values unstack"""
+_SAME_LINALG = """cholesky cross det diagonal eigh eigvalsh inv matmul matrix_norm matrix_power
+matrix_transpose outer slogdet solve svdvals tensordot trace vecdot vector_norm"""
+
+
+@cache
+def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
+    xp: Any = sys.modules["arrayx"]
+
+    def like(function: Any) -> Any:
+        return lambda a, dtype=None, *, device=None: function(a, dtype=dtype, device=device)
+
+    def ordered(function: Any) -> Any:
+        return lambda a, axis=-1, kind=None, *, stable=None: function(_flat_unless(axis, a), axis=axis or 0)
+
+    def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+        return xp.linalg.diagonal(xp.moveaxis(a, (axis1, axis2), (-2, -1)), offset=offset)
+
+    def joined(caller: str, ndim: int, tup: Any) -> Any:
+        parts = [_at_least(ndim, x) for x in placement.together(caller, *tup)]
+        return xp.concat(parts, axis=int(caller == "hstack" and parts[0].ndim > 1))
+
+    table = {
+        **_reductions(xp),
+        **{getattr(np, name): getattr(xp, name) for name in _SAME.split()},
+        **{getattr(np.linalg, name): getattr(xp.linalg, name) for name in _SAME_LINALG.split()},
+        **{getattr(np, name): like(getattr(xp, name)) for name in ("empty_like", "ones_like", "zeros_like")},
+        np.allclose: lambda a, b, rtol=1e-5, atol=1e-8, equal_nan=False: bool(
+            xp.all(_isclose(xp, a, b, rtol, atol, equal_nan))
+        ),
+        np.around: partial(_round, xp),
+        np.argsort: ordered(xp.argsort),
+        np.array_equal: lambda a1, a2: np.shape(a1) == np.shape(a2) and bool(xp.all(xp.equal(a1, a2))),
+        np.atleast_1d: lambda a: _at_least(1, a),
+        np.atleast_2d: lambda a: _at_least(2, a),
+        np.clip: partial(_clip, xp),
+        np.concatenate: lambda arrays, axis=0: xp.concat(arrays, axis=axis),
+        np.copy: lambda a: a.copy(),
+        np.copyto: _copyto,
+        np.diagonal: diagonal,
+        np.diff: lambda a, n=1, axis=-1, prepend=None, append=None: xp.diff(
+            a, n=n, axis=axis, prepend=prepend, append=append
+        ),
+        np.dot: partial(_dot, xp),
+        np.einsum: lambda *args, optimize=False: xp.einsum(*args) if isinstance(args[0], str) else NotImplemented,
+        np.flatnonzero: lambda a: xp.nonzero(a.ravel())[0],
+        np.flip: lambda m, axis=None: xp.flip(m, axis=axis),
+        np.full_like: lambda a, fill_value, dtype=None, *, device=None: xp.full_like(
+            a, fill_value, dtype=dtype, device=device
+        ),
+        np.hstack: partial(joined, "hstack", 1),
+        np.isclose: partial(_isclose, xp),
+        np.iscomplexobj: lambda x: x.dtype.kind == "c",
+        np.isrealobj: lambda x: x.dtype.kind != "c",
+        np.lib.stride_tricks.sliding_window_view: windows.sliding_window_view,
+        np.linalg.matrix_rank: lambda A, *, rtol=None: (
+            xp.linalg.matrix_rank(A, rtol=rtol) if np.ndim(A) > 1 else NotImplemented
+        ),
+        np.linalg.norm: partial(_norm, xp),
+        np.linalg.pinv: partial(_pinv, xp),
+        np.linalg.qr: lambda a, mode="reduced": (
+            xp.linalg.qr(a, mode=mode) if mode in ("reduced", "complete") else NotImplemented
+        ),
+        np.linalg.svd: lambda a, full_matrices=True, compute_uv=True: (
+            xp.linalg.svd(a, full_matrices=full_matrices) if compute_uv else xp.linalg.svdvals(a)
+        ),
+        np.ndim: lambda a: a.ndim,
+        np.outer: lambda a, b: xp.linalg.outer(np.ravel(a), np.ravel(b)),
+        np.pad: lambda array, pad_width, mode="constant", *, constant_values=0: (
+            xp.pad(array, pad_width, mode, constant_values=constant_values)
+            if mode in windows.PAD_MODES
+            else NotImplemented
+        ),
+        np.ravel: lambda a, order="C": a.ravel() if order == "C" else NotImplemented,
+        np.repeat: lambda a, repeats, axis=None: xp.repeat(a, repeats, axis=axis),
+        np.reshape: lambda a, shape, order="C", *, copy=None: (
+            xp.reshape(a, shape, copy=copy) if order == "C" else NotImplemented
+        ),
+        np.roll: lambda a, shift, axis=None: xp.roll(a, shift, axis=axis),
+        np.round: partial(_round, xp),
+        np.searchsorted: lambda a, v, side="left", sorter=None: xp.searchsorted(a, v, side=side, sorter=sorter),
+        np.shape: lambda a: a.shape,
+        np.size: lambda a, axis=None: a.size if axis is None else math.prod(np.take(a.shape, np.ravel(axis)).tolist()),
+        np.sort: ordered(xp.sort),
+        np.stack: lambda arrays, axis=0: xp.stack(arrays, axis=axis),
+        np.swapaxes: _swapaxes,
+        np.take: lambda a, indices, axis=None: xp.take(a, indices, axis=axis),
+        np.take_along_axis: lambda arr, indices, axis=-1: xp.take_along_axis(
+            _flat_unless(axis, arr), indices, axis=axis or 0
+        ),
+        np.tensordot: lambda a, b, axes=2: xp.tensordot(a, b, axes=axes),
+        np.tile: lambda A, reps: xp.tile(A, reps),
+        np.trace: lambda a, offset=0, axis1=0, axis2=1, dtype=None: xp.sum(
+            diagonal(a, offset, axis1, axis2), axis=-1, dtype=dtype
+        ),
+        np.transpose: lambda a, axes=None: a.transpose(axes),
+        np.tril: lambda m, k=0: xp.tril(m, k=k) if m.ndim > 1 else NotImplemented,
+        np.triu: lambda m, k=0: xp.triu(m, k=k) if m.ndim > 1 else NotImplemented,
+        np.unique: partial(_unique, xp),
+        np.vstack: partial(joined, "vstack", 2),
+        np.where: lambda condition, *choices: xp.where(condition, *choices) if choices else xp.nonzero(condition),
+    }
+    for name in xp.fft.__all__:
+        if name.endswith("fft"):
+            table[getattr(np.fft, name)] = partial(
+                lambda f, a, n=None, axis=-1, norm=None: f(a, n=n, axis=axis, norm=norm), getattr(xp.fft, name)
+            )
+        elif name.endswith("fftn"):
+            table[getattr(np.fft, name)] = partial(
+                lambda f, a, s=None, axes=None, norm=None: f(a, s=s, axes=axes, norm=norm), getattr(xp.fft, name)
+            )
+        elif name.endswith("shift"):
+            table[getattr(np.fft, name)] = partial(lambda f, x, axes=None: f(x, axes=axes), getattr(xp.fft, name))
+    return {function: (ours, inspect.signature(ours)) for function, ours in table.items()}
+
+
+def _on_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    ours, signature = _table()[function]
+    given = {key: value for key, value in kwargs.items() if key != "out" and value is not _NOT_GIVEN}
+    try:
+        signature.bind(*args, **given)
+    except TypeError:
+        return NotImplemented
+    result, out = ours(*args, **given), kwargs.get("out")
+    if result is NotImplemented or out is None:
+        return result
+    # Each function has its own rules for an `out` that differs from its result.
+    if not isinstance(out, Array | np.ndarray) or (out.shape, out.dtype) != (result.shape, result.dtype):
+        return NotImplemented
+    return numpy_ufuncs.deliver(function.__name__, result, out)
+
+
+def dispatch(function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if not all(kind is Array or issubclass(kind, np.ndarray) for kind in types):
+        return NotImplemented
+    if function in _table() and all(kind in (Array, np.ndarray) for kind in types):
+        with suppress(UnsupportedTypeError):
+            if (result := _on_device(function, args, kwargs)) is not NotImplemented:
+                return result
+    return numpy_fallback.run(function, args, kwargs)

@@ -1,0 +1,30 @@
+"""The stored form of an array. Every format that was ever released must stay readable."""
+
+import warnings
+from typing import Any
+
+from arrayx._config.formats import FORMAT, check_format
+from arrayx._core import access, layouts, placement
+from arrayx._core.array import Array
+from arrayx._ir.sharding import NamedSharding
+from arrayx._runtime.resolution import as_device, default
+
+
+def state_of(x: Array) -> dict[str, Any]:
+    values = access.to_numpy(x).copy()  # pickle's out-of-band buffers may outlive the call
+    return {"format": FORMAT, "values": values, "sharding": x.sharding, "committed": x._committed}
+
+
+def restore(x: Array, state: dict[str, Any]) -> None:
+    check_format(state)
+    try:
+        device, committed = as_device(state["sharding"]), state["committed"]
+    except ValueError as error:
+        device, committed = default(), False
+        warnings.warn(f"loading an array on {device}, because {error}", stacklevel=3)
+    loaded = placement.upload(placement.host_values(state["values"], "unpickling"), device, committed)
+    if isinstance(state["sharding"], NamedSharding) and device is state["sharding"].mesh:
+        loaded = layouts.laid_out("unpickling", loaded, state["sharding"])
+    x._host, x._form, x._committed = loaded._host, loaded._form, committed
+    if loaded._host is None:
+        x._base, x._window = loaded._storage, None

@@ -1,0 +1,286 @@
+"""The methods and properties of `Array` that the upper layers supply. They are thin calls into those."""
+
+# `self` is an Array, which mypy refuses in a class that is no base of it.
+# mypy: disable-error-code="misc"
+
+import copyreg
+import sys
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from arrayx._core import access, conversion, layouts, placement
+from arrayx._core.array import Array, Axes
+from arrayx._extras import inspection, shards
+from arrayx._interop import exporting, numpy_functions, numpy_ufuncs, pickling
+from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding
+from arrayx._standard import data_types, elementwise, indexing, manipulation, products, searching, sorting, statistical
+
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+
+class Methods:
+    """Holds the members until the loop below gives them to `Array`. It has no instances."""
+
+    @property
+    def sharding(self: Array) -> SingleDeviceSharding | NamedSharding:
+        """The array's exact layout. On a mesh XLA chooses it, so asking computes the array."""
+        return layouts.sharding_of(self)
+
+    @property
+    def global_shards(self: Array) -> list[shards.Shard]:
+        """The piece on each device, in any process."""
+        return shards.shards_of(self)
+
+    @property
+    def addressable_shards(self: Array) -> list[shards.Shard]:
+        """The pieces in this process."""
+        return [shard for shard in self.global_shards if shard.data is not None]
+
+    def addressable_data(self: Array, index: int, /) -> Array:
+        """The data of one of `addressable_shards`."""
+        return [shard.data for shard in self.global_shards if shard.data is not None][index]
+
+    @property
+    def is_fully_addressable(self: Array) -> bool:
+        """Whether all the array's devices are in this process."""
+        return not self.device._spans_processes
+
+    @property
+    def is_fully_replicated(self: Array) -> bool:
+        """Whether each of the array's devices holds all of it."""
+        return shards.is_fully_replicated(self)
+
+    def copy_to_host_async(self: Array) -> None:
+        """Start a copy to the host, which a later read uses and a later write discards."""
+        shards.copy_to_host_async(self)
+
+    @property
+    def T(self: Array) -> Array:
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    @property
+    def mT(self: Array) -> Array:
+        """A view with the last two axes swapped."""
+        return products.matrix_transpose(self)
+
+    @property
+    def real(self: Array) -> Array:
+        """A view of the real parts."""
+        return elementwise.real(self)
+
+    @real.setter
+    def real(self: Array, value: Any) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self: Array) -> Array:
+        """A view of the imaginary parts."""
+        return elementwise.imag(self)
+
+    @imag.setter
+    def imag(self: Array, value: Any) -> None:
+        self.imag[...] = value
+
+    def to_device(self: Array, device: DeviceLike, /, *, stream: Any = None) -> Array:
+        """The array, committed to `device`. It is a copy unless it is there already."""
+        if stream is not None:
+            raise ValueError("to_device: expected stream=None; enter a CuPy stream's `with` block instead")
+        return conversion.convert(self, None, device, None)
+
+    def block_until_ready(self: Array) -> Array:
+        """Compute the array, wait for its device, and return it. This is only needed for timing."""
+        if self._host is None:
+            inspection.finish([self._storage._node])
+        return self
+
+    def __array_namespace__(self: Array, /, *, api_version: str | None = None) -> Any:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(f"api_version: expected one of {', '.join(API_VERSIONS)}, got {api_version!r}")
+        return sys.modules["arrayx"]
+
+    def __getitem__(self: Array, key: Any, /) -> Array:
+        return indexing.get(self, key)
+
+    def __setitem__(self: Array, key: Any, value: Any, /) -> None:
+        indexing.put(self, key, value)
+
+    def __iter__(self: Array) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self: Array, value: Any) -> bool:
+        return placement.is_operand(value) and bool(statistical.any(self == value))
+
+    def __bool__(self: Array) -> bool:
+        if self._form.size != 1:
+            raise ValueError(f"bool: expected one element, got shape {self.shape}; use any() or all()")
+        return bool(access.to_numpy(self))
+
+    def __int__(self: Array) -> int:
+        return int(self._scalar("int"))
+
+    def __float__(self: Array) -> float:
+        return float(self._scalar("float"))
+
+    def __complex__(self: Array) -> complex:
+        return complex(self._scalar("complex"))
+
+    def __index__(self: Array) -> int:
+        if self.dtype.kind not in "iu":
+            raise TypeError(f"index: expected an integer dtype, got {self.dtype}")
+        return int(self._scalar("index"))
+
+    def _scalar(self: Array, caller: str) -> Any:
+        if self.shape:
+            raise TypeError(f"{caller}: expected a 0-d array, got shape {self.shape}; index it or call item()")
+        return access.to_numpy(self).item()
+
+    def __repr__(self: Array) -> str:
+        if not (self.is_fully_addressable or self.is_fully_replicated):
+            return f"Array(shape={self.shape}, dtype={self.dtype}, sharding={self.sharding})"
+        values = np.array2string(
+            inspection.shown(self), separator=", ", prefix="Array(", threshold=inspection.threshold(self)
+        )
+        shape = f", shape={self.shape}" if self.size == 0 or "..." in values else ""
+        return f"Array({values}{shape}, dtype={self.dtype}, device={str(self.device)!r})"
+
+    def __str__(self: Array) -> str:
+        return (
+            np.array2string(inspection.shown(self), threshold=inspection.threshold(self))
+            if self.shape
+            else str(access.to_numpy(self))
+        )
+
+    def __format__(self: Array, spec: str) -> str:
+        return format(self._scalar("format"), spec) if spec else str(self)
+
+    def __round__(self: Array, ndigits: int | None = None) -> Any:
+        return round(self._scalar("round"), ndigits)
+
+    def __copy__(self: Array) -> Array:
+        return access.copy(self)
+
+    def __deepcopy__(self: Array, memo: Any) -> Array:
+        return access.copy(self)
+
+    def __reduce__(self: Array) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (Array,), pickling.state_of(self)  # type: ignore[attr-defined]
+
+    def __setstate__(self: Array, state: dict[str, Any]) -> None:
+        pickling.restore(self, state)
+
+    def __array__(self: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return exporting.as_numpy(self, dtype, copy)
+
+    def __array_ufunc__(self: Array, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return numpy_ufuncs.dispatch(ufunc, method, inputs, kwargs)
+
+    def __array_function__(self: Array, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return numpy_functions.dispatch(function, types, args, kwargs)
+
+    def __dlpack__(
+        self: Array,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[Any, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return exporting.as_capsule(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self: Array) -> tuple[int, int]:
+        return exporting.dlpack_device(self.device)
+
+    @property
+    def __cuda_array_interface__(self: Array) -> dict[str, Any]:
+        return exporting.cuda_interface(self)
+
+    def item(self: Array) -> Any:
+        """The only element, as a Python scalar."""
+        if self.size != 1:
+            raise ValueError(f"item: expected one element, got shape {self.shape}")
+        return access.to_numpy(self).item()
+
+    def tolist(self: Array) -> Any:
+        """The elements as nested lists of Python scalars."""
+        return access.to_numpy(self).tolist()
+
+    def copy(self: Array) -> Array:
+        """An array with the same values and its own memory."""
+        return access.copy(self)
+
+    def astype(self: Array, dtype: Any, *, copy: bool = True) -> Array:
+        """See `arrayx.astype`."""
+        return data_types.astype(self, dtype, copy=copy)
+
+    def reshape(self: Array, *shape: Any, copy: bool | None = None) -> Array:
+        """See `arrayx.reshape`. The lengths may be separate arguments."""
+        return manipulation.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
+
+    def ravel(self: Array) -> Array:
+        """The elements along one axis, as a view where strides allow."""
+        return manipulation.reshape(self, (-1,))
+
+    def transpose(self: Array, *axes: Any) -> Array:
+        """See `arrayx.permute_dims`. Without axes it reverses them."""
+        order = axes[0] if len(axes) == 1 else axes or None
+        return manipulation.permute_dims(self, tuple(range(self.ndim))[::-1] if order is None else order)
+
+    def sum(self: Array, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.sum`."""
+        return statistical.sum(self, axis=axis, dtype=dtype, keepdims=keepdims)
+
+    def mean(self: Array, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.mean`."""
+        return statistical.mean(self, axis=axis, dtype=dtype, keepdims=keepdims)
+
+    def std(self: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+        """See `arrayx.std`."""
+        return statistical.std(self, axis=axis, ddof=ddof, keepdims=keepdims)
+
+    def var(self: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+        """See `arrayx.var`."""
+        return statistical.var(self, axis=axis, ddof=ddof, keepdims=keepdims)
+
+    def min(self: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.min`."""
+        return statistical.min(self, axis=axis, keepdims=keepdims)
+
+    def max(self: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.max`."""
+        return statistical.max(self, axis=axis, keepdims=keepdims)
+
+    def any(self: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.any`."""
+        return statistical.any(self, axis=axis, keepdims=keepdims)
+
+    def all(self: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.all`."""
+        return statistical.all(self, axis=axis, keepdims=keepdims)
+
+    def argmin(self: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.argmin`."""
+        return searching.argmin(self, axis=axis, keepdims=keepdims)
+
+    def argmax(self: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.argmax`."""
+        return searching.argmax(self, axis=axis, keepdims=keepdims)
+
+    def argsort(self: Array, axis: int | None = -1) -> Array:
+        """See `arrayx.argsort`. `axis=None` flattens first."""
+        return sorting.argsort(self.ravel()) if axis is None else sorting.argsort(self, axis=axis)
+
+    def nonzero(self: Array) -> tuple[Array, ...]:
+        """See `arrayx.nonzero`."""
+        return searching.nonzero(self)
+
+
+for _name, _member in vars(Methods).items():
+    if isinstance(_member, FunctionType):  # pickles and errors about arguments show these names
+        _member.__module__, _member.__qualname__ = Array.__module__, f"Array.{_name}"
+    if isinstance(_member, FunctionType | property):
+        setattr(Array, _name, _member)

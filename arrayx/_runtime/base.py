@@ -1,0 +1,82 @@
+"""What the engine asks of a backend."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from arrayx._ir.device import Device
+from arrayx._ir.dtypes import DType
+from arrayx._ir.shapes import Shape
+from arrayx._ir.view import View
+
+Buffer = Any  # a C-ordered NumPy, CuPy or JAX array
+Operand = tuple[Buffer, View | None]  # None: the whole buffer
+
+# Runs one kernel on what its region's slots hold: buffers, scalars and offsets.
+Launcher = Callable[[list[Any]], None]
+
+
+class Backend:
+    device: Device
+
+    def capacity(self) -> int:
+        """The most bytes that one array could ever take."""
+        raise NotImplementedError
+
+    def empty(self, shape: Shape, dtype: DType) -> Buffer:
+        raise NotImplementedError
+
+    def upload(self, host: np.ndarray) -> Buffer:
+        """A copy of `host` in this backend's memory."""
+        raise NotImplementedError
+
+    def receive(self, array: Any) -> Buffer:
+        """A copy of another library's array that is on a GPU, made without passing through the host."""
+        raise NotImplementedError
+
+    def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
+        """The values in host memory. The result may alias `buffer`."""
+        raise NotImplementedError
+
+    def start_download(self, buffer: Buffer) -> Callable[[], np.ndarray]:
+        """Begin a copy to the host. Returns what waits for it."""
+        raise NotImplementedError
+
+    def wait(self, buffer: Buffer) -> None:
+        """Return once `buffer` holds its values."""
+
+    def release(self) -> None:
+        """Finish all work, and give back pooled memory."""
+
+    def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
+        """Run a function of `_runtime.library`. The results are new buffers."""
+        raise NotImplementedError
+
+
+class MutableBackend(Backend):
+    """A backend with writable, strided memory. The engine splits its regions into kernels."""
+
+    # Whether a kernel can go on computing with any finished reduction, not just with short rows.
+    finishes_reductions: bool
+    folds_tables: bool  # whether its kernels may hold "fold" instructions
+
+    def window(self, buffer: Buffer, view: View | None) -> Any:
+        """A native array that aliases `view` of `buffer`."""
+        raise NotImplementedError
+
+    def adopt(self, array: Any) -> tuple[Buffer, View]:
+        """The inverse of `window`: a native array's memory as a flat buffer, and its view of that."""
+        raise NotImplementedError
+
+    def duplicate(self, buffer: Buffer) -> Buffer:
+        """A copy, made without a kernel."""
+        raise NotImplementedError
+
+    def scatter(self, target: Operand, indices: Sequence[Operand], values: Operand) -> None:
+        """`target[indices] = values`, in place."""
+        raise NotImplementedError
+
+
+class RegionBackend(Backend):
+    """A backend with immutable buffers, whose compiler takes a whole region."""

@@ -1,0 +1,1 @@
+"""`cuda:N`: CuPy's memory and functions, and compiling and loading kernels."""

@@ -1,0 +1,4 @@
+"""What a kernel's source and its launch agree on. This imports without CuPy."""
+
+ENTRY = "fused"  # the name of the function
+BLOCK = 256  # threads

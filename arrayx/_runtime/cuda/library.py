@@ -1,0 +1,73 @@
+"""Library calls that CuPy gets wrong or lacks."""
+
+from typing import Any
+
+import array_api_compat.cupy
+import cupy
+import numpy as np
+
+from arrayx._runtime.library import Library, Native
+
+_SCAN_BLOCK = 1024
+
+
+def _one_nan(x: Native) -> Native:
+    """CuPy sorts floats by their bits, which puts a NaN with its sign bit set first."""
+    return cupy.where(cupy.isnan(x), x.dtype.type(np.nan), x) if x.dtype.kind == "f" else x
+
+
+class CupyLibrary(Library):
+    def __init__(self) -> None:
+        super().__init__(array_api_compat.cupy)
+
+    def matmul(self, x: Native, y: Native) -> Native:
+        if x.dtype.kind == "b":
+            return cupy.matmul(x.astype("float32"), y.astype("float32")) != 0
+        return cupy.matmul(x, y)
+
+    def sort(self, x: Native, *, axis: int, stable: bool) -> Native:
+        return cupy.sort(_one_nan(x), axis=axis)  # CuPy's sorts are always stable
+
+    def argsort(self, x: Native, *, axis: int, stable: bool) -> Native:
+        return cupy.argsort(_one_nan(x), axis=axis)
+
+    def scan(self, x: Native, *, function: str, axis: int) -> Native:
+        if x.dtype.kind not in "fc" or x.size != x.shape[axis]:
+            return super().scan(x, function=function, axis=axis)
+        return self._repeatable_scan(x.ravel(), function).reshape(x.shape)
+
+    def _repeatable_scan(self, x: Any, function: str) -> Any:
+        """CuPy's scan of one long vector rounds differently from run to run; its scan of rows does not."""
+        rows = max(-(-x.size // _SCAN_BLOCK), 2)
+        blocks = cupy.full(rows * _SCAN_BLOCK, function == "cumprod", x.dtype)
+        blocks[: x.size] = x
+        blocks = getattr(cupy, function)(blocks.reshape(rows, _SCAN_BLOCK), axis=1)
+        if x.size > _SCAN_BLOCK:
+            carried = self._repeatable_scan(blocks[:-1, -1], function)[:, None]
+            (cupy.multiply if function == "cumprod" else cupy.add)(blocks[1:], carried, out=blocks[1:])
+        return blocks.ravel()[: x.size]
+
+    def fft(self, x: Native, *, function: str, lengths: tuple[int, ...], axes: tuple[int, ...], norm: str) -> Native:
+        if function != "irfftn":
+            return super().fft(x, function=function, lengths=lengths, axes=axes, norm=norm)
+        if len(axes) > 1:
+            x = super().fft(x, function="ifftn", lengths=lengths[:-1], axes=axes[:-1], norm=norm)
+        # cuFFT does not ignore the imaginary parts that a real signal's spectrum cannot have.
+        n, half = lengths[-1], cupy.moveaxis(x, axes[-1], -1).copy()
+        half.imag[..., 0] = 0
+        if n % 2 == 0 and n // 2 < half.shape[-1]:
+            half.imag[..., n // 2] = 0
+        return cupy.moveaxis(cupy.fft.irfft(half, n=n, norm=norm), -1, axes[-1])
+
+    def det(self, x: Native) -> Native:
+        sign, logarithm = self.slogdet(x)
+        return sign * cupy.exp(logarithm)
+
+    def eig(self, x: Native) -> Native:
+        return cupy.linalg.eig(x.astype(np.result_type(x.dtype, np.complex64)))
+
+    def eigvals(self, x: Native) -> Native:
+        return cupy.linalg.eigvals(x)
+
+    def svdvals(self, x: Native) -> Native:
+        return cupy.linalg.svd(x, compute_uv=False)

@@ -1,0 +1,72 @@
+"""Compiled code on disk, so that a new process need not compile it again."""
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_MAX_BYTES = 512 << 20
+_DIGEST = hashlib.sha256().digest_size
+
+
+@cache
+def _directory() -> Path | None:
+    """The cache's folder, or None if it cannot be had or another user could plant code in it."""
+    try:
+        base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        path = Path(os.environ.get("ARRAYX_CACHE_DIR") or base / "arrayx").expanduser().absolute() / "programs"
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = path.stat()
+    except (OSError, RuntimeError):
+        return None
+    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        return None
+    return path
+
+
+@cache
+def _source_digest() -> bytes:
+    """Changes whenever the code that generates programs does."""
+    package = Path(__file__).parent.parent
+    files = sorted(path for folder in ("_ir", "_runtime", "_codegen") for path in (package / folder).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+
+
+def _name(key: str) -> str:
+    return hashlib.sha256(_source_digest() + key.encode()).hexdigest()
+
+
+def load(key: str) -> bytes | None:
+    """The bytes saved under `key`, if they are there and whole."""
+    if (directory := _directory()) is None:
+        return None
+    try:
+        stored = (directory / _name(key)).read_bytes()
+    except OSError:
+        return None
+    payload = stored[_DIGEST:]
+    return payload if hashlib.sha256(payload).digest() == stored[:_DIGEST] else None
+
+
+def save(key: str, payload: bytes) -> None:
+    """Keep `payload` if the disk allows. A cache that cannot be written only costs time."""
+    if (directory := _directory()) is None:
+        return
+    name = _name(key)
+    with suppress(OSError), tempfile.TemporaryDirectory(dir=directory) as staging:
+        Path(staging, name).write_bytes(hashlib.sha256(payload).digest() + payload)
+        os.replace(Path(staging, name), directory / name)
+        if name.endswith("00"):  # listing the folder is slow, so only one save in 256 does
+            _trim(directory)
+
+
+def _trim(directory: Path) -> None:
+    """Delete the oldest entries beyond the size limit."""
+    total = 0
+    files = [(path.stat(), path) for path in directory.iterdir() if path.is_file()]
+    for status, path in sorted(files, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > _MAX_BYTES:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""`cpu`: NumPy's memory and functions."""

@@ -1,0 +1,1 @@
+"""`xla:*` and meshes: XLA's buffers, and compiling and calling its programs."""

@@ -1,0 +1,70 @@
+"""The backend of a mesh. XLA partitions each program, and puts in the collectives."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import jax
+import numpy as np
+
+from arrayx._ir.device import Mesh
+from arrayx._ir.shapes import Shape
+from arrayx._ir.sharding import PartitionSpec, Spec, default_spec
+from arrayx._ir.view import View
+from arrayx._runtime.base import Buffer
+from arrayx._runtime.xla import runtime
+from arrayx._runtime.xla.backend import XlaBackend, native_device
+
+_CHEAP_TO_GATHER = 1 << 14  # elements
+
+
+class MeshBackend(XlaBackend):
+    device: Mesh
+
+    def __init__(self, mesh: Mesh) -> None:
+        natives = [native_device(device) for device in mesh.devices]
+        self.device, self.on_cpu = mesh, natives[0].platform == "cpu"
+        self.native = jax.sharding.Mesh(np.array(natives).reshape(tuple(mesh.shape.values())), mesh.axis_names)
+        self.named = dict(zip(natives, mesh.devices))
+        mesh._spans_processes = any(native.process_index != native.client.process_index() for native in natives)
+
+    def capacity(self) -> int:
+        return sum(self._capacity_of(native) for native in self.named)
+
+    def build(self, shape: Shape, spec: Spec, load: Callable[[tuple[slice, ...]], np.ndarray]) -> Buffer:
+        """An array whose shards in this process come from `load`. XLA may keep the memory that it returns."""
+        with runtime.isolated():
+            return jax.make_array_from_callback(shape, runtime.named(self.native, spec), load)  # type: ignore[arg-type]
+
+    def upload(self, host: np.ndarray) -> Buffer:
+        return self.build(
+            host.shape, default_spec(self.device, host.shape), lambda index: np.array(host[index], order="C")
+        )
+
+    def receive(self, array: Any) -> Buffer:
+        return self._put(array, runtime.named(self.native, default_spec(self.device, array.shape)))
+
+    def spec_of(self, buffer: Buffer) -> PartitionSpec:
+        return PartitionSpec(*buffer.sharding.spec)
+
+    def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
+        if not (buffer.is_fully_addressable or buffer.is_fully_replicated):
+            raise RuntimeError(
+                "read: other processes hold part of this array; use x.addressable_shards, or have every process "
+                "call x.to_device(NamedSharding(x.device, PartitionSpec())) first"
+            )
+        return super().download(buffer, view)
+
+    def _cuts_before_download(self, buffer: Buffer) -> bool:
+        # A read must run no program that other processes would have to join.
+        return not self.device._spans_processes and buffer.size > _CHEAP_TO_GATHER
+
+    def is_static(self, base: Shape, view: View) -> bool:
+        # XLA gathers the whole base of a slice whose start it cannot see.
+        return prod(base) > _CHEAP_TO_GATHER or 4 * prod(view.shape) > prod(base) > 32
+
+    def shardings(self, buffers: Sequence[Buffer]) -> tuple[Any, ...]:
+        return tuple([buffer.sharding for buffer in buffers])
+
+    def argument(self, pack: np.ndarray) -> Any:
+        return pack

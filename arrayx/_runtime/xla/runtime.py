@@ -1,0 +1,198 @@
+"""Compiling and calling XLA programs, apart from the user's own JAX state."""
+
+import os
+import pickle
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, wraps
+from itertools import chain, repeat
+from operator import attrgetter
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import jaxlib
+import numpy as np
+from jax.experimental import serialize_executable
+
+from arrayx._config.counters import count
+from arrayx._ir.dtypes import DType
+from arrayx._ir.shapes import Shape
+from arrayx._ir.sharding import Spec
+from arrayx._runtime import disk_cache, processes
+from arrayx._runtime.processes import claim_xla, cpu_device_count
+
+Program = Callable[..., tuple[Any, ...]]
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+# The options that keep arithmetic exact are not part of XLA's stable interface.
+if not jaxlib.__version__.startswith(("0.10.", "0.11.", "0.12.")):
+    warnings.warn(
+        f"arrayx is tested with jaxlib 0.10.2 to 0.12, not {jaxlib.__version__}; install one for exact results",
+        stacklevel=1,
+    )
+
+# XLA's algebraic simplifier rewrites `x / 3`, `mask * x` and more, which changes results.
+INEXACT_PASSES = ("algsimp",)
+
+_HEARTBEAT_SECONDS = 20  # of silence, after which the other processes give up
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": {
+        # Without algsimp, jaxlib 0.10 and 0.11 give wrong sums unless this is empty.
+        "xla_cpu_experimental_ynn_fusion_type": "",
+        "xla_cpu_prefer_vector_width": 512,
+    },
+    # No atomics, and no kernel chosen by timing: the same bits on every run.
+    "gpu": {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0},
+}
+
+
+@cache
+def cpu_devices() -> Sequence[Any]:
+    """The devices of a CPU client of our own.
+
+    `jax.devices()` would start every platform, reserve GPU memory and freeze JAX's settings. This is
+    the package's only call of an undocumented API.
+    """
+    from jaxlib.xla_client import make_cpu_client
+
+    claim_xla()
+    devices: Sequence[Any] = make_cpu_client(asynchronous=False, num_devices=cpu_device_count()).devices()
+    return devices
+
+
+_UNWANTED = attrgetter(
+    "jax_debug_nans",
+    "jax_debug_infs",
+    "jax_disable_jit",
+    "jax_transfer_guard_host_to_device",
+    "jax_transfer_guard_device_to_device",
+    "jax_transfer_guard_device_to_host",
+)
+
+
+def isolated() -> AbstractContextManager[Any]:
+    """Override, for this thread, the JAX settings that affect a call. Each costs as much as a small launch."""
+    claim_xla()
+    if any(_UNWANTED(jax.config)):
+        return _overridden()
+    return nullcontext() if jax.enable_x64.value else jax.enable_x64(True)
+
+
+@contextmanager
+def _overridden() -> Iterator[None]:
+    with (
+        jax.enable_x64(True),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.transfer_guard("allow"),
+        jax.disable_jit(False),
+    ):
+        yield
+
+
+@contextmanager
+def _tracing() -> Iterator[None]:
+    """Override also those that affect tracing."""
+    with (
+        isolated(),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+        jax.default_matmul_precision("highest"),
+    ):
+        yield
+
+
+def with_memory_errors(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Report XLA's running out of memory as Python does."""
+
+    @wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return function(*args, **kwargs)
+        except (RuntimeError, ValueError) as error:
+            if "RESOURCE_EXHAUSTED" not in str(error) and "Out of memory" not in str(error):
+                raise
+            raise MemoryError(str(error).partition("\n")[0]) from None
+
+    return wrapper
+
+
+@cache
+def _sharding(device: Any) -> Any:
+    # The class that names a single device differs between JAX versions; an array's attribute does not.
+    with isolated():
+        return jax.device_put(np.zeros((), np.int32), device).sharding
+
+
+def is_mesh(device: Any) -> bool:
+    return isinstance(device, jax.sharding.Mesh)
+
+
+def members(device: Any) -> list[Any]:
+    """The devices of a mesh, or the one device."""
+    return list(device.devices.flat) if is_mesh(device) else [device]
+
+
+def named(mesh: Any, spec: Spec) -> Any:
+    return jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*(names or None for names in spec)))  # type: ignore[no-untyped-call]
+
+
+@cache
+def _environment(device: Any) -> str:
+    """What a stored executable depends on, besides its program."""
+    features, first = np.show_config(mode="dicts").get("SIMD Extensions"), members(device)[0]
+    versions = jax.__version__, first.client.platform_version, os.environ.get("XLA_FLAGS")
+    grid = dict(device.shape) if is_mesh(device) else None
+    return repr((versions, first.platform, first.device_kind, [one.id for one in members(device)], grid, features))
+
+
+def lower(
+    function: Program,
+    inputs: Sequence[tuple[Shape, DType]],
+    device: Any,
+    donate: Sequence[int] = (),
+    shardings: Sequence[Any] = (),
+) -> Any:
+    """On a mesh, the inputs after those that have `shardings` are replicated, and XLA lays out the results."""
+    rest = named(device, ()) if is_mesh(device) else _sharding(device)
+    layouts = chain(shardings, repeat(rest))
+    results = {} if is_mesh(device) else {"out_shardings": rest}
+    with _tracing():
+        spec: Any = jax.ShapeDtypeStruct
+        jitted = jax.jit(function, donate_argnums=tuple(donate), keep_unused=True, **results)
+        return jitted.lower(*(spec(*given, sharding=layout) for given, layout in zip(inputs, layouts)))
+
+
+def compiled(key: Hashable, lowered: Callable[[], Any], device: Any, without_passes: Sequence[str]) -> Program:
+    """The executable for `key`, from the disk cache or else by compiling `lowered()`."""
+    name, devices = _environment(device) + repr(key), members(device)
+    program: Any
+    with _tracing():
+        if not processes.joined and (stored := disk_cache.load(name)) is not None:
+            client = {"backend": devices[0].client, "execution_devices": devices}
+            program = serialize_executable.deserialize_and_load(*pickle.loads(stored), **client)
+        else:
+            options = {"xla_disable_hlo_passes": ",".join(without_passes), "xla_allow_excess_precision": False}
+            program = lowered().compile(options | _OPTIONS.get(devices[0].platform, {}))
+            count("compiles")
+            if not processes.joined:
+                disk_cache.save(name, pickle.dumps(serialize_executable.serialize(program)))
+    return program  # type: ignore[no-any-return]
+
+
+def join(coordinator: str, num_processes: int, process_id: int) -> None:
+    """Start JAX's distributed runtime, whose devices then stand in for our own."""
+    claim_xla()
+    jax.config.update("jax_num_cpu_devices", cpu_device_count())  # type: ignore[no-untyped-call]
+    jax.distributed.initialize(
+        coordinator,
+        num_processes,
+        process_id,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,  # by default it listens on every interface
+        heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
+    )
+    processes.joined = True

@@ -1,0 +1,1 @@
+"""From a region to its launches: what to fuse, store and order."""

@@ -1,0 +1,300 @@
+"""Reading and writing through indices."""
+
+import operator
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayx._config.settings import current
+from arrayx._core import access, dispatch, placement, views, writing
+from arrayx._core.array import Array
+from arrayx._core.dispatch import elementwise
+from arrayx._ir.device import CPU
+from arrayx._ir.dtypes import QUIET, int64, scalar
+from arrayx._ir.shapes import Shape, as_axis, broadcast, broadcasts_to
+from arrayx._ir.view import View
+from arrayx._runtime.base import RegionBackend
+from arrayx._runtime.discovery import backend_of
+
+_BASIC = frozenset({int, slice, type(None), type(...)})
+_ALL = slice(None)
+_asarray = np.asarray
+
+
+def _is_basic(key: Any) -> bool:
+    if type(key) is not tuple:
+        return type(key) in _BASIC
+    for item in key:  # noqa: SIM110 (`all` takes three times as long)
+        if type(item) not in _BASIC:
+            return False
+    return True
+
+
+def _selected(view: View, key: tuple[Any, ...]) -> View:
+    return view.select(_parse(view.shape, tuple([slice(*item) if type(item) is tuple else item for item in key])))
+
+
+def _basic_view(x: Array, key: Any) -> Array:
+    """`key` holds only basic items."""
+    items = key if type(key) is tuple else (key,)
+    if x._host is None:
+        hashable = tuple([(s.start, s.stop, s.step) if type(s) is slice else s for s in items])
+        try:
+            return views.derive(x, _selected, hashable)  # type: ignore[no-any-return]
+        except TypeError:  # a slice that holds arrays cannot be hashed
+            pass
+    return views.select(x, _parse(x.shape, items))
+
+
+def _numpy_can_pick(x: Array, key: Any) -> bool:
+    """Whether `key` is one small `cpu` array that NumPy checks and applies to a small `x` as the general path would."""
+    if type(key) is not Array or x._host is None or key._host is None or not current().shortcut:
+        return False
+    return key._host.dtype.kind in "bi" and key._host.ndim > 0 and x._form.size > 0  # NumPy lets a huge uint64 wrap
+
+
+def get(x: Array, key: Any) -> Array:
+    if _is_basic(key):
+        if x._host is not None:
+            return access.from_host(_asarray(x._host[key]), x._committed)
+        view = _basic_view(x, key)
+        return view if view._form.shape or key is ... or (type(key) is tuple and ... in key) else access.copy(view)
+    if _numpy_can_pick(x, key):
+        return access.from_buffer(_asarray(x._host[key._host], None, "C"), CPU, x._committed or key._committed)
+    if _is_basic(items := _parse(x.shape, key)):
+        return get(x, items)
+    source, *_ = placement.together("index", x, *[item for item in items if type(item) is Array])
+    return _gather(*_select(source, items))
+
+
+def put(x: Array, key: Any, value: Any) -> None:
+    host = x._host
+    if host is not None and _is_basic(key) and current().shortcut and host.flags.writeable:
+        if type(value) is Array and (given := value._host) is not None and value._form.dtype is x._form.dtype:
+            if value._form.shape == host[key].shape:
+                host[key] = given if given.ndim > 1 else given.copy()  # NumPy misses some overlaps of vectors
+                return
+        elif type(value) in (int, float):
+            QUIET.copy().run(host.__setitem__, key, value)
+            return
+    if type(value) in (int, float) and _numpy_can_pick(x, key) and host.flags.writeable:
+        host[key._host.copy()] = scalar(value, host.dtype)  # the key may be the target
+        return
+    items = key if _is_basic(key) else _parse(x.shape, key)
+    if _is_basic(items):
+        writing.assign(_basic_view(x, items), value)
+        return
+    items = tuple([writing.beside("index", x, item) if type(item) is Array else item for item in items])
+    if not _put_by_mask(x, items, value):
+        _scatter(_select(x, items), value, distinct=sum(map(_is_array, items)) == 1 and any(map(_is_mask, items)))
+
+
+def _is_array(item: Any) -> bool:
+    return type(item) in (Array, np.ndarray)
+
+
+def _is_mask(item: Any) -> bool:
+    return _is_array(item) and item.dtype.kind == "b"
+
+
+def _width(item: Any) -> int:
+    """How many axes an item indexes."""
+    return 0 if item is None or item is ... else item.ndim if _is_mask(item) else 1
+
+
+def _item(item: Any) -> Any:
+    if type(item) is slice:
+        return slice(*[None if end is None else operator.index(end) for end in (item.start, item.stop, item.step)])
+    if type(item) in _BASIC:
+        return item
+    if type(item) is not Array:
+        if not isinstance(item, bool | np.bool_) and not np.ndim(item) and hasattr(item, "__index__"):
+            return operator.index(item)
+        values = np.asarray(item)
+        item = values.astype(int64) if values.size == 0 and not hasattr(item, "dtype") else values
+    if item.dtype.kind not in "biu":
+        raise IndexError(f"index: expected integers, slices, ..., None, or integer or boolean arrays, got {item.dtype}")
+    if type(item) is np.ndarray:
+        item = placement.host_values(item, "index")
+    return int(item) if item.ndim == 0 and item.dtype.kind != "b" else item
+
+
+def _parse(shape: Shape, key: Any) -> tuple[Any, ...]:
+    """The items of `key`, checked against `shape`, but for the values in integer arrays."""
+    items = tuple(map(_item, key if isinstance(key, tuple) else (key,)))
+    spare = len(shape) - sum(map(_width, items))
+    if spare < 0:
+        raise IndexError(f"index: expected at most {len(shape)} indices for shape {shape}, got {len(shape) - spare}")
+    if sum([item is ... for item in items]) > 1:
+        raise IndexError("index: expected at most one ellipsis")
+    axis = 0
+    for item in items:
+        if type(item) is int and not -shape[axis] <= item < shape[axis]:
+            raise _out_of_bounds(item, axis, shape[axis])
+        if _is_mask(item) and any(n not in (0, m) for n, m in zip(item.shape, shape[axis:], strict=False)):
+            raise IndexError(f"index: expected a mask of shape {shape[axis : axis + item.ndim]}, got {item.shape}")
+        axis += spare if item is ... else _width(item)
+    return items
+
+
+def _out_of_bounds(index: int, axis: int, length: int) -> IndexError:
+    return IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
+
+
+class _Selection(NamedTuple):
+    """Integer arrays, in bounds, that index neighbouring axes of a view."""
+
+    source: Array
+    indices: list[Array]
+    axis: int
+
+
+def _select(x: Array, items: tuple[Any, ...]) -> _Selection:
+    spare = x.ndim - sum(map(_width, items))
+    key: list[Any] = []
+    indices = []
+    axes: list[int] = []
+    source_axis = view_axis = 0
+    for item in items:
+        if _is_array(item):
+            array = placement.brought(item, x.device, x._committed)
+            if not _is_mask(array):
+                found = [bounded(array, source_axis, x.shape[source_axis])]
+            else:  # a 0-d mask indexes a new axis of length 1
+                found = list(true_indices(array if array.ndim else views.reshape(array, (1,))))
+            key += [_ALL] * len(found) if _width(item) else [None]
+            indices += found
+            axes += range(view_axis, view_axis + len(found))
+            view_axis += len(found)
+        else:
+            key.append(item)
+            view_axis += spare if item is ... else type(item) is not int
+        source_axis += spare if item is ... else _width(item)
+    try:
+        broadcast("index", *[index.shape for index in indices])
+    except ValueError as error:
+        raise IndexError(str(error)) from None
+    view = views.select(x, tuple(key))
+    # As in NumPy, the indexed axes go to the front unless their indices, integers included, stand together.
+    places = [k for k, item in enumerate(items) if _is_array(item) or type(item) is int]
+    if places[-1] - places[0] == len(places) - 1:
+        return _Selection(view, indices, axes[0])
+    return _Selection(views.permute(view, axes + [a for a in range(view.ndim) if a not in axes]), indices, 0)
+
+
+def true_indices(mask: Array) -> tuple[Array, ...]:
+    """`nonzero`, for a boolean array with at least one axis."""
+    size = mask.size
+    if isinstance(backend_of(mask.device), RegionBackend):  # XLA must know the size of a result before it runs
+        size = int(dispatch.reduce("sum", mask, tuple(range(mask.ndim)), False, int64))
+    if size:
+        [flat] = dispatch.call("flatnonzero", mask, size=size)
+    else:
+        flat = dispatch.empty((0,), int64, dispatch.place_of(mask))
+    indices = []
+    for length in mask.shape[:0:-1]:
+        flat, index = divmod(flat, length)
+        indices.append(index)
+    return flat, *indices[::-1]
+
+
+def bounded(index: Array, axis: int, length: int) -> Array:
+    """`index` as non-negative int64. This waits for its values, so that a bad one is an error at the call."""
+    if index.size == 0:
+        return dispatch.cast(index, int64)
+    every = tuple(range(index.ndim))
+    extremes = [dispatch.reduce(op, index, every, False) for op in ("min", "max")]
+    access.operands_of([index, *extremes])
+    low, high = map(int, extremes)
+    if low < -length or high >= length:
+        raise _out_of_bounds(low if low < -length else high, axis, length)
+    index = dispatch.cast(index, int64)
+    return index if low >= 0 else elementwise("where", index < 0, index + length, index)
+
+
+def _shape(source: Array, indices: list[Array], axis: int) -> Shape:
+    picked = broadcast("index", *[index.shape for index in indices])
+    return (*source.shape[:axis], *picked, *source.shape[axis + len(indices) :])
+
+
+def _gather(source: Array, indices: list[Array], axis: int) -> Array:
+    shape = _shape(source, indices, axis)
+    if 0 in shape:
+        return dispatch.empty(shape, source.dtype, dispatch.place_of(source))
+    return dispatch.call("gather", source, *indices, axis=axis)[0]
+
+
+def gather(x: Array, index: Array, axis: int = 0) -> Array:
+    """`take`, for int64 indices that are known to be in bounds and not negative."""
+    return _gather(x, [index], axis)
+
+
+def _put_by_mask(x: Array, items: tuple[Any, ...], value: Any) -> bool:
+    """Assign one value through a lone mask as a `where`, which fuses and needs no wait."""
+    mask = items[0]
+    if len(items) > 1 or not _is_mask(mask) or mask.shape != x.shape[: mask.ndim]:
+        return False
+    value, rest = writing.beside("assignment", x, value), x.shape[mask.ndim :]
+    if not broadcasts_to(getattr(value, "shape", ()), (1, *rest)):
+        return False
+    mask = views.reshape(placement.brought(mask, x.device, x._committed), mask.shape + (1,) * len(rest))
+    writing.assign(x, elementwise("where", mask, writing.fitted("assignment", x, value, rest), x))
+    return True
+
+
+def _scatter(selection: _Selection, value: Any, distinct: bool) -> None:
+    source, indices, axis = selection
+    shape, count = _shape(*selection), len(indices)
+    values = writing.fitted("assignment", source, value, shape)
+    if 0 in shape:
+        return
+    picked = shape[axis : len(shape) - source.ndim + axis + count]
+    target = views.permute(source, _to_front(axis, count, source.ndim))
+    varies = values.size > 1
+    values = views.permute(views.broadcast(values, shape), _to_front(axis, len(picked), len(shape)))
+    if varies and not distinct and source.device is not CPU:
+        # Parallel writes land in any order, so give every repeat of an index the last one's value.
+        flat = indices[0]
+        for index, length in zip(indices[1:], target.shape[1:], strict=False):
+            flat = flat * length + index
+        flat = views.reshape(flat, (prod(picked),))
+        [order] = dispatch.call("argsort", flat, axis=0, stable=True)
+        [ends] = dispatch.call("searchsorted", gather(flat, order), flat, side="right")
+        rows = views.reshape(values, (prod(picked), *values.shape[len(picked) :]))
+        values = views.reshape(gather(rows, gather(order, ends - 1)), values.shape)
+    writing.scatter(target, indices, values)
+
+
+def _to_front(start: int, count: int, ndim: int) -> list[int]:
+    return [*range(start, start + count), *range(start), *range(start + count, ndim)]
+
+
+def integer_indices(caller: str, x: Any, indices: Any) -> list[Array]:
+    x, indices = placement.together(caller, x, indices)
+    if indices.dtype.kind not in "iu" and indices.size:
+        raise TypeError(f"{caller}: expected integer indices, got {indices.dtype}; cast with astype")
+    return [x, indices]
+
+
+def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
+    """Pick elements along `axis`. Without an axis, `x` is flattened."""
+    x, indices = integer_indices("take", x, indices)
+    if axis is None:
+        x, axis = views.reshape(x, (x.size,)), 0
+    axis = as_axis(axis, x.ndim, "take")
+    return gather(x, bounded(indices, axis, x.shape[axis]), axis)
+
+
+def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
+    """Pick from each lane along `axis` with that lane's own indices."""
+    x, indices = integer_indices("take_along_axis", x, indices)
+    axis = as_axis(axis, x.ndim, "take_along_axis")
+    if indices.ndim != x.ndim:
+        raise ValueError(f"take_along_axis: expected indices with {x.ndim} axes, got shape {indices.shape}")
+    lanes = [tuple(n if a == own else 1 for a, n in enumerate(x.shape)) for own in range(x.ndim)]
+    grid = [
+        dispatch.iota(shape, dispatch.place_of(x)) if a != axis else bounded(indices, a, x.shape[a])
+        for a, shape in enumerate(lanes)
+    ]
+    return _gather(x, grid, 0)

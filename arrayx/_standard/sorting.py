@@ -1,0 +1,52 @@
+"""Sorting functions. NaN counts as the largest value, and the two zeros as equal."""
+
+from typing import NamedTuple
+
+from arrayx._core import access, dispatch, placement, views
+from arrayx._core.array import Array
+from arrayx._ir.dtypes import int64
+from arrayx._ir.shapes import as_axis, as_int
+from arrayx._standard import indexing, manipulation
+
+
+class TopKResult(NamedTuple):
+    values: Array
+    indices: Array
+
+
+def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """The indices that sort `x` along `axis`."""
+    x = placement.as_array(x, "argsort")
+    axis = as_axis(axis, x.ndim, "argsort")
+    if x.size == 0:
+        return dispatch.empty(x.shape, int64, dispatch.place_of(x))
+    if descending:  # flipping twice keeps equal elements in their order
+        order = argsort(manipulation.flip(x, axis=axis), axis=axis, stable=stable)
+        return (x.shape[axis] - 1) - manipulation.flip(order, axis=axis)
+    return dispatch.cast(dispatch.call("argsort", x, axis=axis, stable=bool(stable))[0], int64)
+
+
+def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """A copy of `x`, sorted along `axis`."""
+    x = placement.as_array(x, "sort")
+    axis = as_axis(axis, x.ndim, "sort")
+    if x.size == 0:
+        return access.copy(x)
+    if descending:
+        return access.copy(
+            manipulation.flip(sort(manipulation.flip(x, axis=axis), axis=axis, stable=stable), axis=axis)
+        )
+    # Equal integers cannot be told apart, so the quicker sort serves.
+    return dispatch.call("sort", x, axis=axis, stable=bool(stable) and x.dtype.kind in "fc")[0]
+
+
+def top_k(x: Array, k: int, /, *, axis: int = -1) -> TopKResult:
+    """The `k` largest elements along `axis`, largest first, and their indices. NaN is largest; ties stay in order."""
+    x, k = placement.as_array(x, "top_k"), as_int(k, "top_k", "k")
+    axis = as_axis(axis, x.ndim, "top_k")
+    if x.dtype.kind == "c":
+        raise TypeError(f"top_k: expected a real dtype, got {x.dtype}; take abs or real first")
+    if not 0 <= k <= x.shape[axis]:
+        raise ValueError(f"top_k: expected k from 0 to {x.shape[axis]}, the length of axis {axis}, got {k}")
+    indices = access.copy(views.along(argsort(x, axis=axis, descending=True), axis, slice(k)))
+    return TopKResult(indexing.take_along_axis(x, indices, axis=axis), indices)

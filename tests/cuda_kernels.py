@@ -11,7 +11,7 @@ from arrayx._schedule.plans import plan
 class _Backend:
     """What planning asks of a `cuda` backend."""
 
-    finishes_reductions = folds_tables = True
+    finishes_reductions = True
 
 
 def _compiled(kernel):

@@ -50,8 +50,7 @@ class Region:
 class Instr(NamedTuple):
     """One operation of a kernel on single elements. It holds no size, so it can key a compile cache.
 
-    For "load", "iota" and "scalar", `param` indexes the kernel's list of those. A "fold" reduces its argument along
-    a short axis of its own, outside the kernel's shape. Its `param` is the reduction and that axis's length.
+    For "load", "iota" and "scalar", `param` indexes the kernel's list of those.
     """
 
     op: str
@@ -67,7 +66,6 @@ class Access(NamedTuple):
     dtype: DType
     strides: Shape
     offset: int | None = None
-    fold_stride: int = 0  # along the axis of the fold that reads it
 
 
 class Kernel(NamedTuple):

@@ -59,7 +59,6 @@ class MutableBackend(Backend):
 
     # Whether a kernel can go on computing with any finished reduction, not just with short rows.
     finishes_reductions: bool
-    folds_tables: bool  # whether its kernels may hold "fold" instructions
 
     def window(self, buffer: Buffer, view: View | None) -> Any:
         """A native array that aliases `view` of `buffer`."""

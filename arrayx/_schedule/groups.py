@@ -89,23 +89,14 @@ def _tree(steps: list[Step], root: int, roots: set[int]) -> set[int]:
     return found
 
 
-def _not_lined_up(steps: list[Step], root: int, tree: set[int], roots: set[int]) -> set[int]:
-    """What `root` reads at other positions than its own: the bases of views, and all that lies beneath a fold."""
-    found = {steps[slot].args[0] for slot in tree if steps[slot].op == "view"}
-    for slot in tree:
-        if steps[slot].op == "fold" and (slot == root or slot not in roots):
-            found |= _tree(steps, slot, roots) - {slot}
-    return found
-
-
 def _gather(steps: list[Step], roots: set[int], finishes_reductions: bool) -> list[Group]:
     groups: list[Group] = []
     home: dict[int, int] = {}
     for root in sorted(roots):
         step, tree = steps[root], _tree(steps, root, roots)
         direct = {slot for slot in tree if slot in home and steps[slot].op != "view"}
-        loaded = _not_lined_up(steps, root, tree, roots)
-        earliest = max([0, *(home[slot] for slot in direct), *(home[slot] + 1 for slot in loaded if slot in home)])
+        viewed = {steps[slot].args[0] for slot in tree if steps[slot].op == "view"}
+        earliest = max([0, *(home[slot] for slot in direct), *(home[slot] + 1 for slot in viewed if slot in home)])
         for index in range(earliest, len(groups)):
             inside = {slot for slot in direct if home[slot] == index}
             if _joins(steps, step, tree, inside, groups[index], finishes_reductions):

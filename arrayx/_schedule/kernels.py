@@ -6,7 +6,6 @@ from arrayx._ir.shapes import Shape, c_strides
 from arrayx._schedule.groups import Group, operands
 
 Frame = tuple[int, ...]  # the axes of the group that a step's axes line up with, counted from the right
-_FOLD = -1  # in a frame, the axis that a fold reduces
 
 
 def build(steps: list[Step], group: Group, roots: set[int], stored: set[int]) -> Kernel:
@@ -78,25 +77,20 @@ class _Builder:
         """How to walk the buffer in `slot` for `step`, which is a window on it if there is an `offset`."""
         strides = c_strides(step.shape) if offset is None else step.param
         moving = {axis: s for axis, n, s in zip(frame[::-1], step.shape[::-1], strides[::-1]) if n > 1}
-        return Access(
-            slot, step.dtype, tuple(moving.get(axis, 0) for axis in self._whole), offset, moving.get(_FOLD, 0)
-        )
+        return Access(slot, step.dtype, tuple(moving.get(axis, 0) for axis in self._whole), offset)
 
     def emit(self, root: int) -> int:
         """Append the instructions that `root` needs, and return its own."""
         frame = self._whole if self._steps[root].op in REDUCTIONS else self.frame(root)
-        self._finished[root] = self._emit(root, frame, self._roots - {root})
-        return self._finished[root]
-
-    def _emit(self, last: int, frame: Frame, stops: set[int]) -> int:
-        needed = {last}
-        for slot in range(last, -1, -1):
-            if slot in needed and slot not in stops and self._steps[slot].op != "fold":
+        stops, needed = self._roots - {root}, {root}
+        for slot in range(root, -1, -1):
+            if slot in needed and slot not in stops:
                 needed.update(operands(self._steps[slot]))
         for slot in sorted(needed):
             if (slot, frame) not in self._emitted:
                 self._emitted[slot, frame] = self._instruction(slot, frame, slot in stops)
-        return self._emitted[last, frame]
+        self._finished[root] = self._emitted[root, frame]
+        return self._finished[root]
 
     def _instruction(self, slot: int, frame: Frame, is_other_root: bool) -> int:
         step = self._steps[slot]
@@ -112,19 +106,10 @@ class _Builder:
         if step.op == "iota":
             self.iotas.append(self.access(slot, step, frame).strides)
             return self._append(Instr("iota", step.dtype, (), len(self.iotas) - 1))
-        if step.op == "fold":
-            return self._fold(step, frame)
         args = tuple(self._emitted[arg, frame] for arg in operands(step))
         if step.op in ("store", "cast") and self._steps[step.args[0]].dtype == step.dtype:
             return args[0]
         return self._append(Instr(step.op, step.dtype, args, None if step.op in REDUCTIONS else step.param))
-
-    def _fold(self, step: Step, frame: Frame) -> int:
-        (reduction, axis), table = step.param, self._steps[step.args[0]]
-        own = ((0,) * len(step.shape) + frame)[len(frame) :]  # one for each axis; any beyond the frame have length 1
-        kept = len(table.shape) == len(step.shape)
-        term = self._emit(step.args[0], (*own[:axis], _FOLD, *own[axis + kept :]), self._roots)
-        return self._append(Instr("fold", step.dtype, (term,), (reduction, table.shape[axis])))
 
     def _load(self, access: Access) -> int:
         if access not in self.loads:

@@ -9,7 +9,6 @@ from arrayx._config.counters import count
 from arrayx._ir.program import Kernel, Region, Step
 from arrayx._runtime.base import Buffer, Launcher, MutableBackend, RegionBackend
 from arrayx._schedule import groups, kernels
-from arrayx._schedule.folds import with_folds
 
 
 class _KernelGenerator(NamedTuple):
@@ -61,8 +60,6 @@ class KernelPlan:
     def __init__(self, region: Region, backend: MutableBackend, always_fuse: bool) -> None:
         self.region, self._backend, self._always_fuse = region, backend, always_fuse
         steps = groups.without_repeats(region)
-        if backend.folds_tables:
-            steps = with_folds(steps, region.outputs, always_fuse)
         parts = groups.split(steps, region.outputs, backend.finishes_reductions)
         roots = {root for group in parts for root in group.roots}
         # Last to first, since a root is stored only if a later kernel loads it.

@@ -45,7 +45,6 @@ class Layout(NamedTuple):
     loads: tuple[int, ...]  # the walk that each takes
     iotas: tuple[int, ...]
     stores: tuple[int, ...]
-    fold_walks: str  # a letter for each load, as in `walks`, or "p" if a fold reads it in packs
     width: int  # elements that a thread moves at once
     rounds: int  # packs that a thread of a "map" takes
     wide: bool  # whether indices need 64 bits
@@ -68,12 +67,12 @@ def geometry_names(layout: Layout) -> list[str]:
     for axis in range(layout.kept + layout.reduced):
         names += [f"length{axis}", f"multiplier{axis}", f"shift{axis}"]
     names += [f"stride{w}_{axis}" for w, walk in enumerate(layout.walks) for axis, c in enumerate(walk) if c == "n"]
-    return names + [f"fold_stride{k}" for k, letter in enumerate(layout.fold_walks) if letter == "n"]
+    return names
 
 
 def is_long(body: tuple[Instr, ...]) -> bool:
     """Whether unrolling a loop around the body would cost more compile time than it gains."""
-    return len(body) >= _LONG_BODY or any(instr.op == "fold" for instr in body)
+    return len(body) >= _LONG_BODY
 
 
 def packed(dtype: DType) -> int:
@@ -113,7 +112,6 @@ class Arranged:
         self._walk_of = {strides: k for k, strides in enumerate(dict.fromkeys(every))}
         self._strides = [tuple(strides[axis] for axis in order) for strides in self._walk_of]
         self._outputs, self._items = prod(self._shape[: self._kept]), prod(self._shape[self._kept :])
-        self._folds = [instr.param[1] for instr in kernel.body if instr.op == "fold"]
         self._whole_rows = self._needs_whole_rows()
         self._arrangement = self._choose_arrangement()
         self._inner = len(order) - 1 if self._arrangement == "rows" else self._kept - 1
@@ -122,12 +120,7 @@ class Arranged:
         self.alignments = [self._pack_of(access) * access.dtype.itemsize for access in kernel.loads + kernel.stores]
 
     def _pack_of(self, access: Access) -> int:
-        if self._folds_in_packs(access):
-            return packed(access.dtype)
         return self._width if self._along(access.strides)[self._inner] == 1 else 1
-
-    def _folds_in_packs(self, access: Access) -> bool:
-        return access.fold_stride == 1 and not any(n % packed(access.dtype) for n in (*self._folds, *access.strides))
 
     def _along(self, strides: Shape) -> Shape:
         return self._strides[self._walk_of[strides]]
@@ -149,13 +142,9 @@ class Arranged:
             walks = (self._along(access.strides) for access in self.kernel.loads)
             return sum(prod(n for n, s in zip(self._shape, w, strict=True) if s) for w in walks if abs(w[axis]) == 1)
 
-        across, along = neighbours(self._kept - 1), neighbours(-1)
-        # In columns, a whole warp reads the same terms of a fold, and each thread keeps its own in registers.
-        return "columns" if across > along or (self._folds and across == along) else "rows"
+        return "columns" if neighbours(self._kept - 1) > neighbours(-1) else "rows"
 
     def _choose_width(self) -> int:
-        if self._folds:
-            return 1
         accesses = self.kernel.loads + self.kernel.stores
         width = min(
             [packed(access.dtype) for access in accesses if self._along(access.strides)[self._inner]], default=4
@@ -182,7 +171,6 @@ class Arranged:
             tuple(self._walk_of[load.strides] for load in kernel.loads),
             tuple(self._walk_of[strides] for strides in kernel.iotas),
             tuple(self._walk_of[store.strides] for store in kernel.stores),
-            "".join("p" if aligned and self._folds_in_packs(a) else _letters([a.fold_stride]) for a in kernel.loads),
             width,
             max(_PER_THREAD // width, 2 if len(kernel.body) in _BUSY_BODIES else 1),
             max(self._outputs, self._items, *reach) >= (1 << 31) - (1 << 24),
@@ -247,5 +235,4 @@ class Arranged:
             shift = (length - 1).bit_length()
             values += [length, (((1 << shift) - length) << 32) // length + 1, shift]
         values += [stride for strides in self._strides for stride in strides if stride not in (0, 1)]
-        values += [load.fold_stride for load in self.kernel.loads if load.fold_stride not in (0, 1)]
         return np.array([*values, 0], np.int64).tobytes()  # the 0 is for padding that a complex128 may bring

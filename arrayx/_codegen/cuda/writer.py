@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from arrayx._codegen.cuda.expressions import C_TYPES, GUARDED, CudaTarget
-from arrayx._codegen.cuda.layout import Layout, geometry_names, packed, scalar_order
+from arrayx._codegen.cuda.layout import Layout, geometry_names, scalar_order
 from arrayx._ir.formulas import Value
-from arrayx._ir.ops import REDUCTIONS, identity
-from arrayx._ir.program import Instr
 from arrayx._runtime.cuda.entry import BLOCK, ENTRY
 
 
@@ -98,10 +96,10 @@ class Writer:
                 self.line(f"out{k}[{self.offset(walk, 'j')}] = y{k}.v[j];")
 
     def needed(self, wanted: Iterable[int], known: dict[int, str]) -> list[int]:
-        """The instructions that lie between `known` and `wanted`, in order. A fold computes its own terms."""
+        """The instructions that lie between `known` and `wanted`, in order."""
         found = set(wanted) - known.keys()
         for k in reversed(range(len(self.body))):
-            if k in found and self.body[k].op != "fold":
+            if k in found:
                 found.update(arg for arg in self.body[k].args if arg not in known)
         return sorted(found)
 
@@ -116,42 +114,12 @@ class Writer:
                 names[k] = self.m.declare(
                     instr.dtype, f"in{instr.param}[{self.offset(self.layout.loads[instr.param], along)}]"
                 )
-            elif instr.op == "fold":
-                names[k] = self.fold(instr, along)
             elif instr.op == "iota":
                 names[k] = self.m.declare(instr.dtype, self.offset(self.layout.iotas[instr.param], along))
             else:
                 args = [Value(self.m, names[arg], self.body[arg].dtype) for arg in instr.args]
                 names[k] = self.m.instruction(instr.op, instr.dtype, args, instr.param).handle
         return names
-
-    def fold(self, instr: Instr, along: str) -> str:
-        """Emit a fold's terms, combine them in pairs, and return the name of the result."""
-        (reduction, length), (term,) = instr.param, instr.args
-        terms = self.m.name()
-        self.line(f"{C_TYPES[instr.dtype]} {terms}[{length}];")
-        with self.block(""):
-            loads = {k: self.fold_load(k, length, along) for k in self.needed([term], {}) if self.body[k].op == "load"}
-            with self.unrolled("f", length):
-                self.line(f"{terms}[f] = {self.compute([term], loads, along)[term]};")
-        values = [Value(self.m, f"{terms}[{f}]", instr.dtype) for f in range(length)]
-        values.append(self.m.constant(identity(reduction, instr.dtype), instr.dtype))  # as other sums, never -0.0
-        while len(values) > 1:
-            values = [*values[2:], self.m.apply(REDUCTIONS[reduction], *values[:2])]
-        return str(values[0].handle)
-
-    def fold_load(self, instr: int, length: int, along: str) -> str:
-        """The name of a load's value in a fold's term `f`."""
-        k, dtype = self.body[instr].param, self.body[instr].dtype
-        start, letter = f"(in{k} + ({self.offset(self.layout.loads[k], along)}))", self.layout.fold_walks[k]
-        if letter != "p":
-            return f"{start}[f * {f'g.fold_stride{k}' if letter == 'n' else letter}]"
-        count = packed(dtype)
-        pack = f"Pack<{C_TYPES[dtype]}, {count}>"
-        self.line(f"{pack} z{k}[{length // count}];")
-        with self.unrolled("f", length // count):
-            self.line(f"z{k}[f] = ((const {pack}*){start})[f];")
-        return f"z{k}[f / {count}].v[f % {count}]"
 
     def compute_guarded(self, wanted: list[int], known: dict[int, str]) -> dict[int, str]:
         """Emit each guarded op for a whole pack, and what it needs. Returns `known` with those values."""

@@ -24,7 +24,7 @@ class Operand:
         self._strides = tuple(stride * self._itemsize for stride in access.strides)
 
     def placed(self, values: list[Any]) -> Placed:
-        slot, dtype, _, offset, _ = self._access
+        slot, dtype, _, offset = self._access
         buffer, start = values[slot], 0 if offset is None else values[offset]
         return np.ndarray(self._shape, dtype, buffer, start * self._itemsize, self._strides), buffer, start
 

@@ -21,7 +21,7 @@ _ALREADY_CURRENT = nullcontext()
 
 
 class CudaBackend(MutableBackend):
-    finishes_reductions = folds_tables = True
+    finishes_reductions = True
 
     def __init__(self, device: Device) -> None:
         self.device = device

@@ -46,7 +46,7 @@ def _library() -> _NumpyLibrary:
 
 class HostBackend(MutableBackend):
     device = CPU
-    finishes_reductions = folds_tables = False
+    finishes_reductions = False
 
     def capacity(self) -> int:
         return memory.capacity()

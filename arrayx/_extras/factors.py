@@ -13,7 +13,7 @@ from arrayx._ir import dtypes
 from arrayx._ir.shapes import broadcast
 from arrayx._ir.view import View
 from arrayx._runtime.discovery import backend_of
-from arrayx._standard import balancing, creation, products, statistical
+from arrayx._standard import balancing, products, statistical
 
 
 class LUResult(NamedTuple):
@@ -43,12 +43,7 @@ def lu(x: Array, /) -> LUResult:
         raise LinAlgError(f"lu: expected a matrix or a stack of them, got shape {x.shape}")
     x, place = dispatch.cast(x, dtypes.inexact(x.dtype)), dispatch.place_of(x)
     if x.size:
-        if balancing.squares_pivots(x):
-            scale = balancing.column_scales(x)
-            factors, *indices = _call("lu", x / scale)
-            factors = creation.tril(factors, k=-1) + creation.triu(factors * scale)
-        else:
-            factors, *indices = _call("lu", x)
+        factors, *indices = balancing.call("lu", x, run=_call)
         return LUResult(factors, *[dispatch.cast(index, dtypes.int64) for index in indices])
     pivots = dispatch.empty((*x.shape[:-2], min(x.shape[-2:])), dtypes.int64, place)
     return LUResult(
@@ -76,8 +71,4 @@ def solve_triangular(a: Array, b: Array, /, *, lower: bool = False, unit_diagona
         raise LinAlgError("solve_triangular: expected an invertible matrix, got a zero on its diagonal")
     a, b = (dispatch.cast(x, dtype) for x in (a, b))
     a, b = (x if x.shape[:-2] == batch else views.broadcast(x, batch + x.shape[-2:]) for x in (a, b))
-    flags = {"lower": bool(lower), "unit_diagonal": bool(unit_diagonal)}
-    if unit_diagonal or not balancing.squares_pivots(a):
-        return _call("solve_triangular", a, b, **flags)[0]
-    scale = balancing.scales(abs(dispatch.cast(diagonal, dtype)))[..., None]
-    return _call("solve_triangular", a / scale.mT, b, **flags)[0] / scale
+    return balancing.call("solve_triangular", a, b, run=_call, lower=bool(lower), unit_diagonal=bool(unit_diagonal))[0]

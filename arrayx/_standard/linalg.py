@@ -90,13 +90,7 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
 def det(x: Array, /) -> Array:
     """The determinant."""
     x = _floats("det", x, square=True)
-    if x.size and balancing.squares_pivots(x):
-        scale = balancing.column_scales(x)
-        factor = 2 ** statistical.sum(elementwise.round(elementwise.log2(scale)), axis=(-2, -1))  # which may overflow
-        [found] = dispatch.call("det", x / scale)
-        parts = [where(part == 0, part, part * factor) for part in (found.real, found.imag)]
-        return dispatch.elementwise("complex", *parts)
-    return dispatch.call("det", x)[0] if x.size else _filled(x, (), x.dtype, 1)
+    return balancing.call("det", x)[0] if x.size else _filled(x, (), x.dtype, 1)
 
 
 def diagonal(x: Array, /, *, offset: int = 0) -> Array:
@@ -145,18 +139,10 @@ def eigvalsh(x: Array, /) -> Array:
     return _hermitian("eigvalsh", x)[0]
 
 
-def _inverted(name: str, a: Array, *right: Array) -> Array:
-    """The inverse of `a`, times the right side if there is one."""
-    if not balancing.squares_pivots(a):
-        return dispatch.call(name, a, *right)[0]
-    scale = balancing.column_scales(a)
-    return dispatch.call(name, a / scale, *right)[0] / scale.mT
-
-
 def inv(x: Array, /) -> Array:
     """The inverse. A singular matrix raises LinAlgError."""
     x = _floats("inv", x, square=True)
-    return _inverted("inv", x) if x.size else access.copy(x)
+    return balancing.call("inv", x)[0] if x.size else access.copy(x)
 
 
 def _largest(x: Array, axis: Axes, keepdims: bool = False) -> Array:
@@ -224,12 +210,8 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRRe
     x = _floats("qr", x)
     if mode not in ("reduced", "complete"):
         raise ValueError(f"qr: expected mode 'reduced' or 'complete', got {mode!r}")
-    if x.size and balancing.squares_norms(x):
-        scale = balancing.column_scales(x)
-        q, r = dispatch.call("qr", x / scale, mode=mode)
-        return QRResult(q, r * scale)
     if x.size:
-        return QRResult(*dispatch.call("qr", x, mode=mode))
+        return QRResult(*balancing.call("qr", x, mode=mode))
     rows, columns = x.shape[-2:]
     inner = rows if mode == "complete" else min(rows, columns)
     return QRResult(_identities(x, rows, inner), _filled(x, (inner, columns), x.dtype))
@@ -240,11 +222,7 @@ def slogdet(x: Array, /) -> SlogdetResult:
     x = _floats("slogdet", x, square=True)
     if not x.size:
         return SlogdetResult(_filled(x, (), x.dtype, 1), _filled(x, (), dtypes.real_of(x.dtype)))
-    if balancing.squares_pivots(x):
-        scale = balancing.column_scales(x)
-        sign, logarithm = dispatch.call("slogdet", x / scale)
-        return SlogdetResult(sign, logarithm + statistical.sum(elementwise.log(scale), axis=(-2, -1)))
-    return SlogdetResult(*dispatch.call("slogdet", x))
+    return SlogdetResult(*balancing.call("slogdet", x))
 
 
 def solve(x1: Array, x2: Array, /) -> Array:
@@ -257,7 +235,7 @@ def solve(x1: Array, x2: Array, /) -> Array:
         return solve(a, b[:, None])[..., 0]
     batch = broadcast("solve", a.shape[:-2], b.shape[:-2])
     a, b = (views.broadcast(m, batch + m.shape[-2:]) for m in (a, dispatch.cast(b, a.dtype)))
-    return _inverted("solve", a, b) if b.size else access.copy(b)
+    return balancing.call("solve", a, b)[0] if b.size else access.copy(b)
 
 
 def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:

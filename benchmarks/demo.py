@@ -1,4 +1,4 @@
-"""`make demo`: a few workloads and a scikit-learn pipeline, on arrayx and on NumPy, and on CuPy if there is a GPU."""
+"""`make demo`: NumPy programs, workloads and a scikit-learn pipeline, on arrayx beside NumPy, and CuPy on a GPU."""
 
 import os
 
@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler  # noqa: E402
 
 import arrayx  # noqa: E402
 from benchmarks.peers import Peer, check, make_peer, timed, warm_times  # noqa: E402
+from benchmarks.programs import PROGRAMS  # noqa: E402
 from benchmarks.workloads import WORKLOADS  # noqa: E402
 
 
@@ -29,26 +30,52 @@ def digits_pipeline(put: Callable[[np.ndarray], Any]) -> tuple[Any, Any]:
         return model, model.fit(x[:1200], y[:1200]).predict(x[1200:])
 
 
-def compare(label: str, peers: dict[str, Peer], calls: dict[str, Callable[[], Any]]) -> None:
+def compare(label: str, peers: dict[str, Peer], calls: dict[str, Callable[[], Any]]) -> list[float]:
+    """The warm time of each call, once its result has been checked against NumPy's."""
     results = {name: peers[name].get(timed(call)[1]) for name, call in calls.items()}
     for name, result in results.items():
         check(f"{label} on {name}", result, results["NumPy"])
-    print(f"{label:16}" + "".join(f"{time * 1e3:15.2f}" for time in warm_times(calls, 0.3).values()), flush=True)
+    return list(warm_times(calls, 0.3).values())
 
 
-def main() -> None:
+def show(label: str, times: list[float], *notes: str) -> None:
+    show_line(label, *[f"{time * 1e3:.2f}" for time in times], *notes)
+
+
+def show_line(label: str, *cells: str) -> None:
+    print(f"{label:16}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
+
+
+def show_programs() -> None:
+    peers = {"NumPy": make_peer("numpy", "cpu"), "arrayx.numpy": make_peer("arrayx.numpy", "cpu")}
+    print("Plain NumPy programs, with only the import changed. Warm times in ms, on the CPU.\n")
+    show_line("", *peers, "speed-up")
+    with arrayx.default_device("cpu"):
+        for label, program in PROGRAMS.items():
+            times = compare(label, peers, {name: peer.bind(program, []) for name, peer in peers.items()})
+            show(label, times, f"{times[0] / times[1]:.1f}x")
+
+
+def show_workloads() -> None:
     peers = {"NumPy": make_peer("numpy", "cpu"), "arrayx cpu": make_peer("arrayx", "cpu")}
     if "cuda:0" in arrayx.__array_namespace_info__().devices():
         peers |= {"CuPy": make_peer("cupy", "cuda:0"), "arrayx cuda": make_peer("arrayx", "cuda:0")}
-    print("Warm times in ms. The workloads have 2^22 float64 elements.\n")
-    print(" " * 16 + "".join(f"{name:>15}" for name in peers))
+    print("Array API code. Warm times in ms. The workloads have 2^22 float64 elements.\n")
+    show_line("", *peers)
     for label in ("blend", "black_scholes", "softmax", "nbody", "adam"):
         inputs = WORKLOADS[label].make(np.random.default_rng(0), 2**22)
-        compare(label, peers, {name: peer.bind(WORKLOADS[label].run, inputs) for name, peer in peers.items()})
+        calls = {name: peer.bind(WORKLOADS[label].run, inputs) for name, peer in peers.items()}
+        show(label, compare(label, peers, calls))
     pipelines = {
         name: peer.bind(partial(lambda put, _: digits_pipeline(put)[1], peer.put), []) for name, peer in peers.items()
     }
-    compare("digits pipeline", peers, pipelines)
+    show("digits pipeline", compare("digits pipeline", peers, pipelines))
+
+
+def main() -> None:
+    show_programs()
+    print()
+    show_workloads()
     print("\nEvery answer agrees with NumPy's.")
 
 

@@ -1,5 +1,6 @@
 """The libraries that the benchmarks compare, behind one interface, and how they are timed."""
 
+import importlib
 import statistics
 import time
 from collections.abc import Callable
@@ -40,6 +41,9 @@ def on_gpu(device: str) -> bool:
 def make_peer(name: str, device: str) -> Peer:
     if name == "arrayx":
         return Peer(name, arrayx, partial(arrayx.asarray, device=device), arrayx.Array.block_until_ready)
+    if name == "arrayx.numpy":  # names no device, so the caller makes `device` the default
+        drop_in = importlib.import_module(name)
+        return Peer(name, drop_in, drop_in.array, _wait_for_arrayx, np.array)
     if name == "numpy":
         return Peer(name, np, np.asarray, lambda _: None)
     if name == "cupy":
@@ -67,6 +71,17 @@ def make_peer(name: str, device: str) -> Peer:
     return Peer(name, array_api_compat.torch, put, wait, lambda x: x.cpu().numpy(), compiler)
 
 
+def flatten(values: Any) -> list[Any]:
+    """The arrays and scalars in a result, which may be one value, None, or tuples and lists of those."""
+    if isinstance(values, tuple | list):
+        return [leaf for value in values for leaf in flatten(value)]
+    return [] if values is None else [values]
+
+
+def _wait_for_arrayx(values: Any) -> None:
+    arrayx.block_until_ready(*[x for x in flatten(values) if isinstance(x, arrayx.Array)])
+
+
 def _put_like_arrayx(device: str, values: np.ndarray) -> Any:
     import jax
 
@@ -81,16 +96,27 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def warm_times(calls: dict[str, Callable[[], Any]], seconds: float) -> dict[str, float]:
-    """Median times. The peers take turns in three rounds, so that a noisy moment does not fall on one."""
-    samples: dict[str, list[float]] = {name: [] for name in calls}
+def take_turns(timers: dict[str, Callable[[], float]], seconds: float) -> dict[str, list[float]]:
+    """What each timer gives in `seconds`. They take turns in three rounds, so that noise does not fall on one."""
+    samples: dict[str, list[float]] = {name: [] for name in timers}
     for _ in range(3):
-        for name, call in calls.items():
+        for name, timer in timers.items():
             end = time.perf_counter() + seconds / 3
-            samples[name].append(timed(call)[0])
+            samples[name].append(timer())
             while time.perf_counter() < end:
-                samples[name].append(timed(call)[0])
-    return {name: statistics.median(times) for name, times in samples.items()}
+                samples[name].append(timer())
+    return samples
+
+
+def warm_times(calls: dict[str, Callable[[], Any]], seconds: float) -> dict[str, float]:
+    """The median time of each call."""
+    timers = {name: lambda call=call: timed(call)[0] for name, call in calls.items()}
+    return {name: statistics.median(times) for name, times in take_turns(timers, seconds).items()}
+
+
+def best_times(timers: dict[str, Callable[[], float]], seconds: float) -> dict[str, float]:
+    """The least time that each timer gives."""
+    return {name: min(times) for name, times in take_turns(timers, seconds).items()}
 
 
 def check(label: str, got: np.ndarray, expected: np.ndarray) -> None:

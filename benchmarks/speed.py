@@ -15,6 +15,7 @@ import numpy as np
 from arrayx import extend
 from benchmarks.more_workloads import MORE_WORKLOADS
 from benchmarks.peers import check, make_peer, on_gpu, timed, warm_times
+from benchmarks.tables import print_head, print_row
 from benchmarks.workloads import WORKLOADS, Workload
 
 SETS = {"main": WORKLOADS, "more": MORE_WORKLOADS}
@@ -71,14 +72,14 @@ def report(rows: list[dict[str, Any]], args: argparse.Namespace) -> None:
     head = ["", "first call, ms", "warm, ms", *[f"vs {name}" for name in others]]
     head += [f"MB, {args.baseline}", "MB, arrayx"] * args.memory
     ratios = [{name: time / row["warm"]["arrayx"] for name, time in row["warm"].items()} for row in rows]
-    lines = [head, ["---"] * len(head)]
+    print_head(*head)
     for row, ratio in zip(rows, ratios):
         cells = [f"`{row['workload']}`", f"{row['first'] * 1e3:.0f}", f"{row['warm']['arrayx'] * 1e3:.3g}"]
         cells += [f"{ratio[name]:.2f}" if name in ratio else "" for name in others]
-        lines.append(cells + [f"{megabytes:.0f}" for megabytes in row.get("memory", ())])
+        print_row(*cells, *[f"{megabytes:.0f}" for megabytes in row.get("memory", ())])
     means = [statistics.geometric_mean([r[name] for r in ratios if name in r] or [float("nan")]) for name in others]
-    lines.append(["geometric mean", "", "", *[f"**{mean:.2f}**" for mean in means], *["", ""] * args.memory])
-    print("\n".join("| " + " | ".join(line) + " |" for line in lines), end="\n\n", flush=True)
+    print_row("geometric mean", "", "", *[f"**{mean:.2f}**" for mean in means], *["", ""] * args.memory)
+    print(flush=True)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from arrayx import (
 )
 from arrayx._config.counters import counters
 from arrayx._config.settings import config
-from arrayx._core.array import Array
+from arrayx._core.engine import Array
 from arrayx._extras.inspection import block_until_ready, explain
 from arrayx._extras.windows import pad
 from arrayx._interop.importing import asarray, from_dlpack

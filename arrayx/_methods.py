@@ -1,20 +1,25 @@
-"""The methods and properties of `Array` that the upper layers supply. They are thin calls into those."""
+"""The methods and properties of `Array` that the upper layers supply. They are thin calls into those.
+
+This is also where the core is given the general paths, for the calls that it leaves to Python.
+"""
 
 # `self` is an Array, which mypy refuses in a class that is no base of it.
 # mypy: disable-error-code="misc"
 
 import copyreg
+import inspect
 import sys
-from collections.abc import Iterator
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, conversion, layouts, placement
-from arrayx._core.array import Array, Axes
+from arrayx._core import access, conversion, engine, layouts, placement, rules, writing
+from arrayx._core.engine import Array
+from arrayx._core.native import native
 from arrayx._extras import inspection, shards
 from arrayx._interop import exporting, numpy_functions, numpy_ufuncs, pickling
+from arrayx._ir.shapes import Axes
 from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding
 from arrayx._standard import data_types, elementwise, indexing, manipulation, products, searching, sorting, statistical
 
@@ -58,11 +63,6 @@ class Methods:
         shards.copy_to_host_async(self)
 
     @property
-    def T(self: Array) -> Array:
-        """A view with the axes reversed."""
-        return self.transpose()
-
-    @property
     def mT(self: Array) -> Array:
         """A view with the last two axes swapped."""
         return products.matrix_transpose(self)
@@ -91,92 +91,25 @@ class Methods:
             raise ValueError("to_device: expected stream=None; enter a CuPy stream's `with` block instead")
         return conversion.convert(self, None, device, None)
 
-    def block_until_ready(self: Array) -> Array:
-        """Compute the array, wait for its device, and return it. This is only needed for timing."""
-        if self._host is None:
-            inspection.finish([self._storage._node])
-        return self
-
     def __array_namespace__(self: Array, /, *, api_version: str | None = None) -> Any:
         if api_version is not None and api_version not in API_VERSIONS:
             raise ValueError(f"api_version: expected one of {', '.join(API_VERSIONS)}, got {api_version!r}")
         return sys.modules["arrayx"]
 
-    def __getitem__(self: Array, key: Any, /) -> Array:
-        return indexing.get(self, key)
-
-    def __setitem__(self: Array, key: Any, value: Any, /) -> None:
-        indexing.put(self, key, value)
-
-    def __iter__(self: Array) -> Iterator[Array]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __contains__(self: Array, value: Any) -> bool:
-        return placement.is_operand(value) and bool(statistical.any(self == value))
-
-    def __bool__(self: Array) -> bool:
-        if self._form.size != 1:
-            raise ValueError(f"bool: expected one element, got shape {self.shape}; use any() or all()")
-        return bool(access.to_numpy(self))
-
-    def __int__(self: Array) -> int:
-        return int(self._scalar("int"))
-
-    def __float__(self: Array) -> float:
-        return float(self._scalar("float"))
-
-    def __complex__(self: Array) -> complex:
-        return complex(self._scalar("complex"))
-
-    def __index__(self: Array) -> int:
-        if self.dtype.kind not in "iu":
-            raise TypeError(f"index: expected an integer dtype, got {self.dtype}")
-        return int(self._scalar("index"))
-
-    def _scalar(self: Array, caller: str) -> Any:
-        if self.shape:
-            raise TypeError(f"{caller}: expected a 0-d array, got shape {self.shape}; index it or call item()")
-        return access.to_numpy(self).item()
-
-    def __repr__(self: Array) -> str:
-        if not (self.is_fully_addressable or self.is_fully_replicated):
-            return f"Array(shape={self.shape}, dtype={self.dtype}, sharding={self.sharding})"
-        values = np.array2string(
-            inspection.shown(self), separator=", ", prefix="Array(", threshold=inspection.threshold(self)
-        )
-        shape = f", shape={self.shape}" if self.size == 0 or "..." in values else ""
-        return f"Array({values}{shape}, dtype={self.dtype}, device={str(self.device)!r})"
-
-    def __str__(self: Array) -> str:
-        return (
-            np.array2string(inspection.shown(self), threshold=inspection.threshold(self))
-            if self.shape
-            else str(access.to_numpy(self))
-        )
-
-    def __format__(self: Array, spec: str) -> str:
-        return format(self._scalar("format"), spec) if spec else str(self)
-
-    def __round__(self: Array, ndigits: int | None = None) -> Any:
-        return round(self._scalar("round"), ndigits)
-
     def __copy__(self: Array) -> Array:
-        return access.copy(self)
+        return engine.copy(self)
 
     def __deepcopy__(self: Array, memo: Any) -> Array:
-        return access.copy(self)
+        return engine.copy(self)
 
     def __reduce__(self: Array) -> tuple[Any, ...]:
-        return copyreg.__newobj__, (Array,), pickling.state_of(self)  # type: ignore[attr-defined]
+        return copyreg.__newobj__, (type(self),), pickling.state_of(self)  # type: ignore[attr-defined]
 
     def __setstate__(self: Array, state: dict[str, Any]) -> None:
         pickling.restore(self, state)
 
     def __array__(self: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return exporting.as_numpy(self, dtype, copy)
-
-    def __array_ufunc__(self: Array, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return numpy_ufuncs.dispatch(ufunc, method, inputs, kwargs)
 
     def __array_function__(self: Array, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return numpy_functions.dispatch(function, types, args, kwargs)
@@ -199,24 +132,21 @@ class Methods:
     def __cuda_array_interface__(self: Array) -> dict[str, Any]:
         return exporting.cuda_interface(self)
 
-    def item(self: Array) -> Any:
-        """The only element, as a Python scalar."""
-        if self.size != 1:
-            raise ValueError(f"item: expected one element, got shape {self.shape}")
-        return access.to_numpy(self).item()
-
     def tolist(self: Array) -> Any:
         """The elements as nested lists of Python scalars."""
         return access.to_numpy(self).tolist()
 
+    @native(engine.Cast, 1)
     def copy(self: Array) -> Array:
         """An array with the same values and its own memory."""
-        return access.copy(self)
+        return engine.copy(self)
 
+    @native(engine.Cast, 2)
     def astype(self: Array, dtype: Any, *, copy: bool = True) -> Array:
         """See `arrayx.astype`."""
         return data_types.astype(self, dtype, copy=copy)
 
+    @native(engine.Reshape, spread=True)
     def reshape(self: Array, *shape: Any, copy: bool | None = None) -> Array:
         """See `arrayx.reshape`. The lengths may be separate arguments."""
         return manipulation.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
@@ -230,10 +160,12 @@ class Methods:
         order = axes[0] if len(axes) == 1 else axes or None
         return manipulation.permute_dims(self, tuple(range(self.ndim))[::-1] if order is None else order)
 
+    @native(engine.Reduction, "sum", positional=True)
     def sum(self: Array, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
         """See `arrayx.sum`."""
         return statistical.sum(self, axis=axis, dtype=dtype, keepdims=keepdims)
 
+    @native(engine.Reduction, "mean", positional=True)
     def mean(self: Array, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
         """See `arrayx.mean`."""
         return statistical.mean(self, axis=axis, dtype=dtype, keepdims=keepdims)
@@ -246,26 +178,32 @@ class Methods:
         """See `arrayx.var`."""
         return statistical.var(self, axis=axis, ddof=ddof, keepdims=keepdims)
 
+    @native(engine.Reduction, "min", positional=True)
     def min(self: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
         """See `arrayx.min`."""
         return statistical.min(self, axis=axis, keepdims=keepdims)
 
+    @native(engine.Reduction, "max", positional=True)
     def max(self: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
         """See `arrayx.max`."""
         return statistical.max(self, axis=axis, keepdims=keepdims)
 
+    @native(engine.Reduction, "any", positional=True)
     def any(self: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
         """See `arrayx.any`."""
         return statistical.any(self, axis=axis, keepdims=keepdims)
 
+    @native(engine.Reduction, "all", positional=True)
     def all(self: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
         """See `arrayx.all`."""
         return statistical.all(self, axis=axis, keepdims=keepdims)
 
+    @native(engine.Reduction, "argmin", positional=True)
     def argmin(self: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
         """See `arrayx.argmin`."""
         return searching.argmin(self, axis=axis, keepdims=keepdims)
 
+    @native(engine.Reduction, "argmax", positional=True)
     def argmax(self: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
         """See `arrayx.argmax`."""
         return searching.argmax(self, axis=axis, keepdims=keepdims)
@@ -279,8 +217,53 @@ class Methods:
         return searching.nonzero(self)
 
 
+def _operate(op: str, *operands: Any) -> Any:
+    if op != "matmul":
+        return rules.operate(op, *operands)
+    return products.matmul(*operands) if all(map(placement.is_operand, operands)) else NotImplemented
+
+
+def _update(op: str, x: Array, other: Any) -> Any:
+    if not placement.is_operand(other):
+        return NotImplemented
+    return writing.update(op, x, _operate(op, x, writing.beside(op, x, other)))
+
+
+def _contains(x: Array, value: Any) -> bool:
+    return placement.is_operand(value) and bool(statistical.any(x == value))
+
+
+def _represent(x: Array) -> str:
+    if not (x.is_fully_addressable or x.is_fully_replicated):
+        return f"Array(shape={x.shape}, dtype={x.dtype}, sharding={x.sharding})"
+    values = np.array2string(inspection.shown(x), separator=", ", prefix="Array(", threshold=inspection.threshold(x))
+    shape = f", shape={x.shape}" if x.size == 0 or "..." in values else ""
+    return f"Array({values}{shape}, dtype={x.dtype}, device={str(x.device)!r})"
+
+
+def _show(x: Array) -> str:
+    return (
+        np.array2string(inspection.shown(x), threshold=inspection.threshold(x)) if x.ndim else str(access.to_numpy(x))
+    )
+
+
+# `arrayx.numpy` adds those of its own arrays.
+GENERAL_PATHS = SimpleNamespace(
+    operate=_operate,
+    update=_update,
+    get=indexing.get,
+    put=indexing.put,
+    read=access.to_numpy,
+    contains=_contains,
+    represent=_represent,
+    show=_show,
+    call_ufunc=numpy_ufuncs.dispatch,
+)
+engine.connect(GENERAL_PATHS)
+
 for _name, _member in vars(Methods).items():
-    if isinstance(_member, FunctionType):  # pickles and errors about arguments show these names
-        _member.__module__, _member.__qualname__ = Array.__module__, f"Array.{_name}"
-    if isinstance(_member, FunctionType | property):
-        setattr(Array, _name, _member)
+    if isinstance(_member, FunctionType | engine.Function):  # pickles and errors about arguments show these names
+        for _function in (_member, inspect.unwrap(_member)):
+            _function.__module__, _function.__qualname__ = Array.__module__, f"Array.{_name}"
+    if isinstance(_member, FunctionType | engine.Function | property):
+        engine.attach(_name, _member)

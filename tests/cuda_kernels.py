@@ -3,9 +3,11 @@
 import pytest
 
 from arrayx._codegen.cuda import source
+from arrayx._codegen.cuda.kernels import kernel_of
 from arrayx._codegen.cuda.layout import Arranged
-from arrayx._core.capture import capture, outline
-from arrayx._schedule.plans import plan
+from arrayx._core import engine
+from arrayx._schedule.outline import outline
+from arrayx._schedule.plans import NestPlan
 
 
 class _Backend:
@@ -25,5 +27,5 @@ def _compiled(kernel):
 
 def compiled_kernels(*arrays):
     """The layout of each kernel, which has compiled. The arrays may be pending on any device."""
-    key, _ = capture(list({x._storage._node: None for x in arrays if x._storage._node.data is None}))
-    return [_compiled(kernel) for kernel in plan(outline(key).region, _Backend(), False).kernels]
+    steps, flags, *_ = engine.pending_work(arrays)
+    return [_compiled(kernel_of(stage.nest, steps)) for stage in NestPlan(*outline(steps, flags), _Backend()).stages]

@@ -1,5 +1,7 @@
 """Generated CUDA kernels compile, for every op and dtype. This needs NVRTC but no GPU."""
 
+import inspect
+
 import numpy as np
 import pytest
 
@@ -24,7 +26,7 @@ def test_every_elementwise_op_and_cast(dtype):
     results = [xp.where(x, x, y), *[xp.astype(x, t) for t in DTYPES if dtype.kind != "c" or t.kind in "bc"]]
     for function in ELEMENTWISE:
         try:
-            results.append(function(*(x, y)[: function.__code__.co_argcount]).copy())
+            results.append(function(*(x, y)[: inspect.unwrap(function).__code__.co_argcount]).copy())
         except TypeError as error:
             assert "expected" in str(error)
     assert len({instr.op for kernel in compiled_kernels(*results) for instr in kernel.body}) > 35

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
+from arrayx._core import engine
 from arrayx._extras.custom_ops import check_cuda, define_elementwise
 from tests.cuda_kernels import compiled_kernels
 from tests.helpers import LARGE, assert_same, host, needs_gpu, run_python
@@ -56,12 +57,16 @@ print(int(op(xp.asarray([1], device="xla:cpu"))[0]))
     assert [int(run_python(code.format(k), ARRAYX_CACHE_DIR=str(tmp_path))) for k in (2, 3)] == [2, 3]
 
 
+def op_of(x):
+    return engine.pending_work([x])[0][-1].op
+
+
 def test_cuda_expressions_are_compiled():
     x = xp.ones(8, device="xla:cpu")
     assert compiled_kernels(xp.sum(define(cuda="x0 > x1 ? x0 - x1 : T(0)")(x, 2)))
-    check_cuda(gap(x, x)._storage._node.op, 2, xp.float32)
+    check_cuda(op_of(gap(x, x)), 2, xp.float32)
     with pytest.raises(ValueError, match=r"(?s)gap: expected a CUDA expression in x0, x1.*\"x2\" is undefined"):
-        check_cuda(define(cuda="x0 - x2")(x, x)._storage._node.op, 2, xp.float64)
+        check_cuda(op_of(define(cuda="x0 - x2")(x, x)), 2, xp.float64)
 
 
 @needs_gpu

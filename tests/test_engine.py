@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._runtime.host import memory
+from arrayx._runtime.host import pool
 from benchmarks.more_workloads import MORE_WORKLOADS
 from benchmarks.workloads import WORKLOADS
 from tests.helpers import LARGE, assert_close, assert_same, run_python
@@ -73,7 +73,7 @@ def test_a_second_process_compiles_nothing(device, tmp_path):
     first, second = (
         run_python(code, ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_DEVICE=str(device)).split() for _ in range(2)
     )
-    assert (first, second) == ([second[0], "True"], [first[0], "False"])
+    assert (first, second) == ([second[0], str(device != "cpu")], [first[0], "False"])
 
 
 def test_a_stored_factorisation_runs_in_a_second_process(tmp_path):
@@ -106,7 +106,7 @@ def test_explain_shows_the_code_and_runs_nothing(device):
     with xp.counters() as counts:
         text = xp.explain(y)
     assert f"region on {device}" in text and "exp add" in text
-    assert ("__global__" if device == "cuda:0" else "stablehlo.add") in text
+    assert {"cuda:0": "__global__", "cpu": "= add("}.get(str(device), "stablehlo.add") in text
     assert (counts.launches, counts.compiles) == (0, 0)
 
 
@@ -148,7 +148,7 @@ def peak_bytes(function):
     """Of host memory, on a second run."""
     with xp.default_device("cpu"):
         function()
-        memory.release_pool()
+        pool.release()
         tracemalloc.start()
         try:
             function()
@@ -188,7 +188,7 @@ def test_a_new_thread_launches_what_another_compiled(device):
 @pytest.mark.parametrize("gap", [1, 700, 90_000])
 def test_windows_that_reach_either_end_of_a_buffer(gap, skew):
     size = 200_003
-    a = memory.aligned((size + skew,), np.dtype(float))[skew:]
+    a = np.zeros(size + skew)[skew:]
     a[:] = np.random.default_rng(0).random(size)
     x = xp.asarray(a, device="cpu", copy=not skew)
     with xp.config(fuse="always"):

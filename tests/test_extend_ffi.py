@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._runtime.host import memory
-from arrayx._schedule.plans import plan
+from arrayx._core import engine
+from arrayx._runtime.host import pool
 from arrayx.extend import clear_caches, ffi_call, register_ffi_target, scan
 from tests.ffi_handlers import registered
 from tests.helpers import LARGE, assert_same
@@ -77,10 +77,10 @@ def test_clear_caches_keeps_arrays(device):
     computed = (xp.asarray(values) * 2 + 1).block_until_ready()
     pending, sums = computed * 2 + 1, scan(xp.add, xp.ones(2))
     (computed * 2 + 1).block_until_ready()  # dies at once, into a pool
-    assert plan.cache_info().currsize
+    assert engine.plan_count()
     clear_caches()
-    assert not plan.cache_info().currsize
-    assert not memory._free
+    assert not engine.plan_count()
+    assert not pool.pooled_bytes()
     assert_same(pending, values * 4 + 3)
     assert_same(scan(xp.add, sums), [1.0, 3.0])
 

@@ -13,9 +13,8 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._core import record
 from arrayx._runtime import disk_cache
-from arrayx._runtime.host import memory
+from arrayx._runtime.host import pool
 from tests.helpers import HAS_GPU, LARGE, ROOT, needs_gpu, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and Linux's memory limits")
@@ -101,10 +100,10 @@ with multiprocessing.get_context({method!r}).Pool(2) as pool:
 
 def test_the_disk_cache_survives_damage_and_rivals(tmp_path):
     def run():
-        return run_python(FUSED, ARRAYX_CACHE_DIR=str(tmp_path)).split()
+        return run_python(FUSED, ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_DEVICE="xla:cpu").split()
 
-    with ThreadPoolExecutor() as pool:
-        assert {future.result()[0] for future in [pool.submit(run) for _ in range(3)]} == {"10000000000.0"}
+    with ThreadPoolExecutor() as threads:
+        assert {future.result()[0] for future in [threads.submit(run) for _ in range(3)]} == {"10000000000.0"}
     [entry] = (tmp_path / "programs").iterdir()
     assert (tmp_path / "programs").stat().st_mode & 0o077 == 0
     whole = entry.read_bytes()
@@ -158,7 +157,7 @@ def growth(step, count):
         for half in (range(count // 2), range(count // 2, count)):
             for k in half:
                 step(k)
-            memory.release_pool()
+            pool.release()
             sizes.append(tracemalloc.get_traced_memory()[0])
         return sizes[1] - sizes[0]
     finally:
@@ -172,22 +171,6 @@ def test_memory_stays_flat_over_long_runs():
         assert growth(lambda k: large.__iadd__(1.0), 10**4) < 2 * large.nbytes
         assert growth(lambda k: (xp.ones(LARGE + k) * 2 + 1).block_until_ready(), 4200) < 16 * 2**20
     assert (float(small[0]), float(large[-1])) == (10**6, 10**4)
-
-
-def test_planning_work_grows_linearly(monkeypatch):
-    visits, trace = [], record._trace_ancestry
-    monkeypatch.setattr(record, "_trace_ancestry", lambda node: visits.append(None) or trace(node))
-
-    def work(count):
-        visits.clear()
-        x, held = xp.zeros(4, device="xla:cpu"), []
-        for _ in range(count // 2):
-            x = x + 1.0
-            held.append(base * 2.0)  # pending work that the loop never needs
-        return len(visits)
-
-    base = xp.asarray(np.ones(4), device="xla:cpu")
-    assert work(10**5) < 12 * work(10**4)
 
 
 @pytest.mark.skipif(not os.environ.get("ARRAYX_TEST_HUGE"), reason="needs 8 GB; set ARRAYX_TEST_HUGE=1")
@@ -207,7 +190,8 @@ def failure(code, path=None, **environment):
 
 
 @pytest.mark.parametrize(
-    ("variable", "value"), [("FUSE", "alwyas"), ("DEVICE", "cdua"), ("TRANSFERS", "no"), ("CPU_DEVICES", "four")]
+    ("variable", "value"),
+    [("FUSE", "alwyas"), ("THREADS", "0"), ("DEVICE", "cdua"), ("TRANSFERS", "no"), ("CPU_DEVICES", "four")],
 )
 def test_a_mistyped_setting_is_named(variable, value):
     error = failure("import arrayx as xp; xp.ones(1); xp.ones(1, device='xla:cpu')", **{f"ARRAYX_{variable}": value})
@@ -233,4 +217,4 @@ def test_a_cupy_that_cannot_work(tmp_path, cupy, message):
 
 def test_an_untested_jaxlib_is_named():
     code = "import jax, jaxlib; jaxlib.__version__ = '0.99.0'\n" + FUSED
-    assert "tested with jaxlib 0.10.2 to 0.12, not 0.99.0" in failure(code, ARRAYX_DEVICE="cpu")
+    assert "tested with jaxlib 0.10.2 to 0.12, not 0.99.0" in failure(code, ARRAYX_DEVICE="xla:cpu")

@@ -80,7 +80,7 @@ def test_monte_carlo_is_one_kernel_and_seeds_do_not_recompile(device):
         assert abs(4 * int(inside) / n - np.pi) < 0.02
     assert counts.compiles == 0
     assert counts.launches <= (2 if str(device).startswith("cuda") else 1)  # CUDA finishes a long sum apart
-    assert x._storage._node.data is None
+    assert xp.explain(x).startswith("region")
 
 
 def test_cuda_kernels_compile():

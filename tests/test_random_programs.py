@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import arrayx as xp
-from arrayx._core import storage
+from arrayx._schedule import outline
 from tests.helpers import DTYPES, assert_close, host
 
 PROGRAMS = int(os.environ.get("ARRAYX_TEST_PROGRAMS", 16))
@@ -239,6 +239,9 @@ def test_programs_agree_with_numpy(device, shard):
 
 
 def test_a_planted_aliasing_fault_is_caught(monkeypatch):
-    monkeypatch.setattr(storage, "_is_private", lambda storage: True)  # write in place, whoever still reads
+    # Leave every held result pending, even one whose input is about to be overwritten.
+    monkeypatch.setattr(outline, "_temporaries", lambda held, steps, flags: held if steps[-1].op == "store" else [])
+    xp.extend.clear_caches()
     with xp.default_device("cpu"), xp.config(fuse="always"), pytest.raises((AssertionError, ExceptionGroup)):
         run(300, 0, phases=[Phase.generate])
+    xp.extend.clear_caches()

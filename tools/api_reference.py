@@ -3,18 +3,18 @@
 Annotations are left out. Their text differs between versions of Python and NumPy, and editors show them anyway.
 """
 
+import ast
 import dataclasses
 import inspect
 import typing
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType, UnionType
+from types import GetSetDescriptorType, ModuleType, UnionType, WrapperDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import arrayx as xp
-from arrayx._core.operators import Operators
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 MODULES = (xp, xp.linalg, xp.fft, xp.special, xp.random, xp.sharding, xp.xla, xp.extend, xp.lib.stride_tricks)
@@ -65,17 +65,32 @@ def _function(name: str, function: Any, skipped: int = 0) -> Entry:
 
 def _is_ours(function: Any) -> bool:
     """Whether a method stands in arrayx's source, unlike those that `dataclass` or Python adds."""
-    return inspect.isfunction(function) and Path(function.__code__.co_filename).is_relative_to(xp.__path__[0])
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return (
+        code is not None
+        and (PAGE.parent.parent / code.co_filename).is_relative_to(xp.__path__[0])
+        and "<" not in code.co_filename
+    )
+
+
+def _operator(name: str) -> Entry:
+    """As the stub of the compiled core declares it."""
+    stub = ast.parse(Path(xp.__path__[0], "_core", "engine.pyi").read_text())
+    [array] = [node for node in stub.body if getattr(node, "name", "") == "Array"]
+    [method] = [node for node in array.body if getattr(node, "name", "") == name]
+    names = [arg.arg for arg in method.args.posonlyargs[1:]]
+    return Entry(f"{name}({', '.join([*names, '/'] if names else [])})")
 
 
 def _members(kind: type) -> list[Entry]:
     entries = [Entry(name) for name in _fields(kind)]
-    found = vars(kind) | (vars(Operators) if kind is xp.Array else {})
-    for name, member in sorted(found.items()):
+    for name, member in sorted(vars(kind).items()):
         if name in _PLUMBING or (name.startswith("_") and not name.endswith("__")):
             continue
-        if isinstance(member, property):
+        if isinstance(member, property | GetSetDescriptorType):
             entries.append(Entry(name, member.__doc__ or ""))
+        elif isinstance(member, WrapperDescriptorType) and kind is xp.Array:  # an operator, which has no names of ours
+            entries.append(_operator(name))
         elif _is_ours(member):
             entries.append(_function(name, member, skipped=1))
     return entries

@@ -1,26 +1,25 @@
 """The settings in force, held in a context variable so that threads and tasks keep their own."""
 
+import math
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 _CHOICES = {"fuse": ("auto", "always", "never"), "transfers": ("allow", "raise")}
+_MOST_THREADS = 256
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
     fuse: str
     transfers: str
+    threads: int
     device: Any = None  # the Device of the innermost `default_device` block
     counters: tuple[Any, ...] = ()  # the Counters of the open `counters` blocks
-    # Whether small `cpu` arrays may go straight to NumPy: one test on the hottest path.
-    shortcut: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "shortcut", self.fuse != "always" and not self.counters)
 
 
 def _checked(setting: str, value: object, source: str) -> str:
@@ -31,33 +30,62 @@ def _checked(setting: str, value: object, source: str) -> str:
 
 
 def _from_environment(setting: str) -> str:
-    variable = f"ARRAYX_{setting.upper()}"
-    return _checked(setting, os.environ.get(variable) or _CHOICES[setting][0], variable)
+    name = f"ARRAYX_{setting.upper()}"
+    return _checked(setting, os.environ.get(name) or _CHOICES[setting][0], name)
 
 
-_INITIAL = Settings(_from_environment("fuse"), _from_environment("transfers"))
-_settings = ContextVar("arrayx.settings", default=_INITIAL)
-current = _settings.get
+def _checked_threads(value: Any, source: str) -> int:
+    if isinstance(value, bool) or not str(value).strip().isdecimal() or int(value) < 1:
+        raise ValueError(f"{source}: expected a positive integer, got {value!r}")
+    return min(int(value), _MOST_THREADS)
+
+
+def _cores() -> int:
+    """Those that this process may run on, and that the quotas of its control groups let it keep busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    root, own = Path("/sys/fs/cgroup"), Path()
+    with suppress(OSError):
+        own = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
+    limits = [[root / group / "cpu.max"] for group in (own, *own.parents)]
+    for files in (*limits, [root / "cpu/cpu.cfs_quota_us", root / "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no such file, or no limit
+            quota, period = map(int, " ".join(file.read_text() for file in files).split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
+
+
+_INITIAL = Settings(
+    _from_environment("fuse"),
+    _from_environment("transfers"),
+    _checked_threads(os.environ.get("ARRAYX_THREADS") or _cores(), "ARRAYX_THREADS"),
+)
+variable = ContextVar("arrayx.settings", default=_INITIAL)
+current = variable.get
 
 
 @contextmanager
 def overridden(**changes: Any) -> Iterator[None]:
-    token = _settings.set(replace(current(), **changes))
+    token = variable.set(replace(current(), **changes))
     try:
         yield
     finally:
-        _settings.reset(token)
+        variable.reset(token)
 
 
 def config(
     *,
     fuse: Literal["auto", "always", "never"] | None = None,
     transfers: Literal["allow", "raise"] | None = None,
+    threads: int | None = None,
 ) -> AbstractContextManager[None]:
     """Change settings inside a `with` block, for this thread or task.
 
     `fuse` is "auto" (fuse where it pays), "always" (at any size) or "never" (run op by op).
     `transfers="raise"` turns implicit copies to and from a GPU into errors.
+    `threads` is the most that fused work on `cpu` may use.
     """
     given = {"fuse": fuse, "transfers": transfers}
-    return overridden(**{k: _checked(k, v, f"config({k}=...)") for k, v in given.items() if v is not None})
+    changes: dict[str, Any] = {k: _checked(k, v, f"config({k}=...)") for k, v in given.items() if v is not None}
+    if threads is not None:
+        changes["threads"] = _checked_threads(threads, "config(threads=...)")
+    return overridden(**changes)

@@ -3,16 +3,17 @@
 import gc
 import sys
 
-from arrayx._core.pending import lock
+from arrayx._core import engine
 from arrayx._runtime import discovery
 
 
 def clear_caches() -> None:
     """Drop this process's plans, compiled programs and pooled memory. Arrays and the disk cache stay as they are."""
-    with lock:
+    with engine.lock:
         backends = discovery.started_backends()
         for backend in backends:
             backend.release()  # waits for the kernels that are about to be unloaded
+        engine.forget_plans()
         for name, module in list(sys.modules.items()):
             if name.startswith("arrayx."):
                 for member in list(vars(module).values()):

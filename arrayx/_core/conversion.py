@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, dispatch, layouts, placement
-from arrayx._core.array import Array
+from arrayx._core import access, dispatch, engine, layouts, placement
+from arrayx._core.engine import Array
 from arrayx._ir import dtypes
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, DType
@@ -26,18 +26,18 @@ def _on_device(obj: Array, dtype: DType | None, device: DeviceLike | None, copy:
     if dtype is None:
         dtype = obj.dtype
     if device is None and dtype == obj.dtype:
-        return access.copy(obj) if copy else obj
+        return engine.copy(obj) if copy else obj
     target, committed = resolve("asarray", [dispatch.place_of(obj)], device)
     if copy is False and (dtype != obj.dtype or target is not obj.device):
         raise ValueError(
             f"asarray: copy=False, but {obj.dtype} on {obj.device} needs a copy to become {dtype} on {target}"
         )
     dtypes.check_cast("asarray", obj.dtype, dtype)
-    x = dispatch.cast(obj, dtype)
+    x = engine.cast(obj, dtype)
     if target is not x.device:
         return placement.moved(x, target, committed)
-    x = access.copy(x) if copy and x is obj else x
-    return x if x._committed == committed else access.alias(x, committed)
+    x = engine.copy(x) if copy and x is obj else x
+    return x if x.committed == committed else engine.alias(x, committed)
 
 
 def sharded(values: np.ndarray, dtype: DType | None, sharding: NamedSharding) -> Array:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from arrayx._config.counters import count_transfer
-from arrayx._core import access, dispatch, placement
-from arrayx._core.array import Array
+from arrayx._core import access, engine, placement
+from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, Mesh, is_gpu
 from arrayx._ir.shapes import Shape, as_shape
 from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding, spec_for
@@ -28,14 +28,14 @@ def laid_out(caller: str, x: Array, device: DeviceLike | None) -> Array:
     if not isinstance(device, NamedSharding):
         return x
     spec = spec_for(caller, device, x.shape)
-    if x.size == 0 or (x._window is None and not access.is_pending(x) and sharding_of(x) == device):
+    if x.size == 0 or (not engine.is_view(x) and not engine.is_pending(x) and sharding_of(x) == device):
         return x
-    return dispatch.deferred("layout", (access.node_of(x),), spec, x.shape, x.dtype, (x.device, True))
+    return engine.record_elementwise("layout", spec, (x,), x.shape, x.dtype, x.device, True)
 
 
 def stored(x: Array) -> tuple[Array, Any]:
     """An array that has the values of `x` in a buffer of its own shape, and that buffer."""
-    whole = x if x._window is None else access.copy(x)
+    whole = engine.copy(x) if engine.is_view(x) else x
     return whole, access.operands_of([whole])[0][0]
 
 
@@ -74,4 +74,4 @@ def from_callback(shape: Shape, sharding: DeviceLike, fn: Callable[[Index], Any]
     if is_gpu(device):
         count_transfer(False, CPU, device)
     backend: Any = backend_of(device)
-    return access.from_buffer(backend.build(shape, spec, load), device, True)
+    return engine.from_buffer(backend.build(shape, spec, load), device, True)

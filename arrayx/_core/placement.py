@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from arrayx._config.counters import count_transfer
-from arrayx._core import access
-from arrayx._core.array import Array
+from arrayx._core import access, engine
+from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, Device, Mesh, is_gpu
 from arrayx._ir.dtypes import SUPPORTED, UnsupportedTypeError, as_dtype
 from arrayx._runtime.discovery import backend_of
@@ -21,7 +21,7 @@ def is_operand(value: Any) -> bool:
     """Whether an operator should take `value`, rather than leave the work to its type."""
     if type(value) in PLAIN:
         return True
-    return isinstance(value, np.ndarray | np.generic | list | tuple | range | Scalar) and not (
+    return isinstance(value, Array | np.ndarray | np.generic | list | tuple | range | Scalar) and not (
         isinstance(value, np.ma.MaskedArray | str | bytes)
     )
 
@@ -44,10 +44,17 @@ def is_addressable(values: np.ndarray) -> bool:
     return values.dtype.isnative and values.flags.aligned and not any(s % values.itemsize for s in values.strides)
 
 
+def plain(value: Any) -> Any:
+    """An array of `arrayx.numpy` as an alias with the standard's manners, and anything else as it is."""
+    return engine.alias(value, value.committed) if type(value) is not Array and isinstance(value, Array) else value
+
+
 def operand(value: Any, caller: str) -> Any:
     """An Array, a Python scalar, or a NumPy array, which has no say in the choice of device."""
     if type(value) in PLAIN:
         return value
+    if isinstance(value, Array):
+        return engine.alias(value, value.committed)
     if isinstance(value, Scalar) and not isinstance(value, np.generic):  # such as an IntEnum
         return next(kind(value) for kind in (int, float, complex) if isinstance(value, kind))  # type: ignore[arg-type]
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
@@ -56,13 +63,17 @@ def operand(value: Any, caller: str) -> Any:
 
 
 def where_to_run(caller: str, operands: Any) -> Placement:
-    return resolve(caller, [(x.device, x._committed) for x in operands if type(x) is Array])
+    return resolve(caller, [(x.device, x.committed) for x in operands if type(x) is Array])
 
 
 def upload(values: np.ndarray, device: Device, committed: bool, implicit: bool = False) -> Array:
     if is_gpu(device) and values.size > 1:
         count_transfer(implicit, CPU, device)
-    return access.from_buffer(backend_of(device).upload(values), device, committed)
+    if device is not CPU:
+        return engine.from_buffer(backend_of(device).upload(values), device, committed)
+    x = engine.empty(values.shape, values.dtype, CPU, committed)
+    engine.lend(x)[...] = values
+    return x
 
 
 def moved(x: Array, device: Device, committed: bool, implicit: bool = False) -> Array:
@@ -71,12 +82,12 @@ def moved(x: Array, device: Device, committed: bool, implicit: bool = False) -> 
     if not (is_gpu(x.device) and is_gpu(device)) or x.size == 0:
         return upload(access.to_numpy(x, implicit), device, committed, implicit)
     count_transfer(implicit, x.device, device)
-    whole = x if x._window is None else access.copy(x)
+    whole = engine.copy(x) if engine.is_view(x) else x
     [(buffer, _)] = access.operands_of([whole])
     if isinstance(x.device, Mesh) and device._kind == "cuda":  # DLPack takes one device's memory
         buffer = backend_of(x.device.devices[0]).receive(buffer)
     source.wait(buffer)
-    return access.from_buffer(backend_of(device).receive(buffer), device, committed)
+    return engine.from_buffer(backend_of(device).receive(buffer), device, committed)
 
 
 def brought(value: Any, device: Device, committed: bool) -> Array:
@@ -84,25 +95,25 @@ def brought(value: Any, device: Device, committed: bool) -> Array:
     if type(value) is Array:
         if value.device is not device:
             return moved(value, device, committed, implicit=True)
-        return value if value._committed == committed else access.alias(value, committed)
+        return value if value.committed == committed else engine.alias(value, committed)
     values = np.asarray(value)
     if device is CPU:
-        return access.from_shared(values, CPU, committed)
+        return engine.from_shared(values, CPU, committed)
     return upload(values, device, committed, implicit=True)
 
 
 def together(caller: str, *values: Any) -> list[Array]:
     """The operands of one call, as arrays on the device that runs it."""
-    places = {(id(x._form.device), x._committed) if type(x) is Array else None for x in values}
+    places = {(id(x.device), x.committed) if type(x) is Array else None for x in values}
     if len(places) <= 1 and None not in places:
         return list(values)
-    operands = [x if type(x) is Array else host_values(operand(x, caller), caller) for x in values]
+    operands = [plain(x) if isinstance(x, Array) else host_values(operand(x, caller), caller) for x in values]
     device, committed = where_to_run(caller, operands)
     return [brought(x, device, committed) for x in operands]
 
 
 def as_array(value: Any, caller: str) -> Array:
     """A function's only array argument. Anything but an Array is copied to the default device."""
-    if type(value) is Array:
-        return value
+    if isinstance(value, Array):
+        return value if type(value) is Array else engine.alias(value, value.committed)
     return upload(host_values(operand(value, caller), caller), *resolve(caller), implicit=True)

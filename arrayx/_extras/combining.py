@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from arrayx._config.settings import overridden
-from arrayx._core import access, dispatch, placement, views, writing
-from arrayx._core.array import Array
+from arrayx._core import access, dispatch, engine, placement, views, writing
+from arrayx._core.engine import Array
 from arrayx._extras import programs
 from arrayx._ir import dtypes
 from arrayx._ir.combiner import Combiner
@@ -57,7 +57,7 @@ def trace(
         raise TypeError(f"{caller}: expected a function of two arguments first, got {type(fn).__name__}")
     symbols = [Symbol("load", dtype, param=k) for k, dtype in enumerate([*types, *types])]
     with overridden(device=_SYMBOLIC.device, fuse="auto", counters=()):
-        fields = tuple([access.from_buffer(symbol, _SYMBOLIC.device, True) for symbol in symbols])
+        fields = tuple([engine.from_buffer(symbol, _SYMBOLIC.device, True) for symbol in symbols])
         try:
             returned = fn(*fields) if count is None else fn(fields[:count], fields[count:])
         except ValueError as error:
@@ -93,7 +93,7 @@ def _run(
         with programs.dense(arrays) as buffers:
             backend: Any = discovery.backend_of(device)
             results = combining.run(backend, combiner, scalars, buffers, axis, caller == "scan", reverse)
-        return [access.from_buffer(result, device, committed) for result in results]
+        return [engine.from_buffer(result, device, committed) for result in results]
     from arrayx._codegen.xla.combining import Combining
 
     platform = programs.platform(device)
@@ -136,5 +136,5 @@ def scan(fn: Callable[[State, State], Any], operands: State, *, axis: int = 0, r
     if arrays[0].size:
         results = _run("scan", combiner, scalars, arrays, axis, bool(reverse))
     else:
-        results = [access.copy(x) for x in arrays]
+        results = [engine.copy(x) for x in arrays]
     return results[0] if count is None else tuple(results)  # type: ignore[return-value]

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from arrayx._core import access, dispatch, placement, views, writing
-from arrayx._core.array import Array
+from arrayx._core import dispatch, engine, placement, views, writing
+from arrayx._core.engine import Array
 from arrayx._extras import combining
 from arrayx._ir.shapes import Shape, as_int, as_ints
 from arrayx._ir.view import View
@@ -100,7 +100,7 @@ def reduce_window(
         return dispatch.empty(shape, x.dtype, dispatch.place_of(x))
     for axis in reversed(range(x.ndim)):
         x = _fold(fn, _padded(x, axis, axes[axis].padding, start), axis, axes[axis])
-    return access.copy(x)
+    return engine.copy(x)
 
 
 def _spread(x: Array, factors: Shape) -> Array:
@@ -109,7 +109,7 @@ def _spread(x: Array, factors: Shape) -> Array:
         return x
     lengths = [max((n - 1) * factor + 1, 0) for n, factor in zip(x.shape[2:], factors, strict=True)]
     spread = dispatch.fill((*x.shape[:2], *lengths), 0, x.dtype, dispatch.place_of(x))
-    writing.assign(views.select(spread, (..., *[slice(None, None, factor) for factor in factors])), x)
+    writing.assign(engine.basic_view(spread, (..., *[slice(None, None, factor) for factor in factors])), x)
     return spread
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, dispatch, placement
-from arrayx._core.array import Array
+from arrayx._core import dispatch, placement
+from arrayx._core.engine import Array
 from arrayx._ir import dtypes as types
+from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, DType
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import CUSTOM, OPS, Custom, Op, OperandType
-from arrayx._ir.shapes import as_int, broadcast
-from arrayx._runtime.processes import xla_usable
+from arrayx._ir.shapes import as_int
 
 
 def define_elementwise(
@@ -54,13 +54,12 @@ def define_elementwise(
             raise TypeError(f"{name}: expected {nin} operand(s), got {len(values)}")
         operands = [placement.operand(x, name) for x in values]
         dtype = _common_type(name, accepted, map(dispatch.type_of, operands))
-        size = int(np.prod(broadcast(name, *(getattr(x, "shape", ()) for x in operands))))
         device, _ = placement.where_to_run(name, operands)
         # A rule that first failed inside a fused region would take all of that region's results with it.
         if str(device).startswith("cuda"):
             check_cuda(op, nin, dtype)
-        elif not access.runs_in_numpy(device, size):
-            (_check_lax if xla_usable() else _check_numpy)(op, nin, dtype)
+        else:
+            (_check_numpy if device is CPU else _check_lax)(op, nin, dtype)
         return dispatch.elementwise(op, *operands)
 
     function.__name__ = function.__qualname__ = name

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from numpy.linalg import LinAlgError
 
 from arrayx._config.counters import count
-from arrayx._core import access, dispatch, placement, views
-from arrayx._core.array import Array
+from arrayx._core import dispatch, engine, placement, views
+from arrayx._core.engine import Array
 from arrayx._extras import programs
 from arrayx._ir import dtypes
 from arrayx._ir.shapes import broadcast
@@ -30,7 +30,7 @@ def _call(name: str, *arrays: Array, **flags: bool) -> list[Array]:
     with programs.dense(arrays) as buffers, backend.current():
         count("launches")
         results = getattr(import_module("arrayx._runtime.cuda.factors"), name)(*buffers, **flags)
-    return [access.from_buffer(result, device, committed) for result in results]
+    return [engine.from_buffer(result, device, committed) for result in results]
 
 
 def lu(x: Array, /) -> LUResult:
@@ -41,13 +41,13 @@ def lu(x: Array, /) -> LUResult:
     x = placement.as_array(x, "lu")
     if x.ndim < 2:
         raise LinAlgError(f"lu: expected a matrix or a stack of them, got shape {x.shape}")
-    x, place = dispatch.cast(x, dtypes.inexact(x.dtype)), dispatch.place_of(x)
+    x, place = engine.cast(x, dtypes.inexact(x.dtype)), dispatch.place_of(x)
     if x.size:
         factors, *indices = balancing.call("lu", x, run=_call)
-        return LUResult(factors, *[dispatch.cast(index, dtypes.int64) for index in indices])
+        return LUResult(factors, *[engine.cast(index, dtypes.int64) for index in indices])
     pivots = dispatch.empty((*x.shape[:-2], min(x.shape[-2:])), dtypes.int64, place)
     return LUResult(
-        access.copy(x), pivots, access.copy(views.broadcast(dispatch.iota(x.shape[-2:-1], place), x.shape[:-1]))
+        engine.copy(x), pivots, engine.copy(views.broadcast(dispatch.iota(x.shape[-2:-1], place), x.shape[:-1]))
     )
 
 
@@ -69,6 +69,6 @@ def solve_triangular(a: Array, b: Array, /, *, lower: bool = False, unit_diagona
     diagonal = views.restride(a, lambda v: View(v.shape[:-1], (*v.strides[:-2], sum(v.strides[-2:])), v.offset))
     if not unit_diagonal and not statistical.all(diagonal):
         raise LinAlgError("solve_triangular: expected an invertible matrix, got a zero on its diagonal")
-    a, b = (dispatch.cast(x, dtype) for x in (a, b))
+    a, b = (engine.cast(x, dtype) for x in (a, b))
     a, b = (x if x.shape[:-2] == batch else views.broadcast(x, batch + x.shape[-2:]) for x in (a, b))
     return balancing.call("solve_triangular", a, b, run=_call, lower=bool(lower), unit_diagonal=bool(unit_diagonal))[0]

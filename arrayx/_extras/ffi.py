@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._core import placement
-from arrayx._core.array import Array
+from arrayx._core.engine import Array
 from arrayx._extras import programs
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import SUPPORTED, DType, as_dtype

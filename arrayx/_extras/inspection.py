@@ -1,43 +1,44 @@
 """Seeing what the engine does, and what an array holds."""
 
 import sys
+from textwrap import indent
 
 import numpy as np
 
-from arrayx._core import access, views
-from arrayx._core.array import Array
-from arrayx._core.evaluate import describe, evaluate
+from arrayx._core import access, engine, views
+from arrayx._core.engine import Array
 from arrayx._ir.device import is_gpu
-from arrayx._ir.node import Node
 from arrayx._runtime.discovery import backend_of
-from arrayx._runtime.host.backend import FUSE_FROM
+from arrayx._schedule import plans
 from arrayx._standard import manipulation
 
 
-def _stored(caller: str, arrays: tuple[Array, ...]) -> list[Array]:
+def _check(caller: str, arrays: tuple[Array, ...]) -> None:
     for x in arrays:
-        if type(x) is not Array:
+        if not isinstance(x, Array):
             raise TypeError(f"{caller}: expected arrayx arrays as separate arguments, got a {type(x).__name__}")
-    return [x for x in arrays if x._host is None]
 
 
 def block_until_ready(*arrays: Array) -> tuple[Array, ...]:
     """Compute the arrays together, wait for their devices, and return them."""
-    finish([x._storage._node for x in _stored("block_until_ready", arrays)])
-    return arrays
-
-
-def finish(nodes: list[Node]) -> None:
-    evaluate(nodes)
-    for node in nodes:
-        backend_of(node.form.device).wait(node.data)
+    _check("block_until_ready", arrays)
+    engine.compute_together(arrays)
+    return tuple([x.block_until_ready() for x in arrays])
 
 
 def explain(x: Array, /) -> str:
     """Describe the work pending for `x`: where each part would run, why, and its code. Nothing is run."""
-    if not _stored("explain", (x,)):
-        return f"nothing pending: NumPy computes cpu arrays of fewer than {FUSE_FROM} elements at the call"
-    return describe([x._storage._node]) or f"nothing pending: the array is computed, on {x.device}"
+    _check("explain", (x,))
+    if (work := engine.pending_work([x])) is None:
+        return f"nothing pending: the array is computed, on {x.device}"
+    steps, flags, values, offsets = work
+    plan = plans.plan(steps, flags, backend_of(x.device))
+    ops = [step.op for step in steps if step.op not in ("buffer", "scalar")]
+    results = ", ".join(f"{steps[slot].dtype}{list(steps[slot].shape)}" for slot in plan.region.outputs)
+    lines = [f"region on {x.device}: {len(ops)} pending op(s), storing {results}", f"  ops: {' '.join(ops)}"]
+    for number, (who, source) in enumerate(plan.describe(values, offsets), 1):
+        lines += [f"  launch {number}: {who}", indent(source.rstrip(), "    ")]
+    return "\n".join(lines)
 
 
 def threshold(x: Array) -> int:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, dispatch, placement
-from arrayx._core.array import Array
-from arrayx._core.pending import lock
+from arrayx._core import access, dispatch, engine, placement
+from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, Device, Mesh
 from arrayx._ir.shapes import c_strides
 from arrayx._ir.view import View
@@ -17,21 +16,20 @@ from arrayx._runtime.discovery import backend_of
 
 
 def _is_dense(x: Array, backend: Backend) -> bool:
-    view = None if x._host is not None else access.view_of(x)
-    return view is None or (isinstance(backend, MutableBackend) and view.is_contiguous())
+    return not engine.is_view(x) or (isinstance(backend, MutableBackend) and engine.view_of(x).is_contiguous())
 
 
 def _native(backend: Any, buffer: Buffer, view: View | None) -> Buffer:
     # An axis of length 1 may have any stride, which DLPack's consumers could take for another layout.
-    return buffer if view is None else backend.window(buffer, view._replace(strides=c_strides(view.shape)))
+    return buffer if view is None else backend.native(buffer, view._replace(strides=c_strides(view.shape)))
 
 
 @contextmanager
 def dense(arrays: Sequence[Array]) -> Iterator[list[Buffer]]:
-    """The values as native arrays, to be read inside the block. All but small `cpu` views are in C order."""
+    """The values as native arrays, to be read inside the block. They are in C order."""
     backend = backend_of(arrays[0].device)
-    held = [x if _is_dense(x, backend) else access.copy(x) for x in arrays]
-    with lock:
+    held = [x if _is_dense(x, backend) else engine.copy(x) for x in arrays]
+    with engine.lock:
         yield [_native(backend, *operand) for operand in access.operands_of(held)]
 
 
@@ -68,7 +66,7 @@ def run(
     home, xla = backend_of(device), xla_backend(caller, device)
     with dense(arrays) as buffers:
         results, rebuild = programs.run(caller, function, buffers, extras, exact, home, xla)
-    return rebuild([access.from_buffer(result, device, committed) for result in results])
+    return rebuild([engine.from_buffer(result, device, committed) for result in results])
 
 
 def call(fn: Callable[..., Any], /, *arrays: Array) -> Any:

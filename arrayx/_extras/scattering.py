@@ -3,8 +3,8 @@
 import numpy as np
 
 from arrayx._config.counters import count
-from arrayx._core import access, dispatch, views, writing
-from arrayx._core.array import Array
+from arrayx._core import access, dispatch, engine, views, writing
+from arrayx._core.engine import Array
 from arrayx._extras import combining
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, promote
@@ -25,7 +25,7 @@ def scatter_add(x: Array, indices: Array, values: Array | complex, /, *, axis: i
     x, indices = indexing.integer_indices("scatter_add", x, indices)
     axis = as_axis(axis, x.ndim, "scatter_add")
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    result, shape = access.copy(x), (*before, *indices.shape, *after)
+    result, shape = engine.copy(x), (*before, *indices.shape, *after)
     values = writing.beside("scatter_add", x, values)
     if not np.can_cast(dtype := promote(x.dtype, dispatch.type_of(values)), x.dtype, "same_kind"):
         raise TypeError(f"scatter_add: expected values that fit {x.dtype}, got {dtype}; cast one of them first")
@@ -38,7 +38,7 @@ def scatter_add(x: Array, indices: Array, values: Array | complex, /, *, axis: i
         count("launches")
         totals, key = np.array(access.to_numpy(x), order="C"), (*[slice(None)] * axis, access.to_numpy(places))
         QUIET.copy().run(np.add.at, totals, key, access.to_numpy(values))  # type: ignore[arg-type]
-        return access.from_buffer(totals, CPU, x._committed)
+        return engine.from_buffer(totals, CPU, x.committed)
     # Atomic additions would land in any order. Sort by place instead, and sum each run with a scan.
     order, lanes = sorting.argsort(places), (-1, *[1] * len(after))
     places, values = indexing.gather(places, order), indexing.gather(values, order, axis)

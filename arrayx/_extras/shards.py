@@ -4,11 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from arrayx._config.counters import count_transfer
-from arrayx._core import access, placement
-from arrayx._core.array import Array
-from arrayx._core.evaluate import evaluate
+from arrayx._core import engine, placement
+from arrayx._core.engine import Array
 from arrayx._core.layouts import Index, bounded, stored
-from arrayx._core.storage import prefetched
 from arrayx._ir.device import CPU, Device, Mesh, is_gpu
 from arrayx._runtime.discovery import backend_of
 
@@ -28,16 +26,16 @@ class Shard:
 
 def shards_of(x: Array) -> list[Shard]:
     if not isinstance(x.device, Mesh):
-        return [Shard(x.device, tuple(slice(0, n) for n in x.shape), 0, access.copy(x))]
+        return [Shard(x.device, tuple(slice(0, n) for n in x.shape), 0, engine.copy(x))]
     backend: Any = backend_of(x.device)
     whole, buffer = stored(x)
-    whole._storage._node.spared = True  # the shards share its memory
+    engine.keep_buffer(whole)  # the shards share its memory
     found = {}
     for shard in buffer.global_shards:
         device, data = backend.named[shard.device], None
         if shard.data is not None:
-            data = access.from_buffer(shard.data, device, True)
-            data._storage._node.spared = True
+            data = engine.from_buffer(shard.data, device, True)
+            engine.keep_buffer(data)
         found[device] = Shard(device, bounded(shard.index, x.shape), shard.replica_id, data)
     return [found[device] for device in x.device.devices]
 
@@ -47,13 +45,12 @@ def is_fully_replicated(x: Array) -> bool:
 
 
 def copy_to_host_async(x: Array) -> None:
-    if x._host is not None:
-        return
-    evaluate([node := x._storage._node])
-    if x.device is not CPU and not x._storage._loans and node not in prefetched:
-        if is_gpu(x.device):
-            count_transfer(False, x.device, CPU)
-        prefetched[node] = backend_of(x.device).start_download(node.data)
+    with engine.lock:
+        engine.compute_together([x])
+        if x.device is not CPU and not engine.is_lent(x) and engine.prefetch_of(x) is None:
+            if is_gpu(x.device):
+                count_transfer(False, x.device, CPU)
+            engine.set_prefetch(x, backend_of(x.device).start_download(engine.operand_of(x)[0]))
 
 
 def visualize(x: Array, /) -> None:

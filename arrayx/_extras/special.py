@@ -7,9 +7,10 @@ from typing import Any, Literal, overload
 
 from arrayx._config.counters import count
 from arrayx._core import access, dispatch, placement, rules
-from arrayx._core.array import Array, Axes
 from arrayx._core.dispatch import elementwise
+from arrayx._core.engine import Array
 from arrayx._ir import dtypes
+from arrayx._ir.shapes import Axes
 from arrayx._standard import manipulation, statistical
 from arrayx._standard.data_types import floating
 

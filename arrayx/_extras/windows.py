@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from arrayx._core import access, dispatch, placement, views
-from arrayx._core.array import Array, Axes
-from arrayx._ir.shapes import as_axis, as_ints, as_shape
+from arrayx._core import dispatch, engine, placement, views
+from arrayx._core.engine import Array
+from arrayx._ir.shapes import Axes, as_axis, as_ints, as_shape
 from arrayx._ir.view import View
 from arrayx._standard import creation, elementwise, indexing, manipulation
 
@@ -55,7 +55,7 @@ def pad(
             x = indexing.gather(x, _sources(position, length, mode), axis)
         else:
             raise ValueError(f"pad: expected elements to repeat along axis {axis}, got shape {x.shape}")
-    return access.copy(x)
+    return engine.copy(x)
 
 
 def sliding_window_view(x: Array, window_shape: int | tuple[int, ...], axis: Axes = None) -> Array:

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, dispatch
-from arrayx._core.array import Array
-from arrayx._core.storage import Loan, pin
+from arrayx._core import access, dispatch, engine
+from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, Device, Mesh, is_gpu
 from arrayx._runtime.discovery import backend_of
 from arrayx._runtime.host import memory
@@ -18,19 +17,9 @@ def dlpack_device(device: Device) -> tuple[int, int]:
     return (2, (device.devices[0] if isinstance(device, Mesh) else device)._index) if is_gpu(device) else _DLPACK_HOST
 
 
-def _window(x: Array) -> Any:
+def _native(x: Array) -> Any:
     backend: Any = backend_of(x.device)
-    return access.part_of(backend.window(x._storage._node.data, access.view_of(x)), x._window)
-
-
-def lent_numpy(x: Array) -> np.ndarray:
-    """A NumPy array on the memory of a `cpu` array, which stays shared while it or any view of it lives."""
-    values = access.to_numpy(x)
-    if x._host is not None or x.size == 0:
-        return values.view()
-    loan = Loan(x._storage)  # which may move the array
-    values = _window(x)
-    return memory.aliased(values, loan, values.flags.writeable and access.is_writable(x))
+    return access.seen_part(backend.native(*engine.operand_of(x)), x)
 
 
 def _host_copy(x: Array, implicit: bool) -> np.ndarray:
@@ -40,7 +29,7 @@ def _host_copy(x: Array, implicit: bool) -> np.ndarray:
 
 def as_numpy(x: Array, dtype: Any, copy: bool | None) -> np.ndarray:
     if x.device is CPU and not copy:
-        return np.asarray(lent_numpy(x), dtype, copy=copy)
+        return np.asarray(engine.lend(x), dtype, copy=copy)
     if copy is False:
         raise ValueError(f"numpy.asarray: copy=False, but an array on {x.device} needs a copy to reach NumPy")
     return np.asarray(_host_copy(x, implicit=True), dtype)
@@ -61,28 +50,28 @@ def as_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bo
         return _immutable_capsule(x, stream, max_version if versioned else None)
     if wanted == _DLPACK_HOST:
         # Only a versioned capsule can say that it is read-only.
-        lend = device is CPU and (copy is False or (copy is None and (versioned or access.is_writable(x))))
-        values = lent_numpy(x) if lend else _host_copy(x, implicit=False)
+        lend = device is CPU and (copy is False or (copy is None and (versioned or engine.is_writable(x))))
+        values = engine.lend(x) if lend else _host_copy(x, implicit=False)
         return values.__dlpack__(stream=None if is_gpu(device) else stream, max_version=max_version)
     backend: Any = backend_of(device)
     if device._kind != "cuda":
-        snapshot = dispatch.call("copy", x)[0] if x.size else access.copy(x)
-        return backend.capsule(snapshot._storage._node.data, stream)
+        snapshot = dispatch.call("copy", x)[0] if x.size else engine.copy(x)
+        return backend.capsule(engine.operand_of(snapshot)[0], stream)
     # CuPy can export neither negative strides nor a read-only flag.
-    backwards = x._window is not None and min(x._window.view.strides, default=0) < 0
+    backwards = min(engine.view_of(x).strides, default=0) < 0
     if backwards and copy is False:
         raise BufferError("__dlpack__: copy=False, but a CUDA view with negative strides is exported as a copy")
-    if copy or backwards or (copy is None and not access.is_writable(x)):
-        x = access.copy(x)
-    loan = Loan(x._storage)
+    if copy or backwards or (copy is None and not engine.is_writable(x)):
+        x = engine.copy(x)
+    loan = engine.Loan(x)
     with backend.current():
-        return backend.lend(_window(x), loan).__dlpack__(stream=stream, max_version=max_version)
+        return backend.lend(_native(x), loan).__dlpack__(stream=stream, max_version=max_version)
 
 
 def _immutable_capsule(x: Array, stream: Any, max_version: Any) -> Any:
     """Lend an XLA buffer, which later writes to `x` leave as it is."""
     [(buffer, view)] = access.operands_of([x])
-    x._storage._node.spared = True
+    engine.keep_buffer(x)
     if not is_gpu(x.device):
         values = access.to_numpy(x)
         if max_version is None:  # a legacy capsule cannot say read-only, so NumPy makes one only of writable memory
@@ -98,8 +87,8 @@ def cuda_interface(x: Array) -> dict[str, Any]:
     """This protocol never says when a consumer has finished, so the storage stays shared for good."""
     if x.device._kind != "cuda":
         raise AttributeError(f"__cuda_array_interface__: expected an array on a cuda device, got one on {x.device}")
-    pin(x._storage)
+    engine.lend_for_good(x)
     backend: Any = backend_of(x.device)
     with backend.current():
-        interface: dict[str, Any] = _window(x).__cuda_array_interface__
-    return interface | {"data": (interface["data"][0], not access.is_writable(x))}
+        interface: dict[str, Any] = _native(x).__cuda_array_interface__
+    return interface | {"data": (interface["data"][0], not engine.is_writable(x))}

@@ -5,8 +5,8 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from arrayx._core import access, conversion, layouts, placement
-from arrayx._core.array import Array
+from arrayx._core import conversion, engine, layouts, placement
+from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, Device, is_gpu
 from arrayx._ir.dtypes import DType, as_dtype
 from arrayx._ir.sharding import DeviceLike, NamedSharding
@@ -35,7 +35,7 @@ def _source_device(obj: Any) -> Device:
 def _starts_with_array(obj: Any) -> bool:
     while isinstance(obj, list | tuple) and obj:
         obj = obj[0]
-    return type(obj) is Array
+    return isinstance(obj, Array)
 
 
 def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
@@ -43,7 +43,7 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None,
 
     Memory that another library owns is copied, unless `copy=False` asks to share it.
     """
-    dtype = None if dtype is None else as_dtype(dtype, "asarray")
+    obj, dtype = placement.plain(obj), None if dtype is None else as_dtype(dtype, "asarray")
     if type(obj) is Array:
         return conversion.convert(obj, dtype, device, copy)
     if isinstance(device, NamedSharding):
@@ -89,7 +89,7 @@ def _shared_host(caller: str, obj: Any, dtype: DType | None, device: Device, com
     usable = placement.host_values(values, caller)
     if not placement.is_addressable(values):
         raise _refusal(caller, "memory that is byte-swapped or unaligned needs a copy")
-    return access.from_shared(usable, CPU, committed, values.flags.writeable)
+    return engine.from_shared(usable, CPU, committed)
 
 
 def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
@@ -104,15 +104,15 @@ def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | No
         shareable = target is CPU and values.flags.writeable and placement.is_addressable(values)
         if copy is False or (copy is None and shareable):
             return _shared_host(caller, values, dtype, CPU, committed)
-        return access.alias(_imported(values, dtype, target, True), committed)
+        return engine.alias(_imported(values, dtype, target, True), committed)
     backend: Any = backend_of(source)
     if source._kind == "cuda":
         native = backend.import_array(obj)
         as_dtype(native.dtype, caller)
-        x = access.from_shared(native, source, False)
+        x = engine.from_shared(native, source, False)
     else:
         as_dtype(obj.dtype, caller)
-        x, copy = access.from_buffer(backend.receive(obj), source, False), None
+        x, copy = engine.from_buffer(backend.receive(obj), source, False), None
     return asarray(x, dtype=dtype, device=device, copy=copy)
 
 
@@ -127,10 +127,10 @@ def _host_capsule(caller: str, obj: Any) -> np.ndarray:
 
 def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
     """An array on the memory of any DLPack producer. It is shared where the device allows."""
-    if type(x) is not Array:
+    if type(x := placement.plain(x)) is not Array:
         x.__dlpack__  # noqa: B018  (the standard asks for an AttributeError)
         return layouts.laid_out("from_dlpack", _foreign("from_dlpack", x, None, device, copy), device)
     if copy is False and device is not None and as_device(device) is not x.device:
         raise _refusal("from_dlpack", f"an array on {x.device} needs a copy to reach {device}")
     result = asarray(x, device=device, copy=copy)
-    return access.alias(result, result._committed)
+    return engine.alias(result, result.committed)

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from arrayx._core import dispatch, views
-from arrayx._core.array import Array, Axes
+from arrayx._core import engine, views
+from arrayx._core.engine import Array
 from arrayx._ir.dtypes import inexact, real_of
-from arrayx._ir.shapes import reduced_shape
+from arrayx._ir.shapes import Axes, reduced_shape
 from arrayx._standard import elementwise, indexing, searching, sorting, statistical
 from arrayx._standard.searching import where
 
@@ -22,13 +22,13 @@ def _present(x: Array, axis: Axes, keepdims: bool) -> Array:
 
 def nanmean(a: Array, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
     total = statistical.sum(replaced(a, 0), axis=axis, dtype=dtype or inexact(a.dtype), keepdims=keepdims)
-    return total / dispatch.cast(_present(a, axis, keepdims), real_of(total.dtype))
+    return total / engine.cast(_present(a, axis, keepdims), real_of(total.dtype))
 
 
 def nanvar(a: Array, axis: Axes = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
     deviations = where(elementwise.isnan(a), 0, a - nanmean(a, axis, dtype, keepdims=True))
     total = statistical.sum(statistical.squared_magnitude(deviations), axis=axis, dtype=dtype, keepdims=keepdims)
-    freedom = dispatch.cast(_present(a, axis, keepdims), total.dtype) - ddof
+    freedom = engine.cast(_present(a, axis, keepdims), total.dtype) - ddof
     return where(freedom > 0, total / freedom, math.nan)
 
 
@@ -56,8 +56,8 @@ def nanmedian(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     kept, shape = reduced_shape(a.shape, axes, False), reduced_shape(a.shape, axes, keepdims)
     if not a.size:
         return statistical.mean(a, axis=axes, keepdims=keepdims)
-    rows = views.permute(a, [k for k in range(a.ndim) if k not in axes] + list(axes)).reshape(*kept, -1)
-    ordered, count = dispatch.cast(sorting.sort(rows, stable=False), inexact(a.dtype)), _present(rows, -1, True)
+    rows = engine.permute(a, [k for k in range(a.ndim) if k not in axes] + list(axes)).reshape(*kept, -1)
+    ordered, count = engine.cast(sorting.sort(rows, stable=False), inexact(a.dtype)), _present(rows, -1, True)
     low, high = (indexing.take_along_axis(ordered, middle // 2) for middle in (count - 1, count))
     return views.reshape(where(low == high, low, (low + high) / 2), shape)
 

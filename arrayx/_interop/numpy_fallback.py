@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from arrayx._config.counters import count
-from arrayx._core import access, placement, views, writing
-from arrayx._core.array import Array
+from arrayx._core import engine, placement, views, writing
+from arrayx._core.engine import Array
 from arrayx._interop import exporting
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import SUPPORTED
 
 
-def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _mapped(function, item) for key, item in value.items()}
+        return {key: mapped(function, item) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)([_mapped(function, item) for item in value])
+        return type(value)([mapped(function, item) for item in value])
     if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make([_mapped(function, item) for item in value])
+        return value._make([mapped(function, item) for item in value])
     return function(value)
 
 
@@ -32,11 +32,11 @@ def run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             return x
         if id(x) not in seen:
             seen[id(x)] = x, exporting.as_numpy(x, None, None)
-            if not access.is_writable(x):
+            if not engine.is_writable(x):
                 seen[id(x)][1].flags.writeable = False
         return seen[id(x)][1]
 
-    host_args, host_kwargs = _mapped(to_host, (args, kwargs))
+    host_args, host_kwargs = mapped(to_host, (args, kwargs))
     if not seen:  # they hide in some container of another type, and NumPy would only call us again
         return NotImplemented
     device, committed = placement.where_to_run(function.__name__, [x for x, _ in seen.values()])
@@ -57,9 +57,9 @@ def run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if sources and value is sources[0][1]:
             return sources[0][0]
         if sources and device is CPU and placement.is_addressable(value):
-            return access.from_shared(value, CPU, committed, value.flags.writeable)
+            return engine.from_shared(value, CPU, committed)
         copy = placement.upload(value, device, committed)
         # NumPy meant a view. A write to this copy would be lost, so it refuses one.
         return views.broadcast(copy, copy.shape) if sources else copy
 
-    return _mapped(to_device, result)
+    return mapped(to_device, result)

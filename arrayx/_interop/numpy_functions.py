@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._core import placement
-from arrayx._core.array import Array
+from arrayx._core.engine import Array
 from arrayx._extras import windows
 from arrayx._interop import nan_statistics, numpy_fallback, numpy_ufuncs
 from arrayx._interop.nan_statistics import replaced

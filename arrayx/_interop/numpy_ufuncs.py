@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, placement, rules, writing
 from arrayx._core import dispatch as primitives
-from arrayx._core.array import Array
+from arrayx._core import engine, placement, rules, writing
+from arrayx._core.engine import Array
 from arrayx._extras import bits
 from arrayx._interop import numpy_fallback
 from arrayx._ir import dtypes
@@ -35,33 +35,33 @@ def _ignoring_nan(op: str, x: Array, y: Array) -> Array:
 
 def _gcd(x: Array, y: Array) -> Array:
     dtype, unsigned = x.dtype, np.dtype(f"u{x.itemsize}")
-    x, y = (primitives.cast(abs(v), unsigned) for v in (x, y))
+    x, y = (engine.cast(abs(v), unsigned) for v in (x, y))
     while True:
         for _ in range(6):  # a read ends each round, so take several steps at once
             x, y = where(y == 0, x, y), x % y
         if not statistical.any(y):
-            return primitives.cast(x, dtype)
+            return engine.cast(x, dtype)
 
 
 def _scaled(x: Array, exponent: Array) -> Array:
     """`x * 2**exponent` in float64. Only the last of the three steps can round."""
     wide, exponent = (
-        primitives.cast(x, dtypes.float64),
-        elementwise.clip(primitives.cast(exponent, dtypes.int64), -2900, 2900),
+        engine.cast(x, dtypes.float64),
+        elementwise.clip(engine.cast(exponent, dtypes.int64), -2900, 2900),
     )
     last = elementwise.clip(exponent, -1022, 1022)
     middle = elementwise.clip(exponent - last, -1022, 1022)
     for step in (exponent - last - middle, middle, last):
         wide = wide * bits.bitcast((step + 1023) << 52, dtypes.float64)
-    return primitives.cast(wide, x.dtype)
+    return engine.cast(wide, x.dtype)
 
 
 def _frexp(x: Array) -> tuple[Array, Array]:
-    wide = primitives.cast(x, dtypes.float64)
+    wide = engine.cast(x, dtypes.float64)
     tiny = abs(wide) < 2.0**-1000
     field = (bits.bitcast(where(tiny, wide * 2.0**100, wide), dtypes.int64) >> 52) & 0x7FF
     exponent = where(elementwise.isfinite(x) & (x != 0), where(tiny, field - 1122, field - 1022), 0)
-    return _scaled(x, -exponent), primitives.cast(exponent, dtypes.int32)
+    return _scaled(x, -exponent), engine.cast(exponent, dtypes.int32)
 
 
 def _modf(x: Array) -> tuple[Array, Array]:
@@ -91,7 +91,7 @@ _UFUNCS: dict[Any, Callable[..., Any]] = {
     np.logaddexp2: _logaddexp2,
     np.matmul: products.matmul,
     np.modf: _modf,
-    np.positive: access.copy,
+    np.positive: engine.copy,
     np.rad2deg: lambda x: x * (180 / math.pi),
     np.radians: lambda x: x * (math.pi / 180),
     np.reciprocal: _reciprocal,
@@ -131,7 +131,7 @@ def _reduce(ufunc: np.ufunc, x: Array, axis: Any = 0, dtype: Any = None, keepdim
     neutral = initial if ufunc.identity is None else ufunc.identity
     if (neutral is None and mask is not True) or (ufunc.identity is None and initial is not None and not x.size):
         return NotImplemented
-    x = x if dtype is None else primitives.cast(x, dtypes.as_dtype(dtype, name))
+    x = x if dtype is None else engine.cast(x, dtypes.as_dtype(dtype, name))
     if mask is not True:
         x = where(mask, x, primitives.fill((), neutral, x.dtype, primitives.place_of(x)))
     options = {"dtype": dtype} if name in ("sum", "prod") else {}
@@ -146,7 +146,7 @@ def _accumulate(ufunc: np.ufunc, x: Array, axis: int = 0, dtype: Any = None) -> 
     x = manipulation.moveaxis(_UFUNCS[ufunc](*[x if dtype is None else x.astype(dtype)] * 2), axis, 0)
     for power in range(max(len(x) - 1, 0).bit_length()):
         x[1 << power :] = _UFUNCS[ufunc](x[: -(1 << power)], x[1 << power :])
-    return access.copy(manipulation.moveaxis(x, 0, axis))
+    return engine.copy(manipulation.moveaxis(x, 0, axis))
 
 
 def deliver(caller: str, result: Array, out: Any, mask: Any = True, casting: Any = "same_kind") -> Any:
@@ -159,7 +159,13 @@ def deliver(caller: str, result: Array, out: Any, mask: Any = True, casting: Any
         np.copyto(out, np.asarray(result), casting, np.asarray(mask))
         return out
     result = writing.fitted(caller, out, result, out.shape)
-    writing.assign(out, result if mask is True else where(writing.beside(caller, out, mask), result, out), caller)
+    if mask is True:
+        writing.assign(out, result, caller)
+        return out
+    mask = engine.cast(placement.brought(writing.beside(caller, out, mask), out.device, out.committed), dtypes.bool_)
+    if not writing.assign_where(out, mask, result):
+        mask = manipulation.broadcast_to(mask, out.shape)
+        out[mask] = manipulation.broadcast_to(result, out.shape)[mask]
     return out
 
 

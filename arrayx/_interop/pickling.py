@@ -4,15 +4,15 @@ import warnings
 from typing import Any
 
 from arrayx._config.formats import FORMAT, check_format
-from arrayx._core import access, layouts, placement
-from arrayx._core.array import Array
+from arrayx._core import access, engine, layouts, placement
+from arrayx._core.engine import Array
 from arrayx._ir.sharding import NamedSharding
 from arrayx._runtime.resolution import as_device, default
 
 
 def state_of(x: Array) -> dict[str, Any]:
     values = access.to_numpy(x).copy()  # pickle's out-of-band buffers may outlive the call
-    return {"format": FORMAT, "values": values, "sharding": x.sharding, "committed": x._committed}
+    return {"format": FORMAT, "values": values, "sharding": x.sharding, "committed": x.committed}
 
 
 def restore(x: Array, state: dict[str, Any]) -> None:
@@ -25,6 +25,4 @@ def restore(x: Array, state: dict[str, Any]) -> None:
     loaded = placement.upload(placement.host_values(state["values"], "unpickling"), device, committed)
     if isinstance(state["sharding"], NamedSharding) and device is state["sharding"].mesh:
         loaded = layouts.laid_out("unpickling", loaded, state["sharding"])
-    x._host, x._form, x._committed = loaded._host, loaded._form, committed
-    if loaded._host is None:
-        x._base, x._window = loaded._storage, None
+    engine.become(x, engine.alias(loaded, committed), type(x) is not Array)

@@ -1,4 +1,4 @@
-"""What the engine hands to a backend: regions, and the kernels that they are split into."""
+"""What the core hands to a generator: regions, and the loop nests that they are split into."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +11,17 @@ from arrayx._ir.shapes import Shape
 class Step(NamedTuple):
     """A node without its data. `args` are earlier steps, by position ("slot").
 
-    Besides the ops of `Node` there are "scalar" and "offset", whose values arrive at run time, and
-    "store", which writes its first argument through the strides `param` into a buffer that exists.
+    `op` is one of:
+
+    - "buffer" or "scalar", whose values arrive at run time;
+    - an elementwise op or "cast", whose arguments broadcast to `shape`;
+    - a reduction, whose `param` is its axes. It keeps them if `shape` has its argument's rank;
+    - "iota", the position of each element in C order;
+    - "view", with the strides as `param`. Its offset arrives at run time;
+    - "store", which writes its first argument into such a view of its second, a buffer;
+    - "update", which is XLA's store: its first argument with the view that has `param` as its shape and strides
+      replaced by its second;
+    - "layout", its argument split over a mesh as `param` says.
     """
 
     op: str
@@ -28,29 +37,29 @@ class Region:
 
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
-    spare: tuple[int, ...]  # buffers that nothing will read afterwards
+    reusable: tuple[int, ...]  # buffers that nothing will read afterwards
 
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.steps, self.outputs, self.spare))
+        return hash((self.steps, self.outputs, self.reusable))
 
     @cached_property
     def buffers(self) -> list[int]:
         return [slot for slot, step in enumerate(self.steps) if step.op == "buffer"]
 
     @cached_property
-    def windows(self) -> list[Step]:
+    def views(self) -> list[int]:
         """The steps that read or replace a part of their first argument."""
-        return [step for step in self.steps if step.op in ("view", "update")]
+        return [slot for slot, step in enumerate(self.steps) if step.op in ("view", "update")]
 
 
 class Instr(NamedTuple):
-    """One operation of a kernel on single elements. It holds no size, so it can key a compile cache.
+    """One operation of a nest on single elements. It holds no size, so it can key a compile cache.
 
-    For "load", "iota" and "scalar", `param` indexes the kernel's list of those.
+    For "load", "iota" and "scalar", `param` indexes the nest's list of those.
     """
 
     op: str
@@ -59,23 +68,23 @@ class Instr(NamedTuple):
     param: Any = None
 
 
-class Access(NamedTuple):
-    """How a kernel walks the buffer in `slot`. `offset` is the slot of the starting position, if any."""
+class Walk(NamedTuple):
+    """How a nest goes over the buffer in `slot`: in C order, or as the step in the slot `view` does."""
 
     slot: int
     dtype: DType
-    strides: Shape
-    offset: int | None = None
+    axes: tuple[int, ...]  # for each of that step's axes, the nest's, or -1 if its length is 1
+    view: int | None = None
 
 
-class Kernel(NamedTuple):
-    """One pass over an index space. Every reduction in it runs over the axes marked in `reduced`."""
+class Nest(NamedTuple):
+    """One pass over an index space. It holds no length, stride or offset: those are the steps' at run time."""
 
-    shape: Shape
-    reduced: tuple[bool, ...]
-    loads: tuple[Access, ...]
-    iotas: tuple[Shape, ...]  # strides; an iota's value is the position that they reach
+    shape: int  # the slot of a step that has it
+    reduced: tuple[int, ...]  # the axes of every reduction in it
+    loads: tuple[Walk, ...]
+    iotas: tuple[Walk, ...]  # an iota's value is the position that its walk reaches
     scalars: tuple[int, ...]  # slots
     body: tuple[Instr, ...]
-    stores: tuple[Access, ...]
+    stores: tuple[Walk, ...]
     results: tuple[int, ...]  # the instruction that feeds each store

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from numpy.exceptions import AxisError
 
 Shape: TypeAlias = tuple[int, ...]
+Axes: TypeAlias = int | tuple[int, ...] | None
 
 MAX_DIMENSIONS = 64
 

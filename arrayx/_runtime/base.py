@@ -1,4 +1,4 @@
-"""What the engine asks of a backend."""
+"""What the core asks of a backend."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,9 +12,6 @@ from arrayx._ir.view import View
 
 Buffer = Any  # a C-ordered NumPy, CuPy or JAX array
 Operand = tuple[Buffer, View | None]  # None: the whole buffer
-
-# Runs one kernel on what its region's slots hold: buffers, scalars and offsets.
-Launcher = Callable[[list[Any]], None]
 
 
 class Backend:
@@ -55,25 +52,21 @@ class Backend:
 
 
 class MutableBackend(Backend):
-    """A backend with writable, strided memory. The engine splits its regions into kernels."""
+    """A backend with writable, strided memory. Its regions are split into loop nests."""
 
-    # Whether a kernel can go on computing with any finished reduction, not just with short rows.
+    # Whether a nest can go on computing with its reductions' results.
     finishes_reductions: bool
 
-    def window(self, buffer: Buffer, view: View | None) -> Any:
+    def native(self, buffer: Buffer, view: View | None) -> Any:
         """A native array that aliases `view` of `buffer`."""
         raise NotImplementedError
 
     def adopt(self, array: Any) -> tuple[Buffer, View]:
-        """The inverse of `window`: a native array's memory as a flat buffer, and its view of that."""
+        """The inverse of `native`: a native array's memory as a flat buffer, and its view of that."""
         raise NotImplementedError
 
-    def duplicate(self, buffer: Buffer) -> Buffer:
-        """A copy, made without a kernel."""
-        raise NotImplementedError
-
-    def scatter(self, target: Operand, indices: Sequence[Operand], values: Operand) -> None:
-        """`target[indices] = values`, in place."""
+    def scatter(self, target: Any, indices: Sequence[Operand], values: Operand) -> None:
+        """`target[indices] = values`, in place in a native array."""
         raise NotImplementedError
 
 

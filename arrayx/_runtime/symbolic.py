@@ -66,7 +66,7 @@ class SymbolicBackend(RegionBackend):
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
         raise _not_elementwise(f"a call of {name}")
 
-    def run(self, region: Region, values: Sequence[Any]) -> Sequence[Buffer]:
+    def run(self, region: Region, values: Sequence[Any], offsets: Sequence[int]) -> Sequence[Buffer]:
         """The region's outputs, as expressions of what its slots hold."""
         symbols = list(values)
         for slot, (op, dtype, shape, args, param) in enumerate(region.steps):
@@ -75,8 +75,8 @@ class SymbolicBackend(RegionBackend):
             if op in ("scalar", "iota"):
                 symbols[slot] = Symbol("scalar", dtype, param=values[slot] if op == "scalar" else dtype.type(0))
             elif op in ("view", "update"):  # of the only element
-                symbols[slot] = symbols[args[0 if op == "view" else 2]]
-            elif op not in ("buffer", "offset"):
+                symbols[slot] = symbols[args[0 if op == "view" else 1]]
+            elif op != "buffer":
                 symbols[slot] = Symbol(op, dtype, tuple([symbols[arg] for arg in args]), param)
         return [symbols[slot] for slot in region.outputs]
 

@@ -8,7 +8,7 @@ from arrayx._ir.ops import REDUCTIONS, is_exact
 from arrayx._ir.program import Region, Step
 from arrayx._ir.shapes import Shape, reduced_shape
 
-LEAVES = ("buffer", "view", "scalar", "offset")
+LEAVES = ("buffer", "view", "scalar")
 
 _LONGEST_ROW = 1 << 14  # that stays in cache between the passes of one kernel
 _MOST_STEPS = 400  # in a group that takes on more results
@@ -17,9 +17,10 @@ _DEAREST_REPEAT = 12  # in cheap ops; an inexact function or a full-sized load c
 
 @dataclass(eq=False)
 class Group:
-    """Roots that one kernel computes. All other steps are computed afresh in each kernel that needs them."""
+    """Roots that one nest computes. All other steps are computed afresh in each nest that needs them."""
 
     shape: Shape
+    shaped_like: int  # a slot
     axes: tuple[int, ...] = ()
     roots: list[int] = field(default_factory=list)
     per_row: set[int] = field(default_factory=set)  # the roots that do not vary along `axes`
@@ -38,7 +39,7 @@ def without_repeats(region: Region) -> list[Step]:
     seen: dict[Step, int] = {}
     for slot, step in enumerate(region.steps):
         step = step._replace(args=tuple(first[arg] for arg in step.args))
-        first.append(seen.setdefault(step, slot) if step.args else slot)
+        first.append(seen.setdefault(step, slot) if step.args and step.op != "view" else slot)
         # A repeat that is an output needs a buffer of its own, so it becomes a copy.
         steps.append(step if first[slot] == slot else step._replace(op="cast", args=(first[slot],), param=None))
     return steps
@@ -97,13 +98,16 @@ def _gather(steps: list[Step], roots: set[int], finishes_reductions: bool) -> li
         direct = {slot for slot in tree if slot in home and steps[slot].op != "view"}
         viewed = {steps[slot].args[0] for slot in tree if steps[slot].op == "view"}
         earliest = max([0, *(home[slot] for slot in direct), *(home[slot] + 1 for slot in viewed if slot in home)])
+        if step.op == "store":  # nothing may read its target, or fail, after it
+            earliest = max(earliest, len(groups) - 1)
         for index in range(earliest, len(groups)):
             inside = {slot for slot in direct if home[slot] == index}
             if _joins(steps, step, tree, inside, groups[index], finishes_reductions):
                 break
         else:
             index = len(groups)
-            groups.append(Group(steps[step.args[0]].shape if step.op in REDUCTIONS else step.shape))
+            like = step.args[0] if step.op in REDUCTIONS else root
+            groups.append(Group(steps[like].shape, like))
         group, home[root] = groups[index], index
         group.roots.append(root)
         group.touched |= tree
@@ -123,10 +127,14 @@ def _joins(steps: list[Step], step: Step, tree: set[int], inside: set[int], grou
         if steps[step.args[0]].shape != group.shape or group.axes not in ((), step.param):
             return False
     elif step.shape != group.shape:  # it may still finish off the group's reductions
-        return row_shapes == {step.shape} and inside <= group.per_row and (finishes or group.rows_fit())
+        return row_shapes == {step.shape} and inside <= group.per_row and finishes
     if row_shapes:
         kept = reduced_shape(group.shape, group.axes, keepdims=True)
-        return group.rows_fit() and all((1,) * (len(kept) - len(shape)) + shape == kept for shape in row_shapes)
+        return (
+            finishes
+            and group.rows_fit()
+            and all((1,) * (len(kept) - len(shape)) + shape == kept for shape in row_shapes)
+        )
     return any(steps[slot].shape for slot in tree & group.touched)
 
 

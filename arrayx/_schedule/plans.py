@@ -1,127 +1,124 @@
-"""Plans: how a region runs on a backend. They are cached by the region's structure."""
+"""Plans: how a region runs on a backend. The core remembers them by the region's structure."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from collections.abc import Sequence
+from functools import cached_property
+from importlib import import_module
 from typing import Any, NamedTuple
 
-from arrayx._codegen.host import launcher as host
+from arrayx._codegen import blocks
 from arrayx._config.counters import count
-from arrayx._ir.program import Kernel, Region, Step
-from arrayx._runtime.base import Buffer, Launcher, MutableBackend, RegionBackend
-from arrayx._schedule import groups, kernels
+from arrayx._ir.device import CPU
+from arrayx._ir.program import Nest, Region, Step
+from arrayx._runtime.base import Backend, MutableBackend
+from arrayx._schedule import groups, nests
+from arrayx._schedule.outline import outline
 
-
-class _KernelGenerator(NamedTuple):
-    prepare: Callable[[Kernel], Launcher]
-    describe: Callable[[Kernel], tuple[str, str]]  # who would run the kernel and why, and its source
-
-
-class _RegionGenerator(NamedTuple):
-    run: Callable[[Region, list[Any]], Sequence[Buffer]]
-    describe: Callable[[Region, list[Any]], tuple[str, str]]
-
-
-def _kernel_generator(backend: Any, always_fuse: bool) -> _KernelGenerator:
-    if backend.device._kind == "cuda":
-        from arrayx._codegen.cuda import launcher  # it imports CuPy
-
-        return _KernelGenerator(partial(launcher.prepare, backend), launcher.describe)
-    return _KernelGenerator(
-        partial(host.prepare, always_fuse=always_fuse), partial(host.describe, always_fuse=always_fuse)
-    )
-
-
-def _region_generator(backend: Any) -> _RegionGenerator:
-    if backend.device._kind == "traced":
-        return _RegionGenerator(backend.run, lambda region, values: ("traced, as part of a combiner", ""))
-    from arrayx._codegen.xla import running  # it imports JAX
-
-    return _RegionGenerator(partial(running.run, backend), partial(running.describe, backend))
+Description = tuple[str, str]  # who would run one launch and why, and its code
 
 
 class WholePlan:
-    """The backend's compiler takes the region as it is."""
+    """The backend's compiler takes the region as it is. Its buffers never change, so a store gives a new one."""
 
-    def __init__(self, region: Region, backend: RegionBackend) -> None:
-        self.region, self._generator = region, _region_generator(backend)
-        self.reuses_inputs = bool(region.spare)
+    def __init__(self, region: Region, spared: tuple[int, ...], backend: Any) -> None:
+        *steps, last = region.steps
+        if last.op == "store":
+            value, target = last.args
+            last = Step("update", last.dtype, steps[target].shape, (target, value), (last.shape, last.param))
+        self.region, self.spared, self._backend = (
+            Region((*steps, last), region.outputs, region.reusable),
+            spared,
+            backend,
+        )
+        self._xla = None if backend.device._kind == "traced" else import_module("arrayx._codegen.xla.running")
 
-    def run(self, values: list[Any]) -> Sequence[Buffer]:
+    def run(self, values: list[Any], offsets: list[int], results: list[Any]) -> None:
         count("launches")
-        return self._generator.run(self.region, values)
+        if self._xla is None:
+            results += self._backend.run(self.region, values, offsets)
+        else:
+            results += self._xla.run(self._backend, self.region, values, offsets)
 
-    def describe(self, values: list[Any]) -> list[tuple[str, str]]:
-        return [self._generator.describe(self.region, values)]
+    def describe(self, values: list[Any], offsets: list[int]) -> list[Description]:
+        if self._xla is None:
+            return [("traced, as part of a combiner", "")]
+        return [self._xla.describe(self._backend, self.region, values, offsets)]
 
 
-class KernelPlan:
-    """A sequence of kernels, and the buffers between them."""
+class Stage(NamedTuple):
+    nest: Nest
+    fresh: dict[int, int | None]  # the buffers that it fills, each with the one whose memory it takes over, if any
+    finished: set[int]  # those that no later stage reads
 
-    def __init__(self, region: Region, backend: MutableBackend, always_fuse: bool) -> None:
-        self.region, self._backend, self._always_fuse = region, backend, always_fuse
+
+class NestPlan:
+    """A sequence of loop nests, and the buffers between them."""
+
+    def __init__(self, region: Region, spared: tuple[int, ...], backend: MutableBackend) -> None:
+        self.region, self.spared, self._backend = region, spared, backend
         steps = groups.without_repeats(region)
         parts = groups.split(steps, region.outputs, backend.finishes_reductions)
         roots = {root for group in parts for root in group.roots}
-        # Last to first, since a root is stored only if a later kernel loads it.
+        # Last to first, since a root is stored only if a later nest loads it.
         stored = set(region.outputs)
-        self.kernels: list[Kernel] = []
-        self._last_loaded: list[set[int]] = []
+        self.stages: list[Stage] = []
         for group in reversed(parts):
-            kernel = kernels.build(steps, group, roots, stored)
-            self.kernels.insert(0, kernel)
-            self._last_loaded.insert(0, {load.slot for load in kernel.loads} - stored)
-            stored |= self._last_loaded[0]
-        self._reused = _reusable(region, self.kernels[-1])
-        self.reuses_inputs = bool(self._reused)
+            nest = nests.build(steps, group, roots, stored)
+            # Only the last may overwrite an input, so that a failure in any other leaves every input whole.
+            fresh = _fresh(region, nest, () if self.stages else region.reusable)
+            self.stages.insert(0, Stage(nest, fresh, {load.slot for load in nest.loads} - stored))
+            stored |= self.stages[0].finished
 
+
+class HostPlan(NestPlan):
+    """The core runs its launches."""
+
+    @property
+    def launches(self) -> list[tuple[blocks.Blocks, Any, set[int]]]:
+        return [(blocks.generate(nest, fresh), fresh.items(), finished) for nest, fresh, finished in self.stages]
+
+    def describe(self, values: list[Any], offsets: list[int]) -> list[Description]:
+        return [blocks.describe(stage.nest) for stage in self.stages]
+
+
+class CudaPlan(NestPlan):
     @cached_property
-    def _schedule(self) -> list[tuple[Launcher, list[tuple[int, Step, int | None]], set[int]]]:
-        """For each kernel: its launcher, its new buffers with what each may overwrite, and those done with."""
-        steps, reused = self.region.steps, self._reused
-        prepare = _kernel_generator(self._backend, self._always_fuse).prepare
-        return [
-            (
-                prepare(kernel),
-                [(s.slot, steps[s.slot], reused.get(s.slot)) for s in kernel.stores if s.offset is None],
-                finished,
-            )
-            for kernel, finished in zip(self.kernels, self._last_loaded)
-        ]
+    def _launchers(self) -> list[Any]:
+        from arrayx._codegen.cuda.launcher import Launcher  # it imports CuPy
 
-    def run(self, values: list[Any]) -> Sequence[Buffer]:
-        for launch, fresh, finished in self._schedule:
-            for slot, step, spare in fresh:
-                values[slot] = self._backend.empty(step.shape, step.dtype) if spare is None else values[spare]
+        backend: Any = self._backend
+        return [Launcher(backend, stage.nest, self.region.steps) for stage in self.stages]
+
+    def run(self, values: list[Any], offsets: list[int], results: list[Any]) -> None:
+        steps = self.region.steps
+        for launcher, stage in zip(self._launchers, self.stages):
+            for slot, reused in stage.fresh.items():
+                step = steps[slot]
+                values[slot] = self._backend.empty(step.shape, step.dtype) if reused is None else values[reused]
             count("launches")
-            launch(values)
-            for slot in finished:
+            is_last = stage is self.stages[-1]
+            launcher(values, offsets, results, [values[slot] for slot in self.region.outputs] if is_last else [])
+            for slot in stage.finished:
                 values[slot] = None
-        return [values[slot] for slot in self.region.outputs]
 
-    def describe(self, values: list[Any]) -> list[tuple[str, str]]:
-        return list(map(_kernel_generator(self._backend, self._always_fuse).describe, self.kernels))
+    def describe(self, values: list[Any], offsets: list[int]) -> list[Description]:
+        return [launcher.describe() for launcher in self._launchers]
 
 
-def _reusable(region: Region, kernel: Kernel) -> dict[int, int]:
-    """Outputs that can overwrite a spare input, which the kernel reads only where it is about to write.
-
-    Only a plan's last kernel may, so that a failure in any other leaves every input whole.
-    """
-    reused: dict[int, int] = {}
-    for store in kernel.stores:
-        if store.offset is not None or 0 in store.strides:
-            continue
-        for slot in region.spare:
-            reads = [load for load in kernel.loads if load.slot == slot]
-            fits = reads == [store._replace(slot=slot)] and region.steps[slot].shape == region.steps[store.slot].shape
-            if fits and slot not in reused.values():
-                reused[store.slot] = slot
+def _fresh(region: Region, nest: Nest, reusable: Sequence[int]) -> dict[int, int | None]:
+    """A result may overwrite an input that the nest reads only where it is about to write."""
+    fresh: dict[int, int | None] = {store.slot: None for store in nest.stores if store.view is None}
+    for slot in () if nest.reduced else reusable:
+        reads = [load for load in nest.loads if load.slot == slot]
+        for store in nest.stores:
+            same = reads == [store._replace(slot=slot)] and region.steps[slot].shape == region.steps[store.slot].shape
+            if same and store.view is None and fresh[store.slot] is None:
+                fresh[store.slot] = slot
                 break
-    return reused
+    return fresh
 
 
-@lru_cache(maxsize=1024)
-def plan(region: Region, backend: Any, always_fuse: bool) -> WholePlan | KernelPlan:
-    return (
-        WholePlan(region, backend) if isinstance(backend, RegionBackend) else KernelPlan(region, backend, always_fuse)
-    )
+def plan(steps: tuple[Step, ...], flags: Sequence[int], backend: Backend) -> WholePlan | HostPlan | CudaPlan:
+    region, spared = outline(steps, flags)
+    if not isinstance(backend, MutableBackend):
+        return WholePlan(region, spared, backend)
+    return (HostPlan if backend.device is CPU else CudaPlan)(region, spared, backend)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayx._core import dispatch, views
-from arrayx._core.array import Array
+from arrayx._core.engine import Array
 from arrayx._ir.device import is_gpu
 from arrayx._ir.view import View
 from arrayx._standard import creation, elementwise, statistical

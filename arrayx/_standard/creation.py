@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from arrayx._core import access, dispatch, layouts, placement, views
-from arrayx._core.array import Array
+from arrayx._core import dispatch, engine, layouts, placement, views
 from arrayx._core.dispatch import elementwise
+from arrayx._core.engine import Array
+from arrayx._core.native import native
 from arrayx._ir import dtypes
 from arrayx._ir.device import Mesh
 from arrayx._ir.dtypes import DType, as_dtype
@@ -40,7 +41,7 @@ def filled(caller: str, shape: Shape, value: Any, dtype: DType, place: Placement
     if type(value) in placement.PLAIN and type(value) is not Array:
         return dispatch.fill(shape, value, dtype, place)
     value = placement.brought(placement.operand(value, caller), *place)
-    return access.copy(manipulation.broadcast_to(data_types.astype(value, dtype, copy=False), shape))
+    return engine.copy(manipulation.broadcast_to(data_types.astype(value, dtype, copy=False), shape))
 
 
 def _new(caller: str, shape: Any, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
@@ -53,18 +54,20 @@ def _new(caller: str, shape: Any, value: Any, dtype: Any, device: DeviceLike | N
 
 def _like(caller: str, x: Array, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
     x = placement.as_array(x, caller)
-    form, place = x._form, dispatch.place_of(x) if device is None else resolve(caller, (), device)
-    result = filled(caller, form.shape, value, _dtype(dtype, form.dtype, caller), place)
-    if device is None and isinstance(form.device, Mesh) and x._window is None and not access.is_pending(x):
-        return access.alias(layouts.laid_out(caller, result, x.sharding), x._committed)
+    place = dispatch.place_of(x) if device is None else resolve(caller, (), device)
+    result = filled(caller, x.shape, value, _dtype(dtype, x.dtype, caller), place)
+    if device is None and isinstance(x.device, Mesh) and not engine.is_view(x) and not engine.is_pending(x):
+        return engine.alias(layouts.laid_out(caller, result, x.sharding), x.committed)
     return layouts.laid_out(caller, result, device)
 
 
+@native(engine.Creation, 0)
 def empty(shape: int | Shape, *, dtype: Any = None, device: DeviceLike | None = None) -> Array:
     """An array whose values are not specified."""
     return _new("empty", shape, 0.0, dtype, device)
 
 
+@native(engine.Creation, 0, like=True)
 def empty_like(x: Array, /, *, dtype: Any = None, device: DeviceLike | None = None) -> Array:
     """An array like `x` whose values are not specified."""
     return _like("empty_like", x, 0, dtype, device)
@@ -80,21 +83,25 @@ def full_like(x: Array, /, fill_value: complex, *, dtype: Any = None, device: De
     return _like("full_like", x, fill_value, dtype, device)
 
 
+@native(engine.Creation, 1)
 def ones(shape: int | Shape, *, dtype: Any = None, device: DeviceLike | None = None) -> Array:
     """An array of ones."""
     return _new("ones", shape, 1.0, dtype, device)
 
 
+@native(engine.Creation, 1, like=True)
 def ones_like(x: Array, /, *, dtype: Any = None, device: DeviceLike | None = None) -> Array:
     """An array like `x`, of ones."""
     return _like("ones_like", x, 1, dtype, device)
 
 
+@native(engine.Creation, 0)
 def zeros(shape: int | Shape, *, dtype: Any = None, device: DeviceLike | None = None) -> Array:
     """An array of zeros."""
     return _new("zeros", shape, 0.0, dtype, device)
 
 
+@native(engine.Creation, 0, like=True)
 def zeros_like(x: Array, /, *, dtype: Any = None, device: DeviceLike | None = None) -> Array:
     """An array like `x`, of zeros."""
     return _like("zeros_like", x, 0, dtype, device)
@@ -122,7 +129,7 @@ def arange(
     else:
         first, stride = float(first), (first + stride) - float(first) if length > 1 else 0.0  # NumPy's rounding
     x = x if stride == 1 and type(stride) is int else x * stride
-    return layouts.laid_out("arange", dispatch.cast(x + first if first else x, dtype), device)
+    return layouts.laid_out("arange", engine.cast(x + first if first else x, dtype), device)
 
 
 def linspace(
@@ -145,7 +152,7 @@ def linspace(
 
     def line(first: float, last: float) -> Array:
         scale = 2.0 if abs(last - first) > data_types.finfo(working).max else 1.0  # halve ends too far apart
-        span, counts = float(dtypes.scalar(last / scale - first / scale, working)), dispatch.cast(index, working)
+        span, counts = float(dtypes.scalar(last / scale - first / scale, working)), engine.cast(index, working)
         x = (counts * (span / steps) if span / steps else counts / steps * span) + first / scale
         x = elementwise("where", index == 0, first, x if scale == 1 else x * scale)
         return elementwise("where", index == steps, last, x) if endpoint else x
@@ -169,7 +176,7 @@ def eye(
     """A matrix with ones on diagonal `k` and zeros elsewhere."""
     rows, columns = as_shape((n_rows, n_rows if n_cols is None else n_cols), "eye")
     above = _diagonals("eye", rows, columns, k, resolve("eye", (), device))
-    return layouts.laid_out("eye", dispatch.cast(above == 0, _dtype(dtype, dtypes.float64, "eye")), device)
+    return layouts.laid_out("eye", engine.cast(above == 0, _dtype(dtype, dtypes.float64, "eye")), device)
 
 
 def _triangle(caller: str, comparison: str, x: Array, k: int) -> Array:
@@ -199,4 +206,4 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Arra
         axes[:2] = axes[:2][::-1]
     vectors = zip(placement.together("meshgrid", *arrays), axes, strict=True)
     lines = [views.reshape(x, tuple(x.size if a == axis else 1 for a in range(len(axes)))) for x, axis in vectors]
-    return tuple(map(access.copy, manipulation.broadcast_arrays(*lines)))
+    return tuple(map(engine.copy, manipulation.broadcast_arrays(*lines)))

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, conversion, dispatch, placement
-from arrayx._core.array import Array
+from arrayx._core import conversion, dispatch, engine, placement
+from arrayx._core.engine import Array
+from arrayx._core.native import native
 from arrayx._ir import dtypes
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import DType, as_dtype
@@ -17,7 +18,7 @@ from arrayx._runtime.resolution import Placement, default, resolve
 
 
 def _dtype_of(value: Any, caller: str) -> DType:
-    if type(value) is Array:
+    if isinstance(value, Array):
         return value.dtype
     return as_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value, caller)
 
@@ -33,17 +34,18 @@ def floating(caller: str, *values: Any) -> list[Array]:
 def converted(operand: Any, dtype: DType, place: Placement) -> Array:
     """What `placement.operand` returns, as an array to be read during this call only."""
     if hasattr(operand, "shape"):
-        return dispatch.cast(placement.brought(operand, *place), dtype)
+        return engine.cast(placement.brought(operand, *place), dtype)
     return dispatch.fill((), operand, dtype, place)
 
 
+@native(engine.Cast, 2)
 def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: DeviceLike | None = None) -> Array:
     """Convert to `dtype`. With `copy=False`, an array that needs no change is returned as it is."""
     x, dtype = placement.as_array(x, "astype"), as_dtype(dtype, "astype")
-    dtypes.check_cast("astype", own := x._form.dtype, dtype)
+    dtypes.check_cast("astype", own := x.dtype, dtype)
     if device is not None:
         return conversion.convert(x, dtype, device, copy or None)
-    return access.copy(x) if copy and own == dtype else dispatch.cast(x, dtype)
+    return engine.copy(x) if copy and own == dtype else engine.cast(x, dtype)
 
 
 def can_cast(from_: Any, to: Any, /) -> bool:

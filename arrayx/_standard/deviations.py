@@ -1,8 +1,8 @@
 """The squared deviations of float32 values from their mean, summed in one pass with float64's spare bits."""
 
 from arrayx._config.settings import current
-from arrayx._core import access, dispatch, views
-from arrayx._core.array import Array
+from arrayx._core import dispatch, engine, views
+from arrayx._core.engine import Array
 from arrayx._ir.dtypes import float32, float64
 from arrayx._ir.view import View
 from arrayx._runtime.discovery import backend_of
@@ -13,16 +13,17 @@ _LENGTHS = range(1 << 14, 1 << 28)
 
 def suit_one_pass(x: Array, count: int) -> bool:
     """Whether one pass over rows of `count` elements saves a trip to memory, and stores nothing large."""
-    form = x._form
-    if form.dtype != float32 or count not in _LENGTHS or form.device._kind != "cuda":  # XLA is faster in two
+    if x.dtype != float32 or count not in _LENGTHS or x.device._kind != "cuda":  # XLA is faster in two
         return False
-    fuses = current().fuse != "never" and not access.is_lent(x)
-    return fuses and not access.is_pending(x) and 0 < 2 * form.nbytes <= backend_of(form.device).capacity()
+    fuses = current().fuse != "never" and not engine.is_lent(x)
+    return fuses and not engine.is_pending(x) and 0 < 2 * x.nbytes <= backend_of(x.device).capacity()
 
 
 def sum_of_squares(x: Array, axes: tuple[int, ...], keepdims: bool, count: int) -> Array:
     # Measured from one of the elements, the last two terms are at most `count` times their difference.
-    shifted = dispatch.cast(x, float64) - dispatch.cast(views.derive(x, _first_everywhere, axes), float64)
+    shifted = engine.cast(x, float64) - engine.cast(
+        views.restride(x, lambda view: _first_everywhere(view, axes)), float64
+    )
     total = dispatch.reduce("sum", shifted, axes, keepdims)
     return dispatch.reduce("sum", shifted * shifted, axes, keepdims) - total * (total / float(count))
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from arrayx._core import access, dispatch, layouts, placement
-from arrayx._core.array import Array
+from arrayx._core import dispatch, engine, layouts, placement
+from arrayx._core.engine import Array
 from arrayx._ir import dtypes
 from arrayx._ir.shapes import as_axes, as_int, as_ints
 from arrayx._ir.sharding import DeviceLike
@@ -34,16 +34,16 @@ def _transform(caller: str, function: str, x: Array, s: Any, axes: Any, norm: _N
     spectrum = dtypes.complex_of(dtypes.inexact(x.dtype))
     signal = dtypes.real_of(spectrum)
     x, dtype = (
-        dispatch.cast(x, signal if function == "rfftn" else spectrum),
+        engine.cast(x, signal if function == "rfftn" else spectrum),
         signal if function == "irfftn" else spectrum,
     )
     if not axes:
-        return access.copy(x)
+        return engine.copy(x)
     if x.size:
         [result] = dispatch.call(
             "fft", x, function=function, lengths=tuple(lengths), axes=axes, norm=norm or "backward"
         )
-        return dispatch.cast(result, dtype)
+        return engine.cast(result, dtype)
     if function == "rfftn":
         lengths[-1] = lengths[-1] // 2 + 1
     shape = tuple(lengths[axes.index(a)] if a in axes else n for a, n in enumerate(x.shape))
@@ -115,7 +115,7 @@ def _frequencies(caller: str, n: int, d: float, dtype: Any, device: DeviceLike |
     k = dispatch.iota((n if caller == "fftfreq" else n // 2 + 1,), resolve(caller, (), device))
     if caller == "fftfreq":
         k = searching.where(k < (n + 1) // 2, k, k - n)
-    return layouts.laid_out(caller, dispatch.cast(k * (1.0 / (n * d)), dtype), device)
+    return layouts.laid_out(caller, engine.cast(k * (1.0 / (n * d)), dtype), device)
 
 
 def fftfreq(n: int, /, *, d: float = 1.0, dtype: Any = None, device: DeviceLike | None = None) -> Array:

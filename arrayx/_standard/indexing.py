@@ -6,84 +6,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayx._config.settings import current
-from arrayx._core import access, dispatch, placement, views, writing
-from arrayx._core.array import Array
+from arrayx._core import access, dispatch, engine, faults, placement, views, writing
 from arrayx._core.dispatch import elementwise
+from arrayx._core.engine import Array
 from arrayx._ir.device import CPU
-from arrayx._ir.dtypes import QUIET, int64, scalar
+from arrayx._ir.dtypes import int64
 from arrayx._ir.shapes import Shape, as_axis, broadcast, broadcasts_to
-from arrayx._ir.view import View
 from arrayx._runtime.base import RegionBackend
 from arrayx._runtime.discovery import backend_of
 
 _BASIC = frozenset({int, slice, type(None), type(...)})
 _ALL = slice(None)
-_asarray = np.asarray
 
 
-def _is_basic(key: Any) -> bool:
-    if type(key) is not tuple:
-        return type(key) in _BASIC
-    for item in key:  # noqa: SIM110 (`all` takes three times as long)
-        if type(item) not in _BASIC:
-            return False
-    return True
-
-
-def _selected(view: View, key: tuple[Any, ...]) -> View:
-    return view.select(_parse(view.shape, tuple([slice(*item) if type(item) is tuple else item for item in key])))
-
-
-def _basic_view(x: Array, key: Any) -> Array:
-    """`key` holds only basic items."""
-    items = key if type(key) is tuple else (key,)
-    if x._host is None:
-        hashable = tuple([(s.start, s.stop, s.step) if type(s) is slice else s for s in items])
-        try:
-            return views.derive(x, _selected, hashable)  # type: ignore[no-any-return]
-        except TypeError:  # a slice that holds arrays cannot be hashed
-            pass
-    return views.select(x, _parse(x.shape, items))
-
-
-def _numpy_can_pick(x: Array, key: Any) -> bool:
-    """Whether `key` is one small `cpu` array that NumPy checks and applies to a small `x` as the general path would."""
-    if type(key) is not Array or x._host is None or key._host is None or not current().shortcut:
-        return False
-    return key._host.dtype.kind in "bi" and key._host.ndim > 0 and x._form.size > 0  # NumPy lets a huge uint64 wrap
+def _is_basic(items: tuple[Any, ...]) -> bool:
+    return all(type(item) in _BASIC for item in items)
 
 
 def get(x: Array, key: Any) -> Array:
-    if _is_basic(key):
-        if x._host is not None:
-            return access.from_host(_asarray(x._host[key]), x._committed)
-        view = _basic_view(x, key)
-        return view if view._form.shape or key is ... or (type(key) is tuple and ... in key) else access.copy(view)
-    if _numpy_can_pick(x, key):
-        return access.from_buffer(_asarray(x._host[key._host], None, "C"), CPU, x._committed or key._committed)
+    """`x[key]`, for the keys that the core leaves."""
     if _is_basic(items := _parse(x.shape, key)):
-        return get(x, items)
+        return x[items]
     source, *_ = placement.together("index", x, *[item for item in items if type(item) is Array])
     return _gather(*_select(source, items))
 
 
 def put(x: Array, key: Any, value: Any) -> None:
-    host = x._host
-    if host is not None and _is_basic(key) and current().shortcut and host.flags.writeable:
-        if type(value) is Array and (given := value._host) is not None and value._form.dtype is x._form.dtype:
-            if value._form.shape == host[key].shape:
-                host[key] = given if given.ndim > 1 else given.copy()  # NumPy misses some overlaps of vectors
-                return
-        elif type(value) in (int, float):
-            QUIET.copy().run(host.__setitem__, key, value)
-            return
-    if type(value) in (int, float) and _numpy_can_pick(x, key) and host.flags.writeable:
-        host[key._host.copy()] = scalar(value, host.dtype)  # the key may be the target
-        return
-    items = key if _is_basic(key) else _parse(x.shape, key)
-    if _is_basic(items):
-        writing.assign(_basic_view(x, items), value)
+    """`x[key] = value`, for the keys and values that the core leaves."""
+    if _is_basic(items := _parse(x.shape, key)):
+        writing.assign(engine.basic_view(x, items), value)
         return
     items = tuple([writing.beside("index", x, item) if type(item) is Array else item for item in items])
     if not _put_by_mask(x, items, value):
@@ -108,7 +59,7 @@ def _item(item: Any) -> Any:
         return slice(*[None if end is None else operator.index(end) for end in (item.start, item.stop, item.step)])
     if type(item) in _BASIC:
         return item
-    if type(item) is not Array:
+    if type(item := placement.plain(item)) is not Array:
         if not isinstance(item, bool | np.bool_) and not np.ndim(item) and hasattr(item, "__index__"):
             return operator.index(item)
         values = np.asarray(item)
@@ -131,15 +82,11 @@ def _parse(shape: Shape, key: Any) -> tuple[Any, ...]:
     axis = 0
     for item in items:
         if type(item) is int and not -shape[axis] <= item < shape[axis]:
-            raise _out_of_bounds(item, axis, shape[axis])
+            raise faults.out_of_bounds(item, axis, shape[axis])
         if _is_mask(item) and any(n not in (0, m) for n, m in zip(item.shape, shape[axis:], strict=False)):
             raise IndexError(f"index: expected a mask of shape {shape[axis : axis + item.ndim]}, got {item.shape}")
         axis += spare if item is ... else _width(item)
     return items
-
-
-def _out_of_bounds(index: int, axis: int, length: int) -> IndexError:
-    return IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
 
 
 class _Selection(NamedTuple):
@@ -158,7 +105,7 @@ def _select(x: Array, items: tuple[Any, ...]) -> _Selection:
     source_axis = view_axis = 0
     for item in items:
         if _is_array(item):
-            array = placement.brought(item, x.device, x._committed)
+            array = placement.brought(item, x.device, x.committed)
             if not _is_mask(array):
                 found = [bounded(array, source_axis, x.shape[source_axis])]
             else:  # a 0-d mask indexes a new axis of length 1
@@ -175,12 +122,12 @@ def _select(x: Array, items: tuple[Any, ...]) -> _Selection:
         broadcast("index", *[index.shape for index in indices])
     except ValueError as error:
         raise IndexError(str(error)) from None
-    view = views.select(x, tuple(key))
+    view = engine.basic_view(x, tuple(key))
     # As in NumPy, the indexed axes go to the front unless their indices, integers included, stand together.
     places = [k for k, item in enumerate(items) if _is_array(item) or type(item) is int]
     if places[-1] - places[0] == len(places) - 1:
         return _Selection(view, indices, axes[0])
-    return _Selection(views.permute(view, axes + [a for a in range(view.ndim) if a not in axes]), indices, 0)
+    return _Selection(engine.permute(view, axes + [a for a in range(view.ndim) if a not in axes]), indices, 0)
 
 
 def true_indices(mask: Array) -> tuple[Array, ...]:
@@ -202,14 +149,14 @@ def true_indices(mask: Array) -> tuple[Array, ...]:
 def bounded(index: Array, axis: int, length: int) -> Array:
     """`index` as non-negative int64. This waits for its values, so that a bad one is an error at the call."""
     if index.size == 0:
-        return dispatch.cast(index, int64)
+        return engine.cast(index, int64)
     every = tuple(range(index.ndim))
     extremes = [dispatch.reduce(op, index, every, False) for op in ("min", "max")]
     access.operands_of([index, *extremes])
     low, high = map(int, extremes)
     if low < -length or high >= length:
-        raise _out_of_bounds(low if low < -length else high, axis, length)
-    index = dispatch.cast(index, int64)
+        raise faults.out_of_bounds(low if low < -length else high, axis, length)
+    index = engine.cast(index, int64)
     return index if low >= 0 else elementwise("where", index < 0, index + length, index)
 
 
@@ -231,16 +178,15 @@ def gather(x: Array, index: Array, axis: int = 0) -> Array:
 
 
 def _put_by_mask(x: Array, items: tuple[Any, ...], value: Any) -> bool:
-    """Assign one value through a lone mask as a `where`, which fuses and needs no wait."""
+    """Assign one value through a lone mask without finding its indices. On `cpu` that saves no wait."""
     mask = items[0]
-    if len(items) > 1 or not _is_mask(mask) or mask.shape != x.shape[: mask.ndim]:
+    if x.device is CPU or len(items) > 1 or not _is_mask(mask) or mask.shape != x.shape[: mask.ndim]:
         return False
     value, rest = writing.beside("assignment", x, value), x.shape[mask.ndim :]
     if not broadcasts_to(getattr(value, "shape", ()), (1, *rest)):
         return False
-    mask = views.reshape(placement.brought(mask, x.device, x._committed), mask.shape + (1,) * len(rest))
-    writing.assign(x, elementwise("where", mask, writing.fitted("assignment", x, value, rest), x))
-    return True
+    mask = views.reshape(placement.brought(mask, x.device, x.committed), mask.shape + (1,) * len(rest))
+    return writing.assign_where(x, mask, writing.fitted("assignment", x, value, rest))
 
 
 def _scatter(selection: _Selection, value: Any, distinct: bool) -> None:
@@ -250,9 +196,9 @@ def _scatter(selection: _Selection, value: Any, distinct: bool) -> None:
     if 0 in shape:
         return
     picked = shape[axis : len(shape) - source.ndim + axis + count]
-    target = views.permute(source, _to_front(axis, count, source.ndim))
+    target = engine.permute(source, _to_front(axis, count, source.ndim))
     varies = values.size > 1
-    values = views.permute(views.broadcast(values, shape), _to_front(axis, len(picked), len(shape)))
+    values = engine.permute(views.broadcast(values, shape), _to_front(axis, len(picked), len(shape)))
     if varies and not distinct and source.device is not CPU:
         # Parallel writes land in any order, so give every repeat of an index the last one's value.
         flat = indices[0]

@@ -5,11 +5,11 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.linalg import LinAlgError
 
-from arrayx._core import access, dispatch, placement, views
-from arrayx._core.array import Array, Axes
+from arrayx._core import dispatch, engine, placement, views
+from arrayx._core.engine import Array
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
-from arrayx._ir.shapes import Shape, as_int, broadcast
+from arrayx._ir.shapes import Axes, Shape, as_int, broadcast
 from arrayx._ir.view import View
 from arrayx._runtime.library import failure
 from arrayx._standard import balancing, creation, data_types, elementwise, manipulation, products, statistical
@@ -46,7 +46,7 @@ def _stack(caller: str, x: Array, square: bool = False) -> Array:
 
 def _floats(caller: str, x: Array, square: bool = False) -> Array:
     x = _stack(caller, x, square)
-    return dispatch.cast(x, dtypes.inexact(x.dtype))
+    return engine.cast(x, dtypes.inexact(x.dtype))
 
 
 def _finite(caller: str, x: Array, square: bool = False) -> Array:
@@ -63,7 +63,7 @@ def _filled(x: Array, trailing: Shape, dtype: DType, value: int = 0) -> Array:
 
 def _identities(x: Array, rows: int, columns: int) -> Array:
     eye = creation.eye(rows, columns, dtype=x.dtype, device=x.device)
-    return access.copy(views.broadcast(access.alias(eye, x._committed), (*x.shape[:-2], rows, columns)))
+    return engine.copy(views.broadcast(engine.alias(eye, x.committed), (*x.shape[:-2], rows, columns)))
 
 
 def _adjoint(x: Array) -> Array:
@@ -75,7 +75,7 @@ def cholesky(x: Array, /, *, upper: bool = False) -> Array:
     x = _floats("cholesky", x, square=True)
     if upper:
         return _adjoint(cholesky(_adjoint(x)))
-    return dispatch.call("cholesky", x)[0] if x.size else access.copy(x)
+    return dispatch.call("cholesky", x)[0] if x.size else engine.copy(x)
 
 
 def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
@@ -107,21 +107,21 @@ def eig(x: Array, /) -> EigResult:
     dtype = dtypes.complex_of(x.dtype)
     if not x.size:
         return EigResult(_filled(x, x.shape[-1:], dtype), _filled(x, x.shape[-2:], dtype))
-    return EigResult(*[dispatch.cast(result, dtype) for result in dispatch.call("eig", x)])
+    return EigResult(*[engine.cast(result, dtype) for result in dispatch.call("eig", x)])
 
 
 def eigvals(x: Array, /) -> Array:
     """The eigenvalues, as complex numbers."""
     x = _finite("eigvals", x, square=True)
     dtype = dtypes.complex_of(x.dtype)
-    return dispatch.cast(dispatch.call("eigvals", x)[0], dtype) if x.size else _filled(x, x.shape[-1:], dtype)
+    return engine.cast(dispatch.call("eigvals", x)[0], dtype) if x.size else _filled(x, x.shape[-1:], dtype)
 
 
 def _hermitian(name: str, x: Array) -> list[Array]:
     """Solve from the lower triangles. A matrix that is not finite gets NaN, and never reaches the solver."""
     x = _floats(name, x, square=True)
     if not x.size:
-        return [_filled(x, x.shape[-1:], dtypes.real_of(x.dtype)), access.copy(x)]
+        return [_filled(x, x.shape[-1:], dtypes.real_of(x.dtype)), engine.copy(x)]
     if statistical.all(elementwise.isfinite(x)):
         return dispatch.call(name, x)
     finite = statistical.all(elementwise.isfinite(creation.tril(x)), axis=(-2, -1), keepdims=True)
@@ -142,7 +142,7 @@ def eigvalsh(x: Array, /) -> Array:
 def inv(x: Array, /) -> Array:
     """The inverse. A singular matrix raises LinAlgError."""
     x = _floats("inv", x, square=True)
-    return balancing.call("inv", x)[0] if x.size else access.copy(x)
+    return balancing.call("inv", x)[0] if x.size else engine.copy(x)
 
 
 def _largest(x: Array, axis: Axes, keepdims: bool = False) -> Array:
@@ -171,7 +171,7 @@ def matrix_power(x: Array, n: int, /) -> Array:
     if n == 0:
         return _identities(x, x.shape[-1], x.shape[-1])
     x = inv(x) if n < 0 else x
-    result = access.copy(x)
+    result = engine.copy(x)
     for bit in f"{abs(n):b}"[1:]:
         result = result @ result @ x if bit == "1" else result @ result
     return result
@@ -234,8 +234,8 @@ def solve(x1: Array, x2: Array, /) -> Array:
     if b.ndim == 1:
         return solve(a, b[:, None])[..., 0]
     batch = broadcast("solve", a.shape[:-2], b.shape[:-2])
-    a, b = (views.broadcast(m, batch + m.shape[-2:]) for m in (a, dispatch.cast(b, a.dtype)))
-    return balancing.call("solve", a, b)[0] if b.size else access.copy(b)
+    a, b = (views.broadcast(m, batch + m.shape[-2:]) for m in (a, engine.cast(b, a.dtype)))
+    return balancing.call("solve", a, b)[0] if b.size else engine.copy(b)
 
 
 def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
@@ -262,7 +262,7 @@ def trace(x: Array, /, *, offset: int = 0, dtype: Any = None) -> Array:
 def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2) -> Array:
     """The norm of order `ord` over `axis`, or over all elements."""
     x, axes = statistical.with_axes("vector_norm", x, axis)
-    x = dispatch.cast(x, dtypes.inexact(x.dtype))
+    x = engine.cast(x, dtypes.inexact(x.dtype))
     if isinstance(ord, str):
         raise ValueError(f"vector_norm: expected a number for ord, got {ord!r}")
     if ord == 2 or ord is None:

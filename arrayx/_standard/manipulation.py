@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-import numpy as np
-
-from arrayx._core import access, dispatch, placement, views
-from arrayx._core.array import Array, Axes
+from arrayx._core import dispatch, engine, faults, placement, views
+from arrayx._core.engine import Array
+from arrayx._core.native import native
 from arrayx._ir import dtypes
-from arrayx._ir.shapes import Shape, as_axes, as_axis, as_ints, as_shape, broadcast, broadcasts_to
-from arrayx._standard import indexing, joining
+from arrayx._ir.device import CPU
+from arrayx._ir.shapes import Axes, Shape, as_axes, as_axis, as_ints, as_shape, broadcast, broadcasts_to
+from arrayx._standard import indexing
+
+_MOST_FUSED = 8  # parts on a GPU; each takes a launch, where a library joins any number in one
 
 
 def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
@@ -40,10 +42,20 @@ def _gathered(caller: str, arrays: Sequence[Array]) -> list[Array]:
     return found
 
 
+def _join(name: str, parts: list[Array], axis: int) -> Array:
+    """Do `concat` or `stack` on arrays that fit together, have one dtype and device, and are not empty."""
+    device = parts[0].device
+    try:
+        fuses = device is CPU or len(parts) <= _MOST_FUSED
+        joined = engine.join(tuple(parts), axis, name == "stack") if fuses else None
+    except MemoryError as error:
+        raise faults.call_out_of_memory(name, [x.shape for x in parts], device, error) from None
+    return dispatch.call(name, *parts, axis=axis)[0] if joined is None else joined
+
+
+@native(engine.Join, stacks=False)
 def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     """Join arrays along an existing axis. `axis=None` flattens them first."""
-    if (small := joining.by_numpy(np.concatenate, arrays, axis)) is not None:
-        return small
     parts = _gathered("concat", arrays)
     if axis is None:
         parts, axis = [views.reshape(x, (x.size,)) for x in parts], 0
@@ -51,13 +63,13 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     axis = as_axis(axis, first.ndim, "concat")
     before, after = first.shape[:axis], first.shape[axis + 1 :]
     for x in parts:
-        if x._form is not first._form and (x.ndim, x.shape[:axis], x.shape[axis + 1 :]) != (first.ndim, before, after):
+        if (x.ndim, x.shape[:axis], x.shape[axis + 1 :]) != (first.ndim, before, after):
             raise ValueError(
                 f"concat: expected shapes that differ only along axis {axis}, got {first.shape} and {x.shape}"
             )
     dtype = dtypes.promote(*{x.dtype for x in parts})
-    if filled := [dispatch.cast(x, dtype) for x in parts if x.size]:
-        return joining.join("concat", filled, axis)
+    if filled := [engine.cast(x, dtype) for x in parts if x.size]:
+        return _join("concat", filled, axis)
     return dispatch.empty((*before, sum(x.shape[axis] for x in parts), *after), dtype, dispatch.place_of(first))
 
 
@@ -73,7 +85,7 @@ def flip(x: Array, /, *, axis: Axes = None) -> Array:
     """A view with the elements reversed along `axis`, or along all axes."""
     x = placement.as_array(x, "flip")
     axes = as_axes(axis, x.ndim, "flip")
-    return views.select(x, tuple([slice(None, None, -1 if a in axes else 1) for a in range(x.ndim)]))
+    return engine.basic_view(x, tuple([slice(None, None, -1 if a in axes else 1) for a in range(x.ndim)]))
 
 
 def moveaxis(x: Array, source: int | tuple[int, ...], destination: int | tuple[int, ...], /) -> Array:
@@ -83,7 +95,7 @@ def moveaxis(x: Array, source: int | tuple[int, ...], destination: int | tuple[i
     if len(old) != len(new):
         raise ValueError(f"moveaxis: expected as many destinations as sources, got {source} and {destination}")
     others = (a for a in range(x.ndim) if a not in old)
-    return views.permute(x, [old[new.index(a)] if a in new else next(others) for a in range(x.ndim)])
+    return engine.permute(x, [old[new.index(a)] if a in new else next(others) for a in range(x.ndim)])
 
 
 def permute_dims(x: Array, /, axes: tuple[int, ...]) -> Array:
@@ -92,11 +104,11 @@ def permute_dims(x: Array, /, axes: tuple[int, ...]) -> Array:
     order = as_axes(axes, x.ndim, "permute_dims")
     if len(order) != x.ndim:
         raise ValueError(f"permute_dims: expected each of the {x.ndim} axes once, got {axes}")
-    return views.permute(x, order)
+    return engine.permute(x, order)
 
 
 def _stretched(x: Array, spaced: Shape, full: Shape, shape: Shape) -> Array:
-    return views.reshape(access.copy(views.broadcast(views.reshape(x, spaced), full)), shape)
+    return views.reshape(engine.copy(views.broadcast(views.reshape(x, spaced), full)), shape)
 
 
 def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Array:
@@ -116,14 +128,15 @@ def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Arr
             f"repeat: expected 1 or {length} integer counts, none negative, got {counts.dtype}{list(counts.shape)}"
         )
     if not length:
-        return access.copy(x)
-    [ends] = dispatch.call("scan", dispatch.cast(counts, dtypes.int64), function="cumsum", axis=0)
+        return engine.copy(x)
+    [ends] = dispatch.call("scan", engine.cast(counts, dtypes.int64), function="cumsum", axis=0)
     sources = dispatch.iota((int(ends[-1]),), dispatch.place_of(x))
     return indexing.gather(
         x, dispatch.call("searchsorted", ends, sources, side="right")[0] if sources.size else sources, axis
     )
 
 
+@native(engine.Reshape)
 def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     """The same elements in a new shape, as a view where strides allow. One length may be -1."""
     x = placement.as_array(x, "reshape")
@@ -133,8 +146,8 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     if prod(lengths) != size or min(lengths, default=0) < 0:
         raise ValueError(f"reshape: expected a shape with the {size} elements of {x.shape}, got {shape}")
     if copy is not False:
-        return views.reshape(access.copy(x) if copy else x, lengths)
-    if (view := views.try_reshape(x, lengths)) is None:
+        return views.reshape(engine.copy(x) if copy else x, lengths)
+    if (view := engine.try_reshape(x, lengths)) is None:
         raise ValueError(f"reshape: copy=False, but this view of shape {x.shape} needs a copy to take shape {lengths}")
     return view
 
@@ -150,7 +163,7 @@ def roll(x: Array, /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Arr
         along = as_axis(axes[k % len(axes)], x.ndim, "roll")
         if x.size and (cut := -shifts[k % len(shifts)] % x.shape[along]):
             x = concat([views.along(x, along, slice(cut, None)), views.along(x, along, slice(cut))], axis=along)
-    return access.copy(x)
+    return engine.copy(x)
 
 
 def squeeze(x: Array, /, axis: Axes = None) -> Array:
@@ -162,10 +175,9 @@ def squeeze(x: Array, /, axis: Axes = None) -> Array:
     return views.reshape(x, tuple([n for a, n in enumerate(x.shape) if a not in axes]))
 
 
+@native(engine.Join, stacks=True)
 def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
-    if (small := joining.by_numpy(np.stack, arrays, axis)) is not None:
-        return small
     parts = _gathered("stack", arrays)
     if len(shapes := {x.shape for x in parts}) > 1:
         raise ValueError(f"stack: expected arrays of one shape, got {' and '.join(map(str, sorted(shapes)))}")
@@ -173,7 +185,7 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     dtype = dtypes.promote(*{x.dtype for x in parts})
     if 0 in shape:
         return dispatch.empty((*shape[:axis], len(parts), *shape[axis:]), dtype, dispatch.place_of(parts[0]))
-    return joining.join("stack", [dispatch.cast(x, dtype) for x in parts], axis)
+    return _join("stack", [engine.cast(x, dtype) for x in parts], axis)
 
 
 def tile(x: Array, repetitions: tuple[int, ...], /) -> Array:

@@ -6,49 +6,36 @@ from math import prod
 
 import numpy as np
 
-from arrayx._config.settings import current
-from arrayx._core import access, dispatch, placement, views
-from arrayx._core.array import Array
+from arrayx._core import dispatch, engine, placement, views
+from arrayx._core.engine import Array
+from arrayx._core.native import native
 from arrayx._ir import dtypes
-from arrayx._ir.device import CPU, is_gpu
-from arrayx._ir.dtypes import QUIET
-from arrayx._ir.node import Form, form_of
+from arrayx._ir.device import is_gpu
 from arrayx._ir.shapes import Shape, as_axes, as_axis, as_int, broadcast
-from arrayx._runtime.host.backend import FUSE_FROM
 from arrayx._standard import elementwise, manipulation
 
 
 def promoted(caller: str, *arrays: Array) -> list[Array]:
     """The arrays on one device, in their common dtype."""
     found = placement.together(caller, *arrays)
-    if len({x._form.dtype for x in found}) == 1:
+    if len({x.dtype for x in found}) == 1:
         return found
     dtype = dtypes.promote(*[x.dtype for x in found])
-    return [dispatch.cast(x, dtype) for x in found]
+    return [engine.cast(x, dtype) for x in found]
 
 
+@native(engine.Product)
 def matmul(x1: Array, x2: Array, /) -> Array:
     """The matrix product, over stacks that broadcast. A vector is a row on the left and a column on the right."""
-    small = type(x1) is type(x2) is Array and x1._host is not None and x2._host is not None
-    if small and current().shortcut and (form := _small_product(x1._form, x2._form)):
-        values = np.asarray(QUIET.copy().run(np.matmul, x1._host, x2._host), None, "C")
-        return access.from_host(values, x1._committed or x2._committed, form)
     x1, x2 = promoted("matmul", x1, x2)
-    a, b = x1._form, x2._form
-    shape = _product_shape(a.shape, b.shape)
-    if not a.size or not b.size:
-        return dispatch.fill(shape, 0, a.dtype, dispatch.place_of(x1))
-    if 1 in (len(a.shape), len(b.shape)) and a.dtype.kind == "f" and is_gpu(a.device):
+    shape = _product_shape(x1.shape, x2.shape)
+    if not x1.size or not x2.size:
+        return dispatch.fill(shape, 0, x1.dtype, dispatch.place_of(x1))
+    if 1 in (x1.ndim, x2.ndim) and x1.dtype.kind == "f" and is_gpu(x1.device):
         # With a vector there is nothing for a BLAS to reuse, and as a sum it fuses with its neighbours.
-        terms = x1 * x2 if len(b.shape) == 1 else x1[:, None] * x2
-        return dispatch.reduce("sum", terms, (terms.ndim - min(len(b.shape), 2),), False)
+        terms = x1 * x2 if x2.ndim == 1 else x1[:, None] * x2
+        return dispatch.reduce("sum", terms, (terms.ndim - min(x2.ndim, 2),), False)
     return dispatch.call("matmul", x1, x2)[0]
-
-
-@lru_cache(maxsize=1024)
-def _small_product(a: Form, b: Form) -> Form | None:
-    form = form_of("buffer", None, _product_shape(a.shape, b.shape), dtypes.promote(a.dtype, b.dtype), CPU)
-    return form if form.size < FUSE_FROM else None
 
 
 @lru_cache(maxsize=1024)
@@ -61,11 +48,9 @@ def _product_shape(a: Shape, b: Shape) -> Shape:
 def matrix_transpose(x: Array, /) -> Array:
     """A view with the last two axes swapped."""
     x = placement.as_array(x, "matrix_transpose")
-    if (ndim := len(x._form.shape)) < 2:
+    if (ndim := x.ndim) < 2:
         raise ValueError(f"matrix_transpose: expected a matrix or a stack of them, got shape {x.shape}")
-    if x._host is not None:
-        return access.from_host(x._host.mT, x._committed)
-    return views.permute(x, (*range(ndim - 2), ndim - 1, ndim - 2))
+    return engine.permute(x, (*range(ndim - 2), ndim - 1, ndim - 2))
 
 
 def tensordot(x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2) -> Array:
@@ -81,8 +66,8 @@ def tensordot(x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Seque
         raise ValueError(f"tensordot: expected equal lengths along axes {axes}, got shapes {x1.shape} and {x2.shape}")
     left, right = ([a for a in range(x.ndim) if a not in own] for x, own in zip((x1, x2), summed, strict=True))
     rows, columns = tuple(x1.shape[a] for a in left), tuple(x2.shape[a] for a in right)
-    a = views.reshape(views.permute(x1, [*left, *summed[0]]), (prod(rows), prod(inner)))
-    b = views.reshape(views.permute(x2, [*summed[1], *right]), (prod(inner), prod(columns)))
+    a = views.reshape(engine.permute(x1, [*left, *summed[0]]), (prod(rows), prod(inner)))
+    b = views.reshape(engine.permute(x2, [*summed[1], *right]), (prod(inner), prod(columns)))
     return views.reshape(matmul(a, b), rows + columns)
 
 
@@ -116,4 +101,4 @@ def einsum(subscripts: str, /, *operands: Array) -> Array:
             )
     except (ValueError, IndexError) as error:
         raise ValueError(f"einsum: {subscripts!r} does not suit shapes {[x.shape for x in arrays]}: {error}") from None
-    return dispatch.cast(dispatch.call("einsum", *arrays, subscripts=subscripts)[0], arrays[0].dtype)
+    return engine.cast(dispatch.call("einsum", *arrays, subscripts=subscripts)[0], arrays[0].dtype)

@@ -4,11 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from arrayx._core import dispatch, placement, shortcuts
-from arrayx._core.array import Array, Axes
+from arrayx._core import dispatch, engine, placement, rules
+from arrayx._core.engine import Array
+from arrayx._core.native import native
 from arrayx._ir import dtypes
 from arrayx._ir.ops import INDEX_REDUCTIONS
-from arrayx._ir.shapes import as_int
+from arrayx._ir.shapes import Axes, as_int
 from arrayx._standard import data_types, elementwise, indexing, statistical
 
 
@@ -20,11 +21,13 @@ def _locate(op: str, x: Array, axis: int | None, keepdims: bool) -> Array:
     return dispatch.reduce(op, x, axes, keepdims)
 
 
+@native(engine.Reduction, "argmax")
 def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The index of the first largest element, or of the first NaN."""
     return _locate("argmax", x, axis, keepdims)
 
 
+@native(engine.Reduction, "argmin")
 def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The index of the first smallest element, or of the first NaN."""
     return _locate("argmin", x, axis, keepdims)
@@ -33,12 +36,12 @@ def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> A
 def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """How many elements are not zero."""
     x, axes = statistical.with_axes("count_nonzero", x, axis)
-    return dispatch.reduce("sum", dispatch.cast(x, dtypes.bool_), axes, keepdims, dtypes.int64)
+    return dispatch.reduce("sum", engine.cast(x, dtypes.bool_), axes, keepdims, dtypes.int64)
 
 
 def nonzero(x: Array, /) -> tuple[Array, ...]:
     """The indices of the elements that are not zero, one array for each axis."""
-    mask = dispatch.cast(placement.as_array(x, "nonzero"), dtypes.bool_)
+    mask = engine.cast(placement.as_array(x, "nonzero"), dtypes.bool_)
     if not mask.ndim:
         raise ValueError("nonzero: expected an array with at least one axis, got a 0-d array")
     return indexing.true_indices(mask)
@@ -65,9 +68,10 @@ def searchsorted(
     )
     if ordered.device._kind == "cuda" and dtype.kind in "fc":  # CuPy's kernels read float32 subnormals as zero
         dtype = dtypes.promote(dtype, dtypes.float64)
-    return dispatch.call("searchsorted", dispatch.cast(ordered, dtype), dispatch.cast(values, dtype), side=side)[0]
+    return dispatch.call("searchsorted", engine.cast(ordered, dtype), engine.cast(values, dtype), side=side)[0]
 
 
+@native(engine.Elementwise, "where")
 def where(condition: Array, x1: Array | complex, x2: Array | complex, /) -> Array:
     """`x1` where `condition` is true, and `x2` elsewhere."""
-    return shortcuts.where(condition, x1, x2)
+    return rules.apply("where", condition, x1, x2)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from arrayx._core import dispatch, placement, views, writing
-from arrayx._core.array import Array
+from arrayx._core import dispatch, engine, placement, views, writing
+from arrayx._core.engine import Array
 from arrayx._ir.dtypes import bool_, int64, uint64
 from arrayx._standard import data_types, elementwise, manipulation, searching, sorting, statistical
 from arrayx._standard.indexing import gather
@@ -81,7 +81,7 @@ def isin(x1: Array | complex, x2: Array | complex, /, *, invert: bool = False) -
         members, dtype = members[members >= 0], uint64  # float64 would round them
     if not members.size or not x.size:
         return dispatch.fill(x.shape, invert, bool_, dispatch.place_of(x))
-    ordered = sorting.sort(dispatch.cast(members, dtype), stable=False)
-    places = elementwise.minimum(searching.searchsorted(ordered, dispatch.cast(x, dtype)), ordered.size - 1)
+    ordered = sorting.sort(engine.cast(members, dtype), stable=False)
+    places = elementwise.minimum(searching.searchsorted(ordered, engine.cast(x, dtype)), ordered.size - 1)
     found = gather(ordered, places) == x
     return ~found if invert else found

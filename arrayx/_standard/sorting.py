@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from arrayx._core import access, dispatch, placement, views
-from arrayx._core.array import Array
+from arrayx._core import dispatch, engine, placement, views
+from arrayx._core.engine import Array
 from arrayx._ir.dtypes import int64
 from arrayx._ir.shapes import as_axis, as_int
 from arrayx._standard import indexing, manipulation
@@ -23,7 +23,7 @@ def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bo
     if descending:  # flipping twice keeps equal elements in their order
         order = argsort(manipulation.flip(x, axis=axis), axis=axis, stable=stable)
         return (x.shape[axis] - 1) - manipulation.flip(order, axis=axis)
-    return dispatch.cast(dispatch.call("argsort", x, axis=axis, stable=bool(stable))[0], int64)
+    return engine.cast(dispatch.call("argsort", x, axis=axis, stable=bool(stable))[0], int64)
 
 
 def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
@@ -31,9 +31,9 @@ def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool 
     x = placement.as_array(x, "sort")
     axis = as_axis(axis, x.ndim, "sort")
     if x.size == 0:
-        return access.copy(x)
+        return engine.copy(x)
     if descending:
-        return access.copy(
+        return engine.copy(
             manipulation.flip(sort(manipulation.flip(x, axis=axis), axis=axis, stable=stable), axis=axis)
         )
     # Equal integers cannot be told apart, so the quicker sort serves.
@@ -48,5 +48,5 @@ def top_k(x: Array, k: int, /, *, axis: int = -1) -> TopKResult:
         raise TypeError(f"top_k: expected a real dtype, got {x.dtype}; take abs or real first")
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"top_k: expected k from 0 to {x.shape[axis]}, the length of axis {axis}, got {k}")
-    indices = access.copy(views.along(argsort(x, axis=axis, descending=True), axis, slice(k)))
+    indices = engine.copy(views.along(argsort(x, axis=axis, descending=True), axis, slice(k)))
     return TopKResult(indexing.take_along_axis(x, indices, axis=axis), indices)

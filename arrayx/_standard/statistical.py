@@ -4,34 +4,37 @@ import builtins
 import math
 from typing import Any
 
-from arrayx._core import access, dispatch, placement, views
-from arrayx._core.array import Array, Axes
+from arrayx._core import dispatch, engine, placement, views
+from arrayx._core.engine import Array
+from arrayx._core.native import native
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType, as_dtype
 from arrayx._ir.ops import identity
-from arrayx._ir.shapes import as_axes, as_axis, as_int, reduced_shape
+from arrayx._ir.shapes import Axes, as_axes, as_axis, as_int, reduced_shape
 from arrayx._standard import deviations, elementwise, manipulation
 
 
 def with_axes(caller: str, x: Array, axis: Axes) -> tuple[Array, tuple[int, ...]]:
     x = placement.as_array(x, caller)
-    axes = as_axes(axis, len(x._form.shape), caller)
+    axes = as_axes(axis, x.ndim, caller)
     return x, axes if axis is None or len(axes) < 2 else tuple(sorted(axes))
 
 
 def _accumulator(caller: str, x: Array, dtype: Any) -> DType:
     if dtype is None:
-        return dtypes.accumulator(x._form.dtype)
+        return dtypes.accumulator(x.dtype)
     dtypes.check_cast(caller, x.dtype, found := as_dtype(dtype, caller))
     return found
 
 
+@native(engine.Reduction, "sum")
 def sum(x: Array, /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Array:
     """The sum, as accurate as pairwise summation along any axis."""
     x, axes = with_axes("sum", x, axis)
     return dispatch.reduce("sum", x, axes, keepdims, _accumulator("sum", x, dtype))
 
 
+@native(engine.Reduction, "prod")
 def prod(x: Array, /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Array:
     """The product."""
     x, axes = with_axes("prod", x, axis)
@@ -40,7 +43,7 @@ def prod(x: Array, /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = 
 
 def _extreme(op: str, x: Array, axis: Axes, keepdims: bool) -> Array:
     x, axes = with_axes(op, x, axis)
-    if x._form.dtype.kind != "c":
+    if x.dtype.kind != "c":
         return dispatch.reduce(op, x, axes, keepdims)
     # NumPy's order: by real part, then by imaginary part.
     re = dispatch.reduce(op, x.real, axes, True)
@@ -50,21 +53,25 @@ def _extreme(op: str, x: Array, axis: Axes, keepdims: bool) -> Array:
     return views.reshape(best, reduced_shape(x.shape, axes, keepdims))
 
 
+@native(engine.Reduction, "max")
 def max(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The largest element, or NaN if there is one."""
     return _extreme("max", x, axis, keepdims)
 
 
+@native(engine.Reduction, "min")
 def min(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The smallest element, or NaN if there is one."""
     return _extreme("min", x, axis, keepdims)
 
 
+@native(engine.Reduction, "all")
 def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Whether every element is true."""
     return dispatch.reduce("prod", *with_axes("all", x, axis), keepdims, dtypes.bool_)
 
 
+@native(engine.Reduction, "any")
 def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Whether some element is true."""
     return dispatch.reduce("sum", *with_axes("any", x, axis), keepdims, dtypes.bool_)
@@ -78,13 +85,14 @@ def _mean(x: Array, axes: tuple[int, ...], keepdims: bool, dtype: DType) -> Arra
     return total / count
 
 
+@native(engine.Reduction, "mean")
 def mean(x: Array, /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Array:
     """The arithmetic mean, computed in `dtype` if one is given."""
     x, axes = with_axes("mean", x, axis)
     if dtype is None:
         return _mean(x, axes, keepdims, dtypes.inexact(x.dtype))
     wanted = _accumulator("mean", x, dtype)
-    return dispatch.cast(_mean(x, axes, keepdims, wanted), wanted)
+    return engine.cast(_mean(x, axes, keepdims, wanted), wanted)
 
 
 def squared_magnitude(x: Array) -> Array:
@@ -99,7 +107,7 @@ def _variance(caller: str, x: Array, axis: Axes, correction: float, ddof: float 
     freedom = count - float(correction if ddof is None else ddof)
     divisor = freedom if freedom > 0 else math.nan
     if deviations.suit_one_pass(x, count):
-        return dispatch.cast(deviations.sum_of_squares(x, axes, keepdims, count) / divisor, x.dtype)
+        return engine.cast(deviations.sum_of_squares(x, axes, keepdims, count) / divisor, x.dtype)
     squares = squared_magnitude(x - _mean(x, axes, True, dtypes.inexact(x.dtype)))
     return dispatch.reduce("sum", squares, axes, keepdims) / divisor
 
@@ -123,12 +131,12 @@ def _cumulative(op: str, x: Array, axis: int | None, dtype: Any, include_initial
     x = placement.as_array(x, caller)
     if axis is None and x.ndim > 1:
         raise ValueError(f"{caller}: expected an axis for an array of shape {x.shape}, got None")
-    x = dispatch.cast(x if x.ndim else views.reshape(x, (1,)), _accumulator(caller, x, dtype))
+    x = engine.cast(x if x.ndim else views.reshape(x, (1,)), _accumulator(caller, x, dtype))
     axis = as_axis(axis or 0, x.ndim, caller)
     if x.dtype.kind == "b":
         result = _cumulative(op, x, axis, dtypes.int64, False) != 0
     else:
-        result = dispatch.call("scan", x, function=f"cum{op}", axis=axis)[0] if x.size else access.copy(x)
+        result = dispatch.call("scan", x, function=f"cum{op}", axis=axis)[0] if x.size else engine.copy(x)
     if not include_initial:
         return result
     initial = dispatch.fill(reduced_shape(x.shape, (axis,), True), identity(op, x.dtype), x.dtype, dispatch.place_of(x))
@@ -160,4 +168,4 @@ def diff(
     for _ in range(builtins.min(n, x.shape[axis])):
         later, earlier = views.along(x, axis, slice(1, None)), views.along(x, axis, slice(-1))
         x = later != earlier if x.dtype.kind == "b" else later - earlier
-    return access.copy(x)
+    return engine.copy(x)

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arrayx._codegen.cuda.kernels import Access, Kernel
 from arrayx._ir.dtypes import DType
 from arrayx._ir.ops import REDUCTIONS
-from arrayx._ir.program import Access, Instr, Kernel
+from arrayx._ir.program import Instr
 from arrayx._ir.shapes import Shape
 from arrayx._runtime.cuda.entry import BLOCK
 

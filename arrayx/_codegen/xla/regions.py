@@ -52,7 +52,7 @@ class RegionProgram:
         inputs = [(steps[slot].shape, steps[slot].dtype) for slot in self.buffers]
         donated = []
         for position, slot in enumerate(self.buffers):
-            if slot in self._region.spare and inputs[position] in unclaimed:
+            if slot in self._region.reusable and inputs[position] in unclaimed:
                 unclaimed.remove(inputs[position])
                 donated.append(position)
         return runtime.lower(self._trace, inputs + self.packs.specs, self._device, donated, self._shardings)
@@ -84,9 +84,6 @@ class RegionProgram:
             return lax.reshape(values[slot], steps[slot].shape)
 
         for step in steps:
-            if step.op == "offset":
-                values.append(None)
-                continue
             if step.op in ("buffer", "scalar"):
                 handle = next(buffers if step.op == "buffer" else scalars)
             elif step.op == "iota":
@@ -97,7 +94,7 @@ class RegionProgram:
                 if step.op == "view":
                     handle = views.read(*place)
                 else:
-                    handle = views.write(*place, broadcast(whole(step.args[2]), recipe.view.shape))
+                    handle = views.write(*place, broadcast(whole(step.args[1]), recipe.view.shape))
             elif step.op == "layout":
                 handle = self._constrained(whole(step.args[0]), step.param)
             elif step.op in REDUCTIONS:

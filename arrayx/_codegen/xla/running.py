@@ -24,19 +24,19 @@ _region_program = lru_cache(maxsize=1024)(RegionProgram)
 
 
 @runtime.with_memory_errors
-def run(backend: XlaBackend, region: Region, values: Sequence[Any]) -> Sequence[Buffer]:
-    """The region's outputs, from the buffers, scalars and offsets in its slots."""
-    program, starts = _program(backend, region, values)
+def run(backend: XlaBackend, region: Region, values: Sequence[Any], offsets: Sequence[int]) -> Sequence[Buffer]:
+    """The region's outputs, from the buffers, scalars and offsets of its slots."""
+    program, starts = _program(backend, region, values, offsets)
     packs = program.packs.pack([values[slot] for slot in program.scalars] + starts)
-    if region.spare and program.fresh_bytes > _SURELY_FREE:
+    if region.reusable and program.fresh_bytes > _SURELY_FREE:
         _check_room(backend, program.fresh_bytes)
     with runtime.isolated():
         return program.executable(*[values[slot] for slot in program.buffers], *map(backend.argument, packs))
 
 
-def describe(backend: XlaBackend, region: Region, values: Sequence[Any]) -> tuple[str, str]:
+def describe(backend: XlaBackend, region: Region, values: Sequence[Any], offsets: Sequence[int]) -> tuple[str, str]:
     """Who would run the region and why, and its program."""
-    program = _program(backend, region, values)[0]
+    program = _program(backend, region, values, offsets)[0]
     if not isinstance(backend, MeshBackend):
         return "one XLA program, as for all work on this device", program.lower().as_text()
     executable: Any = program.executable
@@ -47,13 +47,15 @@ def describe(backend: XlaBackend, region: Region, values: Sequence[Any]) -> tupl
     return who, program.lower().as_text()
 
 
-def _program(backend: XlaBackend, region: Region, values: Sequence[Any]) -> tuple[RegionProgram, list[int]]:
+def _program(
+    backend: XlaBackend, region: Region, values: Sequence[Any], offsets: Sequence[int]
+) -> tuple[RegionProgram, list[int]]:
     recipes = []
     starts: list[int] = []
-    for step in region.windows:
+    for slot in region.views:
+        step = region.steps[slot]
         shape, strides = (step.shape, step.param) if step.op == "view" else step.param
-        base, offset = step.args[:2]
-        whole, view = region.steps[base].shape, View(shape, strides, values[offset])
+        whole, view = region.steps[step.args[0]].shape, View(shape, strides, offsets[slot])
         recipe, start = views.recipe(whole, view, backend.is_static(whole, view))
         recipes.append(recipe)
         starts += start

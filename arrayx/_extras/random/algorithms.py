@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, dispatch, placement
-from arrayx._core.array import Array
+from arrayx._core import access, dispatch, engine, placement
 from arrayx._core.dispatch import elementwise
+from arrayx._core.engine import Array
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, DType, uint32, uint64
+from arrayx._ir.formulas import BEYOND_NUMPY
 from arrayx._ir.shapes import Shape, as_shape
-from arrayx._runtime.host import numpy_ops
+from arrayx._runtime.host import numpy_formulas
 from arrayx._runtime.resolution import Placement, default_device
 
 
@@ -57,7 +58,9 @@ class _CounterBased(Algorithm):
         return data
 
     def _block(self, *args: Any) -> Any:
-        return QUIET.copy().run(numpy_ops.function(self.name, "u"), *(np.asarray(arg, uint64) for arg in args))
+        return QUIET.copy().run(
+            numpy_formulas.run, BEYOND_NUMPY[self.name, "u"], *(np.asarray(arg, uint64) for arg in args)
+        )
 
     def seed(self, seed: int) -> np.ndarray:
         return self._data(seed)
@@ -79,7 +82,7 @@ class _Threefry(_CounterBased):
 
     def bits(self, data: np.ndarray, dtype: DType, shape: Shape, place: Placement) -> Array:
         words = elementwise("threefry", self._word(data), dispatch.iota(shape, place))
-        return words if dtype == uint64 else dispatch.cast(words ^ (words >> 32), uint32)
+        return words if dtype == uint64 else engine.cast(words ^ (words >> 32), uint32)
 
 
 class _Philox(_CounterBased):
@@ -91,10 +94,10 @@ class _Philox(_CounterBased):
         return self._block(key, numbers, 1, 0)
 
     def bits(self, data: np.ndarray, dtype: DType, shape: Shape, place: Placement) -> Array:
-        position = dispatch.cast(dispatch.iota(shape, place), uint64)
+        position = engine.cast(dispatch.iota(shape, place), uint64)
         pair = position if dtype == uint64 else position >> 1
         words = elementwise("philox", self._word(data), pair >> 1, 0, pair & 1)
-        return words if dtype == uint64 else dispatch.cast(words >> ((position & 1) << 5), uint32)
+        return words if dtype == uint64 else engine.cast(words >> ((position & 1) << 5), uint32)
 
 
 class _Defined(Algorithm):

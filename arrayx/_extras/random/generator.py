@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayx._config import formats
-from arrayx._core import access, dispatch, layouts, placement, views
-from arrayx._core.array import Array
-from arrayx._core.dispatch import cast, elementwise
+from arrayx._core import dispatch, engine, layouts, placement, views
+from arrayx._core.dispatch import elementwise
+from arrayx._core.engine import Array, cast
 from arrayx._extras.random import keys
 from arrayx._extras.random.keys import Key
 from arrayx._ir.dtypes import DType, as_dtype, float32, float64, int64, uint64
@@ -271,7 +271,7 @@ class Generator:
             picks = dispatch.empty(shape, int64, place)
         elif not replace:
             order = self._order(length, place) if p is None else self._race(p, place)
-            picks = access.copy(views.reshape(order[:count], shape))
+            picks = engine.copy(views.reshape(order[:count], shape))
         elif p is None:
             picks = cast(self._below(request, length), int64)
         else:

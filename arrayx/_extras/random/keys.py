@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from arrayx._config import formats
-from arrayx._core import access, dispatch, layouts, placement
-from arrayx._core.array import Array
+from arrayx._core import access, engine, layouts, placement
+from arrayx._core.engine import Array
 from arrayx._extras.random import algorithms
 from arrayx._extras.random.algorithms import Algorithm
 from arrayx._ir.dtypes import as_dtype, uint32, uint64
@@ -124,7 +124,7 @@ def bits(key: Key, shape: int | Shape = (), dtype: Any = uint32, *, device: Devi
         raise TypeError(f"bits: expected an unsigned integer dtype, got {dtype}")
     word = uint64 if dtype == uint64 else uint32
     words = algorithm.bits(key._data, word, as_shape(shape, "bits"), resolve("bits", (), device))
-    return layouts.laid_out("bits", dispatch.cast(words, dtype), device)
+    return layouts.laid_out("bits", engine.cast(words, dtype), device)
 
 
 def key_data(key: Key, *, device: DeviceLike | None = None) -> Array:

@@ -57,15 +57,9 @@ class CudaBackend(MutableBackend):
             buffer.set(np.asarray(host, order="C"))  # cupy.array would turn a lone -0.0 into 0.0
         return buffer
 
-    def duplicate(self, buffer: Buffer) -> Buffer:
-        with self.current():
-            copy = cupy.ndarray(buffer.shape, buffer.dtype)
-            copy.data.copy_from_device_async(buffer.data, buffer.nbytes)
-        return copy
-
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
         with self.current():
-            host: np.ndarray = self.window(buffer, view).get()
+            host: np.ndarray = self.native(buffer, view).get()
         return host
 
     def start_download(self, buffer: Buffer) -> Callable[[], np.ndarray]:
@@ -90,7 +84,7 @@ class CudaBackend(MutableBackend):
             cupy.get_default_memory_pool().free_all_blocks()
             cupy.get_default_pinned_memory_pool().free_all_blocks()
 
-    def window(self, buffer: Buffer, view: View | None) -> Any:
+    def native(self, buffer: Buffer, view: View | None) -> Any:
         if view is None:
             return buffer
         if 0 in view.shape:
@@ -124,12 +118,12 @@ class CudaBackend(MutableBackend):
             pointer = cupy.cuda.MemoryPointer(lent, array.data.ptr - lent.ptr)
             return cupy.ndarray(array.shape, array.dtype, pointer, array.strides)
 
-    def scatter(self, target: Operand, indices: Sequence[Operand], values: Operand) -> None:
+    def scatter(self, target: Any, indices: Sequence[Operand], values: Operand) -> None:
         with self.current():
-            self.window(*target)[tuple(self.window(*index) for index in indices)] = self.window(*values)
+            target[(*[self.native(*index) for index in indices], ...)] = self.native(*values)
 
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
-        arrays = [self.window(*operand) for operand in operands]
+        arrays = [self.native(*operand) for operand in operands]
         # By default CuPy returns NaN where a factorisation fails.
         with self.current(), cupyx.errstate(linalg="raise") if name in library.FAILURES else _ALREADY_CURRENT:
             try:

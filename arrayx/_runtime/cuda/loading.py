@@ -1,7 +1,6 @@
 """From CUDA source to a function that can be launched."""
 
 import tempfile
-from ctypes import addressof, c_char_p
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,10 @@ from cuda.bindings import driver
 
 from arrayx._runtime.cuda import nvrtc
 from arrayx._runtime.cuda.entry import BLOCK, ENTRY
+from arrayx._runtime.signals import launch_kernel
 
 _NO_CONTEXT = driver.CUresult.CUDA_ERROR_INVALID_CONTEXT
+_LAUNCH = int(driver.cuGetProcAddress(b"cuLaunchKernel", 12000, 0)[1])
 
 
 def load(source: str, device: int) -> Any:
@@ -29,16 +30,15 @@ class PackedFunction:
 
     def __init__(self, source: str, device: int) -> None:
         self._function = load(source, device)  # it keeps the code loaded
-        self._handle = driver.CUfunction(self._function.ptr)
         self._context = driver.cuCtxGetCurrent()[1]
         self._device = device
 
-    def __call__(self, grid: tuple[int, int], struct: bytes) -> None:
-        argument, stream = c_char_p(struct), cupy.cuda.get_current_stream(self._device).ptr
-        launch = self._handle, grid[0], grid[1], 1, BLOCK, 1, 1, 0, stream, addressof(argument), 0
-        (status,) = driver.cuLaunchKernel(*launch)
-        if status == _NO_CONTEXT:  # this thread has not used the GPU before
+    def __call__(self, grid: tuple[int, int], struct: bytes, receipt: list[Any], results: list[Any]) -> None:
+        """Once it is launched, and before any signal handler runs, `results` are added to `receipt`."""
+        stream = cupy.cuda.get_current_stream(self._device).ptr
+        launch = _LAUNCH, self._function.ptr, grid, BLOCK, stream, struct, receipt, results
+        if (status := launch_kernel(*launch)) == _NO_CONTEXT:  # this thread has not used the GPU before
             driver.cuCtxSetCurrent(self._context)
-            (status,) = driver.cuLaunchKernel(*launch)
+            status = launch_kernel(*launch)
         if status:
             raise cupy.cuda.driver.CUDADriverError(status)

@@ -107,7 +107,7 @@ class XlaBackend(RegionBackend):
             (buffer,), view = self.call("copy", [(buffer, view)]), None
         with runtime.isolated():
             host = np.asarray(buffer)
-        return host if view is None else memory.window(host, view)
+        return host if view is None else memory.viewed(host, view)
 
     def start_download(self, buffer: Buffer) -> Callable[[], np.ndarray]:
         with runtime.isolated():

@@ -1,1 +1,0 @@
-"""Kernels on `cpu`, run in tiles by NumPy or by XLA programs."""

@@ -1,0 +1,109 @@
+"""A nest's instructions as primitives that `cpu` has a routine for. Both of its tiers start from these."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayx._ir import dtypes
+from arrayx._ir.dtypes import DType
+from arrayx._ir.formulas import BEYOND_NUMPY, SHARED, Formulas, Target, Value
+from arrayx._ir.formulas.target import Piece
+from arrayx._ir.ops import CUSTOM, ITERATIVE, OPS, REDUCTIONS
+from arrayx._ir.program import Instr
+from arrayx._runtime.host import interpreter, numpy_formulas
+from arrayx._runtime.host.interpreter import Routine
+
+# Where NumPy departs from the standard's special cases, or loses digits near zero.
+_REPLACED = [(op, "c") for op in ("expm1", "log1p", "sign", "tanh", "tan")]
+_LACKING = [("popcount", "i"), *((op, kind) for op in ("real", "imag", "fixed_pow") for kind in "biuf")]
+
+FORMULAS = Formulas({key: formula for key, formula in SHARED.items() if key in _REPLACED + _LACKING})
+FORMULAS |= {key: formula for key, formula in SHARED.items() if key[0].startswith("bitcast")}
+FORMULAS |= {key: formula for key, formula in BEYOND_NUMPY.items() if key[0] not in ITERATIVE}
+
+
+@FORMULAS("floor_divide", "f")
+def _floor_divide(m: Target, x: Value, y: Value) -> Value:
+    # NumPy follows Python for infinities; the standard prefers the true quotient.
+    return m.where(m.isinf(x) | m.isinf(y), x / y, m.native("floor_divide", x, y))
+
+
+UFUNCS: dict[str, Any] = {
+    **{name: op.typing for name, op in OPS.items() if isinstance(op.typing, np.ufunc)},
+    **{name: getattr(np, name) for name in OPS if name.startswith("logical_")},
+    "shift_left": np.left_shift,
+    "shift_right": np.right_shift,
+}
+
+
+def runs_in_python(op: str) -> bool:
+    """A user's op, or one whose formula loops until it converges."""
+    return op in CUSTOM or op in ITERATIVE
+
+
+@lru_cache(maxsize=4096)
+def routine(op: str, types: tuple[DType, ...]) -> Routine:
+    """What computes a primitive. `types` are its inputs' and then its output's."""
+    if op in ("cast", "bitcast"):
+        return interpreter.cast(types[op == "bitcast"], types[1])
+    if runs_in_python(op):
+        function = CUSTOM[op].numpy if op in CUSTOM else partial(numpy_formulas.run, BEYOND_NUMPY[op, "f"])
+        return interpreter.of_python(function, types)
+    return (
+        interpreter.own(op, types[-2])
+        or interpreter.of_ufunc(UFUNCS[op], types)
+        or interpreter.of_python(UFUNCS[op], types)
+    )
+
+
+class _Primitives(Target):
+    """Its handles are positions in `body`. A "constant" has its bytes as its `param`."""
+
+    formulas = FORMULAS
+
+    def __init__(self) -> None:
+        self.body: dict[Instr, int] = {}
+
+    def append(self, instr: Instr) -> int:
+        return self.body.setdefault(instr, len(self.body))
+
+    def literal(self, value: np.generic) -> int:
+        return self.append(Instr("constant", dtypes.SUPPORTED[value.dtype], (), value.tobytes()))
+
+    def primitive(self, op: str, dtype: DType, *args: Value) -> int:
+        return self.append(Instr(op, dtype, tuple([arg.handle for arg in args])))
+
+    def cast(self, x: Value, dtype: DType) -> Value:
+        return x if x.dtype == dtype else Value(self, self.primitive("cast", dtype, x), dtype)
+
+    def piecewise(self, args: Sequence[Value], *cases: tuple[Value, Piece], otherwise: Piece) -> Value:
+        result = self.piece(otherwise, args)
+        for condition, piece in reversed(cases):
+            result = self.where(condition, self.piece(piece, args), result)
+        return result
+
+
+class Lowered(NamedTuple):
+    body: tuple[Instr, ...]
+    results: tuple[int, ...]
+
+
+def lower(body: tuple[Instr, ...], results: tuple[int, ...]) -> Lowered:
+    """Loads, scalars, iotas and reductions stay as they are. What no result needs is left out."""
+    m = _Primitives()
+    values: list[Value] = []
+    for op, dtype, args, param in body:
+        inputs = [values[arg] for arg in args]
+        if not args or op in REDUCTIONS or runs_in_python(op):
+            values.append(Value(m, m.append(Instr(op, dtype, tuple([x.handle for x in inputs]), param)), dtype))
+        else:
+            values.append(m.instruction(op, dtype, inputs, param))
+    lowered, needed = list(m.body), {values[result].handle for result in results}
+    for position in reversed(range(len(lowered))):
+        if position in needed:
+            needed.update(lowered[position].args)
+    places = {position: k for k, position in enumerate(sorted(needed))}
+    kept = [lowered[k]._replace(args=tuple([places[arg] for arg in lowered[k].args])) for k in places]
+    return Lowered(tuple(kept), tuple([places[values[result].handle] for result in results]))

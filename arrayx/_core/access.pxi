@@ -1,0 +1,336 @@
+# Making arrays from nodes and buffers, and getting at what an array holds.
+
+cdef enum:  # which part of a storage's complex elements an array sees
+    WHOLE, REAL, IMAG
+    SURELY_FITS = 1 << 27  # elements
+
+cdef tuple PART_NAMES = (None, "real", "imag")
+cdef object numpy_array_type = None, numpy_scalar_type = None  # the subclasses in `arrayx.numpy`
+
+
+def connect_numpy(array_type, scalar_type):
+    global numpy_array_type, numpy_scalar_type
+    numpy_array_type, numpy_scalar_type = array_type, scalar_type
+
+
+cdef inline Array blank_array(bint as_numpy):
+    cdef Array x
+    if not as_numpy:
+        return Array.__new__(Array)
+    x = <Array>new_instance(Array, numpy_array_type, ())
+    x.as_numpy = True
+    return x
+
+
+cdef inline Array new_array(Storage storage, bint committed, bint as_numpy):
+    """An array of all of a storage."""
+    cdef Array x = blank_array(as_numpy)
+    cdef Node node = storage.node
+    set_layout(&x.layout, node.layout.ndim, node.layout.shape, NULL, 0)
+    x.storage, x.place, x.code, x.is_committed, x.writable = storage, node.place, node.code, committed, True
+    return x
+
+
+cdef inline Array look_into(Array x, Array source):
+    """`x`, which is blank, as a view of `source` that has yet to get its layout."""
+    x.storage, x.place, x.code, x.part = source.storage, source.place, source.code, source.part
+    x.is_committed, x.writable = source.is_committed, source.writable
+    return x
+
+
+cdef Array alias_of(Array source, bint as_numpy):
+    cdef Array x = look_into(blank_array(as_numpy), source)
+    copy_layout(&x.layout, &source.layout)
+    return x
+
+
+cdef inline bint is_whole(Array x) noexcept:
+    return (
+        x.layout.offset == 0 and not x.part and same_shape(&x.layout, &x.storage.node.layout)
+        and is_contiguous(&x.layout)
+    )
+
+
+cdef inline bint prepare(Array x) except -1:
+    """Do what must be done before `node_of`. True if that was anything, which may have let other code run.
+
+    On `cpu` the base of a view would be stored anyway. Doing so now keeps regions to the size of a statement.
+    """
+    cdef Node node = x.storage.node
+    if settle(x.storage):
+        return True
+    if node.tag == BUFFER:
+        return False
+    if node.weight > 2 * MOST_NODES or (x.place.on_host and not x.part and not is_whole(x)):
+        evaluate(node)
+        return True
+    return False
+
+
+cdef inline int compute(Array x) except -1:
+    while settle(x.storage) or x.storage.node.tag != BUFFER:
+        evaluate(x.storage.node)
+    return 0
+
+
+cdef inline char* address_of(Array x, Py_ssize_t offset) noexcept:
+    """Where an element of a computed array on `cpu` lies."""
+    return x.storage.node.data + offset * ITEMSIZE[x.storage.node.code] + (x.part == IMAG) * ITEMSIZE[x.code]
+
+
+cdef inline bint is_known_scalar(Array x) noexcept:
+    return x.layout.ndim == 0 and x.place.on_host and x.storage.node.tag == BUFFER
+
+
+cdef Node node_of(Array x):
+    """A node with the values that a prepared array has now. If `x` is shared, its users must run at once."""
+    cdef Node node = x.storage.node
+    if not is_shared(x.storage) and is_whole(x):
+        return node
+    node = view_node(node, &x.layout)
+    return map_node(PART_KINDS[x.part], node, x.code, &x.layout) if x.part else node
+
+
+cdef inline Node operand_node(Array x, int code):
+    """Like `node_of`, in another dtype. A scalar that is known is read at once."""
+    cdef Node node
+    if not is_known_scalar(x):
+        return as_type(node_of(x), code)
+    node = scalar_node(SCALAR_KIND, code, x.place)
+    convert(address_of(x, x.layout.offset), x.code, node.data, code)
+    return node
+
+
+cdef inline bint runs_at_once(Place place) except -1:
+    # The processes of a mesh must run the same programs in the same order, whatever each of them reads.
+    return place.spans_processes or settings().fuses_never
+
+
+cdef Array recorded(Node node, bint committed, bint as_numpy, bint now):
+    """An array of a node that has just been made."""
+    cdef Storage storage
+    if node.layout.size == 0:
+        node = new_buffer(node.code, node.place, node.layout.shape, node.layout.ndim)
+    elif node.layout.size > SURELY_FITS:
+        faults.check_fits(node.kind.op, as_tuple(node.layout.shape, node.layout.ndim), DTYPES[node.code],
+                          node.place.device)
+    storage = new_storage(node)
+    if now or runs_at_once(node.place):
+        evaluate(node)
+    else:
+        keep_bounds(node)
+    return new_array(storage, committed, as_numpy)
+
+
+cdef object element(char* data, int code, bint committed, bint as_numpy):
+    """A value on `cpu`, as NumPy's scalar or as a 0-d array."""
+    cdef Node node
+    cdef Value value
+    if as_numpy:
+        convert(data, code, value.bytes, code)
+        return new_scalar(value.bytes, DTYPES[code])
+    node = scalar_node(BUFFER_KIND, code, HOST)
+    convert(data, code, node.data, code)
+    return new_array(new_storage(node), committed, False)
+
+
+cdef object as_numpy_scalar(Array x):
+    """What `arrayx.numpy` gives for a 0-d result. Nothing else holds `x`."""
+    cdef Array frozen
+    if x.place.on_host:
+        compute(x)
+        return element(address_of(x, x.layout.offset), x.code, False, True)
+    frozen = look_into(<Array>new_instance(Array, numpy_scalar_type, ()), x)
+    copy_layout(&frozen.layout, &x.layout)
+    frozen.as_numpy, frozen.writable = True, False
+    return frozen
+
+
+cdef inline object result_of(Node node, bint committed, bint as_numpy, bint now):
+    if as_numpy and node.layout.ndim == 0:
+        return as_numpy_scalar(recorded(node, committed, False, now))
+    return recorded(node, committed, as_numpy, now)
+
+
+cdef Array copy_of(Array x, int code, bint as_numpy):
+    while prepare(x):
+        pass
+    cdef Node node = as_type(node_of(x), code)
+    if node is x.storage.node:
+        return new_array(new_storage(node), x.is_committed, as_numpy)
+    return recorded(node, x.is_committed, as_numpy, is_shared(x.storage))
+
+
+def copy(Array x not None, /):
+    return copy_of(x, x.code, False)
+
+
+def cast(Array x not None, dtype, /):
+    """`x` itself if it has that dtype already."""
+    cdef int code = checked_code(dtype)
+    return x if code == x.code else copy_of(x, code, False)
+
+
+def alias(Array x not None, bint committed, /):
+    cdef Array same = alias_of(x, False)
+    same.is_committed = committed
+    return same
+
+
+def as_numpy(Array x not None, bint scalar=False, /):
+    """An alias of `x` with NumPy's manners. If `scalar`, a 0-d one becomes a scalar."""
+    if scalar and x.layout.ndim == 0:
+        return as_numpy_scalar(x if x.place.on_host else copy_of(x, x.code, False))
+    return x if x.as_numpy else alias_of(x, True)
+
+
+def become(Array x not None, Array source not None, bint as_numpy, /):
+    """Make an array that `__new__` has just given an alias of `source`."""
+    if x.storage is not NOTHING:
+        raise ValueError("expected an array that has not been set up yet")
+    copy_layout(&x.layout, &source.layout)
+    look_into(x, source).as_numpy = as_numpy
+
+
+def empty(shape, dtype, device, bint committed, /):
+    """An array whose values are not set."""
+    cdef Py_ssize_t[MOST_AXES] lengths
+    cdef int ndim = from_sequence(shape, lengths)
+    return new_array(new_storage(new_buffer(checked_code(dtype), place_of(device), lengths, ndim)), committed, False)
+
+
+cdef Node buffer_node(data, Place place):
+    cdef Py_ssize_t[MOST_AXES] shape
+    cdef Node node
+    cdef cnp.ndarray values
+    if not place.on_host:
+        node = new_node(BUFFER_KIND, checked_code(data.dtype), place)
+        set_layout(&node.layout, from_sequence(data.shape, shape), shape, NULL, 0)
+    else:
+        values = <cnp.ndarray?>data
+        if not cnp.PyArray_ISCARRAY(values):
+            data = values = cnp.PyArray_NewCopy(values, cnp.NPY_CORDER)
+        node = new_node(BUFFER_KIND, checked_code(values.descr), place)
+        set_layout(&node.layout, values.ndim, <Py_ssize_t*>values.shape, NULL, 0)
+        node.data = values.data
+    node.owner = data
+    return node
+
+
+def from_buffer(data, device, bint committed, /):
+    """An array that takes over a C-ordered buffer which nobody else holds."""
+    return new_array(new_storage(buffer_node(data, place_of(device))), committed, False)
+
+
+def view_of(Array x not None, /):
+    """What `x` sees of its storage."""
+    cdef Array fixed = alias_of(x, False)
+    cdef Layout* layout = &fixed.layout
+    return View(as_tuple(layout.shape, layout.ndim), as_tuple(layout.strides, layout.ndim), layout.offset)
+
+
+def with_view(Array x not None, view, part, bint writable, /):
+    """An array on the same storage. `part` is "real", "imag" or None."""
+    cdef Py_ssize_t[MOST_AXES] shape, strides
+    cdef int ndim = from_sequence(view.shape, shape), whole = x.storage.node.code
+    cdef Array seen = look_into(blank_array(False), x)
+    seen.part, seen.writable = PART_NAMES.index(part), writable and x.writable
+    if from_sequence(view.strides, strides) != ndim or (seen.part and not is_complex(whole)):
+        raise ValueError(f"expected a view of {DTYPES[whole]} elements, got {view} of part {part}")
+    set_layout(&seen.layout, ndim, shape, strides, view.offset)
+    if not lies_within(&seen.layout, x.storage.node.layout.size):
+        raise ValueError(f"expected a view that stays within its array, got {view}")
+    seen.code = whole - 2 if seen.part else whole
+    return seen
+
+
+def part_of(Array x not None, /):
+    return PART_NAMES[x.part]
+
+
+def is_view(Array x not None, /):
+    """Whether `x` is anything but its storage's buffer as it lies."""
+    return not is_whole(x)
+
+
+def is_pending(Array x not None, /):
+    return x.storage.node.tag != BUFFER or x.storage.write is not None
+
+
+def is_writable(Array x not None, /):
+    return x.writable
+
+
+def is_lent(Array x not None, /):
+    return is_shared(x.storage)
+
+
+def share_storage(Array x not None, Array y not None, /):
+    return x.storage is y.storage
+
+
+def compute_together(arrays, /):
+    cdef Array x
+    cdef list nodes = []
+    for x in arrays:
+        settle(x.storage)
+    for x in arrays:
+        nodes.append(x.storage.node)
+    evaluate_all(nodes)
+
+
+def operand_of(Array x not None, /):
+    """The buffer of an array that is not on `cpu`, and its view unless it is whole. Good until the next write."""
+    compute(x)
+    return x.storage.node.owner, None if is_whole(x) else view_of(x)
+
+
+def picked_element(Array x not None, /):
+    """Like `operand_of`, for one element picked from an array, which is read where it lies. Else None."""
+    cdef Node node = x.storage.node, base
+    if node.tag != VIEW or node.layout.ndim or not is_whole(x) or x.storage.write is not None:
+        return None
+    base, offset = input_of(node, 0), node.layout.offset
+    evaluate(base)
+    owner = base.owner
+    return (owner, View((), (), offset)) if node.tag == VIEW and input_of(node, 0) is base else None
+
+
+def keep_buffer(Array x not None, /):
+    """Never overwrite the present buffer of an array on an `xla` device, since others look at it."""
+    compute(x)
+    x.storage.node.kept = True
+
+
+def prefetch_of(Array x not None, /):
+    settle(x.storage)
+    return x.storage.node.prefetch
+
+
+def set_prefetch(Array x not None, finish, /):
+    x.storage.node.prefetch = finish
+
+
+def pending_work(arrays, /):
+    """What `_schedule/plans.py` takes for these arrays of one device, and the values and offsets. None if computed."""
+    cdef Region region = take_region()
+    cdef Array x
+    cdef Node node
+    cdef list nodes = []
+    for x in arrays:
+        settle(x.storage)
+        nodes.append(x.storage.node)
+    try:
+        region.start((<Node>nodes[0]).place)
+        for node in nodes:
+            if node.tag != BUFFER:
+                region.add(node, True)
+        if region.count == 0:
+            return None
+        region.make_key()
+        return (*region.described(), region.values(), region.offsets())
+    finally:
+        give_back(region)
+
+
+cdef Storage NOTHING = new_storage(new_buffer(FLOAT64, HOST, [0], 1))  # of an array that has not been set up

@@ -1,0 +1,132 @@
+# What a call runs under: the settings, its device, the lock, and the general paths in Python.
+
+cdef object general = None  # the namespace of what Python does when the core cannot, from `_methods.py`
+
+
+def connect(namespace):
+    global general
+    general = namespace
+
+
+@cython.final
+@cython.no_gc
+cdef class Place:
+    """A device, with the facts that the core asks of it."""
+
+    cdef object device, backend
+    cdef int number
+    cdef bint on_host, mutable, spans_processes
+
+
+cdef dict places = {}
+
+
+cdef Place place_of(device):
+    cdef Place place = places.get(device._name)
+    if place is None:
+        place = Place.__new__(Place)
+        place.device, place.backend = device, backend_of(device)
+        place.on_host, place.mutable = device is CPU, isinstance(place.backend, MutableBackend)
+        place.spans_processes = device._spans_processes
+        place.number = len(places)
+        place = places.setdefault(device._name, place)
+    return place
+
+
+cdef Place HOST = place_of(CPU)
+
+
+@cython.final
+@cython.no_gc
+cdef class Settings:
+    """The settings of `_config/settings.py`, as C values."""
+
+    cdef object source
+    cdef tuple counters
+    cdef bint fuses_always, fuses_never
+    cdef int threads
+    cdef Place default
+
+
+cdef Settings latest_settings = Settings.__new__(Settings)
+
+
+cdef inline Settings settings():
+    source = get_value(settings_variable)
+    return latest_settings if source is latest_settings.source else read_settings(source)
+
+
+cdef Settings read_settings(source):
+    global latest_settings
+    cdef Settings read = Settings.__new__(Settings)
+    read.source, read.counters, read.threads = source, source.counters, source.threads
+    read.fuses_always, read.fuses_never = source.fuse == "always", source.fuse == "never"
+    latest_settings = read
+    return read
+
+
+cdef Place default_place():
+    cdef Settings current = settings()
+    if current.default is None:
+        current.default = place_of(default_device())
+    return current.default
+
+
+cdef inline int count_launch() except -1:
+    for counts in settings().counters:
+        counts.launches += 1
+    return 0
+
+
+@cython.final
+cdef class Lock:
+    """Held while nodes are evaluated or storages written. The interpreter lock guards its fields.
+
+    It is re-entrant, costs no system call unless threads meet, and goes straight to a thread that waits.
+    """
+
+    cdef PyThread_type_lock gate  # open only for the moment of a handover
+    cdef long owner
+    cdef int depth, waiting
+
+    def __cinit__(self):
+        self.forget_threads()
+
+    cpdef forget_threads(self):
+        self.gate, self.waiting = PyThread_allocate_lock(), 0
+        if self.gate == NULL:
+            raise MemoryError
+        PyThread_acquire_lock(self.gate, WAIT_LOCK)
+
+    cdef inline void acquire(self) noexcept:
+        cdef long thread = PyThread_get_thread_ident()
+        if self.depth == 0 or self.owner == thread:
+            self.depth += 1
+        else:
+            self.waiting += 1
+            with nogil:
+                PyThread_acquire_lock(self.gate, WAIT_LOCK)
+        self.owner = thread
+
+    cdef inline void release(self) noexcept:
+        if self.depth > 1 or self.waiting == 0:
+            self.depth -= 1
+        else:
+            self.waiting -= 1
+            self.owner = 0
+            PyThread_release_lock(self.gate)
+
+    def __enter__(self):
+        self.acquire()
+
+    def __exit__(self, *error):
+        self.release()
+
+    def after_fork_in_child(self):
+        self.forget_threads()
+        self.release()
+
+
+cdef Lock the_lock = Lock()
+lock = the_lock
+os.register_at_fork(before=lock.__enter__, after_in_parent=lock.__exit__, after_in_child=lock.after_fork_in_child)

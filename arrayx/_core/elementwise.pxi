@@ -1,0 +1,227 @@
+# Recording elementwise ops by remembered rules.
+
+
+@cython.final
+@cython.no_gc
+cdef class Rule:
+    """What an op does with operands of certain types, as `_core/signatures.py` decided."""
+
+    cdef Kind kind  # None if it takes the general path
+    cdef int count, output
+    cdef int[3] inputs
+    cdef Routine routine  # that computes it on scalars, if a single one does
+    cdef bint suits_numpy
+
+
+@cython.final
+@cython.no_gc
+cdef class Op:
+    cdef str name
+    cdef object exponent  # of a `pow` that is said in simpler ops
+    cdef list rules  # by the operands' types, four bits each
+
+    def __cinit__(self, str name, exponent=None):
+        self.name, self.exponent, self.rules = name, exponent, [None] * (1 << 12 if name == "where" else 1 << 8)
+
+
+cdef dict ops = {}
+
+
+cdef Op op_named(str name):
+    return ops[name] if name in ops else ops.setdefault(name, Op(name))
+
+
+cdef Op POW = op_named("pow"), WHERE = op_named("where"), DIVIDE = op_named("divide")
+cdef dict FIXED_POWERS = {exponent: Op("pow", exponent) for exponent in signatures.EXPONENTS}
+
+
+cdef Rule learn_rule(Op op, int key, int count):
+    cdef Rule rule = Rule.__new__(Rule)
+    types = tuple([OPERAND_TYPES[key >> 4 * k & 15] for k in range(count)])
+    found = signatures.rule(op.name, types, op.exponent)
+    if found is not None:
+        rule.kind, rule.count = kind_of(found.op, found.param, MAP), len(found.inputs)
+        rule.output, rule.routine, rule.suits_numpy = checked_code(found.output), found.routine, found.suits_numpy
+        for k, dtype in enumerate(found.inputs):
+            rule.inputs[k] = checked_code(dtype)
+    op.rules[key] = rule
+    return rule
+
+
+cdef struct Call:  # an op's operands, and what follows from them
+    PyObject** operands
+    int count
+    int[3] types
+    PyObject* place
+    bint committed, as_numpy, shared
+
+
+cdef Rule rule_for(Op op, Call* call):
+    """The rule, with the operands prepared, or None if the general path must take them."""
+    cdef int k, key = 0
+    cdef PyObject* operand
+    cdef Rule rule
+    cdef bint again = True
+    call.place, call.committed, call.shared = NULL, False, False
+    for k in range(call.count):
+        operand = call.operands[k]
+        if isinstance(<object>operand, Array):
+            if call.place != NULL and call.place != <PyObject*>(<Array>operand).place:
+                return None
+            call.place, call.types[k] = <PyObject*>(<Array>operand).place, (<Array>operand).code
+            call.committed |= (<Array>operand).is_committed
+        else:
+            call.types[k] = scalar_type(<object>operand)
+            if call.types[k] == NO_TYPE:
+                return None
+        key |= call.types[k] << 4 * k
+    if call.place == NULL:
+        return None
+    if op is POW:
+        if call.types[1] == WEAK_INT or call.types[1] == WEAK_FLOAT:
+            op = FIXED_POWERS.get(<object>call.operands[1], op)
+        elif not isinstance(<object>call.operands[1], Array) or (<Array>call.operands[1]).layout.ndim == 0:
+            return None
+    rule = <Rule>op.rules[key]
+    if rule is None:
+        rule = learn_rule(op, key, call.count)
+    if rule.kind is None or (call.as_numpy and not rule.suits_numpy):
+        return None
+    while again:
+        again = False
+        for k in range(call.count):
+            if isinstance(<object>call.operands[k], Array):
+                again |= prepare(<Array>call.operands[k])
+    return rule
+
+
+cdef Node scalar_result(Rule rule, Call* call):
+    """The result, if it can be had at once from operands that are all scalars on `cpu`."""
+    cdef Value[3] values
+    cdef char* args[4]
+    cdef Index[4] steps
+    cdef Index one = 1
+    cdef int k
+    cdef Node node
+    cdef PyObject* operand
+    for k in range(rule.count):
+        operand, args[k], steps[k] = call.operands[k], values[k].bytes, ITEMSIZE[rule.inputs[k]]
+        if not isinstance(<object>operand, Array):
+            if not read_scalar(<object>operand, call.types[k], rule.inputs[k], args[k]):
+                return None
+        elif is_known_scalar(<Array>operand):
+            convert(address_of(<Array>operand, (<Array>operand).layout.offset), call.types[k], args[k], rule.inputs[k])
+        else:
+            return None
+    node = scalar_node(BUFFER_KIND, rule.output, HOST)
+    args[rule.count], steps[rule.count] = node.data, ITEMSIZE[rule.output]
+    rule.routine.loop(args, &one, steps, rule.routine.data)
+    return node
+
+
+cdef Node record(Rule rule, Call* call):
+    """The result's node, or None if the operands do not fit."""
+    cdef Py_ssize_t[MOST_AXES] shape
+    cdef int k, ndim = 0
+    cdef PyObject* operand
+    cdef Node node, source
+    cdef Node first = None, second = None, third = None
+    for k in range(rule.count):
+        if isinstance(<object>call.operands[k], Array):
+            ndim = max(ndim, (<Array>call.operands[k]).layout.ndim)
+    if ndim == 0 and rule.routine is not None and not settings().fuses_always:
+        node = scalar_result(rule, call)
+        if node is not None:
+            return node
+    for k in range(ndim):
+        shape[k] = 1
+    for k in range(rule.count):
+        operand = call.operands[k]
+        if isinstance(<object>operand, Array):
+            if not stretch(shape, ndim, &(<Array>operand).layout):
+                return None
+            source = operand_node(<Array>operand, rule.inputs[k])
+            call.shared |= source.tag != SCALAR and is_shared((<Array>operand).storage)
+        else:
+            source = scalar_node(SCALAR_KIND, rule.inputs[k], <Place>call.place)
+            if not read_scalar(<object>operand, call.types[k], source.code, source.data):
+                return None
+        if k == 0:
+            first = source
+        elif k == 1:
+            second = source
+        else:
+            third = source
+    node = new_node(rule.kind, rule.output, <Place>call.place)  # last, so that it is younger than its inputs
+    set_layout(&node.layout, ndim, shape, NULL, 0)
+    add_input(node, first)
+    if second is not None:
+        add_input(node, second)
+    if third is not None:
+        add_input(node, third)
+    return node
+
+
+cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy):
+    """The result, or None if the general path must give it or its error."""
+    cdef Call call
+    cdef Node node
+    call.operands, call.count, call.as_numpy = operands, count, as_numpy
+    cdef Rule rule = rule_for(op, &call)
+    node = None if rule is None else record(rule, &call)
+    if node is None:
+        return None
+    if node.tag != BUFFER:
+        return result_of(node, call.committed, as_numpy, call.shared)
+    count_launch()
+    if as_numpy:
+        return element(node.data, node.code, False, True)
+    return new_array(new_storage(node), call.committed, False)
+
+
+cdef inline object apply_binary(Op op, x, y, bint as_numpy):
+    cdef PyObject* operands[2]
+    operands[0], operands[1] = <PyObject*>x, <PyObject*>y
+    return apply_op(op, operands, 2, as_numpy)
+
+
+def try_elementwise(str op, tuple operands, /):
+    """An op of the table on arrays and scalars, or None if that needs more than a remembered rule."""
+    if len(operands) != signatures.ARITIES.get(op):
+        return None
+    return apply_op(op_named(op), tuple_items(operands), len(operands), False)
+
+
+def record_elementwise(op, param, operands, shape, dtype, device, bint committed, /):
+    """Record any op. The operands are arrays on `device` and NumPy scalars, in the dtypes that the op takes."""
+    cdef Py_ssize_t[MOST_AXES] lengths
+    cdef int ndim = from_sequence(shape, lengths), code
+    cdef Node node = new_node(kind_of(op, param, MAP), checked_code(dtype), place_of(device)), source
+    cdef list sources = []
+    cdef bint shared = False
+    set_layout(&node.layout, ndim, lengths, NULL, 0)
+    while any([prepare(x) for x in operands if isinstance(x, Array)]):
+        pass
+    for x in operands:
+        if isinstance(x, Array):
+            source = operand_node(x, (<Array>x).code)
+            shared |= source.tag != SCALAR and is_shared((<Array>x).storage)
+        else:
+            code = checked_code(type(x))
+            source = scalar_node(SCALAR_KIND, code, node.place)
+            read_scalar(x, code, code, source.data)
+        if (source.place is not node.place and source.tag != SCALAR) or not broadcasts_to(&source.layout, &node.layout):
+            raise ValueError(f"{op}: expected operands on {device} that broadcast to shape {shape}")
+        sources.append(source)
+    if len(sources) > INLINE_EDGES:
+        node.inputs = <Edge*>resized(NULL, len(sources) * sizeof(Edge))
+    for source in sources:
+        add_input(node, source)
+    return recorded(node, committed, False, shared)
+
+
+cdef Array filled(const Py_ssize_t* shape, int ndim, Node value, bint committed, bint as_numpy):
+    cdef Node node = new_node(CAST_KIND, value.code, value.place)
+    set_layout(&node.layout, ndim, shape, NULL, 0)
+    add_input(node, value)
+    return recorded(node, committed, as_numpy, False)

@@ -1,0 +1,96 @@
+"""All that runs on every call: arrays, recording, remembered rules and plans, writes and launches.
+
+Python decides and this module remembers. It is one extension so that its parts can inline each other. Each file uses
+only those above it, except that `Array` and `Node` are known throughout, and `array.pxi` is the face of them all.
+
+Any call into Python, and any release of an object that another library made, may run a signal handler, a finalizer or
+another thread, which may use arrayx. So each function settles what needs Python first, and then looks again.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.complex cimport PyComplex_FromDoubles, PyComplex_ImagAsDouble, PyComplex_RealAsDouble
+from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
+from cpython.number cimport PyNumber_AsSsize_t
+from cpython.object cimport PyObject, PyObject_Call
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_get_thread_ident,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
+from cpython.tuple cimport PyTuple_GET_ITEM
+from libc.stdint cimport int8_t, int64_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+from arrayx._runtime.host.interpreter cimport (
+    MOST_AXES,
+    Index,
+    Program,
+    Routine,
+    Space,
+    cast_loop,
+    count_chosen,
+    pick_chosen,
+    put_chosen,
+)
+from arrayx._runtime.host.pool cimport Block, allocate
+
+import os
+from functools import update_wrapper
+from types import MethodType
+
+import numpy as np
+
+from arrayx._config.settings import variable as settings_variable
+from arrayx._core import faults, signatures
+from arrayx._ir.device import CPU
+from arrayx._ir.dtypes import ALL, QUIET
+from arrayx._ir.program import Step
+from arrayx._ir.view import View
+from arrayx._runtime.base import MutableBackend
+from arrayx._runtime.discovery import backend_of
+from arrayx._runtime.host import interpreter
+from arrayx._runtime.resolution import default as default_device
+from arrayx._runtime.signals import uninterrupted
+from arrayx._schedule import plans as planner
+
+
+cdef extern from "python_api.h":
+    Py_ssize_t references "Py_REFCNT"(PyObject* value)
+    bint product_overflows "__builtin_mul_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
+    bint sum_overflows "__builtin_add_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
+    object new_instance(object base, object kind, object no_arguments)
+    PyObject** tuple_items(object items)
+    int set_member(object kind, object name, object member) except -1
+    void set_name(object kind, const char* name)
+    object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
+                       object base)
+    object new_scalar(char* data, object dtype)
+    PyObject* raise_if_set "PyErr_Occurred"() except *
+
+cnp.import_array()
+
+include "scalars.pxi"
+include "layout.pxi"
+include "context.pxi"
+include "node.pxi"
+include "capture.pxi"
+include "evaluate.pxi"
+include "bounds.pxi"
+include "storage.pxi"
+include "access.pxi"
+include "sharing.pxi"
+include "elementwise.pxi"
+include "reducing.pxi"
+include "assigning.pxi"
+include "indexing.pxi"
+include "library.pxi"
+include "functions.pxi"
+include "array.pxi"

@@ -1,0 +1,196 @@
+# Public functions whose common calls never leave the core.
+
+
+cdef class Function:
+    """Stands in for a Python function, with its name, signature and docstring.
+
+    A subclass takes the calls that it can, and the function itself takes the rest. With `as_numpy`, results have
+    NumPy's manners.
+    """
+
+    cdef object general
+    cdef bint as_numpy
+    cdef dict __dict__
+    cdef object __weakref__
+
+    def __init__(self, function, bint as_numpy=False):
+        self.general, self.as_numpy = function, as_numpy
+        update_wrapper(self, function, updated=())
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        """The result, or None."""
+        return None
+
+    def __call__(self, /, *args, **kwargs):
+        result = self.attempt(args, kwargs)
+        return PyObject_Call(self.general, args, kwargs) if result is None else result
+
+    def __get__(self, instance, owner):
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self):
+        return self.__qualname__
+
+    def __repr__(self):
+        return f"<function {self.__qualname__}>"
+
+
+cdef class Forwarded(Function):
+    """A function of NumPy's, under the forwarding rule."""
+
+    def __call__(self, /, *args, **kwargs):
+        return forward(self.general, args, kwargs)
+
+
+cdef class Elementwise(Function):
+    """An op of the table. With NumPy's manners it also takes `out`."""
+
+    cdef Op op
+    cdef int arity
+
+    def __init__(self, function, str op, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.op, self.arity = op_named(op), signatures.ARITIES[op]
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        if len(args) == self.arity and not kwargs:
+            return apply_op(self.op, tuple_items(args), self.arity, self.as_numpy)
+        if not self.as_numpy or self.op is WHERE or len(args) < self.arity or len(args) + len(kwargs) != self.arity + 1:
+            return None
+        out = kwargs.get("out") if kwargs else args[self.arity]
+        if not isinstance(out, Array) or not apply_into(self.op, tuple_items(args), self.arity, out, True):
+            return None
+        return out
+
+
+cdef class Reduction(Function):
+    """A reduction with `axis` and `keepdims`. If `positional`, the axis may follow the array."""
+
+    cdef Reducer reducer
+    cdef bint positional
+
+    def __init__(self, function, str name, bint positional=False, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.reducer, self.positional = Reducer(name), positional
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        if not 1 <= len(args) <= 1 + self.positional:
+            return None
+        # Only the caller's stack and `args` hold a temporary. This is a mere hint: a wrong one costs time.
+        cdef bint fleeting = references(PyTuple_GET_ITEM(args, 0)) <= 2
+        cdef Py_ssize_t unread = len(kwargs)
+        x, axis, keepdims = args[0], None, False
+        if len(args) == 2:
+            axis = args[1]
+        elif unread and "axis" in kwargs:
+            axis, unread = kwargs["axis"], unread - 1
+        if unread and "keepdims" in kwargs:
+            keepdims, unread = kwargs["keepdims"], unread - 1
+        if unread or type(keepdims) is not bool or not isinstance(x, Array):
+            return None
+        return reduce_array(self.reducer, <Array>x, axis, keepdims is True, self.as_numpy, fleeting)
+
+
+cdef class Creation(Function):
+    """An array filled with `value`, from a shape or, if `like`, from another array. None leaves it unfilled."""
+
+    cdef object value
+    cdef bint like
+
+    def __init__(self, function, value, bint like=False, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.value, self.like = value, like
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        cdef Py_ssize_t[MOST_AXES] shape
+        cdef int k, ndim, code = FLOAT64
+        cdef bint committed = False
+        cdef Place place
+        cdef Node node
+        if not args or len(args) + len(kwargs) > 2 or (len(args) == 2 and not self.as_numpy):
+            return None
+        given, dtype = args[0], kwargs.get("dtype", ELSEWHERE) if kwargs else args[1] if len(args) == 2 else None
+        if not self.like:
+            place, ndim = default_place(), plain_lengths(given, shape)
+        elif isinstance(given, Array) and (<Array>given).place.mutable:  # on a mesh it takes the layout too
+            place, committed, code = (<Array>given).place, (<Array>given).is_committed, (<Array>given).code
+            ndim = (<Array>given).layout.ndim
+            memcpy(shape, (<Array>given).layout.shape, ndim * sizeof(Py_ssize_t))
+        else:
+            return None
+        if dtype is not None:
+            code = code_of(dtype)
+        if ndim < 0 or code == NO_TYPE:
+            return None
+        for k in range(ndim):
+            if shape[k] < 0:
+                return None
+        if self.value is None and place.on_host and checked_size(shape, ndim) <= SURELY_FITS:
+            return new_array(new_storage(new_buffer(code, place, shape, ndim)), committed, self.as_numpy)
+        node = scalar_node(SCALAR_KIND, code, place)
+        read_scalar(self.value or 0, WEAK_INT, code, node.data)
+        return filled(shape, ndim, node, committed, self.as_numpy)
+
+
+cdef class Product(Function):
+    """The product of two vectors or matrices."""
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        return multiply_matrices(args[0], args[1], self.as_numpy) if len(args) == 2 and not kwargs else None
+
+
+cdef class Reshape(Function):
+    """`reshape(x, shape)`, or as a method `x.reshape(*shape)`."""
+
+    cdef bint spread
+
+    def __init__(self, function, bint spread=False, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.spread = spread
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        if kwargs or len(args) < 2 or (len(args) > 2 and not self.spread) or not isinstance(args[0], Array):
+            return None
+        return reshape_array(args[0], args[1] if len(args) == 2 else args[1:], self.as_numpy)
+
+
+cdef class Cast(Function):
+    """`astype(x, dtype)`, or with `x` alone a copy."""
+
+    cdef int arity
+
+    def __init__(self, function, int arity, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.arity = arity
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        if kwargs or len(args) != self.arity or not isinstance(args[0], Array):
+            return None
+        cdef Array x = args[0]
+        cdef int code = code_of(args[1]) if self.arity == 2 else x.code
+        if code == NO_TYPE or (is_complex(x.code) and not is_complex(code)):
+            return None
+        return copy_of(x, code, self.as_numpy)
+
+
+cdef class Join(Function):
+    """`concat` or `stack`, on `cpu`."""
+
+    cdef bint stacks
+
+    def __init__(self, function, bint stacks, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.stacks = stacks
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        if not args or len(args) + len(kwargs) > 2 or (len(args) == 2 and not self.as_numpy):
+            return None
+        parts, axis = args[0], kwargs.get("axis") if kwargs else args[1] if len(args) == 2 else 0
+        if (type(parts) is not list and type(parts) is not tuple) or not parts or type(axis) is not int:
+            return None
+        if not isinstance(parts[0], Array) or not (<Array>parts[0]).place.on_host or abs(axis) > MOST_AXES:
+            return None
+        try:
+            return join_arrays(tuple(parts), axis, self.stacks, self.as_numpy)
+        except MemoryError:  # the general path says what was too large
+            return None

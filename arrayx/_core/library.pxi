@@ -1,0 +1,60 @@
+# Products of vectors and matrices on `cpu`, by the inner loop of NumPy's `matmul`, which calls BLAS.
+
+cdef enum:
+    PRODUCTS_RELEASE_FROM = 1 << 14  # multiplications
+
+cdef tuple PRODUCTS = tuple([interpreter.of_ufunc(np.matmul, (dtype,) * 3) for dtype in ALL])
+
+
+cdef object multiply_matrices(first, second, bint as_numpy):
+    """`first @ second`, or None if the general path must give it or its error."""
+    cdef Index[4] lengths  # of NumPy's outer loop, then rows, inner length and columns
+    cdef Index[9] steps  # along the outer loop, then each operand's along its two axes
+    cdef char* args[3]
+    cdef Py_ssize_t[2] shape
+    cdef Array a, b
+    cdef Node left, right, node
+    cdef Routine routine
+    cdef int ndim = 0, size
+    if not isinstance(first, Array) or not isinstance(second, Array):
+        return None
+    a, b = <Array>first, <Array>second
+    if not a.place.on_host or not b.place.on_host or a.code != b.code or a.part or b.part:
+        return None
+    while settle(a.storage) | settle(b.storage) or a.storage.node.tag != BUFFER or b.storage.node.tag != BUFFER:
+        evaluate_batch((a.storage.node, b.storage.node))
+    if not (1 <= a.layout.ndim <= 2 and 1 <= b.layout.ndim <= 2):
+        return None
+    if a.layout.shape[a.layout.ndim - 1] != b.layout.shape[0]:
+        return None
+    size = ITEMSIZE[a.code]
+    memset(steps, 0, sizeof(steps))
+    lengths[0], lengths[1], lengths[2], lengths[3] = 1, 1, b.layout.shape[0], 1
+    steps[4], steps[5] = a.layout.strides[a.layout.ndim - 1] * size, b.layout.strides[0] * size
+    if a.layout.ndim == 2:
+        lengths[1], steps[3] = a.layout.shape[0], a.layout.strides[0] * size
+        shape[ndim], ndim = lengths[1], ndim + 1
+    if b.layout.ndim == 2:
+        lengths[3], steps[6], steps[8] = b.layout.shape[1], b.layout.strides[1] * size, size
+        shape[ndim], ndim = lengths[3], ndim + 1
+    if a.layout.ndim == 2:
+        steps[7] = lengths[3] * size
+    if checked_size(shape, ndim) > SURELY_FITS:
+        return None
+    left, right, routine = a.storage.node, b.storage.node, PRODUCTS[a.code]
+    args[0], args[1] = address_of(a, a.layout.offset), address_of(b, b.layout.offset)
+    node = new_buffer(a.code, HOST, shape, ndim)
+    args[2] = node.data
+    if lengths[2] == 0:
+        memset(node.data, 0, nbytes_of(node))
+    elif <double>node.layout.size * lengths[2] >= PRODUCTS_RELEASE_FROM:
+        with nogil:
+            routine.loop(args, lengths, steps, routine.data)
+    elif node.layout.size:
+        routine.loop(args, lengths, steps, routine.data)
+    del left, right  # they kept the memory alive
+    raise_if_set()  # the loop may have found no memory for a copy
+    count_launch()
+    if as_numpy and ndim == 0:
+        return element(node.data, node.code, False, True)
+    return new_array(new_storage(node), a.is_committed or b.is_committed, as_numpy)

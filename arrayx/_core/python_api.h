@@ -1,0 +1,31 @@
+/* The calls of Python's and NumPy's C APIs that are awkward to spell in Cython. */
+#include <Python.h>
+#include <numpy/arrayobject.h>
+
+/* An instance of `kind`, a subclass of `base`, made without the subclass's own `__new__`. */
+static inline PyObject *new_instance(PyObject *base, PyObject *kind, PyObject *no_arguments) {
+    return ((PyTypeObject *)base)->tp_new((PyTypeObject *)kind, no_arguments, NULL);
+}
+
+static inline PyObject **tuple_items(PyObject *items) { return PySequence_Fast_ITEMS(items); }
+
+/* `setattr` refuses an extension type. */
+static int set_member(PyObject *kind, PyObject *name, PyObject *member) {
+    const int status = PyDict_SetItem(((PyTypeObject *)kind)->tp_dict, name, member);
+    PyType_Modified((PyTypeObject *)kind);
+    return status;
+}
+
+static void set_name(PyObject *kind, const char *name) { ((PyTypeObject *)kind)->tp_name = name; }
+
+static inline PyObject *new_ndarray(PyObject *dtype, int ndim, Py_ssize_t *shape, Py_ssize_t *strides, char *data,
+                                    int writable, PyObject *base) {
+    PyObject *array = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype), ndim, shape, strides, data,
+                                           writable ? NPY_ARRAY_WRITEABLE : 0, NULL);
+    if (array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(base)) < 0) Py_CLEAR(array);
+    return array;
+}
+
+static inline PyObject *new_scalar(char *data, PyObject *dtype) {
+    return PyArray_Scalar(data, (PyArray_Descr *)dtype, NULL);
+}

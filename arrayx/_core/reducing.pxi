@@ -1,0 +1,87 @@
+# Recording reductions.
+
+
+@cython.final
+@cython.no_gc
+cdef class Reducer:
+    """A reduction as users name it, with what `_core/signatures.py` decided for each dtype."""
+
+    cdef str name, op
+    cdef dict kinds  # by a bit for each axis
+    cdef int[13] terms  # the dtype in which it is computed, or NO_TYPE for the general path
+    cdef bint locates, averages
+
+    def __cinit__(self, str name):
+        self.op, terms = signatures.reduction(name)
+        self.name, self.kinds, self.locates, self.averages = name, {}, name.startswith("arg"), name == "mean"
+        for code, dtype in enumerate(terms):
+            self.terms[code] = NO_TYPE if dtype is None else checked_code(dtype)
+
+
+cdef Node reduction_node(Kind kind, Node source, uint64_t axes, bint keepdims, int code):
+    cdef Py_ssize_t[MOST_AXES] shape
+    cdef int axis, ndim = 0
+    cdef Node node = new_node(kind, code, source.place)
+    for axis in range(source.layout.ndim):
+        shape[ndim] = 1 if axes >> axis & 1 else source.layout.shape[axis]
+        ndim += keepdims or not axes >> axis & 1
+    set_layout(&node.layout, ndim, shape, NULL, 0)
+    add_input(node, source)
+    return node
+
+
+cdef uint64_t axes_of(axis, int ndim, bint single) except? 0:
+    """A bit for each axis that `axis` names, or 0 if that is not plain."""
+    cdef uint64_t axes = 0
+    cdef Py_ssize_t index
+    if axis is None:
+        return ~<uint64_t>0 >> (64 - ndim) if ndim else 0
+    for item in <tuple>axis if type(axis) is tuple and not single else (axis,):
+        index = PyNumber_AsSsize_t(item, <object>NULL) if type(item) is int else ndim
+        if not -ndim <= index < ndim or axes >> (index + ndim) % ndim & 1:
+            return 0
+        axes |= <uint64_t>1 << (index + ndim) % ndim
+    return axes
+
+
+cdef object reduce_array(Reducer reducer, Array x, axis, bint keepdims, bint as_numpy, bint fleeting):
+    """The result, or None if the general path must give it or its error."""
+    cdef int code = reducer.terms[x.code], ndim = x.layout.ndim, k
+    cdef uint64_t axes = axes_of(axis, ndim, reducer.locates)
+    cdef Py_ssize_t length = 1
+    cdef Node node, total, divisor
+    cdef Kind kind = reducer.kinds.get(axes)
+    if code == NO_TYPE or axes == 0 or x.layout.size == 0:
+        return None
+    if kind is None:
+        kind = reducer.kinds[axes] = kind_of(reducer.op, tuple([k for k in range(ndim) if axes >> k & 1]), REDUCTION)
+    while prepare(x):
+        pass
+    for k in range(x.layout.ndim):
+        length *= x.layout.shape[k] if axes >> k & 1 else 1
+    if length == 1 or x.layout.ndim != ndim:
+        return None
+    node = node_of(x)
+    node.fleeting = fleeting
+    node = reduction_node(kind, as_type(node, code), axes, keepdims, INT64 if reducer.locates else code)
+    if reducer.averages:
+        total, divisor = node, scalar_node(SCALAR_KIND, code, x.place)
+        read_scalar(<double>length, WEAK_FLOAT, code, divisor.data)
+        node = map_node(DIVIDE_KIND, total, code, &total.layout)
+        add_input(node, divisor)
+    return result_of(node, x.is_committed, as_numpy, is_shared(x.storage))
+
+
+cdef Kind DIVIDE_KIND = kind_of("divide", None, MAP)
+
+
+def record_reduction(op, Array x not None, tuple axes, bint keepdims, dtype, /):
+    """Reduce `x` over ascending axes, which hold more than one element, to a result of this dtype."""
+    cdef Kind kind = kind_of(op, axes, REDUCTION)
+    cdef int code = checked_code(dtype)
+    while prepare(x):
+        pass
+    cdef uint64_t bits = axes_of(axes, x.layout.ndim, False)
+    if bits == 0 or x.layout.size == 0:
+        raise ValueError(f"{op}: expected axes of an array that is not empty, got {axes}")
+    return recorded(reduction_node(kind, node_of(x), bits, keepdims, code), x.is_committed, False, is_shared(x.storage))

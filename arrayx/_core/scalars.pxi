@@ -1,0 +1,121 @@
+# Dtypes as numbers, and single values between Python and memory.
+
+cdef enum:  # in the order of `_ir/dtypes.py`, and then Python's own numbers, which are weak
+    BOOL, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128
+    WEAK_INT, WEAK_FLOAT, WEAK_COMPLEX
+    NO_TYPE = -1
+
+cdef union Value:
+    char bytes[16]
+    double parts[2]
+    int64_t integer
+
+cdef tuple DTYPES = ALL
+cdef tuple OPERAND_TYPES = (*ALL, int, float, complex)
+cdef object FLOAT64_SCALAR = np.float64
+cdef int[13] ITEMSIZE = [dtype.itemsize for dtype in ALL]
+cdef int64_t[13] LOWEST = [np.iinfo(dtype).min if dtype.kind == "i" else 0 for dtype in ALL]
+cdef int64_t[13] HIGHEST = [min(np.iinfo(dtype).max, 2**63 - 1) if dtype.kind in "iu" else 0 for dtype in ALL]
+
+# A dtype has several names in C, such as `long` and `long long`, each with a number and a scalar type of its own.
+cdef dict SCALAR_CODES = {np.dtype(c).type: ALL.index(np.dtype(c)) for c in "?bhilqBHILQfdFD"}
+cdef dict NAMED_CODES = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128} | SCALAR_CODES
+cdef int[16] NUMBERED_CODES = [
+    {np.dtype(kind).num: code for kind, code in SCALAR_CODES.items()}.get(number, NO_TYPE) for number in range(16)
+]
+
+
+cdef inline bint is_integer(int code) noexcept:
+    return INT8 <= code <= UINT64
+
+
+cdef inline bint is_complex(int code) noexcept:
+    return code == COMPLEX64 or code == COMPLEX128 or code == WEAK_COMPLEX
+
+
+cdef int code_of(dtype) except -2:
+    """The number of a dtype or a scalar type, or NO_TYPE."""
+    if isinstance(dtype, cnp.dtype):
+        if 0 <= (<cnp.dtype>dtype).type_num < 16 and cnp.PyArray_IsNativeByteOrder((<cnp.dtype>dtype).byteorder):
+            return NUMBERED_CODES[(<cnp.dtype>dtype).type_num]
+        return NO_TYPE
+    return NAMED_CODES.get(dtype, NO_TYPE) if type(dtype) is type else NO_TYPE
+
+
+cdef int checked_code(dtype) except -1:
+    cdef int code = code_of(dtype)
+    if code == NO_TYPE:
+        raise TypeError(f"expected one of arrayx's dtypes, got {dtype!r}")
+    return code
+
+
+cdef inline int scalar_type(value) except -2:
+    """The type of a Python or NumPy scalar, or NO_TYPE."""
+    if type(value) is float:
+        return WEAK_FLOAT
+    if type(value) is int:
+        return WEAK_INT
+    if type(value) is FLOAT64_SCALAR:
+        return FLOAT64
+    if type(value) is bool:
+        return BOOL
+    if type(value) is complex:
+        return WEAK_COMPLEX
+    return SCALAR_CODES.get(type(value), NO_TYPE) if isinstance(value, cnp.generic) else NO_TYPE
+
+
+cdef inline void convert(const char* source, int given, char* target, int wanted) noexcept:
+    cdef char* args[2]
+    cdef Index one = 1, step = 0
+    if given != wanted:
+        args[0], args[1] = <char*>source, target
+        cast_loop(given, wanted)(args, &one, &step, NULL)
+    elif ITEMSIZE[given] == 8:
+        memcpy(target, source, 8)
+    else:
+        memcpy(target, source, ITEMSIZE[given])
+
+
+cdef bint read_scalar(value, int given, int wanted, char* target) except -1:
+    """Convert a scalar of the type `given`. False if Python must decide, as for an integer that does not fit."""
+    cdef Value read
+    cdef int overflow = 0
+    if given == WEAK_INT:
+        read.integer, given = PyLong_AsLongLongAndOverflow(value, &overflow), INT64
+        if overflow or (is_integer(wanted) and not LOWEST[wanted] <= read.integer <= HIGHEST[wanted]):
+            return False
+        if wanted >= FLOAT32:
+            read.parts[0], given = <double>read.integer, FLOAT64
+    elif given == WEAK_FLOAT or given == FLOAT64:
+        read.parts[0], given = <double>value, FLOAT64
+    elif given == WEAK_COMPLEX:
+        read.parts[0], read.parts[1], given = PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value), COMPLEX128
+    elif given == BOOL:
+        read.bytes[0] = 1 if value else 0
+    else:
+        cnp.PyArray_ScalarAsCtype(value, read.bytes)
+    convert(read.bytes, given, target, wanted)
+    return True
+
+
+cdef bint read_assigned(value, int wanted, char* target) except -1:
+    """Convert a scalar that is to be stored. False for any other value, and for one that Python might refuse."""
+    cdef int given = scalar_type(value)
+    if given == NO_TYPE or (is_complex(given) and not is_complex(wanted)):
+        return False
+    if is_integer(wanted) and given != wanted and given != WEAK_INT and given != BOOL:
+        if not is_integer(given) and not -1e18 < <double>value < 1e18:
+            return False
+        value, given = int(value), WEAK_INT
+    return read_scalar(value, given, wanted, target)
+
+
+cdef object python_scalar(const char* data, int code):
+    cdef Value read
+    if code >= FLOAT32:
+        convert(data, code, read.bytes, COMPLEX128 if is_complex(code) else FLOAT64)
+        return PyComplex_FromDoubles(read.parts[0], read.parts[1]) if is_complex(code) else <object>read.parts[0]
+    if code == BOOL:
+        return data[0] != 0
+    convert(data, code, read.bytes, INT64)
+    return <object><uint64_t>read.integer if code == UINT64 else <object>read.integer

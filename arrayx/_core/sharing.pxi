@@ -1,0 +1,197 @@
+# Memory that arrayx and another library both see, and NumPy's functions run on it.
+
+
+@cython.final
+@cython.no_gc
+cdef class Loan:
+    """Keeps an array's memory in place, and up to date, for as long as it lives."""
+
+    cdef Array array
+    cdef Storage storage
+
+    def __cinit__(self, Array x not None):
+        the_lock.acquire()
+        try:
+            make_private(x.storage)
+            self.array, self.storage = x, x.storage
+            self.storage.loans += 1
+        finally:
+            the_lock.release()
+
+    def __dealloc__(self):
+        if self.storage is not None:
+            self.storage.loans -= 1
+
+
+def lend_for_good(Array x not None, /):
+    """For a borrower that will not say when it is done."""
+    cdef Loan loan = Loan(x)
+    loan.storage.foreign = loan.storage.node.kept = True
+
+
+cdef object ndarray_on(Array x, base, bint writable):
+    cdef Py_ssize_t[MOST_AXES] shape, strides
+    cdef int axis
+    for axis in range(x.layout.ndim):
+        shape[axis], strides[axis] = x.layout.shape[axis], x.layout.strides[axis] * ITEMSIZE[x.storage.node.code]
+    return new_ndarray(DTYPES[x.code], x.layout.ndim, shape, strides, address_of(x, x.layout.offset), writable, base)
+
+
+cdef inline int require_host(Array x) except -1:
+    if not x.place.on_host:
+        raise ValueError(f"expected an array on cpu, got one on {x.place.device}")
+    return 0
+
+
+cpdef object glimpse(Array x):
+    """A read-only NumPy array on the memory of a `cpu` array, to be used at once."""
+    require_host(x)
+    compute(x)
+    return ndarray_on(x, x.storage.node if x.storage.node.owner is None else x.storage.node.owner, False)
+
+
+cpdef object lend(Array x):
+    """A NumPy array on the memory of a `cpu` array, which stays shared while it or any view of it lives."""
+    require_host(x)
+    return ndarray_on(x, Loan.__new__(Loan, x), x.writable)
+
+
+cdef Array on_own_storage(cnp.ndarray values, Array x):
+    """`x`, which has the layout of `values`, on the storage that lent their memory. Or the very array that did."""
+    cdef PyObject* base = cnp.PyArray_BASE(values)
+    cdef Array lender
+    cdef Node node
+    while base != NULL and cnp.PyArray_Check(<object>base):
+        base = cnp.PyArray_BASE(<cnp.ndarray>base)
+    if base == NULL or type(<object>base) is not Loan:
+        return None
+    lender, node = (<Loan>base).array, (<Loan>base).storage.node
+    if node.code != x.code or (values.data - node.data) % ITEMSIZE[x.code]:
+        return None
+    x.layout.offset = (values.data - node.data) // ITEMSIZE[x.code] if x.layout.size else 0
+    if not lies_within(&x.layout, node.layout.size):
+        return None
+    x.storage, x.is_committed = (<Loan>base).storage, x.is_committed or lender.is_committed
+    if base == cnp.PyArray_BASE(values) and x.as_numpy and lender.as_numpy and lender.writable == x.writable:
+        return lender if same_elements(&lender.layout, &x.layout) else x
+    return x
+
+
+cdef Array aliasing(cnp.ndarray values, bint committed, bint as_numpy):
+    """An array on a NumPy array's memory, or None if that is not addressed in whole elements of one of our dtypes."""
+    cdef Py_ssize_t[MOST_AXES] strides
+    cdef Py_ssize_t low = 0, high = 0
+    cdef Array x = blank_array(as_numpy), own
+    cdef int axis, code = code_of(values.descr)
+    cdef Node node
+    if code == NO_TYPE or not cnp.PyArray_ISALIGNED(values):
+        return None
+    for axis in range(values.ndim):
+        strides[axis] = values.strides[axis] // ITEMSIZE[code] if values.shape[axis] > 1 else 0
+        if values.shape[axis] > 1 and values.strides[axis] % ITEMSIZE[code]:
+            return None
+    set_layout(&x.layout, values.ndim, <Py_ssize_t*>values.shape, strides, 0)
+    x.place, x.code, x.is_committed, x.writable = HOST, code, committed, cnp.PyArray_ISWRITEABLE(values)
+    own = on_own_storage(values, x)
+    if own is not None:
+        return own
+    x.layout.offset = 0
+    node = new_node(BUFFER_KIND, code, HOST)
+    if is_contiguous(&x.layout):
+        set_layout(&node.layout, x.layout.ndim, x.layout.shape, NULL, 0)
+    elif find_extent(&x.layout, &low, &high):
+        high += 1 - low
+        set_layout(&node.layout, 1, &high, NULL, 0)
+    else:
+        return None
+    node.owner, node.data, x.layout.offset = values, values.data + low * ITEMSIZE[code], -low
+    x.storage = new_storage(node)
+    x.storage.foreign = True
+    return x
+
+
+def from_shared(native, device, bint committed, /):
+    """An array that aliases a NumPy or CuPy array which others may read and write."""
+    cdef Place place = place_of(device)
+    cdef Array x
+    if place.on_host:
+        x = aliasing(<cnp.ndarray?>native, committed, False)
+        if x is None:
+            raise ValueError("expected aligned memory in the machine's byte order; copy it first")
+        return x
+    if native.size == 0:
+        return empty(native.shape, native.dtype, device, committed)
+    buffer, view = place.backend.adopt(native)
+    x = from_buffer(buffer, device, committed)
+    x.storage.foreign = x.storage.node.kept = True
+    return with_view(x, view, None, True)
+
+
+cdef object ERROR_STATE, NO_WARNINGS  # NumPy's context variable, and its value when warnings are off
+[(ERROR_STATE, NO_WARNINGS)] = QUIET.items()
+cdef object ELSEWHERE = object()
+
+
+cdef object call_quietly(function, tuple args, dict kwargs):
+    """Call into NumPy with floating-point warnings off, unless the user has chosen otherwise."""
+    if get_value(ERROR_STATE, ELSEWHERE) is not ELSEWHERE:
+        return PyObject_Call(function, args, kwargs or {})
+    token = PyContextVar_Set(ERROR_STATE, NO_WARNINGS)
+    try:
+        return function(*args) if not kwargs else PyObject_Call(function, args, kwargs)
+    finally:
+        PyContextVar_Reset(ERROR_STATE, token)
+
+
+cdef object lent_within(value, int depth):
+    """`value` with its arrays lent to NumPy, or ELSEWHERE if one is not on `cpu`."""
+    cdef list items = None
+    cdef Py_ssize_t k = 0
+    if isinstance(value, Array):
+        return lend(<Array>value) if (<Array>value).place.on_host else ELSEWHERE
+    if (type(value) is not tuple and type(value) is not list) or depth > MOST_AXES:
+        return value
+    for item in value:
+        lent = lent_within(item, depth + 1)
+        if lent is ELSEWHERE:
+            return lent
+        if lent is not item:
+            if items is None:
+                items = list(value)
+            items[k] = lent
+        k += 1
+    return value if items is None else items if type(value) is list else tuple(items)
+
+
+cpdef object adopted(value, tuple given=()):
+    """What `arrayx.numpy` gives for a result of NumPy's: its arrays as ours, if they are not among those `given`."""
+    if cnp.PyArray_CheckExact(value):
+        for argument in given:
+            if argument is value:
+                return value
+        x = aliasing(<cnp.ndarray>value, False, True)
+        return value if x is None else x
+    if isinstance(value, tuple):
+        if type(value) is tuple or hasattr(value, "_make"):
+            items = [adopted(item, given) for item in value]
+            return tuple(items) if type(value) is tuple else value._make(items)
+    elif type(value) is list and value and cnp.PyArray_CheckExact((<list>value)[0]):
+        return [adopted(item, given) for item in value]
+    return value
+
+
+cpdef object forward(function, tuple args, dict kwargs):
+    """The forwarding rule of `arrayx.numpy`: NumPy runs the call on the same memory."""
+    cdef dict options = None
+    cdef tuple given = args
+    lent = lent_within(args, 0)
+    if kwargs and lent is not ELSEWHERE:
+        values = tuple(kwargs.values())
+        given, lent_values = args + values, lent_within(values, 0)
+        if lent_values is ELSEWHERE:
+            lent = ELSEWHERE
+        else:
+            options = kwargs if lent_values is values else dict(zip(kwargs, lent_values))
+    if lent is ELSEWHERE or (lent is args and not default_place().on_host):
+        return general.forward_elsewhere(function, args, kwargs or {})
+    return adopted(call_quietly(function, <tuple>lent, options), given)

@@ -1,0 +1,63 @@
+"""What the core asks once about an op and its operands' types, and then remembers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayx._codegen import lowering
+from arrayx._ir import dtypes
+from arrayx._ir.dtypes import DType
+from arrayx._ir.formulas.real_ops import FIXED_EXPONENTS
+from arrayx._ir.ops import OPS, OperandType
+from arrayx._runtime.host.interpreter import Routine
+
+EXPONENTS = (1, 2, *FIXED_EXPONENTS)  # Python numbers for which `pow` is said in simpler ops
+ROUNDINGS = ("round", "ceil", "floor", "trunc")
+
+UFUNCS = {ufunc: name for name, ufunc in lowering.UFUNCS.items() if name in OPS}
+ARITIES = {name: ufunc.nin for ufunc, name in UFUNCS.items()} | {"where": 3}
+
+may_raise = lowering.runs_in_python
+
+
+class Rule(NamedTuple):
+    op: str
+    param: Any
+    inputs: tuple[DType, ...]  # what the first operands are cast to; any others are not needed
+    output: DType
+    routine: Routine | None  # that computes it on `cpu`, if a single native one does
+    suits_numpy: bool  # whether it gives NumPy's answer too
+
+
+def rule(op: str, types: tuple[OperandType, ...], exponent: float | None) -> Rule | None:
+    """None where the operands' values matter, or an error is due, which is for `rules.py` to settle."""
+    try:
+        inputs, output = OPS[op].signature(types)
+    except TypeError:
+        return None
+    param, kinds = None, {dtype.kind for dtype in inputs}
+    # NumPy computes small integers in float16, and `rint` of any in floats.
+    suits_numpy = not (output == dtypes.float32 and isinstance(types[0], np.dtype) and types[0].itemsize == 1)
+    if op in ROUNDINGS and np.dtype(types[0]).kind in "biu":
+        op, inputs, output, suits_numpy = "cast", (np.dtype(types[0]),), np.dtype(types[0]), op != "round"
+    elif exponent in (1, 2):
+        op, inputs = "cast" if exponent == 1 else "square", (output,)
+    elif exponent is not None:
+        param = float(exponent)
+    elif kinds == {"i", "u"} or (op == "pow" and output.kind == "i"):
+        return None
+    by_formula = param is not None or (op, inputs[-1].kind) in lowering.FORMULAS
+    routine = None if by_formula else lowering.routine(op, (*inputs, output))
+    suits_numpy &= param is not None or not by_formula
+    return Rule(op, param, inputs, output, None if routine and routine.in_python else routine, suits_numpy)
+
+
+def reduction(name: str) -> tuple[str, list[DType | None]]:
+    """The op behind a function such as `mean`, and for each dtype the one that it works in, if that is all it does."""
+    if name in ("any", "all"):
+        return "sum" if name == "any" else "prod", [dtypes.bool_ for _ in dtypes.ALL]
+    if name in ("sum", "prod"):
+        return name, [dtypes.accumulator(dtype) for dtype in dtypes.ALL]
+    if name == "mean":
+        return "sum", [None if dtype.kind == "c" else dtypes.inexact(dtype) for dtype in dtypes.ALL]
+    return name, [None if dtype.kind == "c" else dtype for dtype in dtypes.ALL]

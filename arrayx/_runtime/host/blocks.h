@@ -1,0 +1,55 @@
+/* Running a loop nest over blocks of elements that stay in the processor's first cache. */
+#ifndef ARRAYX_BLOCKS_H
+#define ARRAYX_BLOCKS_H
+
+#include "loops.h"
+
+enum { MOST_AXES = 64, MOST_ARGUMENTS = 64 };
+
+typedef enum { LOAD, STORE, IOTA, REDUCE } Role;
+
+/* Memory that a nest walks. An iota has no memory: its value is the position that its strides reach. */
+typedef struct {
+    Role role;
+    int itemsize;
+    int dense;                  /* a load whose users must see a run of elements even where one is repeated */
+    int terms;                  /* the value that a reduction takes */
+    const Reduction *reduction;
+} Operand;
+
+typedef struct {
+    int value;
+    int itemsize;
+} Argument;
+
+typedef struct {
+    Loop loop;
+    void *data;
+    int count; /* of arguments, the output included */
+    const Argument *arguments;
+} Instruction;
+
+/* Values are numbered with the operands first, then the scalars, and then the registers, which hold a block each. */
+typedef struct {
+    int operand_count, scalar_count, register_count, instruction_count;
+    int widest;   /* itemsize */
+    int is_copy;  /* operand 1 is a store of operand 0, and nothing else is to be done */
+    int cost;     /* of one element, in additions */
+    Index block;  /* the most elements in one */
+    const Operand *operands;
+    const Instruction *instructions;
+} Program;
+
+/* Where a nest's operands lie. No length is 0. `run_nest` rearranges it. */
+typedef struct {
+    int ndim;
+    uint64_t reduced; /* a bit for each axis */
+    Index shape[MOST_AXES + 2];
+    char **data;    /* of the operands, and then of the scalars */
+    Index *strides; /* in bytes, at [axis * operand_count + operand], with room for 2 * (ndim + 2) axes */
+} Space;
+
+/* Returns -1, before anything is written, if there is no memory to work in. */
+int run_nest(const Program *program, Space *space, int threads);
+
+#endif

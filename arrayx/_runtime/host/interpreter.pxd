@@ -1,0 +1,73 @@
+cimport cython
+from libc.stdint cimport intptr_t, uint8_t, uint64_t
+
+
+cdef extern from "blocks.h" nogil:
+    enum:
+        MOST_AXES
+        MOST_ARGUMENTS
+
+    ctypedef intptr_t Index
+    ctypedef void (*Loop)(char** args, const Index* count, const Index* steps, void* data) noexcept nogil
+
+    ctypedef struct Reduction:
+        pass
+
+    ctypedef enum Role:
+        LOAD
+        STORE
+        IOTA
+        REDUCE
+
+    ctypedef struct Operand:
+        Role role
+        int itemsize, dense, terms
+        const Reduction* reduction
+
+    ctypedef struct Argument:
+        int value, itemsize
+
+    ctypedef struct Instruction:
+        Loop loop
+        void* data
+        int count
+        const Argument* arguments
+
+    ctypedef struct Code "Program":
+        int operand_count, scalar_count, register_count, instruction_count, widest, is_copy, cost
+        Index block
+        const Operand* operands
+        const Instruction* instructions
+
+    ctypedef struct Space:
+        int ndim
+        uint64_t reduced
+        Index shape[66]
+        char** data
+        Index* strides
+
+
+@cython.final
+cdef class Routine:
+    cdef Loop loop
+    cdef void* data
+    cdef object function
+    cdef tuple dtypes
+    cdef readonly bint in_python
+
+
+@cython.final
+cdef class Program:
+    cdef Code code
+    cdef Argument* arguments
+    cdef list routines
+    cdef bint in_python
+    cdef int run(self, Space* space, int threads) except -1
+
+
+cdef Loop cast_loop(int source, int target) noexcept
+cdef Index count_chosen(const char* mask, Index length) noexcept nogil
+cdef void pick_chosen(char* target, Index count, const char* source, const char* mask, Index length,
+                      int itemsize) noexcept nogil
+cdef void put_chosen(char* target, const char* mask, Index length, const char* source, Index step, Index count,
+                     int itemsize) noexcept nogil

@@ -1,0 +1,31 @@
+from collections.abc import Callable, Sequence
+from typing import Any, Self, final
+
+import numpy as np
+
+from arrayx._ir.dtypes import DType
+
+ROLES: dict[str, int]
+
+@final
+class Routine:
+    @property
+    def in_python(self) -> bool: ...
+
+@final
+class Program:
+    def __new__(
+        cls,
+        operands: Sequence[tuple[str, DType, bool, int, DType | None]],
+        scalars: int,
+        registers: int,
+        instructions: Sequence[tuple[Routine, Sequence[tuple[int, DType]]]],
+        block: int,
+        cost: int,
+        is_copy: bool,
+    ) -> Self: ...
+
+def cast(source: DType, target: DType) -> Routine: ...
+def own(op: str, dtype: DType) -> Routine | None: ...
+def of_ufunc(function: np.ufunc, dtypes: Sequence[DType]) -> Routine | None: ...
+def of_python(function: Callable[..., Any], dtypes: Sequence[DType]) -> Routine: ...

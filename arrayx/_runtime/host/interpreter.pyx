@@ -1,0 +1,168 @@
+"""The block interpreter, as Python and the core see it. `blocks.c` runs its programs."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_Occurred
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+
+from arrayx._ir.dtypes import ALL, QUIET
+
+
+cdef extern from "blocks.h" nogil:
+    Loop find_cast(int source, int target)
+    Loop find_loop(const char* op, int dtype)
+    const Reduction* find_reduction(const char* op, int dtype)
+    Index count_set(const uint8_t* mask, Index length)
+    void compress(char*, Index, const char*, const uint8_t*, Index, int)
+    void expand(char*, const uint8_t*, Index, const char*, Index, Index, int)
+    int run_nest(const Code* program, Space* space, int threads)
+
+cnp.import_array()
+
+ctypedef int (*Unchecked)(char**, cnp.npy_intp, Routine) noexcept
+
+cdef enum:
+    RELEASES_FROM = 20000  # additions' worth of work, which other Python threads need not wait for
+
+ROLES = {"load": LOAD, "store": STORE, "iota": IOTA}
+
+
+@cython.final
+cdef class Routine:
+    """What computes one op on a block of elements."""
+
+
+cdef Routine routine(Loop loop, void* data, function=None):
+    if loop == NULL:
+        return None
+    cdef Routine made = Routine.__new__(Routine)
+    made.loop, made.data, made.function = loop, data, function
+    return made
+
+
+def cast(source, target):
+    return routine(find_cast(ALL.index(source), ALL.index(target)), NULL)
+
+
+def own(str op, dtype):
+    """Our loop for `op`, whose last input has this dtype, or None."""
+    return routine(find_loop(op.encode(), ALL.index(dtype)), NULL)
+
+
+def of_ufunc(cnp.ufunc function not None, dtypes):
+    """NumPy's inner loop for these inputs and output, or None."""
+    cdef int k, a
+    for k in range(function.ntypes):
+        if len(dtypes) == function.nargs and function.functions[k] != NULL:
+            for a in range(function.nargs):
+                if function.types[k * function.nargs + a] != dtypes[a].num:
+                    break
+            else:
+                return routine(<Loop>function.functions[k], function.data[k] if function.data else NULL, function)
+    return None
+
+
+def of_python(function, dtypes):
+    """A routine that calls `function` on NumPy arrays. It may raise."""
+    cdef Routine made = routine(python_loop, NULL, function)
+    made.data, made.dtypes, made.in_python = <void*>made, tuple(dtypes), True
+    return made
+
+
+cdef void python_loop(char** args, const Index* count, const Index* steps, void* data) noexcept with gil:
+    """An error stays set until the nest ends, and the calls after it do nothing."""
+    if not PyErr_Occurred():
+        (<Unchecked>call_python)(args, count[0], <Routine>data)
+
+
+cdef int call_python(char** args, cnp.npy_intp length, Routine called) except -1:
+    *inputs, output = [
+        cnp.PyArray_SimpleNewFromData(1, &length, dtype.num, args[a]) for a, dtype in enumerate(called.dtypes)
+    ]
+    # It gets copies, since it might keep them for longer than the block's memory lasts.
+    output[...] = QUIET.copy().run(called.function, *[x.copy() for x in inputs])
+    return 0
+
+
+cdef void* zeroed(size_t count, size_t size) except NULL:
+    cdef void* memory = PyMem_Calloc(count + 1, size)
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+@cython.final
+cdef class Program:
+    """The instructions of a loop nest, in the form that `_codegen/blocks.py` describes."""
+
+    def __cinit__(self, operands, int scalars, int registers, instructions, Py_ssize_t block, int cost, bint is_copy):
+        cdef Code* code = &self.code
+        cdef Operand* operand = <Operand*>zeroed(len(operands), sizeof(Operand))
+        code.operands = operand
+        cdef Instruction* instruction = <Instruction*>zeroed(len(instructions), sizeof(Instruction))
+        code.instructions = instruction
+        cdef Argument* argument = <Argument*>zeroed(sum([len(args) for _, args in instructions]), sizeof(Argument))
+        cdef Routine called
+        self.arguments, self.routines = argument, []
+        code.operand_count, code.scalar_count, code.register_count = len(operands), scalars, registers
+        code.instruction_count, code.block, code.cost, code.is_copy = len(instructions), block, cost, is_copy
+        values = range(len(operands) + scalars + registers)
+        for role, dtype, dense, terms, term_dtype in operands:
+            operand.role, operand.itemsize, operand.dense = ROLES.get(role, REDUCE), dtype.itemsize, dense
+            if operand.role == REDUCE:
+                operand.terms = values[terms]
+                operand.reduction = find_reduction(role.encode(), ALL.index(term_dtype))
+                if operand.reduction == NULL:
+                    raise TypeError(f"{role}: expected a real dtype, got {term_dtype}")
+            code.widest = max(code.widest, operand.itemsize)
+            operand += 1
+        for called, args in instructions:
+            if len(args) > MOST_ARGUMENTS:
+                raise ValueError(f"expected an op of fewer than {MOST_ARGUMENTS} operands on cpu, got {len(args) - 1}")
+            self.routines.append(called)
+            self.in_python |= called.in_python
+            instruction[0] = Instruction(called.loop, called.data, len(args), argument)
+            instruction += 1
+            for value, dtype in args:
+                argument[0] = Argument(values[value], dtype.itemsize)
+                code.widest = max(code.widest, argument.itemsize)
+                argument += 1
+
+    def __dealloc__(self):
+        PyMem_Free(<void*>self.code.operands)
+        PyMem_Free(<void*>self.code.instructions)
+        PyMem_Free(self.arguments)
+
+    cdef int run(self, Space* space, int threads) except -1:
+        cdef double work = self.code.cost
+        cdef int axis, status
+        for axis in range(space.ndim):
+            work *= space.shape[axis]
+        if self.in_python or work < RELEASES_FROM:
+            status = run_nest(&self.code, space, 1)
+            if self.in_python and PyErr_Occurred():
+                return -1
+        else:
+            with nogil:
+                status = run_nest(&self.code, space, threads)
+        if status:
+            raise MemoryError("no memory for the interpreter's blocks")
+        return 0
+
+
+cdef Loop cast_loop(int source, int target) noexcept:
+    return find_cast(source, target)
+
+
+cdef Index count_chosen(const char* mask, Index length) noexcept nogil:
+    return count_set(<const uint8_t*>mask, length)
+
+
+cdef void pick_chosen(char* target, Index count, const char* source, const char* mask, Index length,
+                      int itemsize) noexcept nogil:
+    compress(target, count, source, <const uint8_t*>mask, length, itemsize)
+
+
+cdef void put_chosen(char* target, const char* mask, Index length, const char* source, Index step, Index count,
+                     int itemsize) noexcept nogil:
+    expand(target, <const uint8_t*>mask, length, source, step, count, itemsize)

@@ -1,0 +1,53 @@
+/* Loops over one block of elements: those that NumPy has no ufunc for, and the steps of reductions. */
+#ifndef ARRAYX_LOOPS_H
+#define ARRAYX_LOOPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Compiles a function twice, and lets the loader choose by the processor. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif
+
+typedef intptr_t Index;
+
+/* The form of NumPy's inner loops. `args` are the inputs and then the output, which may be exactly one of them. An
+   input's step is its element's size or 0, and the output's is its element's size. */
+typedef void (*Loop)(char **args, const Index *count, const Index *steps, void *data);
+
+/* Terms are combined in one order, whatever the strides, the blocks and the threads: each run of CHUNK terms is dealt
+   round LANES totals, those are combined as a tree, and so are the runs. */
+enum { LANES = 8, CHUNK = 128 };
+
+typedef struct {
+    /* totals[k] = totals[k] combined with terms[k] */
+    void (*combine)(char *totals, const char *terms, Index count);
+    /* The total of each of `count` rows, which have at most CHUNK terms unless the order is free. */
+    void (*rows)(char *totals, const char *terms, Index count, Index length);
+    /* If there is one, it turns a sum of -0.0 into 0.0, and a true byte into 1. */
+    void (*finish)(char *totals, Index count);
+    /* For index reductions, in place of all those: takes rows `first` on of `columns` searches. */
+    void (*locate)(char *best, int64_t *at, const char *terms, Index first, Index rows, Index columns);
+    int itemsize; /* of a term */
+    int any_order;
+} Reduction;
+
+/* Dtypes are numbered as in `_ir/dtypes.py`. The look-ups return NULL for what does not exist. */
+Loop find_cast(int from, int to);
+Loop find_loop(const char *op, int dtype);
+const Reduction *find_reduction(const char *op, int dtype);
+
+/* Copy between two walks over `shape`, whose strides are in bytes and lie `*_gap` entries apart. */
+void copy_strided(char *target, const Index *target_strides, Index target_gap, const char *source,
+                  const Index *source_strides, Index source_gap, const Index *shape, int ndim, int itemsize);
+
+/* Copy the elements of `source` whose byte in `mask` is set to the start of `target`, which has room for `count`. */
+void compress(char *target, Index count, const char *source, const uint8_t *mask, Index length, int itemsize);
+/* The reverse: the first `count` such elements of `target` take those of `source`, whose step may be 0. */
+void expand(char *target, const uint8_t *mask, Index length, const char *source, Index step, Index count, int itemsize);
+Index count_set(const uint8_t *mask, Index length);
+
+#endif

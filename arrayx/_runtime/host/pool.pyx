@@ -1,0 +1,96 @@
+"""Host memory. Large blocks are kept for reuse, since page faults on fresh ones cost more than most arithmetic."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from libc.stdint cimport uintptr_t
+from libc.string cimport memmove
+
+
+cdef extern from *:
+    """
+    #include <sys/mman.h>
+    static void ask_for_huge_pages(char *start, size_t length) {
+    #ifdef MADV_HUGEPAGE
+        const size_t skipped = -(uintptr_t)start % 4096;
+        madvise(start + skipped, length - skipped, MADV_HUGEPAGE);
+    #endif
+    }
+    """
+    void ask_for_huge_pages(char* start, size_t length) noexcept
+
+
+cdef enum:
+    ALIGNED_FROM = 512  # bytes, as are the next three
+    POOLED_FROM = 1 << 16
+    HUGE_PAGES_FROM = 1 << 22
+    POOL_BYTES = 512 << 20
+    MOST_KEPT = 64
+
+cdef struct Kept:
+    void* raw
+    Py_ssize_t nbytes
+
+cdef Kept[MOST_KEPT] kept  # oldest first
+cdef int kept_count = 0
+cdef Py_ssize_t kept_bytes = 0
+
+
+cdef void* take_kept(int k) noexcept:
+    global kept_count, kept_bytes
+    cdef void* raw = kept[k].raw
+    kept_count -= 1
+    kept_bytes -= kept[k].nbytes
+    memmove(&kept[k], &kept[k] + 1, (kept_count - k) * sizeof(Kept))
+    return raw
+
+
+@cython.final
+@cython.freelist(64)
+cdef class Block:
+    """Memory that lives as long as this object."""
+
+    def __dealloc__(self):
+        global kept_count, kept_bytes
+        if self.raw == NULL or not POOLED_FROM <= self.nbytes <= POOL_BYTES:
+            PyMem_Free(self.raw)
+            return
+        while kept_count == MOST_KEPT or kept_bytes + self.nbytes > POOL_BYTES:
+            PyMem_Free(take_kept(0))
+        kept[kept_count] = Kept(self.raw, self.nbytes)
+        kept_count += 1
+        kept_bytes += self.nbytes
+
+
+cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
+    """Zeroed memory comes from the system, which touches no page until it is used."""
+    cdef Block block = Block.__new__(Block)
+    cdef size_t margin = 63 if nbytes >= ALIGNED_FROM else 0
+    cdef int k
+    block.nbytes = nbytes
+    if nbytes >= POOLED_FROM and not zeroed:
+        for k in range(kept_count - 1, -1, -1):
+            if 0 <= kept[k].nbytes - nbytes <= nbytes // 8:
+                block.nbytes = kept[k].nbytes
+                block.raw = take_kept(k)
+                break
+    while block.raw == NULL:
+        block.raw = PyMem_Calloc(<size_t>nbytes + margin, 1) if zeroed else PyMem_Malloc(<size_t>nbytes + margin)
+        if block.raw != NULL:
+            if nbytes >= HUGE_PAGES_FROM:
+                ask_for_huge_pages(<char*>block.raw, nbytes)
+        elif kept_count:
+            release()
+        else:
+            raise MemoryError(f"cannot allocate {nbytes} bytes")
+    block.data = <char*>block.raw + (-<uintptr_t>block.raw & margin)
+    return block
+
+
+def release():
+    """Free the blocks that are kept for reuse."""
+    while kept_count:
+        PyMem_Free(take_kept(0))
+
+
+def pooled_bytes():
+    return kept_bytes

@@ -1,0 +1,141 @@
+/* The steps of each reduction, for each dtype. `loops.h` gives the order in which terms are combined. */
+#include <string.h>
+
+#include "loops.h"
+#include "types.h"
+
+#define ADD(T, a, b) (T)((a) + (b))
+#define MULTIPLY(T, a, b) (T)((a) * (b))
+#define WRAPPING_MULTIPLY(T, a, b) (T)((u64)(a) * (u64)(b))
+#define LARGER(T, a, b) (((a) > (b)) | ((a) != (a)) ? (a) : (b))
+#define SMALLER(T, a, b) (((a) < (b)) | ((a) != (a)) ? (a) : (b))
+#define COMPLEX_ADD(T, a, b) ((T){(a).re + (b).re, (a).im + (b).im})
+#define COMPLEX_MULTIPLY(T, a, b) ((T){(a).re * (b).re - (a).im * (b).im, (a).re * (b).im + (a).im * (b).re})
+
+#define COMBINE(name, T, OP)                                                             \
+    VECTORISED static void combine_##name(char *totals, const char *terms, Index count) { \
+        T *restrict total = (T *)totals;                                                 \
+        const T *restrict term = (const T *)terms;                                       \
+        for (Index k = 0; k < count; k++) total[k] = OP(T, total[k], term[k]);           \
+    }
+
+#define ANY_ORDER(name, T, OP, finish)                                                              \
+    COMBINE(name, T, OP)                                                                            \
+    VECTORISED static void rows_##name(char *totals, const char *terms, Index count, Index length) { \
+        const T *term = (const T *)terms;                                                           \
+        for (Index row = 0; row < count; row++, term += length) {                                   \
+            T total = term[0];                                                                      \
+            for (Index k = 1; k < length; k++) total = OP(T, total, term[k]);                       \
+            ((T *)totals)[row] = total;                                                             \
+        }                                                                                           \
+    }                                                                                               \
+    static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 1};
+
+#define IN_ORDER(name, T, OP, finish)                                                               \
+    COMBINE(name, T, OP)                                                                            \
+    VECTORISED static void rows_##name(char *totals, const char *terms, Index count, Index length) { \
+        const T *term = (const T *)terms;                                                           \
+        T *total = (T *)totals;                                                                     \
+        if (length < LANES) {                                                                       \
+            for (Index row = 0; row < count; row++, term += length) {                               \
+                T a = term[0];                                                                      \
+                if (length > 4) a = OP(T, a, term[4]);                                              \
+                if (length > 2) {                                                                   \
+                    const T c = length > 6 ? OP(T, term[2], term[6]) : term[2];                     \
+                    a = OP(T, a, c);                                                                \
+                }                                                                                   \
+                if (length > 1) {                                                                   \
+                    T b = length > 5 ? OP(T, term[1], term[5]) : term[1];                           \
+                    if (length > 3) b = OP(T, b, term[3]);                                          \
+                    a = OP(T, a, b);                                                                \
+                }                                                                                   \
+                total[row] = a;                                                                     \
+            }                                                                                       \
+            return;                                                                                 \
+        }                                                                                           \
+        for (Index row = 0; row < count; row++, term += length) {                                   \
+            T lane[LANES];                                                                          \
+            Index k = LANES;                                                                        \
+            for (int j = 0; j < LANES; j++) lane[j] = term[j];                                      \
+            for (; k + LANES <= length; k += LANES) {                                               \
+                _Pragma("omp simd") for (int j = 0; j < LANES; j++) lane[j] = OP(T, lane[j], term[k + j]); \
+            }                                                                                       \
+            for (int j = 0; k + j < length; j++) lane[j] = OP(T, lane[j], term[k + j]);             \
+            for (int j = 0; j < 4; j++) lane[j] = OP(T, lane[j], lane[j + 4]);                      \
+            for (int j = 0; j < 2; j++) lane[j] = OP(T, lane[j], lane[j + 2]);                      \
+            total[row] = OP(T, lane[0], lane[1]);                                                   \
+        }                                                                                           \
+    }                                                                                               \
+    static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 0};
+
+#define FINISH(T, Part)                                                                          \
+    static void finish_##T(char *totals, Index count) {                                          \
+        for (Index k = 0; k < count * (Index)(sizeof(T) / sizeof(Part)); k++) ((Part *)totals)[k] += 0; \
+    }
+FINISH(f32, f32) FINISH(f64, f64) FINISH(c64, f32) FINISH(c128, f64)
+
+static void finish_b8(char *totals, Index count) {
+    for (Index k = 0; k < count; k++) totals[k] = totals[k] != 0;
+}
+
+#define INTEGER_REDUCTIONS(T)                        \
+    ANY_ORDER(sum_##T, T, ADD, NULL)                 \
+    ANY_ORDER(prod_##T, T, WRAPPING_MULTIPLY, NULL)  \
+    ANY_ORDER(max_##T, T, LARGER, NULL)              \
+    ANY_ORDER(min_##T, T, SMALLER, NULL)
+#define FLOAT_REDUCTIONS(T)                \
+    IN_ORDER(sum_##T, T, ADD, finish_##T)  \
+    IN_ORDER(prod_##T, T, MULTIPLY, NULL)  \
+    IN_ORDER(max_##T, T, LARGER, NULL)     \
+    IN_ORDER(min_##T, T, SMALLER, NULL)
+#define COMPLEX_REDUCTIONS(T)                      \
+    IN_ORDER(sum_##T, T, COMPLEX_ADD, finish_##T)  \
+    IN_ORDER(prod_##T, T, COMPLEX_MULTIPLY, NULL)
+INTEGERS(INTEGER_REDUCTIONS) FLOATS(FLOAT_REDUCTIONS) COMPLEXES(COMPLEX_REDUCTIONS)
+ANY_ORDER(max_b8, b8, LARGER, finish_b8)
+ANY_ORDER(min_b8, b8, SMALLER, finish_b8)
+
+/* The first NaN wins, and of equal values the first. A long row is searched only if its extreme is an improvement. */
+#define BEATS(x, comparison, best) (((x) comparison (best)) | (((x) != (x)) & ((best) == (best))))
+#define LOCATE(extreme, T, comparison)                                                                           \
+    VECTORISED static void locate_##extreme##_##T(char *bests, int64_t *restrict at, const char *terms, Index first, \
+                                                  Index rows, Index columns) {                                   \
+        T *restrict best = (T *)bests;                                                                           \
+        const T *term = (const T *)terms;                                                                        \
+        if (first == 0)                                                                                          \
+            for (Index c = 0; c < columns; c++) best[c] = term[c], at[c] = 0;                                    \
+        if (columns == 1) {                                                                                      \
+            for (Index start = 0; start < rows; start += CHUNK) {                                                \
+                const Index length = rows - start < CHUNK ? rows - start : CHUNK;                                \
+                T found;                                                                                         \
+                rows_##extreme##_##T((char *)&found, (const char *)(term + start), 1, length);                   \
+                if (!BEATS(found, comparison, *best)) continue;                                                  \
+                Index k = start;                                                                                 \
+                while (k < start + length - 1 && term[k] != found && term[k] == term[k]) k++;                    \
+                *best = found, *at = first + k;                                                                  \
+            }                                                                                                    \
+            return;                                                                                              \
+        }                                                                                                        \
+        for (Index row = 0; row < rows; row++, term += columns)                                                  \
+            for (Index c = 0; c < columns; c++) {                                                                \
+                const int better = BEATS(term[c], comparison, best[c]);                                          \
+                at[c] = better ? first + row : at[c];                                                            \
+                best[c] = better ? term[c] : best[c];                                                            \
+            }                                                                                                    \
+    }                                                                                                            \
+    static const Reduction arg##extreme##_##T = {NULL, NULL, NULL, locate_##extreme##_##T, sizeof(T), 0};
+#define INDEX_REDUCTIONS(T) LOCATE(max, T, >) LOCATE(min, T, <)
+INDEX_REDUCTIONS(b8) INTEGERS(INDEX_REDUCTIONS) FLOATS(INDEX_REDUCTIONS)
+
+const Reduction *find_reduction(const char *op, int dtype) {
+#define REAL_ROW(T) {&sum_##T, &prod_##T, &max_##T, &min_##T, &argmax_##T, &argmin_##T},
+#define COMPLEX_ROW(T) {&sum_##T, &prod_##T},
+    static const char *const ops[] = {"sum", "prod", "max", "min", "argmax", "argmin"};
+    static const Reduction *const table[DTYPE_COUNT][6] = {
+        {&max_b8, &min_b8, &max_b8, &min_b8, &argmax_b8, &argmin_b8},
+        INTEGERS(REAL_ROW) FLOATS(REAL_ROW) COMPLEXES(COMPLEX_ROW)
+    };
+    for (int k = 0; k < 6; k++)
+        if (!strcmp(ops[k], op) && dtype >= 0 && dtype < DTYPE_COUNT) return table[dtype][k];
+    return NULL;
+}

@@ -1,0 +1,126 @@
+#include "totals.h"
+
+#include <string.h>
+
+static Index least(Index a, Index b) { return a < b ? a : b; }
+
+static Index lanes_bytes(const Reduction *reduction, Index columns) {
+    return (columns == 1 ? CHUNK : LANES * columns) * reduction->itemsize;
+}
+
+Index totals_bytes(const Reduction *reduction, Index columns, Index rows) {
+    const int levels = 64 - __builtin_clzll((rows / CHUNK) | 1);
+    return lanes_bytes(reduction, columns) + levels * columns * reduction->itemsize;
+}
+
+void totals_start(Totals *totals, const Reduction *reduction, Index columns, char *memory) {
+    *totals = (Totals){reduction, columns, 0, memory, memory + lanes_bytes(reduction, columns)};
+}
+
+/* Add the total of the chunk that has just ended to the tree. */
+static void plant(Totals *totals, const char *total) {
+    const Index bytes = totals->columns * totals->reduction->itemsize;
+    char *level = totals->tree;
+    for (Index before = totals->rows / CHUNK - 1; before & 1; before >>= 1, level += bytes) {
+        totals->reduction->combine(level, total, totals->columns);
+        total = level;
+    }
+    memcpy(level, total, bytes);
+}
+
+/* Leave in the first lane the total of a chunk that has `length` rows. */
+static void gather_lanes(Totals *totals, Index length) {
+    const Reduction *reduction = totals->reduction;
+    const Index columns = totals->columns;
+    if (columns == 1) {
+        reduction->rows(totals->lanes, totals->lanes, 1, length);
+        return;
+    }
+    for (Index half = LANES / 2, used = least(length, LANES); half; used = least(used, half), half /= 2)
+        if (used > half)
+            reduction->combine(totals->lanes, totals->lanes + half * columns * reduction->itemsize, (used - half) * columns);
+}
+
+void totals_take(Totals *totals, char *results, const char *terms, Index rows) {
+    const Reduction *reduction = totals->reduction;
+    const Index columns = totals->columns, bytes = columns * reduction->itemsize;
+    _Alignas(16) char found[16 * 16];
+    if (reduction->locate) {
+        reduction->locate(totals->lanes, (int64_t *)results, terms, totals->rows, rows, columns);
+        totals->rows += rows;
+        return;
+    }
+    if (columns == 1 && reduction->any_order) {
+        reduction->rows(totals->rows ? found : results, terms, 1, rows);
+        if (totals->rows) reduction->combine(results, found, 1);
+        totals->rows += rows;
+        return;
+    }
+    for (Index taken; rows; rows -= taken, terms += taken * bytes) {
+        const Index position = totals->rows % CHUNK;
+        if (columns == 1 && position == 0 && rows >= CHUNK) {
+            const Index chunks = least(rows / CHUNK, 16);
+            reduction->rows(found, terms, chunks, CHUNK);
+            for (Index k = 0; k < chunks; k++) {
+                totals->rows += CHUNK;
+                plant(totals, found + k * bytes);
+            }
+            taken = chunks * CHUNK;
+            continue;
+        }
+        const Index lanes = columns == 1 ? CHUNK : LANES, lane = position & (lanes - 1);
+        taken = least(rows, lanes - lane);
+        if (position < lanes) memcpy(totals->lanes + lane * bytes, terms, taken * bytes);
+        else reduction->combine(totals->lanes + lane * bytes, terms, taken * columns);
+        if ((totals->rows += taken) % CHUNK == 0) {
+            gather_lanes(totals, CHUNK);
+            plant(totals, totals->lanes);
+        }
+    }
+}
+
+static void tidy(const Reduction *reduction, char *results, Index count) {
+    if (reduction->finish) reduction->finish(results, count);
+}
+
+void totals_finish(Totals *totals, char *results) {
+    const Reduction *reduction = totals->reduction;
+    const Index columns = totals->columns, bytes = columns * reduction->itemsize;
+    if (!reduction->locate && !(columns == 1 && reduction->any_order)) {
+        char *total = NULL, *level = totals->tree;
+        if (totals->rows % CHUNK) {
+            gather_lanes(totals, totals->rows % CHUNK);
+            total = totals->lanes;
+        }
+        for (Index chunks = totals->rows / CHUNK; chunks; chunks >>= 1, level += bytes) {
+            if (!(chunks & 1)) continue;
+            if (total) reduction->combine(level, total, columns);
+            total = level;
+        }
+        memcpy(results, total, bytes);
+    }
+    tidy(reduction, results, columns);
+    totals->rows = 0;
+}
+
+void totals_of_each(Totals *totals, char *results, const char *terms, Index count, Index rows) {
+    const Reduction *reduction = totals->reduction;
+    const Index bytes = totals->columns * reduction->itemsize;
+    if (totals->columns == 1 && !reduction->locate && (rows <= CHUNK || reduction->any_order)) {
+        reduction->rows(results, terms, count, rows);
+        tidy(reduction, results, count);
+        return;
+    }
+    const Index step = reduction->locate ? totals->columns * (Index)sizeof(int64_t) : bytes;
+    for (Index k = 0; k < count; k++) {
+        totals_take(totals, results + k * step, terms + k * rows * bytes, rows);
+        totals_finish(totals, results + k * step);
+    }
+}
+
+void totals_merge(const Reduction *reduction, char *results, Index count, Index columns) {
+    const Index bytes = columns * reduction->itemsize;
+    for (Index gap = 1; gap < count; gap *= 2)
+        for (Index k = 0; k + gap < count; k += 2 * gap)
+            reduction->combine(results + k * bytes, results + (k + gap) * bytes, columns);
+}

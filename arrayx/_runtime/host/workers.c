@@ -1,0 +1,108 @@
+/* The caller starts at once and takes whatever parts are left, so a worker that wakes late delays nothing. */
+#include "workers.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <time.h>
+
+/* A worker waits this long for the next statement before it sleeps, and gives way to any thread that wants its core. */
+enum { PATIENCE_NS = 100000 };
+
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+    int started; /* workers */
+    Task task;
+    void *job;
+    int parts, threads;
+    _Alignas(64) atomic_uint round; /* odd while a job is open */
+    _Alignas(64) atomic_int inside, sleeping;
+    _Alignas(64) atomic_uchar taken[MOST_PARTS];
+} pool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+
+static void relax(unsigned spins) {
+    if (spins % 64 == 63) sched_yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+/* Each thread starts on the same stretch every time, which is then still in its cache. */
+static void take_parts(int thread) {
+    const int parts = pool.parts, first = thread * parts / pool.threads;
+    for (int k = 0; k < parts; k++) {
+        const int part = (first + k) % parts;
+        if (!atomic_load(&pool.taken[part]) && !atomic_exchange(&pool.taken[part], 1)) pool.task(pool.job, part, thread);
+    }
+}
+
+static unsigned next_round(unsigned seen) {
+    unsigned round;
+    const int64_t deadline = now() + PATIENCE_NS;
+    for (unsigned spins = 0; spins % 64 || now() < deadline; spins++) {
+        if ((round = atomic_load(&pool.round)) != seen) return round;
+        relax(spins);
+    }
+    pthread_mutex_lock(&pool.mutex);
+    atomic_fetch_add(&pool.sleeping, 1);
+    while ((round = atomic_load(&pool.round)) == seen) pthread_cond_wait(&pool.wake, &pool.mutex);
+    atomic_fetch_sub(&pool.sleeping, 1);
+    pthread_mutex_unlock(&pool.mutex);
+    return round;
+}
+
+static void *work(void *number) {
+    const int thread = (int)(intptr_t)number;
+    for (unsigned round = 0;;) {
+        if ((round = next_round(round)) % 2 == 0) continue;
+        atomic_fetch_add(&pool.inside, 1);
+        if (atomic_load(&pool.round) == round && thread < pool.threads) take_parts(thread);
+        atomic_fetch_sub(&pool.inside, 1);
+    }
+    return NULL;
+}
+
+/* A child has none of its parent's threads. */
+static void forget_workers(void) {
+    pthread_mutex_init(&pool.mutex, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+    pool.started = pool.inside = pool.sleeping = pool.round = 0;
+}
+
+static void start_workers(int wanted) {
+    static int watches_forks;
+    sigset_t all, own;
+    if (!watches_forks && pthread_atfork(NULL, NULL, forget_workers)) return;
+    watches_forks = 1;
+    sigfillset(&all); /* signals are for the user's threads */
+    pthread_sigmask(SIG_SETMASK, &all, &own);
+    for (pthread_t thread; pool.started < wanted; pool.started++) {
+        if (pthread_create(&thread, NULL, work, (void *)(intptr_t)(pool.started + 1))) break;
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+}
+
+void share(Task task, void *job, int parts, int threads) {
+    if (pool.started < threads - 1) start_workers(threads - 1);
+    pool.task = task, pool.job = job, pool.parts = parts, pool.threads = threads;
+    for (int part = 0; part < parts; part++) atomic_store_explicit(&pool.taken[part], 0, memory_order_relaxed);
+    atomic_fetch_add(&pool.round, 1);
+    if (atomic_load(&pool.sleeping)) {
+        pthread_mutex_lock(&pool.mutex);
+        pthread_cond_broadcast(&pool.wake);
+        pthread_mutex_unlock(&pool.mutex);
+    }
+    take_parts(0);
+    atomic_fetch_add(&pool.round, 1);
+    for (unsigned spins = 0; atomic_load(&pool.inside); spins++) relax(spins);
+}

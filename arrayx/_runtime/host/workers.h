@@ -1,0 +1,13 @@
+/* The threads that share out the parts of a loop nest. */
+#ifndef ARRAYX_WORKERS_H
+#define ARRAYX_WORKERS_H
+
+enum { MOST_THREADS = 256, MOST_PARTS = 1024 };
+
+/* `thread` counts from 0, the caller, and stays below the number asked for. */
+typedef void (*Task)(void *job, int part, int thread);
+
+/* Run every part, on at most `threads` threads, and return when all are done. One call runs at a time. */
+void share(Task task, void *job, int parts, int threads);
+
+#endif

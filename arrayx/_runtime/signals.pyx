@@ -1,0 +1,72 @@
+"""Steps that a signal handler must not split. Python runs handlers between bytecodes, in the main thread only."""
+
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from libc.stdint cimport uintptr_t
+
+from _thread import get_ident, start_new_thread
+from contextvars import copy_context
+from threading import main_thread
+
+ctypedef int (*LaunchKernel)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**,
+                             void**) noexcept nogil
+
+cdef object MAIN_THREAD = main_thread().ident
+
+
+cdef class Errand:
+    cdef PyThread_type_lock running
+    cdef object error
+
+    def __cinit__(self):
+        self.running = PyThread_allocate_lock()
+        if self.running == NULL:
+            raise MemoryError
+        PyThread_acquire_lock(self.running, WAIT_LOCK)
+
+    def __dealloc__(self):
+        if self.running != NULL:
+            PyThread_free_lock(self.running)
+
+    def run(self, context, function, args):
+        try:
+            context.run(function, *args)
+        except BaseException as error:
+            self.error = error
+        PyThread_release_lock(self.running)
+
+
+def uninterrupted(function, *args):
+    """Call `function` in another thread if this is the main one, which runs no handler while it waits."""
+    cdef Errand errand = Errand()
+    if get_ident() != MAIN_THREAD:
+        function(*args)
+        return
+    try:
+        start_new_thread(errand.run, (copy_context(), function, args))
+    except RuntimeError:  # the interpreter is exiting, or can start no more threads
+        function(*args)
+        return
+    with nogil:
+        PyThread_acquire_lock(errand.running, WAIT_LOCK)
+    if errand.error is not None:
+        raise errand.error
+
+
+def launch_kernel(uintptr_t launcher, uintptr_t kernel, tuple grid, unsigned block, uintptr_t stream, bytes argument,
+                  list receipt, list results):
+    """Call `cuLaunchKernel`, whose address is `launcher`, and if that succeeds add `results` to `receipt`."""
+    cdef void* pointer = <char*>argument
+    cdef unsigned across = grid[0], down = grid[1]
+    cdef int status
+    with nogil:
+        status = (<LaunchKernel>launcher)(<void*>kernel, across, down, 1, block, 1, 1, 0, <void*>stream, &pointer, NULL)
+    if status == 0:
+        receipt.extend(results)
+    return status

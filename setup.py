@@ -1,0 +1,37 @@
+"""Builds the compiled modules. Everything else is in pyproject.toml."""
+
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+HOST, CORE = Path("arrayx/_runtime/host"), Path("arrayx/_core")
+
+# No contraction to FMA, so that arithmetic has NumPy's bits. Integers wrap, as NumPy's do.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
+DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
+
+
+def extension(source: Path, *more: Path) -> Extension:
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(path) for path in (source, *more)],
+        include_dirs=[np.get_include(), str(HOST), str(CORE)],
+        depends=[str(path) for folder in (HOST, CORE) for path in sorted(folder.glob("*.h"))],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+        extra_compile_args=[*FLAGS, "-fvisibility=hidden"],
+    )
+
+
+EXTENSIONS = [
+    extension(CORE / "engine.pyx"),
+    extension(HOST / "interpreter.pyx", *sorted(HOST.glob("*.c"))),
+    extension(HOST / "pool.pyx"),
+    extension(Path("arrayx/_runtime/signals.pyx")),
+]
+
+setup(
+    ext_modules=cythonize(EXTENSIONS, build_dir="build", compiler_directives=DIRECTIVES),
+    options={"build_ext": {"parallel": True}},
+)

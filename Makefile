@@ -1,26 +1,47 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN = $(VENV)/bin
+BIN = $(abspath $(VENV))/bin
+PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test lint
+CYTHON := $(shell find arrayx -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+SOURCES := $(CYTHON) $(shell find arrayx -name '*.[ch]')
+COMPILED := $(subst /,.,$(basename $(filter %.pyx,$(CYTHON))))
+CORE = $(VENV)/built$(EXTRA)
 
-demo: $(VENV)/has-demo
+.PHONY: demo test lint sanitize
+
+demo: $(VENV)/has-demo $(CORE)
 	$(BIN)/python -m benchmarks.demo
 
-test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+test: $(VENV)/has-test $(CORE)
+	$(PYTEST)
 
-lint: $(VENV)/has-lint
+lint: $(VENV)/has-lint $(CORE)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tools/stubtest.txt $(COMPILED)
+
+# The tests of `cpu` under AddressSanitizer and UBSan, which needs GCC. To run only some: make sanitize TESTS=...
+sanitize: $(VENV)/has-test $(VENV)/has-build $(CORE)
+	tools/sanitize.sh $(PYTEST) $(TESTS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q "pip>=25.1"
 
-# arrayx and one of pyproject.toml's dependency groups. With a GPU: make demo EXTRA=cuda12
+# One of pyproject.toml's dependency groups.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q --group $* -e ".$(if $(EXTRA),[$(EXTRA)])"
+	$(BIN)/python -m pip install -q --group $*
 	touch $@
+
+# arrayx, with its compiled modules beside their sources. With a GPU: make demo EXTRA=cuda12
+$(CORE): pyproject.toml setup.py $(SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".$(if $(EXTRA),[$(EXTRA)])"
+	touch $@
+
+ifeq ($(wildcard arrayx/_core/engine.*.so),)
+.PHONY: $(CORE)
+endif

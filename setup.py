@@ -1,5 +1,6 @@
 """Builds the compiled modules. Everything else is in pyproject.toml."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ HOST, CORE = Path("arrayx/_runtime/host"), Path("arrayx/_core")
 
 # No contraction to FMA, so that arithmetic has NumPy's bits. Integers wrap, as NumPy's do.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("ARRAYX_SANITIZE") else []
+if SANITIZERS:  # a free list would hide the use of an object that is gone
+    FLAGS += [*SANITIZERS, "-O1", "-g1", "-DCYTHON_USE_FREELISTS=0"]
 DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
 
 
@@ -21,6 +25,7 @@ def extension(source: Path, *more: Path) -> Extension:
         depends=[str(path) for folder in (HOST, CORE) for path in sorted(folder.glob("*.h"))],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
         extra_compile_args=[*FLAGS, "-fvisibility=hidden"],
+        extra_link_args=SANITIZERS,
     )
 
 

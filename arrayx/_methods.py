@@ -267,3 +267,4 @@ for _name, _member in vars(Methods).items():
             _function.__module__, _function.__qualname__ = Array.__module__, f"Array.{_name}"
     if isinstance(_member, FunctionType | engine.Function | property):
         engine.attach(_name, _member)
+engine.attach("__array_priority__", 100)  # for the libraries that defer by it, such as pandas and scipy.sparse

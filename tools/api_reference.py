@@ -27,7 +27,9 @@ The [Array API standard](https://data-apis.org/array-api/2025.12/) specifies mos
 `python -m tools.api_reference` writes this page from the source.
 """
 _NEVER_CALLED = (xp.Array, xp.random.Key)  # functions make these
-_PLUMBING = ("__getstate__", "__init__", "__new__", "__post_init__", "__reduce__", "__setstate__")
+_PLUMBING = {
+    f"__{name}__" for name in ("dict", "getstate", "init", "new", "post_init", "reduce", "setstate", "weakref")
+}
 
 
 class Entry(NamedTuple):
@@ -73,24 +75,28 @@ def _is_ours(function: Any) -> bool:
     )
 
 
-def _operator(name: str) -> Entry:
-    """As the stub of the compiled core declares it."""
+def _operators() -> dict[str, Entry]:
+    """Python keeps no parameter names for a compiled class's operators, so they are read from its stub."""
     stub = ast.parse(Path(xp.__path__[0], "_core", "engine.pyi").read_text())
     [array] = [node for node in stub.body if getattr(node, "name", "") == "Array"]
-    [method] = [node for node in array.body if getattr(node, "name", "") == name]
-    names = [arg.arg for arg in method.args.posonlyargs[1:]]
-    return Entry(f"{name}({', '.join([*names, '/'] if names else [])})")
+    entries = {}
+    for method in array.body:
+        if isinstance(method, ast.FunctionDef):
+            usage = ", ".join(part.partition(":")[0] for part in ast.unparse(method.args).split(", ")[1:])
+            entries[method.name] = Entry(f"{method.name}({usage.removeprefix('/')})")
+    return entries
 
 
 def _members(kind: type) -> list[Entry]:
     entries = [Entry(name) for name in _fields(kind)]
+    operators = _operators() if kind is xp.Array else {}
     for name, member in sorted(vars(kind).items()):
         if name in _PLUMBING or (name.startswith("_") and not name.endswith("__")):
             continue
         if isinstance(member, property | GetSetDescriptorType):
             entries.append(Entry(name, member.__doc__ or ""))
-        elif isinstance(member, WrapperDescriptorType) and kind is xp.Array:  # an operator, which has no names of ours
-            entries.append(_operator(name))
+        elif name in operators and (isinstance(member, WrapperDescriptorType) or "(other, /)" in operators[name].usage):
+            entries.append(operators[name])
         elif _is_ours(member):
             entries.append(_function(name, member, skipped=1))
     return entries

@@ -39,7 +39,9 @@ def _is_inexact(instr: Instr, body: list[Instr]) -> bool:
 def _source(nest: Nest, instr: Instr) -> Walk | bytes:
     if instr.op == "scalar":
         return Walk(nest.scalars[instr.param], instr.dtype, ())
-    return instr.param if instr.op == "constant" else (nest.loads if instr.op == "load" else nest.iotas)[instr.param]
+    if instr.op == "constant":
+        return bytes(instr.param)
+    return (nest.loads if instr.op == "load" else nest.iotas)[int(instr.param)]
 
 
 def _with_own_results(nest: Nest, fresh: dict[int, int | None]) -> tuple[list[Instr], list[int]]:

@@ -59,7 +59,8 @@ def _input(x: Any, dtype: DType, place: Placement) -> Array | np.generic:
         return dtypes.scalar(x, dtype)
     if x.ndim or (type(x) is Array and (x.device is not CPU or place[0] is CPU)):
         return engine.cast(placement.brought(x, *place), dtype)
-    value: np.generic = QUIET.copy().run((access.to_numpy(x) if type(x) is Array else x).astype, dtype)[()]
+    values: Any = access.to_numpy(x) if type(x) is Array else x
+    value: np.generic = QUIET.copy().run(values.astype, dtype)[()]
     return value
 
 

@@ -15,7 +15,11 @@ cdef extern from *:
         madvise(start + skipped, length - skipped, MADV_HUGEPAGE);
     #endif
     }
+    #ifndef __SANITIZE_ADDRESS__
+    #define __SANITIZE_ADDRESS__ 0
+    #endif
     """
+    bint SANITIZED "__SANITIZE_ADDRESS__"  # then blocks have no margin and are not kept, so that misuse is seen
     void ask_for_huge_pages(char* start, size_t length) noexcept
 
 
@@ -51,7 +55,7 @@ cdef class Block:
 
     def __dealloc__(self):
         global kept_count, kept_bytes
-        if self.raw == NULL or not POOLED_FROM <= self.nbytes <= POOL_BYTES:
+        if SANITIZED or self.raw == NULL or not POOLED_FROM <= self.nbytes <= POOL_BYTES:
             PyMem_Free(self.raw)
             return
         while kept_count == MOST_KEPT or kept_bytes + self.nbytes > POOL_BYTES:
@@ -64,7 +68,7 @@ cdef class Block:
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     """Zeroed memory comes from the system, which touches no page until it is used."""
     cdef Block block = Block.__new__(Block)
-    cdef size_t margin = 63 if nbytes >= ALIGNED_FROM else 0
+    cdef size_t margin = 63 if nbytes >= ALIGNED_FROM and not SANITIZED else 0
     cdef int k
     block.nbytes = nbytes
     if nbytes >= POOLED_FROM and not zeroed:

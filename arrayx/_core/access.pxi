@@ -13,10 +13,25 @@ def connect_numpy(array_type, scalar_type):
     numpy_array_type, numpy_scalar_type = array_type, scalar_type
 
 
+cdef void empty_array(PyObject* dead) noexcept:
+    cdef Array x = <Array>dead
+    reserve_inline(&x.layout, 1)
+    x.layout.shape[0] = x.layout.size = x.layout.offset = x.part = x.as_numpy = 0
+    x.storage = NOTHING
+
+
+cdef void deallocate_array(PyObject* dead) noexcept:
+    recycle(&dead_arrays, dead)
+
+
+cdef Recycler dead_arrays
+start_recycling(&dead_arrays, Array, deallocate_array, empty_array)
+
+
 cdef inline Array blank_array(bint as_numpy):
     cdef Array x
     if not as_numpy:
-        return Array.__new__(Array)
+        return <Array>reuse(&dead_arrays, ())
     x = <Array>new_instance(Array, numpy_array_type, ())
     x.as_numpy = True
     return x
@@ -26,7 +41,10 @@ cdef inline Array new_array(Storage storage, bint committed, bint as_numpy):
     """An array of all of a storage."""
     cdef Array x = blank_array(as_numpy)
     cdef Node node = storage.node
-    set_layout(&x.layout, node.layout.ndim, node.layout.shape, NULL, 0)
+    if node.layout.ndim:
+        set_layout(&x.layout, node.layout.ndim, node.layout.shape, NULL, 0)
+    else:
+        x.layout.ndim, x.layout.size = 0, 1
     x.storage, x.place, x.code, x.is_committed, x.writable = storage, node.place, node.code, committed, True
     return x
 
@@ -70,6 +88,12 @@ cdef inline bint prepare(Array x) except -1:
 cdef inline int compute(Array x) except -1:
     while settle(x.storage) or x.storage.node.tag != BUFFER:
         evaluate(x.storage.node)
+    return 0
+
+
+cdef inline int compute_both(Array a, Array b) except -1:
+    while settle(a.storage) | settle(b.storage) or a.storage.node.tag != BUFFER or b.storage.node.tag != BUFFER:
+        evaluate_batch((a.storage.node, b.storage.node))
     return 0
 
 

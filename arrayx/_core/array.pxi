@@ -69,7 +69,6 @@ cdef object scalar_of(Array x, str caller):
 
 
 @cython.no_gc
-@cython.freelist(256)
 cdef class Array:
     """A mutable n-dimensional array on some device. Make one with `asarray` or a creation function."""
 
@@ -83,7 +82,7 @@ cdef class Array:
 
     def __cinit__(self):
         self.storage, self.place, self.code = NOTHING, HOST, FLOAT64
-        self.layout.ndim, self.layout.shape, self.layout.strides = 1, &self.layout.room[0], &self.layout.room[1]
+        reserve_inline(&self.layout, 1)
 
     def __init__(self):
         raise TypeError("Array: expected to be made by arrayx.asarray or a creation function, not called directly")
@@ -187,6 +186,8 @@ cdef class Array:
         return int(scalar_of(self, "int"))
 
     def __float__(self):
+        if self.code == FLOAT64 and is_known_scalar(self) and self.storage.write is None:
+            return (<double*>address_of(self, self.layout.offset))[0]
         return float(scalar_of(self, "float"))
 
     def __complex__(self):
@@ -210,9 +211,9 @@ cdef class Array:
         return general.show(self)
 
     def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
-        cdef Op op = UFUNC_OPS.get(ufunc) if not kwargs and method == "__call__" else None
+        cdef Op op = UFUNC_OPS.get(ufunc) if not kwargs and <str?>method == "__call__" else None
         cdef bint as_numpy = self.as_numpy
-        if op is not None and len(inputs) == signatures.ARITIES[op.name]:
+        if op is not None and len(inputs) == op.arity:
             as_numpy = as_numpy or has_numpy_manners(inputs[len(inputs) - 1])
             result = apply_op(op, tuple_items(inputs), len(inputs), as_numpy)
             if result is not None:

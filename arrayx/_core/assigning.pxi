@@ -1,6 +1,32 @@
 # Writing into arrays. The target never moves, and the value is read as if it had been copied first.
 
 
+cdef enum:
+    COPIED_AT_ONCE = 1 << 13  # elements; a plan would only add threads and blocks, which fewer have no use for
+
+
+cdef bint copy_into(Array x, Node value) except -1:
+    """Write values that are known already, if the target is ready and the write is short."""
+    cdef Index[MOST_AXES] own, strides
+    cdef Node source = input_of(value, 0) if value.tag == VIEW else value
+    cdef Layout* given = &value.layout
+    cdef Py_ssize_t size = ITEMSIZE[x.code], step = size
+    cdef int axis, at
+    if source.tag > SCALAR or not x.place.on_host or x.layout.size > COPIED_AT_ONCE or not is_ready_to_write(x.storage):
+        return False
+    if source is x.storage.node:
+        return False
+    for axis in range(x.layout.ndim - 1, -1, -1):
+        own[axis], strides[axis], at = x.layout.strides[axis] * size, 0, axis + given.ndim - x.layout.ndim
+        if at >= 0 and given.shape[at] > 1:
+            strides[axis] = given.strides[at] * size if value.tag == VIEW else step
+            step *= given.shape[at]
+    copy_elements(address_of(x, x.layout.offset), own, source.data + (value.tag == VIEW) * given.offset * size, strides,
+                  <Index*>x.layout.shape, x.layout.ndim, size)
+    count_launch()
+    return True
+
+
 cdef int write_node(Array x, Node value, bint shared, bint aliased, bint waits) except -1:
     """Write a value of the dtype of `x`, which is prepared, writable and no part. The caller holds the lock.
 
@@ -11,6 +37,8 @@ cdef int write_node(Array x, Node value, bint shared, bint aliased, bint waits) 
     if x.layout.size == 0:
         return 0
     if is_shared(storage) or not is_whole(x) or storage.write is not None:
+        if not aliased and copy_into(x, value):
+            return 0
         if aliased and is_shared(storage):
             x = alias_of(x, False)
             evaluate(value)
@@ -160,7 +188,7 @@ cdef object join_arrays(tuple parts, Py_ssize_t axis, bint stacks, bint as_numpy
     result = new_array(new_storage(new_buffer(first.code, first.place, shape, ndim)), committed, as_numpy)
     for k in range(ndim - stacks):
         strides[k] = result.layout.strides[k + (stacks and k >= axis)]
-    place, total = blank_array(False), 0
+    place, total = look_into(blank_array(False), result), 0
     the_lock.acquire()
     try:
         for x in parts:
@@ -175,7 +203,8 @@ cdef object join_arrays(tuple parts, Py_ssize_t axis, bint stacks, bint as_numpy
             if x.layout.size:
                 node = node_of(x)
                 node.fleeting = True
-                write_part(result.storage, &place.layout, node, False, False)
+                if not copy_into(place, node):
+                    write_part(result.storage, &place.layout, node, False, False)
     finally:
         the_lock.release()
     return result

@@ -137,7 +137,8 @@ cdef class Region:
         cdef Py_ssize_t[64] lengths
         cdef int k, found, ndim
         cdef Node node
-        cdef int64_t* key
+        cdef int64_t* key = self.key
+        cdef uint64_t mixed = 0
         for slot in range(self.count):
             node = self.node(slot)
             ndim = node.layout.ndim
@@ -169,9 +170,9 @@ cdef class Region:
                 memcpy(key + at, node.layout.strides, ndim * sizeof(int64_t))
                 at += ndim
         self.key[0], self.key[1] = self.place.number, -1 if self.target is None else self.target.slot
-        self.key_length, self.hash = at, 0
         for slot in range(at):
-            self.hash = (self.hash << 7 | self.hash >> 57) * 5 + <uint64_t>self.key[slot]
+            mixed = (mixed << 11 | mixed >> 53) + <uint64_t>key[slot] * 0x9E3779B97F4A7C15ULL
+        self.key_length, self.hash = at, mixed * 0x9E3779B97F4A7C15ULL
         return 0
 
     cdef tuple described(self):

@@ -43,7 +43,7 @@ cdef class Settings:
 
     cdef object source
     cdef tuple counters
-    cdef bint fuses_always, fuses_never
+    cdef bint counts, fuses_always, fuses_never
     cdef int threads
     cdef Place default
 
@@ -61,6 +61,7 @@ cdef Settings read_settings(source):
     cdef Settings read = Settings.__new__(Settings)
     read.source, read.counters, read.threads = source, source.counters, source.threads
     read.fuses_always, read.fuses_never = source.fuse == "always", source.fuse == "never"
+    read.counts = bool(read.counters)
     latest_settings = read
     return read
 
@@ -73,8 +74,10 @@ cdef Place default_place():
 
 
 cdef inline int count_launch() except -1:
-    for counts in settings().counters:
-        counts.launches += 1
+    cdef Settings current = settings()
+    if current.counts:
+        for counts in current.counters:
+            counts.launches += 1
     return 0
 
 
@@ -86,7 +89,7 @@ cdef class Lock:
     """
 
     cdef PyThread_type_lock gate  # open only for the moment of a handover
-    cdef long owner
+    cdef void* owner
     cdef int depth, waiting
 
     def __cinit__(self):
@@ -99,7 +102,7 @@ cdef class Lock:
         PyThread_acquire_lock(self.gate, WAIT_LOCK)
 
     cdef inline void acquire(self) noexcept:
-        cdef long thread = PyThread_get_thread_ident()
+        cdef void* thread = this_thread()
         if self.depth == 0 or self.owner == thread:
             self.depth += 1
         else:
@@ -113,7 +116,7 @@ cdef class Lock:
             self.depth -= 1
         else:
             self.waiting -= 1
-            self.owner = 0
+            self.owner = NULL
             PyThread_release_lock(self.gate)
 
     def __enter__(self):

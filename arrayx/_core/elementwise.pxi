@@ -17,14 +17,16 @@ cdef class Rule:
 @cython.no_gc
 cdef class Op:
     cdef str name
+    cdef int arity
     cdef object exponent  # of a `pow` that is said in simpler ops
     cdef list rules  # by the operands' types, four bits each
 
     def __cinit__(self, str name, exponent=None):
-        self.name, self.exponent, self.rules = name, exponent, [None] * (1 << 12 if name == "where" else 1 << 8)
+        self.name, self.arity, self.exponent = name, ARITIES[name], exponent
+        self.rules = [None] * (1 << 4 * self.arity)
 
 
-cdef dict ops = {}
+cdef dict ops = {}, ARITIES = signatures.ARITIES
 
 
 cdef Op op_named(str name):
@@ -187,7 +189,7 @@ cdef inline object apply_binary(Op op, x, y, bint as_numpy):
 
 def try_elementwise(str op, tuple operands, /):
     """An op of the table on arrays and scalars, or None if that needs more than a remembered rule."""
-    if len(operands) != signatures.ARITIES.get(op):
+    if len(operands) != ARITIES.get(op):
         return None
     return apply_op(op_named(op), tuple_items(operands), len(operands), False)
 
@@ -220,8 +222,19 @@ def record_elementwise(op, param, operands, shape, dtype, device, bint committed
     return recorded(node, committed, False, shared)
 
 
+cdef enum:
+    FILLED_AT_ONCE = 256  # elements, which take less time to write than to record
+
+
 cdef Array filled(const Py_ssize_t* shape, int ndim, Node value, bint committed, bint as_numpy):
-    cdef Node node = new_node(CAST_KIND, value.code, value.place)
+    cdef Node node
+    cdef Index step = ITEMSIZE[value.code], still = 0
+    if value.place.on_host and checked_size(shape, ndim) <= FILLED_AT_ONCE and not settings().fuses_always:
+        node = new_buffer(value.code, HOST, shape, ndim)
+        copy_elements(node.data, &step, value.data, &still, <Index*>&node.layout.size, 1, step)
+        count_launch()
+        return new_array(new_storage(node), committed, as_numpy)
+    node = new_node(CAST_KIND, value.code, value.place)
     set_layout(&node.layout, ndim, shape, NULL, 0)
     add_input(node, value)
     return recorded(node, committed, as_numpy, False)

@@ -19,7 +19,6 @@ from cpython.pythread cimport (
     WAIT_LOCK,
     PyThread_acquire_lock,
     PyThread_allocate_lock,
-    PyThread_get_thread_ident,
     PyThread_release_lock,
     PyThread_type_lock,
 )
@@ -39,6 +38,8 @@ from arrayx._runtime.host.interpreter cimport (
     count_chosen,
     pick_chosen,
     put_chosen,
+    copy_elements,
+    take_rows,
 )
 from arrayx._runtime.host.pool cimport Block, allocate
 
@@ -66,6 +67,7 @@ cdef extern from "python_api.h":
     Py_ssize_t references "Py_REFCNT"(PyObject* value)
     bint product_overflows "__builtin_mul_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
     bint sum_overflows "__builtin_add_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
+    void* this_thread "(void*)PyThread_get_thread_ident"()
     object new_instance(object base, object kind, object no_arguments)
     PyObject** tuple_items(object items)
     int set_member(object kind, object name, object member) except -1
@@ -73,6 +75,12 @@ cdef extern from "python_api.h":
     object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
                        object base)
     object new_scalar(char* data, object dtype)
+    ctypedef struct Recycler:
+        pass
+    ctypedef void (*Destructor)(PyObject*) noexcept
+    void start_recycling(Recycler* recycler, object kind, Destructor deallocate, Destructor empty)
+    void recycle(Recycler* recycler, PyObject* dead)
+    object reuse(Recycler* recycler, object no_arguments)
     PyObject* raise_if_set "PyErr_Occurred"() except *
 
 cnp.import_array()

@@ -2,6 +2,7 @@
 
 cdef enum:
     MOST_PLANS = 4096
+    RECENT_PLANS = 1024
     MOST_WEIGHT = 1024  # of the roots that are planned together
     # Planning a region on `cpu` costs as much as running it op by op on this many elements, where each launch
     # counts as LAUNCH_COST more. Until it has cost that much, it is run op by op, which gives the same bits.
@@ -26,14 +27,19 @@ cdef class Launch:
     cdef Binding* bindings
     cdef int count, walked, shape  # the operands that are walked come first, and then the scalars
     cdef uint64_t reduced
-    cdef tuple fresh, finished, sources
+    cdef int* fresh  # pairs: a slot, and the one whose memory it takes over or -1
+    cdef int fresh_count
+    cdef tuple finished, sources
     cdef bint is_fill
 
     def __cinit__(self, blocks, fresh, finished):
         cdef Binding* binding
         self.program, self.shape, self.is_fill = blocks.program, blocks.shape, blocks.is_fill
         self.reduced = sum([1 << axis for axis in blocks.reduced])
-        self.fresh, self.finished, self.sources = tuple(fresh), tuple(finished), tuple(blocks.sources)
+        self.finished, self.sources = tuple(finished), tuple(blocks.sources)
+        self.fresh, self.fresh_count = <int*>resized(NULL, 2 * len(fresh) * sizeof(int)), len(fresh)
+        for k, (slot, reused) in enumerate(fresh):
+            self.fresh[2 * k], self.fresh[2 * k + 1] = slot, -1 if reused is None else reused
         self.count, self.walked = len(self.sources), self.program.code.operand_count
         self.bindings = <Binding*>resized(NULL, self.count * sizeof(Binding))
         for k, source in enumerate(self.sources):
@@ -49,6 +55,7 @@ cdef class Launch:
 
     def __dealloc__(self):
         PyMem_Free(self.bindings)
+        PyMem_Free(self.fresh)
 
     cdef int make_buffers(self, Region region) except -1:
         """1 if that has done the nest's work: the system gives zeros without touching the memory."""
@@ -58,11 +65,12 @@ cdef class Launch:
         cdef Block block
         cdef Value zero
         cdef bint zeroed = False
-        for pair in self.fresh:
-            slot = region.slots + <int>(<tuple>pair)[0]
+        cdef int k
+        for k in range(self.fresh_count):
+            slot = region.slots + self.fresh[2 * k]
             node = <Node>slot.node
-            if (<tuple>pair)[1] is not None:
-                reused = region.slots + <int>(<tuple>pair)[1]
+            if self.fresh[2 * k + 1] >= 0:
+                reused = region.slots + self.fresh[2 * k + 1]
                 Py_INCREF((<Node>reused.node).owner)
                 slot.owner, slot.data = <PyObject*>(<Node>reused.node).owner, reused.data
             elif nbytes_of(node) <= <Py_ssize_t>sizeof(Value):
@@ -138,11 +146,13 @@ cdef class Plan:
 
 
 cdef dict plans = {}  # by the key's hash
+cdef list recent_plans = [None] * RECENT_PLANS  # by a part of that, which is quicker to look up
 cdef dict unplanned_costs = {}
 
 
 def forget_plans():
     plans.clear()
+    recent_plans[:] = [None] * RECENT_PLANS
     unplanned_costs.clear()
 
 
@@ -150,12 +160,21 @@ def plan_count():
     return len(plans)
 
 
+cdef inline bint suits(Plan plan, Region region) noexcept:
+    if plan is None or len(plan.key) != region.key_length * 8:
+        return False
+    return memcmp(<char*>plan.key, region.key, region.key_length * 8) == 0
+
+
 cdef Plan remembered_plan(Region region):
     region.make_key()
-    cdef Plan plan = plans.get(<int64_t>(region.hash >> 4))
-    if plan is None or len(plan.key) != region.key_length * 8:
-        return None
-    return plan if memcmp(<char*>plan.key, region.key, region.key_length * 8) == 0 else None
+    cdef Plan plan = <Plan>recent_plans[(region.hash >> 32) % RECENT_PLANS]
+    if not suits(plan, region):
+        plan = plans.get(region.hash)
+        if not suits(plan, region):
+            return None
+        recent_plans[(region.hash >> 32) % RECENT_PLANS] = plan
+    return plan
 
 
 cdef bint is_worth_planning(Region region) except -1:
@@ -179,7 +198,7 @@ cdef int learn_plan(Region region) except -1:
         plan.runner, plan.donates = found.run, not region.place.mutable and bool(found.region.reusable)
     if len(plans) >= MOST_PLANS:
         plans.clear()
-    plans[<int64_t>(region.hash >> 4)] = plan
+    plans[region.hash] = plan
     return 0
 
 

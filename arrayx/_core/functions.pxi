@@ -173,6 +173,26 @@ cdef class Cast(Function):
         return copy_of(x, code, self.as_numpy)
 
 
+cdef class Conversion(Function):
+    """`asarray` of one of our arrays, with `copy` or nothing else. If it `copies`, that is the default."""
+
+    cdef bint copies
+
+    def __init__(self, function, bint copies=False, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.copies = copies
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        if len(args) != 1 or len(kwargs) > 1 or not isinstance(args[0], Array):
+            return None
+        cdef Array x = args[0]
+        if kwargs and kwargs.get("copy") is not True:
+            return None
+        if kwargs or self.copies:
+            return copy_of(x, x.code, self.as_numpy)
+        return x if type(x) is (numpy_array_type if self.as_numpy else Array) else None
+
+
 cdef class Join(Function):
     """`concat` or `stack`, on `cpu`."""
 

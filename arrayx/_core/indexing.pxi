@@ -3,7 +3,7 @@
 cdef enum:  # what an item of a basic index is
     INTEGER, SLICE, NEW_AXIS, ELLIPSIS
     MOST_ITEMS = 2 * MOST_AXES + 1
-    MASKS_RELEASE_FROM = 1 << 14  # elements
+    GATHERS_RELEASE_FROM = 1 << 14  # elements
 
 cdef struct Item:
     int kind
@@ -175,9 +175,44 @@ cdef object numpy_key(key, Array x, bint* committed):
     return (tuple(items) if len(items) > 1 else items[0]) if has_array and x.layout.size else None
 
 
+cdef inline bint picks_rows(key, Array x) noexcept:
+    if not isinstance(key, Array) or not (<Array>key).place.on_host or not INT8 <= (<Array>key).code < UINT64:
+        return False
+    return (<Array>key).layout.ndim > 0 and is_dense(key) and x.layout.ndim > 0 and x.layout.size > 0 and not x.part
+
+
+cdef Node pick_rows(Array x, Array index):
+    """`x[index]`, or None unless each row lies in one piece and each index is in bounds."""
+    cdef Py_ssize_t[2 * MOST_AXES] shape
+    cdef Py_ssize_t row = 1, count, length, step, copied
+    cdef int axis, ndim, code = index.code
+    cdef char* rows
+    cdef char* indices
+    compute_both(x, index)
+    if not picks_rows(index, x) or index.layout.ndim + x.layout.ndim - 1 > MOST_AXES:
+        return None
+    ndim = index.layout.ndim + x.layout.ndim - 1
+    memcpy(shape, index.layout.shape, index.layout.ndim * sizeof(Py_ssize_t))
+    for axis in range(x.layout.ndim - 1, 0, -1):
+        if x.layout.strides[axis] != row and x.layout.shape[axis] > 1:
+            return None
+        shape[index.layout.ndim - 1 + axis] = x.layout.shape[axis]
+        row *= x.layout.shape[axis]
+    cdef Node source = x.storage.node, positions = index.storage.node, node = new_buffer(x.code, HOST, shape, ndim)
+    count, length, step = index.layout.size, x.layout.shape[0], x.layout.strides[0] * ITEMSIZE[x.code]
+    rows, indices, row = address_of(x, x.layout.offset), address_of(index, index.layout.offset), row * ITEMSIZE[x.code]
+    if node.layout.size < GATHERS_RELEASE_FROM:
+        copied = take_rows(node.data, rows, length, step, row, indices, code, count)
+    else:
+        with nogil:
+            copied = take_rows(node.data, rows, length, step, row, indices, code, count)
+    del source, positions  # they kept the memory alive
+    return node if copied == count else None
+
+
 cdef object gather(Array x, key):
     cdef bint committed = x.is_committed
-    cdef Node node, source, mask
+    cdef Node node = None, source, mask
     cdef Py_ssize_t count, size
     cdef char* chosen
     cdef char* elements
@@ -189,14 +224,17 @@ cdef object gather(Array x, key):
         source, elements, size = x.storage.node, address_of(x, x.layout.offset), x.layout.size
         count = count_chosen(chosen, size)
         node = new_buffer(x.code, HOST, &count, 1)
-        if size < MASKS_RELEASE_FROM:
+        if size < GATHERS_RELEASE_FROM:
             pick_chosen(node.data, count, elements, chosen, size, itemsize)
         else:
             with nogil:
                 pick_chosen(node.data, count, elements, chosen, size, itemsize)
         committed |= (<Array>key).is_committed
         del source, mask  # they kept the memory alive
-    else:
+    elif picks_rows(key, x):
+        node = pick_rows(x, key)
+        committed |= (<Array>key).is_committed
+    if node is None:
         key = numpy_key(key, x, &committed)
         if key is None:
             return None

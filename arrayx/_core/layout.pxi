@@ -12,8 +12,13 @@ cdef struct Layout:
 
 
 cdef inline void free_layout(Layout* layout) noexcept:
-    if layout.shape != layout.room:
+    if layout.shape != layout.room and layout.shape != NULL:
         PyMem_Free(layout.shape)
+
+
+cdef inline void reserve_inline(Layout* layout, int ndim) noexcept:
+    free_layout(layout)
+    layout.ndim, layout.shape, layout.strides = ndim, &layout.room[0], &layout.room[ndim]
 
 
 cdef inline int reserve(Layout* layout, int ndim) except -1:
@@ -23,8 +28,7 @@ cdef inline int reserve(Layout* layout, int ndim) except -1:
         room = <Py_ssize_t*>PyMem_Malloc(2 * ndim * sizeof(Py_ssize_t))
         if room == NULL:
             raise MemoryError
-    if layout.shape != NULL:
-        free_layout(layout)
+    free_layout(layout)
     layout.ndim, layout.shape, layout.strides = ndim, room, room + ndim
     return 0
 

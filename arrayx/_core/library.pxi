@@ -21,8 +21,7 @@ cdef object multiply_matrices(first, second, bint as_numpy):
     a, b = <Array>first, <Array>second
     if not a.place.on_host or not b.place.on_host or a.code != b.code or a.part or b.part:
         return None
-    while settle(a.storage) | settle(b.storage) or a.storage.node.tag != BUFFER or b.storage.node.tag != BUFFER:
-        evaluate_batch((a.storage.node, b.storage.node))
+    compute_both(a, b)
     if not (1 <= a.layout.ndim <= 2 and 1 <= b.layout.ndim <= 2):
         return None
     if a.layout.shape[a.layout.ndim - 1] != b.layout.shape[0]:

@@ -57,7 +57,6 @@ cdef Py_ssize_t orphan_bytes = 0
 
 @cython.final
 @cython.no_gc
-@cython.freelist(256)
 cdef class Node:
     cdef Kind kind
     cdef Place place
@@ -90,6 +89,25 @@ cdef class Node:
         free_layout(&self.layout)
 
 
+cdef void empty_node(PyObject* dead) noexcept:
+    cdef Node node = <Node>dead
+    drop_inputs(node)
+    leave_orphans(node)
+    free_layout(&node.layout)
+    node.layout.shape, node.layout.ndim, node.layout.offset, node.data = NULL, 0, 0, NULL
+    node.spared = node.fleeting = node.kept = False
+    if node.owner is not None or node.prefetch is not None:
+        node.owner = node.prefetch = None
+
+
+cdef void deallocate_node(PyObject* dead) noexcept:
+    recycle(&dead_nodes, dead)
+
+
+cdef Recycler dead_nodes
+start_recycling(&dead_nodes, Node, deallocate_node, empty_node)
+
+
 cdef inline Node input_of(Node node, int k):
     return <Node>node.inputs[k].source
 
@@ -99,7 +117,7 @@ cdef inline Py_ssize_t nbytes_of(Node node) noexcept:
 
 
 cdef inline Node new_node(Kind kind, int code, Place place):
-    cdef Node node = Node.__new__(Node)
+    cdef Node node = <Node>reuse(&dead_nodes, ())
     node.kind, node.tag, node.code, node.place, node.inputs = kind, kind.tag, code, place, &node.room[0]
     node.layout.shape = node.layout.strides = &node.layout.room[0]
     node.layout.size = 1

@@ -29,3 +29,43 @@ static inline PyObject *new_ndarray(PyObject *dtype, int ndim, Py_ssize_t *shape
 static inline PyObject *new_scalar(char *data, PyObject *dtype) {
     return PyArray_Scalar(data, (PyArray_Descr *)dtype, NULL);
 }
+
+/* Dead objects of one type, kept ready for use. Each holds the one reference that its next user will own.
+   Making an object afresh and taking it apart costs as much as recording an op. */
+#ifdef __SANITIZE_ADDRESS__
+enum { MOST_RECYCLED = 0 };
+#else
+enum { MOST_RECYCLED = 256 };
+#endif
+
+typedef struct {
+    PyTypeObject *type;
+    destructor destroy;
+    void (*empty)(PyObject *);
+    int count;
+    PyObject *kept[MOST_RECYCLED + 1];
+} Recycler;
+
+/* `deallocate` must call `recycle`, and `empty` must leave an object as its next user expects it. */
+static void start_recycling(Recycler *recycler, PyObject *kind, destructor deallocate, void (*empty)(PyObject *)) {
+    recycler->type = (PyTypeObject *)kind, recycler->destroy = recycler->type->tp_dealloc, recycler->empty = empty;
+    recycler->type->tp_dealloc = deallocate;
+}
+
+static inline void recycle(Recycler *recycler, PyObject *dead) {
+    const Py_ssize_t weak = recycler->type->tp_weaklistoffset;
+    if (Py_TYPE(dead) == recycler->type && !(weak && *(PyObject **)((char *)dead + weak))) {
+        Py_SET_REFCNT(dead, 1);
+        recycler->empty(dead);
+        if (recycler->count < MOST_RECYCLED) {
+            recycler->kept[recycler->count++] = dead;
+            return;
+        }
+        Py_SET_REFCNT(dead, 0);
+    }
+    recycler->destroy(dead);
+}
+
+static inline PyObject *reuse(Recycler *recycler, PyObject *no_arguments) {
+    return recycler->count ? recycler->kept[--recycler->count] : recycler->type->tp_new(recycler->type, no_arguments, NULL);
+}

@@ -3,7 +3,6 @@
 
 @cython.final
 @cython.no_gc
-@cython.freelist(256)
 cdef class Storage:
     """Points at its current node. Several storages may point at one, until one of them is written.
 
@@ -15,14 +14,26 @@ cdef class Storage:
     cdef int loans
     cdef bint foreign  # whether the memory came from another library that may still hold it
 
-    def __dealloc__(self):
-        if self.node is not None:
-            self.node.holders -= 1
-            note_if_orphan(self.node)
+
+cdef void empty_storage(PyObject* dead) noexcept:
+    cdef Storage storage = <Storage>dead
+    storage.write, storage.foreign = None, False
+    if storage.node is not None:
+        storage.node.holders -= 1
+        note_if_orphan(storage.node)
+        storage.node = None
+
+
+cdef void deallocate_storage(PyObject* dead) noexcept:
+    recycle(&dead_storages, dead)
+
+
+cdef Recycler dead_storages
+start_recycling(&dead_storages, Storage, deallocate_storage, empty_storage)
 
 
 cdef inline Storage new_storage(Node node):
-    cdef Storage storage = Storage.__new__(Storage)
+    cdef Storage storage = <Storage>reuse(&dead_storages, ())
     storage.node = node
     node.holders += 1
     return storage

@@ -5,6 +5,7 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
+from arrayx._core.native import native as in_core
 from arrayx._core import conversion, engine, layouts, placement
 from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, Device, is_gpu
@@ -38,6 +39,7 @@ def _starts_with_array(obj: Any) -> bool:
     return isinstance(obj, Array)
 
 
+@in_core(engine.Conversion)
 def asarray(obj: Any, /, *, dtype: Any = None, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
     """Convert an array of any library, a buffer, a number or nested lists.
 

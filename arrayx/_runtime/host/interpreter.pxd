@@ -71,3 +71,7 @@ cdef void pick_chosen(char* target, Index count, const char* source, const char*
                       int itemsize) noexcept nogil
 cdef void put_chosen(char* target, const char* mask, Index length, const char* source, Index step, Index count,
                      int itemsize) noexcept nogil
+cdef void copy_elements(char* target, const Index* target_strides, const char* source, const Index* source_strides,
+                        const Index* shape, int ndim, int itemsize) noexcept nogil
+cdef Index take_rows(char* target, const char* source, Index length, Index step, Index bytes, const char* indices,
+                     int code, Index count) noexcept nogil

@@ -15,6 +15,8 @@ cdef extern from "blocks.h" nogil:
     Index count_set(const uint8_t* mask, Index length)
     void compress(char*, Index, const char*, const uint8_t*, Index, int)
     void expand(char*, const uint8_t*, Index, const char*, Index, Index, int)
+    void copy_strided(char*, const Index*, Index, const char*, const Index*, Index, const Index*, int, int)
+    Index take(char*, const char*, Index, Index, Index, const char*, int, Index)
     int run_nest(const Code* program, Space* space, int threads)
 
 cnp.import_array()
@@ -166,3 +168,13 @@ cdef void pick_chosen(char* target, Index count, const char* source, const char*
 cdef void put_chosen(char* target, const char* mask, Index length, const char* source, Index step, Index count,
                      int itemsize) noexcept nogil:
     expand(target, <const uint8_t*>mask, length, source, step, count, itemsize)
+
+
+cdef void copy_elements(char* target, const Index* target_strides, const char* source, const Index* source_strides,
+                        const Index* shape, int ndim, int itemsize) noexcept nogil:
+    copy_strided(target, target_strides, 1, source, source_strides, 1, shape, ndim, itemsize)
+
+
+cdef Index take_rows(char* target, const char* source, Index length, Index step, Index bytes, const char* indices,
+                     int code, Index count) noexcept nogil:
+    return take(target, source, length, step, bytes, indices, code, count)

@@ -234,3 +234,32 @@ INLINE void expand_elements(char *target, const uint8_t *mask, Index length, con
 void expand(char *target, const uint8_t *mask, Index length, const char *source, Index step, Index count, int itemsize) {
     BY_SIZE(itemsize, expand_elements(target, mask, length, source, step, count, size))
 }
+
+INLINE Index take_sized(char *target, const char *source, Index length, Index step, const Index bytes,
+                        const int64_t *indices, Index count) {
+    for (Index k = 0; k < count; k++) {
+        const int64_t given = indices[k], index = given + (given < 0 ? length : 0);
+        if ((uint64_t)index >= (uint64_t)length) return k;
+        memcpy(target + k * bytes, source + index * step, bytes);
+    }
+    return count;
+}
+
+Index take(char *target, const char *source, Index length, Index step, Index bytes, const char *indices, int dtype,
+           Index count) {
+#define SIZE(T) sizeof(T),
+    static const Index sizes[] = {DTYPES(SIZE)};
+    int64_t widened[256];
+    for (Index done = 0; done < count; done += 256) {
+        const Index part = count - done < 256 ? count - done : 256;
+        const int64_t *own = dtype == i64_number ? (const int64_t *)indices + done : widened;
+        char *to = target + done * bytes;
+        Index copied;
+        if (dtype != i64_number)
+            find_cast(dtype, i64_number)((char *[]){(char *)indices + done * sizes[dtype], (char *)widened}, &part, &sizes[dtype], NULL);
+        if (bytes > 16 || bytes & (bytes - 1)) copied = take_sized(to, source, length, step, bytes, own, part);
+        else BY_SIZE(bytes, copied = take_sized(to, source, length, step, size, own, part))
+        if (copied < part) return done + copied;
+    }
+    return count;
+}

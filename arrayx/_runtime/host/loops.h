@@ -49,5 +49,9 @@ void compress(char *target, Index count, const char *source, const uint8_t *mask
 /* The reverse: the first `count` such elements of `target` take those of `source`, whose step may be 0. */
 void expand(char *target, const uint8_t *mask, Index length, const char *source, Index step, Index count, int itemsize);
 Index count_set(const uint8_t *mask, Index length);
+/* Copy the rows that `count` indices of an integer dtype name, out of `length` rows of `bytes` that lie `step` apart.
+   Returns how many it copied before an index was out of bounds. */
+Index take(char *target, const char *source, Index length, Index step, Index bytes, const char *indices, int dtype,
+           Index count);
 
 #endif

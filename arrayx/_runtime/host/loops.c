@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "functions.h"
 #include "types.h"
 
 #define LOOP(name) static void name(char **args, const Index *count, const Index *steps, void *data)
@@ -108,7 +109,7 @@ Loop find_loop(const char *op, int dtype) {
     };
     for (size_t k = 0; k < sizeof loops / sizeof *loops; k++)
         if (loops[k].dtype == dtype && !strcmp(loops[k].op, op)) return loops[k].loop;
-    return NULL;
+    return find_function(op, dtype);
 }
 
 /* Runs `call` with `size` a constant, so that copying an element is one instruction. */

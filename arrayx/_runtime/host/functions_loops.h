@@ -1,0 +1,117 @@
+/* Runs the vector functions over blocks, and lists those loops as FUNCTIONS. The end of a block is a vector with fewer
+   lanes, so an element's bits do not depend on where it is. Inputs never have a step of 0. */
+#include <complex.h>
+
+#include "functions.h"
+#include "functions_circular.h"
+#include "functions_exponential.h"
+
+#define LOOP(name) TARGET static void name(char **args, const Index *count, const Index *steps, void *data)
+#define EACH_LANE(k, set) for (unsigned left = set, k; left && (k = __builtin_ctz(left), 1); left &= left - 1)
+
+/* `n` is the number of reals that are left, or WIDTH if there are more. */
+INLINE Vector load_some(const Real *from, int n) { return n == WIDTH ? load(from) : load_first(from, n); }
+INLINE void store_some(Real *to, Vector x, int n) { n == WIDTH ? store(to, x) : store_first(to, x, n); }
+INLINE unsigned lanes_among(Mask mask, int n) { return n == WIDTH ? lanes(mask) : lanes(mask) & ((1u << n) - 1); }
+
+/* The rare lanes are mended out of line, so that the loops keep their constants in registers. The inputs come from
+   copies, since the output may have replaced them. libm's float32 functions err by up to 4 ulp near an overflow, so
+   both types use those for float64. */
+#define MENDER static __attribute__((noinline)) TARGET void
+
+MENDER mend_unary(Real *out, Vector x, unsigned rare, f64 (*scalar)(f64)) {
+    EACH_LANE(k, rare) out[k] = scalar(x[k]);
+}
+
+MENDER mend_binary(Real *out, Vector x, Vector y, unsigned rare, f64 (*scalar)(f64, f64)) {
+    EACH_LANE(k, rare) out[k] = scalar(x[k], y[k]);
+}
+
+/* Runs a statement on the `n` reals from `i` on, for each vector of the block. */
+#define EACH_VECTOR(length, ...)                                   \
+    Index i = 0;                                                   \
+    for (const Index end = length - WIDTH; i <= end; i += WIDTH) { \
+        const int n = WIDTH;                                       \
+        __VA_ARGS__                                                \
+    }                                                              \
+    if (i < length) {                                              \
+        const int n = length % WIDTH;                              \
+        __VA_ARGS__                                                \
+    }
+
+#define UNARY(op)                                                            \
+    LOOP(op##_loop) {                                                        \
+        const Real *in = (const Real *)args[0];                              \
+        Real *out = (Real *)args[1];                                         \
+        const Index length = *count;                                         \
+        EACH_VECTOR(length, {                                                \
+            Mask rare = {0};                                                 \
+            const Vector x = load_some(in + i, n);                           \
+            store_some(out + i, vector_##op(x, &rare), n);                   \
+            if (ANY(rare)) mend_unary(out + i, x, lanes_among(rare, n), op); \
+        })                                                                   \
+    }
+
+#define BINARY(op)                                                                  \
+    LOOP(op##_loop) {                                                               \
+        const Real *first = (const Real *)args[0], *second = (const Real *)args[1]; \
+        Real *out = (Real *)args[2];                                                \
+        const Index length = *count;                                                \
+        EACH_VECTOR(length, {                                                       \
+            Mask rare = {0};                                                        \
+            const Vector x = load_some(first + i, n), y = load_some(second + i, n); \
+            store_some(out + i, vector_##op(x, y, &rare), n);                       \
+            if (ANY(rare)) mend_binary(out + i, x, y, lanes_among(rare, n), op);    \
+        })                                                                          \
+    }
+
+#define UNARIES(X)                                           \
+    X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) \
+    X(sinh) X(cosh) X(tanh) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan)
+#define BINARIES(X) X(pow) X(atan2) X(hypot)
+UNARIES(UNARY)
+BINARIES(BINARY)
+
+/* Shuffles stay inside 16 bytes, so the lanes of the parts take turns between the two vectors of pairs. */
+INLINE Vector real_parts(Vector a, Vector b) { return INTRINSIC(shuffle)(a, b, BY_TYPE(0x88, 0)); }
+INLINE Vector imag_parts(Vector a, Vector b) { return INTRINSIC(shuffle)(a, b, BY_TYPE(0xdd, (1 << WIDTH) - 1)); }
+
+MENDER mend_complex_exp(Real *out, Vector re, Vector im, unsigned rare) {
+    enum { GROUP = 64 / REAL_BITS }; /* pairs in 16 bytes */
+    EACH_LANE(k, rare) {
+        double _Complex z;
+        __real__ z = re[k], __imag__ z = im[k];
+        z = cexp(z);
+        Real *pair = out + k / GROUP % 2 * WIDTH + 2 * (k / (2 * GROUP) * GROUP + k % GROUP);
+        pair[0] = __real__ z, pair[1] = __imag__ z;
+    }
+}
+
+/* Of `n` complex numbers. Lanes past those hold 0, which is not rare. */
+INLINE void complex_exp(Real *out, const Real *in, int n) {
+    const int front = 2 * n < WIDTH ? 2 * n : WIDTH, back = 2 * n - front;
+    const Vector a = load_some(in, front), b = back ? load_some(in + WIDTH, back) : all(0);
+    const Vector re = real_parts(a, b), im = imag_parts(a, b);
+    Mask rare;
+    const Vector size = vector_exp(re, &rare);
+    const Angle angle = reduce_angle(im, &rare);
+    const Vector x = size * sine(angle.n + 1, angle.r), y = size * times_sign(sine(angle.n, angle.r), im);
+    store_some(out, INTRINSIC(unpacklo)(x, y), front);
+    if (back) store_some(out + WIDTH, INTRINSIC(unpackhi)(x, y), back);
+    rare |= not_below(re, all(EXP_NORMAL)) | unequal(im, im);
+    if (ANY(rare)) mend_complex_exp(out, re, im, lanes(rare));
+}
+
+LOOP(complex_exp_loop) {
+    const Real *in = (const Real *)args[0];
+    Real *out = (Real *)args[1];
+    const Index length = *count;
+    EACH_VECTOR(length, complex_exp(out + 2 * i, in + 2 * i, n);)
+}
+
+#define ENTRY(op) {#op, BY_TYPE(f32_number, f64_number), op##_loop},
+const Function FUNCTIONS[] = {
+    UNARIES(ENTRY) BINARIES(ENTRY)
+    {"exp", BY_TYPE(c64_number, c128_number), complex_exp_loop},
+    {NULL, 0, NULL},
+};

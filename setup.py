@@ -24,7 +24,7 @@ def extension(source: Path, *more: Path) -> Extension:
         include_dirs=[np.get_include(), str(HOST), str(CORE)],
         depends=[str(path) for folder in (HOST, CORE) for path in sorted(folder.glob("*.h"))],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        extra_compile_args=[*FLAGS, "-fvisibility=hidden"],
+        extra_compile_args=[*FLAGS, "-fvisibility=hidden", "-fno-plt"],
         extra_link_args=SANITIZERS,
     )
 

@@ -10,30 +10,15 @@ cdef object numpy_array_type = None, numpy_scalar_type = None  # the subclasses 
 
 def connect_numpy(array_type, scalar_type):
     global numpy_array_type, numpy_scalar_type
+    if numpy_array_type is not None:
+        raise RuntimeError("arrayx.numpy: expected to be set up once")
     numpy_array_type, numpy_scalar_type = array_type, scalar_type
-
-
-cdef void empty_array(PyObject* dead) noexcept:
-    cdef Array x = <Array>dead
-    reserve_inline(&x.layout, 1)
-    x.layout.shape[0] = x.layout.size = x.layout.offset = x.part = x.as_numpy = 0
-    x.storage = NOTHING
-
-
-cdef void deallocate_array(PyObject* dead) noexcept:
-    recycle(&dead_arrays, dead)
-
-
-cdef Recycler dead_arrays
-start_recycling(&dead_arrays, Array, deallocate_array, empty_array)
+    start_recycling(&dead_numpy_arrays, array_type, deallocate_numpy_array, empty_array)
 
 
 cdef inline Array blank_array(bint as_numpy):
-    cdef Array x
-    if not as_numpy:
-        return <Array>reuse(&dead_arrays, ())
-    x = <Array>new_instance(Array, numpy_array_type, ())
-    x.as_numpy = True
+    cdef Array x = <Array>reuse(&dead_numpy_arrays if as_numpy else &dead_arrays, ())
+    x.as_numpy = as_numpy
     return x
 
 
@@ -74,6 +59,10 @@ cdef inline bint prepare(Array x) except -1:
 
     On `cpu` the base of a view would be stored anyway. Doing so now keeps regions to the size of a statement.
     """
+    return (x.storage.write is not None or x.storage.node.tag != BUFFER) and prepare_pending(x)
+
+
+cdef bint prepare_pending(Array x) except -1:
     cdef Node node = x.storage.node
     if settle(x.storage):
         return True
@@ -86,7 +75,7 @@ cdef inline bint prepare(Array x) except -1:
 
 
 cdef inline int compute(Array x) except -1:
-    while settle(x.storage) or x.storage.node.tag != BUFFER:
+    while (x.storage.write is not None and settle(x.storage)) or x.storage.node.tag != BUFFER:
         evaluate(x.storage.node)
     return 0
 
@@ -103,7 +92,7 @@ cdef inline char* address_of(Array x, Py_ssize_t offset) noexcept:
 
 
 cdef inline bint is_known_scalar(Array x) noexcept:
-    return x.layout.ndim == 0 and x.place.on_host and x.storage.node.tag == BUFFER
+    return x.layout.ndim == 0 and x.place.on_host and x.storage.node.tag == BUFFER and x.storage.write is None
 
 
 cdef Node node_of(Array x):
@@ -146,16 +135,21 @@ cdef Array recorded(Node node, bint committed, bint as_numpy, bint now):
     return new_array(storage, committed, as_numpy)
 
 
-cdef object element(char* data, int code, bint committed, bint as_numpy):
+cdef inline object element(char* data, int code, bint committed, bint as_numpy):
     """A value on `cpu`, as NumPy's scalar or as a 0-d array."""
-    cdef Node node
+    cdef Array x
     cdef Value value
+    convert(data, code, value.bytes, code)
     if as_numpy:
-        convert(data, code, value.bytes, code)
         return new_scalar(value.bytes, DTYPES[code])
-    node = scalar_node(BUFFER_KIND, code, HOST)
-    convert(data, code, node.data, code)
-    return new_array(new_storage(node), committed, False)
+    if dead_scalars.count:
+        x = <Array>reuse(&dead_scalars, ())
+    else:
+        x = new_array(new_storage(scalar_node(BUFFER_KIND, code, HOST)), False, False)
+    x.storage.node.value = value
+    x.code = x.storage.node.code = code
+    x.is_committed = committed
+    return x
 
 
 cdef object as_numpy_scalar(Array x):

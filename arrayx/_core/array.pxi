@@ -186,7 +186,7 @@ cdef class Array:
         return int(scalar_of(self, "int"))
 
     def __float__(self):
-        if self.code == FLOAT64 and is_known_scalar(self) and self.storage.write is None:
+        if self.code == FLOAT64 and is_known_scalar(self):
             return (<double*>address_of(self, self.layout.offset))[0]
         return float(scalar_of(self, "float"))
 

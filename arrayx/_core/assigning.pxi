@@ -95,6 +95,7 @@ cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_num
     cdef Rule rule = None
     cdef Node node
     cdef bint aliased = False
+    cdef Value value
     cdef int k
     if not x.writable or x.part:
         return False
@@ -107,14 +108,16 @@ cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_num
                 return False
         if rule.output != x.code and not (rule.output == FLOAT64 and x.code == FLOAT32):
             return False
-        node = record(rule, &call)
+        if compute_scalar(rule, &call, &value):
+            node = scalar_node(BUFFER_KIND, rule.output, HOST)
+            node.value = value
+        else:
+            node = record(rule, &call)
         if node is None or not broadcasts_to(&node.layout, &x.layout):
             return False
         for k in range(count):
-            if isinstance(<object>operands[k], Array) and (<Array>operands[k]).storage is not x.storage:
-                aliased |= call.shared and is_shared((<Array>operands[k]).storage)
-        if node.tag == BUFFER:
-            count_launch()
+            if call.shared and call.is_array[k] and (<Array>operands[k]).storage is not x.storage:
+                aliased |= is_shared((<Array>operands[k]).storage)
         write_node(x, as_type(node, x.code), call.shared, aliased, True)
         return True
     finally:
@@ -133,13 +136,15 @@ cdef bint assign_element(Array x, Py_ssize_t offset, value) except -1:
         convert(address_of(source, source.layout.offset), source.code, read.bytes, x.code)
     elif not read_assigned(value, x.code, read.bytes):
         return False
-    the_lock.acquire()
-    try:
-        if not is_ready_to_write(x.storage):
+    if the_lock.depth or not is_ready_to_write(x.storage):
+        the_lock.acquire()
+        try:
             make_private(x.storage)
+            convert(read.bytes, x.code, address_of(x, offset), x.code)
+        finally:
+            the_lock.release()
+    else:  # nothing else can run meanwhile
         convert(read.bytes, x.code, address_of(x, offset), x.code)
-    finally:
-        the_lock.release()
     count_launch()
     return True
 

@@ -42,6 +42,7 @@ cdef class Region:
     cdef Slot* slots
     cdef int64_t* key
     cdef Py_ssize_t count, room, key_length, key_room
+    cdef Py_ssize_t words  # that its key may take
     cdef Py_ssize_t ops, largest  # the number of ops, and the most elements in one
     cdef int64_t mark
     cdef uint64_t hash
@@ -60,7 +61,9 @@ cdef class Region:
 
     cdef void clear(self) noexcept:
         cdef Py_ssize_t slot, count = self.count
-        self.count = self.ops = self.largest = self.reduces = self.may_raise = 0
+        if count == 0:
+            return
+        self.count = self.words = self.ops = self.largest = self.reduces = self.may_raise = 0
         for slot in range(count):
             (<Node>self.slots[slot].node).pins -= 1
         for slot in range(count - 1, -1, -1):
@@ -104,6 +107,7 @@ cdef class Region:
         node.pins += 1
         self.slots[self.count] = Slot(<PyObject*>node, NULL, node.data, previous, is_root)
         self.count += 1
+        self.words += 1 + node.count + 2 * node.layout.ndim
         return 0
 
     cdef inline bint has_other_users(self, Node node) noexcept:
@@ -124,7 +128,7 @@ cdef class Region:
 
     cdef inline int flags_of(self, Node node, bint is_root) noexcept:
         if node.tag == BUFFER:
-            return REUSABLE if self.is_reusable(node) else 0
+            return REUSABLE if (not node.holders or not self.place.mutable) and self.is_reusable(node) else 0
         if is_root:
             return ROOT
         if node.tag == SCALAR or node is self.moved or not (node.holders or self.has_other_users(node)):
@@ -133,43 +137,42 @@ cdef class Region:
 
     cdef int make_key(self) except -1:
         """A plan for `cpu` serves every length of the same magnitude, as long as the same lengths are equal."""
-        cdef Py_ssize_t slot, at = 2, distinct = 0, needed, length, magnitude
+        cdef Py_ssize_t slot, at = 1, distinct = 0, length
         cdef Py_ssize_t[64] lengths
-        cdef int k, found, ndim
-        cdef Node node
-        cdef int64_t* key = self.key
+        cdef int k, found
+        cdef bint exact = not self.place.on_host
+        cdef PyObject* node
+        cdef Layout* layout
         cdef uint64_t mixed = 0
+        if self.words >= self.key_room:
+            self.key = <int64_t*>resized(self.key, 2 * (self.words + 1) * sizeof(int64_t))
+            self.key_room = 2 * (self.words + 1)
+        cdef int64_t* key = self.key
+        key[0] = <int64_t>self.place.number << 32 | (0 if self.target is None else self.target.slot + 1)
         for slot in range(self.count):
-            node = self.node(slot)
-            ndim = node.layout.ndim
-            needed = at + 2 + node.count + 2 * ndim
-            if needed > self.key_room:
-                self.key = <int64_t*>resized(self.key, 2 * needed * sizeof(int64_t))
-                self.key_room = 2 * needed
-            key = self.key
-            key[at] = node.kind.number
-            key[at + 1] = (
-                self.flags_of(node, self.slots[slot].is_root) | node.code << 8 | ndim << 16 | <int64_t>node.count << 24
+            node = self.slots[slot].node
+            layout = &(<Node>node).layout
+            key[at] = (
+                self.flags_of(<Node>node, self.slots[slot].is_root) | (<Node>node).code << 5 | layout.ndim << 9
+                | <int64_t>(<Node>node).count << 16 | <int64_t>(<Node>node).kind.number << 36
             )
-            at += 2
-            for k in range(node.count):
-                key[at] = (<Node>node.inputs[k].source).slot
-                at += 1
-            for k in range(ndim):
-                key[at] = length = node.layout.shape[k]
-                if self.place.on_host and length > 1:
+            at += 1
+            for k in range((<Node>node).count):
+                key[at + k] = (<Node>(<Node>node).inputs[k].source).slot
+            at += (<Node>node).count
+            for k in range(layout.ndim):
+                key[at + k] = length = layout.shape[k]
+                if not exact and length > 1:
                     found = 0
                     while found < distinct and lengths[found] != length:
                         found += 1
                     if found < 64:
                         lengths[found], distinct = length, max(distinct, found + 1)
-                        magnitude = (length >= 1 << 6) + (length >= 1 << 10) + (length >= 1 << 14)
-                        key[at] = -1 - (found << 2 | magnitude)
-                at += 1
-            if not self.place.on_host and (node.tag == VIEW or node.tag == WRITE):
-                memcpy(key + at, node.layout.strides, ndim * sizeof(int64_t))
-                at += ndim
-        self.key[0], self.key[1] = self.place.number, -1 if self.target is None else self.target.slot
+                        key[at + k] = -1 - (found << 2 | (length >= 1 << 6) + (length >= 1 << 10) + (length >= 1 << 14))
+            at += layout.ndim
+            if exact and ((<Node>node).tag == VIEW or (<Node>node).tag == WRITE):
+                memcpy(key + at, layout.strides, layout.ndim * sizeof(int64_t))
+                at += layout.ndim
         for slot in range(at):
             mixed = (mixed << 11 | mixed >> 53) + <uint64_t>key[slot] * 0x9E3779B97F4A7C15ULL
         self.key_length, self.hash = at, mixed * 0x9E3779B97F4A7C15ULL
@@ -177,20 +180,20 @@ cdef class Region:
 
     cdef tuple described(self):
         """The steps and their flags, for Python. They are read from the key, which nothing else can change."""
-        cdef Py_ssize_t slot, at = 2
+        cdef Py_ssize_t slot, at = 1
         cdef int count, ndim
         cdef Kind kind
         cdef Layout* layout
         steps, flags = [], []
         for slot in range(self.count):
-            kind, layout = numbered_kinds[self.key[at]], &(<Node>self.slots[slot].node).layout
-            count, ndim = self.key[at + 1] >> 24, layout.ndim
-            args, param = tuple([self.key[at + 2 + k] for k in range(count)]), kind.param
-            flags.append(self.key[at + 1] & 0xFF)
-            dtype = DTYPES[self.key[at + 1] >> 8 & 0xFF]
-            at += 2 + count + ndim
+            kind, layout = numbered_kinds[self.key[at] >> 36], &(<Node>self.slots[slot].node).layout
+            count, ndim = self.key[at] >> 16 & 0xFFFFF, layout.ndim
+            args, param = tuple([self.key[at + 1 + k] for k in range(count)]), kind.param
+            flags.append(self.key[at] & 0x1F)
+            dtype = DTYPES[self.key[at] >> 5 & 0xF]
+            at += 1 + count + ndim
             if kind.tag == VIEW or kind.tag == WRITE:
-                args, param = args + (self.key[1],) * (kind.tag == WRITE), as_tuple(layout.strides, ndim)
+                args, param = args + ((self.key[0] & 0xFFFFFFF) - 1,) * (kind.tag == WRITE), as_tuple(layout.strides, ndim)
                 at += 0 if self.place.on_host else ndim
             steps.append(Step(kind.op, dtype, as_tuple(layout.shape, ndim), args, param))
         return tuple(steps), tuple(flags)

@@ -47,12 +47,23 @@ cdef class Settings:
     cdef int threads
     cdef Place default
 
+    cdef inline int count_launch(self) except -1:
+        return self.add_launch() if self.counts else 0
+
+    cdef int add_launch(self) except -1:
+        for counts in self.counters:
+            counts.launches += 1
+        return 0
+
 
 cdef Settings latest_settings = Settings.__new__(Settings)
 
 
+cdef object SETTINGS = settings_variable
+
+
 cdef inline Settings settings():
-    source = get_value(settings_variable)
+    source = get_value(SETTINGS)
     return latest_settings if source is latest_settings.source else read_settings(source)
 
 
@@ -74,11 +85,7 @@ cdef Place default_place():
 
 
 cdef inline int count_launch() except -1:
-    cdef Settings current = settings()
-    if current.counts:
-        for counts in current.counters:
-            counts.launches += 1
-    return 0
+    return settings().count_launch()
 
 
 @cython.final

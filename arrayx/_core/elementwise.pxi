@@ -54,7 +54,9 @@ cdef struct Call:  # an op's operands, and what follows from them
     PyObject** operands
     int count
     int[3] types
+    bint[3] is_array
     PyObject* place
+    int ndim
     bint committed, as_numpy, shared
 
 
@@ -67,7 +69,8 @@ cdef Rule rule_for(Op op, Call* call):
     call.place, call.committed, call.shared = NULL, False, False
     for k in range(call.count):
         operand = call.operands[k]
-        if isinstance(<object>operand, Array):
+        call.is_array[k] = isinstance(<object>operand, Array)
+        if call.is_array[k]:
             if call.place != NULL and call.place != <PyObject*>(<Array>operand).place:
                 return None
             call.place, call.types[k] = <PyObject*>(<Array>operand).place, (<Array>operand).code
@@ -82,7 +85,7 @@ cdef Rule rule_for(Op op, Call* call):
     if op is POW:
         if call.types[1] == WEAK_INT or call.types[1] == WEAK_FLOAT:
             op = FIXED_POWERS.get(<object>call.operands[1], op)
-        elif not isinstance(<object>call.operands[1], Array) or (<Array>call.operands[1]).layout.ndim == 0:
+        elif not call.is_array[1] or (<Array>call.operands[1]).layout.ndim == 0:
             return None
     rule = <Rule>op.rules[key]
     if rule is None:
@@ -90,56 +93,54 @@ cdef Rule rule_for(Op op, Call* call):
     if rule.kind is None or (call.as_numpy and not rule.suits_numpy):
         return None
     while again:
-        again = False
+        again, call.ndim = False, 0
         for k in range(call.count):
-            if isinstance(<object>call.operands[k], Array):
+            if call.is_array[k]:
                 again |= prepare(<Array>call.operands[k])
+                call.ndim = max(call.ndim, (<Array>call.operands[k]).layout.ndim)
     return rule
 
 
-cdef Node scalar_result(Rule rule, Call* call):
-    """The result, if it can be had at once from operands that are all scalars on `cpu`."""
+cdef inline bint compute_scalar(Rule rule, Call* call, Value* result) except -1:
+    """Whether the result could be had at once, from operands that are all scalars on `cpu`."""
     cdef Value[3] values
     cdef char* args[4]
     cdef Index[4] steps
     cdef Index one = 1
     cdef int k
-    cdef Node node
     cdef PyObject* operand
+    if call.ndim or rule.routine is None:
+        return False
     for k in range(rule.count):
         operand, args[k], steps[k] = call.operands[k], values[k].bytes, ITEMSIZE[rule.inputs[k]]
-        if not isinstance(<object>operand, Array):
+        if not call.is_array[k]:
             if not read_scalar(<object>operand, call.types[k], rule.inputs[k], args[k]):
-                return None
+                return False
         elif is_known_scalar(<Array>operand):
             convert(address_of(<Array>operand, (<Array>operand).layout.offset), call.types[k], args[k], rule.inputs[k])
         else:
-            return None
-    node = scalar_node(BUFFER_KIND, rule.output, HOST)
-    args[rule.count], steps[rule.count] = node.data, ITEMSIZE[rule.output]
+            return False
+    cdef Settings current = settings()
+    if current.fuses_always:
+        return False
+    args[rule.count], steps[rule.count] = result.bytes, ITEMSIZE[rule.output]
     rule.routine.loop(args, &one, steps, rule.routine.data)
-    return node
+    current.count_launch()
+    return True
 
 
 cdef Node record(Rule rule, Call* call):
     """The result's node, or None if the operands do not fit."""
     cdef Py_ssize_t[MOST_AXES] shape
-    cdef int k, ndim = 0
+    cdef int k, ndim = call.ndim
     cdef PyObject* operand
     cdef Node node, source
     cdef Node first = None, second = None, third = None
-    for k in range(rule.count):
-        if isinstance(<object>call.operands[k], Array):
-            ndim = max(ndim, (<Array>call.operands[k]).layout.ndim)
-    if ndim == 0 and rule.routine is not None and not settings().fuses_always:
-        node = scalar_result(rule, call)
-        if node is not None:
-            return node
     for k in range(ndim):
         shape[k] = 1
     for k in range(rule.count):
         operand = call.operands[k]
-        if isinstance(<object>operand, Array):
+        if call.is_array[k]:
             if not stretch(shape, ndim, &(<Array>operand).layout):
                 return None
             source = operand_node(<Array>operand, rule.inputs[k])
@@ -168,17 +169,15 @@ cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy):
     """The result, or None if the general path must give it or its error."""
     cdef Call call
     cdef Node node
+    cdef Value value
     call.operands, call.count, call.as_numpy = operands, count, as_numpy
     cdef Rule rule = rule_for(op, &call)
-    node = None if rule is None else record(rule, &call)
-    if node is None:
+    if rule is None:
         return None
-    if node.tag != BUFFER:
-        return result_of(node, call.committed, as_numpy, call.shared)
-    count_launch()
-    if as_numpy:
-        return element(node.data, node.code, False, True)
-    return new_array(new_storage(node), call.committed, False)
+    if compute_scalar(rule, &call, &value):
+        return element(value.bytes, rule.output, call.committed, as_numpy)
+    node = record(rule, &call)
+    return None if node is None else result_of(node, call.committed, as_numpy, call.shared)
 
 
 cdef inline object apply_binary(Op op, x, y, bint as_numpy):

@@ -69,6 +69,7 @@ cdef extern from "python_api.h":
     bint sum_overflows "__builtin_add_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
     void* this_thread "(void*)PyThread_get_thread_ident"()
     object new_instance(object base, object kind, object no_arguments)
+    bint unpack_plain(PyObject* items, Py_ssize_t* start, Py_ssize_t* stop, Py_ssize_t* step)
     PyObject** tuple_items(object items)
     int set_member(object kind, object name, object member) except -1
     void set_name(object kind, const char* name)
@@ -76,9 +77,11 @@ cdef extern from "python_api.h":
                        object base)
     object new_scalar(char* data, object dtype)
     ctypedef struct Recycler:
-        pass
+        void* type
+        int count
     ctypedef void (*Destructor)(PyObject*) noexcept
     void start_recycling(Recycler* recycler, object kind, Destructor deallocate, Destructor empty)
+    bint keep(Recycler* recycler, PyObject* dead)
     void recycle(Recycler* recycler, PyObject* dead)
     object reuse(Recycler* recycler, object no_arguments)
     PyObject* raise_if_set "PyErr_Occurred"() except *
@@ -93,6 +96,7 @@ include "capture.pxi"
 include "evaluate.pxi"
 include "bounds.pxi"
 include "storage.pxi"
+include "recycling.pxi"
 include "access.pxi"
 include "sharing.pxi"
 include "elementwise.pxi"

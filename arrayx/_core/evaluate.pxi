@@ -231,13 +231,13 @@ cdef int run_plan(Plan plan, Region region, list results) except -1:
     A device's plan puts them in `results` in the same native call that starts to overwrite a buffer, and the buffer
     of a write is among them. An XLA program that destroys its inputs runs where no signal handler can.
     """
-    cdef int threads
+    cdef Settings current
     try:
         if region.place.on_host:
-            threads = settings().threads
+            current = settings()
             for launch in plan.launches:
-                count_launch()
-                (<Launch>launch).run(region, threads)
+                current.count_launch()
+                (<Launch>launch).run(region, current.threads)
             take_results(plan, region, None)
             return 0
         try:

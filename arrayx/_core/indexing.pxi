@@ -14,7 +14,7 @@ cdef struct Key:
     Item[MOST_ITEMS] items
 
 
-cdef bint parse(key, Key* parsed) except -1:
+cdef inline bint parse(key, Key* parsed) except -1:
     """Read a basic index, or return False. No array is looked at yet, since an `__index__` may change any."""
     cdef PyObject* lone = <PyObject*>key
     cdef PyObject** items = tuple_items(key) if type(key) is tuple else &lone
@@ -29,7 +29,8 @@ cdef bint parse(key, Key* parsed) except -1:
         if type(<object>items[k]) is slice:
             item.kind = SLICE
             parsed.slices += 1
-            PySlice_Unpack(<object>items[k], &item.start, &item.stop, &item.step)
+            if not unpack_plain(items[k], &item.start, &item.stop, &item.step):
+                PySlice_Unpack(<object>items[k], &item.start, &item.stop, &item.step)
         elif type(<object>items[k]) is int or isinstance(<object>items[k], cnp.integer):
             item.kind, item.start = INTEGER, PyLong_AsLongLongAndOverflow(<object>items[k], &overflow)
             parsed.integers += 1

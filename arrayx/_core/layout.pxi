@@ -166,6 +166,8 @@ cdef Py_ssize_t common_step(const Layout* layout, Py_ssize_t step) noexcept:
 cdef bint are_disjoint(const Layout* a, const Layout* b) noexcept:
     """True only if no element is in both: they lie apart, or they interleave as two columns do."""
     cdef Py_ssize_t a_low, a_high, b_low, b_high, step
+    if a.offset == b.offset:
+        return False
     find_extent(a, &a_low, &a_high)
     find_extent(b, &b_low, &b_high)
     if a_high < b_low or b_high < a_low:

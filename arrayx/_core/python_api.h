@@ -9,6 +9,19 @@ static inline PyObject *new_instance(PyObject *base, PyObject *kind, PyObject *n
 
 static inline PyObject **tuple_items(PyObject *items) { return PySequence_Fast_ITEMS(items); }
 
+/* What `PySlice_Unpack` gives for a slice with no step whose ends are Python integers or None. Else false. */
+static inline int unpack_plain(PyObject *items, Py_ssize_t *start, Py_ssize_t *stop, Py_ssize_t *step) {
+    const PySliceObject *slice = (PySliceObject *)items;
+    int first_overflows = 0, last_overflows = 0;
+    if (slice->step != Py_None || (slice->start != Py_None && !PyLong_CheckExact(slice->start)) ||
+        (slice->stop != Py_None && !PyLong_CheckExact(slice->stop)))
+        return 0;
+    *start = slice->start == Py_None ? 0 : PyLong_AsLongAndOverflow(slice->start, &first_overflows);
+    *stop = slice->stop == Py_None ? PY_SSIZE_T_MAX : PyLong_AsLongAndOverflow(slice->stop, &last_overflows);
+    *step = 1;
+    return !first_overflows && !last_overflows;
+}
+
 /* `setattr` refuses an extension type. */
 static int set_member(PyObject *kind, PyObject *name, PyObject *member) {
     const int status = PyDict_SetItem(((PyTypeObject *)kind)->tp_dict, name, member);
@@ -52,9 +65,21 @@ static void start_recycling(Recycler *recycler, PyObject *kind, destructor deall
     recycler->type->tp_dealloc = deallocate;
 }
 
-static inline void recycle(Recycler *recycler, PyObject *dead) {
+static inline int can_recycle(const Recycler *recycler, PyObject *dead) {
     const Py_ssize_t weak = recycler->type->tp_weaklistoffset;
-    if (Py_TYPE(dead) == recycler->type && !(weak && *(PyObject **)((char *)dead + weak))) {
+    return Py_TYPE(dead) == recycler->type && !(weak && *(PyObject **)((char *)dead + weak));
+}
+
+/* Keeps an object as it is. */
+static inline int keep(Recycler *recycler, PyObject *dead) {
+    if (recycler->count == MOST_RECYCLED || !can_recycle(recycler, dead)) return 0;
+    Py_SET_REFCNT(dead, 1);
+    recycler->kept[recycler->count++] = dead;
+    return 1;
+}
+
+static inline void recycle(Recycler *recycler, PyObject *dead) {
+    if (can_recycle(recycler, dead)) {
         Py_SET_REFCNT(dead, 1);
         recycler->empty(dead);
         if (recycler->count < MOST_RECYCLED) {
@@ -63,9 +88,18 @@ static inline void recycle(Recycler *recycler, PyObject *dead) {
         }
         Py_SET_REFCNT(dead, 0);
     }
-    recycler->destroy(dead);
+    PyTypeObject *const kind = Py_TYPE(dead);
+    if (!PyType_HasFeature(recycler->type, Py_TPFLAGS_HEAPTYPE)) {
+        recycler->destroy(dead);
+        return;
+    }
+    PyObject_GC_UnTrack(dead); /* what Python's own destructor does for a class that adds no fields */
+    recycler->type->tp_base->tp_dealloc(dead);
+    Py_DECREF(kind);
 }
 
 static inline PyObject *reuse(Recycler *recycler, PyObject *no_arguments) {
-    return recycler->count ? recycler->kept[--recycler->count] : recycler->type->tp_new(recycler->type, no_arguments, NULL);
+    PyTypeObject *const kind = recycler->type;
+    if (recycler->count) return recycler->kept[--recycler->count];
+    return (PyType_HasFeature(kind, Py_TPFLAGS_HEAPTYPE) ? kind->tp_base : kind)->tp_new(kind, no_arguments, NULL);
 }

@@ -196,6 +196,16 @@ static void advance(const Run *run, Cursor *cursors, int axis, Index steps) {
     for (int k = 0; k < count; k++) cursors[k].position = moved(cursors[k].position, steps * run->strides[axis * count + k]);
 }
 
+static inline void execute(const Program *program, char *const *values, const Index *steps, Index size) {
+    for (const Instruction *i = program->instructions; i < program->instructions + program->instruction_count; i++) {
+        char *args[MOST_ARGUMENTS];
+        Index own[MOST_ARGUMENTS];
+        for (int a = 0; a < i->count; a++)
+            args[a] = values[i->arguments[a].value], own[a] = steps[i->arguments[a].value] * i->arguments[a].itemsize;
+        i->loop(args, &size, own, i->data);
+    }
+}
+
 /* Walk a box of the nest, with the lengths `whole`, from each cursor's position. */
 static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, const Index *whole) {
     const Program *program = run->program;
@@ -233,13 +243,7 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, c
                 cursor->copied = cursor->position, cursor->copied_count = size;
             }
         }
-        for (const Instruction *i = program->instructions; i < program->instructions + program->instruction_count; i++) {
-            char *args[MOST_ARGUMENTS];
-            Index own[MOST_ARGUMENTS];
-            for (int a = 0; a < i->count; a++)
-                args[a] = values[i->arguments[a].value], own[a] = steps[i->arguments[a].value] * i->arguments[a].itemsize;
-            i->loop(args, &size, own, i->data);
-        }
+        execute(program, values, steps, size);
         for (int k = 0; k < count && leftovers; k++) {
             const Operand *operand = &program->operands[k];
             if (operand->role == REDUCE) reduce_block(run, &cursors[k], k, values[operand->terms], shape, size, rows);
@@ -347,9 +351,38 @@ static int choose_parts(Run *run, int threads) {
     return (int)least(threads, run->parts);
 }
 
+/* A nest that is one block along one axis, as most short statements are, has nothing to arrange or to walk. */
+static int run_lone_block(const Program *program, const Space *space, char *memory) {
+    enum { MOST_VALUES = 64 };
+    const int count = program->operand_count, first_register = count + program->scalar_count;
+    const int total = first_register + program->register_count;
+    const Index size = space->shape[0], bytes = rounded(size * program->widest) + 64, *strides = space->strides;
+    char *values[MOST_VALUES];
+    Index steps[MOST_VALUES];
+    if (!program->only_maps || size > program->block || total > MOST_VALUES || total * bytes > ON_STACK)
+        return 0;
+    for (int k = 0; k < count; k++) {
+        const Operand *operand = &program->operands[k];
+        const Index itemsize = operand->itemsize;
+        values[k] = strides[k] == itemsize ? space->data[k] : memory + k * bytes, steps[k] = 1;
+        if (strides[k] != itemsize && operand->role == LOAD)
+            copy_strided(values[k], &itemsize, 1, space->data[k], strides + k, 1, &size, 1, itemsize);
+    }
+    for (int k = count; k < total; k++)
+        values[k] = k < first_register ? space->data[k] : memory + k * bytes, steps[k] = k >= first_register;
+    execute(program, values, steps, size);
+    for (int k = 0; k < count; k++) {
+        const Index itemsize = program->operands[k].itemsize;
+        if (strides[k] != itemsize && program->operands[k].role == STORE)
+            copy_strided(space->data[k], strides + k, 1, values[k], &itemsize, 1, &size, 1, itemsize);
+    }
+    return 1;
+}
+
 int run_nest(const Program *program, Space *space, int threads) {
     _Alignas(64) char on_stack[ON_STACK];
     Run run;
+    if (space->ndim == 1 && run_lone_block(program, space, on_stack)) return 0;
     run.program = program;
     arrange(&run, space);
     choose_block(&run);

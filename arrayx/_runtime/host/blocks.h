@@ -34,6 +34,7 @@ typedef struct {
     int operand_count, scalar_count, register_count, instruction_count;
     int widest;   /* itemsize */
     int is_copy;  /* operand 1 is a store of operand 0, and nothing else is to be done */
+    int only_maps; /* every operand is a load or a store */
     int cost;     /* of one element, in additions */
     Index block;  /* the most elements in one */
     const Operand *operands;

@@ -34,7 +34,7 @@ cdef extern from "blocks.h" nogil:
         const Argument* arguments
 
     ctypedef struct Code "Program":
-        int operand_count, scalar_count, register_count, instruction_count, widest, is_copy, cost
+        int operand_count, scalar_count, register_count, instruction_count, widest, is_copy, only_maps, cost
         Index block
         const Operand* operands
         const Instruction* instructions

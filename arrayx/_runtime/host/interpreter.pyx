@@ -74,7 +74,7 @@ def of_python(function, dtypes):
 cdef void python_loop(char** args, const Index* count, const Index* steps, void* data) noexcept with gil:
     """An error stays set until the nest ends, and the calls after it do nothing."""
     if not PyErr_Occurred():
-        (<Unchecked>call_python)(args, count[0], <Routine>data)
+        (<Unchecked><void*>call_python)(args, count[0], <Routine>data)
 
 
 cdef int call_python(char** args, cnp.npy_intp length, Routine called) except -1:
@@ -108,6 +108,7 @@ cdef class Program:
         self.arguments, self.routines = argument, []
         code.operand_count, code.scalar_count, code.register_count = len(operands), scalars, registers
         code.instruction_count, code.block, code.cost, code.is_copy = len(instructions), block, cost, is_copy
+        code.only_maps = all([role in ("load", "store") for role, *_ in operands])
         values = range(len(operands) + scalars + registers)
         for role, dtype, dense, terms, term_dtype in operands:
             operand.role, operand.itemsize, operand.dense = ROLES.get(role, REDUCE), dtype.itemsize, dense

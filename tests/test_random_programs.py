@@ -1,10 +1,11 @@
-"""Random programs, run on arrayx and on NumPy, which must agree.
+"""Random programs, run on `arrayx` or `arrayx.numpy` and on NumPy, which must agree.
 
-ARRAYX_TEST_PROGRAMS sets how many run on each device. They are split into seeded shards, for pytest-xdist.
+ARRAYX_TEST_PROGRAMS sets how many run in each namespace on each device, in seeded shards for pytest-xdist.
 """
 
 import operator
 import os
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import arrayx as xp
+import arrayx.numpy
 from arrayx._schedule import outline
 from tests.helpers import DTYPES, assert_close, host
 
@@ -20,7 +22,7 @@ PROGRAMS = int(os.environ.get("ARRAYX_TEST_PROGRAMS", 16))
 SHARD = 50
 
 SMALL = [(), (0,), (1,), (5,), (3, 0), (4, 4), (2, 3, 4), (1, 6), (33, 3), (8, 12), (255,), (257,), (1025,), (4, 1024)]
-# Around the fusion threshold, the longest fused row, a tile, and the size from which buffers are reused.
+# Around the size from which a region is planned at once, the longest fused row, and enough to share among threads.
 LARGE = [(65535,), (65536,), (257, 256), (4, 16384), (4, 16385), (131073,), (3, 150, 150), (513, 1024)]
 BINARY = [operator.add, operator.sub, operator.mul, operator.lt, operator.eq, operator.and_, operator.truediv]
 IN_PLACE = [operator.iadd, operator.isub, operator.imul]
@@ -57,9 +59,14 @@ def documented_difference(result):
 class Program(RuleBasedStateMachine):
     """Keeps pairs of an arrayx array and the NumPy array that it must equal. Only some rules read them."""
 
+    namespace = xp
+
+    def __init__(self):
+        super().__init__()
+        self.pairs, self.exports, self.settings_in_force = [], [], ExitStack()
+
     @initialize(rng=dice)
     def start(self, rng):
-        self.pairs, self.exports = [], []
         self.shape = choose(rng, LARGE if rng.random() < 0.15 else SMALL)
         self.dtypes = [choose(rng, DTYPES), xp.float64, choose(rng, [xp.float32, xp.int64])]
         self.create(rng)
@@ -86,7 +93,16 @@ class Program(RuleBasedStateMachine):
         except TypeError:
             return
         if not documented_difference(expected):
-            self.pairs.append((function(xp, *[x for x, _ in pairs]), expected))
+            self.keep(function(self.namespace, *[x for x, _ in pairs]), expected)
+
+    def keep(self, x, a):
+        if self.namespace is not xp and not a.ndim:  # a scalar, which cannot be written to
+            x = self.namespace.array(x)
+        assert type(x) is getattr(self.namespace, "ndarray", xp.Array)
+        self.pairs.append((x, a))
+
+    def own(self, a):
+        return xp.asarray(a) if self.namespace is xp else self.namespace.array(a)
 
     def check(self, x, a):
         np.testing.assert_array_equal(host(x), a, strict=True)
@@ -95,7 +111,37 @@ class Program(RuleBasedStateMachine):
     def create(self, rng):
         shape, dtype = choose(rng, [self.shape, self.shape, self.shape[1:]]), choose(rng, self.dtypes)
         a = values(rng, shape, dtype) if rng.random() < 0.8 else None
-        self.pairs.append((xp.ones(shape, dtype=dtype), np.ones(shape, dtype)) if a is None else (xp.asarray(a), a))
+        if a is None:
+            self.pairs.append((self.namespace.ones(shape, dtype=dtype), np.ones(shape, dtype)))
+        else:
+            self.pairs.append((self.own(a), a))
+
+    @rule(rng=dice)
+    def borrow(self, rng):
+        """Arrays on the memory of one NumPy array, which may be let go later."""
+        if self.pairs[0][0].device != "cpu":
+            return
+        a = values(rng, self.shape, choose(rng, self.dtypes))
+        theirs, options = a.copy(), {"copy": False} if self.namespace is xp else {}
+        for key in [..., basic_key(rng, a.shape)][rng.integers(2) :]:
+            self.pairs.append((self.namespace.asarray(theirs[key], **options), a[key]))
+        self.exports.append((theirs, a))
+
+    @rule(rng=dice)
+    def configure(self, rng):
+        self.settings_in_force.close()
+        fuse = choose(rng, [None, None, "always", "never"])
+        self.settings_in_force.enter_context(xp.config(threads=choose(rng, [1, 2, 3, 7]), fuse=fuse))
+
+    @rule(rng=dice)
+    def join(self, rng):
+        first = self.pick(rng)
+        alike = [(x, a) for x, a in self.pairs if a.shape == first[1].shape and a.dtype == first[1].dtype]
+        parts, name = [first, *[choose(rng, alike) for _ in range(rng.integers(3))]], choose(rng, ["concat", "stack"])
+        axes = first[1].ndim + (name == "stack")
+        if 0 < axes < 6 and first[1].size < 2**18:
+            axis = int(rng.integers(-axes, axes))
+            self.derive(lambda m, *arrays: getattr(m, name)(arrays, axis=axis), *parts)
 
     @rule(rng=dice)
     def arithmetic(self, rng):
@@ -136,7 +182,7 @@ class Program(RuleBasedStateMachine):
             if (abs(a) < 1e30).all():  # the order of rounding is free
                 scale = float(np.finfo(a.dtype).eps * abs(a).sum())
                 assert_close(
-                    xp.sum(x, **options),
+                    self.namespace.sum(x, **options),
                     a.sum(dtype=np.result_type(a, "f8"), **options).astype(a.dtype),
                     atol=16 * scale,
                 )
@@ -155,7 +201,7 @@ class Program(RuleBasedStateMachine):
             lambda m, x: m.imag(x) if a.dtype.kind == "c" else m.real(x),
         ]
         function = choose(rng, options)
-        self.pairs.append((function(xp, x), function(np, a)))
+        self.pairs.append((function(self.namespace, x), function(np, a)))
 
     def writable(self, rng):
         return choose(rng, [pair for pair in self.pairs if pair[1].flags.writeable and pair[1].size] or [None])
@@ -187,6 +233,56 @@ class Program(RuleBasedStateMachine):
             x[key], a[key] = op(x[key], y), expected
 
     @rule(rng=dice)
+    def in_place_on_a_held_view(self, rng):
+        """No assignment follows, so the write waits until something next uses the storage."""
+        if (pair := self.writable(rng)) is None:
+            return
+        key = basic_key(rng, pair[1].shape)
+        x, a = pair[0][key], pair[1][key]
+        for _ in range(rng.integers(1, 3)):
+            (y, b), op = self.partner(rng, a.shape), choose(rng, IN_PLACE)
+            try:
+                with np.errstate(all="ignore"):
+                    expected = op(a.copy(), b)
+            except TypeError:
+                continue
+            if not documented_difference(expected):
+                assert op(x, y) is x
+                a[...] = expected
+        self.pairs.append((x, a))
+
+    @rule(rng=dice)
+    def write_back_temporaries(self, rng):
+        """`t = f(x[key]); u = g(t); x[key] = u`, after which some of the names are still in use."""
+        if (pair := self.writable(rng)) is None:
+            return
+        (x, a), key = pair, basic_key(rng, pair[1].shape)
+        first = len(self.pairs)
+        value = x[key], a[key]
+        if a.ndim and rng.random() < 0.2:
+            value = x[::-1][key], a[::-1][key]
+        for op in [choose(rng, BINARY[:3]) for _ in range(rng.integers(1, 4))]:
+            self.derive(lambda m, x, y, op=op: op(x, y), value, self.partner(rng, value[1].shape))
+            value = self.pairs[-1] if len(self.pairs) > first else value
+        if self.castable(value[1], a.dtype):
+            x[key], a[key] = value[0], value[1].copy()
+        self.pairs[first:] = [pair for pair in self.pairs[first:] if rng.random() < 0.7]
+
+    @rule(rng=dice)
+    def masked(self, rng):
+        """The mask and the values come from other arrays, or from the target itself."""
+        if (pair := self.writable(rng)) is None or not pair[1].ndim:
+            return
+        x, a = pair
+        alike = [(y, b) for y, b in self.pairs if b.shape == a.shape]
+        (y, b), (z, c), level = choose(rng, alike), choose(rng, alike), int(rng.integers(2))
+        mask, chosen = (y, b.copy()) if b.dtype == bool else (y != level, b != level)
+        if rng.random() < 0.3:
+            x[mask] = a[chosen] = level
+        elif self.castable(c, a.dtype):
+            x[mask], a[chosen] = z[mask], c[chosen]
+
+    @rule(rng=dice)
     def fancy(self, rng):
         x, a = self.pick(rng)
         if not a.ndim or not a.size:
@@ -194,9 +290,9 @@ class Program(RuleBasedStateMachine):
         index = choose(rng, [rng.random(a.shape) < 0.5, rng.integers(-len(a), len(a), 7)])
         if a.flags.writeable and rng.random() < 0.6:
             b = values(rng, choose(rng, [(), a[index].shape]), a.dtype)
-            x[xp.asarray(index)], a[index] = xp.asarray(b), b
+            x[self.own(index)], a[index] = self.own(b), b
         else:
-            self.pairs.append((x[xp.asarray(index)], np.array(a[index], order="C")))
+            self.pairs.append((x[self.own(index)], np.array(a[index], order="C")))
 
     @rule(rng=dice)
     def export(self, rng):
@@ -223,19 +319,26 @@ class Program(RuleBasedStateMachine):
         self.check(*self.pick(rng))
 
     def teardown(self):
-        for pair in reversed(getattr(self, "pairs", []) + getattr(self, "exports", [])):
-            self.check(*pair)
+        with self.settings_in_force:
+            for pair in reversed(self.pairs + self.exports):
+                self.check(*pair)
 
 
-def run(programs, shard, phases=tuple(Phase)):
-    options = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck), "phases": phases}
-    machine = seed(shard)(type("Program", (Program,), {}))
+def run(namespace, programs, shard):
+    options = {
+        "deadline": None,
+        "database": None,
+        "suppress_health_check": list(HealthCheck),
+        "phases": [Phase.generate],
+    }
+    machine = seed(shard)(type("Program", (Program,), {"namespace": namespace}))
     run_state_machine_as_test(machine, settings=settings(max_examples=programs, stateful_step_count=20, **options))
 
 
 @pytest.mark.parametrize("shard", range(-(-PROGRAMS // SHARD)))
-def test_programs_agree_with_numpy(device, shard):
-    run(min(SHARD, PROGRAMS), shard, phases=[Phase.generate])
+@pytest.mark.parametrize("namespace", [xp, arrayx.numpy], ids=["standard", "numpy"])
+def test_programs_agree_with_numpy(device, namespace, shard):
+    run(namespace, min(SHARD, PROGRAMS), shard)
 
 
 def test_a_planted_aliasing_fault_is_caught(monkeypatch):
@@ -243,5 +346,5 @@ def test_a_planted_aliasing_fault_is_caught(monkeypatch):
     monkeypatch.setattr(outline, "_temporaries", lambda held, steps, flags: held if steps[-1].op == "store" else [])
     xp.extend.clear_caches()
     with xp.default_device("cpu"), xp.config(fuse="always"), pytest.raises((AssertionError, ExceptionGroup)):
-        run(300, 0, phases=[Phase.generate])
+        run(xp, 300, 0)
     xp.extend.clear_caches()

@@ -22,7 +22,7 @@ cdef inline bint parse(key, Key* parsed) except -1:
     cdef Item* item
     cdef int overflow = 0
     if count > MOST_ITEMS:
-        return False
+        raise IndexError(f"index: expected at most {MOST_ITEMS} items, got {count}")
     parsed.count, parsed.integers, parsed.slices, parsed.ellipses = count, 0, 0, 0
     for k in range(count):
         item = parsed.items + k

@@ -2,11 +2,12 @@
 
 
 @cython.final
-@cython.no_gc
+@cython.no_gc_clear
+@cython.trashcan(True)  # borrowed memory may be lent again, without end
 cdef class Loan:
     """Keeps an array's memory in place, and up to date, for as long as it lives."""
 
-    cdef Array array
+    cdef object array  # untyped, or Cython would leave out the collector's header, which the trashcan needs
     cdef Storage storage
 
     def __cinit__(self, Array x not None):

@@ -176,6 +176,20 @@ cdef bint are_disjoint(const Layout* a, const Layout* b) noexcept:
     return step > 1 and (a.offset - b.offset) % step != 0
 
 
+cdef inline bint may_repeat(const Layout* layout) noexcept:
+    """False only if no two indices reach one element: each axis steps beyond all that those with shorter steps span."""
+    cdef Py_ssize_t span
+    cdef int axis, other
+    for axis in range(layout.ndim):
+        span = 0
+        for other in range(layout.ndim):
+            if other != axis and abs(layout.strides[other]) <= abs(layout.strides[axis]):
+                span += abs(layout.strides[other]) * (layout.shape[other] - 1)
+        if layout.shape[axis] > 1 and abs(layout.strides[axis]) <= span:
+            return True
+    return False
+
+
 cdef bint find_strides(const Layout* old, const Py_ssize_t* shape, int ndim, Py_ssize_t* strides) noexcept:
     """Strides that visit the elements of `old`, in order, under a shape of the same size. False if there are none."""
     cdef Py_ssize_t left = 1, step = 1  # of the run of old axes that is being used up

@@ -82,7 +82,10 @@ cdef int stop_sharing_node(Storage storage, Region region) except -1:
         return evaluate_all(readers)
     if must_stay:
         raise RuntimeError("a pending write reads shared memory; please report this")
-    copy = whole_view(node)
+    if node.layout.size:
+        copy = whole_view(node)
+    else:  # no nest is empty
+        copy = new_buffer(node.code, node.place, node.layout.shape, node.layout.ndim)
     evaluate(copy)
     if storage.node is node and not is_shared(storage):
         point_at(storage, copy)
@@ -131,7 +134,7 @@ cdef bint overlaps(Region region, Node write) noexcept:
         if user.tag != VIEW:
             return True
         if not are_disjoint(&user.layout, &write.layout):
-            if region.reduces or not same_elements(&user.layout, &write.layout):
+            if region.reduces or not same_elements(&user.layout, &write.layout) or may_repeat(&write.layout):
                 return True
     return False
 
@@ -162,6 +165,8 @@ cdef Plan plan_write(Storage storage, Node write, Region region, bint moves):
         value.fleeting = True
     elif moves and value.holders and value.pins == 1 and same_shape(&value.layout, &write.layout):
         region.moved = value if value.tag >= VIEW and value.kind.op != "layout" else None
+        if may_repeat(&write.layout):
+            region.moved = None
     return plan_for(region)
 
 

@@ -4,14 +4,18 @@ import numpy as np
 import pytest
 
 import arrayx as xp
+from arrayx._runtime.host import interpreter
 from tests.helpers import assert_same, host
 
-UNARY = "exp exp2 expm1 log log2 log10 log1p sinh cosh tanh sin cos tan asin acos atan".split()
+UNARY = ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p"]
+UNARY += ["sinh", "cosh", "tanh", "sin", "cos", "tan", "asin", "acos", "atan"]
 BINARY = ["pow", "atan2", "hypot"]
 N = 4000
 
-pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])
-each_function = pytest.mark.parametrize("name", UNARY + BINARY)
+pytestmark = [
+    pytest.mark.parametrize("dtype", [np.float32, np.float64]),
+    pytest.mark.skipif(not interpreter.own("exp", xp.float64), reason="this processor uses NumPy's loops"),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -80,11 +84,11 @@ def assert_accurate(got, exact):
     assert_same(got[~finite], rounded[~finite])
     ulp = np.spacing(np.minimum(abs(rounded), np.nextafter(np.finfo(got.dtype).max, 0)))
     assert (abs(got - exact) / ulp)[finite].max() <= 4
-    assert_same(got[exact == 0], rounded[exact == 0])
+    assert not got[exact == 0].any()
     np.testing.assert_array_equal(np.signbit(got[finite]), np.signbit(rounded[finite]))
 
 
-@each_function
+@pytest.mark.parametrize("name", UNARY + BINARY)
 @pytest.mark.parametrize("make", [arguments, special_arguments])
 def test_within_four_ulp(name, dtype, make):
     args = make(getattr(np, name).nin, dtype)

@@ -28,13 +28,17 @@ INLINE Vector scale_far(Vector p, Vector rounded, Vector x, Real limit) {
     return choose(near, y, greater(all(0), x * (Real)INFINITY));
 }
 
-INLINE Vector vector_exp(Vector x, Mask *rare) {
+/* exp(x), or half of it, which overflows later. */
+INLINE Vector exponential(Vector x, const int halved) {
     const Reduced parts = reduce(x);
+    const Vector rounded = halved ? parts.rounded - 1 : parts.rounded;
     const Vector r = take_product(parts.n, all(LN_2[1]), parts.high);
     const Vector p = add_product(add_product(POLYNOMIAL(r, EXP), r, all(1)), r, all(1));
-    if (ANY(not_below(magnitude(x), all(EXP_NORMAL)))) return scale_far(p, parts.rounded, x, EXP_FINITE);
-    return scale(p, parts.rounded);
+    if (ANY(not_below(magnitude(x), all(EXP_NORMAL)))) return scale_far(p, rounded, x, EXP_FINITE);
+    return scale(p, rounded);
 }
+
+INLINE Vector vector_exp(Vector x, Mask *rare) { return exponential(x, 0); }
 
 INLINE Vector vector_exp2(Vector x, Mask *rare) {
     const Vector rounded = x + ROUNDER, r = x - (rounded - ROUNDER), p = add_product(POLYNOMIAL(r, EXP2), r, all(1));
@@ -50,8 +54,9 @@ INLINE Vector expm1_normal(Vector x) {
 }
 
 INLINE Vector vector_expm1(Vector x, Mask *rare) {
-    *rare = not_below(x, all(EXP_NORMAL));
-    return with_sign(expm1_normal(greater(all(-40), x)), x);
+    const Mask far = not_below(x, all(EXP_NORMAL));
+    const Vector y = with_sign(expm1_normal(greater(all(-40), x)), x);
+    return ANY(far) ? choose(far, exponential(x, 0), y) : y;
 }
 
 INLINE Vector vector_tanh(Vector x, Mask *rare) {
@@ -60,15 +65,14 @@ INLINE Vector vector_tanh(Vector x, Mask *rare) {
 }
 
 INLINE Vector vector_sinh(Vector x, Mask *rare) {
-    *rare = not_below(magnitude(x), all(EXP_NORMAL));
-    const Vector e = expm1_normal(magnitude(x));
-    return times_sign((e + e / (e + 1)) * (Real)0.5, x);
+    const Mask far = not_below(magnitude(x), all(EXP_NORMAL));
+    const Vector e = expm1_normal(magnitude(x)), y = (e + e / (e + 1)) * (Real)0.5;
+    return with_sign(ANY(far) ? choose(far, exponential(magnitude(x), 1), y) : y, x);
 }
 
 INLINE Vector vector_cosh(Vector x, Mask *rare) {
-    *rare = not_below(magnitude(x), all(EXP_NORMAL));
-    const Vector e = vector_exp(magnitude(x), rare);
-    return add_product(e, all(0.5), (Real)0.5 / e);
+    const Vector half = exponential(magnitude(x), 1);
+    return half + (Real)0.25 / half;
 }
 
 /* x = 2^n (1 + f), where 1 + f is between sqrt(1/2) and sqrt(2). */

@@ -7,6 +7,7 @@
 #include "functions_exponential.h"
 
 #define LOOP(name) TARGET static void name(char **args, const Index *count, const Index *steps, void *data)
+#define LIBM(name) BY_TYPE(name##f, name)
 #define EACH_LANE(k, set) for (unsigned left = set, k; left && (k = __builtin_ctz(left), 1); left &= left - 1)
 
 /* `n` is the number of reals that are left, or WIDTH if there are more. */
@@ -15,15 +16,14 @@ INLINE void store_some(Real *to, Vector x, int n) { n == WIDTH ? store(to, x) : 
 INLINE unsigned lanes_among(Mask mask, int n) { return n == WIDTH ? lanes(mask) : lanes(mask) & ((1u << n) - 1); }
 
 /* The rare lanes are mended out of line, so that the loops keep their constants in registers. The inputs come from
-   copies, since the output may have replaced them. libm's float32 functions err by up to 4 ulp near an overflow, so
-   both types use those for float64. */
+   copies, since the output may have replaced them. */
 #define MENDER static __attribute__((noinline)) TARGET void
 
-MENDER mend_unary(Real *out, Vector x, unsigned rare, f64 (*scalar)(f64)) {
+MENDER mend_unary(Real *out, Vector x, unsigned rare, Real (*scalar)(Real)) {
     EACH_LANE(k, rare) out[k] = scalar(x[k]);
 }
 
-MENDER mend_binary(Real *out, Vector x, Vector y, unsigned rare, f64 (*scalar)(f64, f64)) {
+MENDER mend_binary(Real *out, Vector x, Vector y, unsigned rare, Real (*scalar)(Real, Real)) {
     EACH_LANE(k, rare) out[k] = scalar(x[k], y[k]);
 }
 
@@ -39,30 +39,30 @@ MENDER mend_binary(Real *out, Vector x, Vector y, unsigned rare, f64 (*scalar)(f
         __VA_ARGS__                                                \
     }
 
-#define UNARY(op)                                                            \
-    LOOP(op##_loop) {                                                        \
-        const Real *in = (const Real *)args[0];                              \
-        Real *out = (Real *)args[1];                                         \
-        const Index length = *count;                                         \
-        EACH_VECTOR(length, {                                                \
-            Mask rare = {0};                                                 \
-            const Vector x = load_some(in + i, n);                           \
-            store_some(out + i, vector_##op(x, &rare), n);                   \
-            if (ANY(rare)) mend_unary(out + i, x, lanes_among(rare, n), op); \
-        })                                                                   \
+#define UNARY(op)                                                                  \
+    LOOP(op##_loop) {                                                              \
+        const Real *in = (const Real *)args[0];                                    \
+        Real *out = (Real *)args[1];                                               \
+        const Index length = *count;                                               \
+        EACH_VECTOR(length, {                                                      \
+            Mask rare = {0};                                                       \
+            const Vector x = load_some(in + i, n);                                 \
+            store_some(out + i, vector_##op(x, &rare), n);                         \
+            if (ANY(rare)) mend_unary(out + i, x, lanes_among(rare, n), LIBM(op)); \
+        })                                                                         \
     }
 
-#define BINARY(op)                                                                  \
-    LOOP(op##_loop) {                                                               \
-        const Real *first = (const Real *)args[0], *second = (const Real *)args[1]; \
-        Real *out = (Real *)args[2];                                                \
-        const Index length = *count;                                                \
-        EACH_VECTOR(length, {                                                       \
-            Mask rare = {0};                                                        \
-            const Vector x = load_some(first + i, n), y = load_some(second + i, n); \
-            store_some(out + i, vector_##op(x, y, &rare), n);                       \
-            if (ANY(rare)) mend_binary(out + i, x, y, lanes_among(rare, n), op);    \
-        })                                                                          \
+#define BINARY(op)                                                                     \
+    LOOP(op##_loop) {                                                                  \
+        const Real *first = (const Real *)args[0], *second = (const Real *)args[1];    \
+        Real *out = (Real *)args[2];                                                   \
+        const Index length = *count;                                                   \
+        EACH_VECTOR(length, {                                                          \
+            Mask rare = {0};                                                           \
+            const Vector x = load_some(first + i, n), y = load_some(second + i, n);    \
+            store_some(out + i, vector_##op(x, y, &rare), n);                          \
+            if (ANY(rare)) mend_binary(out + i, x, y, lanes_among(rare, n), LIBM(op)); \
+        })                                                                             \
     }
 
 #define UNARIES(X)                                           \
@@ -79,7 +79,7 @@ INLINE Vector imag_parts(Vector a, Vector b) { return INTRINSIC(shuffle)(a, b, B
 MENDER mend_complex_exp(Real *out, Vector re, Vector im, unsigned rare) {
     enum { GROUP = 64 / REAL_BITS }; /* pairs in 16 bytes */
     EACH_LANE(k, rare) {
-        double _Complex z;
+        double _Complex z; /* `cexpf` errs by 4 ulp near an overflow */
         __real__ z = re[k], __imag__ z = im[k];
         z = cexp(z);
         Real *pair = out + k / GROUP % 2 * WIDTH + 2 * (k / (2 * GROUP) * GROUP + k % GROUP);
@@ -91,9 +91,8 @@ MENDER mend_complex_exp(Real *out, Vector re, Vector im, unsigned rare) {
 INLINE void complex_exp(Real *out, const Real *in, int n) {
     const int front = 2 * n < WIDTH ? 2 * n : WIDTH, back = 2 * n - front;
     const Vector a = load_some(in, front), b = back ? load_some(in + WIDTH, back) : all(0);
-    const Vector re = real_parts(a, b), im = imag_parts(a, b);
+    const Vector re = real_parts(a, b), im = imag_parts(a, b), size = exponential(re, 0);
     Mask rare;
-    const Vector size = vector_exp(re, &rare);
     const Angle angle = reduce_angle(im, &rare);
     const Vector x = size * sine(angle.n + 1, angle.r), y = size * times_sign(sine(angle.n, angle.r), im);
     store_some(out, INTRINSIC(unpacklo)(x, y), front);

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -85,12 +85,7 @@ class _Primitives(Target):
         return result
 
 
-class Lowered(NamedTuple):
-    body: tuple[Instr, ...]
-    results: tuple[int, ...]
-
-
-def lower(body: tuple[Instr, ...], results: tuple[int, ...]) -> Lowered:
+def lower(body: tuple[Instr, ...], results: tuple[int, ...]) -> tuple[list[Instr], list[int]]:
     """Loads, scalars, iotas and reductions stay as they are. What no result needs is left out."""
     m = _Primitives()
     values: list[Value] = []
@@ -106,4 +101,4 @@ def lower(body: tuple[Instr, ...], results: tuple[int, ...]) -> Lowered:
             needed.update(lowered[position].args)
     places = {position: k for k, position in enumerate(sorted(needed))}
     kept = [lowered[k]._replace(args=tuple([places[arg] for arg in lowered[k].args])) for k in places]
-    return Lowered(tuple(kept), tuple([places[values[result].handle] for result in results]))
+    return kept, [places[values[result].handle] for result in results]

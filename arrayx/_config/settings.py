@@ -9,7 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-_CHOICES = {"fuse": ("auto", "always", "never"), "transfers": ("allow", "raise")}
+_CHOICES = {
+    "fuse": ("auto", "always", "never"),
+    "compile": ("auto", "never", "always"),
+    "transfers": ("allow", "raise"),
+}
 _MOST_THREADS = 256
 
 
@@ -17,6 +21,7 @@ _MOST_THREADS = 256
 class Settings:
     fuse: str
     transfers: str
+    compile: str
     threads: int
     device: Any = None  # the Device of the innermost `default_device` block
     counters: tuple[Any, ...] = ()  # the Counters of the open `counters` blocks
@@ -57,6 +62,7 @@ def _cores() -> int:
 _INITIAL = Settings(
     _from_environment("fuse"),
     _from_environment("transfers"),
+    _from_environment("compile"),
     _checked_threads(os.environ.get("ARRAYX_THREADS") or _cores(), "ARRAYX_THREADS"),
 )
 variable = ContextVar("arrayx.settings", default=_INITIAL)
@@ -76,15 +82,17 @@ def config(
     *,
     fuse: Literal["auto", "always", "never"] | None = None,
     transfers: Literal["allow", "raise"] | None = None,
+    compile: Literal["auto", "never", "always"] | None = None,
     threads: int | None = None,
 ) -> AbstractContextManager[None]:
     """Change settings inside a `with` block, for this thread or task.
 
     `fuse` is "auto" (fuse where it pays), "always" (at any size) or "never" (run op by op).
     `transfers="raise"` turns implicit copies to and from a GPU into errors.
-    `threads` is the most that fused work on `cpu` may use.
+    On `cpu`, `compile` is "auto" (compile what has run long enough to pay for it), "never" or "always", and
+    `threads` is the most that fused work may use. Neither changes any result.
     """
-    given = {"fuse": fuse, "transfers": transfers}
+    given = {"fuse": fuse, "transfers": transfers, "compile": compile}
     changes: dict[str, Any] = {k: _checked(k, v, f"config({k}=...)") for k, v in given.items() if v is not None}
     if threads is not None:
         changes["threads"] = _checked_threads(threads, "config(threads=...)")

@@ -45,6 +45,7 @@ cdef class Settings:
     cdef tuple counters
     cdef bint counts, fuses_always, fuses_never
     cdef int threads
+    cdef Tier tier
     cdef Place default
 
     cdef inline int count_launch(self) except -1:
@@ -72,6 +73,7 @@ cdef Settings read_settings(source):
     cdef Settings read = Settings.__new__(Settings)
     read.source, read.counters, read.threads = source, source.counters, source.threads
     read.fuses_always, read.fuses_never = source.fuse == "always", source.fuse == "never"
+    read.tier = <Tier><int>("auto", "never", "always").index(source.compile)
     read.counts = bool(read.counters)
     latest_settings = read
     return read

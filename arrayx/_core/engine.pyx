@@ -34,6 +34,7 @@ from arrayx._runtime.host.interpreter cimport (
     Program,
     Routine,
     Space,
+    Tier,
     cast_loop,
     count_chosen,
     pick_chosen,

@@ -106,7 +106,7 @@ cdef class Launch:
                     )
                 step *= layout.shape[axis]
 
-    cdef int run(self, Region region, int threads) except -1:
+    cdef int run(self, Region region, Settings current) except -1:
         cdef Index[SMALL_SPACE] small
         cdef Space space
         cdef Layout* whole = &(<Node>region.slots[self.shape].node).layout
@@ -123,7 +123,7 @@ cdef class Launch:
             for axis in range(whole.ndim):
                 space.shape[axis] = whole.shape[axis]
             self.bind(region, &space)
-            self.program.run(&space, threads)
+            self.program.run(&space, current.threads, current.tier)
         finally:
             if memory != small:
                 PyMem_Free(memory)
@@ -237,7 +237,7 @@ cdef int run_plan(Plan plan, Region region, list results) except -1:
             current = settings()
             for launch in plan.launches:
                 current.count_launch()
-                (<Launch>launch).run(region, current.threads)
+                (<Launch>launch).run(region, current)
             take_results(plan, region, None)
             return 0
         try:

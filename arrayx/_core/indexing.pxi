@@ -348,8 +348,11 @@ def permute(Array x not None, axes, /):
 cdef int plain_lengths(shape, Py_ssize_t* lengths) except -2:
     """The number of lengths in a Python integer, or in a tuple or list of them. Else -1."""
     cdef int count = 0, overflow = 0
+    if type(shape) is int:
+        lengths[0] = PyLong_AsLongLongAndOverflow(shape, &overflow)
+        return -1 if overflow else 1
     if type(shape) is not tuple and type(shape) is not list:
-        shape = (shape,)
+        return -1
     for length in shape:
         if type(length) is not int or count == MOST_AXES:
             return -1

@@ -10,8 +10,11 @@
 
 enum {
     LONG_ROW = 768,       /* bytes from which a row pays for a round of calls, and is not worth copying */
+    KERNEL_ROW = 8,       /* elements from which a kernel takes rows where they lie */
+    KERNEL_PLANE = 128,   /* and from which rows pay for a call of one */
     SHARED_FROM = 150000, /* additions' worth of work for each thread */
     ON_STACK = 16384,     /* bytes */
+    MOST_KEPT = 16 << 20,
 };
 
 /* Axes run [outer kept][reduced][inner kept]. Without a reduction all are outer. */
@@ -22,6 +25,7 @@ typedef struct {
     Index shape[MOST_AXES + 2];
     Index piece, strip; /* the most that a block takes of `split`, and of the last axis if that is an inner one */
     Index block, columns, rows;
+    int by_rows; /* whether kernels are given rows of the last axis, and not all of a block as one row */
     const Index *strides;
     char **data;
     /* How it is shared among threads. */
@@ -114,32 +118,62 @@ static int walks_evenly(const Run *run, const Index *shape, int operand, int fir
     return 1;
 }
 
-static int needs_copies(const Run *run, int first) {
-    for (int k = 0; k < run->program->operand_count; k++) {
-        const Operand *operand = &run->program->operands[k];
-        if (operand->role <= STORE && !walks_evenly(run, run->shape, k, first, operand->itemsize) &&
-            !walks_evenly(run, run->shape, k, first, 0))
-            return 1;
+/* Whether the calls can take an operand's block, of the axes from `first` on, where it lies. If so `step` is 0 for
+   one element that stands for all, and `row` the bytes from row to row. */
+static int lies_ready(const Run *run, const Index *shape, int k, int first, Index *step, Index *row) {
+    const Operand *operand = &run->program->operands[k];
+    const int count = run->program->operand_count, last = run->ndim - 1;
+    const Index size = operand->form == ROW_HEADS ? 0 : operand->itemsize;
+    *step = 1, *row = size * shape[last];
+    if (operand->role > STORE) return 0;
+    if (operand->form == FLAT && operand->role == LOAD && walks_evenly(run, shape, k, first, 0)) {
+        *step = 0;
+        return 1;
     }
+    if (operand->form < ROWS || !run->by_rows) return walks_evenly(run, shape, k, first, size);
+    if (shape[last] > 1 && run->strides[last * count + k] != size) return 0;
+    Index rows = 1;
+    for (int axis = last - 1; axis >= first; rows *= shape[axis--]) {
+        if (rows == 1) *row = run->strides[axis * count + k];
+        else if (shape[axis] > 1 && run->strides[axis * count + k] != *row * rows) return 0;
+    }
+    return 1;
+}
+
+/* Whether blocks of the axes from `first` on would be copied where those of the later axes alone would not. */
+static int needs_copies(const Run *run, int first) {
+    Index step, row;
+    for (int k = 0; k < run->program->operand_count; k++)
+        if (!lies_ready(run, run->shape, k, first, &step, &row) && lies_ready(run, run->shape, k, first + 1, &step, &row))
+            return 1;
     return 0;
 }
+
+/* Whether `elements` that make up the axes from `first` on are enough for a block. */
+static int is_enough(const Run *run, Index elements, int first) {
+    if (run->by_rows && first < run->ndim - 1) return elements >= KERNEL_PLANE;
+    return elements * run->program->widest >= LONG_ROW;
+}
+
+static int has_rows(const Run *run) { return run->shape[run->ndim - 1] >= KERNEL_ROW; }
 
 static void choose_block(Run *run) {
     const Program *program = run->program;
     const Index *shape = run->shape;
     Index inner = 1;
     int split = run->ndim - 1;
+    run->by_rows = program->compiled && has_rows(run);
     run->strip = shape[split];
     if (split >= run->first_inner && shape[split] > program->block)
         run->strip = pieces(shape[split], pieces(shape[split], program->block));
     for (; split >= run->first_inner; split--) inner *= split == run->ndim - 1 ? run->strip : shape[split];
     run->columns = inner;
     while (split > 0 && shape[split] <= program->block / (2 * inner) &&
-           (inner * shape[split] * program->widest < LONG_ROW || !needs_copies(run, split - 1)))
+           !(is_enough(run, inner * shape[split], split) && needs_copies(run, split - 1)))
         inner *= shape[split--];
     run->split = split;
     run->piece = inner * shape[split] <= program->block ? shape[split] : program->block / inner;
-    if (inner * program->widest >= LONG_ROW && run->piece > 1 && needs_copies(run, split)) run->piece = 1;
+    if (is_enough(run, inner, split + 1) && run->piece > 1 && needs_copies(run, split)) run->piece = 1;
     run->block = run->piece * inner;
     run->rows = 1;
     for (int axis = run->first_reduced; axis < run->first_inner; axis++) run->rows *= shape[axis];
@@ -157,8 +191,8 @@ static void count_positions(int64_t *out, int64_t start, const Index *shape, con
 
 /* Copy between a buffer and the block of operand `k`, whose axes from `first` on have the lengths in `shape`. */
 static void exchange(const Run *run, const Cursor *cursor, int k, const Index *shape, int first) {
-    const int count = run->program->operand_count, ndim = run->ndim - first;
     const Operand *operand = &run->program->operands[k];
+    const int count = run->program->operand_count, ndim = run->ndim - first - (operand->form == ROW_HEADS);
     const Index *strides = run->strides + first * count + k;
     Index packed[MOST_AXES + 2], step = operand->itemsize;
     shape += first;
@@ -196,20 +230,24 @@ static void advance(const Run *run, Cursor *cursors, int axis, Index steps) {
     for (int k = 0; k < count; k++) cursors[k].position = moved(cursors[k].position, steps * run->strides[axis * count + k]);
 }
 
-static inline void execute(const Program *program, char *const *values, const Index *steps, Index size) {
+/* `lengths` are the block's elements, and then its columns and rows as a kernel sees it. */
+static inline void execute(const Program *program, char **values, const Index *steps, const Index *row_strides,
+                           const Index *lengths) {
     for (const Instruction *i = program->instructions; i < program->instructions + program->instruction_count; i++) {
         char *args[MOST_ARGUMENTS];
         Index own[MOST_ARGUMENTS];
         for (int a = 0; a < i->count; a++)
             args[a] = values[i->arguments[a].value], own[a] = steps[i->arguments[a].value] * i->arguments[a].itemsize;
-        i->loop(args, &size, own, i->data);
+        if (i->count) i->loop(args, lengths, own, i->data);
+        else i->loop(values, lengths + 1, row_strides, NULL);
     }
 }
 
 /* Walk a box of the nest, with the lengths `whole`, from each cursor's position. */
-static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, const Index *whole) {
+static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, Index *row_strides, const Index *whole) {
     const Program *program = run->program;
-    const int count = program->operand_count, split = run->split;
+    const int count = program->operand_count, split = run->split, last = run->ndim - 1;
+    int one_row = 1; /* whether a kernel can take all of a block as one */
     Index shape[MOST_AXES + 2], index[MOST_AXES + 2], inner = 1, columns = 1, rows = 1;
     for (int axis = 0; axis < run->ndim; axis++) {
         shape[axis] = whole[axis], index[axis] = 0;
@@ -220,10 +258,11 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, c
     shape[split] = least(run->piece, whole[split]);
     for (int k = 0; k < count; k++) {
         const Operand *operand = &program->operands[k];
-        const int repeats = operand->role == LOAD && !operand->dense && walks_evenly(run, shape, k, split, 0);
-        cursors[k].direct = repeats || (operand->role <= STORE && walks_evenly(run, shape, k, split, operand->itemsize));
+        cursors[k].direct = lies_ready(run, shape, k, split, &steps[k], &row_strides[k]);
         cursors[k].copied_count = 0;
-        values[k] = cursors[k].buffer, steps[k] = !repeats;
+        values[k] = cursors[k].buffer;
+        if (!cursors[k].direct) row_strides[k] = operand->itemsize * (operand->form == ROW_HEADS ? 1 : shape[last]);
+        one_row &= operand->form == ROW_HEADS ? !row_strides[k] : row_strides[k] == operand->itemsize * shape[last];
         if (operand->role == REDUCE)
             totals_start(&cursors[k].totals, operand->reduction, columns, cursors[k].buffer + run->buffer_bytes);
     }
@@ -243,7 +282,8 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, c
                 cursor->copied = cursor->position, cursor->copied_count = size;
             }
         }
-        execute(program, values, steps, size);
+        const int is_row = one_row || split == last;
+        execute(program, values, steps, row_strides, (Index[]){size, is_row ? size : shape[last], is_row ? 1 : size / shape[last]});
         for (int k = 0; k < count && leftovers; k++) {
             const Operand *operand = &program->operands[k];
             if (operand->role == REDUCE) reduce_block(run, &cursors[k], k, values[operand->terms], shape, size, rows);
@@ -264,7 +304,7 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, c
 
 static Index header_bytes(const Program *program) {
     const Index values = program->operand_count + program->scalar_count + program->register_count;
-    return rounded(program->operand_count * sizeof(Cursor) + values * (sizeof(char *) + sizeof(Index)));
+    return rounded(program->operand_count * sizeof(Cursor) + values * (sizeof(char *) + 2 * sizeof(Index)));
 }
 
 static Index state_bytes(const Run *run, const Operand *operand) {
@@ -309,7 +349,7 @@ static void run_part(void *job, int part, int thread) {
     for (Index done = 0, width = shape[last]; done < width; done += run->strip) {
         shape[last] = least(run->strip, width - done);
         for (int k = 0; k < count; k++) cursors[k].position = moved(cursors[k].start, done * run->strides[last * count + k]);
-        walk(run, cursors, values, steps, shape);
+        walk(run, cursors, values, steps, steps + total, shape);
     }
 }
 
@@ -364,13 +404,14 @@ static int run_lone_block(const Program *program, const Space *space, char *memo
     for (int k = 0; k < count; k++) {
         const Operand *operand = &program->operands[k];
         const Index itemsize = operand->itemsize;
-        values[k] = strides[k] == itemsize ? space->data[k] : memory + k * bytes, steps[k] = 1;
-        if (strides[k] != itemsize && operand->role == LOAD)
+        const int direct = strides[k] == itemsize || operand->form == ROW_HEADS;
+        values[k] = direct ? space->data[k] : memory + k * bytes, steps[k] = 1;
+        if (!direct && operand->role == LOAD)
             copy_strided(values[k], &itemsize, 1, space->data[k], strides + k, 1, &size, 1, itemsize);
     }
     for (int k = count; k < total; k++)
         values[k] = k < first_register ? space->data[k] : memory + k * bytes, steps[k] = k >= first_register;
-    execute(program, values, steps, size);
+    execute(program, values, steps, strides, (Index[]){size, size, 1});
     for (int k = 0; k < count; k++) {
         const Index itemsize = program->operands[k].itemsize;
         if (strides[k] != itemsize && program->operands[k].role == STORE)
@@ -378,6 +419,30 @@ static int run_lone_block(const Program *program, const Space *space, char *memo
     }
     return 1;
 }
+
+uint64_t find_pattern(const Program *program, Space *space) {
+    const int count = program->operand_count;
+    const Index *strides = space->strides;
+    uint64_t pattern = 0;
+    if (space->ndim == 1) {
+        if (space->shape[0] < KERNEL_ROW) return 0;
+    } else {
+        Run run;
+        run.program = program;
+        arrange(&run, space);
+        if (!has_rows(&run)) return 0;
+        strides = run.strides + (run.ndim - 1) * count;
+    }
+    for (int k = 0; k < count && k < 64; k++) pattern |= (uint64_t)(program->operands[k].role == LOAD && !strides[k]) << k;
+    return pattern;
+}
+
+/* The memory to work in is kept between nests, since the system would hand it out afresh, page by page. A nest that
+   calls Python may have others run inside it, which find none kept. */
+static struct {
+    char *memory;
+    Index bytes;
+} kept;
 
 int run_nest(const Program *program, Space *space, int threads) {
     _Alignas(64) char on_stack[ON_STACK];
@@ -396,8 +461,14 @@ int run_nest(const Program *program, Space *space, int threads) {
     for (int k = 0; k < count; k++) run.scratch_bytes += state_bytes(&run, &program->operands[k]);
     if (program->is_copy) run.scratch_bytes = 0;
     const Index bytes = threads * run.scratch_bytes + merges * count * run.parts * run.columns * 16;
-    char *allocated = bytes > ON_STACK ? malloc(bytes + 64) : NULL;
-    if (bytes > ON_STACK && !allocated) return -1;
+    char *allocated = NULL;
+    Index allocated_bytes = bytes > kept.bytes ? bytes : kept.bytes;
+    if (bytes > ON_STACK) {
+        if (bytes > kept.bytes) free(kept.memory);
+        allocated = bytes > kept.bytes ? malloc(bytes + 64) : kept.memory;
+        kept.memory = NULL, kept.bytes = 0;
+        if (!allocated) return -1;
+    }
     run.scratch = allocated ? (char *)rounded((Index)allocated) : on_stack;
     run.partials = merges ? run.scratch + threads * run.scratch_bytes : NULL;
 
@@ -409,6 +480,7 @@ int run_nest(const Program *program, Space *space, int threads) {
         totals_merge(operand->reduction, partials_of(&run, k, 0), run.parts, run.columns);
         memcpy(run.data[k], partials_of(&run, k, 0), run.columns * operand->itemsize);
     }
-    free(allocated);
+    if (kept.memory || allocated_bytes > MOST_KEPT) free(allocated);
+    else if (allocated) kept.memory = allocated, kept.bytes = allocated_bytes;
     return 0;
 }

@@ -8,11 +8,19 @@ enum { MOST_AXES = 64, MOST_ARGUMENTS = 64 };
 
 typedef enum { LOAD, STORE, IOTA, REDUCE } Role;
 
+/* How a program's calls take an operand. */
+typedef enum {
+    FLAT,      /* a run of elements, or one that stands for all */
+    DENSE,     /* always a run */
+    ROWS,      /* rows, any distance apart, which only kernels can take */
+    ROW_HEADS, /* likewise, one element that stands for each row */
+} Form;
+
 /* Memory that a nest walks. An iota has no memory: its value is the position that its strides reach. */
 typedef struct {
     Role role;
     int itemsize;
-    int dense;                  /* a load whose users must see a run of elements even where one is repeated */
+    Form form;
     int terms;                  /* the value that a reduction takes */
     const Reduction *reduction;
 } Operand;
@@ -22,6 +30,8 @@ typedef struct {
     int itemsize;
 } Argument;
 
+/* A compiled kernel has no arguments listed. It is given every value, the block's columns and rows, and for each
+   operand the bytes from row to row. */
 typedef struct {
     Loop loop;
     void *data;
@@ -34,6 +44,7 @@ typedef struct {
     int operand_count, scalar_count, register_count, instruction_count;
     int widest;   /* itemsize */
     int is_copy;  /* operand 1 is a store of operand 0, and nothing else is to be done */
+    int compiled; /* whether it has kernels */
     int only_maps; /* every operand is a load or a store */
     int cost;     /* of one element, in additions */
     Index block;  /* the most elements in one */
@@ -49,6 +60,9 @@ typedef struct {
     char **data;    /* of the operands, and then of the scalars */
     Index *strides; /* in bytes, at [axis * operand_count + operand], with room for 2 * (ndim + 2) axes */
 } Space;
+
+/* A bit for each of the first 64 operands that stays the same along a row. A compiled program suits one pattern. */
+uint64_t find_pattern(const Program *program, Space *space);
 
 /* Returns -1, before anything is written, if there is no memory to work in. */
 int run_nest(const Program *program, Space *space, int threads);

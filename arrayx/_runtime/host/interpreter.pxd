@@ -19,9 +19,16 @@ cdef extern from "blocks.h" nogil:
         IOTA
         REDUCE
 
+    ctypedef enum Form:
+        FLAT
+        DENSE
+        ROWS
+        ROW_HEADS
+
     ctypedef struct Operand:
         Role role
-        int itemsize, dense, terms
+        Form form
+        int itemsize, terms
         const Reduction* reduction
 
     ctypedef struct Argument:
@@ -34,7 +41,7 @@ cdef extern from "blocks.h" nogil:
         const Argument* arguments
 
     ctypedef struct Code "Program":
-        int operand_count, scalar_count, register_count, instruction_count, widest, is_copy, only_maps, cost
+        int operand_count, scalar_count, register_count, instruction_count, widest, is_copy, compiled, only_maps, cost
         Index block
         const Operand* operands
         const Instruction* instructions
@@ -45,6 +52,10 @@ cdef extern from "blocks.h" nogil:
         Index shape[66]
         char** data
         Index* strides
+
+
+cdef enum Tier:  # as `config(compile=...)` has them
+    AUTO, NEVER, ALWAYS
 
 
 @cython.final
@@ -62,7 +73,14 @@ cdef class Program:
     cdef Argument* arguments
     cdef list routines
     cdef bint in_python
-    cdef int run(self, Space* space, int threads) except -1
+    cdef object compiler
+    cdef int fusable
+    cdef double spent
+    cdef dict variants
+    cdef uint64_t latest_pattern
+    cdef Program latest
+    cdef Program tier_for(self, Space* space, double elements, Tier tier)
+    cdef int run(self, Space* space, int threads, Tier tier) except -1
 
 
 cdef Loop cast_loop(int source, int target) noexcept

@@ -6,6 +6,7 @@ import numpy as np
 from arrayx._ir.dtypes import DType
 
 ROLES: dict[str, int]
+FORMS: dict[str, int]
 
 @final
 class Routine:
@@ -16,16 +17,20 @@ class Routine:
 class Program:
     def __new__(
         cls,
-        operands: Sequence[tuple[str, DType, bool, int, DType | None]],
+        operands: Sequence[tuple[Any, ...]],
         scalars: int,
         registers: int,
         instructions: Sequence[tuple[Routine, Sequence[tuple[int, DType]]]],
+        widest: int,
         block: int,
         cost: int,
-        is_copy: bool,
+        is_copy: bool = False,
+        fusable: int = 0,
+        compiler: Callable[[int], Program] | None = None,
     ) -> Self: ...
 
 def cast(source: DType, target: DType) -> Routine: ...
 def own(op: str, dtype: DType) -> Routine | None: ...
 def of_ufunc(function: np.ufunc, dtypes: Sequence[DType]) -> Routine | None: ...
+def of_kernel(address: int, owner: object) -> Routine: ...
 def of_python(function: Callable[..., Any], dtypes: Sequence[DType]) -> Routine: ...

@@ -17,6 +17,7 @@ cdef extern from "blocks.h" nogil:
     void expand(char*, const uint8_t*, Index, const char*, Index, Index, int)
     void copy_strided(char*, const Index*, Index, const char*, const Index*, Index, const Index*, int, int)
     Index take(char*, const char*, Index, Index, Index, const char*, int, Index)
+    uint64_t find_pattern(const Code* program, Space* space)
     int run_nest(const Code* program, Space* space, int threads)
 
 cnp.import_array()
@@ -24,9 +25,19 @@ cnp.import_array()
 ctypedef int (*Unchecked)(char**, cnp.npy_intp, Routine) noexcept
 
 cdef enum:
+    COMPILED_FROM = 32  # elements; a launch on fewer costs the same either way
+    # What loading LLVM and compiling cost, in elements through one interpreted op.
+    LOAD_COST = 200_000_000
+    COMPILE_COST = 12_000_000
+    COMPILE_COST_PER_OP = 600_000
+    CALL_COST = 40  # of an interpreted op, likewise
+    MOST_VARIANTS = 8
     RELEASES_FROM = 20000  # additions' worth of work, which other Python threads need not wait for
 
 ROLES = {"load": LOAD, "store": STORE, "iota": IOTA}
+FORMS = {"flat": FLAT, "dense": DENSE, "rows": ROWS, "row heads": ROW_HEADS}
+
+cdef double all_spent = 0  # on interpreting ops that a kernel could take
 
 
 @cython.final
@@ -64,6 +75,11 @@ def of_ufunc(cnp.ufunc function not None, dtypes):
     return None
 
 
+def of_kernel(size_t address, owner):
+    """A compiled kernel, whose code `owner` keeps in memory."""
+    return routine(<Loop>address, NULL, owner)
+
+
 def of_python(function, dtypes):
     """A routine that calls `function` on NumPy arrays. It may raise."""
     cdef Routine made = routine(python_loop, NULL, function)
@@ -95,9 +111,13 @@ cdef void* zeroed(size_t count, size_t size) except NULL:
 
 @cython.final
 cdef class Program:
-    """The instructions of a loop nest, in the form that `_codegen/blocks.py` describes."""
+    """The instructions of a loop nest, in the form that `_codegen/programs.py` describes.
 
-    def __cinit__(self, operands, int scalars, int registers, instructions, Py_ssize_t block, int cost, bint is_copy):
+    `compiler` gives its compiled form for a pattern of strides, in which `fusable` of its ops are kernels'.
+    """
+
+    def __cinit__(self, operands, int scalars, int registers, instructions, int widest, Py_ssize_t block, int cost,
+                  bint is_copy=False, int fusable=0, compiler=None):
         cdef Code* code = &self.code
         cdef Operand* operand = <Operand*>zeroed(len(operands), sizeof(Operand))
         code.operands = operand
@@ -108,27 +128,28 @@ cdef class Program:
         self.arguments, self.routines = argument, []
         code.operand_count, code.scalar_count, code.register_count = len(operands), scalars, registers
         code.instruction_count, code.block, code.cost, code.is_copy = len(instructions), block, cost, is_copy
+        code.widest, self.fusable, self.compiler, self.variants = widest, fusable, compiler, {}
         code.only_maps = all([role in ("load", "store") for role, *_ in operands])
         values = range(len(operands) + scalars + registers)
-        for role, dtype, dense, terms, term_dtype in operands:
-            operand.role, operand.itemsize, operand.dense = ROLES.get(role, REDUCE), dtype.itemsize, dense
+        for role, dtype, form, *reduced in operands:
+            operand.role, operand.itemsize, operand.form = ROLES.get(role, REDUCE), dtype.itemsize, FORMS[form]
             if operand.role == REDUCE:
+                terms, term_dtype = reduced
                 operand.terms = values[terms]
                 operand.reduction = find_reduction(role.encode(), ALL.index(term_dtype))
                 if operand.reduction == NULL:
                     raise TypeError(f"{role}: expected a real dtype, got {term_dtype}")
-            code.widest = max(code.widest, operand.itemsize)
             operand += 1
         for called, args in instructions:
             if len(args) > MOST_ARGUMENTS:
                 raise ValueError(f"expected an op of fewer than {MOST_ARGUMENTS} operands on cpu, got {len(args) - 1}")
             self.routines.append(called)
+            code.compiled |= not args
             self.in_python |= called.in_python
             instruction[0] = Instruction(called.loop, called.data, len(args), argument)
             instruction += 1
             for value, dtype in args:
                 argument[0] = Argument(values[value], dtype.itemsize)
-                code.widest = max(code.widest, argument.itemsize)
                 argument += 1
 
     def __dealloc__(self):
@@ -136,18 +157,41 @@ cdef class Program:
         PyMem_Free(<void*>self.code.instructions)
         PyMem_Free(self.arguments)
 
-    cdef int run(self, Space* space, int threads) except -1:
-        cdef double work = self.code.cost
+    cdef Program tier_for(self, Space* space, double elements, Tier tier):
+        """The compiled form, once the time spent without it would have paid for it. Until then, this one."""
+        global all_spent
+        cdef uint64_t pattern
+        cdef Program variant
+        if tier == AUTO and not self.variants:
+            self.spent += self.fusable * (elements + CALL_COST)
+            all_spent += self.fusable * (elements + CALL_COST)
+            if all_spent < LOAD_COST or self.spent < COMPILE_COST + COMPILE_COST_PER_OP * self.fusable:
+                return self
+        pattern = find_pattern(&self.code, space)
+        if self.latest is None or pattern != self.latest_pattern:
+            variant = self.variants.get(pattern)
+            if variant is None:
+                if len(self.variants) >= MOST_VARIANTS:
+                    return self
+                variant = self.variants[pattern] = self.compiler(pattern)
+            self.latest, self.latest_pattern = variant, pattern
+        return self.latest
+
+    cdef int run(self, Space* space, int threads, Tier tier) except -1:
+        cdef double elements = 1
         cdef int axis, status
+        cdef Program chosen = self
         for axis in range(space.ndim):
-            work *= space.shape[axis]
-        if self.in_python or work < RELEASES_FROM:
-            status = run_nest(&self.code, space, 1)
-            if self.in_python and PyErr_Occurred():
+            elements *= space.shape[axis]
+        if self.fusable and (tier == ALWAYS or (tier == AUTO and elements >= COMPILED_FROM)):
+            chosen = self.tier_for(space, elements, tier)
+        if chosen.in_python or elements * chosen.code.cost < RELEASES_FROM:
+            status = run_nest(&chosen.code, space, 1)
+            if chosen.in_python and PyErr_Occurred():
                 return -1
         else:
             with nogil:
-                status = run_nest(&self.code, space, threads)
+                status = run_nest(&chosen.code, space, threads)
         if status:
             raise MemoryError("no memory for the interpreter's blocks")
         return 0

@@ -93,23 +93,23 @@ DTYPES(WHERE)
 #define POPCOUNT(T) UNARY(popcount_##T, T, T, (T)__builtin_popcountll(x))
 POPCOUNT(u8) POPCOUNT(u16) POPCOUNT(u32) POPCOUNT(u64)
 
+Loop find_among(const NamedLoop *loops, const char *op, int dtype) {
+    while (loops->op && (loops->dtype != dtype || strcmp(loops->op, op))) loops++;
+    return loops->loop;
+}
+
 Loop find_loop(const char *op, int dtype) {
 #define ENTRY(op, T) {#op, T##_number, op##_##T},
 #define WHERE_ENTRY(T) ENTRY(where, T)
-    static const struct {
-        const char *op;
-        int dtype;
-        Loop loop;
-    } loops[] = {
+    static const NamedLoop loops[] = {
         DTYPES(WHERE_ENTRY)
         ENTRY(imag, c64) ENTRY(imag, c128) ENTRY(complex, f32) ENTRY(complex, f64)
         ENTRY(popcount, u8) ENTRY(popcount, u16) ENTRY(popcount, u32) ENTRY(popcount, u64)
         {"real", c64_number, c64_to_f32},
         {"real", c128_number, c128_to_f64},
+        {NULL},
     };
-    for (size_t k = 0; k < sizeof loops / sizeof *loops; k++)
-        if (loops[k].dtype == dtype && !strcmp(loops[k].op, op)) return loops[k].loop;
-    return find_function(op, dtype);
+    return find_among(loops, op, dtype) ?: find_arithmetic(op, dtype) ?: find_function(op, dtype);
 }
 
 /* Runs `call` with `size` a constant, so that copying an element is one instruction. */
@@ -138,6 +138,7 @@ INLINE void copy_rows(char *to, Index to_row, Index to_step, const char *from, I
 #define EACH_ROW for (Index row = 0; row < rows; row++, to += to_row, from += from_row)
     if (to_step == size && from_step == size && bytes >= 16) {
         if (bytes > 1024) EACH_ROW memmove(to, from, bytes);
+        else if (bytes >= 32) EACH_ROW copy_pieces(to, from, bytes, 32);
         else EACH_ROW copy_pieces(to, from, bytes, 16);
     } else if (to_step == size && from_step == 0) {
         EACH_ROW {

@@ -35,9 +35,17 @@ typedef struct {
     int any_order;
 } Reduction;
 
+typedef struct {
+    const char *op;
+    int dtype;
+    Loop loop;
+} NamedLoop;
+
 /* Dtypes are numbered as in `_ir/dtypes.py`. The look-ups return NULL for what does not exist. */
 Loop find_cast(int from, int to);
 Loop find_loop(const char *op, int dtype);
+Loop find_arithmetic(const char *op, int dtype);
+Loop find_among(const NamedLoop *loops, const char *op, int dtype); /* up to one without a name */
 const Reduction *find_reduction(const char *op, int dtype);
 
 /* Copy between two walks over `shape`, whose strides are in bytes and lie `*_gap` entries apart. */

@@ -1,0 +1,149 @@
+"""A run of exact primitives as one function, which goes over the rows of a block.
+
+The interpreter calls it with the block's values, their strides from row to row, and its columns and rows. So lengths
+and strides are arguments. Each row takes whole vectors, and then single elements.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from arrayx._codegen.llvm.expressions import Builder, Pair, Value, element_type, express
+from arrayx._ir import dtypes
+from arrayx._ir.dtypes import DType
+from arrayx._ir.program import Instr
+
+
+class Place(NamedTuple):
+    """Where a kernel finds or leaves a value."""
+
+    value: int  # its number in the interpreter
+    # "scalar" is one element, "row" one for each row, "register" rows without gaps, and "operand" rows with any.
+    kind: Literal["scalar", "row", "register", "operand"]
+
+
+class Kernel(NamedTuple):
+    body: tuple[Instr, ...]  # an "input" has its Place as `param`
+    outputs: tuple[tuple[int, Place], ...]
+    overwrites: bool  # whether an output may be the memory of an input
+
+
+def _memory_type(dtype: DType) -> str:
+    return element_type(dtypes.uint8 if dtype.kind == "b" else dtypes.real_of(dtype))
+
+
+def _shuffle(b: Builder, kind: str, x: str, y: str, order: list[int]) -> str:
+    return b.emit(
+        f"shufflevector {kind} {x}, {kind} {y}, <{len(order)} x i32> <{', '.join(f'i32 {k}' for k in order)}>"
+    )
+
+
+def _load(b: Builder, address: str, dtype: DType, repeated: bool) -> Value | Pair:
+    """`width` elements, or one repeated."""
+    parts, real = 1 + (dtype.kind == "c"), dtypes.uint8 if dtype.kind == "b" else dtypes.real_of(dtype)
+    kind = f"<{parts * (1 if repeated else b.width)} x {_memory_type(dtype)}>"
+    names = [b.emit(f"load {kind}, ptr {address}, align 1")]
+    if repeated or parts == 2:
+        orders = [[part + (0 if repeated else 2 * k) for k in range(b.width)] for part in range(parts)]
+        names = [_shuffle(b, kind, names[0], "poison", order) for order in orders]
+    first = Value(names[0], real)
+    return (first, Value(names[1], real)) if parts == 2 else b.cast(first, dtype)
+
+
+def _store(b: Builder, address: str, x: Value | Pair) -> None:
+    if isinstance(x, Value):
+        stored = b.typed(b.cast(x, dtypes.uint8) if x.dtype.kind == "b" else x)
+    else:
+        order = [k // 2 + k % 2 * b.width for k in range(2 * b.width)]
+        woven = _shuffle(b, b.type_of(x[0].dtype), x[0].name, x[1].name, order)
+        stored = f"<{2 * b.width} x {element_type(x[0].dtype)}> {woven}"
+    b.lines.append(f"store {stored}, ptr {address}, align 1")
+
+
+def _constant(b: Builder, instr: Instr) -> Value | Pair:
+    parts = [b.constant(part) for part in np.frombuffer(instr.param, dtypes.real_of(instr.dtype))]
+    return (parts[0], parts[1]) if len(parts) == 2 else parts[0]
+
+
+class _Writer:
+    def __init__(self, kernel: Kernel, vector_bytes: int, declarations: set[str]) -> None:
+        self.kernel, self.lines = kernel, ["entry:"]
+        widest = max(dtypes.real_of(instr.dtype).itemsize for instr in kernel.body)
+        self.wide, self.narrow = (Builder(self.lines, declarations, width) for width in (vector_bytes // widest, 1))
+        self.inputs = {k: instr.param for k, instr in enumerate(kernel.body) if instr.op == "input"}
+        self.types = {place: kernel.body[k].dtype for k, place in (*self.inputs.items(), *kernel.outputs)}
+
+    def entry_of(self, table: str, kind: str, index: int) -> str:
+        address = self.wide.emit(f"getelementptr {kind}, ptr {table}, i64 {index}")
+        return self.wide.emit(f"load {kind}, ptr {address}")
+
+    def repeated(self, b: Builder, kind: str, starts: dict[Place, str]) -> dict[int, Value | Pair]:
+        chosen = [(k, place) for k, place in self.inputs.items() if place.kind == kind]
+        return {k: _load(b, starts[place], self.types[place], True) for k, place in chosen}
+
+    def elements(self, b: Builder, index: str, starts: dict[Place, str], known: dict[int, Value | Pair]) -> None:
+        """All loads come before any store, so a store may be to the very elements that were loaded."""
+
+        def address(place: Place) -> str:
+            return b.emit(f"getelementptr [{self.types[place].itemsize} x i8], ptr {starts[place]}, i64 {index}")
+
+        values = dict(known)
+        for k, instr in enumerate(self.kernel.body):
+            if instr.op == "constant":
+                values[k] = _constant(b, instr)
+            elif instr.op != "input":
+                values[k] = express(b, instr.op, instr.dtype, [values[arg] for arg in instr.args])
+            elif k not in values:
+                values[k] = _load(b, address(instr.param), instr.dtype, False)
+        for k, place in self.kernel.outputs:
+            _store(b, address(place), values[k])
+
+    def write(self) -> list[str]:
+        wide, narrow, add = self.wide, self.narrow, self.lines.extend
+        columns, rows = (self.entry_of("%lengths", "i64", k) for k in range(2))
+        firsts = {place: self.entry_of("%values", "ptr", place.value) for place in self.types}
+        strides = {
+            place: wide.emit(f"mul i64 {columns}, {dtype.itemsize}")
+            if place.kind == "register"
+            else self.entry_of("%strides", "i64", place.value)
+            for place, dtype in self.types.items()
+            if place.kind != "scalar"
+        }
+        scalars = self.repeated(wide, "scalar", firsts)
+        add([f"%last = sub i64 {columns}, {wide.width}", "%fills = icmp sge i64 %last, 0", "br label %row"])
+        add(["row:", "%r = phi i64 [0, %entry], [%next_r, %row_end]"])
+        starts = dict(firsts)
+        for place, stride in strides.items():
+            starts[place] = wide.emit(
+                f"getelementptr i8, ptr {firsts[place]}, i64 {wide.emit(f'mul i64 %r, {stride}')}"
+            )
+        known = scalars | self.repeated(wide, "row", starts)
+        add(["br i1 %fills, label %vectors, label %rest", "vectors:", "%i = phi i64 [0, %row], [%next_i, %vectors]"])
+        self.elements(wide, "%i", starts, known)
+        if self.kernel.overwrites:
+            add([f"%next_i = add i64 %i, {wide.width}", "%more = icmp sle i64 %next_i, %last"])
+            add(["br i1 %more, label %vectors, label %rest", "rest:", "%done = phi i64 [0, %row], [%next_i, %vectors]"])
+        else:  # the last vector steps back, and computes some elements a second time
+            add([f"%onward = add i64 %i, {wide.width}", "%past = icmp sgt i64 %onward, %last"])
+            add(["%next_i = select i1 %past, i64 %last, i64 %onward", "%more = icmp slt i64 %i, %last"])
+            add(["br i1 %more, label %vectors, label %row_end", "rest:", "%done = phi i64 [0, %row]"])
+        add([f"%left = icmp slt i64 %done, {columns}", "br i1 %left, label %singles, label %row_end"])
+        add(["singles:", "%j = phi i64 [%done, %rest], [%next_j, %singles]"])
+        self.elements(
+            narrow, "%j", starts, self.repeated(narrow, "scalar", starts) | self.repeated(narrow, "row", starts)
+        )
+        add(["%next_j = add i64 %j, 1", f"%again = icmp slt i64 %next_j, {columns}"])
+        add(["br i1 %again, label %singles, label %row_end", "row_end:", "%next_r = add i64 %r, 1"])
+        add([f"%goes_on = icmp slt i64 %next_r, {rows}", "br i1 %goes_on, label %row, label %end", "end:", "ret void"])
+        return self.lines
+
+
+def source(kernels: list[Kernel], vector_bytes: int) -> str:
+    """A module with a function `kernel<n>` for each."""
+    lines: list[str] = []
+    declarations: set[str] = set()
+    for number, kernel in enumerate(kernels):
+        lines.append(f"define void @kernel{number}(ptr %values, ptr %lengths, ptr %strides, ptr %unused) #0 {{")
+        lines += [*_Writer(kernel, vector_bytes, declarations).write(), "}"]
+    attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{8 * vector_bytes}" }}'
+    return "\n".join([*lines, *sorted(declarations), attributes, ""])

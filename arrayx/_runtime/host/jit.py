@@ -1,0 +1,72 @@
+"""From LLVM's IR to functions in memory. Importing this loads LLVM, which takes as long as importing NumPy."""
+
+from functools import cache
+from itertools import count as counter
+from typing import Any, NamedTuple
+
+import llvmlite
+from llvmlite import binding
+
+from arrayx._config.counters import count
+from arrayx._runtime import disk_cache
+
+_names = counter()
+
+
+class Processor(NamedTuple):
+    triple: str
+    name: str
+    features: str
+
+    @property
+    def vector_bytes(self) -> int:
+        return 64 if "+avx512bw" in self.features else 32 if "+avx2" in self.features else 16
+
+    @property
+    def rounds_vectors(self) -> bool:
+        return "+sse4.1" in self.features or not self.triple.startswith("x86")
+
+
+@cache
+def host() -> Processor:
+    return Processor(
+        binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    )
+
+
+@cache
+def _machine(processor: Processor) -> Any:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    target = binding.Target.from_triple(processor.triple)
+    return target.create_target_machine(processor.name, processor.features, opt=2, reloc="pic", codemodel="small")
+
+
+@cache
+def _linker() -> Any:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding.create_lljit_compiler()
+
+
+def object_code(source: str, processor: Processor) -> bytes:
+    """The source has its vectors spelt out, so no optimisation pass runs, and none can change its arithmetic."""
+    with binding.create_context() as context, binding.parse_assembly(source, context) as module:
+        module.triple = processor.triple
+        module.verify()
+        code: bytes = _machine(processor).emit_object(module)
+    return code
+
+
+def load(source: str, functions: list[str]) -> tuple[list[int], object]:
+    """The functions' addresses, and what keeps them in memory for as long as it lives."""
+    key = repr((llvmlite.__version__, host(), source))
+    if (code := disk_cache.load(key)) is None:
+        code = object_code(source, host())
+        count("compiles")
+        disk_cache.save(key, code)
+    builder = binding.JITLibraryBuilder().add_object_img(code)
+    for function in functions:
+        builder.export_symbol(function)
+    library = builder.link(_linker(), f"arrayx{next(_names)}")
+    return [library[function] for function in functions], library

@@ -17,6 +17,7 @@ from arrayx._runtime.host.interpreter import Routine
 
 # Where NumPy departs from the standard's special cases, or loses digits near zero.
 _REPLACED = [(op, "c") for op in ("expm1", "log1p", "sign", "tanh", "tan")]
+UNLIKE_NUMPY = {*_REPLACED, ("floor_divide", "f")}
 _LACKING = [("popcount", "i"), *((op, kind) for op in ("real", "imag", "fixed_pow") for kind in "biuf")]
 
 FORMULAS = Formulas({key: formula for key, formula in SHARED.items() if key in _REPLACED + _LACKING})
@@ -28,6 +29,10 @@ FORMULAS |= {key: formula for key, formula in BEYOND_NUMPY.items() if key[0] not
 def _floor_divide(m: Target, x: Value, y: Value) -> Value:
     # NumPy follows Python for infinities; the standard prefers the true quotient.
     return m.where(m.isinf(x) | m.isinf(y), x / y, m.native("floor_divide", x, y))
+
+
+if interpreter.own("hypot", dtypes.float64):  # which is quicker than NumPy's magnitude
+    FORMULAS("abs", "c")(lambda m, z: m.hypot(m.real(z), m.imag(z)))
 
 
 UFUNCS: dict[str, Any] = {

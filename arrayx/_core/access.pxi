@@ -139,9 +139,9 @@ cdef inline object element(char* data, int code, bint committed, bint as_numpy):
     """A value on `cpu`, as NumPy's scalar or as a 0-d array."""
     cdef Array x
     cdef Value value
-    convert(data, code, value.bytes, code)
     if as_numpy:
-        return new_scalar(value.bytes, DTYPES[code])
+        return new_scalar(data, DTYPES[code])
+    convert(data, code, value.bytes, code)
     if dead_scalars.count:
         x = <Array>reuse(&dead_scalars, ())
     else:

@@ -47,6 +47,7 @@ cdef class Region:
     cdef int64_t mark
     cdef uint64_t hash
     cdef bint reduces, may_raise
+    cdef bint renews  # whether its write is to fill a new buffer instead
     cdef Place place
     cdef Node target  # the buffer of a write, which is then the last node
     cdef Node moved  # its value, if that is to become a view of the target instead of being stored as well
@@ -63,7 +64,7 @@ cdef class Region:
         cdef Py_ssize_t slot, count = self.count
         if count == 0:
             return
-        self.count = self.words = self.ops = self.largest = self.reduces = self.may_raise = 0
+        self.count = self.words = self.ops = self.largest = self.reduces = self.may_raise = self.renews = 0
         for slot in range(count):
             (<Node>self.slots[slot].node).pins -= 1
         for slot in range(count - 1, -1, -1):

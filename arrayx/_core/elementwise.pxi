@@ -81,7 +81,9 @@ cdef Rule rule_for(Op op, Call* call):
                 return None
         key |= call.types[k] << 4 * k
     if call.place == NULL:
-        return None
+        if not call.as_numpy or op is WHERE or op is POW:
+            return None
+        call.place = <PyObject*>HOST  # scalars alone give NumPy's scalar, whatever the default device
     if op is POW:
         if call.types[1] == WEAK_INT or call.types[1] == WEAK_FLOAT:
             op = FIXED_POWERS.get(<object>call.operands[1], op)

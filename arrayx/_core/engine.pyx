@@ -76,6 +76,7 @@ cdef extern from "python_api.h":
     void set_name(object kind, const char* name)
     object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
                        object base)
+    char* scalar_value(object scalar)
     object new_scalar(char* data, object dtype)
     ctypedef struct Recycler:
         void* type

@@ -1,6 +1,7 @@
 /* The calls of Python's and NumPy's C APIs that are awkward to spell in Cython. */
 #include <Python.h>
 #include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
 
 /* An instance of `kind`, a subclass of `base`, made without the subclass's own `__new__`. */
 static inline PyObject *new_instance(PyObject *base, PyObject *kind, PyObject *no_arguments) {
@@ -39,8 +40,16 @@ static inline PyObject *new_ndarray(PyObject *dtype, int ndim, Py_ssize_t *shape
     return array;
 }
 
-static inline PyObject *new_scalar(char *data, PyObject *dtype) {
-    return PyArray_Scalar(data, (PyArray_Descr *)dtype, NULL);
+/* Every numeric scalar but a bool has its value where a float64 has. `PyArray_Scalar` takes three times as long. */
+static inline char *scalar_value(PyObject *scalar) { return (char *)&PyArrayScalar_VAL(scalar, Double); }
+
+static inline PyObject *new_scalar(const char *data, PyObject *dtype) {
+    const PyArray_Descr *type = (PyArray_Descr *)dtype;
+    if (type->type_num == NPY_BOOL) return Py_NewRef(PyArrayScalar_FromLong(*data != 0));
+    PyObject *scalar = PyObject_New(PyObject, type->typeobj);
+    if (scalar && PyDataType_ELSIZE(type) == 8) memcpy(scalar_value(scalar), data, 8);
+    else if (scalar) memcpy(scalar_value(scalar), data, PyDataType_ELSIZE(type));
+    return scalar;
 }
 
 /* Dead objects of one type, kept ready for use. Each holds the one reference that its next user will own.

@@ -13,6 +13,7 @@ cdef union Value:
 cdef tuple DTYPES = ALL
 cdef tuple OPERAND_TYPES = (*ALL, int, float, complex)
 cdef object FLOAT64_SCALAR = np.float64
+cdef tuple SCALAR_TYPES = tuple([dtype.type for dtype in ALL])
 cdef int[13] ITEMSIZE = [dtype.itemsize for dtype in ALL]
 cdef int64_t[13] LOWEST = [np.iinfo(dtype).min if dtype.kind == "i" else 0 for dtype in ALL]
 cdef int64_t[13] HIGHEST = [min(np.iinfo(dtype).max, 2**63 - 1) if dtype.kind in "iu" else 0 for dtype in ALL]
@@ -50,7 +51,7 @@ cdef int checked_code(dtype) except -1:
 
 
 cdef inline int scalar_type(value) except -2:
-    """The type of a Python or NumPy scalar, or NO_TYPE."""
+    """The type of a Python or NumPy scalar, or NO_TYPE. NumPy passes its own to `__array_ufunc__` as 0-d arrays too."""
     if type(value) is float:
         return WEAK_FLOAT
     if type(value) is int:
@@ -61,6 +62,8 @@ cdef inline int scalar_type(value) except -2:
         return BOOL
     if type(value) is complex:
         return WEAK_COMPLEX
+    if cnp.PyArray_CheckExact(value) and (<cnp.ndarray>value).ndim == 0:
+        return code_of((<cnp.ndarray>value).descr)
     return SCALAR_CODES.get(type(value), NO_TYPE) if isinstance(value, cnp.generic) else NO_TYPE
 
 
@@ -72,6 +75,8 @@ cdef inline void convert(const char* source, int given, char* target, int wanted
         cast_loop(given, wanted)(args, &one, &step, NULL)
     elif ITEMSIZE[given] == 8:
         memcpy(target, source, 8)
+    elif ITEMSIZE[given] == 4:
+        memcpy(target, source, 4)
     else:
         memcpy(target, source, ITEMSIZE[given])
 
@@ -80,26 +85,34 @@ cdef bint read_scalar(value, int given, int wanted, char* target) except -1:
     """Convert a scalar of the type `given`. False if Python must decide, as for an integer that does not fit."""
     cdef Value read
     cdef int overflow = 0
-    if given == WEAK_INT:
+    if given < WEAK_INT and cnp.PyArray_CheckExact(value):
+        if (<cnp.ndarray>value).ndim or code_of((<cnp.ndarray>value).descr) != given:  # it has been changed meanwhile
+            return False
+        memcpy(read.bytes, (<cnp.ndarray>value).data, ITEMSIZE[given])
+    elif given == WEAK_INT:
         read.integer, given = PyLong_AsLongLongAndOverflow(value, &overflow), INT64
         if overflow or (is_integer(wanted) and not LOWEST[wanted] <= read.integer <= HIGHEST[wanted]):
             return False
         if wanted >= FLOAT32:
             read.parts[0], given = <double>read.integer, FLOAT64
-    elif given == WEAK_FLOAT or given == FLOAT64:
+    elif given == WEAK_FLOAT:
         read.parts[0], given = <double>value, FLOAT64
     elif given == WEAK_COMPLEX:
         read.parts[0], read.parts[1], given = PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value), COMPLEX128
     elif given == BOOL:
         read.bytes[0] = 1 if value else 0
     else:
-        cnp.PyArray_ScalarAsCtype(value, read.bytes)
+        convert(scalar_value(value), given, target, wanted)
+        return True
     convert(read.bytes, given, target, wanted)
     return True
 
 
-cdef bint read_assigned(value, int wanted, char* target) except -1:
+cdef inline bint read_assigned(value, int wanted, char* target) except -1:
     """Convert a scalar that is to be stored. False for any other value, and for one that Python might refuse."""
+    if wanted != BOOL and type(value) is SCALAR_TYPES[wanted]:
+        convert(scalar_value(value), wanted, target, wanted)
+        return True
     cdef int given = scalar_type(value)
     if given == NO_TYPE or (is_complex(given) and not is_complex(wanted)):
         return False

@@ -48,7 +48,7 @@ def rule(op: str, types: tuple[OperandType, ...], exponent: float | None) -> Rul
         return None
     by_formula = param is not None or (op, inputs[-1].kind) in lowering.FORMULAS
     routine = None if by_formula else lowering.routine(op, (*inputs, output))
-    suits_numpy &= param is not None or not by_formula
+    suits_numpy &= (op, inputs[-1].kind) not in lowering.UNLIKE_NUMPY
     return Rule(op, param, inputs, output, None if routine and routine.in_python else routine, suits_numpy)
 
 

@@ -1,5 +1,8 @@
 # Storages: the mutable cells that arrays look into, and the rules for writing to them.
 
+cdef enum:
+    RENEWED_FROM = 1 << 9  # elements
+
 
 @cython.final
 @cython.no_gc
@@ -139,6 +142,56 @@ cdef bint overlaps(Region region, Node write) noexcept:
     return False
 
 
+cdef bint is_large_box(const Layout* part, const Layout* whole) noexcept:
+    """Whether `part` is most of a buffer, and just a range along each of its axes."""
+    cdef Py_ssize_t step = 1
+    cdef int axis
+    if part.ndim != whole.ndim or 2 * part.size <= whole.size or whole.size < RENEWED_FROM:
+        return False
+    for axis in range(whole.ndim - 1, -1, -1):
+        if part.strides[axis] != step or part.offset // step % whole.shape[axis] + part.shape[axis] > whole.shape[axis]:
+            return False
+        step *= whole.shape[axis]
+    return True
+
+
+cdef Node copy_around(Node old, const Layout* box):
+    """A new buffer on `cpu` with the elements of `old` that lie outside a box."""
+    cdef Node new = new_buffer(old.code, HOST, old.layout.shape, old.layout.ndim)
+    cdef Index[MOST_AXES] shape, strides
+    cdef Py_ssize_t size = ITEMSIZE[old.code], corner = 0, start, at
+    cdef int axis, ndim = box.ndim
+    for axis in range(ndim):
+        shape[axis], strides[axis] = old.layout.shape[axis], box.strides[axis] * size
+    for axis in range(ndim):  # the two slabs beside the box along this axis, within it along those before
+        start = box.offset // box.strides[axis] % old.layout.shape[axis]
+        shape[axis] = start
+        if shape[axis]:
+            copy_elements(new.data + corner, strides, old.data + corner, strides, shape, ndim, size)
+        shape[axis] = old.layout.shape[axis] - start - box.shape[axis]
+        if shape[axis]:
+            at = corner + (start + box.shape[axis]) * strides[axis]
+            copy_elements(new.data + at, strides, old.data + at, strides, shape, ndim, size)
+        shape[axis], corner = box.shape[axis], corner + start * strides[axis]
+    return new
+
+
+cdef bint write_anew(Storage storage, Node write, bint moves) except -1:
+    """Write most of a buffer that is still being read, as a stencil does, by filling a new one.
+
+    False if a signal handler has written the storage meanwhile.
+    """
+    cdef Storage old = new_storage(storage.node), new = new_storage(copy_around(old.node, &write.layout))
+    run_write(new, write, moves)
+    write.running = True
+    if storage.node is not old.node:
+        return False
+    point_at(storage, new.node)
+    if storage.write is write:
+        storage.write = None
+    return True
+
+
 cdef Plan plan_write(Storage storage, Node write, Region region, bint moves):
     """Like `plan_for`, for a write."""
     cdef Node target = storage.node, value = input_of(write, 0)
@@ -153,6 +206,10 @@ cdef Plan plan_write(Storage storage, Node write, Region region, bint moves):
     region.add(target, False)
     region.add(write, True)
     region.target = target
+    if target.place.on_host and is_large_box(&write.layout, &target.layout) and not is_shared(storage):
+        region.renews = target.holders > 1 or (is_private(storage, region) and overlaps(region, write))
+        if region.renews:
+            return None
     if target.place.mutable:
         if not is_private(storage, region):
             stop_sharing_node(storage, region)
@@ -187,6 +244,9 @@ cdef int run_write(Storage storage, Node write, bint moves) except -1:
             region.clear()
             plan = plan_write(storage, write, region, moves)
             if plan is None:
+                if region.renews:
+                    region.clear()
+                    done = write_anew(storage, write, moves)
                 continue
             target = result = region.target
             if not target.place.mutable:

@@ -13,6 +13,8 @@ from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.program import Instr
 
+_SHORT_BODY = 16  # instructions
+
 
 class Place(NamedTuple):
     """Where a kernel finds or leaves a value."""
@@ -69,7 +71,10 @@ class _Writer:
     def __init__(self, kernel: Kernel, vector_bytes: int, declarations: set[str]) -> None:
         self.kernel, self.lines = kernel, ["entry:"]
         widest = max(dtypes.real_of(instr.dtype).itemsize for instr in kernel.body)
-        self.wide, self.narrow = (Builder(self.lines, declarations, width) for width in (vector_bytes // widest, 1))
+        # A mask is stored at least 16 bytes at a time, since narrowing a vector costs as much however short it is.
+        masks = any(kernel.body[k].dtype.kind == "b" for k, _ in kernel.outputs) and len(kernel.body) <= _SHORT_BODY
+        width = max(vector_bytes // widest, 16 * masks)
+        self.wide, self.narrow = Builder(self.lines, declarations, width), Builder(self.lines, declarations, 1)
         self.inputs = {k: instr.param for k, instr in enumerate(kernel.body) if instr.op == "input"}
         self.types = {place: kernel.body[k].dtype for k, place in (*self.inputs.items(), *kernel.outputs)}
 

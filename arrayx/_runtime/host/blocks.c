@@ -12,7 +12,9 @@ enum {
     LONG_ROW = 768,       /* bytes from which a row pays for a round of calls, and is not worth copying */
     KERNEL_ROW = 8,       /* elements from which a kernel takes rows where they lie */
     KERNEL_PLANE = 128,   /* and from which rows pay for a call of one */
-    SHARED_FROM = 150000, /* additions' worth of work for each thread */
+    LINE_COST = 12,       /* in additions, of an element that has a cache line to itself */
+    SHARED_FROM = 20000, /* additions' worth of work for each thread */
+    WAKES_FROM = 300000,  /* and for which a sleeping thread is worth waking */
     ON_STACK = 16384,     /* bytes */
     MOST_KEPT = 16 << 20,
 };
@@ -366,12 +368,14 @@ static int can_share_terms(const Run *run) {
 
 /* Cut one axis into parts. Returns how many threads are worth waking. */
 static int choose_parts(Run *run, int threads) {
+    const int count = run->program->operand_count;
     double work = run->program->cost;
+    for (int k = 0; k < count; k++) work += LINE_COST * (labs(run->strides[(run->ndim - 1) * count + k]) >= 64);
     for (int axis = 0; axis < run->ndim; axis++) work *= (double)run->shape[axis];
     run->shared_axis = 0, run->part_length = run->shape[0], run->parts = 1;
-    if (threads == 1 || work < 2 * SHARED_FROM) return 1;
+    if (threads == 1 || work < 2 * SHARED_FROM || !(work >= WAKES_FROM || comes_in_a_stream())) return 1;
     if (work < (double)threads * SHARED_FROM) threads = (int)(work / SHARED_FROM);
-    const int wanted = threads * (work > 32.0 * threads * SHARED_FROM ? MOST_PARTS / MOST_THREADS : 1);
+    const int wanted = threads * (work > 16.0 * threads * WAKES_FROM ? MOST_PARTS / MOST_THREADS : 1);
     Index unit = 1;
     int axis = 0;
     if (run->first_reduced) {

@@ -32,7 +32,7 @@ cdef enum:
     COMPILE_COST_PER_OP = 600_000
     CALL_COST = 40  # of an interpreted op, likewise
     MOST_VARIANTS = 8
-    RELEASES_FROM = 20000  # additions' worth of work, which other Python threads need not wait for
+    RELEASES_FROM = 100_000  # additions' worth of work, which other Python threads need not wait for
 
 ROLES = {"load": LOAD, "store": STORE, "iota": IOTA}
 FORMS = {"flat": FLAT, "dense": DENSE, "rows": ROWS, "row heads": ROW_HEADS}
@@ -186,7 +186,7 @@ cdef class Program:
         if self.fusable and (tier == ALWAYS or (tier == AUTO and elements >= COMPILED_FROM)):
             chosen = self.tier_for(space, elements, tier)
         if chosen.in_python or elements * chosen.code.cost < RELEASES_FROM:
-            status = run_nest(&chosen.code, space, 1)
+            status = run_nest(&chosen.code, space, 1 if chosen.in_python else threads)
             if chosen.in_python and PyErr_Occurred():
                 return -1
         else:

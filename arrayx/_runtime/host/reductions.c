@@ -68,6 +68,30 @@
     }                                                                                               \
     static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 0};
 
+/* Without NaN, an extreme takes one instruction a vector. The lanes and their order stay as `IN_ORDER` has them. */
+#define EXTREME(name, T, Bits, OP, comparison)                                                            \
+    IN_ORDER(careful_##name, T, OP, NULL)                                                                 \
+    VECTORISED static void rows_##name(char *totals, const char *terms, Index count, Index length) {      \
+        const T *term = (const T *)terms;                                                                 \
+        Bits unordered = length % LANES;                                                                  \
+        for (Index k = 0; k < (length % LANES ? 0 : count * length); k++) unordered |= -(Bits)(term[k] != term[k]); \
+        if (unordered) return careful_##name.rows(totals, terms, count, length);                          \
+        for (Index row = 0; row < count; row++, term += length) {                                         \
+            T lane[LANES];                                                                                \
+            for (int j = 0; j < LANES; j++) lane[j] = term[j];                                            \
+            for (Index k = LANES; k < length; k += LANES) {                                               \
+                _Pragma("omp simd") for (int j = 0; j < LANES; j++)                                       \
+                    lane[j] = lane[j] comparison term[k + j] ? lane[j] : term[k + j];                     \
+            }                                                                                             \
+            for (int half = LANES / 2; half; half /= 2)                                                   \
+                for (int j = 0; j < half; j++) lane[j] = lane[j] comparison lane[j + half] ? lane[j] : lane[j + half]; \
+            ((T *)totals)[row] = lane[0];                                                                 \
+        }                                                                                                 \
+    }                                                                                                     \
+    static const Reduction name = {combine_careful_##name, rows_##name, NULL, NULL, sizeof(T), 0};
+typedef i32 f32_bits;
+typedef i64 f64_bits;
+
 #define FINISH(T, Part)                                                                          \
     static void finish_##T(char *totals, Index count) {                                          \
         for (Index k = 0; k < count * (Index)(sizeof(T) / sizeof(Part)); k++) ((Part *)totals)[k] += 0; \
@@ -86,8 +110,8 @@ static void finish_b8(char *totals, Index count) {
 #define FLOAT_REDUCTIONS(T)                \
     IN_ORDER(sum_##T, T, ADD, finish_##T)  \
     IN_ORDER(prod_##T, T, MULTIPLY, NULL)  \
-    IN_ORDER(max_##T, T, LARGER, NULL)     \
-    IN_ORDER(min_##T, T, SMALLER, NULL)
+    EXTREME(max_##T, T, T##_bits, LARGER, >) \
+    EXTREME(min_##T, T, T##_bits, SMALLER, <)
 #define COMPLEX_REDUCTIONS(T)                      \
     IN_ORDER(sum_##T, T, COMPLEX_ADD, finish_##T)  \
     IN_ORDER(prod_##T, T, COMPLEX_MULTIPLY, NULL)

@@ -9,7 +9,7 @@
 #include <time.h>
 
 /* A worker waits this long for the next statement before it sleeps, and gives way to any thread that wants its core. */
-enum { PATIENCE_NS = 100000 };
+enum { PATIENCE_NS = 100000, STREAK = 4 };
 
 static struct {
     pthread_mutex_t mutex;
@@ -90,6 +90,15 @@ static void start_workers(int wanted) {
         pthread_detach(thread);
     }
     pthread_sigmask(SIG_SETMASK, &own, NULL);
+}
+
+int comes_in_a_stream(void) {
+    static int64_t latest;
+    static int streak;
+    const int64_t time = now();
+    streak = time - latest < PATIENCE_NS ? streak + (streak < STREAK) : 0;
+    latest = time;
+    return streak == STREAK || (pool.started && atomic_load_explicit(&pool.sleeping, memory_order_relaxed) == 0);
 }
 
 void share(Task task, void *job, int parts, int threads) {

@@ -7,6 +7,9 @@ enum { MOST_THREADS = 256, MOST_PARTS = 1024 };
 /* `thread` counts from 0, the caller, and stays below the number asked for. */
 typedef void (*Task)(void *job, int part, int thread);
 
+/* Whether a job that is too short to wake a thread for follows others so closely that one would stay awake. */
+int comes_in_a_stream(void);
+
 /* Run every part, on at most `threads` threads, and return when all are done. One call runs at a time. */
 void share(Task task, void *job, int parts, int threads);
 

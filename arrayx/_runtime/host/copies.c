@@ -1,0 +1,159 @@
+/* Moving elements: between strides, through masks and by indices. */
+#include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "loops.h"
+#include "types.h"
+
+/* Runs `call` with `size` a constant, so that copying an element is one instruction. */
+#define BY_SIZE(itemsize, call)                      \
+    switch (itemsize) {                              \
+    case 1: { enum { size = 1 }; call; break; }      \
+    case 2: { enum { size = 2 }; call; break; }      \
+    case 4: { enum { size = 4 }; call; break; }      \
+    case 8: { enum { size = 8 }; call; break; }      \
+    default: { enum { size = 16 }; call; break; }    \
+    }
+#define INLINE static inline __attribute__((always_inline))
+
+/* Rows are often too short to pay for a call of `memcpy`. The last piece overlaps the one before. */
+INLINE void copy_pieces(char *to, const char *from, Index bytes, const int piece) {
+    for (Index at = 0; at < bytes - piece; at += piece) {
+        memcpy(to + at, from + at, piece);
+        __asm__(""); /* or the compiler turns the loop into that call */
+    }
+    memcpy(to + bytes - piece, from + bytes - piece, piece);
+}
+
+INLINE void copy_rows(char *to, Index to_row, Index to_step, const char *from, Index from_row, Index from_step,
+                      Index rows, Index length, const int size) {
+    const Index bytes = length * size;
+#define EACH_ROW for (Index row = 0; row < rows; row++, to += to_row, from += from_row)
+    if (to_step == size && from_step == size && bytes >= 16) {
+        if (bytes > 1024) EACH_ROW memmove(to, from, bytes);
+        else if (bytes >= 32) EACH_ROW copy_pieces(to, from, bytes, 32);
+        else EACH_ROW copy_pieces(to, from, bytes, 16);
+    } else if (to_step == size && from_step == 0) {
+        EACH_ROW {
+            char element[16];
+            memcpy(element, from, size);
+            for (Index i = 0; i < length; i++) memcpy(to + i * size, element, size);
+        }
+    } else {
+        EACH_ROW {
+#pragma GCC unroll 4
+            for (Index i = 0; i < length; i++) memmove(to + i * to_step, from + i * from_step, size);
+        }
+    }
+}
+
+VECTORISED static void copy_plane(char *to, Index to_row, Index to_step, const char *from, Index from_row,
+                                  Index from_step, Index rows, Index length, int itemsize) {
+    BY_SIZE(itemsize, copy_rows(to, to_row, to_step, from, from_row, from_step, rows, length, size))
+}
+
+void copy_strided(char *target, const Index *target_strides, Index target_gap, const char *source,
+                  const Index *source_strides, Index source_gap, const Index *shape, int ndim, int itemsize) {
+    if (ndim == 0) {
+        memmove(target, source, itemsize);
+    } else if (ndim == 1) {
+        copy_plane(target, 0, *target_strides, source, 0, *source_strides, 1, *shape, itemsize);
+    } else if (ndim == 2) {
+        copy_plane(target, *target_strides, target_strides[target_gap], source, *source_strides,
+                   source_strides[source_gap], shape[0], shape[1], itemsize);
+    } else {
+        for (Index i = 0; i < *shape; i++)
+            copy_strided(target + i * *target_strides, target_strides + target_gap, target_gap,
+                         source + i * *source_strides, source_strides + source_gap, source_gap, shape + 1, ndim - 1,
+                         itemsize);
+    }
+}
+
+VECTORISED Index count_set(const uint8_t *mask, Index length) {
+    Index total = 0, i = 0;
+    for (; i + 224 <= length; i += 224) { /* as many whole vectors as a byte can count */
+        uint8_t part = 0;
+        for (int k = 0; k < 224; k++) part += mask[i + k] != 0;
+        total += part;
+    }
+    for (; i < length; i++) total += mask[i] != 0;
+    return total;
+}
+
+/* A bit for each of the next 64 bytes of a mask, or of the `left` that there are, that is set. */
+INLINE uint64_t bits_of(const uint8_t *mask, Index left) {
+    uint64_t bits = 0;
+#ifdef __SSE2__
+    if (left >= 64) {
+        for (int k = 0; k < 4; k++) {
+            const __m128i bytes = _mm_loadu_si128((const __m128i *)mask + k);
+            bits |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())) << 16 * k;
+        }
+        return ~bits;
+    }
+#endif
+    for (int k = 0; k < 64 && k < left; k++) bits |= (uint64_t)(mask[k] != 0) << k;
+    return bits;
+}
+
+/* Copy between the first `count` chosen elements of `spread` and those of `packed`, which lie `step` apart. A mask
+   in shared memory may have changed since it was counted. Returns how many there were. */
+INLINE Index through_mask(char *spread, const uint8_t *mask, Index length, char *packed, Index step, Index count,
+                          const int packs, const int size) {
+    Index done = 0;
+    for (Index first = 0; first < length; first += 64, spread += 64 * size) {
+        uint64_t bits = bits_of(mask + first, length - first);
+        if (!~bits && step && done + 64 <= count) {
+            memcpy(packs ? packed + done * size : spread, packs ? spread : packed + done * size, 64 * size);
+            done += 64;
+            continue;
+        }
+        for (; bits && done < count; bits &= bits - 1, done++) {
+            char *element = spread + __builtin_ctzll(bits) * size;
+            memcpy(packs ? packed + done * size : element, packs ? element : packed + done * step, size);
+        }
+    }
+    return done;
+}
+
+VECTORISED void compress(char *target, Index count, const char *source, const uint8_t *mask, Index length, int itemsize) {
+    Index done;
+    BY_SIZE(itemsize, done = through_mask((char *)source, mask, length, target, size, count, 1, size))
+    memset(target + done * itemsize, 0, (count - done) * itemsize);
+}
+
+VECTORISED void expand(char *target, const uint8_t *mask, Index length, const char *source, Index step, Index count,
+                       int itemsize) {
+    BY_SIZE(itemsize, through_mask(target, mask, length, (char *)source, step, count, 0, size))
+}
+
+INLINE Index take_sized(char *target, const char *source, Index length, Index step, const Index bytes,
+                        const int64_t *indices, Index count) {
+    for (Index k = 0; k < count; k++) {
+        const int64_t given = indices[k], index = given + (given < 0 ? length : 0);
+        if ((uint64_t)index >= (uint64_t)length) return k;
+        memcpy(target + k * bytes, source + index * step, bytes);
+    }
+    return count;
+}
+
+Index take(char *target, const char *source, Index length, Index step, Index bytes, const char *indices, int dtype,
+           Index count) {
+#define SIZE(T) sizeof(T),
+    static const Index sizes[] = {DTYPES(SIZE)};
+    int64_t widened[256];
+    for (Index done = 0; done < count; done += 256) {
+        const Index part = count - done < 256 ? count - done : 256;
+        const int64_t *own = dtype == i64_number ? (const int64_t *)indices + done : widened;
+        char *to = target + done * bytes;
+        Index copied;
+        if (dtype != i64_number)
+            find_cast(dtype, i64_number)((char *[]){(char *)indices + done * sizes[dtype], (char *)widened}, &part, &sizes[dtype], NULL);
+        if (bytes > 16 || bytes & (bytes - 1)) copied = take_sized(to, source, length, step, bytes, own, part);
+        else BY_SIZE(bytes, copied = take_sized(to, source, length, step, size, own, part))
+        if (copied < part) return done + copied;
+    }
+    return count;
+}

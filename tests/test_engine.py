@@ -20,7 +20,7 @@ EVERY_WORKLOAD = WORKLOADS | MORE_WORKLOADS
 def test_workloads_match_numpy_and_compile_once(device, name, fuse):
     workload = EVERY_WORKLOAD[name]
     inputs = workload.make(np.random.default_rng(0), 2**17 if fuse == "auto" else 4096)
-    with xp.config(fuse=fuse):
+    with xp.config(fuse=fuse, compile="always" if fuse == "auto" else "never"):
         arrays = [xp.asarray(a) for a in inputs]
         assert_close(workload.run(xp, *arrays), workload.run(np, *inputs), ulps=1e6, atol=1e-10)
         with xp.counters() as counts:
@@ -51,7 +51,7 @@ def test_a_loop_with_a_changing_scalar_compiles_a_few_times(device, body):
 
 def test_slice_offsets_do_not_recompile(device):
     x = xp.asarray(np.arange(2.0 * LARGE))
-    with xp.counters() as counts:
+    with xp.config(compile="always"), xp.counters() as counts:
         for start in range(0, 80, 4):
             assert float((x[start : start + LARGE] * 2 + 1)[0]) == 2 * start + 1
     assert counts.compiles <= 3
@@ -60,20 +60,19 @@ def test_slice_offsets_do_not_recompile(device):
 def test_changing_lengths_rarely_recompile(device):
     if str(device) not in ("cpu", "cuda:0"):
         pytest.skip("an xla device compiles for each shape")
-    with xp.counters() as counts:
+    with xp.config(compile="always"), xp.counters() as counts:
         for length in np.geomspace(2**16, 2**21.5, 200).astype(int):
             x = xp.asarray(np.ones(length, np.float32))
             assert float((x * 3 - xp.sqrt(x))[-1]) == 2
-    assert counts.compiles <= (12 if device == "cpu" else 2)
+    assert counts.compiles <= 2
 
 
 def test_a_second_process_compiles_nothing(device, tmp_path):
     code = "import arrayx as xp\nwith xp.counters() as c:"
     code += " print(float(xp.sum(xp.exp(xp.arange(1e5) / 1e5))), c.compiles > 0)"
-    first, second = (
-        run_python(code, ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_DEVICE=str(device)).split() for _ in range(2)
-    )
-    assert (first, second) == ([second[0], str(device != "cpu")], [first[0], "False"])
+    settings = {"ARRAYX_CACHE_DIR": str(tmp_path), "ARRAYX_DEVICE": str(device), "ARRAYX_COMPILE": "always"}
+    first, second = (run_python(code, **settings).split() for _ in range(2))
+    assert (first, second) == ([second[0], "True"], [first[0], "False"])
 
 
 def test_a_stored_factorisation_runs_in_a_second_process(tmp_path):

@@ -98,9 +98,10 @@ with multiprocessing.get_context({method!r}).Pool(2) as pool:
     assert run_python(code).splitlines() == ["0.0", "[0.0, 0.5]"]
 
 
-def test_the_disk_cache_survives_damage_and_rivals(tmp_path):
+@pytest.mark.parametrize("name", ["cpu", "xla:cpu"])
+def test_the_disk_cache_survives_damage_and_rivals(tmp_path, name):
     def run():
-        return run_python(FUSED, ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_DEVICE="xla:cpu").split()
+        return run_python(FUSED, ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_DEVICE=name, ARRAYX_COMPILE="always").split()
 
     with ThreadPoolExecutor() as threads:
         assert {future.result()[0] for future in [threads.submit(run) for _ in range(3)]} == {"10000000000.0"}
@@ -191,7 +192,14 @@ def failure(code, path=None, **environment):
 
 @pytest.mark.parametrize(
     ("variable", "value"),
-    [("FUSE", "alwyas"), ("THREADS", "0"), ("DEVICE", "cdua"), ("TRANSFERS", "no"), ("CPU_DEVICES", "four")],
+    [
+        ("FUSE", "alwyas"),
+        ("COMPILE", "yes"),
+        ("THREADS", "0"),
+        ("DEVICE", "cdua"),
+        ("TRANSFERS", "no"),
+        ("CPU_DEVICES", "four"),
+    ],
 )
 def test_a_mistyped_setting_is_named(variable, value):
     error = failure("import arrayx as xp; xp.ones(1); xp.ones(1, device='xla:cpu')", **{f"ARRAYX_{variable}": value})

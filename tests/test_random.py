@@ -74,8 +74,9 @@ def _pi(seed, n):
 
 def test_monte_carlo_is_one_kernel_and_seeds_do_not_recompile(device):
     n = 1 << 18
-    int(_pi(0, n)[1])
-    with xp.counters() as counts:
+    with xp.config(compile="always"):
+        int(_pi(0, n)[1])
+    with xp.config(compile="always"), xp.counters() as counts:
         x, inside = _pi(2**63 + 1, n)
         assert abs(4 * int(inside) / n - np.pi) < 0.02
     assert counts.compiles == 0

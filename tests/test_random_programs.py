@@ -131,7 +131,8 @@ class Program(RuleBasedStateMachine):
     def configure(self, rng):
         self.settings_in_force.close()
         fuse = choose(rng, [None, None, "always", "never"])
-        self.settings_in_force.enter_context(xp.config(threads=choose(rng, [1, 2, 3, 7]), fuse=fuse))
+        threads, tier = choose(rng, [1, 2, 3, 7]), choose(rng, [None, None, None, "always"])
+        self.settings_in_force.enter_context(xp.config(threads=threads, fuse=fuse, compile=tier))
 
     @rule(rng=dice)
     def join(self, rng):

@@ -194,7 +194,8 @@ cdef class Region:
             dtype = DTYPES[self.key[at] >> 5 & 0xF]
             at += 1 + count + ndim
             if kind.tag == VIEW or kind.tag == WRITE:
-                args, param = args + ((self.key[0] & 0xFFFFFFF) - 1,) * (kind.tag == WRITE), as_tuple(layout.strides, ndim)
+                args += ((self.key[0] & 0xFFFFFFF) - 1,) * (kind.tag == WRITE)
+                param = as_tuple(layout.strides, ndim)
                 at += 0 if self.place.on_host else ndim
             steps.append(Step(kind.op, dtype, as_tuple(layout.shape, ndim), args, param))
         return tuple(steps), tuple(flags)

@@ -54,7 +54,7 @@ class Builder:
         return Value(f"<{', '.join([f'{element_type(dtype)} {number}'] * self.width)}>", dtype)
 
     def like(self, x: Value, number: float) -> Value:
-        return self.constant(np.asarray(number).astype(x.dtype)[()])
+        return self.constant(np.array([number]).astype(x.dtype)[0])
 
     def binary(self, instruction: str, x: Value, y: Value) -> Value:
         return Value(self.emit(f"{instruction} {self.typed(x)}, {y.name}"), x.dtype)

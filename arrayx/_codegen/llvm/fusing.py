@@ -14,7 +14,8 @@ from arrayx._runtime.host.interpreter import Program
 
 def _levels(listing: Listing, fused: set[int]) -> dict[int, int]:
     """Level n runs a kernel and then some routines. A routine runs as early as it can, and a fused op as late."""
-    body, levels = listing.body, {}
+    body = listing.body
+    levels: dict[int, int] = {}
     for k in listing.operations:
         levels[k] = max([levels[arg] + (arg not in fused) for arg in body[k].args if arg in levels], default=0)
     latest = dict.fromkeys(fused, max(levels.values()))

@@ -1,0 +1,208 @@
+"""The compiled tier on `cpu`. The interpreter is its oracle: no setting may change a bit."""
+
+import platform
+import random
+import re
+
+import numpy as np
+import pytest
+from llvmlite import binding
+
+import arrayx as xp
+from arrayx import extend
+from arrayx._codegen.llvm import expressions, fusing, kernels
+from arrayx._core import rules
+from arrayx._ir.ops import OPS
+from arrayx._runtime.host import jit
+from tests.helpers import DTYPES, assert_same, host, run_python
+
+X86 = "x86_64-unknown-linux-gnu"
+# For each, what its features are, and a register that only its vectors have.
+PROCESSORS = {
+    "sse2": (jit.Processor(X86, "x86-64", "+sse2"), "%xmm"),
+    "avx2": (jit.Processor(X86, "x86-64", "+sse4.1,+avx2"), "%ymm"),
+    "avx512": (jit.Processor(X86, "x86-64", "+sse4.1,+avx2,+avx512f,+avx512bw,+avx512dq,+avx512vl"), "%zmm"),
+    "aarch64": (jit.Processor("aarch64-unknown-linux-gnu", "generic", "+neon"), ".2d"),
+}
+FUSED_OPS = sorted({op for op, _ in expressions._EXPRESSIONS} & set(OPS) - {"complex"})
+
+
+@pytest.fixture(autouse=True)
+def on_cpu():
+    with xp.default_device("cpu"), xp.config(fuse="always"):
+        yield
+
+
+@pytest.fixture(params=["sse2", "avx2", "avx512"])
+def processor(request, monkeypatch):
+    """Generates for each kind of x86 processor whose code this machine can run."""
+    chosen = PROCESSORS[request.param][0]
+    if platform.machine() != "x86_64" or not set(chosen.features.split(",")) <= set(jit.host().features.split(",")):
+        pytest.skip(f"needs {request.param}")
+    monkeypatch.setattr(jit, "host", lambda: chosen)
+    extend.clear_caches()
+    yield
+    extend.clear_caches()
+
+
+@pytest.fixture
+def loaded(monkeypatch):
+    """The sources that were compiled, or found in the disk cache."""
+    sources, load = [], jit.load
+    monkeypatch.setattr(jit, "load", lambda source, names: sources.append(source) or load(source, names))
+    extend.clear_caches()
+    return sources
+
+
+def awkward(dtype, seed, length=75):
+    """Extremes first, then random bits. 75 elements leave a tail after vectors of any width."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind == "b":
+        return rng.random(length) < 0.5
+    if dtype.kind == "c":
+        return awkward(f"f{dtype.itemsize // 2}", seed, 2 * length).view(dtype)
+    if dtype.kind == "f":
+        info = np.finfo(dtype)
+        edges = [0.0, -0.0, 0.5, -1.5, 2.5, np.inf, -np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal]
+        values = (rng.standard_normal(length) * 10.0 ** rng.integers(-3, 10, length)).astype(dtype)
+    else:
+        info = np.iinfo(dtype)
+        edges = [0, 1, 3, info.bits - 1, info.bits, info.max, info.min, info.max - 1]
+        values = rng.integers(info.min, info.max, length, dtype=dtype, endpoint=True)
+    values[: 3 * len(edges)] = edges * 3
+    return rng.permutation(values)
+
+
+def assert_same_parts(x, expected):
+    got = host(x)
+    assert_same(got.real, expected.real)
+    assert_same(got.imag, expected.imag)
+
+
+def every_op(dtype):
+    x, y, mask = xp.asarray(awkward(dtype, 1)), xp.asarray(awkward(dtype, 2)), xp.asarray(awkward(bool, 3))
+    results = {f"cast to {other}": xp.astype(x, other) for other in DTYPES if dtype.kind != "c" or other.kind in "bc"}
+    for op in FUSED_OPS + ["complex"] * (dtype.kind == "f"):
+        count = getattr(OPS[op].typing, "nin", 1 if op in ("real", "imag", "logical_not") else 2)
+        try:
+            results[op] = rules.apply(op, *([mask, x, y] if op == "where" else [x, y][:count]))
+        except TypeError:  # the op does not take this dtype
+            continue
+    xp.block_until_ready(*results.values())
+    return results
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_op_gives_the_interpreters_bits(processor, dtype, loaded):
+    with xp.config(compile="never"):
+        expected = {op: host(x) for op, x in every_op(dtype).items()}
+    assert not loaded and len(expected) > 10
+    with xp.config(compile="always"):
+        for op, x in every_op(dtype).items():
+            assert_same_parts(x, expected[op])
+    assert loaded
+
+
+@pytest.mark.parametrize("name", PROCESSORS)
+def test_code_is_emitted_with_each_processors_vectors(name, monkeypatch):
+    target, register = PROCESSORS[name]
+    listings, compiled = [], fusing.compiled
+    monkeypatch.setattr(fusing, "compiled", lambda *args: listings.append(args) or compiled(*args))
+    extend.clear_caches()
+    with xp.config(compile="always"):
+        for dtype in (xp.float64, xp.int16, xp.complex64):
+            every_op(dtype)
+    sources = [kernels.source(fusing.Fusion(*args, target).kernels, target.vector_bytes) for args in listings]
+    assert all(jit.object_code(source, target).startswith(b"\x7fELF") for source in sources)
+    assembly = "".join(jit._machine(target).emit_assembly(binding.parse_assembly(source)) for source in sources)
+    assert register in assembly
+    # Nothing is contracted, and nothing needs a library that the kernel would have to be linked with.
+    assert not re.search(r"\n\t(v?fn?m(add|sub|la|ls)\w*|callq?|bl)\s", assembly)
+
+
+STEPS = [
+    lambda r, a, b: a + b,
+    lambda r, a, b: a * b - r.random(),
+    lambda r, a, b: a / (xp.abs(b) + 1),
+    lambda r, a, b: xp.where(a > b, a, b * 0.5),
+    lambda r, a, b: xp.sqrt(xp.abs(a)) ** r.choice([2, 3, 0.3]),
+    lambda r, a, b: r.choice([xp.sin, xp.cos, xp.tanh, xp.atan])(a),
+    lambda r, a, b: xp.exp(-a * a) + xp.log1p(b * b),
+    lambda r, a, b: xp.astype(a, r.choice([xp.float32, xp.float64])) - xp.floor(b),
+    lambda r, a, b: xp.real((a + 1j * b) * (b - 2j)),
+    lambda r, a, b: a - r.choice([xp.sum, xp.mean, xp.max])(b, axis=r.choice([None, 0, -1]), keepdims=True),
+    lambda r, a, b: a * b[..., :1] + b[:1],
+    lambda r, a, b: xp.flip(a, axis=r.choice([0, -1])) - b,
+]
+
+
+def random_program(seed, share):
+    """Formulas, reductions and writes on views. That share of the steps is computed at once."""
+    r, rng, cuts = random.Random(seed), np.random.default_rng(seed), random.Random(-seed)
+    shape = r.choice([(100_003,), (301, 257), (20_000, 3), (3, 20_000), (37, 41, 43), (9, 7)])
+    margins = [slice(1, -1)] * len(shape)
+    grid = xp.asarray(rng.standard_normal([n + 2 for n in shape]))
+    values = [
+        xp.asarray(rng.standard_normal(shape).astype(r.choice(["f4", "f8"]))),
+        xp.permute_dims(xp.asarray(rng.standard_normal(shape[::-1])), tuple(reversed(range(len(shape))))),
+        xp.asarray(rng.standard_normal((*shape[:-1], 2 * shape[-1])))[..., ::2],
+        grid[(*margins[1:], slice(2, None))],
+    ]
+    for _ in range(12):
+        value = r.choice(STEPS)(r, r.choice(values), r.choice(values))
+        if r.random() < 0.2:
+            grid[tuple(margins)] += value
+        values[r.randrange(3)] = value.block_until_ready() if cuts.random() < share else value
+    return [host(x) for x in (xp.sum(values[0] * values[1]), *values, grid)]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_bit_depends_on_the_tier_the_threads_or_the_cuts(seed):
+    with xp.config(compile="never", threads=1):
+        expected = random_program(seed, 0)
+    for tier, threads, share in [("always", 1, 0), ("always", 3, 0.3), ("never", 3, 0), ("never", 1, 1)]:
+        with xp.config(compile=tier, threads=threads, fuse="auto" if share else "always"):
+            for got, wanted in zip(random_program(seed, share), expected):
+                assert_same(got, wanted)
+
+
+LOOP = """
+import sys, arrayx as xp
+x = xp.linspace(0, 1, 50_000)
+with xp.counters() as counts:
+    for _ in range({}):
+        x[1:] = x[1:] * 0.5 + 0.25 - x[1:] * x[1:] * 0.125
+print(float(x[5]), counts.compiles, "llvmlite" in sys.modules, "jax" in sys.modules)
+"""
+
+
+def test_only_long_work_loads_the_compiler(tmp_path):
+    def run(steps):
+        return run_python(LOOP.format(steps), ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_COMPILE="auto").split()
+
+    short, long, again = run(100), run(3000), run(3000)
+    assert (short[1:], long[1:], again[1:]) == (["0", "False", "False"], ["1", "True", "False"], ["0", "True", "False"])
+    assert short[0] == long[0] == again[0]  # it has long reached its fixed point
+
+
+def test_kernels_serve_every_length_and_offset(loaded):
+    x = xp.asarray(np.arange(40_000.0).reshape(200, 200))
+    with xp.config(compile="always"):
+        for k in range(10, 190):
+            x[k + 1 :, k + 1 :] -= x[k + 1 :, k : k + 1] * x[k : k + 1, k + 1 :] * 1e-9
+        x.block_until_ready()
+    assert 1 <= len(loaded) <= 4
+
+
+def test_threads_and_kernels_survive_a_fork():
+    code = """
+import os, arrayx as xp
+def work():
+    return float(xp.sum(xp.sin(xp.linspace(0, 1, 1 << 21)) * 3 + 1))
+before = work()
+if (child := os.fork()) == 0:
+    same = work() == before
+    os._exit(0 if same and len(os.listdir("/proc/self/task")) >= 3 else 1)
+print(os.waitpid(child, 0)[1], work() == before)
+"""
+    assert run_python(code, ARRAYX_THREADS="3", ARRAYX_COMPILE="always").split() == ["0", "True"]

@@ -1,5 +1,7 @@
 """Eager, mutable Array API code at compiler speed, on CPU, GPU and sharded devices."""
 
+import typing as _typing
+from importlib import import_module as _import_module
 from math import e, inf, nan, pi
 
 from arrayx import (
@@ -19,6 +21,8 @@ from arrayx._core.engine import Array
 from arrayx._extras.inspection import block_until_ready, explain
 from arrayx._extras.windows import pad
 from arrayx._interop.importing import asarray, from_dlpack
+from arrayx._interop.numpy_names import gradient
+from arrayx._interop.numpy_names import missing as _missing
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import bool_ as bool
 from arrayx._ir.dtypes import (
@@ -173,17 +177,31 @@ __all__ = [
     "complex128", "complex64", "concat", "config", "conj", "copysign", "cos", "cosh", "count_nonzero", "counters",
     "cumulative_prod", "cumulative_sum", "default_device", "diff", "divide", "e", "einsum", "empty", "empty_like",
     "equal", "exp", "expand_dims", "explain", "expm1", "extend", "eye", "fft", "finfo", "flip", "float32", "float64",
-    "floor", "floor_divide", "from_dlpack", "full", "full_like", "greater", "greater_equal", "hypot", "iinfo", "imag",
-    "inf", "int16", "int32", "int64", "int8", "isdtype", "isfinite", "isin", "isinf", "isnan", "less", "less_equal",
-    "lib", "linalg", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "matmul", "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum",
-    "moveaxis", "multiply", "nan", "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like",
-    "pad", "permute_dims", "pi", "positive", "pow", "prod", "random", "real", "reciprocal", "remainder", "repeat",
-    "reshape", "result_type", "roll", "round", "searchsorted", "sharding", "sign", "signbit", "sin", "sinh", "sort",
-    "special", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "take", "take_along_axis", "tan", "tanh",
-    "tensordot", "tile", "tril", "triu", "trunc", "uint16", "uint32", "uint64", "uint8", "unique_all", "unique_counts",
-    "unique_inverse", "unique_values", "unstack", "var", "vecdot", "where", "xla", "zeros", "zeros_like",
+    "floor", "floor_divide", "from_dlpack", "full", "full_like", "gradient", "greater", "greater_equal", "hypot",
+    "iinfo", "imag", "inf", "int16", "int32", "int64", "int8", "isdtype", "isfinite", "isin", "isinf", "isnan", "less",
+    "less_equal", "lib", "linalg", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "matmul", "matrix_transpose", "max", "maximum", "mean", "meshgrid",
+    "min", "minimum", "moveaxis", "multiply", "nan", "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones",
+    "ones_like", "pad", "permute_dims", "pi", "positive", "pow", "prod", "random", "real", "reciprocal", "remainder",
+    "repeat", "reshape", "result_type", "roll", "round", "searchsorted", "sharding", "sign", "signbit", "sin", "sinh",
+    "sort", "special", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "take", "take_along_axis", "tan",
+    "tanh", "tensordot", "tile", "tril", "triu", "trunc", "uint16", "uint32", "uint64", "uint8", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unstack", "var", "vecdot", "where", "xla", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 _publish(*(module.__name__ for module in (extend, fft, lib.stride_tricks, linalg, random, sharding, special, xla)))
 _publish(__name__)
+
+
+def __reduce_ex__(protocol: int) -> object:
+    """Estimators keep the namespace of the arrays that they were fitted to, and are pickled with it."""
+    return _import_module, (__name__,)
+
+
+if not _typing.TYPE_CHECKING:  # which would take any name for one of ours
+
+    def __getattr__(name: str) -> object:
+        if name == "load_ipython_extension":  # for `%load_ext arrayx`
+            return _import_module("arrayx.numpy._redirect").load_ipython_extension
+        raise _missing(name)

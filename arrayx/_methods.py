@@ -10,7 +10,7 @@ import copyreg
 import inspect
 import sys
 from types import FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -112,7 +112,7 @@ class Methods:
         return exporting.as_numpy(self, dtype, copy)
 
     def __array_function__(self: Array, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return numpy_functions.dispatch(function, types, args, kwargs)
+        return numpy_functions.dispatch(self, function, types, args, kwargs)
 
     def __dlpack__(
         self: Array,
@@ -215,6 +215,83 @@ class Methods:
     def nonzero(self: Array) -> tuple[Array, ...]:
         """See `arrayx.nonzero`."""
         return searching.nonzero(self)
+
+    def clip(self: Array, min: Any = None, max: Any = None) -> Array:
+        """See `arrayx.clip`."""
+        return elementwise.clip(self, min, max)
+
+    def conj(self: Array) -> Array:
+        """See `arrayx.conj`."""
+        return elementwise.conj(self)
+
+    def conjugate(self: Array) -> Array:
+        """See `arrayx.conj`."""
+        return elementwise.conj(self)
+
+    def cumprod(self: Array, axis: int | None = None, dtype: Any = None) -> Array:
+        """See `arrayx.cumulative_prod`. `axis=None` flattens first."""
+        return _as_numpy_does(np.cumprod, self, axis, dtype)
+
+    def cumsum(self: Array, axis: int | None = None, dtype: Any = None) -> Array:
+        """See `arrayx.cumulative_sum`. `axis=None` flattens first."""
+        return _as_numpy_does(np.cumsum, self, axis, dtype)
+
+    def diagonal(self: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+        """A view of the diagonal of two axes."""
+        return _as_numpy_does(np.diagonal, self, offset, axis1, axis2)
+
+    def dot(self: Array, other: Any, /) -> Array:
+        """The product that `numpy.dot` gives."""
+        return _as_numpy_does(np.dot, self, other)
+
+    def fill(self: Array, value: Any, /) -> None:
+        """Set every element to one value."""
+        if np.ndim(value):
+            raise ValueError(f"fill: expected a scalar, got shape {np.shape(value)}")
+        self[...] = value
+
+    def flatten(self: Array) -> Array:
+        """A copy with one axis."""
+        return self.copy().ravel()
+
+    @native(engine.Reduction, "prod", positional=True)
+    def prod(self: Array, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+        """See `arrayx.prod`."""
+        return statistical.prod(self, axis=axis, dtype=dtype, keepdims=keepdims)
+
+    def repeat(self: Array, repeats: int | Array, axis: int | None = None) -> Array:
+        """See `arrayx.repeat`."""
+        return manipulation.repeat(self, repeats, axis=axis)
+
+    def round(self: Array, decimals: int = 0) -> Array:
+        """Round to a number of decimal places, and halves to even."""
+        return _as_numpy_does(np.round, self, decimals)
+
+    def searchsorted(self: Array, values: Any, side: Literal["left", "right"] = "left") -> Array:
+        """See `arrayx.searchsorted`."""
+        return searching.searchsorted(self, values, side=side)
+
+    def squeeze(self: Array, axis: Axes = None) -> Array:
+        """See `arrayx.squeeze`."""
+        return manipulation.squeeze(self, axis)
+
+    def swapaxes(self: Array, axis1: int, axis2: int, /) -> Array:
+        """A view with two axes swapped."""
+        return _as_numpy_does(np.swapaxes, self, axis1, axis2)
+
+    def take(self: Array, indices: Any, axis: int | None = None) -> Array:
+        """See `arrayx.take`."""
+        return _as_numpy_does(np.take, self, indices, axis)
+
+    def trace(self: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+        """The sum of the diagonal of two axes."""
+        return _as_numpy_does(np.trace, self, offset, axis1, axis2)
+
+
+def _as_numpy_does(function: Any, x: Array, *args: Any) -> Array:
+    """NumPy hands the call to `numpy_functions`, which knows its rules. A fallback may give a scalar."""
+    result = function(x, *args)
+    return result if isinstance(result, Array) else placement.upload(np.asarray(result), x.device, x.committed)
 
 
 def _operate(op: str, *operands: Any) -> Any:

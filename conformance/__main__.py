@@ -21,6 +21,12 @@ SCIPY_PACKAGES = [
     "optimize",
     "spatial.transform",
 ]
+NUMPY_FILES = {
+    "_core": ["einsum", "function_base", "indexing", "numeric", "shape_base", "umath"],
+    "lib": ["arraypad", "arraysetops", "function_base", "index_tricks", "nanfunctions", "shape_base", "twodim_base"],
+    "linalg": ["linalg"],
+    "fft": ["pocketfft"],
+}
 PACKAGES = {"sklearn": "sklearn", "scipy": "scipy", "array-api-extra": "array_api_extra"}
 OUTCOMES = ("passed", "failed", "skipped")
 
@@ -29,12 +35,12 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
         prog="python -m conformance", description=__doc__, epilog="Other options go to pytest.", allow_abbrev=False
     )
-    parser.add_argument("suite", choices=["array-api", *PACKAGES])
+    parser.add_argument("suite", choices=["array-api", "numpy", *PACKAGES])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--fuse", choices=["auto", "always", "never"], default="auto")
     parser.add_argument("--module", default="arrayx", help="array-api: a peer, such as array_api_compat.numpy")
     parser.add_argument("--examples", type=int, default=100, help="array-api: Hypothesis examples for each test")
-    parser.add_argument("--only", nargs="+", help="test files of array-api, or subpackages of a consumer")
+    parser.add_argument("--only", nargs="+", help="test files of array-api or numpy, or subpackages of a consumer")
     parser.add_argument("--workers", default="auto", help="processes")
     return parser.parse_known_args()
 
@@ -49,6 +55,13 @@ def official_suite(args: argparse.Namespace) -> list[str]:
     targets = [str(checkout / "array_api_tests" / name) for name in args.only or [""]]
     # A first call may compile, which a deadline for each example would count as a failure.
     return [*targets, f"--rootdir={checkout}", f"--max-examples={args.examples}", "--disable-deadline"]
+
+
+def numpy_suite(args: argparse.Namespace) -> list[str]:
+    folder = Path(find_spec("numpy").origin).parent
+    files = args.only or [f"{part}/tests/test_{name}.py" for part, names in NUMPY_FILES.items() for name in names]
+    options = [f"--rootdir={folder}", "--import-mode=importlib", "-p", "conformance.numpy_plugin", "-m", "not slow"]
+    return [*[str(folder / file) for file in files], *options]
 
 
 def consumer_suite(args: argparse.Namespace) -> list[str]:
@@ -86,6 +99,8 @@ def main() -> int:
         env.setdefault("ARRAYX_CPU_DEVICES", args.device.removeprefix("mesh:"))
     if args.suite == "array-api":
         options, depth = official_suite(args), 1
+    elif args.suite == "numpy":
+        options, depth = numpy_suite(args), 2
     else:
         options, depth = consumer_suite(args), 3 if args.suite == "array-api-extra" else 1
         options.append(f"--rootdir={Path(find_spec(PACKAGES[args.suite]).origin).parent.parent}")

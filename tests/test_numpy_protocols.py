@@ -130,15 +130,11 @@ def test_a_fallback_is_counted_and_loses_no_write(device, write, size):
     assert_same(x, a)
 
 
-def test_a_view_from_a_fallback_aliases_or_refuses_writes(device):
-    x = xp.zeros(4)
-    first, _ = np.split(x, 2)
-    if device == "cpu":
-        first += 1
-        assert x.tolist() == [1, 1, 0, 0]
-    else:
-        with pytest.raises(ValueError, match="read-only"):
-            first += 1
+def test_a_view_from_a_fallback_aliases(device):
+    x = xp.zeros(6, dtype=xp.complex128)
+    np.split(x[::-1], 2)[0][0] = 1
+    np.split(x.imag, 3)[1][...] = 2
+    assert x.tolist() == [0, 0, 2j, 2j, 0, 1]
 
 
 def test_python_habits(device):

@@ -35,6 +35,7 @@ cdef Op op_named(str name):
 
 cdef Op POW = op_named("pow"), WHERE = op_named("where"), DIVIDE = op_named("divide")
 cdef dict FIXED_POWERS = {exponent: Op("pow", exponent) for exponent in signatures.EXPONENTS}
+cdef dict NUMPY_POWERS = FIXED_POWERS | {0.5: Op("pow", signatures.ROOT)}
 
 
 cdef Rule learn_rule(Op op, int key, int count):
@@ -86,13 +87,13 @@ cdef Rule rule_for(Op op, Call* call):
         call.place = <PyObject*>HOST  # scalars alone give NumPy's scalar, whatever the default device
     if op is POW:
         if call.types[1] == WEAK_INT or call.types[1] == WEAK_FLOAT:
-            op = FIXED_POWERS.get(<object>call.operands[1], op)
+            op = (NUMPY_POWERS if call.as_numpy else FIXED_POWERS).get(<object>call.operands[1], op)
         elif not call.is_array[1] or (<Array>call.operands[1]).layout.ndim == 0:
             return None
     rule = <Rule>op.rules[key]
     if rule is None:
         rule = learn_rule(op, key, call.count)
-    if rule.kind is None or (call.as_numpy and not rule.suits_numpy):
+    if rule.kind is None or (call.as_numpy and (not rule.suits_numpy or traps_errors())):
         return None
     while again:
         again, call.ndim = False, 0

@@ -52,7 +52,7 @@ import numpy as np
 
 from arrayx._config.settings import variable as settings_variable
 from arrayx._core import faults, signatures
-from arrayx._ir.device import CPU
+from arrayx._ir.device import CPU, Device
 from arrayx._ir.dtypes import ALL, QUIET
 from arrayx._ir.program import Step
 from arrayx._ir.view import View
@@ -66,6 +66,7 @@ from arrayx._schedule import plans as planner
 
 cdef extern from "python_api.h":
     Py_ssize_t references "Py_REFCNT"(PyObject* value)
+    PyObject* exporter_of "PyMemoryView_GET_BASE"(PyObject* memory)
     bint product_overflows "__builtin_mul_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
     bint sum_overflows "__builtin_add_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
     void* this_thread "(void*)PyThread_get_thread_ident"()
@@ -77,6 +78,7 @@ cdef extern from "python_api.h":
     object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
                        object base)
     char* scalar_value(object scalar)
+    int export_buffer(object exporter, Py_buffer* view, int flags) except -1
     object new_scalar(char* data, object dtype)
     ctypedef struct Recycler:
         void* type
@@ -108,3 +110,4 @@ include "indexing.pxi"
 include "library.pxi"
 include "functions.pxi"
 include "array.pxi"
+include "manners.pxi"

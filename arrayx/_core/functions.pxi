@@ -170,6 +170,8 @@ cdef class Cast(Function):
         cdef int code = code_of(args[1]) if self.arity == 2 else x.code
         if code == NO_TYPE or (is_complex(x.code) and not is_complex(code)):
             return None
+        if self.as_numpy and code != x.code and traps_errors():
+            return None
         return copy_of(x, code, self.as_numpy)
 
 

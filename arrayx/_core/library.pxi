@@ -21,6 +21,8 @@ cdef object multiply_matrices(first, second, bint as_numpy):
     a, b = <Array>first, <Array>second
     if not a.place.on_host or not b.place.on_host or a.code != b.code or a.part or b.part:
         return None
+    if as_numpy and traps_errors():
+        return None
     compute_both(a, b)
     if not (1 <= a.layout.ndim <= 2 and 1 <= b.layout.ndim <= 2):
         return None

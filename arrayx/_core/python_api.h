@@ -40,6 +40,12 @@ static inline PyObject *new_ndarray(PyObject *dtype, int ndim, Py_ssize_t *shape
     return array;
 }
 
+/* The view names `exporter`, in place of the None that Cython has put there. */
+static inline int export_buffer(PyObject *exporter, Py_buffer *view, int flags) {
+    Py_CLEAR(view->obj);
+    return PyObject_GetBuffer(exporter, view, flags);
+}
+
 /* Every numeric scalar but a bool has its value where a float64 has. `PyArray_Scalar` takes three times as long. */
 static inline char *scalar_value(PyObject *scalar) { return (char *)&PyArrayScalar_VAL(scalar, Double); }
 

@@ -51,7 +51,7 @@ cdef object reduce_array(Reducer reducer, Array x, axis, bint keepdims, bint as_
     cdef Py_ssize_t length = 1
     cdef Node node, total, divisor
     cdef Kind kind = reducer.kinds.get(axes)
-    if code == NO_TYPE or axes == 0 or x.layout.size == 0:
+    if code == NO_TYPE or axes == 0 or x.layout.size == 0 or (as_numpy and traps_errors()):
         return None
     if kind is None:
         kind = reducer.kinds[axes] = kind_of(reducer.op, tuple([k for k in range(ndim) if axes >> k & 1]), REDUCTION)

@@ -62,8 +62,8 @@ cdef Array on_own_storage(cnp.ndarray values, Array x):
     cdef PyObject* base = cnp.PyArray_BASE(values)
     cdef Array lender
     cdef Node node
-    while base != NULL and cnp.PyArray_Check(<object>base):
-        base = cnp.PyArray_BASE(<cnp.ndarray>base)
+    while base != NULL and (cnp.PyArray_Check(<object>base) or type(<object>base) is memoryview):
+        base = cnp.PyArray_BASE(<cnp.ndarray>base) if cnp.PyArray_Check(<object>base) else exporter_of(base)
     if base == NULL or type(<object>base) is not Loan:
         return None
     lender, node = (<Loan>base).array, (<Loan>base).storage.node
@@ -133,6 +133,19 @@ cdef object ERROR_STATE, NO_WARNINGS  # NumPy's context variable, and its value 
 cdef object ELSEWHERE = object()
 
 
+cdef object latest_error_state = None
+cdef bint latest_traps = False
+
+
+cpdef bint traps_errors() except -1:
+    """Whether `errstate` asks for more than warnings, which only NumPy itself can give."""
+    global latest_error_state, latest_traps
+    state = get_value(ERROR_STATE, None)
+    if state is not latest_error_state:
+        latest_traps, latest_error_state = not {"ignore", "warn"}.issuperset(np.geterr().values()), state
+    return latest_traps
+
+
 cdef object call_quietly(function, tuple args, dict kwargs):
     """Call into NumPy with floating-point warnings off, unless the user has chosen otherwise."""
     if get_value(ERROR_STATE, ELSEWHERE) is not ELSEWHERE:
@@ -151,6 +164,10 @@ cdef object lent_within(value, int depth):
     if isinstance(value, Array):
         return lend(<Array>value) if (<Array>value).place.on_host else ELSEWHERE
     if (type(value) is not tuple and type(value) is not list) or depth > MOST_AXES:
+        if value is numpy_array_type:
+            return np.ndarray
+        if depth == 1 and type(value) is not int and type(value) is not float and isinstance(value, Device):
+            return "cpu" if value is CPU else ELSEWHERE
         return value
     for item in value:
         lent = lent_within(item, depth + 1)

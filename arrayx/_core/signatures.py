@@ -12,6 +12,7 @@ from arrayx._ir.ops import OPS, OperandType
 from arrayx._runtime.host.interpreter import Routine
 
 EXPONENTS = (1, 2, *FIXED_EXPONENTS)  # Python numbers for which `pow` is said in simpler ops
+ROOT = "root"  # NumPy's exponent 0.5, which unlike the standard's is `sqrt` at -0 and -inf too
 ROUNDINGS = ("round", "ceil", "floor", "trunc")
 
 UFUNCS = {ufunc: name for name, ufunc in lowering.UFUNCS.items() if name in OPS}
@@ -29,7 +30,7 @@ class Rule(NamedTuple):
     suits_numpy: bool  # whether it gives NumPy's answer too
 
 
-def rule(op: str, types: tuple[OperandType, ...], exponent: float | None) -> Rule | None:
+def rule(op: str, types: tuple[OperandType, ...], exponent: float | str | None) -> Rule | None:
     """None where the operands' values matter, or an error is due, which is for `rules.py` to settle."""
     try:
         inputs, output = OPS[op].signature(types)
@@ -37,11 +38,12 @@ def rule(op: str, types: tuple[OperandType, ...], exponent: float | None) -> Rul
         return None
     param, kinds = None, {dtype.kind for dtype in inputs}
     # NumPy computes small integers in float16, and `rint` of any in floats.
-    suits_numpy = not (output == dtypes.float32 and isinstance(types[0], np.dtype) and types[0].itemsize == 1)
+    suits_numpy = output != dtypes.float32 or any(isinstance(kind, np.dtype) and kind.itemsize > 1 for kind in types)
+    suits_numpy &= op != "pow" or types[0] != dtypes.bool_  # its `**` and its `power` disagree on the dtype
     if op in ROUNDINGS and np.dtype(types[0]).kind in "biu":
         op, inputs, output, suits_numpy = "cast", (np.dtype(types[0]),), np.dtype(types[0]), op != "round"
-    elif exponent in (1, 2):
-        op, inputs = "cast" if exponent == 1 else "square", (output,)
+    elif exponent in (1, 2, ROOT):
+        op, inputs = {1: "cast", 2: "square", ROOT: "sqrt"}[exponent], (output,)
     elif exponent is not None:
         param = float(exponent)
     elif kinds == {"i", "u"} or (op == "pow" and output.kind == "i"):

@@ -5,9 +5,9 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from arrayx._core.native import native as in_core
 from arrayx._core import conversion, engine, layouts, placement
 from arrayx._core.engine import Array
+from arrayx._core.native import native as in_core
 from arrayx._ir.device import CPU, Device, is_gpu
 from arrayx._ir.dtypes import DType, as_dtype
 from arrayx._ir.sharding import DeviceLike, NamedSharding

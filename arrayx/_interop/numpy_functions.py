@@ -17,7 +17,7 @@ from arrayx._extras import windows
 from arrayx._interop import nan_statistics, numpy_fallback, numpy_ufuncs
 from arrayx._interop.nan_statistics import replaced
 from arrayx._ir.dtypes import UnsupportedTypeError
-from arrayx._standard import data_types
+from arrayx._standard import data_types, statistical
 
 _NOT_GIVEN = np._NoValue
 
@@ -71,6 +71,14 @@ def _dot(xp: Any, a: Any, b: Any) -> Any:
     return xp.tensordot(a, b, axes=(-1, -min(b.ndim, 2))) if a.ndim and b.ndim else a * b
 
 
+def _einsum(xp: Any, subscripts: Any, *operands: Any, optimize: Any = False) -> Any:
+    if not isinstance(subscripts, str):
+        return NotImplemented
+    given, arrow, kept = subscripts.replace(".", "").replace(" ", "").partition("->")
+    sums = set(given) != set(kept) if arrow else len(set(given)) < len(given)
+    return xp.einsum(subscripts, *operands) if sums or len(operands) != 1 else NotImplemented  # NumPy gives a view
+
+
 def _pinv(xp: Any, a: Any, rcond: Any = None, *, rtol: Any = 1e-15) -> Any:
     return xp.linalg.pinv(a, rtol=rtol if rcond is None else rcond)
 
@@ -94,6 +102,29 @@ def _unique(
     return tuple(part for part, w in zip(xp.unique_all(ar), wanted) if w) if any(wanted[1:]) else xp.unique_values(ar)
 
 
+def _spread(
+    function: Any,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = None,
+    keepdims: bool = False,
+    correction: Any = 0,
+) -> Any:
+    a, axes = statistical.with_axes(function.__name__, a, axis)
+    if (ddof or correction) >= math.prod([a.shape[k] for k in axes]):  # NumPy divides by zero; the standard says NaN
+        return NotImplemented
+    return function(
+        a if dtype is None else a.astype(dtype), axis=axis, ddof=ddof, keepdims=keepdims, correction=correction
+    )
+
+
+def _take(xp: Any, a: Any, indices: Any, axis: int | None = None) -> Any:
+    a, indices = placement.together("take", a, indices)
+    return xp.take(a, indices.astype(xp.int64) if indices.dtype.kind == "b" else indices, axis=axis)
+
+
 def _reductions(xp: Any) -> dict[Any, Callable[..., Any]]:
     def plain(function: Any) -> Any:
         return lambda a, axis=None, *, keepdims=False: function(a, axis=axis, keepdims=keepdims)
@@ -101,11 +132,6 @@ def _reductions(xp: Any) -> dict[Any, Callable[..., Any]]:
     def typed(function: Any, nan: float | None = None) -> Any:
         return lambda a, axis=None, dtype=None, *, keepdims=False: function(
             a if nan is None else replaced(a, nan), axis=axis, dtype=dtype, keepdims=keepdims
-        )
-
-    def spread(function: Any) -> Any:
-        return lambda a, axis=None, dtype=None, *, ddof=None, keepdims=False, correction=0: function(
-            a if dtype is None else a.astype(dtype), axis=axis, ddof=ddof, keepdims=keepdims, correction=correction
         )
 
     def running(function: Any, nan: float | None = None) -> Any:
@@ -130,8 +156,8 @@ def _reductions(xp: Any) -> dict[Any, Callable[..., Any]]:
         np.nancumsum: running(xp.cumulative_sum, 0),
         np.nanprod: typed(xp.prod, 1),
         np.nansum: typed(xp.sum, 0),
-        np.std: spread(xp.std),
-        np.var: spread(xp.var),
+        np.std: partial(_spread, xp.std),
+        np.var: partial(_spread, xp.var),
     }
 
 
@@ -178,11 +204,11 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
         np.copy: lambda a: a.copy(),
         np.copyto: _copyto,
         np.diagonal: diagonal,
-        np.diff: lambda a, n=1, axis=-1, prepend=None, append=None: xp.diff(
-            a, n=n, axis=axis, prepend=prepend, append=append
+        np.diff: lambda a, n=1, axis=-1, prepend=None, append=None: (
+            xp.diff(a, n=n, axis=axis, prepend=prepend, append=append) if n else a
         ),
         np.dot: partial(_dot, xp),
-        np.einsum: lambda *args, optimize=False: xp.einsum(*args) if isinstance(args[0], str) else NotImplemented,
+        np.einsum: partial(_einsum, xp),
         np.flatnonzero: lambda a: xp.nonzero(a.ravel())[0],
         np.flip: lambda m, axis=None: xp.flip(m, axis=axis),
         np.full_like: lambda a, fill_value, dtype=None, *, device=None: xp.full_like(
@@ -224,7 +250,7 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
         np.sort: ordered(xp.sort),
         np.stack: lambda arrays, axis=0: xp.stack(arrays, axis=axis),
         np.swapaxes: _swapaxes,
-        np.take: lambda a, indices, axis=None: xp.take(a, indices, axis=axis),
+        np.take: partial(_take, xp),
         np.take_along_axis: lambda arr, indices, axis=-1: xp.take_along_axis(
             _flat_unless(axis, arr), indices, axis=axis or 0
         ),
@@ -270,11 +296,24 @@ def _on_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return numpy_ufuncs.deliver(function.__name__, result, out)
 
 
-def dispatch(function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def attempt(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """The result, or NotImplemented if it cannot be had on the device."""
+    if function in _table():
+        with suppress(UnsupportedTypeError):
+            return _on_device(function, args, kwargs)
+    return NotImplemented
+
+
+def is_creation(function: Any) -> bool:
+    """Whether NumPy has passed on a call because of its `like=`. Other calls come with a function that dispatches."""
+    return not hasattr(function, "_implementation")
+
+
+def dispatch(x: Array, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if not all(kind is Array or issubclass(kind, np.ndarray) for kind in types):
         return NotImplemented
-    if function in _table() and all(kind in (Array, np.ndarray) for kind in types):
-        with suppress(UnsupportedTypeError):
-            if (result := _on_device(function, args, kwargs)) is not NotImplemented:
-                return result
-    return numpy_fallback.run(function, args, kwargs)
+    if is_creation(function):
+        made = placement.host_values(function(*args, **kwargs), function.__name__)
+        return placement.upload(made, x.device, x.committed)
+    result = attempt(function, args, kwargs) if all(kind in (Array, np.ndarray) for kind in types) else NotImplemented
+    return numpy_fallback.run(function, args, kwargs) if result is NotImplemented else result

@@ -200,15 +200,24 @@ def _overrides(value: Any) -> bool:
     return not isinstance(value, np.ndarray) and getattr(value, "__array_ufunc__", None) is not None
 
 
-def dispatch(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
+def attempt(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
+    """The result, or NotImplemented if it cannot be had on the device."""
     outs = kwargs.get("out") or (None,) * ufunc.nout
-    others = [x for x in (*inputs, *outs) if x is not None and not placement.is_operand(x)]
-    if any(map(_overrides, others)):
-        return NotImplemented
     known = method in _KEYWORDS and ufunc in (_UFUNCS if method == "__call__" else _REDUCE)
-    if known and not others and kwargs.keys() <= _KEYWORDS[method]:
-        options = {key: value for key, value in kwargs.items() if key != "out"}
+    if known and kwargs.keys() <= _KEYWORDS[method] and not _strangers(inputs, kwargs):
         with suppress(UnsupportedTypeError):
-            if (result := _on_device(ufunc, method, inputs, outs, options)) is not NotImplemented:
-                return result
+            return _on_device(ufunc, method, inputs, outs, {key: kwargs[key] for key in kwargs if key != "out"})
+    return NotImplemented
+
+
+def _strangers(inputs: Any, kwargs: dict[str, Any]) -> list[Any]:
+    outs = [out for out in kwargs.get("out") or () if out is not None]
+    return [x for x in (*inputs, *outs) if not placement.is_operand(x)]
+
+
+def dispatch(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
+    if any(map(_overrides, _strangers(inputs, kwargs))):
+        return NotImplemented
+    if (result := attempt(ufunc, method, inputs, kwargs)) is not NotImplemented:
+        return result
     return numpy_fallback.run(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)

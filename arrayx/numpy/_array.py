@@ -1,67 +1,79 @@
 """The array type with NumPy's manners, and its scalars."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from arrayx._core import access, engine, placement
-from arrayx._core.engine import Array
-from arrayx._interop import numpy_ufuncs
+from arrayx._core.engine import Array, forward
+from arrayx._interop import numpy_functions
+from arrayx._interop.numpy_fallback import leaves, mapped
 from arrayx._ir.device import CPU
 from arrayx._methods import GENERAL_PATHS
-from arrayx._standard import elementwise, indexing, manipulation, products
-from arrayx.numpy import _functions
-from arrayx.numpy._forwarding import forward_elsewhere, is_on_host, python_operator, through_engine
+from arrayx._standard import elementwise, manipulation, products
+from arrayx.numpy import _attributes, _functions
+from arrayx.numpy._forwarding import OPERATORS, UPDATES, forward_elsewhere
+from arrayx.numpy._members import replace
+
+
+class _Subclass(np.ndarray):
+    """The base of a class that a user derives from `ndarray`."""
+
+    def view(self, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = mapped(lambda x: np.ndarray if x is ndarray else x, (args, kwargs))
+        return super().view(*args, **kwargs)
 
 
 class _ArrayType(type):
+    def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any], **options: Any) -> Any:
+        if members.get("__module__") == "arrayx.numpy":
+            return super().__new__(cls, name, bases, members)
+        # Only NumPy's own subclasses keep their type, and have their hooks called, through all of its functions.
+        return type(name, tuple([_Subclass if base is ndarray else base for base in bases]), members, **options)
+
+    def __subclasscheck__(cls, kind: type) -> bool:
+        if cls is ndarray and kind is not scalar:
+            return kind is ndarray or issubclass(kind, np.ndarray)
+        return kind is cls is scalar
+
     def __instancecheck__(cls, instance: Any) -> bool:
-        if cls is not ndarray:
-            return super().__instancecheck__(instance)
-        return isinstance(instance, np.ndarray) or (super().__instancecheck__(instance) and type(instance) is not scalar)
+        return cls.__subclasscheck__(type(instance))
+
+    def __getattr__(cls, name: str) -> Any:
+        if name in ("__array_finalize__", "__array_wrap__", "__array_priority__"):  # for subclasses to call
+            return getattr(np.ndarray, name)
+        raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
 
 
-def _method(name: str) -> Any:
-    """A method that NumPy has as a function too runs as that, which may keep it on a GPU."""
-    method, function = getattr(np.ndarray, name), _functions.find(name)
-
-    def run(self: Array, *args: Any, **kwargs: Any) -> Any:
-        if function is not None and name in _SAME_ARGUMENTS:
-            return function(self, *args, **kwargs)
-        return engine.forward(method, (self, *args), kwargs)
-
-    run.__name__, run.__qualname__, run.__doc__ = name, f"ndarray.{name}", method.__doc__
-    return run
+def _on_host(x: Any, name: str) -> Any:
+    if x.device is not CPU:
+        raise AttributeError(f"{name}: expected an array on cpu, got one on {x.device}; move it with to_device")
+    return x
 
 
-_REDUCTIONS = ("all", "any", "argmax", "argmin", "max", "mean", "min", "prod", "sum")
-_SAME_ARGUMENTS = {
-    *_REDUCTIONS, "argsort", "clip", "conj", "conjugate", "copy", "cumprod", "cumsum", "diagonal", "dot", "nonzero",
-    "ravel", "repeat", "round", "searchsorted", "squeeze", "std", "swapaxes", "take", "trace", "var",
-}  # fmt: skip
-
-
-class ndarray(Array, metaclass=_ArrayType):
+class ndarray(engine.Exporter, metaclass=_ArrayType):
     """An arrayx array with NumPy's manners. `isinstance` also takes NumPy's own arrays for one."""
 
     __slots__ = ()
     __module__ = "arrayx.numpy"
 
-    def __new__(cls, shape: Any = None, dtype: Any = float, *more: Any, **options: Any) -> Any:
-        self = super().__new__(cls)
-        if shape is not None:  # unpickling passes none
-            plain = not more and not options
-            made = _functions.empty(shape, dtype) if plain else engine.forward(np.ndarray, (shape, dtype, *more), options)
-            if not isinstance(made, Array):
-                return made
-            engine.become(self, made, True)
-        return self
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(cls, _ArrayType):
+            return np.ndarray.__new__(cls, *args, **kwargs)
+        if not args and not kwargs:  # as in unpickling
+            return super().__new__(cls)
+        return forward(np.ndarray, args, kwargs)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         pass
+
+    def __class_getitem__(cls, parameters: Any) -> Any:
+        return np.ndarray[parameters]
 
     def __repr__(self) -> str:
         return repr(access.to_numpy(self))
@@ -75,21 +87,73 @@ class ndarray(Array, metaclass=_ArrayType):
     def __deepcopy__(self, memo: Any) -> Any:
         return self.copy()
 
+    def __array_namespace__(self, /, **version: Any) -> Any:
+        """`arrayx.numpy`, or `arrayx` for a caller that passes `api_version`, as code for the standard does."""
+        return Array.__array_namespace__(self, **version) if version else import_module("arrayx.numpy")
+
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if not all(issubclass(kind, Array | np.ndarray) for kind in types):
-            return NotImplemented
-        ours = _functions.find(function.__name__) if function.__module__ == "numpy" else None
-        if ours is not None and not isinstance(ours, engine.Forwarded):
-            return ours(*args, **kwargs)
-        # NumPy's implementation, so that an array in a container which the rule does not open cannot lead back here.
-        target = getattr(function, "_implementation", function) if self.device is CPU else function
-        return engine.forward(target, args, kwargs)
+        """NumPy's own functions give its own arrays, since the library that calls one will pass the result to C."""
+        if numpy_functions.is_creation(function):
+            return forward(function, args, kwargs | {"device": self.device} if self.device is not CPU else kwargs)
+        arrays = [x for x in leaves((args, kwargs)) if isinstance(x, Array)]
+        if not arrays:  # they hide in some container of another type, and NumPy would only call us again
+            return function._implementation(*args, **kwargs)
+        if all(x.device is CPU for x in arrays):
+            args, kwargs = mapped(lambda x: engine.lend(x) if isinstance(x, Array) else x, (args, kwargs))
+            return function(*args, **kwargs)
+        return mapped(partial(_fetched, arrays), forward(function, args, kwargs))
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return _attributes.interface_of(_on_host(self, "__array_interface__"))
+
+    @property
+    def _typ(self) -> str | None:
+        """pandas takes a mask only from its own types and NumPy's. It knows its wrapper of NumPy's by this mark."""
+        return "npy_extension" if self.ndim == 1 else None
+
+    def to_numpy(self) -> np.ndarray:
+        """A copy as NumPy's own array, on the host."""
+        return np.array(self)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return import_module("arrayx.numpy._numba").type_of_array(self)
+
+    @property
+    def base(self) -> Any:
+        """An array of all the memory that this one looks into, or None if it sees all of that as it lies."""
+        return engine.as_numpy(engine.whole(self)) if engine.is_view(self) else None
+
+    @property
+    def ctypes(self) -> Any:
+        """The memory, for `ctypes`. It stays in place for as long as the array lives."""
+        _attributes.interface_of(_on_host(self, "ctypes"))
+        return engine.lend(self).ctypes
+
+    @property
+    def data(self) -> memoryview:
+        """A buffer on the memory."""
+        return memoryview(_on_host(self, "data"))
+
+    @property
+    def flags(self) -> _attributes.Flags:
+        """Facts about the layout."""
+        return _attributes.Flags(self)
+
+    @property
+    def flat(self) -> Any:
+        """The elements in C order, to iterate over or to index."""
+        return engine.lend(self).flat if self.device is CPU else _attributes.Flat(self)
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        self.flat[:] = value
 
     @property
     def strides(self) -> tuple[int, ...]:
         """The bytes from one element to the next along each axis."""
-        size = self.itemsize * (2 if engine.part_of(self) else 1)
-        return tuple([stride * size for stride in engine.view_of(self).strides])
+        return _attributes.strides_of(self)
 
     @property
     def mT(self) -> Any:
@@ -99,7 +163,7 @@ class ndarray(Array, metaclass=_ArrayType):
     @property
     def real(self) -> Any:
         """A view of the real parts."""
-        return engine.as_numpy(elementwise.real(self))
+        return engine.as_numpy(elementwise.real(self), type(self) is scalar) if self.dtype.kind == "c" else self
 
     @real.setter
     def real(self, value: Any) -> None:
@@ -108,63 +172,68 @@ class ndarray(Array, metaclass=_ArrayType):
     @property
     def imag(self) -> Any:
         """A view of the imaginary parts."""
-        return engine.as_numpy(elementwise.imag(self))
+        return engine.as_numpy(elementwise.imag(self), type(self) is scalar)
 
     @imag.setter
     def imag(self, value: Any) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError(f"imag: expected a complex array to set, got {self.dtype}")
         self.imag[...] = value
 
-    def transpose(self, *axes: Any) -> Any:
-        """A view with the axes in a new order, by default reversed."""
-        return _functions.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        """Change the shape and size in place. Views that were made before keep the old memory."""
+        values = np.array(access.to_numpy(self), order="C")
+        values.resize(*shape, refcheck=False)
+        if values.size == self.size:
+            self.shape = values.shape
+        elif engine.is_view(self):
+            raise ValueError("resize: expected an array that owns its data, got a view; use the function resize")
+        else:
+            engine.take_over(self, placement.upload(values, self.device, self.committed))
 
-    def flatten(self, order: Any = "C") -> Any:
-        """A copy with one axis."""
-        return self.copy().reshape(-1) if order == "C" else engine.forward(np.ndarray.flatten, (self, order), {})
-
-    def fill(self, value: Any) -> None:
-        """Set every element to one value."""
-        if np.ndim(value):
-            raise ValueError(f"fill: expected a scalar, got shape {np.shape(value)}")
-        self[...] = value
-
-    def item(self, *index: Any) -> Any:
-        """One element, as a Python scalar."""
-        return access.to_numpy(self).item(*index) if index else super().item()
+    def setflags(self, write: Any = None, align: Any = None, uic: Any = None) -> None:
+        """Allow or forbid writes through this array."""
+        if uic or (align is not None and not align):
+            raise ValueError("setflags: expected only `write`, since arrays are always aligned and never write back")
+        if write is not None:
+            engine.set_writable(self, bool(write))
 
     def to_device(self, device: Any, /, *, stream: Any = None) -> Any:
         """The array, committed to `device`. It is a copy unless it is there already."""
-        return engine.as_numpy(Array.to_device(placement.plain(self), device, stream=stream))
+        return engine.as_numpy(Array.to_device(placement.plain(self), device, stream=stream), type(self) is scalar)
 
 
-def _astype(self: Array, dtype: Any, *args: Any, **kwargs: Any) -> Any:
-    """A copy in another dtype."""
-    if self.device is CPU or args or kwargs.keys() - {"copy"}:
-        return engine.forward(np.ndarray.astype, (self, dtype, *args), kwargs)
-    return engine.forward(np.astype, (self, dtype), kwargs)
+def _fetched(given: list[Array], x: Any) -> Any:
+    """A result on a device as NumPy's. The copy of a view refuses writes, which would be lost."""
+    if not isinstance(x, Array):
+        return x
+    values = np.array(x)
+    values.flags.writeable = not any(engine.share_storage(x, other) for other in given)
+    return values[()] if type(x) is scalar else values
 
 
-def _reshape(self: Array, *shape: Any, **kwargs: Any) -> Any:
-    """The same elements in a new shape, as a view where strides allow."""
-    return _functions.reshape(self, shape[0] if len(shape) == 1 else shape, **kwargs)
+def _transpose(x: Array, *axes: Any) -> Any:
+    return _functions.transpose(x, axes[0] if len(axes) == 1 else axes or None)
 
 
-def _attribute(name: str) -> property:
-    return property(lambda self: engine.forward(getattr, (self, name), {}), doc=getattr(np.ndarray, name).__doc__)
-
-
+# Methods that the engine records or runs itself, each made from the forwarded one.
 _NATIVE: dict[str, Callable[[Any], Any]] = {
-    **{name: partial(engine.Reduction, name=name, positional=True, as_numpy=True) for name in _REDUCTIONS},
-    "astype": lambda _: engine.Cast(_astype, 2, as_numpy=True),
+    **{name: partial(engine.Reduction, name=name, positional=True, as_numpy=True) for name in _functions.REDUCTIONS},
+    "astype": partial(engine.Cast, arity=2, as_numpy=True),
+    "clip": partial(engine.Composite, recipe=lambda x, min, max: _functions.clip(x, min, max), least=0),
     "copy": partial(engine.Cast, arity=1, as_numpy=True),
     "dot": partial(engine.Product, as_numpy=True),
-    "reshape": lambda _: engine.Reshape(_reshape, spread=True, as_numpy=True),
+    "flatten": partial(engine.Composite, recipe=lambda x: x.copy().reshape(-1), least=1024),
+    "ravel": partial(engine.Composite, recipe=_functions.ravel, least=1024),
+    "reshape": partial(engine.Reshape, spread=True, as_numpy=True),
+    "std": partial(engine.Composite, recipe=_functions.std, least=0),
+    "transpose": partial(engine.Composite, recipe=_transpose, least=1024),
+    "var": partial(engine.Composite, recipe=_functions.var, least=0),
 }
-_INHERITED = ("T", "device", "dtype", "itemsize", "nbytes", "ndim", "shape", "size", "tolist")
 
 for _name, _member in vars(np.ndarray).items():
-    if _name[0] != "_" and _name not in vars(ndarray) and _name not in _INHERITED:
-        _ours = _method(_name) if callable(_member) else _attribute(_name)
+    if not _name.startswith("_") and callable(_member) and _name not in vars(ndarray):
+        _ours = engine.Forwarded(_member)
         setattr(ndarray, _name, _NATIVE[_name](_ours) if _name in _NATIVE else _ours)
 
 
@@ -174,54 +243,68 @@ class scalar(ndarray):
     __slots__ = ()
     __module__ = "arrayx.numpy"
 
+    def _value(self) -> Any:
+        return access.to_numpy(self)[()]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._value(), name)
+
     def __hash__(self) -> int:  # type: ignore[override]
-        return hash(self.item())
+        return hash(self._value())
 
     def __repr__(self) -> str:
-        return repr(access.to_numpy(self)[()])
+        return repr(self._value())
 
     def __reduce__(self) -> Any:
-        return access.to_numpy(self)[()].__reduce__()
+        return self._value().__reduce__()
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._value(), ndigits)
+
+    def __trunc__(self) -> int:
+        return math.trunc(self.item())  # type: ignore[no-any-return]
+
+    def astype(self, *args: Any, **kwargs: Any) -> Any:
+        """The value in another dtype."""
+        return ndarray.astype(self, *args, **kwargs)[()] if not kwargs else self._value().astype(*args, **kwargs)
+
+    def copy(self, order: str = "C") -> Any:
+        """The scalar itself."""
+        return self
+
+    def reshape(self, *args: Any, **kwargs: Any) -> Any:
+        """An array of the one value."""
+        return ndarray.copy(self).reshape(*args, **kwargs)
 
 
-# The general paths: on `cpu` NumPy settles whatever the core leaves, so that answers and errors are its own.
-
-
-def _operate(op: str, *operands: Any) -> Any:
-    if is_on_host(*operands):
-        return engine.forward(python_operator(op), operands, {})
-    return through_engine(GENERAL_PATHS.operate, op, *operands)
+# The general paths, for what the core leaves of operators, indexing and ufuncs.
 
 
 def _update(op: str, x: Array, other: Any) -> Any:
     if type(x) is scalar:
         return NotImplemented  # Python then binds the name to a new one
-    if is_on_host(x, other):
-        result = engine.forward(python_operator(op, in_place=True), (x, other), {})
-        return x if isinstance(result, Array) else result
-    return through_engine(GENERAL_PATHS.update, op, x, other)
+    return forward(UPDATES[op], (x, other), None)
 
 
 def _get(x: Array, key: Any) -> Any:
-    items = key if type(key) is tuple else (key,)
-    if is_on_host(x, *items):
-        return engine.forward(operator.getitem, (x, key), {})
-    return engine.as_numpy(indexing.get(placement.plain(x), key), not any(item is ... for item in items))
+    result = forward(operator.getitem, (x, key), None)
+    if x.device is not CPU and any(isinstance(item, ndarray) and not item.ndim for item in leaves(key)):
+        return result.copy()  # the layers below take a 0-d array for an integer, and give a view
+    return result
 
 
 def _put(x: Array, key: Any, value: Any) -> None:
-    if is_on_host(x, value, *(key if type(key) is tuple else (key,))):
-        # NumPy misses some overlaps.
-        overlaps = isinstance(value, Array) and (engine.share_storage(x, value) or engine.is_lent(value))
-        engine.forward(operator.setitem, (x, key, engine.copy(value) if overlaps else value), {})
-    else:
-        indexing.put(placement.plain(x), key, value)
+    if isinstance(value, Array) and value.ndim and (engine.share_storage(x, value) or engine.is_lent(value)):
+        value = engine.copy(value)  # NumPy misses some overlaps
+    forward(operator.setitem, (x, key, value), None)
 
 
 def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if is_on_host(*inputs, *kwargs.get("out", ())):
-        return engine.forward(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
-    return through_engine(numpy_ufuncs.dispatch, ufunc, method, inputs, kwargs)
+    if len(kwargs.get("out", ())) == 1:  # so that the rule knows it when it comes back
+        kwargs = kwargs | {"out": kwargs["out"][0]}
+    return forward(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
 
 
 def _set_shape(x: Array, shape: Any) -> None:
@@ -233,9 +316,25 @@ def _set_shape(x: Array, shape: Any) -> None:
     engine.take_layout(x, view)
 
 
+class _IteratorType(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, np.nditer)
+
+
+class nditer(metaclass=_IteratorType):
+    """NumPy's, which writes only to arrays of its own."""
+
+    def __new__(cls, op: Any, flags: Any = None, op_flags: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if "write" in str(op_flags):
+            for x in leaves(op):
+                if isinstance(x, Array) and x.device is not CPU:
+                    raise TypeError(f"nditer: expected arrays on cpu to write to, got one on {x.device}; move it first")
+        return forward(np.nditer, (op, flags, op_flags, *args), kwargs)
+
+
 vars(GENERAL_PATHS).update(
     forward_elsewhere=forward_elsewhere,
-    operate_as_numpy=_operate,
+    operate_as_numpy=lambda op, *operands: forward(OPERATORS[op], operands, None),
     update_as_numpy=_update,
     get_as_numpy=_get,
     put_as_numpy=_put,
@@ -243,3 +342,5 @@ vars(GENERAL_PATHS).update(
     set_shape=_set_shape,
 )
 engine.connect_numpy(ndarray, scalar)
+replace(np.ndarray, ndarray)
+replace(np.nditer, nditer)

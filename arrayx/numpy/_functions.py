@@ -1,198 +1,257 @@
-"""NumPy's functions that the engine records or runs itself. Each forwards the calls that it cannot take."""
+"""NumPy's functions that the engine records or runs itself. Each forwards the calls that it cannot take.
 
+The recipes have NumPy's parameters, and return None for a call that is better left to NumPy. They use the arrays of
+`arrayx.numpy` and its functions, whose promotion is NumPy's.
+"""
+
+import math
+import operator
 from collections.abc import Callable
-from functools import cache, partial, wraps
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from arrayx._core import engine, placement, signatures
-from arrayx._core.engine import Array, Forwarded
+from arrayx._core import engine, placement
+from arrayx._core.engine import Array, as_numpy
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._runtime.resolution import default
-from arrayx._standard import creation, manipulation, statistical
-from arrayx.numpy._forwarding import forwarded
+from arrayx._standard import creation
+from arrayx.numpy._members import function_for, replace, stand_in
 
-_OURS: dict[str, Any] = {}
+_Recipe = TypeVar("_Recipe", bound=Callable[..., Any])
 
-
-@cache
-def find(name: str) -> Any:
-    """What stands for `numpy.<name>`, or None if NumPy has no such name."""
-    member = vars(np).get(name)
-    if isinstance(member, np.ufunc):
-        return _ufunc(member)
-    return _OURS.get(name) or forwarded(member)
+REDUCTIONS = ("all", "any", "argmax", "argmin", "max", "mean", "min", "prod", "sum")
+_LARGE = 1 << 13  # elements, from which saving a pass over memory pays for a recipe's Python
+_NUMBERS = (bool, int, float)
 
 
-def _ours(function: Callable[..., Any]) -> Any:
-    """`function` takes the calls that it can, and returns None for the others. It has NumPy's parameters."""
-    name = function.__name__.lstrip("_")
-    theirs = getattr(np, name)
-
-    @wraps(theirs)
-    def run(*args: Any, **kwargs: Any) -> Any:
-        try:
-            result = function(*args, **kwargs)
-        except (TypeError, ValueError, IndexError, OverflowError):  # NumPy knows more arguments, and says its own errors
-            result = None
-        return engine.forward(theirs, args, kwargs) if result is None else result
-
-    run.__module__ = "arrayx.numpy"
-    _OURS[name] = run
-    return run
+def _native(theirs: Any, kind: type[engine.Function], /, *args: Any, **kwargs: Any) -> Any:
+    replace(theirs, function_for(theirs, kind, stand_in(theirs), *args, **kwargs, as_numpy=True))
+    return stand_in(theirs)
 
 
-def _native(name: str, kind: type[engine.Function], /, *args: Any, **kwargs: Any) -> Any:
-    _OURS[name] = kind(_OURS.get(name) or Forwarded(getattr(np, name)), *args, **kwargs, as_numpy=True)
-    _OURS[name].__module__ = "arrayx.numpy"
-    return _OURS[name]
+def _recipe_for(*functions: Any, least: int = 0) -> Callable[[_Recipe], _Recipe]:
+    def register(recipe: _Recipe) -> _Recipe:
+        for theirs in functions:
+            replace(theirs, function_for(theirs, engine.Composite, stand_in(theirs), recipe, least))
+        return recipe
+
+    return register
 
 
-class _UfuncMembers:
-    """The methods and attributes of the ufunc that a function stands for."""
+def _general_path_of(theirs: Any) -> Callable[[Callable[..., Any]], None]:
+    """For a function whose first argument is none of our arrays. Its path has the parameters `(args, kwargs)`."""
 
-    ufunc: np.ufunc
+    def register(path: Callable[..., Any]) -> None:
+        @wraps(theirs, updated=())
+        def run(*args: Any, **kwargs: Any) -> Any:
+            return path(args, kwargs)
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "ufunc":
-            raise AttributeError(name)
-        return forwarded(getattr(self.ufunc, name))
+        replace(theirs, function_for(theirs, engine.Function, run))
 
-    def __repr__(self) -> str:
-        return repr(self.ufunc)
-
-    def __reduce__(self) -> str:
-        return self.ufunc.__name__
+    return register
 
 
-class _RecordedUfunc(_UfuncMembers, engine.Elementwise):
-    def outer(self, a: Any, b: Any, /, **kwargs: Any) -> Any:
-        """The op on every pair of an element of `a` and one of `b`."""
-        if kwargs or self.ufunc.nin != 2 or not isinstance(a, Array) or not isinstance(b, Array):
-            return engine.forward(self.ufunc.outer, (a, b), kwargs)
-        return self(a[(..., *[None] * b.ndim)], b)
+for _name in REDUCTIONS:
+    _native(getattr(np, _name), engine.Reduction, _name, positional=True)
+_native(np.amax, engine.Reduction, "max", positional=True)
+_native(np.amin, engine.Reduction, "min", positional=True)
+for _name, _value in (("empty", None), ("zeros", 0), ("ones", 1)):
+    _native(getattr(np, _name), engine.Creation, _value)
+    _native(getattr(np, f"{_name}_like"), engine.Creation, _value, like=True)
+_native(np.astype, engine.Cast, 2)
+_native(np.copy, engine.Cast, 1)
+_native(np.dot, engine.Product)
+_native(np.matmul, engine.Product)
+_native(np.reshape, engine.Reshape)
+_native(np.stack, engine.Join, stacks=True)
+_native(np.where, engine.Elementwise, "where")
+_concatenate = _native(np.concatenate, engine.Join, stacks=False)
+_maximum, _minimum, _multiply, _sqrt = map(stand_in, (np.maximum, np.minimum, np.multiply, np.sqrt))
 
 
-class _ProductUfunc(_UfuncMembers, engine.Product):
-    pass
+# Conversion and creation
 
 
-class _ForwardedUfunc(_UfuncMembers, Forwarded):
-    pass
+@_general_path_of(np.array)
+def _array_of_other(args: Any, kwargs: Any) -> Any:
+    values = args[0] if len(args) == 1 and not kwargs else None
+    if type(values) is np.ndarray and values.size >= _LARGE and values.dtype in SUPPORTED:  # ours is better aligned
+        return as_numpy(placement.upload(placement.host_values(values, "array"), default(), False))
+    return engine.forward(np.array, args, kwargs)
 
 
-@cache
-def _ufunc(theirs: np.ufunc) -> Any:
-    ours: Any
-    if theirs in signatures.UFUNCS:
-        ours = _RecordedUfunc(Forwarded(theirs), signatures.UFUNCS[theirs], as_numpy=True)
-    else:
-        ours = _ProductUfunc(Forwarded(theirs), as_numpy=True) if theirs is np.matmul else _ForwardedUfunc(theirs)
-    ours.ufunc, ours.__module__ = theirs, "arrayx.numpy"
-    return ours
+@_general_path_of(np.asarray)
+def _asarray_of_other(args: Any, kwargs: Any) -> Any:
+    result = engine.forward(np.asarray, args, kwargs)
+    if type(result) is not np.ndarray or "device" in kwargs:
+        return result
+    # The rule hands back an argument as it is, but this call asks for one of ours.
+    return engine.adopted(result) if default() is CPU else engine.forward(np.ndarray.view, (result,), None)
 
 
-def _is_ours(dtype: Any) -> bool:
-    return dtype is None or np.dtype(dtype) in SUPPORTED
-
-
-@_ours
-def _array(object: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
-    if not isinstance(object, Array) or not _is_ours(dtype):
-        if type(object) is np.ndarray and copy and object.dtype in SUPPORTED and dtype is None and object.ndim:
-            return engine.as_numpy(placement.upload(placement.host_values(object, "array"), default(), False))
+@_recipe_for(np.array)
+def _array(object: Any, dtype: Any = None, *, copy: Any = True) -> Any:
+    if not isinstance(object, Array) or not object.ndim or not isinstance(copy, bool | None):
         return None
-    if dtype is None or np.dtype(dtype) == object.dtype:
-        return engine.as_numpy(engine.copy(object) if copy else object)
-    return None if copy is False or object.dtype.kind == "c" else engine.as_numpy(engine.cast(object, np.dtype(dtype)))
+    x = as_numpy(object)
+    if dtype is None or np.dtype(dtype) == x.dtype:
+        return x.copy() if copy else x
+    return None if copy is False or np.dtype(dtype) not in SUPPORTED else x.astype(np.dtype(dtype))
 
 
-@_ours
-def _asarray(a: Any, dtype: Any = None, *, copy: bool | None = None) -> Any:
-    if type(a) is np.ndarray and not copy and default() is CPU:
-        return engine.adopted(np.asarray(a, dtype, copy=copy))
-    return _OURS["array"](a, dtype, copy=copy) if isinstance(a, Array) else None
+@_recipe_for(np.asarray, np.asanyarray)
+def _asarray(a: Any, dtype: Any = None, *, copy: Any = None) -> Any:
+    return _array(a, dtype, copy=copy)
 
 
-def _filled(value: Any, shape: Any, dtype: Any, like: Array | None = None) -> Any:
-    if not _is_ours(dtype) or type(value) not in (bool, int, float):
-        return None
-    if like is None:
-        return engine.as_numpy(creation.full(shape, value, dtype=dtype))
-    return engine.as_numpy(creation.full_like(like, value, dtype=dtype)) if isinstance(like, Array) else None
+@_recipe_for(np.ascontiguousarray)
+def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
+    return _array(a, dtype, copy=None if _is_dense(a) else True) if isinstance(a, Array) else None
 
 
-@_ours
-def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
-    return _filled(fill_value, shape, dtype)
+def _is_dense(x: Array) -> bool:
+    return engine.view_of(x).is_contiguous() and not engine.part_of(x)
 
 
-@_ours
+_native(np.array, engine.Conversion, copies=True)
+_native(np.asarray, engine.Conversion)
+
+
+@_general_path_of(np.full)
+def _full(args: Any, kwargs: Any) -> Any:
+    shape, value = args[:2] if len(args) > 1 and len(args) + len(kwargs) < 4 and kwargs.keys() <= {"dtype"} else ((), 0)
+    lengths = shape if type(shape) is tuple else (shape,)
+    if type(value) in _NUMBERS and all(type(n) is int and n > 0 for n in lengths) and math.prod(lengths) >= _LARGE:
+        one = np.full((), *args[1:], **kwargs)
+        if one.dtype in SUPPORTED:
+            return as_numpy(creation.full(lengths, one.item(), dtype=one.dtype))
+    return engine.forward(np.full, args, kwargs)
+
+
+@_recipe_for(np.full_like, least=_LARGE)
 def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
-    return _filled(fill_value, None, dtype, a) if a is not None else None
+    if not isinstance(a, Array) or type(fill_value) not in _NUMBERS:
+        return None
+    one = np.full((), fill_value, a.dtype if dtype is None else dtype)
+    return as_numpy(creation.full_like(a, one.item(), dtype=one.dtype)) if one.dtype in SUPPORTED else None
 
 
-@_ours
+# Questions and views, for which lending the array to NumPy would compute it or its readers too early.
+
+_recipe_for(np.shape)(lambda a: a.shape if isinstance(a, Array) else None)
+_recipe_for(np.ndim)(lambda a: a.ndim if isinstance(a, Array) else None)
+_recipe_for(np.size)(lambda a: a.size if isinstance(a, Array) else None)
+_recipe_for(np.real)(lambda val: as_numpy(val).real if isinstance(val, Array) else None)
+_recipe_for(np.imag)(lambda val: as_numpy(val).imag if isinstance(val, Array) else None)
+
+
+@_recipe_for(np.transpose)
 def transpose(a: Any, axes: Any = None) -> Any:
-    if isinstance(a, Array):
-        return engine.as_numpy(a.T if axes is None else engine.permute(a, axes))
-    return None
+    if not isinstance(a, Array) or not a.ndim or type(axes) not in (tuple, list, type(None)):
+        return None
+    return as_numpy(a.T if axes is None else engine.permute(a, axes))
 
 
-@_ours
-def _ravel(a: Any) -> Any:
-    if isinstance(a, Array):
-        return reshape(a if engine.view_of(a).is_contiguous() else engine.copy(a), -1)
-    return None
+@_recipe_for(np.ravel)
+def ravel(a: Any) -> Any:
+    if not isinstance(a, Array) or not a.ndim:
+        return None
+    return as_numpy(a if _is_dense(a) else engine.copy(a)).reshape(-1)
 
 
-@_ours
+def _along(x: Any, axis: int, piece: slice) -> Any:
+    return x[(slice(None),) * axis + (piece,)]
+
+
+@_recipe_for(np.flip)
 def _flip(m: Any, axis: Any = None) -> Any:
     if not isinstance(m, Array) or not m.ndim:
         return None
-    return engine.as_numpy(m[::-1] if axis is None and m.ndim == 1 else manipulation.flip(m, axis=axis))
+    backwards = slice(None, None, -1)
+    if axis is None:
+        return as_numpy(m)[(backwards,) * m.ndim]
+    return _along(as_numpy(m), normalize_axis_index(axis, m.ndim), backwards)
 
 
-@_ours
+# What simulations spend their time in
+
+
+@_recipe_for(np.roll)
+def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    if not isinstance(a, Array) or not a.size or not a.ndim:
+        return None
+    if axis is None and a.ndim > 1:
+        return _roll(ravel(a), operator.index(shift)).reshape(a.shape)
+    x, axis = as_numpy(a), 0 if axis is None else normalize_axis_index(axis, a.ndim)
+    cut = -operator.index(shift) % x.shape[axis]
+    return _concatenate([_along(x, axis, slice(cut, None)), _along(x, axis, slice(cut))], axis)
+
+
+@_recipe_for(np.diff)
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    if not isinstance(a, Array) or not a.ndim or a.dtype.kind == "b" or n < 1:
+        return None
+    x, axis = as_numpy(a), normalize_axis_index(axis, a.ndim)
+    for _ in range(n):
+        x = _along(x, axis, slice(1, None)) - _along(x, axis, slice(-1))
+    return x
+
+
+def _all_ours(parts: Any) -> bool:
+    return type(parts) in (list, tuple) and all(isinstance(x, Array) and x.ndim for x in parts)
+
+
+@_recipe_for(np.hstack)
+def _hstack(tup: Any) -> Any:
+    return _concatenate(tup, int(tup[0].ndim > 1)) if _all_ours(tup) else None
+
+
+@_recipe_for(np.vstack)
+def _vstack(tup: Any) -> Any:
+    return _concatenate([x if x.ndim > 1 else x[None] for x in tup]) if _all_ours(tup) else None
+
+
+@_recipe_for(np.outer)
 def _outer(a: Any, b: Any) -> Any:
-    return find("multiply").outer(_ravel(a), _ravel(b)) if isinstance(a, Array) and isinstance(b, Array) else None
-
-
-@_ours
-def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
-    if not isinstance(a, Array) or a_min is None or a_max is None:
+    if not _all_ours((a, b)):
         return None
-    return find("minimum")(find("maximum")(a, a_min), a_max)
+    return _multiply((a if a.ndim == 1 else ravel(a))[:, None], b if b.ndim == 1 else ravel(b))
 
 
-def _spread(function: Any, a: Any, axis: Any, ddof: float, keepdims: bool) -> Any:
-    if not isinstance(a, Array) or ddof not in (0, 1) or a.size < 2 or 1 in a.shape:
+@_recipe_for(np.clip)
+def clip(a: Any, a_min: Any, a_max: Any) -> Any:
+    if not isinstance(a, Array) or not a.ndim or a.dtype.kind not in "iuf":
         return None
-    return engine.as_numpy(function(a, axis=axis, correction=ddof, keepdims=keepdims), True)
+    if not all(type(x) in _NUMBERS or getattr(x, "dtype", None) is a.dtype for x in (a_min, a_max)):
+        return None
+    return _minimum(a_max, _maximum(a_min, a))
 
 
-@_ours
-def _std(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
-    return _spread(statistical.std, a, axis, ddof, keepdims)
+@_recipe_for(np.var)
+def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
+    if not isinstance(a, Array) or not a.ndim or a.dtype.kind == "c" or type(ddof) is not int:
+        return None
+    count = a.size if axis is None else math.prod([a.shape[k] for k in normalize_axis_tuple(axis, a.ndim)])
+    if count <= ddof:
+        return None
+    x = as_numpy(a)
+    deviations = x - x.mean(axis, keepdims=True)
+    return (deviations * deviations).sum(axis, keepdims=keepdims) / (count - ddof)
 
 
-@_ours
-def _var(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
-    return _spread(statistical.var, a, axis, ddof, keepdims)
+@_recipe_for(np.std)
+def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
+    variance = var(a, axis, ddof=ddof, keepdims=keepdims)
+    return None if variance is None else _sqrt(variance)
 
 
-for _name in ("all", "any", "argmax", "argmin", "max", "mean", "min", "prod", "sum", "amax", "amin"):
-    _native(_name, engine.Reduction, {"amax": "max", "amin": "min"}.get(_name, _name), positional=True)
-for _name, _value in (("empty", None), ("zeros", 0), ("ones", 1)):
-    _native(_name, engine.Creation, _value)
-    _native(f"{_name}_like", engine.Creation, _value, like=True)
-empty, reshape = _OURS["empty"], _native("reshape", engine.Reshape)
-_native("where", engine.Elementwise, "where")
-_native("dot", engine.Product)
-_native("copy", engine.Cast, 1)
-_native("astype", engine.Cast, 2)
-_native("concatenate", engine.Join, stacks=False)
-_OURS["concat"] = _OURS["concatenate"]
-_native("stack", engine.Join, stacks=True)
+@_recipe_for(np.linalg.norm)
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    """Without an axis NumPy calls BLAS, which is as fast as we are."""
+    if not isinstance(x, Array) or x.dtype.kind != "f" or ord not in (None, 2) or type(axis) is not int:
+        return None
+    return _sqrt(_multiply(x, x).sum(axis, keepdims=keepdims))

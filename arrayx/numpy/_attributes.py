@@ -1,0 +1,115 @@
+"""The objects that an array's `flags` and `flat` give, and the lasting loan behind `__array_interface__`."""
+
+import operator
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from arrayx._core import access, engine, placement
+from arrayx._core.engine import Array
+
+
+def strides_of(x: Array) -> tuple[int, ...]:
+    size = x.itemsize * (2 if engine.part_of(x) else 1)
+    return tuple([stride * size for stride in engine.view_of(x).strides])
+
+
+class Flags:
+    """NumPy's flags for an array's layout. Only `writeable` can be set."""
+
+    __slots__ = ("_array",)
+
+    def __init__(self, x: Array) -> None:
+        self._array = x
+
+    def _theirs(self) -> Any:
+        x = self._array  # its values are not needed, so it stays pending and on its device
+        return as_strided(np.empty(1, x.dtype), x.shape, strides_of(x), writeable=engine.is_writable(x)).flags
+
+    @property
+    def writeable(self) -> bool:
+        return engine.is_writable(self._array)
+
+    @writeable.setter
+    def writeable(self, value: Any) -> None:
+        engine.set_writable(self._array, bool(value))
+
+    @property
+    def owndata(self) -> bool:
+        return not engine.is_view(self._array)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._theirs(), name)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.owndata if key in ("O", "OWNDATA") else self._theirs()[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if key not in ("W", "WRITEABLE"):
+            raise KeyError(f"flags: expected 'WRITEABLE', the only one that can be set, got {key!r}")
+        self.writeable = value
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
+    def __repr__(self) -> str:
+        return repr(self._theirs()).replace("OWNDATA : False", f"OWNDATA : {self.owndata}")
+
+
+def _read_flat(values: np.ndarray, key: Any) -> Any:
+    return values.flat[key]
+
+
+def _write_flat(values: np.ndarray, key: Any, value: Any) -> None:
+    values.flat[key] = value
+
+
+def _delegated(name: str) -> Any:
+    return lambda self, other: getattr(operator, name)(self.copy(), other)
+
+
+class Flat:
+    """`flat` away from `cpu`, where NumPy's own would write to a copy."""
+
+    def __init__(self, x: Array) -> None:
+        self.base = x
+        self._rest: Iterator[Any] | None = None
+
+    def __getitem__(self, key: Any) -> Any:
+        return engine.forward(_read_flat, (self.base, key), None)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        engine.forward(_write_flat, (self.base, key, value), None)
+
+    def __len__(self) -> int:
+        return self.base.size
+
+    def __iter__(self) -> "Flat":
+        return self
+
+    def __next__(self) -> Any:
+        if self._rest is None:
+            self._rest = iter(self.__array__())
+        return next(self._rest)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(access.to_numpy(self.base, implicit=True), dtype, order="C").ravel()
+
+    def copy(self) -> Any:
+        return self.base.flatten()
+
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_delegated, ("eq", "ne", "lt", "le", "gt", "ge"))
+
+
+_loans: dict[int, np.ndarray] = {}
+
+
+def interface_of(x: Array) -> dict[str, Any]:
+    """A consumer of this protocol holds nothing but the array, so the loan lasts as long as that does."""
+    lent = engine.lend(placement.plain(x))
+    if _loans.setdefault(id(x), lent) is lent:
+        weakref.finalize(x, _loans.pop, id(x))
+    return lent.__array_interface__

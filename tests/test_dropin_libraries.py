@@ -1,0 +1,86 @@
+"""The libraries around NumPy take the arrays of `arrayx.numpy`, and give the answers that they give for NumPy's."""
+
+import io
+from pkgutil import resolve_name
+
+import numpy
+import pytest
+from array_api_compat import array_namespace
+
+import arrayx as xp
+import arrayx.numpy as np
+from tests.helpers import DEVICES
+
+CALLS = {
+    "scipy.optimize": [
+        "minimize(lambda p: np.sum((p - w) ** 2), w * 0, jac=lambda p: 2 * (p - w), method='L-BFGS-B').x"
+    ],
+    "scipy.signal": ["filtfilt(np.ones(2) / 2, np.ones(1), w)"],
+    "scipy.stats": ["spearmanr(w, x[:, 0])[0]", "norm.rvs(size=3, random_state=np.random.default_rng(0))"],
+    "sklearn.ensemble": ["RandomForestClassifier(2, random_state=np.random.RandomState(0)).fit(x, g).predict(x)"],
+    "sklearn.cluster": ["KMeans(2, random_state=0).fit(x).cluster_centers_"],
+    "pandas": [
+        "DataFrame(x)[w > 0.5]",
+        "DataFrame(x).loc[w > 0.5, 1]",
+        "Series(w)[w > 0.5]",
+        "DataFrame({'w': w, 'g': g}).groupby('g').w.agg(np.mean)",
+        "DataFrame(x).assign(w=w).iloc[np.argsort(w)].apply(np.sqrt)",
+        "DataFrame(x).groupby(Series(g)).sum()",
+        "w * Series(w) + np.log(Series(w, index=np.arange(12)))",
+        "[held := (Series(w), DataFrame(x)[0]), w.fill(0), x.fill(0)][0]",
+        "cut(w, np.linspace(0, 1, 3), labels=False)",
+    ],
+    "xarray": [
+        "corr(*[DataArray(y, dims='t') for y in (w, x[:, 0])])",
+        *[
+            f"DataArray(w, coords={{'t': numpy.arange(12.0)}}).{call}"
+            for call in ("round(1)", "differentiate('t')", "polyfit('t', 1).polyfit_coefficients")
+        ],
+    ],
+    "matplotlib.figure": ["Figure().subplots().hist(w, bins=np.linspace(0, 1, 3))[0]"],
+}
+
+
+def inputs(np):
+    rng = np.random.default_rng(0)
+    return {"np": np, "numpy": numpy, "x": rng.random((12, 2)), "w": rng.random(12), "g": np.arange(12) % 2}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("module, call", [(module, call) for module, calls in CALLS.items() for call in calls])
+def test_as_with_numpy(module, call, device):
+    pytest.importorskip(module)
+    with xp.default_device(device):
+        got, expected = (eval(call, vars(resolve_name(module)) | inputs(library)) for library in (np, numpy))
+    numpy.testing.assert_allclose(numpy.asarray(got), numpy.asarray(expected), rtol=1e-6, strict=True)
+
+
+def test_xarray_indexes_by_a_scalar():
+    xarray = pytest.importorskip("xarray")
+    with xp.default_device("cpu"):
+        assert xarray.DataArray(np.array([1.0, 5.0]), coords={"t": [3, 4]}).idxmax() == 4
+
+
+def test_code_for_the_standard_gets_the_standards_namespace():
+    assert array_namespace(np.ones(1), xp.ones(1)) is xp and np.ones(1).__array_namespace__() is np
+
+
+def test_h5py(device):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(io.BytesIO(), "w") as file:
+        file["x"] = np.arange(4.0) * 2
+        file["x"][np.array([0, 1])] = np.ones(2)
+        assert np.asarray(file["x"]).tolist() == [1, 1, 4, 6]
+
+
+def test_numba():
+    numba = pytest.importorskip("numba")
+
+    @numba.njit
+    def double(x):
+        x *= 2
+        return np.sqrt(np.sum(x) + np.ones(1))
+
+    with xp.default_device("cpu"):
+        x = np.ones(4) + 2
+        assert double(x).tolist() == [5] and x.tolist() == [6] * 4

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,59 +14,27 @@ from arrayx._core.dispatch import elementwise
 from arrayx._core.engine import Array, cast
 from arrayx._extras.random import keys
 from arrayx._extras.random.keys import Key
+from arrayx._extras.random.requests import (
+    Request,
+    Size,
+    anywhere,
+    float_type,
+    positive,
+    refuse_negative,
+    request_for,
+    square_root,
+    vector_request,
+)
 from arrayx._ir.dtypes import DType, as_dtype, float32, float64, int64, uint64
-from arrayx._ir.shapes import Shape, as_axis, as_int, as_ints, as_shape, broadcast, broadcasts_to
+from arrayx._ir.shapes import Shape, as_axis, as_int, as_ints, as_shape
 from arrayx._ir.sharding import DeviceLike
 from arrayx._runtime.resolution import Placement, resolve
 from arrayx._standard import indexing, searching, sorting, statistical
 
-Size = int | Shape | None
 Parameter = float | Array
 
+_MOST_TRIALS = 1 << 53  # that float64 can count
 _counting = threading.Lock()
-
-
-class _Request(NamedTuple):
-    shape: Shape
-    place: Placement
-    parameters: Sequence[Any] = ()  # Python numbers, and arrays on the device
-    device: DeviceLike | None = None  # as given, since it may ask for an exact layout
-
-    def result(self, values: Array, dtype: DType) -> Array:
-        return layouts.laid_out("random", cast(values, dtype), self.device)
-
-
-def _request(caller: str, size: Size, device: DeviceLike | None, *parameters: Any) -> _Request:
-    operands = [placement.operand(x, caller) for x in parameters]
-    operands = [x.item() if type(x) is np.ndarray and not x.ndim else x for x in operands]
-    if any(np.dtype(dispatch.type_of(x)).kind == "c" for x in operands):
-        raise TypeError(f"{caller}: expected real parameters, got a complex one")
-    shape = needed = broadcast(caller, *(getattr(x, "shape", ()) for x in operands))
-    if size is not None and not broadcasts_to(needed, shape := as_shape(size, caller)):
-        raise ValueError(f"{caller}: expected parameters that broadcast to size {shape}, got shape {needed}")
-    place = resolve(caller, [dispatch.place_of(x) for x in operands if type(x) is Array], device)
-    layouts.check_layout(caller, shape, device)  # before the stream moves on
-    operands = [placement.brought(x, *place) if hasattr(x, "shape") else x for x in operands]
-    return _Request(shape, place, operands, device)
-
-
-def _anywhere(condition: Any) -> bool:
-    return bool(statistical.any(condition) if type(condition) is Array else condition)
-
-
-def _refuse_negative(caller: str, **parameters: Any) -> None:
-    for name, value in parameters.items():
-        if _anywhere(value < 0):
-            raise ValueError(
-                f"{caller}: expected {name} >= 0, got {'a negative element' if type(value) is Array else value}"
-            )
-
-
-def _float_type(caller: str, dtype: Any) -> DType:
-    found = float64 if dtype is None else as_dtype(dtype, caller)
-    if found.kind != "f":
-        raise TypeError(f"{caller}: expected dtype float32 or float64, got {found}")
-    return found
 
 
 def _as(x: Any, dtype: DType) -> Any:
@@ -101,27 +69,38 @@ class Generator:
         Generator.__init__(self, state["key"])
         self._draws, self._spawned = state["draws"], state["spawned"]
 
-    def _words(self, request: _Request) -> Array:
+    def _words(self, request: Request) -> Array:
         with _counting:
             number, self._draws = self._draws, self._draws + 1
         key = keys.fold_in(self._draw_key, number)
         return key._algorithm.bits(key._data, uint64, request.shape, request.place)
 
-    def _unit(self, request: _Request, dtype: DType) -> Array:
+    def _unit(self, request: Request, dtype: DType) -> Array:
         """Uniform on [0, 1), in exact arithmetic."""
         digits = 24 if dtype == float32 else 53
         return cast(cast(self._words(request) >> (64 - digits), int64), dtype) * 2.0**-digits
 
-    def _open_unit(self, request: _Request) -> Array:
+    def _open_unit(self, request: Request) -> Array:
         """Uniform on (0, 1), and symmetric about one half."""
         return (cast(cast(self._words(request) >> 12, int64), float64) + 0.5) * 2.0**-52
 
-    def _exponential(self, request: _Request) -> Array:
+    def _exponential(self, request: Request) -> Array:
         return -elementwise("log", self._open_unit(request))
+
+    def _normal(self, request: Request) -> Array:
+        return elementwise("ndtri", self._open_unit(request))
+
+    def _gamma(self, request: Request, shape: Any) -> Array:
+        return elementwise("gamma_variate", self._words(request), shape)
+
+    def _log_gamma(self, request: Request, shape: Any) -> Array:
+        """The logarithm of a gamma variate, which for a small shape would itself underflow."""
+        logs: Array = elementwise("log", self._gamma(request, shape + 1)) - self._exponential(request) / shape
+        return logs
 
     def random(self, size: Size = None, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
         """Uniform on [0, 1)."""
-        request, dtype = _request("random", size, device), _float_type("random", dtype)
+        request, dtype = request_for("random", size, device), float_type("random", dtype)
         return request.result(self._unit(request, dtype), dtype)
 
     def uniform(
@@ -134,17 +113,17 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Array:
         """Uniform between `low` and `high`. Rounding may produce `high` itself."""
-        request, dtype = _request("uniform", size, device, low, high), _float_type("uniform", dtype)
+        request, dtype = request_for("uniform", size, device, low, high), float_type("uniform", dtype)
         start, end = (_as(x, dtype) for x in request.parameters)
         width = end - start
-        if _anywhere((width < 0) | (width > float(np.finfo(dtype).max)) | (width != width)):
+        if anywhere((width < 0) | (width > float(np.finfo(dtype).max)) | (width != width)):
             raise ValueError(f"uniform: expected finite bounds with low <= high, and a width that {dtype} can hold")
         return request.result(self._unit(request, dtype) * width + start, dtype)
 
     def standard_normal(self, size: Size = None, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
         """Normal, with mean 0 and standard deviation 1."""
-        request, dtype = _request("standard_normal", size, device), _float_type("standard_normal", dtype)
-        return request.result(elementwise("ndtri", self._open_unit(request)), dtype)
+        request, dtype = request_for("standard_normal", size, device), float_type("standard_normal", dtype)
+        return request.result(self._normal(request), dtype)
 
     def normal(
         self,
@@ -156,18 +135,18 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Array:
         """Normal, with mean `loc` and standard deviation `scale`."""
-        request, dtype = _request("normal", size, device, loc, scale), _float_type("normal", dtype)
+        request, dtype = request_for("normal", size, device, loc, scale), float_type("normal", dtype)
         loc, scale = request.parameters
-        _refuse_negative("normal", scale=scale)
-        return request.result(elementwise("ndtri", self._open_unit(request)) * scale + loc, dtype)
+        refuse_negative("normal", scale=scale)
+        return request.result(self._normal(request) * scale + loc, dtype)
 
     def exponential(
         self, scale: Parameter = 1.0, size: Size = None, *, dtype: Any = None, device: DeviceLike | None = None
     ) -> Array:
         """Exponential, with mean `scale`."""
-        request, dtype = _request("exponential", size, device, scale), _float_type("exponential", dtype)
+        request, dtype = request_for("exponential", size, device, scale), float_type("exponential", dtype)
         [scale] = request.parameters
-        _refuse_negative("exponential", scale=scale)
+        refuse_negative("exponential", scale=scale)
         return request.result(self._exponential(request) * scale, dtype)
 
     def gamma(
@@ -180,10 +159,85 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Array:
         """Gamma-distributed, with mean `shape * scale`."""
-        request, dtype = _request("gamma", size, device, shape, scale), _float_type("gamma", dtype)
+        request, dtype = request_for("gamma", size, device, shape, scale), float_type("gamma", dtype)
         shape, scale = request.parameters
-        _refuse_negative("gamma", shape=shape, scale=scale)
-        return request.result(elementwise("gamma_variate", self._words(request), shape) * scale, dtype)
+        refuse_negative("gamma", shape=shape, scale=scale)
+        return request.result(self._gamma(request, shape) * scale, dtype)
+
+    def lognormal(
+        self, mean: Parameter = 0.0, sigma: Parameter = 1.0, size: Size = None, *, device: DeviceLike | None = None
+    ) -> Array:
+        """The exponential of a normal with this mean and standard deviation."""
+        request = request_for("lognormal", size, device, mean, sigma)
+        mean, sigma = request.parameters
+        refuse_negative("lognormal", sigma=sigma)
+        return request.result(elementwise("exp", self._normal(request) * sigma + mean), float64)
+
+    def chisquare(self, df: Parameter, size: Size = None, *, device: DeviceLike | None = None) -> Array:
+        """Chi-square, with `df` degrees of freedom."""
+        request = request_for("chisquare", size, device, df)
+        [df] = positive("chisquare", df=request.parameters[0])
+        return request.result(2 * self._gamma(request, df / 2), float64)
+
+    def standard_t(self, df: Parameter, size: Size = None, *, device: DeviceLike | None = None) -> Array:
+        """Student's t, with `df` degrees of freedom."""
+        request = request_for("standard_t", size, device, df)
+        [df] = positive("standard_t", df=request.parameters[0])
+        scale = elementwise("sqrt", df / 2 / self._gamma(request, df / 2))
+        return request.result(self._normal(request) * scale, float64)
+
+    def beta(self, a: Parameter, b: Parameter, size: Size = None, *, device: DeviceLike | None = None) -> Array:
+        """Beta-distributed, with mean `a / (a + b)`."""
+        request = request_for("beta", size, device, a, b)
+        first, second = (self._log_gamma(request, x) for x in positive("beta", **dict(zip("ab", request.parameters))))
+        return request.result(1 / (1 + elementwise("exp", second - first)), float64)
+
+    def dirichlet(self, alpha: Any, size: Size = None, *, device: DeviceLike | None = None) -> Array:
+        """Shares that sum to 1 along a last axis, with means in proportion to the vector `alpha`."""
+        request = vector_request("dirichlet", size, device, alpha)
+        logs = self._log_gamma(request, *positive("dirichlet", alpha=request.parameters[0]))
+        shares = elementwise("exp", logs - statistical.max(logs, axis=-1, keepdims=True))
+        return request.result(shares / statistical.sum(shares, axis=-1, keepdims=True), float64)
+
+    def multivariate_normal(self, mean: Any, cov: Any, size: Size = None, *, device: DeviceLike | None = None) -> Array:
+        """Normal vectors along a last axis. The covariance may be singular."""
+        request = vector_request("multivariate_normal", size, device, mean)
+        root = placement.brought(square_root(cov, request.shape[-1]), *request.place)
+        return request.result(self._normal(request) @ root + request.parameters[0], float64)
+
+    def binomial(self, n: int | Array, p: Parameter, size: Size = None, *, device: DeviceLike | None = None) -> Array:
+        """The successes in `n` trials that each have the probability `p`."""
+        request = request_for("binomial", size, device, n, p)
+        n, p = (placement.brought(x, *request.place) for x in request.parameters)
+        if n.dtype.kind not in "iu":
+            raise TypeError(f"binomial: expected an integer n, got {n.dtype}")
+        if not statistical.all((n >= 0) & (n <= _MOST_TRIALS) & (p >= 0) & (p <= 1)):
+            raise ValueError("binomial: expected 0 <= n <= 2**53 and 0 <= p <= 1")
+        return request.result(self._successes(request, cast(n, int64), cast(p, float64)), int64)
+
+    def poisson(self, lam: Parameter = 1.0, size: Size = None, *, device: DeviceLike | None = None) -> Array:
+        """The number of events, of which `lam` are expected."""
+        request = request_for("poisson", size, device, lam)
+        lam = cast(placement.brought(request.parameters[0], *request.place), float64)
+        if not statistical.all((lam >= 0) & (lam <= _MOST_TRIALS // 2)):
+            raise ValueError("poisson: expected 0 <= lam <= 2**52")
+        # An event this far on comes after `lam` but for a chance below 1e-20, and those before it are uniform.
+        last = cast(lam + 10 * elementwise("sqrt", lam) + 21, int64)
+        return request.result(self._successes(request, last - 1, lam / self._gamma(request, last)), int64)
+
+    def _successes(self, request: Request, n: Array, p: Array) -> Array:
+        """How many of `n` uniforms lie below `p`. Their median is beta-distributed, and settles half of them."""
+        count = dispatch.fill(request.shape, 0, int64, request.place)
+        for _ in range(int(statistical.max(n)).bit_length() if n.size else 0):
+            rank = (n + 1) >> 1
+            lower = self._gamma(request, rank)
+            median = lower / (lower + self._gamma(request, n + 1 - rank))
+            below = median < p
+            count = count + rank * below
+            n = searching.where(below, n - rank, elementwise("maximum", rank - 1, 0))
+            p = searching.where(below, (p - median) / (1 - median), p / median)
+            engine.compute_together([count, n, p])  # so that every round runs the same kernel
+        return count
 
     def integers(
         self,
@@ -196,7 +250,7 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Array:
         """Uniform integers from `low` up to `high`, which only `endpoint` includes. One bound alone is `high`."""
-        request = _request("integers", size, device, *((0, low) if high is None else (low, high)))
+        request = request_for("integers", size, device, *((0, low) if high is None else (low, high)))
         dtype = int64 if dtype is None else as_dtype(dtype, "integers")
         first, end = request.parameters
         if any(np.dtype(t).kind not in "biu" for t in (dtype, *map(dispatch.type_of, request.parameters))):
@@ -204,14 +258,14 @@ class Generator:
         least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         if 0 in request.shape:
             return dispatch.empty(request.shape, dtype, request.place)
-        if _anywhere(first > end if endpoint else first >= end):
+        if anywhere(first > end if endpoint else first >= end):
             raise ValueError(f"integers: expected low {'<=' if endpoint else '<'} high, got an empty range")
-        if _anywhere(first < least) or _anywhere(end > most + (not endpoint)):
+        if anywhere(first < least) or anywhere(end > most + (not endpoint)):
             raise ValueError(f"integers: expected bounds that {dtype} can hold, from {least} to {most}")
         count = _wrapped(_wrapped(end) - _wrapped(first) + bool(endpoint))
         return request.result(self._below(request, count) + _wrapped(first), dtype)
 
-    def _below(self, request: _Request, count: Any) -> Array:
+    def _below(self, request: Request, count: Any) -> Array:
         """Uniform uint64 below `count`, where 0 stands for 2**64.
 
         It is the whole part of `count` times a random fraction. Rejection would not fuse, so the fraction is
@@ -229,20 +283,26 @@ class Generator:
         """The array to draw from (None for a range), its length along `axis`, and where to draw."""
         if not isinstance(x, Sequence) and not getattr(x, "ndim", 0):
             length = as_int(x, caller, "a population that is not an array")
-            _refuse_negative(caller, population=length)
+            refuse_negative(caller, population=length)
             return None, length, resolve(caller, (), device)
         items = placement.operand(x, caller)
         place = resolve(caller, [dispatch.place_of(items)] if type(items) is Array else [], device)
         return placement.brought(items, *place), items.shape[as_axis(axis, items.ndim, caller)], place
 
     def _order(self, length: int, place: Placement) -> Array:
-        return sorting.argsort(self._words(_Request((length,), place)))
+        return sorting.argsort(self._words(Request((length,), place)))
 
     def permutation(self, x: int | Array, axis: int = 0, *, device: DeviceLike | None = None) -> Array:
         """A copy of `x` shuffled along `axis`, or `arange(x)` shuffled."""
         items, length, place = self._population("permutation", x, axis, device)
         layouts.check_layout("permutation", _picked_shape(items, (length,), axis), device)
         return _picked("permutation", items, self._order(length, place), axis, device)
+
+    def shuffle(self, x: Array, axis: int = 0) -> None:
+        """Shuffle an array along `axis`, in place."""
+        if not isinstance(x, Array) or not x.ndim:
+            raise TypeError(f"shuffle: expected an arrayx array with an axis, got {x!r:.60}; or use permutation")
+        x[...] = self.permutation(x, axis)
 
     def choice(
         self,
@@ -266,7 +326,7 @@ class Generator:
         if count > available and not (replace and available):
             raise ValueError(f"choice: expected at least {1 if replace else count} items to draw, got {available}")
         layouts.check_layout("choice", _picked_shape(items, shape, axis), device)
-        request = _Request(shape, place)
+        request = Request(shape, place)
         if count == 0:
             picks = dispatch.empty(shape, int64, place)
         elif not replace:
@@ -280,10 +340,10 @@ class Generator:
 
     def _race(self, p: Array, place: Placement) -> Array:
         """Items in the order in which clocks with rates `p` ring, which is that of drawing without replacement."""
-        times = self._exponential(_Request(p.shape, place))
+        times = self._exponential(Request(p.shape, place))
         return sorting.argsort(elementwise("log", times) - elementwise("log", p))
 
-    def _weighted(self, request: _Request, p: Array) -> Array:
+    def _weighted(self, request: Request, p: Array) -> Array:
         # Integer weights add up exactly, so that every device picks alike, and none picks a weight of zero.
         edges = statistical.cumulative_sum(cast(p * 2.0**62, int64))
         darts = elementwise("multiply_high", self._words(request), edges[-1])
@@ -292,7 +352,7 @@ class Generator:
     def spawn(self, n_children: int) -> list["Generator"]:
         """New generators, independent of this one and of all that it has spawned."""
         count = as_int(n_children, "spawn", "n_children")
-        _refuse_negative("spawn", n_children=count)
+        refuse_negative("spawn", n_children=count)
         with _counting:
             first, self._spawned = self._spawned, self._spawned + count
         return [Generator(keys.fold_in(self._spawn_key, first + k)) for k in range(count)]
@@ -310,7 +370,7 @@ def _probabilities(p: Array, length: int) -> Array:
     if p.shape != (length,) or p.dtype.kind == "c":
         raise ValueError(f"choice: expected real p of shape ({length},), got {p.dtype} of shape {p.shape}")
     slack, p = float(np.finfo(float32 if p.dtype == float32 else float64).eps) ** 0.5, cast(p, float64)
-    _refuse_negative("choice", p=p)
+    refuse_negative("choice", p=p)
     if not abs((total := float(statistical.sum(p))) - 1) <= slack:
         raise ValueError(f"choice: expected p to sum to 1, got {total}; divide it by its sum")
     return p

@@ -60,7 +60,14 @@ def official_suite(args: argparse.Namespace) -> list[str]:
 def numpy_suite(args: argparse.Namespace) -> list[str]:
     folder = Path(find_spec("numpy").origin).parent
     files = args.only or [f"{part}/tests/test_{name}.py" for part, names in NUMPY_FILES.items() for name in names]
-    options = [f"--rootdir={folder}", "--import-mode=importlib", "-p", "conformance.numpy_plugin", "-m", "not slow"]
+    options = [
+        f"--rootdir={folder.parent}",
+        "--import-mode=importlib",
+        "-p",
+        "conformance.numpy_plugin",
+        "-m",
+        "not slow",
+    ]
     return [*[str(folder / file) for file in files], *options]
 
 
@@ -100,7 +107,7 @@ def main() -> int:
     if args.suite == "array-api":
         options, depth = official_suite(args), 1
     elif args.suite == "numpy":
-        options, depth = numpy_suite(args), 2
+        options, depth = numpy_suite(args), 3
     else:
         options, depth = consumer_suite(args), 3 if args.suite == "array-api-extra" else 1
         options.append(f"--rootdir={Path(find_spec(PACKAGES[args.suite]).origin).parent.parent}")

@@ -16,6 +16,7 @@ def operands(np):
     rng = numpy.random.default_rng(0)
     return {
         "np": np,
+        "numpy": numpy,
         "v": np.array([3.0, -1.5, 0.0, 2.5, -0.0, 8.0]),
         "m": np.array(rng.integers(-9, 9, (3, 4)) / 4),
         "f": np.array(rng.integers(-9, 9, (3, 4)) / 4, dtype="f4"),
@@ -95,6 +96,7 @@ np.isclose(v, 0) | np.allclose(v, v) | np.meshgrid(v, u) | repr(m) | str(z) | re
 f"{v.sum():.2f}" | repr(e) | m.tobytes() | m.item(5) | m.tolist() | np.lib.stride_tricks.as_strided(v, (3, 2), (8, 16))
 np.fft.rfft(v) | np.polynomial.polynomial.polyval(v, u) | np.emath.sqrt(v) | np.linalg.inv(m[:, :3] * 0)
 np.linalg.solve(m[:, :3], m) | np.ma.masked_less(v, 0).sum() | (v * np.ma.masked_less(v, 0)).mask
+v.flat[v > 0] | k = m.flat; next(k); k.coords | v.__array_wrap__(theirs) | {numpy.add: 1}[np.add]
 """.replace("\n", " | ").strip(" |")
 
 

@@ -45,7 +45,7 @@ class _ArrayType(type):
         return cls.__subclasscheck__(type(instance))
 
     def __getattr__(cls, name: str) -> Any:
-        if name in ("__array_finalize__", "__array_wrap__", "__array_priority__"):  # for subclasses to call
+        if name in ("__array_finalize__", "__array_priority__"):  # for subclasses to call
             return getattr(np.ndarray, name)
         raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
 
@@ -103,6 +103,9 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
             return function(*args, **kwargs)
         return mapped(partial(_fetched, arrays), forward(function, args, kwargs))
 
+    def __array_wrap__(self, *args: Any) -> Any:
+        return forward(np.ndarray.__array_wrap__, (self, *args), None)
+
     @property
     def __array_interface__(self) -> dict[str, Any]:
         return _attributes.interface_of(_on_host(self, "__array_interface__"))
@@ -144,7 +147,7 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
     @property
     def flat(self) -> Any:
         """The elements in C order, to iterate over or to index."""
-        return engine.lend(self).flat if self.device is CPU else _attributes.Flat(self)
+        return _attributes.Flat(self)
 
     @flat.setter
     def flat(self, value: Any) -> None:

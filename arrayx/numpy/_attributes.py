@@ -3,12 +3,13 @@
 import operator
 import weakref
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from arrayx._core import access, engine, placement
+from arrayx._core import engine, placement
 from arrayx._core.engine import Array
 
 
@@ -72,11 +73,22 @@ def _delegated(name: str) -> Any:
 
 
 class Flat:
-    """`flat` away from `cpu`, where NumPy's own would write to a copy."""
+    """`flat`, with its indexing forwarded. NumPy's own refuses our masks, and on a device would write to a copy."""
 
     def __init__(self, x: Array) -> None:
         self.base = x
-        self._rest: Iterator[Any] | None = None
+
+    @cached_property
+    def _iterator(self) -> "np.flatiter[Any]":
+        return np.asarray(self.base).flat
+
+    @property
+    def index(self) -> int:
+        return self._iterator.index
+
+    @property
+    def coords(self) -> tuple[int, ...]:
+        return self._iterator.coords
 
     def __getitem__(self, key: Any) -> Any:
         return engine.forward(_read_flat, (self.base, key), None)
@@ -87,16 +99,14 @@ class Flat:
     def __len__(self) -> int:
         return self.base.size
 
-    def __iter__(self) -> "Flat":
-        return self
+    def __iter__(self) -> Iterator[Any]:
+        return self._iterator
 
     def __next__(self) -> Any:
-        if self._rest is None:
-            self._rest = iter(self.__array__())
-        return next(self._rest)
+        return next(self._iterator)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(access.to_numpy(self.base, implicit=True), dtype, order="C").ravel()
+        return np.array(self.base, dtype, copy=copy).ravel()
 
     def copy(self) -> Any:
         return self.base.flatten()

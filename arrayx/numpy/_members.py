@@ -11,6 +11,7 @@ import numpy as np
 from arrayx._core import engine, signatures
 from arrayx._core.engine import Array
 
+_MOST_AXES = 64
 _STAND_INS: dict[int, tuple[Any, Any]] = {}  # by the identity of NumPy's member, which the entry keeps alive
 
 
@@ -28,6 +29,13 @@ class _Member:
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         binds = instance is not None and hasattr(type(self._theirs), "__get__")
         return MethodType(self, instance) if binds else self  # type: ignore[arg-type]
+
+    def __eq__(self, other: object) -> bool:
+        """A class's `__array_ufunc__` or `__array_function__` is handed NumPy's, and compares it with ours."""
+        return self._theirs is getattr(other, "_theirs", other) if callable(other) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._theirs)
 
     def __repr__(self) -> str:
         return repr(self._theirs)
@@ -77,7 +85,7 @@ class _Indexer:
 def _outer(theirs: np.ufunc, ours: Callable[..., Any]) -> Callable[..., Any]:
     def outer(a: Any, b: Any, /, **kwargs: Any) -> Any:
         """The op on every pair of an element of `a` and one of `b`."""
-        if kwargs or not isinstance(a, Array) or not isinstance(b, Array):
+        if kwargs or not isinstance(a, Array) or not isinstance(b, Array) or a.ndim + b.ndim > _MOST_AXES:
             return engine.forward(theirs.outer, (a, b), kwargs)
         return ours(a[(..., *[None] * b.ndim)], b)
 

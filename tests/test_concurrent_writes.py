@@ -1,5 +1,6 @@
 """A write stores to the elements that it names, once or not at all, whatever handlers and other threads do."""
 
+import pkgutil
 import signal
 import sys
 import threading
@@ -136,3 +137,20 @@ def test_a_write_to_shared_memory_keeps_what_its_owner_wrote_elsewhere(name):
     memory = np.zeros(1 << 18)
     with xp.default_device("cpu"):
         assert count_beside(WRITES[name], xp.asarray(memory, copy=False), memory) == memory[1]
+
+
+@pytest.mark.parametrize("step", ["arrayx._schedule.plans.plan", "arrayx._runtime.host.jit.load"])
+def test_a_handler_may_run_while_a_write_is_planned_or_compiled(step, monkeypatch):
+    x, snapshots, original = xp.asarray(np.ones(LARGE), device="cpu"), [], pkgutil.resolve_name(step)
+
+    def after_a_handler(*args):
+        if not snapshots:
+            snapshots.append(x.copy())
+            x[0] = 5
+        return original(*args)
+
+    xp.extend.clear_caches()
+    monkeypatch.setattr(step, after_a_handler)
+    with xp.config(compile="always"):
+        x[1:] = x[1:] * 2 + 1
+    assert (host(snapshots[0]) == 1).all() and x[0] == 5 and (host(x)[1:] == 3).all()

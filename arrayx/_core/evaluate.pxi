@@ -123,7 +123,8 @@ cdef class Launch:
             for axis in range(whole.ndim):
                 space.shape[axis] = whole.shape[axis]
             self.bind(region, &space)
-            self.program.run(&space, current.threads, current.tier)
+            if self.program.run(&space, current.threads, current.tier):
+                return 1
         finally:
             if memory != small:
                 PyMem_Free(memory)
@@ -226,7 +227,7 @@ cdef Plan plan_for(Region region):
 
 
 cdef int run_plan(Plan plan, Region region, list results) except -1:
-    """If this raises, either no node has changed, or all the results are in.
+    """If this raises, either no node has changed, or all the results are in. 1 if it must be captured again.
 
     A device's plan puts them in `results` in the same native call that starts to overwrite a buffer, and the buffer
     of a write is among them. An XLA program that destroys its inputs runs where no signal handler can.
@@ -236,9 +237,11 @@ cdef int run_plan(Plan plan, Region region, list results) except -1:
         if region.place.on_host:
             current = settings()
             for launch in plan.launches:
-                current.count_launch()
-                (<Launch>launch).run(region, current)
+                if (<Launch>launch).run(region, current):
+                    return 1
             take_results(plan, region, None)
+            for _ in range(len(plan.launches)):
+                current.count_launch()
             return 0
         try:
             if plan.donates:
@@ -291,7 +294,8 @@ cdef int evaluate_roots(PyObject** roots, Py_ssize_t count) except -1:
             if region.count == 0:
                 return 0
             plan = plan_for(region)
-        run_plan(plan, region, None if region.place.on_host else [])
+            if plan is not None and run_plan(plan, region, None if region.place.on_host else []):
+                plan = None
     finally:
         give_back(region)
         the_lock.release()

@@ -254,8 +254,7 @@ cdef int run_write(Storage storage, Node write, bint moves) except -1:
                 set_layout(&result.layout, target.layout.ndim, target.layout.shape, NULL, 0)
             target.pins -= target.place.mutable  # a signal handler may write there too, before or after us
             try:
-                run_plan(plan, region, results)
-                done = True
+                done = not run_plan(plan, region, results)
             finally:
                 target.pins += target.place.mutable
                 done = (done or bool(results)) and (result is target or storage.node is target)

@@ -158,7 +158,10 @@ cdef class Program:
         PyMem_Free(self.arguments)
 
     cdef Program tier_for(self, Space* space, double elements, Tier tier):
-        """The compiled form, once the time spent without it would have paid for it. Until then, this one."""
+        """The compiled form, once the time spent without it would have paid for it. Until then, this one.
+
+        None if it has only now been compiled.
+        """
         global all_spent
         cdef uint64_t pattern
         cdef Program variant
@@ -173,11 +176,13 @@ cdef class Program:
             if variant is None:
                 if len(self.variants) >= MOST_VARIANTS:
                     return self
-                variant = self.variants[pattern] = self.compiler(pattern)
+                self.variants[pattern] = self.compiler(pattern)
+                return None
             self.latest, self.latest_pattern = variant, pattern
         return self.latest
 
     cdef int run(self, Space* space, int threads, Tier tier) except -1:
+        """1 if it compiled instead. A signal handler may have run meanwhile, so the caller must look again."""
         cdef double elements = 1
         cdef int axis, status
         cdef Program chosen = self
@@ -185,6 +190,8 @@ cdef class Program:
             elements *= space.shape[axis]
         if self.fusable and (tier == ALWAYS or (tier == AUTO and elements >= COMPILED_FROM)):
             chosen = self.tier_for(space, elements, tier)
+            if chosen is None:
+                return 1
         if chosen.in_python or elements * chosen.code.cost < RELEASES_FROM:
             status = run_nest(&chosen.code, space, 1 if chosen.in_python else threads)
             if chosen.in_python and PyErr_Occurred():

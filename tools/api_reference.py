@@ -95,7 +95,7 @@ def _members(kind: type) -> list[Entry]:
             continue
         if isinstance(member, property | GetSetDescriptorType):
             entries.append(Entry(name, member.__doc__ or ""))
-        elif name in operators and (isinstance(member, WrapperDescriptorType) or "(other, /)" in operators[name].usage):
+        elif isinstance(member, WrapperDescriptorType) and name in operators:
             entries.append(operators[name])
         elif _is_ours(member):
             entries.append(_function(name, member, skipped=1))

@@ -362,6 +362,16 @@ cdef class Array:
 set_name(Array, "arrayx.Array")  # pickles name it so
 
 
+cdef int expose_operators() except -1:
+    for name, model in vars(np.ndarray).items():
+        if type(model) is WrapperDescriptorType and type(vars(Array).get(name)) is MethodDescriptorType:
+            expose_slot(Array, name, model)
+    return 0
+
+
+expose_operators()
+
+
 def attach(name, member, /):
     """Give `Array` a method or a property. Python looks up operators elsewhere, so it cannot be one of those."""
     set_member(Array, name, member)

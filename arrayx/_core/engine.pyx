@@ -46,7 +46,7 @@ from arrayx._runtime.host.pool cimport Block, allocate
 
 import os
 from functools import update_wrapper
-from types import MethodType
+from types import MethodDescriptorType, MethodType, WrapperDescriptorType
 
 import numpy as np
 
@@ -74,6 +74,7 @@ cdef extern from "python_api.h":
     bint unpack_plain(PyObject* items, Py_ssize_t* start, Py_ssize_t* stop, Py_ssize_t* step)
     PyObject** tuple_items(object items)
     int set_member(object kind, object name, object member) except -1
+    int expose_slot(object kind, object name, object model) except -1
     void set_name(object kind, const char* name)
     object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
                        object base)

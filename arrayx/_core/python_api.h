@@ -30,6 +30,17 @@ static int set_member(PyObject *kind, PyObject *name, PyObject *member) {
     return status;
 }
 
+/* Cython lists a binary operator as a plain method, which has no signature, and which a subclass can only reach by a
+   look-up on every call. This lists the slot instead, as `model`, the same operator of a class written in C, does. */
+static int expose_slot(PyObject *kind, PyObject *name, PyObject *model) {
+    struct wrapperbase *base = ((PyWrapperDescrObject *)model)->d_base;
+    char *slot = (char *)((PyTypeObject *)kind)->tp_as_number + base->offset - offsetof(PyHeapTypeObject, as_number);
+    PyObject *wrapper = PyDescr_NewWrapper((PyTypeObject *)kind, base, *(void **)slot);
+    const int status = wrapper ? set_member(kind, name, wrapper) : -1;
+    Py_XDECREF(wrapper);
+    return status;
+}
+
 static void set_name(PyObject *kind, const char *name) { ((PyTypeObject *)kind)->tp_name = name; }
 
 static inline PyObject *new_ndarray(PyObject *dtype, int ndim, Py_ssize_t *shape, Py_ssize_t *strides, char *data,

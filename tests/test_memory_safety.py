@@ -17,14 +17,15 @@ from numpy.lib.stride_tricks import as_strided
 import arrayx as xp
 import arrayx.numpy as anp
 from arrayx._runtime.host import pool
-from tests.helpers import assert_same, host, run_python
+from tests.helpers import assert_same, host
 
 REFUSALS = (ValueError, MemoryError, OverflowError)
 
 
-@pytest.fixture(params=["auto", "always"], autouse=True)
+@pytest.fixture(params=["auto", "always", "compiled"], autouse=True)
 def on_cpu(request):
-    with xp.default_device("cpu"), xp.config(fuse=request.param):
+    fuse, tier = ("always", "always") if request.param == "compiled" else (request.param, "never")
+    with xp.default_device("cpu"), xp.config(fuse=fuse, compile=tier):
         yield
 
 
@@ -328,32 +329,6 @@ def test_an_array_cannot_be_set_up_twice():
     assert x.shape == (100,) and view.sum() == 100
 
 
-CHAINS = {
-    "ops": "x + 1",
-    "views": "x[::-1]",
-    "copies of views": "x[::-1].copy()",
-    "reductions": "x - xp.max(x)",
-    "loans": "xp.asarray(np.asarray(x), copy=False)",
-    "loans in another dtype": "xp.asarray(np.asarray(x).view('i8' if x.dtype.kind == 'f' else 'f8'), copy=False)",
-}
-
-
-@pytest.mark.parametrize("link", CHAINS)
-def test_dropping_a_long_chain_does_not_overflow_the_stack(link):
-    code = f"""
-import threading, numpy as np, arrayx as xp
-def work():
-    x = xp.zeros(4)
-    for _ in range(30_000):
-        x = {CHAINS[link]}
-    del x
-    print("dropped")
-threading.stack_size(1 << 19)
-threading.Thread(target=work).start()
-"""
-    assert run_python(code) == "dropped\n"
-
-
 STATEMENTS = [
     "(x * s + y).block_until_ready()",
     "x * s + y",
@@ -410,6 +385,7 @@ def test_a_statement_leaks_nothing(m, statement):
             with suppress(*[Exception] * (statement in FAILURES)):
                 exec(code, names)
         x.block_until_ready()
+        sys._clear_type_cache()  # it keeps the names that were looked up
         gc.collect()
         pool.release()
         return tracemalloc.get_traced_memory()[0], [sys.getrefcount(v) for v in (*given.values(), x.dtype, type(x))]

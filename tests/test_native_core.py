@@ -14,7 +14,7 @@ import arrayx as xp
 import arrayx.numpy as anp
 from arrayx._core import engine
 from arrayx._schedule import plans
-from tests.helpers import host
+from tests.helpers import host, run_python
 
 both_namespaces = pytest.mark.parametrize("m", [xp, anp], ids=["standard", "numpy"])
 
@@ -62,14 +62,14 @@ def frames_entered(code, names):
 
 
 @both_namespaces
-@pytest.mark.parametrize("rows", [4, 1 << 14])
+@pytest.mark.parametrize(("rows", "tier"), [(4, "auto"), (1 << 14, "never"), (1 << 14, "always")])
 @pytest.mark.parametrize("statement", WARM)
-def test_a_warm_statement_enters_no_python_frame(m, statement, rows):
+def test_a_warm_statement_enters_no_python_frame(m, statement, rows, tier):
     names, code = operands(m, rows), compile(f"{statement}; c.block_until_ready()", "<statement>", "exec")
     xp.extend.clear_caches()
     assert frames_entered(compile("(a - b).block_until_ready()", "<cold>", "exec"), names)
     for counting in (nullcontext(), xp.counters()):
-        with counting:
+        with counting, xp.config(compile=tier):  # under "auto" any large call might be the one that compiles
             for _ in range(600 if rows == 4 else 8):  # a small region is planned once it has run often enough
                 exec(code, names)
             assert frames_entered(code, names) == []
@@ -148,6 +148,32 @@ def test_recording_work_grows_linearly(program, monkeypatch):
     assert (work(6000) <= work(1500) * [4.5, 4.5, 1.1]).all()
 
 
+CHAINS = {
+    "ops": "x + 1",
+    "views": "x[::-1]",
+    "copies of views": "x[::-1].copy()",
+    "reductions": "x - xp.max(x)",
+    "loans": "xp.asarray(np.asarray(x), copy=False)",
+    "loans in another dtype": "xp.asarray(np.asarray(x).view('i8' if x.dtype.kind == 'f' else 'f8'), copy=False)",
+}
+
+
+@pytest.mark.parametrize("link", CHAINS)
+def test_dropping_a_long_chain_does_not_overflow_the_stack(link):
+    code = f"""
+import threading, numpy as np, arrayx as xp
+def work():
+    x = xp.zeros(4)
+    for _ in range(30_000):
+        x = {CHAINS[link]}
+    del x
+    print("dropped")
+threading.stack_size(1 << 19)
+threading.Thread(target=work).start()
+"""
+    assert run_python(code) == "dropped\n"
+
+
 LONG_KERNELS = {
     "elementwise": lambda x, mask: x * x + 1,
     "write": lambda x, mask: x.__setitem__(np.s_[::2], x[::2] * 1) or x,
@@ -164,7 +190,7 @@ def test_a_long_kernel_releases_the_gil(name):
     go, ran, interval = threading.Lock(), [], sys.getswitchinterval()
     go.acquire()
     other = threading.Thread(target=lambda: ran.append(go.acquire()))
-    with xp.config(threads=1):
+    with xp.config(threads=1, compile="never"):
         for _ in range(3):
             LONG_KERNELS[name](x, mask).block_until_ready()
         sys.setswitchinterval(1000)
@@ -194,3 +220,14 @@ def test_a_compiled_function_still_describes_itself(function):
 def test_methods_pickle_by_name(name):
     assert pickle.loads(pickle.dumps(getattr(xp.Array, name))) is getattr(xp.Array, name)
     assert pickle.loads(pickle.dumps(getattr(xp.ones(1), name)))() == getattr(xp.ones(1), name)()
+
+
+def test_operators_have_signatures_and_can_be_overridden():
+    class Traced(anp.ndarray):
+        def __rsub__(self, other):
+            return "mine", super().__rsub__(other).tolist()
+
+    x = Traced(2)
+    x[:] = 1
+    assert 5 - x == xp.full(2, 5.0) - x == ("mine", [4, 4]) and (x - 5).tolist() == [-4, -4]
+    assert len(inspect.signature(xp.Array.__add__).parameters) == 2

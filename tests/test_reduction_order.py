@@ -55,7 +55,7 @@ def test_the_bits_do_not_depend_on_strides_threads_or_cuts(shape, name, dtype):
             np.testing.assert_array_equal(first, getattr(np, name)(a, axis=axis), strict=True)
         for k, x in enumerate(arrays):
             for fuse, threads in SETTINGS:
-                with xp.config(fuse=fuse, threads=threads):
+                with xp.config(fuse=fuse, threads=threads, compile="always" if threads == 3 else "never"):
                     result = reduce(x if fuse == "auto" or threads == 16 else x * one, axis=axis)
                     assert host(result).tobytes() == first.tobytes(), (axis, k, fuse, threads)
 

@@ -38,7 +38,7 @@ def test_workloads_match_numpy(name, mesh):
 
 def test_random_programs_on_split_arrays():
     with xp.default_device(LINE):
-        test_random_programs.run(test_random_programs.PROGRAMS, 0)
+        test_random_programs.run(xp, test_random_programs.PROGRAMS, 0)
 
 
 def test_data_stays_split():

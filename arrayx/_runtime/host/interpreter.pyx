@@ -20,6 +20,12 @@ cdef extern from "blocks.h" nogil:
     uint64_t find_pattern(const Code* program, Space* space)
     int run_nest(const Code* program, Space* space, int threads)
 
+cdef extern from *:  # NumPy's own declarations for Cython leave this field out from 2.5 on
+    """
+    #define ufunc_types(function) (((PyUFuncObject *)(function))->types)
+    """
+    const char* ufunc_types(cnp.ufunc function)
+
 cnp.import_array()
 
 ctypedef int (*Unchecked)(char**, cnp.npy_intp, Routine) noexcept
@@ -68,7 +74,7 @@ def of_ufunc(cnp.ufunc function not None, dtypes):
     for k in range(function.ntypes):
         if len(dtypes) == function.nargs and function.functions[k] != NULL:
             for a in range(function.nargs):
-                if function.types[k * function.nargs + a] != dtypes[a].num:
+                if ufunc_types(function)[k * function.nargs + a] != dtypes[a].num:
                     break
             else:
                 return routine(<Loop>function.functions[k], function.data[k] if function.data else NULL, function)

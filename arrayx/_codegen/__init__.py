@@ -1,1 +1,1 @@
-"""From kernels and regions to code. Generators see `_ir` and `_runtime`, never an `Array`."""
+"""From nests and regions to code. Generators see `_ir` and `_runtime`, never an `Array`."""

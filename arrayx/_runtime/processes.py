@@ -16,12 +16,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def xla_usable() -> bool:
-    """False in a child forked after XLA started: it has none of XLA's threads, and a call would hang."""
-    return not _orphaned
-
-
 def claim_xla() -> None:
+    """A child forked after XLA started has none of its threads, and a call there would hang."""
     global _started
     if _orphaned:
         raise RuntimeError(

@@ -1,1 +1,1 @@
-"""XLA programs for regions. `host` borrows the lowering."""
+"""XLA programs for regions."""

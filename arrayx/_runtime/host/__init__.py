@@ -1,1 +1,1 @@
-"""`cpu`: NumPy's memory and functions."""
+"""`cpu`: its memory, the block interpreter and its routines, threads, and loading kernels."""

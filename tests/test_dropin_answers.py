@@ -97,6 +97,7 @@ f"{v.sum():.2f}" | repr(e) | m.tobytes() | m.item(5) | m.tolist() | np.lib.strid
 np.fft.rfft(v) | np.polynomial.polynomial.polyval(v, u) | np.emath.sqrt(v) | np.linalg.inv(m[:, :3] * 0)
 np.linalg.solve(m[:, :3], m) | np.ma.masked_less(v, 0).sum() | (v * np.ma.masked_less(v, 0)).mask
 v.flat[v > 0] | k = m.flat; next(k); k.coords | v.__array_wrap__(theirs) | {numpy.add: 1}[np.add]
+v[0].ravel() | v[0].clip(0, 1) | v[0].T | +v[0] | v[1].round() | v[0].tolist() | v[0].sum() | c[0].conj() | z.flatten()
 """.replace("\n", " | ").strip(" |")
 
 

@@ -14,6 +14,7 @@ from arrayx._core.engine import Array, forward
 from arrayx._interop import numpy_functions
 from arrayx._interop.numpy_fallback import leaves, mapped
 from arrayx._ir.device import CPU
+from arrayx._ir.dtypes import SUPPORTED
 from arrayx._methods import GENERAL_PATHS
 from arrayx._standard import elementwise, manipulation, products
 from arrayx.numpy import _attributes, _functions
@@ -226,18 +227,23 @@ _NATIVE: dict[str, Callable[[Any], Any]] = {
     "clip": partial(engine.Composite, recipe=lambda x, min, max: _functions.clip(x, min, max), least=0),
     "copy": partial(engine.Cast, arity=1, as_numpy=True),
     "dot": partial(engine.Product, as_numpy=True),
-    "flatten": partial(engine.Composite, recipe=lambda x: x.copy().reshape(-1), least=1024),
-    "ravel": partial(engine.Composite, recipe=_functions.ravel, least=1024),
+    "flatten": partial(engine.Composite, recipe=lambda x: x.copy().reshape(-1), least=0),
+    "ravel": partial(engine.Composite, recipe=_functions.ravel, least=0),
     "reshape": partial(engine.Reshape, spread=True, as_numpy=True),
     "std": partial(engine.Composite, recipe=_functions.std, least=0),
-    "transpose": partial(engine.Composite, recipe=_transpose, least=1024),
+    "transpose": partial(engine.Composite, recipe=_transpose, least=0),
     "var": partial(engine.Composite, recipe=_functions.var, least=0),
 }
 
-for _name, _member in vars(np.ndarray).items():
-    if not _name.startswith("_") and callable(_member) and _name not in vars(ndarray):
-        _ours = engine.Forwarded(_member)
-        setattr(ndarray, _name, _NATIVE[_name](_ours) if _name in _NATIVE else _ours)
+_METHODS = [
+    name
+    for name, member in vars(np.ndarray).items()
+    if name[0] != "_" and callable(member) and name not in vars(ndarray)
+]
+
+for _name in _METHODS:
+    _forwarded = engine.Forwarded(getattr(np.ndarray, _name))
+    setattr(ndarray, _name, _NATIVE[_name](_forwarded) if _name in _NATIVE else _forwarded)
 
 
 class scalar(ndarray):
@@ -269,17 +275,36 @@ class scalar(ndarray):
     def __trunc__(self) -> int:
         return math.trunc(self.item())  # type: ignore[no-any-return]
 
-    def astype(self, *args: Any, **kwargs: Any) -> Any:
-        """The value in another dtype."""
-        return ndarray.astype(self, *args, **kwargs)[()] if not kwargs else self._value().astype(*args, **kwargs)
+    def item(self, *index: Any) -> Any:
+        """The value, as a Python scalar."""
+        return self._value().item(*index)
 
-    def copy(self, order: str = "C") -> Any:
+    def __pos__(self) -> Any:
+        return self
+
+    @property
+    def T(self) -> Any:
         """The scalar itself."""
         return self
 
-    def reshape(self, *args: Any, **kwargs: Any) -> Any:
-        """An array of the one value."""
-        return ndarray.copy(self).reshape(*args, **kwargs)
+    def astype(self, dtype: Any, **kwargs: Any) -> Any:
+        """The value in another dtype."""
+        if kwargs or np.dtype(dtype) not in SUPPORTED or self.dtype.kind == "c":
+            return self._value().astype(dtype, **kwargs)
+        return engine.as_numpy(engine.cast(self, np.dtype(dtype)), True)
+
+
+def _call_method(value: np.generic, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(value, name)(*args, **kwargs)
+
+
+def _scalar_method(name: str) -> Any:
+    return lambda self, *args, **kwargs: forward(_call_method, (self, name, *args), kwargs)
+
+
+for _name in _METHODS:
+    if _name not in vars(scalar):
+        setattr(scalar, _name, _scalar_method(_name))
 
 
 # The general paths, for what the core leaves of operators, indexing and ufuncs.

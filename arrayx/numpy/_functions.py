@@ -114,7 +114,7 @@ def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
 
 
 def _is_dense(x: Array) -> bool:
-    return engine.view_of(x).is_contiguous() and not engine.part_of(x)
+    return not engine.is_view(x) or (engine.view_of(x).is_contiguous() and not engine.part_of(x))
 
 
 _native(np.array, engine.Conversion, copies=True)
@@ -123,12 +123,12 @@ _native(np.asarray, engine.Conversion)
 
 @_general_path_of(np.full)
 def _full(args: Any, kwargs: Any) -> Any:
-    shape, value = args[:2] if len(args) > 1 and len(args) + len(kwargs) < 4 and kwargs.keys() <= {"dtype"} else ((), 0)
-    lengths = shape if type(shape) is tuple else (shape,)
-    if type(value) in _NUMBERS and all(type(n) is int and n > 0 for n in lengths) and math.prod(lengths) >= _LARGE:
+    shape = args[0] if len(args) > 1 and type(args[1]) in _NUMBERS else ()
+    size = shape if type(shape) is int else math.prod(shape) if type(shape) is tuple else 0
+    if size >= _LARGE and len(args) < 4 and kwargs.keys() <= {"dtype"}:
         one = np.full((), *args[1:], **kwargs)
         if one.dtype in SUPPORTED:
-            return as_numpy(creation.full(lengths, one.item(), dtype=one.dtype))
+            return as_numpy(creation.full(shape, one.item(), dtype=one.dtype))
     return engine.forward(np.full, args, kwargs)
 
 

@@ -223,11 +223,10 @@ def test_methods_pickle_by_name(name):
 
 
 def test_operators_have_signatures_and_can_be_overridden():
-    class Traced(anp.ndarray):
+    class Traced(xp.Array):
         def __rsub__(self, other):
             return "mine", super().__rsub__(other).tolist()
 
-    x = Traced(2)
-    x[:] = 1
+    engine.become(x := Traced.__new__(Traced), xp.ones(2), False)
     assert 5 - x == xp.full(2, 5.0) - x == ("mine", [4, 4]) and (x - 5).tolist() == [-4, -4]
     assert len(inspect.signature(xp.Array.__add__).parameters) == 2

@@ -40,8 +40,10 @@ from typing import assert_type
 import numpy as np
 
 import arrayx as xp
+import arrayx.numpy as dropin
 from arrayx import extend, random, special, xla
 from arrayx.lib.stride_tricks import sliding_window_view
+from arrayx.numpy.random import Generator
 from arrayx.sharding import NamedSharding, PartitionSpec, from_callback, make_mesh
 
 
@@ -77,7 +79,10 @@ print(np.asarray(running).mean(), xp.pi * norm)
 rows = NamedSharding(make_mesh((2, 2), ("a", "b")), PartitionSpec("a", None))
 split = from_callback((8, 4), rows, lambda index: np.ones((8, 4))[index])
 print([shard.index for shard in split.to_device(rows.mesh).addressable_shards])
+assert_type(dropin.random.default_rng(0), Generator)
+print(dropin.linalg.norm(dropin.ones(3).cumsum()))
 
+dropin.no_such_function(data)  # type: ignore[attr-defined]
 xp.config(fuse="sometimes")  # type: ignore[arg-type]
 xp.sum(data, 0)  # type: ignore[call-arg]
 xp.no_such_function(data)  # type: ignore[attr-defined]

@@ -88,7 +88,7 @@ class Flat:
 
     @property
     def coords(self) -> tuple[int, ...]:
-        return self._iterator.coords
+        return tuple(self._iterator.coords)
 
     def __getitem__(self, key: Any) -> Any:
         return engine.forward(_read_flat, (self.base, key), None)

@@ -168,7 +168,7 @@ def work():
         x = {CHAINS[link]}
     del x
     print("dropped")
-threading.stack_size(1 << 19)
+threading.stack_size({1 << 19 if sys.version_info < (3, 13) else 1 << 23})  # 3.13 lets releases nest deeper
 threading.Thread(target=work).start()
 """
     assert run_python(code) == "dropped\n"

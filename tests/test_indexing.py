@@ -129,3 +129,15 @@ def test_a_broadcast_is_a_read_only_view(device, rows):
     assert (wide[-1].tolist(), before[-1].tolist()) == ([5, 1, 2], [0, 1, 2])
     with pytest.raises(ValueError, match="read-only"):
         wide[0][0] = 1
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32", "float64", "complex128"])
+@pytest.mark.parametrize("run", [1, 5, 20, 64, 300])
+def test_masks_with_runs_of_any_length(dtype, run):
+    rng = np.random.default_rng(run)
+    mask = np.repeat(np.arange(2000) % 2 == 0, rng.integers(1, 2 * run + 1, 2000))[:3001]
+    a = np.arange(mask.size).astype(dtype)
+    x, chosen = xp.asarray(a, device="cpu"), xp.asarray(mask, device="cpu")
+    assert_same(x[chosen], a[mask])
+    x[chosen], a[mask] = x[chosen][::-1] + 1, a[mask][::-1] + 1
+    assert_same(x, a)

@@ -152,3 +152,16 @@ def test_negative_zeros_sum_to_zero(device, shape, dtype):
         total = xp.sum(x, axis=axis)
         for part in (total.real, total.imag):
             assert_same(part, np.zeros(total.shape, part.dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8", "uint64", "bool"])
+@pytest.mark.parametrize("length", [1, 3, 15, 16, 17, 100, 5000])
+def test_the_first_extreme_or_nan_is_found_in_rows_of_any_length(dtype, length):
+    rng = np.random.default_rng(length)
+    a = rng.integers(0, 2 + length // 3, (150, length)).astype(dtype)
+    if a.dtype.kind == "f":
+        for value in (np.nan, np.inf, -np.inf, -0.0):
+            a[rng.integers(150, size=90), rng.integers(length, size=90)] = value
+    x = xp.asarray(a, device="cpu")
+    for name in ("argmax", "argmin"):
+        assert_same(getattr(xp, name)(x, axis=1), getattr(np, name)(a, axis=1))

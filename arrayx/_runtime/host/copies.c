@@ -98,21 +98,32 @@ INLINE uint64_t bits_of(const uint8_t *mask, Index left) {
     return bits;
 }
 
-/* Copy between the first `count` chosen elements of `spread` and those of `packed`, which lie `step` apart. A mask
+/* Copy between at most `count` chosen elements of `spread` and those of `packed`, which lie `step` apart. A mask
    in shared memory may have changed since it was counted. Returns how many there were. */
 INLINE Index through_mask(char *spread, const uint8_t *mask, Index length, char *packed, Index step, Index count,
                           const int packs, const int size) {
+    enum { RUN = 8 }; /* neighbours that are worth copying at once */
     Index done = 0;
-    for (Index first = 0; first < length; first += 64, spread += 64 * size) {
+    for (Index first = 0; first < length && done < count; first += 64, spread += 64 * size) {
         uint64_t bits = bits_of(mask + first, length - first);
-        if (!~bits && step && done + 64 <= count) {
-            memcpy(packs ? packed + done * size : spread, packs ? spread : packed + done * size, 64 * size);
-            done += 64;
-            continue;
+        if (!bits) continue;
+        const int chosen = __builtin_popcountll(bits);
+        if (chosen > count - done) break;
+        char *next = packed + done * step;
+        done += chosen;
+        if (step && chosen >= RUN * __builtin_popcountll(bits & ~(bits << 1))) {
+            while (bits) {
+                const int start = __builtin_ctzll(bits);
+                const uint64_t carried = bits + (bits & -bits); /* the lowest run has become the bit after it */
+                const Index run = (carried ? __builtin_ctzll(carried) : 64) - start;
+                char *element = spread + start * size;
+                copy_rows(packs ? next : element, 0, size, packs ? element : next, 0, size, 1, run, size);
+                next += run * size, bits &= carried;
+            }
         }
-        for (; bits && done < count; bits &= bits - 1, done++) {
+        for (; bits; bits &= bits - 1, next += step) {
             char *element = spread + __builtin_ctzll(bits) * size;
-            memcpy(packs ? packed + done * size : element, packs ? element : packed + done * step, size);
+            memcpy(packs ? next : element, packs ? element : next, size);
         }
     }
     return done;

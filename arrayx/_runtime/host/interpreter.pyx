@@ -77,7 +77,7 @@ def of_ufunc(cnp.ufunc function not None, dtypes):
                 if ufunc_types(function)[k * function.nargs + a] != dtypes[a].num:
                     break
             else:
-                return routine(<Loop>function.functions[k], function.data[k] if function.data else NULL, function)
+                return routine(<Loop><void*>function.functions[k], function.data[k] if function.data else NULL, function)
     return None
 
 

@@ -25,11 +25,11 @@ enum { LANES = 8, CHUNK = 128 };
 typedef struct {
     /* totals[k] = totals[k] combined with terms[k] */
     void (*combine)(char *totals, const char *terms, Index count);
-    /* The total of each of `count` rows, which have at most CHUNK terms unless the order is free. */
+    /* The total of each of `count` rows, which have at most CHUNK terms unless the order is free or they are searched. */
     void (*rows)(char *totals, const char *terms, Index count, Index length);
     /* If there is one, it turns a sum of -0.0 into 0.0, and a true byte into 1. */
     void (*finish)(char *totals, Index count);
-    /* For index reductions, in place of all those: takes rows `first` on of `columns` searches. */
+    /* For index reductions, in place of `combine`: takes rows `first` on of `columns` searches. */
     void (*locate)(char *best, int64_t *at, const char *terms, Index first, Index rows, Index columns);
     int itemsize; /* of a term */
     int any_order;

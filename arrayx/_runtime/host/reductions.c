@@ -119,36 +119,92 @@ INTEGERS(INTEGER_REDUCTIONS) FLOATS(FLOAT_REDUCTIONS) COMPLEXES(COMPLEX_REDUCTIO
 ANY_ORDER(max_b8, b8, LARGER, finish_b8)
 ANY_ORDER(min_b8, b8, SMALLER, finish_b8)
 
-/* The first NaN wins, and of equal values the first. A long row is searched only if its extreme is an improvement. */
+/* The first NaN wins, and of equal values the first. A long row is gone over for its extreme, and searched for that only
+   if it is an improvement. */
+enum { SEARCH_LANES = 16 };
 #define BEATS(x, comparison, best) (((x) comparison (best)) | (((x) != (x)) & ((best) == (best))))
-#define LOCATE(extreme, T, comparison)                                                                           \
-    VECTORISED static void locate_##extreme##_##T(char *bests, int64_t *restrict at, const char *terms, Index first, \
-                                                  Index rows, Index columns) {                                   \
-        T *restrict best = (T *)bests;                                                                           \
-        const T *term = (const T *)terms;                                                                        \
-        if (first == 0)                                                                                          \
-            for (Index c = 0; c < columns; c++) best[c] = term[c], at[c] = 0;                                    \
-        if (columns == 1) {                                                                                      \
-            for (Index start = 0; start < rows; start += CHUNK) {                                                \
-                const Index length = rows - start < CHUNK ? rows - start : CHUNK;                                \
-                T found;                                                                                         \
-                rows_##extreme##_##T((char *)&found, (const char *)(term + start), 1, length);                   \
-                if (!BEATS(found, comparison, *best)) continue;                                                  \
-                Index k = start;                                                                                 \
-                while (k < start + length - 1 && term[k] != found && term[k] == term[k]) k++;                    \
-                *best = found, *at = first + k;                                                                  \
-            }                                                                                                    \
-            return;                                                                                              \
-        }                                                                                                        \
-        for (Index row = 0; row < rows; row++, term += columns)                                                  \
-            for (Index c = 0; c < columns; c++) {                                                                \
-                const int better = BEATS(term[c], comparison, best[c]);                                          \
-                at[c] = better ? first + row : at[c];                                                            \
-                best[c] = better ? term[c] : best[c];                                                            \
-            }                                                                                                    \
-    }                                                                                                            \
-    static const Reduction arg##extreme##_##T = {NULL, NULL, NULL, locate_##extreme##_##T, sizeof(T), 0};
-#define INDEX_REDUCTIONS(T) LOCATE(max, T, >) LOCATE(min, T, <)
+#define EACH_LANE _Pragma("omp simd") for (int j = 0; j < SEARCH_LANES; j++)
+#define SEARCH(name, T, comparison)                                                                                      \
+    /* The position of the first term that beats `best` and all others, or -1. */                                        \
+    static inline __attribute__((always_inline)) Index search_##name(T *best, const T *term, Index length) { \
+        T lane[SEARCH_LANES], nans[SEARCH_LANES], found = *best;                                                         \
+        Index at = -1, k = 0;                                                                                            \
+        int unordered = 0;                                                                                               \
+        if (length >= SEARCH_LANES) {                                                                                    \
+            EACH_LANE lane[j] = nans[j] = term[length - SEARCH_LANES + j];                                               \
+            for (; k + SEARCH_LANES < length; k += SEARCH_LANES) {                                                       \
+                EACH_LANE lane[j] = lane[j] comparison term[k + j] ? lane[j] : term[k + j];                              \
+                if ((T)0.5) EACH_LANE nans[j] += term[k + j];                                                            \
+            }                                                                                                            \
+            for (int j = 0; j < SEARCH_LANES; j++) unordered |= nans[j] != nans[j];                                      \
+        }                                                                                                                \
+        if (length < SEARCH_LANES || unordered) { /* or infinities have cancelled */                                     \
+            for (k = 0; k < length; k++) {                                                                               \
+                const int better = BEATS(term[k], comparison, found);                                                    \
+                at += -(Index)better & (k - at);                                                                         \
+                found = at < 0 ? found : term[at];                                                                       \
+            }                                                                                                            \
+            *best = found;                                                                                               \
+            return at;                                                                                                   \
+        }                                                                                                                \
+        for (int half = SEARCH_LANES / 2; half; half /= 2)                                                               \
+            for (int j = 0; j < half; j++) lane[j] = lane[j] comparison lane[j + half] ? lane[j] : lane[j + half];       \
+        if (!(lane[0] comparison found)) return -1;                                                                      \
+        *best = found = lane[0];                                                                                         \
+        for (k = 0; k + SEARCH_LANES < length; k += SEARCH_LANES) {                                                      \
+            int holds = 0;                                                                                               \
+            _Pragma("omp simd reduction(|:holds)") for (int j = 0; j < SEARCH_LANES; j++) holds |= term[k + j] == found; \
+            if (holds) break;                                                                                            \
+        }                                                                                                                \
+        while (k < length - 1 && term[k] != found) k++;                                                                  \
+        return k;                                                                                                        \
+    }
+#define LOCATE(name, T, comparison)                                                                         \
+    SEARCH(name, T, comparison)                                                                             \
+    VECTORISED static void locate_##name(char *bests, int64_t *restrict at, const char *terms, Index first, \
+                                         Index rows, Index columns) {                                       \
+        T *restrict best = (T *)bests;                                                                      \
+        const T *term = (const T *)terms;                                                                   \
+        if (first == 0)                                                                                     \
+            for (Index c = 0; c < columns; c++) best[c] = term[c], at[c] = 0;                               \
+        if (columns == 1) {                                                                                 \
+            const Index k = search_##name(best, term, rows);                                                \
+            if (k >= 0) *at = first + k;                                                                    \
+            return;                                                                                         \
+        }                                                                                                   \
+        for (Index row = 0; row < rows; row++, term += columns)                                             \
+            for (Index c = 0; c < columns; c++) {                                                           \
+                const int better = BEATS(term[c], comparison, best[c]);                                     \
+                at[c] = better ? first + row : at[c];                                                       \
+                best[c] = better ? term[c] : best[c];                                                       \
+            }                                                                                               \
+    }                                                                                                       \
+    VECTORISED static void rows_##name(char *positions, const char *terms, Index count, Index length) {     \
+        int64_t *restrict at = (int64_t *)positions;                                                        \
+        const T *term = (const T *)terms;                                                                   \
+        if (length < SEARCH_LANES) { /* side by side, in vectors */                                         \
+            enum { ROWS = 64 };                                                                             \
+            for (Index done = 0; done < count; done += ROWS, at += ROWS, term += ROWS * length) {           \
+                const Index rows = count - done < ROWS ? count - done : ROWS;                               \
+                T best[ROWS];                                                                               \
+                for (Index row = 0; row < rows; row++) best[row] = term[row * length], at[row] = 0;         \
+                for (Index k = 1; k < length; k++)                                                          \
+                    for (Index row = 0; row < rows; row++) {                                                \
+                        const T x = term[row * length + k];                                                 \
+                        const int better = BEATS(x, comparison, best[row]);                                 \
+                        at[row] = better ? k : at[row], best[row] = better ? x : best[row];                 \
+                    }                                                                                       \
+            }                                                                                               \
+            return;                                                                                         \
+        }                                                                                                   \
+        for (Index row = 0; row < count; row++, term += length) {                                           \
+            T best = term[0];                                                                               \
+            const Index k = search_##name(&best, term, length);                                             \
+            at[row] = k < 0 ? 0 : k;                                                                        \
+        }                                                                                                   \
+    }                                                                                                       \
+    static const Reduction name = {NULL, rows_##name, NULL, locate_##name, sizeof(T), 0};
+#define INDEX_REDUCTIONS(T) LOCATE(argmax_##T, T, >) LOCATE(argmin_##T, T, <)
 INDEX_REDUCTIONS(b8) INTEGERS(INDEX_REDUCTIONS) FLOATS(INDEX_REDUCTIONS)
 
 const Reduction *find_reduction(const char *op, int dtype) {

@@ -106,7 +106,7 @@ void totals_finish(Totals *totals, char *results) {
 void totals_of_each(Totals *totals, char *results, const char *terms, Index count, Index rows) {
     const Reduction *reduction = totals->reduction;
     const Index bytes = totals->columns * reduction->itemsize;
-    if (totals->columns == 1 && !reduction->locate && (rows <= CHUNK || reduction->any_order)) {
+    if (totals->columns == 1 && (rows <= CHUNK || reduction->any_order || reduction->locate)) {
         reduction->rows(results, terms, count, rows);
         tidy(reduction, results, count);
         return;

@@ -98,6 +98,7 @@ np.fft.rfft(v) | np.polynomial.polynomial.polyval(v, u) | np.emath.sqrt(v) | np.
 np.linalg.solve(m[:, :3], m) | np.ma.masked_less(v, 0).sum() | (v * np.ma.masked_less(v, 0)).mask
 v.flat[v > 0] | k = m.flat; next(k); k.coords | v.__array_wrap__(theirs) | {numpy.add: 1}[np.add]
 v[0].ravel() | v[0].clip(0, 1) | v[0].T | +v[0] | v[1].round() | v[0].tolist() | v[0].sum() | c[0].conj() | z.flatten()
+v.astype(">f8").tobytes() | np.zeros_like(i, np.dtype(">i4")) | np.asarray(v, ">f4") | v[0].astype(">f8")
 """.replace("\n", " | ").strip(" |")
 
 

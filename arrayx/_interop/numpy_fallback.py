@@ -84,11 +84,13 @@ def run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return NotImplemented
     arrays = [placement.plain(x) for x, _ in seen.values()]
     device, committed = placement.where_to_run(getattr(function, "__name__", "numpy"), arrays)
-    copies = [(x, values, values.tobytes()) for x, values in seen.values() if x.device is not CPU]
+    copies = [
+        (x, values, values.tobytes()) for x, values in seen.values() if x.device is not CPU and engine.is_writable(x)
+    ]
     count("fallbacks")
     result = function(*host_args, **host_kwargs)
     for x, values, before in copies:
-        if engine.is_writable(x) and values.tobytes() != before:
+        if values.tobytes() != before:
             writing.assign(placement.plain(x), values)
     given = {id(values): x for x, values in seen.values()} | {id(out): out for out in leaves(kwargs.get("out"))}
 

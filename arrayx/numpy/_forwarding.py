@@ -5,6 +5,7 @@ one that fails, so that errors are NumPy's too.
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
@@ -167,6 +168,13 @@ def _is_foreign(value: Any) -> bool:
     )
 
 
+def _is_swapped(value: Any) -> bool:
+    """Whether `value` names a dtype in the other byte order, for which the layers below would take the machine's."""
+    if isinstance(value, str):
+        return value.startswith(">" if sys.byteorder == "little" else "<")
+    return isinstance(value, np.dtype) and not value.isnative
+
+
 def forward_elsewhere(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The rule for a call whose arrays, or whose default device if it has none, are not on `cpu`."""
     device = kwargs.get("device")
@@ -182,8 +190,9 @@ def forward_elsewhere(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
     arrays = [x for x in found if isinstance(x, Array)]
     if not arrays:
         return _without_arrays(function, args, kwargs)
+    needs_numpy = engine.traps_errors() or any(_is_foreign(value) or _is_swapped(value) for value in found)
     # NumPy has many special rules for scalars and 0-d arrays, and these cost little to fetch.
-    if any(x.ndim for x in arrays) and not any(map(_is_foreign, found)) and not engine.traps_errors():
+    if any(x.ndim for x in arrays) and not needs_numpy:
         result = _on_device(function, args, kwargs)
         if result is not NotImplemented:
             return result

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import arrayx
-from benchmarks import npbench, statements
+from benchmarks import npbench, plot, scaling, statements
 from benchmarks.peers import make_peer
 from benchmarks.programs import PROGRAMS
 
@@ -86,6 +86,14 @@ def test_npbench_reports_each_kind_and_leaves_out_bad_ports(tmp_path: Path, caps
     output = capsys.readouterr().out
     assert output.count("geometric mean") == 2
     assert ["missing" in line for line in output.splitlines() if line.startswith("| `")] == [False, True]
+    plot.main([str(tmp_path / "figures.json"), "--output", str(tmp_path / "figures.png")])
+    assert (tmp_path / "figures.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_scaling_notices_a_result_that_depends_on_the_threads(tmp_path: Path) -> None:
+    add_toy(tmp_path, "toy", "from arrayx._config.settings import current; total += current().threads")
+    with pytest.raises(AssertionError, match="result 0 on 1 threads"):
+        scaling.main([str(tmp_path), "--preset", "S", "--threads", "1", "2", "--seconds", "0.001"])
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ EXTENSIONS = [
     extension(HOST / "interpreter.pyx", *sorted(HOST.glob("*.c"))),
     extension(HOST / "pool.pyx"),
     extension(Path("arrayx/_runtime/signals.pyx")),
+    extension(Path("arrayx/_runtime/cuda/launching.pyx")),
 ]
 
 setup(

@@ -2,12 +2,9 @@
 
 import pytest
 
-from arrayx._codegen.cuda import source
-from arrayx._codegen.cuda.kernels import kernel_of
-from arrayx._codegen.cuda.layout import Arranged
+from arrayx._codegen.cuda import kernels, source
 from arrayx._core import engine
-from arrayx._schedule.outline import outline
-from arrayx._schedule.plans import NestPlan
+from arrayx._schedule.plans import CudaPlan
 
 
 class _Backend:
@@ -16,16 +13,15 @@ class _Backend:
     finishes_reductions = True
 
 
-def _compiled(kernel):
+def _compiled(nest, steps, offsets):
     nvrtc = pytest.importorskip("arrayx._runtime.cuda.nvrtc")
-    arranged = Arranged(kernel)
-    for layout in {arranged.layout(aligned=False), arranged.layout(aligned=True)}:
+    aligned, unaligned = (kernels.layout_for(nest, steps, offsets, start) for start in (0, 1))
+    for layout in {aligned, unaligned}:
         assert nvrtc.compile_source(source.generate(layout), "90").startswith(b"\x7fELF")
-        assert arranged.launches(layout)[0]
-    return layout
+    return aligned
 
 
 def compiled_kernels(*arrays):
     """The layout of each kernel, which has compiled. The arrays may be pending on any device."""
-    steps, flags, *_ = engine.pending_work(arrays)
-    return [_compiled(kernel_of(stage.nest, steps)) for stage in NestPlan(*outline(steps, flags), _Backend()).stages]
+    steps, flags, _, offsets = engine.pending_work(arrays)
+    return [_compiled(stage.nest, steps, offsets) for stage in CudaPlan(steps, flags, _Backend()).stages]

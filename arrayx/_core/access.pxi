@@ -224,6 +224,9 @@ cdef Node buffer_node(data, Place place):
     if not place.on_host:
         node = new_node(BUFFER_KIND, checked_code(data.dtype), place)
         set_layout(&node.layout, from_sequence(data.shape, shape), shape, NULL, 0)
+        if place.mutable:
+            data = place.queue.hold(data)
+            node.data = (<Memory>data).data
     else:
         values = <cnp.ndarray?>data
         if not cnp.PyArray_ISCARRAY(values):
@@ -300,7 +303,7 @@ def compute_together(arrays, /):
 def operand_of(Array x not None, /):
     """The buffer of an array that is not on `cpu`, and its view unless it is whole. Good until the next write."""
     compute(x)
-    return x.storage.node.owner, None if is_whole(x) else view_of(x)
+    return native_buffer(x.storage.node), None if is_whole(x) else view_of(x)
 
 
 def picked_element(Array x not None, /):
@@ -310,7 +313,7 @@ def picked_element(Array x not None, /):
         return None
     base, offset = input_of(node, 0), node.layout.offset
     evaluate(base)
-    owner = base.owner
+    owner = native_buffer(base)
     return (owner, View((), (), offset)) if node.tag == VIEW and input_of(node, 0) is base else None
 
 

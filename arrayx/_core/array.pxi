@@ -46,6 +46,8 @@ cdef object in_place(Op op, Array x, y):
     operands[0], operands[1] = <PyObject*>x, <PyObject*>y
     if apply_into(op, operands, 2, x, x.as_numpy):
         return x
+    if type(x) is numpy_scalar_type:
+        return NotImplemented  # Python then binds the name to a new one
     return general.update_as_numpy(op.name, x, y) if x.as_numpy else general.update(op.name, x, y)
 
 
@@ -57,7 +59,7 @@ cdef object product(x, y):
 
 cdef object only_element(Array x):
     if not x.place.on_host:
-        return general.read(x).item()
+        return read_from_cuda(x) if x.place.mutable else general.read(x).item()
     compute(x)
     return python_scalar(address_of(x, x.layout.offset), x.code)
 
@@ -146,7 +148,9 @@ cdef class Array:
     def block_until_ready(self):
         """Compute the array, wait for its device, and return it. This is only needed for timing."""
         compute(self)
-        if not self.place.on_host:
+        if self.place.queue is not None:
+            self.place.queue.wait()
+        elif not self.place.on_host:
             self.place.backend.wait(self.storage.node.owner)
         return self
 

@@ -27,6 +27,16 @@ cdef inline int64_t new_mark() noexcept:
     return last_mark
 
 
+cdef inline int magnitude(Py_ssize_t length, bint on_host) noexcept:
+    """On `cuda` the plan decides the order of a sum, so it is made for the next power of two."""
+    cdef int bits = 1
+    if on_host:
+        return (length >= 1 << 6) + (length >= 1 << 10) + (length >= 1 << 14)
+    while (length - 1) >> bits:
+        bits += 1
+    return bits
+
+
 cdef void* resized(void* memory, size_t nbytes) except NULL:
     memory = PyMem_Realloc(memory, nbytes)
     if memory == NULL:
@@ -137,11 +147,11 @@ cdef class Region:
         return WANTED | (SPARED if node.spared else FLEETING if node.fleeting else 0)
 
     cdef int make_key(self) except -1:
-        """A plan for `cpu` serves every length of the same magnitude, as long as the same lengths are equal."""
+        """A plan for `cpu` or `cuda` serves all lengths of one magnitude, as long as the same ones are equal."""
         cdef Py_ssize_t slot, at = 1, distinct = 0, length
         cdef Py_ssize_t[64] lengths
         cdef int k, found
-        cdef bint exact = not self.place.on_host
+        cdef bint exact = not self.place.mutable, on_host = self.place.on_host
         cdef PyObject* node
         cdef Layout* layout
         cdef uint64_t mixed = 0
@@ -169,7 +179,7 @@ cdef class Region:
                         found += 1
                     if found < 64:
                         lengths[found], distinct = length, max(distinct, found + 1)
-                        key[at + k] = -1 - (found << 2 | (length >= 1 << 6) + (length >= 1 << 10) + (length >= 1 << 14))
+                        key[at + k] = -1 - (found << 6 | magnitude(length, on_host))
             at += layout.ndim
             if exact and ((<Node>node).tag == VIEW or (<Node>node).tag == WRITE):
                 memcpy(key + at, layout.strides, layout.ndim * sizeof(int64_t))
@@ -196,7 +206,7 @@ cdef class Region:
             if kind.tag == VIEW or kind.tag == WRITE:
                 args += ((self.key[0] & 0xFFFFFFF) - 1,) * (kind.tag == WRITE)
                 param = as_tuple(layout.strides, ndim)
-                at += 0 if self.place.on_host else ndim
+                at += 0 if self.place.mutable else ndim
             steps.append(Step(kind.op, dtype, as_tuple(layout.shape, ndim), args, param))
         return tuple(steps), tuple(flags)
 

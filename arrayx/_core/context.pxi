@@ -14,6 +14,7 @@ cdef class Place:
     """A device, with the facts that the core asks of it."""
 
     cdef object device, backend
+    cdef Queue queue  # on `cuda`
     cdef int number
     cdef bint on_host, mutable, spans_processes
 
@@ -27,6 +28,7 @@ cdef Place place_of(device):
         place = Place.__new__(Place)
         place.device, place.backend = device, backend_of(device)
         place.on_host, place.mutable = device is CPU, isinstance(place.backend, MutableBackend)
+        place.queue = place.backend.queue if place.mutable and not place.on_host else None
         place.spans_processes = device._spans_processes
         place.number = len(places)
         place = places.setdefault(device._name, place)

@@ -28,6 +28,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport int8_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
+from arrayx._runtime.cuda.launching cimport Kernel, Lane, Memory, Operands, Queue
 from arrayx._runtime.host.interpreter cimport (
     MOST_AXES,
     Index,
@@ -99,6 +100,7 @@ include "context.pxi"
 include "node.pxi"
 include "capture.pxi"
 include "evaluate.pxi"
+include "cuda.pxi"
 include "bounds.pxi"
 include "storage.pxi"
 include "recycling.pxi"

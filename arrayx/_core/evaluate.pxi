@@ -138,7 +138,7 @@ cdef class Launch:
 @cython.final
 @cython.no_gc
 cdef class Plan:
-    """How to run any region that has this key: by its launches on `cpu`, and elsewhere by Python's `runner`."""
+    """How to run any region with this key: by its launches on `cpu` and `cuda`, and else by Python's `runner`."""
 
     cdef bytes key
     cdef tuple outputs, spared, launches
@@ -195,8 +195,10 @@ cdef int learn_plan(Region region) except -1:
     plan.outputs, plan.spared = found.region.outputs, found.spared
     if region.place.on_host:
         plan.launches = tuple([Launch(*launch) for launch in found.launches])
+    elif region.place.mutable:
+        plan.launches = tuple([CudaLaunch(*launch) for launch in found.launches])
     else:
-        plan.runner, plan.donates = found.run, not region.place.mutable and bool(found.region.reusable)
+        plan.runner, plan.donates = found.run, bool(found.region.reusable)
     if len(plans) >= MOST_PLANS:
         plans.clear()
     plans[region.hash] = plan
@@ -229,8 +231,8 @@ cdef Plan plan_for(Region region):
 cdef int run_plan(Plan plan, Region region, list results) except -1:
     """If this raises, either no node has changed, or all the results are in. 1 if it must be captured again.
 
-    A device's plan puts them in `results` in the same native call that starts to overwrite a buffer, and the buffer
-    of a write is among them. An XLA program that destroys its inputs runs where no signal handler can.
+    XLA's plan puts them in `results`, and the buffer of a write is among them. A program that destroys its inputs runs
+    where no signal handler can.
     """
     cdef Settings current
     try:
@@ -243,6 +245,8 @@ cdef int run_plan(Plan plan, Region region, list results) except -1:
             for _ in range(len(plan.launches)):
                 current.count_launch()
             return 0
+        if region.place.mutable:
+            return run_on_cuda(plan, region)
         try:
             if plan.donates:
                 uninterrupted(plan.runner, region.values(), region.offsets(), results)
@@ -294,7 +298,7 @@ cdef int evaluate_roots(PyObject** roots, Py_ssize_t count) except -1:
             if region.count == 0:
                 return 0
             plan = plan_for(region)
-            if plan is not None and run_plan(plan, region, None if region.place.on_host else []):
+            if plan is not None and run_plan(plan, region, None if region.place.mutable else []):
                 plan = None
     finally:
         give_back(region)

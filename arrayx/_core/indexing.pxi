@@ -41,6 +41,9 @@ cdef inline bint parse(key, Key* parsed) except -1:
         elif <object>items[k] is Ellipsis:
             item.kind = ELLIPSIS
             parsed.ellipses += 1
+        elif type(<object>items[k]) is numpy_scalar_type and is_integer((<Array>items[k]).code):
+            item.kind, item.start = INTEGER, PyNumber_AsSsize_t(<object>items[k], IndexError)
+            parsed.integers += 1
         else:
             return False
     return parsed.ellipses < 2

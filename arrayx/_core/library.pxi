@@ -1,9 +1,35 @@
-# Products of vectors and matrices on `cpu`, by the inner loop of NumPy's `matmul`, which calls BLAS.
+# Products of vectors and matrices on `cpu`, by the inner loop of NumPy's `matmul`, which calls BLAS. On `cuda`,
+# those in which a BLAS would find little to reuse are sums, which fuse with their neighbours.
 
 cdef enum:
     PRODUCTS_RELEASE_FROM = 1 << 14  # multiplications
+    SUMMED_UP_TO = 1 << 18  # likewise; a GPU does these in less time than a call of CuPy takes
 
 cdef tuple PRODUCTS = tuple([interpreter.of_ufunc(np.matmul, (dtype,) * 3) for dtype in ALL])
+cdef Op PRODUCT_TERM = op_named("multiply")
+cdef Reducer PRODUCT_SUM = Reducer("sum")
+
+
+cdef Array with_new_axis(Array x):
+    cdef Py_ssize_t[3] shape = [1, 1, 1], strides = [0, 0, 0]
+    cdef Array view = look_into(blank_array(False), x)
+    memcpy(shape, x.layout.shape, x.layout.ndim * sizeof(Py_ssize_t))
+    memcpy(strides, x.layout.strides, x.layout.ndim * sizeof(Py_ssize_t))
+    set_layout(&view.layout, x.layout.ndim + 1, shape, strides, x.layout.offset)
+    return view
+
+
+cdef object sum_products(Array a, Array b, bint as_numpy):
+    cdef int left = a.layout.ndim, right = b.layout.ndim
+    if not (1 <= left <= 2 and 1 <= right <= 2) or a.code < FLOAT32 or not a.layout.size or not b.layout.size:
+        return None
+    cdef Py_ssize_t inner = b.layout.shape[0]
+    if a.layout.shape[left - 1] != inner:
+        return None
+    if left == right == 2 and <double>a.layout.size * b.layout.shape[1] > SUMMED_UP_TO:
+        return None
+    terms = apply_binary(PRODUCT_TERM, with_new_axis(a) if right == 2 else a, b, False)
+    return None if terms is None else reduce_array(PRODUCT_SUM, terms, left - 1, False, as_numpy, True)
 
 
 cdef object multiply_matrices(first, second, bint as_numpy):
@@ -19,10 +45,12 @@ cdef object multiply_matrices(first, second, bint as_numpy):
     if not isinstance(first, Array) or not isinstance(second, Array):
         return None
     a, b = <Array>first, <Array>second
-    if not a.place.on_host or not b.place.on_host or a.code != b.code or a.part or b.part:
+    if a.place is not b.place or not a.place.mutable or a.code != b.code or a.part or b.part:
         return None
     if as_numpy and traps_errors():
         return None
+    if not a.place.on_host:
+        return sum_products(a, b, as_numpy)
     compute_both(a, b)
     if not (1 <= a.layout.ndim <= 2 and 1 <= b.layout.ndim <= 2):
         return None

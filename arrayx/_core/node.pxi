@@ -60,9 +60,9 @@ cdef Py_ssize_t orphan_bytes = 0
 cdef class Node:
     cdef Kind kind
     cdef Place place
-    cdef object owner  # of a buffer's memory: a Block, or an array of the backend's library
+    cdef object owner  # of a buffer's memory: a Block or a Memory, or an array of the backend's library
     cdef object prefetch  # what waits for a copy that is on its way to the host
-    cdef char* data  # on the host
+    cdef char* data  # on `cpu` and `cuda`
     cdef Value value  # the memory of a scalar, or of a buffer that is as small
     cdef Tag tag
     cdef int code, count
@@ -223,7 +223,10 @@ cdef Node new_buffer(int code, Place place, const Py_ssize_t* shape, int ndim):
     cdef Node node = scalar_node(BUFFER_KIND, code, place)
     set_layout(&node.layout, ndim, shape, NULL, 0)
     if not place.on_host:
-        node.owner = place.backend.empty(as_tuple(shape, ndim), DTYPES[code])
+        if place.mutable:
+            allocate_on_cuda(node)
+        else:
+            node.owner = place.backend.empty(as_tuple(shape, ndim), DTYPES[code])
     elif nbytes_of(node) > <Py_ssize_t>sizeof(Value):
         node.owner = allocate(nbytes_of(node), False)
         node.data = (<Block>node.owner).data

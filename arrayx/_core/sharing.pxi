@@ -125,6 +125,7 @@ def from_shared(native, device, bint committed, /):
     buffer, view = place.backend.adopt(native)
     x = from_buffer(buffer, device, committed)
     x.storage.foreign = x.storage.node.kept = True
+    (<Memory?>x.storage.node.owner).home = None
     return with_view(x, view, None, True)
 
 

@@ -2,6 +2,7 @@
 
 cdef enum:
     RENEWED_FROM = 1 << 9  # elements
+    CUDA_RENEWS_FROM = 16 << 20  # bytes; a pass over fewer costs less than the launches that copy the edges
 
 
 @cython.final
@@ -155,24 +156,37 @@ cdef bint is_large_box(const Layout* part, const Layout* whole) noexcept:
     return True
 
 
-cdef Node copy_around(Node old, const Layout* box):
-    """A new buffer on `cpu` with the elements of `old` that lie outside a box."""
-    cdef Node new = new_buffer(old.code, HOST, old.layout.shape, old.layout.ndim)
-    cdef Index[MOST_AXES] shape, strides
-    cdef Py_ssize_t size = ITEMSIZE[old.code], corner = 0, start, at
-    cdef int axis, ndim = box.ndim
-    for axis in range(ndim):
-        shape[axis], strides[axis] = old.layout.shape[axis], box.strides[axis] * size
-    for axis in range(ndim):  # the two slabs beside the box along this axis, within it along those before
+cdef int copy_slab(Storage new, Node old, Py_ssize_t start, Index* shape, const Layout* box) except -1:
+    cdef Index[MOST_AXES] strides
+    cdef Py_ssize_t size = ITEMSIZE[old.code]
+    cdef Node slab
+    cdef int axis
+    if not old.place.on_host:
+        slab = view_node(old, box)
+        set_layout(&slab.layout, box.ndim, <Py_ssize_t*>shape, box.strides, start)
+        return write_part(new, &slab.layout, slab, False, False)
+    for axis in range(box.ndim):
+        strides[axis] = box.strides[axis] * size
+    copy_elements(new.node.data + start * size, strides, old.data + start * size, strides, shape, box.ndim, size)
+    return 0
+
+
+cdef Storage copy_around(Node old, const Layout* box):
+    """A new buffer with the elements of `old` that lie outside a box."""
+    cdef Storage new = new_storage(new_buffer(old.code, old.place, old.layout.shape, old.layout.ndim))
+    cdef Index[MOST_AXES] shape
+    cdef Py_ssize_t corner = 0, start
+    cdef int axis
+    memcpy(shape, old.layout.shape, box.ndim * sizeof(Index))
+    for axis in range(box.ndim):  # the two slabs beside the box along this axis, within it along those before
         start = box.offset // box.strides[axis] % old.layout.shape[axis]
         shape[axis] = start
         if shape[axis]:
-            copy_elements(new.data + corner, strides, old.data + corner, strides, shape, ndim, size)
+            copy_slab(new, old, corner, shape, box)
         shape[axis] = old.layout.shape[axis] - start - box.shape[axis]
         if shape[axis]:
-            at = corner + (start + box.shape[axis]) * strides[axis]
-            copy_elements(new.data + at, strides, old.data + at, strides, shape, ndim, size)
-        shape[axis], corner = box.shape[axis], corner + start * strides[axis]
+            copy_slab(new, old, corner + (start + box.shape[axis]) * box.strides[axis], shape, box)
+        shape[axis], corner = box.shape[axis], corner + start * box.strides[axis]
     return new
 
 
@@ -181,7 +195,7 @@ cdef bint write_anew(Storage storage, Node write, bint moves) except -1:
 
     False if a signal handler has written the storage meanwhile.
     """
-    cdef Storage old = new_storage(storage.node), new = new_storage(copy_around(old.node, &write.layout))
+    cdef Storage old = new_storage(storage.node), new = copy_around(old.node, &write.layout)
     run_write(new, write, moves)
     write.running = True
     if storage.node is not old.node:
@@ -206,7 +220,8 @@ cdef Plan plan_write(Storage storage, Node write, Region region, bint moves):
     region.add(target, False)
     region.add(write, True)
     region.target = target
-    if target.place.on_host and is_large_box(&write.layout, &target.layout) and not is_shared(storage):
+    cdef bint may_renew = target.place.on_host or (target.place.mutable and nbytes_of(target) >= CUDA_RENEWS_FROM)
+    if may_renew and is_large_box(&write.layout, &target.layout) and not is_shared(storage):
         region.renews = target.holders > 1 or (is_private(storage, region) and overlaps(region, write))
         if region.renews:
             return None
@@ -236,7 +251,7 @@ cdef int run_write(Storage storage, Node write, bint moves) except -1:
     cdef Region region = take_region()
     cdef Plan plan
     cdef Node target, result
-    cdef list results = None if write.place.on_host else []
+    cdef list results = None if write.place.mutable else []
     cdef bint done = False
     write.running = True
     try:

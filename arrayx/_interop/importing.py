@@ -115,6 +115,7 @@ def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | No
     else:
         as_dtype(obj.dtype, caller)
         x, copy = engine.from_buffer(backend.receive(obj), source, False), None
+    # A copy has read the other library's memory once this returns, since the GPU is waited for when `x` is dropped.
     return asarray(x, dtype=dtype, device=device, copy=copy)
 
 

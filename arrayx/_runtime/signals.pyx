@@ -8,14 +8,10 @@ from cpython.pythread cimport (
     PyThread_release_lock,
     PyThread_type_lock,
 )
-from libc.stdint cimport uintptr_t
 
 from _thread import get_ident, start_new_thread
 from contextvars import copy_context
 from threading import main_thread
-
-ctypedef int (*LaunchKernel)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**,
-                             void**) noexcept nogil
 
 cdef object MAIN_THREAD = main_thread().ident
 
@@ -57,16 +53,3 @@ def uninterrupted(function, *args):
         PyThread_acquire_lock(errand.running, WAIT_LOCK)
     if errand.error is not None:
         raise errand.error
-
-
-def launch_kernel(uintptr_t launcher, uintptr_t kernel, tuple grid, unsigned block, uintptr_t stream, bytes argument,
-                  list receipt, list results):
-    """Call `cuLaunchKernel`, whose address is `launcher`, and if that succeeds add `results` to `receipt`."""
-    cdef void* pointer = <char*>argument
-    cdef unsigned across = grid[0], down = grid[1]
-    cdef int status
-    with nogil:
-        status = (<LaunchKernel>launcher)(<void*>kernel, across, down, 1, block, 1, 1, 0, <void*>stream, &pointer, NULL)
-    if status == 0:
-        receipt.extend(results)
-    return status

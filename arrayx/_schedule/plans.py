@@ -1,7 +1,7 @@
 """Plans: how a region runs on a backend. The core remembers them by the region's structure."""
 
+from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -81,27 +81,37 @@ class HostPlan(NestPlan):
 
 
 class CudaPlan(NestPlan):
-    @cached_property
-    def _launchers(self) -> list[Any]:
-        from arrayx._codegen.cuda.launcher import Launcher  # it imports CuPy
+    """The core runs its launches. Their order of summing must not depend on which lengths came first."""
 
-        backend: Any = self._backend
-        return [Launcher(backend, stage.nest, self.region.steps) for stage in self.stages]
+    def __init__(self, steps: tuple[Step, ...], flags: Sequence[int], backend: MutableBackend) -> None:
+        super().__init__(*outline(_typical(steps), flags), backend)
+        self._steps = steps
 
-    def run(self, values: list[Any], offsets: list[int], results: list[Any]) -> None:
-        steps = self.region.steps
-        for launcher, stage in zip(self._launchers, self.stages):
-            for slot, reused in stage.fresh.items():
-                step = steps[slot]
-                values[slot] = self._backend.empty(step.shape, step.dtype) if reused is None else values[reused]
-            count("launches")
-            is_last = stage is self.stages[-1]
-            launcher(values, offsets, results, [values[slot] for slot in self.region.outputs] if is_last else [])
-            for slot in stage.finished:
-                values[slot] = None
+    @property
+    def launches(self) -> list[tuple[Any, Nest, list[int], Any, set[int]]]:
+        from arrayx._codegen.cuda.kernels import kernel_of, scalar_slots
+
+        device = self._backend.device._index
+        return [(kernel_of(nest, device), nest, scalar_slots(nest), new.items(), end) for nest, new, end in self.stages]
 
     def describe(self, values: list[Any], offsets: list[int]) -> list[Description]:
-        return [launcher.describe() for launcher in self._launchers]
+        from arrayx._codegen.cuda import kernels, source
+
+        layouts = [kernels.layout_for(stage.nest, self._steps, offsets) for stage in self.stages]
+        who = "a generated CUDA kernel ({}), as for all fused work here"
+        return [(who.format(layout.arrangement), source.generate(layout)) for layout in layouts]
+
+
+def _typical(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """The steps with only what a key for `cuda` says: which lengths are equal, and the power of two above each."""
+    typical: dict[int, int] = {0: 0, 1: 1}
+    taken: Counter[int] = Counter()
+    for length in dict.fromkeys([length for step in steps for length in step.shape if length > 1]):
+        bits = (length - 1).bit_length()
+        typical[length] = (1 << bits) - taken[bits]
+        taken[bits] += 1
+    steps = tuple([step._replace(shape=tuple([typical[length] for length in step.shape])) for step in steps])
+    return tuple([step._replace(param=()) if step.op in ("view", "store") else step for step in steps])
 
 
 def _fresh(region: Region, nest: Nest, reusable: Sequence[int]) -> dict[int, int | None]:
@@ -118,7 +128,6 @@ def _fresh(region: Region, nest: Nest, reusable: Sequence[int]) -> dict[int, int
 
 
 def plan(steps: tuple[Step, ...], flags: Sequence[int], backend: Backend) -> WholePlan | HostPlan | CudaPlan:
-    region, spared = outline(steps, flags)
     if not isinstance(backend, MutableBackend):
-        return WholePlan(region, spared, backend)
-    return (HostPlan if backend.device is CPU else CudaPlan)(region, spared, backend)
+        return WholePlan(*outline(steps, flags), backend)
+    return HostPlan(*outline(steps, flags), backend) if backend.device is CPU else CudaPlan(steps, flags, backend)

@@ -8,7 +8,6 @@ combination depends on the shape alone.
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -25,8 +24,8 @@ _WARP_SPAN, _THREAD_SPAN = 1024, 32  # positions in a segment
 
 
 @lru_cache(maxsize=256)
-def _function(combiner: Combiner, by_warps: bool, scans: bool, device: int) -> Any:
-    return loading.load(combining_source.generate(combiner, by_warps, scans), device)
+def _function(combiner: Combiner, by_warps: bool, scans: bool, device: int) -> loading.Function:
+    return loading.Function(combining_source.generate(combiner, by_warps, scans), device)
 
 
 def run(
@@ -53,7 +52,7 @@ def run(
         count("launches")
         with backend.current():
             function = _function(combiner, by_warps, scanning, backend.device._index)
-            function((blocks,), (BLOCK,), (outer, length, inner, span, segments, int(reverse), *pointers, *scalars))
+            function(blocks, outer, length, inner, span, segments, int(reverse), *pointers, *scalars)
         return outputs
 
     # Where no carry is read, the operands fill that place among the arguments.

@@ -1,72 +1,64 @@
-"""A loop nest with its lengths and strides filled in, over the fewest axes."""
+"""A nest as a kernel that the core can launch. Each variant of it is compiled on first use."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import Any
 
-from arrayx._ir.dtypes import DType
-from arrayx._ir.program import Instr, Nest, Step, Walk
-from arrayx._ir.shapes import Shape, c_strides
-
-
-class Access(NamedTuple):
-    """How a kernel walks the buffer in `slot`. It starts at the offset of the slot `view`, if there is one."""
-
-    slot: int
-    dtype: DType
-    strides: Shape
-    view: int | None = None
+from arrayx._codegen.cuda import source
+from arrayx._codegen.cuda.layout import Layout, is_busy, is_long, phases, scalar_order
+from arrayx._ir.ops import REDUCTIONS
+from arrayx._ir.program import Nest, Step, Walk
+from arrayx._ir.shapes import c_strides
+from arrayx._runtime.cuda.launching import Kernel
 
 
-class Kernel(NamedTuple):
-    """Like `Nest`. Every reduction in it runs over the axes marked in `reduced`."""
+@lru_cache(maxsize=2048)
+def _function(layout: Layout, device: int) -> Any:
+    from arrayx._runtime.cuda.loading import Function  # it imports CuPy
 
-    shape: Shape
-    reduced: tuple[bool, ...]
-    loads: tuple[Access, ...]
-    iotas: tuple[Shape, ...]  # strides
-    scalars: tuple[int, ...]
-    body: tuple[Instr, ...]
-    stores: tuple[Access, ...]
-    results: tuple[int, ...]
+    return Function(source.generate(layout), device)
 
 
-def kernel_of(nest: Nest, steps: Sequence[Step]) -> Kernel:
-    whole = steps[nest.shape].shape
+def _layout(nest: Nest, variant: dict[str, Any]) -> Layout:
+    return Layout(nest.body, nest.results, tuple(load.dtype for load in nest.loads), **variant)
 
-    def strides_of(walk: Walk) -> Shape:
-        own = c_strides(steps[walk.slot].shape) if walk.view is None else steps[walk.view].param
-        moving = dict(zip(walk.axes, own))
-        return tuple(moving.get(axis, 0) for axis in range(len(whole)))
 
-    strides = {walk: strides_of(walk) for walk in nest.loads + nest.stores + nest.iotas}
-    shape, axes = _collapse(whole, nest.reduced, list(strides.values()))
+def _build(nest: Nest, device: int, variant: dict[str, Any]) -> tuple[int, object]:
+    function = _function(_layout(nest, variant), device)
+    return function.address, function
 
-    def access(walk: Walk) -> Access:
-        return Access(walk.slot, walk.dtype, tuple(strides[walk][axis] for axis in axes) or (1,), walk.view)
 
+def kernel_of(nest: Nest, device: int) -> Kernel:
+    phase = phases(nest.body)
     return Kernel(
-        shape or (1,),
-        tuple(axis in nest.reduced for axis in axes) or (False,),
-        tuple(map(access, nest.loads)),
-        tuple(access(walk).strides for walk in nest.iotas),
-        nest.scalars,
-        nest.body,
-        tuple(map(access, nest.stores)),
-        nest.results,
+        partial(_build, nest, device),
+        [load.dtype.itemsize for load in nest.loads],
+        [store.dtype.itemsize for store in nest.stores],
+        len(nest.iotas),
+        [instr.dtype.itemsize for instr in scalar_order(nest.body)],
+        [phase[result] for result in nest.results],
+        sum(instr.op in REDUCTIONS for instr in nest.body),
+        max(phase) > 1,
+        is_long(nest.body),
+        is_busy(nest.body),
     )
 
 
-def _collapse(shape: Shape, reduced: tuple[int, ...], walks: list[Shape]) -> tuple[Shape, list[int]]:
-    """Merge neighbouring axes that every walk crosses as one. Returns the lengths, and each one's last axis."""
-    lengths: list[int] = []
-    axes: list[int] = []
-    for axis, length in enumerate(shape):
-        if length == 1:
-            continue
-        alike = axes and (axes[-1] in reduced) == (axis in reduced)
-        if alike and all(walk[axes[-1]] == walk[axis] * length for walk in walks):
-            length *= lengths.pop()
-            axes.pop()
-        lengths.append(length)
-        axes.append(axis)
-    return tuple(lengths), axes
+def scalar_slots(nest: Nest) -> list[int]:
+    """In the order in which the kernel takes them."""
+    return [nest.scalars[instr.param] for instr in scalar_order(nest.body)]
+
+
+def layout_for(nest: Nest, steps: Sequence[Step], offsets: Sequence[int], start: int = 0) -> Layout:
+    """The variant that would run on these steps, if every buffer began at the address `start`."""
+    shape = steps[nest.shape].shape
+
+    def strides_of(walk: Walk) -> list[int]:
+        own = c_strides(steps[walk.slot].shape) if walk.view is None else steps[walk.view].param
+        moving = dict(zip(walk.axes, own))
+        return [moving.get(axis, 0) for axis in range(len(shape))]
+
+    accesses = nest.loads + nest.stores
+    strides = [strides_of(walk) for walk in accesses + nest.iotas]
+    addresses = [start + (0 if walk.view is None else offsets[walk.view]) * walk.dtype.itemsize for walk in accesses]
+    return _layout(nest, kernel_of(nest, 0).variant(shape, nest.reduced, strides, addresses))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from arrayx._codegen.cuda.expressions import C_TYPES
-from arrayx._codegen.cuda.layout import PARTIAL_BYTES, Layout, is_long, phases
+from arrayx._codegen.cuda.layout import Layout, is_long, phases
 from arrayx._codegen.cuda.writer import Writer
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import INDEX_REDUCTIONS, REDUCTIONS, identity
-from arrayx._runtime.cuda.entry import BLOCK
+from arrayx._runtime.cuda.entry import BLOCK, PARTIAL_BYTES
 
 _RUN = 8  # steps that a thread sums apart before adding them to its total, to keep sums accurate
 

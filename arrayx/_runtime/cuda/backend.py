@@ -1,7 +1,7 @@
 """The backend of the `cuda:N` devices."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import cupy
@@ -14,10 +14,26 @@ from arrayx._ir.shapes import Shape
 from arrayx._ir.view import View
 from arrayx._runtime import library
 from arrayx._runtime.base import Buffer, MutableBackend, Operand
+from arrayx._runtime.cuda import large, loading
 from arrayx._runtime.cuda.library import CupyLibrary
 
 _LIBRARY = CupyLibrary()
-_ALREADY_CURRENT = nullcontext()
+_UNREGISTERED = 0  # cudaMemoryTypeUnregistered
+
+
+class _Download:
+    """A copy on its way to pinned memory, which must not return to its pool before the copy has ended."""
+
+    def __init__(self, host: np.ndarray, done: Any) -> None:
+        self._host, self._done = host, done
+
+    def __call__(self) -> np.ndarray:
+        self._done.synchronize()
+        return self._host
+
+    def __del__(self) -> None:
+        with suppress(RuntimeError):  # the driver is gone, as after a fork
+            self._done.synchronize()
 
 
 class CudaBackend(MutableBackend):
@@ -25,36 +41,28 @@ class CudaBackend(MutableBackend):
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self._stream = cupy.cuda.get_current_stream(device._index)
-        self._only = cupy.cuda.runtime.getDeviceCount() == 1
+        self.queue = loading.new_queue(device._index)
         self._capacity = int(cupy.cuda.Device(device._index).mem_info[1])
 
     def current(self) -> AbstractContextManager[Any]:
-        """Make this the current device, with its current stream ordered after all our earlier work.
-
-        Users cannot tell when deferred work is launched, so they cannot order it across streams.
-        """
-        index = self.device._index
-        stream = cupy.cuda.get_current_stream(index)
-        if stream is not self._stream:
-            with cupy.cuda.Device(index):
-                stream.wait_event(self._stream.record())
-            self._stream = stream
-        return _ALREADY_CURRENT if self._only or cupy.cuda.runtime.getDevice() == index else cupy.cuda.Device(index)
+        """Make this the current device, and CuPy's calls part of its queue. `queue.pxi` has the rule."""
+        return self.queue.turn()
 
     def capacity(self) -> int:
         return self._capacity
 
     def empty(self, shape: Shape, dtype: DType) -> Buffer:
-        if self._only:  # the launch that fills it will order the streams
-            return cupy.ndarray(shape, dtype)
         with self.current():
             return cupy.ndarray(shape, dtype)
 
     def upload(self, host: np.ndarray) -> Buffer:
         with self.current():
             buffer = cupy.ndarray(host.shape, host.dtype)
-            buffer.set(np.asarray(host, order="C"))  # cupy.array would turn a lone -0.0 into 0.0
+            host = np.asarray(host, order="C")
+            buffer.set(host)  # cupy.array would turn a lone -0.0 into 0.0
+            # The driver has read ordinary memory by now, but reads pinned or managed memory in the stream's order.
+            if host.size and cupy.cuda.runtime.pointerGetAttributes(host.ctypes.data).type != _UNREGISTERED:
+                self.queue.wait()
         return buffer
 
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
@@ -65,21 +73,14 @@ class CudaBackend(MutableBackend):
     def start_download(self, buffer: Buffer) -> Callable[[], np.ndarray]:
         with self.current():
             host: np.ndarray = buffer.get(out=cupyx.empty_pinned(buffer.shape, buffer.dtype), blocking=False)
-            done = self._stream.record()
-
-        def finish() -> np.ndarray:
-            done.synchronize()
-            return host
-
-        return finish
+            return _Download(host, cupy.cuda.get_current_stream().record())
 
     def wait(self, buffer: Buffer) -> None:
-        with self.current():
-            self._stream.synchronize()
+        self.queue.wait()
 
     def release(self) -> None:
         with self.current():
-            self._stream.synchronize()
+            self.queue.wait()
             cupy.fft.config.get_plan_cache().clear()
             cupy.get_default_memory_pool().free_all_blocks()
             cupy.get_default_pinned_memory_pool().free_all_blocks()
@@ -120,12 +121,16 @@ class CudaBackend(MutableBackend):
 
     def scatter(self, target: Any, indices: Sequence[Operand], values: Operand) -> None:
         with self.current():
-            target[(*[self.native(*index) for index in indices], ...)] = self.native(*values)
+            positions = [self.native(*index) for index in indices]
+            if positions and large.picks_many(target, positions, 0):
+                large.scatter(target, positions, self.native(*values))
+            else:
+                target[(*positions, ...)] = self.native(*values)
 
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
         arrays = [self.native(*operand) for operand in operands]
         # By default CuPy returns NaN where a factorisation fails.
-        with self.current(), cupyx.errstate(linalg="raise") if name in library.FAILURES else _ALREADY_CURRENT:
+        with self.current(), cupyx.errstate(linalg="raise") if name in library.FAILURES else nullcontext():
             try:
                 results = library.as_tuple(getattr(_LIBRARY, name)(*arrays, **params))
             except np.linalg.LinAlgError:

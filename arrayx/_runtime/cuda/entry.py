@@ -2,3 +2,4 @@
 
 ENTRY = "fused"  # the name of the function
 BLOCK = 256  # threads
+PARTIAL_BYTES = 16  # room for any partial result of a reduction

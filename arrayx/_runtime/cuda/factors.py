@@ -4,7 +4,6 @@ import warnings
 from functools import lru_cache
 from importlib.resources import files
 from math import prod
-from typing import Any
 
 import cupy
 import numpy as np
@@ -16,8 +15,8 @@ from arrayx._runtime.cuda.entry import BLOCK
 
 
 @lru_cache(maxsize=16)
-def _permutation(device: int) -> Any:
-    return loading.load(files(__package__).joinpath("permutation.cuh").read_text(), device)
+def _permutation(device: int) -> loading.Function:
+    return loading.Function(files(__package__).joinpath("permutation.cuh").read_text(), device)
 
 
 def lu(x: Buffer) -> tuple[Buffer, ...]:
@@ -29,7 +28,7 @@ def lu(x: Buffer) -> tuple[Buffer, ...]:
         for index in np.ndindex(batch):
             factors[index], pivots[index] = linalg.lu_factor(x[index], check_finite=False)
     matrices = prod(batch)
-    _permutation(x.device.id)((-(-matrices // BLOCK),), (BLOCK,), (pivots, order, matrices, swaps, rows))
+    _permutation(x.device.id)(-(-matrices // BLOCK), pivots.data.ptr, order.data.ptr, matrices, swaps, rows)
     return factors, pivots, order
 
 

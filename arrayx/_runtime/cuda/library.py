@@ -1,11 +1,13 @@
 """Library calls that CuPy gets wrong or lacks."""
 
+from functools import partial
 from typing import Any
 
 import array_api_compat.cupy
 import cupy
 import numpy as np
 
+from arrayx._runtime.cuda import large
 from arrayx._runtime.library import Library, Native
 
 _SCAN_BLOCK = 1024
@@ -20,7 +22,18 @@ class CupyLibrary(Library):
     def __init__(self) -> None:
         super().__init__(array_api_compat.cupy)
 
+    def gather(self, x: Native, *indices: Native, axis: int) -> Native:
+        if large.picks_many(x, indices, axis):
+            return large.gather(x, indices, axis)
+        return super().gather(x, *indices, axis=axis)
+
+    def flatnonzero(self, mask: Native, *, size: int) -> Native:
+        return large.flatnonzero(mask) if large.are_large(mask) else cupy.flatnonzero(mask)
+
     def matmul(self, x: Native, y: Native) -> Native:
+        return large.matmul(self._matmul, x, y) if large.multiplies_many(x, y) else self._matmul(x, y)
+
+    def _matmul(self, x: Native, y: Native) -> Native:
         if x.dtype.kind == "b":
             return cupy.matmul(x.astype("float32"), y.astype("float32")) != 0
         return cupy.matmul(x, y)
@@ -32,6 +45,9 @@ class CupyLibrary(Library):
         return cupy.argsort(_one_nan(x), axis=axis)
 
     def scan(self, x: Native, *, function: str, axis: int) -> Native:
+        return large.scan(partial(self._scan, function=function, axis=axis), x, function, axis)
+
+    def _scan(self, x: Native, *, function: str, axis: int) -> Native:
         if x.dtype.kind not in "fc" or x.size != x.shape[axis]:
             return super().scan(x, function=function, axis=axis)
         return self._repeatable_scan(x.ravel(), function).reshape(x.shape)

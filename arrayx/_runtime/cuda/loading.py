@@ -1,44 +1,68 @@
-"""From CUDA source to a function that can be launched."""
+"""What arrayx asks of the driver: a GPU's queue, and functions that are unloaded once nothing refers to them."""
 
-import tempfile
-from pathlib import Path
+import weakref
+from functools import cache, partial
 from typing import Any
 
 import cupy
+import numpy as np
 from cuda.bindings import driver
 
-from arrayx._runtime.cuda import nvrtc
+from arrayx._runtime.cuda import launching, nvrtc
 from arrayx._runtime.cuda.entry import BLOCK, ENTRY
-from arrayx._runtime.signals import launch_kernel
 
-_NO_CONTEXT = driver.CUresult.CUDA_ERROR_INVALID_CONTEXT
-_LAUNCH = int(driver.cuGetProcAddress(b"cuLaunchKernel", 12000, 0)[1])
-
-
-def load(source: str, device: int) -> Any:
-    """The kernel named `ENTRY`, as a CuPy function on the current device, whose number is `device`."""
-    code = nvrtc.cubin(source, cupy.cuda.Device(device).compute_capability)
-    # Source handed to CuPy would be compiled with subnormals flushed, and it loads cubins only from files.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "kernel.cubin")
-        path.write_bytes(code)
-        return cupy.RawModule(path=str(path)).get_function(ENTRY).kernel
+_CUDA_12 = 12000
+_Error = cupy.cuda.driver.CUDADriverError
 
 
-class PackedFunction:
-    """A kernel whose one argument is a struct. The driver launches it, in half the time that CuPy takes."""
+def _checked(result: tuple[Any, ...]) -> Any:
+    if result[0]:
+        raise _Error(int(result[0]))
+    return result[1] if len(result) > 1 else None
+
+
+@cache
+def _context(device: int) -> Any:
+    """The one that CuPy uses."""
+    _checked(driver.cuInit(0))
+    return _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(device))))
+
+
+def new_queue(device: int) -> launching.Queue:
+    context = _context(device)
+    _checked(driver.cuCtxPushCurrent(context))
+    try:
+        event = _checked(driver.cuEventCreate(int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)))
+    finally:
+        driver.cuCtxPopCurrent()
+    names = launching.DRIVER_FUNCTIONS
+    addresses = [int(_checked(driver.cuGetProcAddress(name.encode(), _CUDA_12, 0))) for name in names]
+    stream = partial(cupy.cuda.get_current_stream, device)
+    return launching.Queue(addresses, int(context), int(event), stream, cupy.cuda.alloc, cupy.ndarray, _Error)
+
+
+def _unload(module: Any, context: Any) -> None:
+    if not driver.cuCtxPushCurrent(context)[0]:  # which fails after a fork
+        driver.cuCtxSynchronize()  # its launches may still be queued
+        driver.cuModuleUnload(module)
+        driver.cuCtxPopCurrent()
+
+
+class Function:
+    """The kernel named `ENTRY`, on the current device, whose number is `device`.
+
+    CuPy would compile it with subnormals flushed, and never unload it.
+    """
 
     def __init__(self, source: str, device: int) -> None:
-        self._function = load(source, device)  # it keeps the code loaded
-        self._context = driver.cuCtxGetCurrent()[1]
-        self._device = device
+        code = nvrtc.cubin(source, cupy.cuda.Device(device).compute_capability)
+        module = _checked(driver.cuModuleLoadData(code))
+        weakref.finalize(self, _unload, module, _context(device)).atexit = False
+        self.address = int(_checked(driver.cuModuleGetFunction(module, ENTRY.encode())))
 
-    def __call__(self, grid: tuple[int, int], struct: bytes, receipt: list[Any], results: list[Any]) -> None:
-        """Once it is launched, and before any signal handler runs, `results` are added to `receipt`."""
-        stream = cupy.cuda.get_current_stream(self._device).ptr
-        launch = _LAUNCH, self._function.ptr, grid, BLOCK, stream, struct, receipt, results
-        if (status := launch_kernel(*launch)) == _NO_CONTEXT:  # this thread has not used the GPU before
-            driver.cuCtxSetCurrent(self._context)
-            status = launch_kernel(*launch)
-        if status:
-            raise cupy.cuda.driver.CUDADriverError(status)
+    def __call__(self, blocks: int, *args: int | np.generic) -> None:
+        """Launch on the current stream. A Python integer is a `long long` or a pointer."""
+        values = [np.array(arg, np.int64 if type(arg) is int else None) for arg in args]
+        pointers = np.array([value.ctypes.data for value in values], np.uintp)
+        stream = cupy.cuda.get_current_stream().ptr
+        _checked(driver.cuLaunchKernel(self.address, blocks, 1, 1, BLOCK, 1, 1, 0, stream, pointers.ctypes.data, 0))

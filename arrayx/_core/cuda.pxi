@@ -1,0 +1,148 @@
+# Launching a nest on `cuda`, and getting at memory there. `_runtime/cuda/queue.pxi` has the rule for both.
+
+cdef struct Source:  # how one operand of a kernel is found
+    int slot, layout  # the slots of its memory, and of its shape
+    bint strided  # whether the latter also gives strides and an offset; else it is in C order
+    int itemsize
+    int8_t[MOST_AXES] axes  # for each of its own axes, the nest's, or -1
+
+
+@cython.final
+@cython.no_gc
+cdef class CudaLaunch:
+    """One loop nest on `cuda`, with the buffers that it makes and frees."""
+
+    cdef Kernel kernel
+    cdef Source* sources
+    cdef int accesses, walked, shape  # the loads and the stores come first, and then the iotas
+    cdef uint64_t reduced
+    cdef tuple scalars, fresh, finished
+
+    def __cinit__(self, Kernel kernel not None, nest, scalars, fresh, finished):
+        cdef Source* source
+        walks = nest.loads + nest.stores + nest.iotas
+        self.kernel, self.shape, self.reduced = kernel, nest.shape, sum([1 << axis for axis in nest.reduced])
+        self.scalars, self.fresh, self.finished = tuple(scalars), tuple(fresh), tuple(finished)
+        self.accesses, self.walked = len(nest.loads + nest.stores), len(walks)
+        self.sources = <Source*>resized(NULL, self.walked * sizeof(Source))
+        for k, walk in enumerate(walks):
+            source = self.sources + <int>k
+            source.slot, source.layout = walk.slot, walk.slot if walk.view is None else walk.view
+            source.strided, source.itemsize = walk.view is not None, walk.dtype.itemsize
+            for axis, along in enumerate(walk.axes):
+                source.axes[axis] = along
+
+    def __dealloc__(self):
+        PyMem_Free(self.sources)
+
+    cdef int make_buffers(self, Region region, Lane lane) except -1:
+        cdef Slot* slot
+        cdef Memory memory
+        for made, reused in self.fresh:
+            slot = region.slots + <int>made
+            if reused is None:
+                memory = region.place.queue.allocate(lane, nbytes_of(<Node>slot.node))
+            else:
+                memory = <Memory?>region.node(reused).owner
+            Py_INCREF(memory)
+            slot.owner, slot.data = <PyObject*>memory, memory.data
+        return 0
+
+    cdef int bind(self, Region region, Operands* operands) except -1:
+        cdef Source* source
+        cdef Layout* layout
+        cdef Py_ssize_t step
+        cdef int k, axis
+        memset(operands.strides, 0, operands.ndim * self.walked * sizeof(Py_ssize_t))
+        for k in range(self.walked):
+            source = self.sources + k
+            layout, step = &(<Node>region.slots[source.layout].node).layout, 1
+            if k < self.accesses:
+                operands.data[k] = region.slots[source.slot].data + source.strided * layout.offset * source.itemsize
+            for axis in range(layout.ndim - 1, -1, -1):
+                if source.axes[axis] >= 0:
+                    operands.strides[k * operands.ndim + source.axes[axis]] = (
+                        layout.strides[axis] if source.strided else step
+                    )
+                step *= layout.shape[axis]
+        for k in range(len(self.scalars)):
+            operands.data[self.accesses + k] = region.slots[<int>self.scalars[k]].data
+        return 0
+
+    cdef int run(self, Region region, Lane lane) except -1:
+        """Returns the number of launches."""
+        cdef Operands operands
+        cdef Layout* whole = &(<Node>region.slots[self.shape].node).layout
+        cdef Py_ssize_t strides = whole.ndim * self.walked
+        self.make_buffers(region, lane)
+        operands.ndim, operands.shape, operands.reduced = whole.ndim, whole.shape, self.reduced
+        operands.strides = <Py_ssize_t*>resized(NULL, (strides + self.accesses + len(self.scalars)) * sizeof(void*))
+        operands.data = <char**>(operands.strides + strides)
+        try:
+            self.bind(region, &operands)
+            return self.kernel.launch(region.place.queue, lane, &operands)
+        finally:
+            PyMem_Free(operands.strides)
+
+    cdef int free_buffers(self, Region region) except -1:
+        cdef Slot* slot
+        for finished in self.finished:
+            slot = region.slots + <int>finished
+            Py_XDECREF(slot.owner)
+            slot.owner = NULL
+        return 0
+
+
+cdef int run_on_cuda(Plan plan, Region region) except -1:
+    """Only the last launch overwrites anything, and no Python runs between it and the results."""
+    cdef Settings current = settings()
+    cdef Queue queue = region.place.queue
+    cdef CudaLaunch launch, previous = None
+    cdef int pushed, count = 0
+    cdef Lane lane = queue.enter(&pushed)
+    try:
+        for launch in plan.launches:
+            if previous is not None:
+                previous.free_buffers(region)
+            count += launch.run(region, lane)
+            previous = launch
+        take_results(plan, region, None)
+    finally:
+        queue.leave(lane, pushed)
+    for _ in range(count):
+        current.count_launch()
+    return 0
+
+
+cdef int allocate_on_cuda(Node node) except -1:
+    cdef Queue queue = node.place.queue
+    cdef int pushed
+    cdef Lane lane = queue.enter(&pushed)
+    try:
+        node.owner = queue.allocate(lane, nbytes_of(node))
+    finally:
+        queue.leave(lane, pushed)
+    node.data = (<Memory>node.owner).data
+    return 0
+
+
+cdef object native_buffer(Node node):
+    """The backend's array for a buffer that is not on `cpu`."""
+    if node.place.queue is None:
+        return node.owner
+    return (<Memory?>node.owner).as_array(as_tuple(node.layout.shape, node.layout.ndim), DTYPES[node.code])
+
+
+cdef object read_from_cuda(Array x):
+    """The only element of `x`, as a Python scalar. One that was picked from a buffer is read where it lies."""
+    cdef Value value
+    cdef Node node = x.storage.node
+    cdef Py_ssize_t offset
+    if x.storage.write is None and node.tag == VIEW and node.layout.size == 1 and input_of(node, 0).tag == BUFFER:
+        offset, node = node.layout.offset, input_of(node, 0)
+    else:
+        compute(x)
+        offset, node = x.layout.offset, x.storage.node
+    offset = offset * ITEMSIZE[node.code] + (x.part == IMAG) * ITEMSIZE[x.code]
+    x.place.queue.read(value.bytes, node.data + offset, ITEMSIZE[x.code])
+    return python_scalar(value.bytes, x.code)

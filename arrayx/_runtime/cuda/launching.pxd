@@ -1,0 +1,94 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from arrayx._runtime.host.interpreter cimport MOST_AXES
+
+cdef struct Driver:
+    int (*launch)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**,
+                  void**) noexcept nogil
+    int (*get_context)(void**) noexcept nogil
+    int (*push_context)(void*) noexcept nogil
+    int (*pop_context)(void**) noexcept nogil
+    int (*record_event)(void*, void*) noexcept nogil
+    int (*wait_for_event)(void*, void*, unsigned) noexcept nogil
+    int (*finish_event)(void*) noexcept nogil
+    int (*finish_stream)(void*) noexcept nogil
+    int (*download)(void*, void*, size_t, void*) noexcept nogil
+
+cdef struct Operands:  # of one launch: the loads, then the stores, then the iotas
+    int ndim
+    uint64_t reduced  # a bit for each axis
+    Py_ssize_t* shape
+    Py_ssize_t* strides  # in elements, `ndim` for each operand
+    char** data  # of the loads and the stores, and then of the scalars, which are on the host
+
+cdef struct Geometry:
+    int arrangement
+    int ndim, kept, inner  # the kept axes come first; a thread's pack lies along `inner`
+    int walks, width, rounds, held
+    bint whole_rows, wide
+    Py_ssize_t outputs, items
+    Py_ssize_t[MOST_AXES] shape
+    Py_ssize_t* strides  # `ndim` for each distinct walk
+    int* walk_of  # each operand
+
+cdef struct Traits:  # what a kernel's geometry depends on besides its operands
+    int loads, stores, iotas
+    int* itemsizes  # of the loads, the stores and the scalars
+    int* late  # for each store, whether its value needs a finished reduction
+    int reductions
+    bint two_passes, is_long, is_busy
+
+
+@cython.final
+@cython.no_gc
+cdef class Lane:
+    cdef object stream
+    cdef void* handle
+    cdef uint64_t thread
+
+
+@cython.final
+@cython.no_gc
+cdef class Queue:
+    cdef Driver driver
+    cdef void* context
+    cdef void* event
+    cdef Lane latest
+    cdef object current_stream, allocator, array_type, error_type
+
+    cdef int check(self, int status) except -1
+    cdef int push(self) noexcept
+    cdef void pop(self, int pushed) noexcept
+    cdef int mark(self) noexcept
+    cdef int follow(self, Lane lane) noexcept
+    cdef Lane lane(self)
+    cdef Lane enter(self, int* pushed)
+    cdef void leave(self, Lane lane, int pushed) noexcept
+    cdef int finish(self) noexcept
+    cdef Memory allocate(self, Lane lane, Py_ssize_t nbytes)
+    cdef Memory hold(self, array)
+    cdef int read(self, char* target, char* source, size_t nbytes) except -1
+
+
+@cython.final
+@cython.no_gc
+cdef class Memory:
+    cdef Queue queue
+    cdef Lane home
+    cdef object held
+    cdef bint is_array
+    cdef char* data
+
+    cdef object as_array(self, tuple shape, dtype)
+
+
+@cython.final
+@cython.no_gc
+cdef class Kernel:
+    cdef Traits traits
+    cdef int scalars, scalar_bytes
+    cdef dict variants
+    cdef object build
+
+    cdef int launch(self, Queue queue, Lane lane, const Operands* operands) except -1

@@ -1,0 +1,25 @@
+"""All that runs on every launch on a GPU. The driver's functions arrive as addresses, so this needs no CUDA toolkit."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memcmp, memcpy, memset
+
+from arrayx._runtime.host.interpreter cimport MOST_AXES
+
+from arrayx._runtime.cuda import entry
+
+
+cdef extern from "Python.h":
+    uint64_t this_thread "PyThreadState_GetID(PyThreadState_Get())"
+
+
+cdef void* checked(void* memory) except NULL:
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+include "queue.pxi"
+include "geometry.pxi"
+include "kernel.pxi"

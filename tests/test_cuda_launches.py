@@ -1,0 +1,90 @@
+"""On `cuda`, the core launches by itself, and what it remembers neither grows nor changes an answer."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import arrayx as xp
+from arrayx._core import engine
+from tests.helpers import assert_close, assert_same, host, needs_gpu
+from tests.test_native_core import WARM, both_namespaces, frames_entered, operands
+
+pytestmark = needs_gpu
+
+# Python decides whether a `concat` is launches of ours or one of CuPy's.
+STATEMENTS = [statement for statement in WARM if "concat" not in statement]
+STATEMENTS += ["c[1, 2] -= a[1, :2] @ b[:2, 2]", "s = a[0, 0]; s *= 2; c[0] = s"]
+
+
+@pytest.fixture(autouse=True)
+def on_gpu():
+    with xp.default_device("cuda:0"):
+        yield
+
+
+@both_namespaces
+@pytest.mark.parametrize("rows", [4, 1 << 13])
+@pytest.mark.parametrize("statement", STATEMENTS)
+def test_a_warm_statement_enters_no_python_frame(m, statement, rows):
+    names, code = operands(m, rows), compile(f"{statement}; c.block_until_ready()", "<statement>", "exec")
+    for _ in range(3):
+        exec(code, names)
+    assert frames_entered(code, names) == []
+
+
+def test_a_triangular_loop_plans_for_few_of_its_lengths():
+    def substitute(lower, x):
+        for i in range(x.shape[0]):
+            x[i] = (x[i] - lower[i, :i] @ x[:i]) / lower[i, i]
+        return x
+
+    rng = np.random.default_rng(0)
+    lower, x = rng.random((600, 600)) + 600 * np.eye(600), 1 + rng.random(600)
+    xp.extend.clear_caches()
+    assert_close(substitute(xp.asarray(lower), xp.asarray(x)), substitute(lower, x.copy()))
+    assert engine.plan_count() < 60
+
+
+def test_bits_do_not_depend_on_the_lengths_that_came_first():
+    def centred(rows, columns):
+        x = xp.asarray(np.random.default_rng(0).random((3, rows, columns), np.float32))
+        return host(x - xp.sum(x, axis=(1, 2), keepdims=True))
+
+    results = []
+    for first in (70, 130), (127, 250):  # on either side of the longest row that one kernel goes over twice
+        xp.extend.clear_caches()
+        centred(*first)
+        results.append(centred(101, 201))
+    assert_same(*results)
+
+
+@pytest.mark.parametrize("shape", [(1 << 22,), (2100, 2000), (170, 160, 165)])
+def test_a_large_stencil_takes_no_temporary_copy(shape):
+    inner, shifted = (slice(1, -2),) * len(shape), (slice(3, None),) * len(shape)
+    expected = np.random.default_rng(0).random(shape)
+    x = xp.asarray(expected)
+    before, original = x.copy(), expected.copy()
+    for _ in range(2):  # first while the copy shares its buffer
+        expected[inner] += 2 * expected[shifted]
+        with xp.counters() as counts:
+            x[inner] += 2 * x[shifted]
+            x.block_until_ready()
+        assert counts.launches == 1 + 2 * len(shape)  # the statement, and the edges
+    assert_same(x, expected)
+    assert_same(before, original)
+
+
+def test_a_kernel_that_is_forgotten_is_unloaded_after_its_launches(monkeypatch):
+    from arrayx._runtime.cuda import loading
+
+    xp.extend.clear_caches()
+    unloaded, unload = [], loading._unload
+    monkeypatch.setattr(loading, "_unload", lambda *args: unloaded.append(unload(*args)))
+    x = xp.arange(1 << 20) * 3
+    engine.compute_together([x])
+    [function] = [weakref.ref(found) for found in gc.get_objects() if type(found) is loading.Function]
+    xp.extend.clear_caches()
+    assert function() is None and len(unloaded) == 1
+    assert int(x[-1]) == 3 * (2**20 - 1)

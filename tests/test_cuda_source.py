@@ -48,3 +48,9 @@ def test_every_reduction(dtype):
 def test_how_many_kernels_a_workload_takes(name, kernels):
     inputs = WORKLOADS[name].make(np.random.default_rng(0), 2**18)
     assert len(compiled_kernels(WORKLOADS[name].run(xp, *map(xp.asarray, inputs)))) == kernels
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_cube_roots(dtype):
+    [kernel] = compiled_kernels(np.cbrt(xp.asarray(np.ones(8, dtype))))
+    assert "cbrt" in {instr.op for instr in kernel.body}

@@ -1,5 +1,6 @@
 """Every elementwise function and dtype, against NumPy."""
 
+import bisect
 import itertools
 import math
 
@@ -143,6 +144,43 @@ def test_complex_arithmetic(device, dtype):
     assert float(abs(xp.asarray(complex(math.nan, -math.inf), dtype=dtype))) == math.inf
 
 
+@pytest.mark.parametrize("dtype", COMPLEX, ids=str)
+def test_complex_division_keeps_special_values(device, dtype):
+    parts = [0.0, 2.0, -1.0, math.inf, math.nan]
+    a, b = pairs(np.array([complex(*both) for both in itertools.product(parts, parts)], dtype))
+    got, expected = host(xp.asarray(a) / xp.asarray(b)), expected_of("divide", a, b)
+    assert_close(got.real, expected.real, ulps=4)
+    assert_close(got.imag, expected.imag, ulps=4)
+
+
+@pytest.mark.parametrize("dtype", COMPLEX, ids=str)
+def test_small_whole_powers_of_complex_numbers_are_exact(device, dtype):
+    bases, exponents = np.array([1j, -1, 1 + 1j, -2, 1 - 1j], dtype), np.arange(-99, 100)
+    expected = np.array([[complex(z) ** int(n) for n in exponents] for z in bases], dtype)
+    np.testing.assert_array_equal(host(xp.asarray(bases[:, None]) ** xp.asarray(exponents, dtype=dtype)), expected)
+    assert (xp.asarray([2 + 1j, -3], dtype=dtype) ** 3).tolist() == [2 + 11j, -27]
+    others = np.array([2.5, 100, -101, 3 + 1j], dtype)
+    assert_close(xp.asarray(1.01j, dtype=dtype) ** xp.asarray(others), dtype.type(1.01j) ** others, ulps=512)
+
+
+@pytest.mark.parametrize("dtype", COMPLEX, ids=str)
+def test_an_infinite_complex_base_keeps_its_direction(device, dtype):
+    z = np.array([complex(-math.inf, 0), complex(0, math.inf), complex(math.inf, 2), complex(3, -math.inf)], dtype)
+    exponents = np.array([[1], [2], [3]], dtype)
+    got, expected = host(xp.asarray(z) ** xp.asarray(exponents)), expected_of("pow", z, exponents)
+    assert got[0].tolist() == z.tolist()
+    np.testing.assert_array_equal(got.view(z.real.dtype), expected.view(z.real.dtype))
+
+
+@pytest.mark.parametrize(("dtype", "count"), [(np.float32, 256), (np.float64, 208_000)])
+def test_cube_roots_of_cubes_are_exact(device, dtype, count):
+    roots = np.arange(-count, count, dtype=dtype) * np.array([[1], [2.0**-30], [2.0**25]], dtype)
+    assert_same(np.cbrt(xp.asarray(roots * roots * roots)), roots)
+    limits = np.finfo(dtype)
+    others = np.concatenate([edges(limits.dtype), np.geomspace(limits.tiny, limits.max / 2, 999, dtype=dtype)])
+    assert_close(np.cbrt(xp.asarray(others)), np.cbrt(others.astype(np.longdouble)).astype(dtype), ulps=4)
+
+
 @pytest.mark.parametrize("dtype", [xp.int8, xp.uint32, xp.int64], ids=str)
 def test_integer_powers_wrap(device, dtype):
     a, b = pairs(edges(dtype))
@@ -167,6 +205,18 @@ def test_integers_compare_by_value(device):
     small = xp.asarray([44, 200], dtype=xp.uint8)
     assert (small < 300).tolist() == (small != -212).tolist() == [True, True]
     assert xp.isin(unsigned, signed).tolist() == [False] * 3
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searchsorted_places_integers_by_value(device, side):
+    unsigned = np.array([0, 5, 2**61, 2**61 + 1, 2**61 + 3, 2**63 - 1, 2**63, 2**64 - 1], np.uint64)
+    signed = np.array([-(2**63), -1, 0, 2**61 + 1, 2**61 + 2, 2**63 - 2, 2**63 - 1])
+    small = np.array([-128, -1, 5, 127], np.int8)
+    for ordered, values in (unsigned, signed), (signed, unsigned), (unsigned, small), (small, unsigned):
+        expected = [getattr(bisect, f"bisect_{side}")(ordered.tolist(), value) for value in values.tolist()]
+        x = xp.asarray(ordered)
+        assert_same(xp.searchsorted(x, xp.asarray(values), side=side), expected)
+        assert [int(xp.searchsorted(x, value, side=side)) for value in values.tolist()] == expected
 
 
 def test_logarithms_of_powers_are_whole(device):

@@ -10,7 +10,7 @@ from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.formulas import BEYOND_NUMPY, SHARED, Formulas, Target, Value
 from arrayx._ir.formulas.target import Piece
-from arrayx._ir.ops import CUSTOM, ITERATIVE, OPS, REDUCTIONS
+from arrayx._ir.ops import CUSTOM, INDEX_REDUCTIONS, ITERATIVE, OPS, REDUCTIONS
 from arrayx._ir.program import Instr
 from arrayx._runtime.host import interpreter, numpy_formulas
 from arrayx._runtime.host.interpreter import Routine
@@ -20,7 +20,7 @@ _REPLACED = [(op, "c") for op in ("expm1", "log1p", "sign", "tanh", "tan")]
 UNLIKE_NUMPY = {*_REPLACED, ("floor_divide", "f")}
 _LACKING = [("popcount", "i"), *((op, kind) for op in ("real", "imag", "fixed_pow") for kind in "biuf")]
 
-FORMULAS = Formulas({key: formula for key, formula in SHARED.items() if key in _REPLACED + _LACKING})
+FORMULAS = Formulas({key: formula for key, formula in SHARED.items() if key in [*_REPLACED, *_LACKING, ("cbrt", "f")]})
 FORMULAS |= {key: formula for key, formula in SHARED.items() if key[0].startswith("bitcast")}
 FORMULAS |= {key: formula for key, formula in BEYOND_NUMPY.items() if key[0] not in ITERATIVE}
 
@@ -96,6 +96,8 @@ def lower(body: tuple[Instr, ...], results: tuple[int, ...]) -> tuple[list[Instr
     values: list[Value] = []
     for op, dtype, args, param in body:
         inputs = [values[arg] for arg in args]
+        if op in INDEX_REDUCTIONS and inputs[0].dtype == dtypes.bool_:  # they compare bytes, and any but 0 is true
+            inputs = [Value(m, m.primitive("cast", dtypes.bool_, *inputs), dtypes.bool_)]
         if not args or op in REDUCTIONS or runs_in_python(op):
             values.append(Value(m, m.append(Instr(op, dtype, tuple([x.handle for x in inputs]), param)), dtype))
         else:

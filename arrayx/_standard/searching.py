@@ -62,6 +62,11 @@ def searchsorted(
         ordered, values = placement.together("searchsorted", indexing.take(ordered, sorter), values)
     if not ordered.size or not values.size:
         return dispatch.fill(values.shape, 0, dtypes.int64, dispatch.place_of(values))
+    if {ordered.dtype.kind, values.dtype.kind} == {"i", "u"} and dtypes.uint64 in (ordered.dtype, values.dtype):
+        # No dtype holds both. A value that the sorted one cannot hold goes at an end.
+        dtype, end = (dtypes.uint64, 0) if ordered.dtype.kind == "u" else (dtypes.int64, ordered.size)
+        places = searchsorted(ordered, engine.cast(values, dtype), side=side)
+        return where(engine.cast(values, dtypes.int64) < 0, end, places)
     # A Python float is weak, as in a comparison. A Python int keeps int64, as it may not fit.
     dtype = data_types.result_type(
         ordered, x2 if type(x2) in (float, complex) or ordered.dtype.kind in "fc" and type(x2) is int else values

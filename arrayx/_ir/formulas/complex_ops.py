@@ -16,6 +16,7 @@ Pair = tuple[Value, Value]
 OnParts = Callable[..., Pair]
 
 _EXP_OVERFLOWS = 709.0
+_SMALL_EXPONENT = 100  # below it, NumPy too raises to a whole power by multiplying
 
 
 def _parts(m: Target, *numbers: Value) -> list[Value]:
@@ -47,7 +48,7 @@ def _pick(m: Target, condition: Value, first: Pair, second: Pair) -> Pair:
 
 _on_parts("add", wide=False)(lambda m, a, b, c, d: (a + c, b + d))
 _on_parts("subtract", wide=False)(lambda m, a, b, c, d: (a - c, b - d))
-_on_parts("multiply", wide=False)(lambda m, a, b, c, d: (a * c - b * d, a * d + b * c))
+_multiply = _on_parts("multiply", wide=False)(lambda m, a, b, c, d: (a * c - b * d, a * d + b * c))
 _on_parts("negative", wide=False)(lambda m, x, y: (-x, -y))
 _on_parts("conj", wide=False)(lambda m, x, y: (x, -y))
 _on_parts("round", wide=False)(lambda m, x, y: (m.round(x), m.round(y)))
@@ -80,7 +81,7 @@ def _divide(m: Target, a: Value, b: Value, c: Value, d: Value) -> Pair:
     ratio = small / big
     size = big + small * ratio
     quotient = (p + q * ratio) / size, m.where(wide, b - a * ratio, b * ratio - a) / size
-    return _pick(m, big == 0, (a / abs(big), b / abs(big)), quotient)
+    return _pick(m, (c == 0) & (d == 0), (a / abs(big), b / abs(big)), quotient)
 
 
 @_on_parts("sign")
@@ -149,10 +150,23 @@ def _log1p(m: Target, x: Value, y: Value) -> Pair:
     return m.where((abs(x) < 0.5) & (abs(y) < 0.5), m.log1p(x * (x + 2) + y * y) * 0.5, re), im
 
 
+def _whole_power(m: Target, base: Pair, exponent: Value) -> Pair:
+    """By repeated squaring. No factor of 1 comes into it, since that would make NaN of an infinite part."""
+    count, result = abs(exponent).astype(dtypes.int32), base
+    for bit in range(1, (_SMALL_EXPONENT - 1).bit_length()):
+        base = _multiply(m, *base, *base)
+        product = _pick(m, (count & ((1 << bit) - 1)) == 0, base, _multiply(m, *result, *base))
+        result = _pick(m, (count & (1 << bit)) != 0, product, result)
+    one, zero = (m.constant(part, exponent.dtype) for part in (1, 0))
+    return _pick(m, exponent < 0, _divide(m, one, zero, *result), result)
+
+
 @_on_parts("pow")
 def _pow(m: Target, a: Value, b: Value, c: Value, d: Value) -> Pair:
     size, angle = _log(m, a, b)
     re, im = _exp(m, c * size - d * angle, m.where(d == 0, c * angle, c * angle + d * size))
+    whole = (d == 0) & (c == m.floor(c)) & (abs(c) < _SMALL_EXPONENT)
+    re, im = _pick(m, whole, _whole_power(m, (a, b), m.where(whole, c, 1)), (re, im))
     of_zero = m.where(c > 0, m.constant(0, a.dtype), nan)
     re, im = _pick(m, (a == 0) & (b == 0), (of_zero, of_zero), (re, im))
     zeroth = (c == 0) & (d == 0)

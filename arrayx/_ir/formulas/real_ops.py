@@ -186,6 +186,14 @@ def _log2(m: Target, x: Value) -> Value:
     return m.where((bits_of(x) & ((1 << np.finfo(x.dtype).nmant) - 1)) == 0, m.round(near), near)
 
 
+@formula("cbrt", "f")
+def _cbrt(m: Target, x: Value) -> Value:
+    # Libraries miss the roots of some cubes by an ulp. Such a root has only a third of the digits, so try those alone.
+    near, spare = m.native("cbrt", x), 2 * (np.finfo(x.dtype).nmant + 1) // 3
+    short = ((bits_of(near) + (1 << (spare - 1))) & -(1 << spare)).bitcast(x.dtype)
+    return m.where(x / (short * short) == short, short, near)
+
+
 @formula("logaddexp", "f")
 def _logaddexp(m: Target, x: Value, y: Value) -> Value:
     return m.where(x == y, x + log(2), m.maximum(x, y) + m.log1p(m.exp(-abs(x - y))))

@@ -12,6 +12,7 @@ from arrayx._ir.device import CPU, Mesh, is_gpu
 from arrayx._ir.shapes import Shape, as_shape
 from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding, spec_for
 from arrayx._runtime.discovery import backend_of
+from arrayx._runtime.host import memory
 from arrayx._runtime.resolution import as_device
 
 Index = tuple[slice, ...]
@@ -66,7 +67,7 @@ def from_callback(shape: Shape, sharding: DeviceLike, fn: Callable[[Index], Any]
                 f"from_callback: expected shape {wanted} and one dtype for all shards, "
                 f"got {values.dtype}{list(values.shape)} at {index}"
             )
-        return np.array(values, order="C")
+        return np.array(memory.canonical(values), order="C")
 
     if not isinstance(device, Mesh):
         return placement.upload(load((slice(None),) * len(shape)), device, True)

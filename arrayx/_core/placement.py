@@ -10,6 +10,7 @@ from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, Device, Mesh, is_gpu
 from arrayx._ir.dtypes import SUPPORTED, UnsupportedTypeError, as_dtype
 from arrayx._runtime.discovery import backend_of
+from arrayx._runtime.host import memory
 from arrayx._runtime.resolution import Placement, resolve
 
 Scalar = bool | int | float | complex
@@ -22,8 +23,16 @@ def is_operand(value: Any) -> bool:
     if type(value) in PLAIN:
         return True
     return isinstance(value, Array | np.ndarray | np.generic | list | tuple | range | Scalar) and not (
-        isinstance(value, np.ma.MaskedArray | str | bytes)
+        isinstance(value, str | bytes) or _means_more(value)
     )
+
+
+def _means_more(value: Any) -> bool:
+    """Whether `value` is of a subclass of NumPy's array that has a mask or, as units do, its own rules for ufuncs."""
+    kind = type(value)
+    if kind is np.ndarray or not issubclass(kind, np.ndarray):
+        return False
+    return kind.__array_ufunc__ is not np.ndarray.__array_ufunc__ or issubclass(kind, np.ma.MaskedArray)
 
 
 def host_values(value: Any, caller: str) -> np.ndarray:
@@ -59,6 +68,11 @@ def operand(value: Any, caller: str) -> Any:
         return next(kind(value) for kind in (int, float, complex) if isinstance(value, kind))  # type: ignore[arg-type]
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         raise TypeError(f"{caller}: expected an arrayx array, got a {type(value).__name__}; convert it with asarray")
+    if _means_more(value):
+        raise TypeError(
+            f"{caller}: expected a plain array, got a {type(value).__name__}, whose meaning would be lost; "
+            "call NumPy's function, or take its bare elements with asarray"
+        )
     return host_values(value, caller)
 
 
@@ -70,7 +84,7 @@ def upload(values: np.ndarray, device: Device, committed: bool, implicit: bool =
     if is_gpu(device) and values.size > 1:
         count_transfer(implicit, CPU, device)
     if device is not CPU:
-        return engine.from_buffer(backend_of(device).upload(values), device, committed)
+        return engine.from_buffer(backend_of(device).upload(memory.canonical(values)), device, committed)
     x = engine.empty(values.shape, values.dtype, CPU, committed)
     engine.lend(x)[...] = values
     return x

@@ -1,10 +1,22 @@
 """What this process may do with XLA. Nothing here imports JAX."""
 
 import os
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 _started = False  # whether XLA has started its threads, here or in a parent
 _orphaned = False  # whether that was in a parent
 joined = False  # whether this process is one of several that share their XLA devices
+
+
+def _before_fork() -> None:
+    """The user's own JAX may have started XLA. No public call says so without starting it, but Linux names threads."""
+    global _started
+    if not _started and "jaxlib" in sys.modules:
+        for name in Path("/proc/self/task").glob("*/comm"):
+            with suppress(OSError):  # the thread has ended
+                _started |= name.read_bytes().startswith(b"tf_XLA")
 
 
 def _after_fork() -> None:
@@ -13,7 +25,7 @@ def _after_fork() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 
 
 def claim_xla() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._ir.device import CPU
-from arrayx._ir.dtypes import QUIET, DType
+from arrayx._ir.dtypes import QUIET, DType, bool_
 from arrayx._ir.shapes import Shape
 from arrayx._runtime import library
 from arrayx._runtime.base import Buffer, MutableBackend, Operand
@@ -26,6 +26,7 @@ class _NumpyLibrary(library.Library):
 
 
 _LIBRARY = _NumpyLibrary(np)
+_COMPARE_BYTES = frozenset({"sort", "argsort", "searchsorted"})
 
 
 class HostBackend(MutableBackend):
@@ -43,6 +44,8 @@ class HostBackend(MutableBackend):
 
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
         arrays = [array for array, _ in operands]
+        if name in _COMPARE_BYTES and arrays[0].dtype is bool_:
+            arrays = [memory.canonical(array) for array in arrays]
         try:
             results = library.as_tuple(QUIET.copy().run(getattr(_LIBRARY, name), *arrays, **params))
         except np.linalg.LinAlgError:

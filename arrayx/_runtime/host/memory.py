@@ -27,3 +27,8 @@ def viewed(buffer: np.ndarray, view: View | None) -> np.ndarray:
         return np.empty(view.shape, buffer.dtype)
     size = buffer.itemsize
     return np.ndarray(view.shape, buffer.dtype, buffer, view.offset * size, [s * size for s in view.strides])
+
+
+def canonical(values: np.ndarray) -> np.ndarray:
+    """`values`, with 1 for each true boolean. Files and C code give any byte but 0, which others take as a number."""
+    return np.asarray(values.view(np.uint8) != 0) if values.dtype.kind == "b" else values

@@ -52,7 +52,8 @@ def _call_program(
 @lru_cache(maxsize=256)
 def _resident(data: bytes, dtype: DType, device: Any) -> Any:
     """A pack of scalars on an accelerator. Loops repeat theirs, and a copy costs more than a launch."""
-    return jax.device_put(np.frombuffer(data, dtype), device)
+    with runtime.untraced():
+        return jax.device_put(np.frombuffer(data, dtype), device)
 
 
 def native_device(device: Device) -> Any:
@@ -81,14 +82,14 @@ class XlaBackend(RegionBackend):
     @runtime.with_memory_errors
     def upload(self, host: np.ndarray) -> Buffer:
         # XLA may alias host memory or read it later, so give it memory that nobody else can change.
-        with runtime.isolated():
+        with runtime.untraced():
             return jax.device_put(np.array(host, order="C"), self.native)
 
     def receive(self, array: Any) -> Buffer:
         return self._put(array, self.native)
 
     def _put(self, array: Any, where: Any) -> Buffer:
-        with runtime.isolated():
+        with runtime.untraced():
             if not isinstance(array, jax.Array):
                 array = jax.dlpack.from_dlpack(array)
             elif self.on_cpu:  # it may belong to JAX's own CPU client, which cannot exchange buffers with ours

@@ -33,7 +33,7 @@ class MeshBackend(XlaBackend):
 
     def build(self, shape: Shape, spec: Spec, load: Callable[[tuple[slice, ...]], np.ndarray]) -> Buffer:
         """An array whose shards in this process come from `load`. XLA may keep the memory that it returns."""
-        with runtime.isolated():
+        with runtime.untraced():
             return jax.make_array_from_callback(shape, runtime.named(self.native, spec), load)  # type: ignore[arg-type]
 
     def upload(self, host: np.ndarray) -> Buffer:

@@ -85,9 +85,11 @@ def run(
 ) -> tuple[list[Buffer], Rebuild]:
     """Run `function` through the backend `xla`, on buffers of `home`, and wait for its results."""
     kind = home.device._kind
-    with runtime.isolated():
+    with runtime.untraced():
         if kind == "cuda":
             buffers = [_from_cupy(x, home) if x.size else xla.empty(x.shape, x.dtype) for x in buffers]
+        elif kind == "cpu":
+            buffers = [memory.canonical(x) for x in buffers]
         args = [*buffers, *extras]
         inputs = tuple([(x.shape, x.dtype) for x in args])
         shardings = tuple([x.sharding for x in buffers]) if kind == "mesh" else ()

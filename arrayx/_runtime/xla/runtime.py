@@ -14,6 +14,7 @@ import jax
 import jaxlib
 import numpy as np
 from jax.experimental import serialize_executable
+from jax.extend.core import take_current_trace
 
 from arrayx._config.counters import count
 from arrayx._ir.dtypes import DType
@@ -94,10 +95,30 @@ def _overridden() -> Iterator[None]:
 
 
 @contextmanager
+def untraced() -> Iterator[None]:
+    """`isolated`, and outside any `jax.jit` that is tracing, which would give tracers in place of arrays."""
+    with isolated(), take_current_trace():
+        yield
+
+
+def _without_mesh() -> AbstractContextManager[Any]:
+    if jax.sharding.get_abstract_mesh().empty:
+        return nullcontext()
+    try:
+        return jax.set_mesh(None)
+    except ValueError:
+        raise RuntimeError(
+            "XLA work cannot be compiled inside jax.shard_map, or inside jax.vmap under jax.set_mesh; "
+            "compute the array outside it, or use the 'cpu' device"
+        ) from None
+
+
+@contextmanager
 def _tracing() -> Iterator[None]:
-    """Override also those that affect tracing."""
+    """Override also the settings that affect tracing."""
     with (
-        isolated(),
+        untraced(),
+        _without_mesh(),
         jax.numpy_dtype_promotion("standard"),
         jax.numpy_rank_promotion("allow"),
         jax.default_matmul_precision("highest"),
@@ -123,7 +144,7 @@ def with_memory_errors(function: Callable[_P, _R]) -> Callable[_P, _R]:
 @cache
 def _sharding(device: Any) -> Any:
     # The class that names a single device differs between JAX versions; an array's attribute does not.
-    with isolated():
+    with untraced():
         return jax.device_put(np.zeros((), np.int32), device).sharding
 
 
@@ -166,6 +187,10 @@ def lower(
         return jitted.lower(*(spec(*given, sharding=layout) for given, layout in zip(inputs, layouts)))
 
 
+def _jax_has_a_cache() -> bool:
+    return all(attrgetter("jax_enable_compilation_cache", "jax_compilation_cache_dir")(jax.config))
+
+
 def compiled(key: Hashable, lowered: Callable[[], Any], device: Any, without_passes: Sequence[str]) -> Program:
     """The executable for `key`, from the disk cache or else by compiling `lowered()`."""
     name, devices = _environment(device) + repr(key), members(device)
@@ -178,7 +203,8 @@ def compiled(key: Hashable, lowered: Callable[[], Any], device: Any, without_pas
             options = {"xla_disable_hlo_passes": ",".join(without_passes), "xla_allow_excess_precision": False}
             program = lowered().compile(options | _OPTIONS.get(devices[0].platform, {}))
             count("compiles")
-            if not processes.joined:
+            # What JAX loads from a cache of its own lacks its machine code when it is serialised again.
+            if not processes.joined and not _jax_has_a_cache():
                 disk_cache.save(name, pickle.dumps(serialize_executable.serialize(program)))
     return program  # type: ignore[no-any-return]
 

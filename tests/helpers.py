@@ -42,6 +42,13 @@ def assert_close(x, expected, ulps=64, atol=0.0):
     np.testing.assert_allclose(got, expected, rtol=rtol, atol=atol, strict=True)
 
 
+def assert_close_in_scale(x, expected):
+    """Within 128 ulp of the largest element. Sums cancel, so that the small ones carry the errors of the large."""
+    expected = np.asarray(expected)
+    ulp = np.finfo(expected.dtype).eps * abs(expected).max(initial=0) if expected.dtype.kind in "fc" else 0
+    assert_close(x, expected, ulps=0, atol=128 * ulp)
+
+
 def run_python(code, **environment):
     """What `code` prints in a new interpreter, which must succeed."""
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), "ARRAYX_DEVICE": "cpu"} | environment

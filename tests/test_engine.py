@@ -10,7 +10,7 @@ import arrayx as xp
 from arrayx._runtime.host import pool
 from benchmarks.more_workloads import MORE_WORKLOADS
 from benchmarks.workloads import WORKLOADS
-from tests.helpers import LARGE, assert_close, assert_same, run_python
+from tests.helpers import LARGE, assert_close_in_scale, assert_same, run_python
 
 EVERY_WORKLOAD = WORKLOADS | MORE_WORKLOADS
 
@@ -22,7 +22,7 @@ def test_workloads_match_numpy_and_compile_once(device, name, fuse):
     inputs = workload.make(np.random.default_rng(0), 2**17 if fuse == "auto" else 4096)
     with xp.config(fuse=fuse, compile="always" if fuse == "auto" else "never"):
         arrays = [xp.asarray(a) for a in inputs]
-        assert_close(workload.run(xp, *arrays), workload.run(np, *inputs), ulps=1e6, atol=1e-10)
+        assert_close_in_scale(workload.run(xp, *arrays), workload.run(np, *inputs))
         with xp.counters() as counts:
             workload.run(xp, *arrays).block_until_ready()
     assert (counts.compiles, counts.fallbacks, counts.transfers) == (0, 0, 0)

@@ -81,9 +81,7 @@ CALLS = {
 def test_matches_numpy(device, name):
     x = CALLS[name](xp, xp.asarray)
     assert x.device == device
-    assert_close(
-        x, CALLS[name](np, np.asarray), ulps=1e4 if x.dtype != xp.float32 else 0, atol=1e-13 * (x.dtype.kind in "fc")
-    )
+    assert_close(x, CALLS[name](np, np.asarray), ulps=64 * (x.dtype != xp.float32), atol=1e-13 * (x.dtype.kind in "fc"))
 
 
 def test_factors_multiply_back(device):

@@ -17,7 +17,7 @@ from arrayx.sharding import NamedSharding, SingleDeviceSharding, from_callback, 
 from arrayx.sharding import PartitionSpec as P
 from benchmarks.workloads import WORKLOADS
 from tests import test_random_programs
-from tests.helpers import ROOT, assert_close, assert_same, run_python
+from tests.helpers import ROOT, assert_close_in_scale, assert_same, run_python
 
 LINE, SQUARE = xp.Device("mesh:4"), make_mesh((2, 2), ("x", "y"))
 A = np.arange(96.0).reshape(8, 12)
@@ -33,7 +33,7 @@ def test_workloads_match_numpy(name, mesh):
     inputs = WORKLOADS[name].make(np.random.default_rng(0), 2**14)
     result = WORKLOADS[name].run(xp, *[xp.asarray(a, device=mesh) for a in inputs])
     assert result.device is mesh
-    assert_close(result, WORKLOADS[name].run(np, *inputs), ulps=1e6, atol=1e-10)
+    assert_close_in_scale(result, WORKLOADS[name].run(np, *inputs))
 
 
 def test_random_programs_on_split_arrays():

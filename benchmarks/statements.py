@@ -36,7 +36,7 @@ STATEMENTS = (
     "c = a[mask]",
     "c = a[indices]",
     "c = xp.astype(a, xp.float32)",
-    "c = xp.asarray(a, copy=True)",
+    "c = xp.asarray(a, copy=True); c[0] = 1.0",  # a large copy is made only when it is written
     "c = xp.zeros(n)",
     "c = xp.reshape(m, (-1,))",
     "c = m + m.T",

@@ -228,15 +228,19 @@ cdef enum:
     FILLED_AT_ONCE = 256  # elements, which take less time to write than to record
 
 
-cdef Array filled(const Py_ssize_t* shape, int ndim, Node value, bint committed, bint as_numpy):
-    cdef Node node
-    cdef Index step = ITEMSIZE[value.code], still = 0
-    if value.place.on_host and checked_size(shape, ndim) <= FILLED_AT_ONCE and not settings().fuses_always:
-        node = new_buffer(value.code, HOST, shape, ndim)
-        copy_elements(node.data, &step, value.data, &still, <Index*>&node.layout.size, 1, step)
-        count_launch()
+cdef Array filled(const Py_ssize_t* shape, int ndim, Value* value, int code, Place place, bint committed,
+                  bint as_numpy):
+    cdef Node node, scalar
+    cdef Settings current = settings()
+    cdef Index step = ITEMSIZE[code], still = 0
+    if place.on_host and checked_size(shape, ndim) <= FILLED_AT_ONCE and not current.fuses_always:
+        node = new_buffer(code, HOST, shape, ndim)
+        copy_elements(node.data, &step, value.bytes, &still, <Index*>&node.layout.size, 1, step)
+        current.count_launch()
         return new_array(new_storage(node), committed, as_numpy)
-    node = new_node(CAST_KIND, value.code, value.place)
+    scalar = scalar_node(SCALAR_KIND, code, place)
+    scalar.value = value[0]
+    node = new_node(CAST_KIND, code, place)
     set_layout(&node.layout, ndim, shape, NULL, 0)
-    add_input(node, value)
+    add_input(node, scalar)
     return recorded(node, committed, as_numpy, False)

@@ -77,6 +77,7 @@ cdef extern from "python_api.h":
     int set_member(object kind, object name, object member) except -1
     int expose_slot(object kind, object name, object model) except -1
     void set_name(object kind, const char* name)
+    void set_call(object kind, void* call)
     object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
                        object base)
     char* scalar_value(object scalar)

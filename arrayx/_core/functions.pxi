@@ -16,14 +16,20 @@ cdef class Function:
     def __init__(self, function, bint as_numpy=False):
         self.general, self.as_numpy = function, as_numpy
         update_wrapper(self, function, updated=())
+        set_call(type(self), <void*>call_function)
 
     cdef object attempt(self, tuple args, dict kwargs):
         """The result, or None."""
         return None
 
-    def __call__(self, /, *args, **kwargs):
+    cdef object call(self, tuple args, dict kwargs):
         result = self.attempt(args, kwargs)
-        return PyObject_Call(self.general, args, kwargs) if result is None else result
+        if result is not None:
+            return result
+        return PyObject_Call(self.general, args, kwargs) if kwargs else self.general(*args)
+
+    def __call__(self, /, *args, **kwargs):
+        return self.call(args, kwargs)
 
     def __get__(self, instance, owner):
         return self if instance is None else MethodType(self, instance)
@@ -35,10 +41,18 @@ cdef class Function:
         return f"<function {self.__qualname__}>"
 
 
+cdef dict NO_KEYWORDS = {}
+
+
+cdef object call_function(function, args, PyObject* kwargs):
+    """The slot behind `__call__`, which no subclass overrides. Cython's own makes a dict for each call."""
+    return (<Function>function).call(<tuple>args, NO_KEYWORDS if kwargs == NULL else <dict>kwargs)
+
+
 cdef class Forwarded(Function):
     """A function of NumPy's, under the forwarding rule."""
 
-    def __call__(self, /, *args, **kwargs):
+    cdef object call(self, tuple args, dict kwargs):
         return forward(self.general, args, kwargs)
 
 
@@ -106,7 +120,7 @@ cdef class Creation(Function):
         cdef int k, ndim, code = FLOAT64
         cdef bint committed = False
         cdef Place place
-        cdef Node node
+        cdef Value value
         if not args or len(args) + len(kwargs) > 2 or (len(args) == 2 and not self.as_numpy):
             return None
         given, dtype = args[0], kwargs.get("dtype", ELSEWHERE) if kwargs else args[1] if len(args) == 2 else None
@@ -127,9 +141,8 @@ cdef class Creation(Function):
                 return None
         if self.value is None and place.on_host and checked_size(shape, ndim) <= SURELY_FITS:
             return new_array(new_storage(new_buffer(code, place, shape, ndim)), committed, self.as_numpy)
-        node = scalar_node(SCALAR_KIND, code, place)
-        read_scalar(self.value or 0, WEAK_INT, code, node.data)
-        return filled(shape, ndim, node, committed, self.as_numpy)
+        read_scalar(self.value or 0, WEAK_INT, code, value.bytes)
+        return filled(shape, ndim, &value, code, place, committed, self.as_numpy)
 
 
 cdef class Product(Function):

@@ -42,6 +42,7 @@ static int expose_slot(PyObject *kind, PyObject *name, PyObject *model) {
 }
 
 static void set_name(PyObject *kind, const char *name) { ((PyTypeObject *)kind)->tp_name = name; }
+static void set_call(PyObject *kind, void *call) { ((PyTypeObject *)kind)->tp_call = (ternaryfunc)call; }
 
 static inline PyObject *new_ndarray(PyObject *dtype, int ndim, Py_ssize_t *shape, Py_ssize_t *strides, char *data,
                                     int writable, PyObject *base) {

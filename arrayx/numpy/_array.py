@@ -45,10 +45,7 @@ class _ArrayType(type):
     def __instancecheck__(cls, instance: Any) -> bool:
         return cls.__subclasscheck__(type(instance))
 
-    def __getattr__(cls, name: str) -> Any:
-        if name in ("__array_finalize__", "__array_priority__"):  # for subclasses to call
-            return getattr(np.ndarray, name)
-        raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
+    __array_finalize__ = staticmethod(np.ndarray.__array_finalize__)  # for subclasses to call
 
 
 def _on_host(x: Any, name: str) -> Any:

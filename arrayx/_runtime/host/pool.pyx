@@ -3,7 +3,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uintptr_t
-from libc.string cimport memmove
+from libc.string cimport memmove, memset
 
 
 cdef extern from *:
@@ -24,9 +24,10 @@ cdef extern from *:
 
 
 cdef enum:
-    ALIGNED_FROM = 512  # bytes, as are the next three
+    ALIGNED_FROM = 512  # bytes, as are the next four
     POOLED_FROM = 1 << 16
     HUGE_PAGES_FROM = 1 << 22
+    UNTOUCHED_FROM = 1 << 25  # below which the system would clear the memory too
     POOL_BYTES = 512 << 20
     MOST_KEPT = 64
 
@@ -66,16 +67,17 @@ cdef class Block:
 
 
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
-    """Zeroed memory comes from the system, which touches no page until it is used."""
+    """Much zeroed memory comes from the system, which touches no page until it is used."""
     cdef Block block = Block.__new__(Block)
     cdef size_t margin = 63 if nbytes >= ALIGNED_FROM and not SANITIZED else 0
     cdef int k
     block.nbytes = nbytes
-    if nbytes >= POOLED_FROM and not zeroed:
+    if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM):
         for k in range(kept_count - 1, -1, -1):
             if 0 <= kept[k].nbytes - nbytes <= nbytes // 8:
                 block.nbytes = kept[k].nbytes
                 block.raw = take_kept(k)
+                memset(block.raw, 0, nbytes + margin if zeroed else 0)
                 break
     while block.raw == NULL:
         block.raw = PyMem_Calloc(<size_t>nbytes + margin, 1) if zeroed else PyMem_Malloc(<size_t>nbytes + margin)

@@ -68,29 +68,33 @@
     }                                                                                               \
     static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 0};
 
-/* Without NaN, an extreme takes one instruction a vector. The lanes and their order stay as `IN_ORDER` has them. */
-#define EXTREME(name, T, Bits, OP, comparison)                                                            \
-    IN_ORDER(careful_##name, T, OP, NULL)                                                                 \
-    VECTORISED static void rows_##name(char *totals, const char *terms, Index count, Index length) {      \
-        const T *term = (const T *)terms;                                                                 \
-        Bits unordered = length % LANES;                                                                  \
-        for (Index k = 0; k < (length % LANES ? 0 : count * length); k++) unordered |= -(Bits)(term[k] != term[k]); \
-        if (unordered) return careful_##name.rows(totals, terms, count, length);                          \
-        for (Index row = 0; row < count; row++, term += length) {                                         \
-            T lane[LANES];                                                                                \
-            for (int j = 0; j < LANES; j++) lane[j] = term[j];                                            \
-            for (Index k = LANES; k < length; k += LANES) {                                               \
-                _Pragma("omp simd") for (int j = 0; j < LANES; j++)                                       \
-                    lane[j] = lane[j] comparison term[k + j] ? lane[j] : term[k + j];                     \
-            }                                                                                             \
-            for (int half = LANES / 2; half; half /= 2)                                                   \
-                for (int j = 0; j < half; j++) lane[j] = lane[j] comparison lane[j + half] ? lane[j] : lane[j + half]; \
-            ((T *)totals)[row] = lane[0];                                                                 \
-        }                                                                                                 \
-    }                                                                                                     \
+/* Without NaN, an extreme takes one instruction a vector, and a sum shows whether there may be one. The lanes and their
+   order stay as `IN_ORDER` has them. */
+#define EXTREME(name, T, OP, comparison)                                                             \
+    IN_ORDER(careful_##name, T, OP, NULL)                                                            \
+    VECTORISED static void rows_##name(char *totals, const char *terms, Index count, Index length) { \
+        const T *term = (const T *)terms;                                                            \
+        if (length % LANES) return careful_##name.rows(totals, terms, count, length);                \
+        for (Index row = 0; row < count; row++, term += length) {                                    \
+            T lane[LANES], sum[LANES];                                                               \
+            for (int j = 0; j < LANES; j++) lane[j] = sum[j] = term[j];                              \
+            for (Index k = LANES; k < length; k += LANES) {                                          \
+                _Pragma("omp simd") for (int j = 0; j < LANES; j++) {                                \
+                    lane[j] = lane[j] comparison term[k + j] ? lane[j] : term[k + j];                \
+                    sum[j] += term[k + j];                                                           \
+                }                                                                                    \
+            }                                                                                        \
+            HALVE(4, comparison) HALVE(2, comparison) HALVE(1, comparison)                           \
+            if (sum[0] == sum[0]) ((T *)totals)[row] = lane[0];                                      \
+            else careful_##name.rows(totals + row * sizeof(T), (const char *)term, 1, length);       \
+        }                                                                                            \
+    }                                                                                                \
     static const Reduction name = {combine_careful_##name, rows_##name, NULL, NULL, sizeof(T), 0};
-typedef i32 f32_bits;
-typedef i64 f64_bits;
+#define HALVE(half, comparison)                                                 \
+    _Pragma("omp simd") for (int j = 0; j < half; j++) {                        \
+        lane[j] = lane[j] comparison lane[j + half] ? lane[j] : lane[j + half]; \
+        sum[j] += sum[j + half];                                                \
+    }
 
 #define FINISH(T, Part)                                                                          \
     static void finish_##T(char *totals, Index count) {                                          \
@@ -110,8 +114,8 @@ static void finish_b8(char *totals, Index count) {
 #define FLOAT_REDUCTIONS(T)                \
     IN_ORDER(sum_##T, T, ADD, finish_##T)  \
     IN_ORDER(prod_##T, T, MULTIPLY, NULL)  \
-    EXTREME(max_##T, T, T##_bits, LARGER, >) \
-    EXTREME(min_##T, T, T##_bits, SMALLER, <)
+    EXTREME(max_##T, T, LARGER, >)         \
+    EXTREME(min_##T, T, SMALLER, <)
 #define COMPLEX_REDUCTIONS(T)                      \
     IN_ORDER(sum_##T, T, COMPLEX_ADD, finish_##T)  \
     IN_ORDER(prod_##T, T, COMPLEX_MULTIPLY, NULL)
@@ -126,19 +130,19 @@ enum { SEARCH_LANES = 16 };
 #define EACH_LANE _Pragma("omp simd") for (int j = 0; j < SEARCH_LANES; j++)
 #define SEARCH(name, T, comparison)                                                                                      \
     /* The position of the first term that beats `best` and all others, or -1. */                                        \
-    static inline __attribute__((always_inline)) Index search_##name(T *best, const T *term, Index length) { \
-        T lane[SEARCH_LANES], nans[SEARCH_LANES], found = *best;                                                         \
+    static inline __attribute__((always_inline))                                                                         \
+    Index search_##name(T *best, const T *term, Index length) {                                                          \
+        T lane[SEARCH_LANES], sum[SEARCH_LANES], found = *best;                                                          \
         Index at = -1, k = 0;                                                                                            \
-        int unordered = 0;                                                                                               \
         if (length >= SEARCH_LANES) {                                                                                    \
-            EACH_LANE lane[j] = nans[j] = term[length - SEARCH_LANES + j];                                               \
+            EACH_LANE lane[j] = sum[j] = term[length - SEARCH_LANES + j];                                                \
             for (; k + SEARCH_LANES < length; k += SEARCH_LANES) {                                                       \
                 EACH_LANE lane[j] = lane[j] comparison term[k + j] ? lane[j] : term[k + j];                              \
-                if ((T)0.5) EACH_LANE nans[j] += term[k + j];                                                            \
+                EACH_LANE sum[j] += term[k + j];                                                                         \
             }                                                                                                            \
-            for (int j = 0; j < SEARCH_LANES; j++) unordered |= nans[j] != nans[j];                                      \
+            HALVE(8, comparison) HALVE(4, comparison) HALVE(2, comparison) HALVE(1, comparison)                          \
         }                                                                                                                \
-        if (length < SEARCH_LANES || unordered) { /* or infinities have cancelled */                                     \
+        if (length < SEARCH_LANES || sum[0] != sum[0]) { /* a NaN, or infinities that cancel */                          \
             for (k = 0; k < length; k++) {                                                                               \
                 const int better = BEATS(term[k], comparison, found);                                                    \
                 at += -(Index)better & (k - at);                                                                         \
@@ -147,8 +151,6 @@ enum { SEARCH_LANES = 16 };
             *best = found;                                                                                               \
             return at;                                                                                                   \
         }                                                                                                                \
-        for (int half = SEARCH_LANES / 2; half; half /= 2)                                                               \
-            for (int j = 0; j < half; j++) lane[j] = lane[j] comparison lane[j + half] ? lane[j] : lane[j + half];       \
         if (!(lane[0] comparison found)) return -1;                                                                      \
         *best = found = lane[0];                                                                                         \
         for (k = 0; k + SEARCH_LANES < length; k += SEARCH_LANES) {                                                      \

@@ -17,11 +17,11 @@ void totals_start(Totals *totals, const Reduction *reduction, Index columns, cha
     *totals = (Totals){reduction, columns, 0, memory, memory + lanes_bytes(reduction, columns)};
 }
 
-/* Add the total of the chunk that has just ended to the tree. */
-static void plant(Totals *totals, const char *total) {
+/* Add to the tree the total of the 2^height chunks that have just ended. */
+static void plant(Totals *totals, const char *total, int height) {
     const Index bytes = totals->columns * totals->reduction->itemsize;
-    char *level = totals->tree;
-    for (Index before = totals->rows / CHUNK - 1; before & 1; before >>= 1, level += bytes) {
+    char *level = totals->tree + height * bytes;
+    for (Index before = (totals->rows / CHUNK >> height) - 1; before & 1; before >>= 1, level += bytes) {
         totals->reduction->combine(level, total, totals->columns);
         total = level;
     }
@@ -44,7 +44,7 @@ static void gather_lanes(Totals *totals, Index length) {
 void totals_take(Totals *totals, char *results, const char *terms, Index rows) {
     const Reduction *reduction = totals->reduction;
     const Index columns = totals->columns, bytes = columns * reduction->itemsize;
-    _Alignas(16) char found[16 * 16];
+    _Alignas(16) char found[32 * 16];
     if (reduction->locate) {
         reduction->locate(totals->lanes, (int64_t *)results, terms, totals->rows, rows, columns);
         totals->rows += rows;
@@ -59,13 +59,16 @@ void totals_take(Totals *totals, char *results, const char *terms, Index rows) {
     for (Index taken; rows; rows -= taken, terms += taken * bytes) {
         const Index position = totals->rows % CHUNK;
         if (columns == 1 && position == 0 && rows >= CHUNK) {
-            const Index chunks = least(rows / CHUNK, 16);
-            reduction->rows(found, terms, chunks, CHUNK);
-            for (Index k = 0; k < chunks; k++) {
-                totals->rows += CHUNK;
-                plant(totals, found + k * bytes);
-            }
+            Index chunks = least(rows / CHUNK, 32);
+            int height = 0;
             taken = chunks * CHUNK;
+            reduction->rows(found, terms, chunks, CHUNK);
+            for (; ((chunks | totals->rows / CHUNK >> height) & 1) == 0; height++) /* the tree's lowest levels */
+                reduction->rows(found, found, chunks /= 2, 2);
+            for (Index k = 0; k < chunks; k++) {
+                totals->rows += CHUNK << height;
+                plant(totals, found + k * bytes, height);
+            }
             continue;
         }
         const Index lanes = columns == 1 ? CHUNK : LANES, lane = position & (lanes - 1);
@@ -74,7 +77,7 @@ void totals_take(Totals *totals, char *results, const char *terms, Index rows) {
         else reduction->combine(totals->lanes + lane * bytes, terms, taken * columns);
         if ((totals->rows += taken) % CHUNK == 0) {
             gather_lanes(totals, CHUNK);
-            plant(totals, totals->lanes);
+            plant(totals, totals->lanes, 0);
         }
     }
 }

@@ -1,4 +1,5 @@
 /* The caller starts at once and takes whatever parts are left, so a worker that wakes late delays nothing. */
+#define _GNU_SOURCE
 #include "workers.h"
 
 #include <pthread.h>
@@ -14,7 +15,9 @@ enum { PATIENCE_NS = 100000, STREAK = 4 };
 static struct {
     pthread_mutex_t mutex;
     pthread_cond_t wake;
-    int started; /* workers */
+    pthread_t workers[MOST_THREADS];
+    int started;
+    int avoided; /* the core that they keep off, plus one */
     Task task;
     void *job;
     int parts, threads;
@@ -85,11 +88,24 @@ static void start_workers(int wanted) {
     watches_forks = 1;
     sigfillset(&all); /* signals are for the user's threads */
     pthread_sigmask(SIG_SETMASK, &all, &own);
-    for (pthread_t thread; pool.started < wanted; pool.started++) {
-        if (pthread_create(&thread, NULL, work, (void *)(intptr_t)(pool.started + 1))) break;
-        pthread_detach(thread);
+    for (pool.avoided = 0; pool.started < wanted; pool.started++) {
+        if (pthread_create(&pool.workers[pool.started], NULL, work, (void *)(intptr_t)(pool.started + 1))) break;
+        pthread_detach(pool.workers[pool.started]);
     }
     pthread_sigmask(SIG_SETMASK, &own, NULL);
+}
+
+/* While BLAS's threads spin no core looks idle, and Linux would wake a worker on the caller's, where it gains nothing. */
+static void avoid_callers_core(void) {
+#ifdef __linux__
+    const int core = sched_getcpu();
+    cpu_set_t others;
+    if (core < 0 || core >= CPU_SETSIZE || core + 1 == pool.avoided || sched_getaffinity(0, sizeof others, &others)) return;
+    pool.avoided = core + 1;
+    CPU_CLR(core, &others);
+    for (int k = 0; k < pool.started && CPU_COUNT(&others); k++)
+        pthread_setaffinity_np(pool.workers[k], sizeof others, &others);
+#endif
 }
 
 int comes_in_a_stream(void) {
@@ -103,6 +119,7 @@ int comes_in_a_stream(void) {
 
 void share(Task task, void *job, int parts, int threads) {
     if (pool.started < threads - 1) start_workers(threads - 1);
+    avoid_callers_core();
     pool.task = task, pool.job = job, pool.parts = parts, pool.threads = threads;
     for (int part = 0; part < parts; part++) atomic_store_explicit(&pool.taken[part], 0, memory_order_relaxed);
     atomic_fetch_add(&pool.round, 1);

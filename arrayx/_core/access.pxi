@@ -173,10 +173,14 @@ cdef inline object result_of(Node node, bint committed, bint as_numpy, bint now)
 cdef Array copy_of(Array x, int code, bint as_numpy):
     while prepare(x):
         pass
-    cdef Node node = as_type(node_of(x), code)
-    if node is x.storage.node:
-        return new_array(new_storage(node), x.is_committed, as_numpy)
-    return recorded(node, x.is_committed, as_numpy, is_shared(x.storage))
+    cdef Node source, node = as_type(node_of(x), code)
+    if node is not x.storage.node:
+        return recorded(node, x.is_committed, as_numpy, is_shared(x.storage))
+    if node.tag == BUFFER and node.place.on_host and node.layout.size <= COPIED_AT_ONCE:  # cheaper than on a write
+        source, node = node, new_buffer(code, HOST, node.layout.shape, node.layout.ndim)
+        memcpy(node.data, source.data, nbytes_of(node))
+        count_launch()
+    return new_array(new_storage(node), x.is_committed, as_numpy)
 
 
 def copy(Array x not None, /):

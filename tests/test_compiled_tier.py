@@ -14,7 +14,7 @@ from arrayx._codegen.llvm import expressions, fusing, kernels
 from arrayx._core import rules
 from arrayx._ir.ops import OPS
 from arrayx._runtime.host import jit
-from tests.helpers import DTYPES, assert_same, host, run_python
+from tests.helpers import DTYPES, assert_close, assert_same, host, run_python
 
 X86 = "x86_64-unknown-linux-gnu"
 # For each, what its features are, and a register that only its vectors have.
@@ -206,3 +206,25 @@ if (child := os.fork()) == 0:
 print(os.waitpid(child, 0)[1], work() == before)
 """
     assert run_python(code, ARRAYX_THREADS="3", ARRAYX_COMPILE="always").split() == ["0", "True"]
+
+
+ROW_FORMULAS = {
+    "softmax": lambda m, x: m.exp(x - m.max(x, axis=1, keepdims=True)) / m.sum(m.abs(x), axis=1, keepdims=True),
+    "in place": lambda m, x: x.__isub__(m.max(x, axis=1, keepdims=True)),
+    "into a view": lambda m, x: x[1:].__isub__(m.max(x[:-1], axis=1, keepdims=True)),
+    "from other rows": lambda m, x: x.__isub__(m.max(x[::-1] * 2, axis=1, keepdims=True)),
+    "from columns": lambda m, x: x.__isub__(m.max(x.T * 2, axis=1, keepdims=True)),
+    "across": lambda m, x: x - m.max(x, axis=1),
+    "transposed": lambda m, x: x.T - m.min(x.T, axis=1, keepdims=True) * m.arange(x.size).reshape(x.shape),
+    "twice": lambda m, x: m.argmin(m.max(x[:, None, :] - x[:3], axis=2), axis=1),
+}
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("tier", ["never", "always"])
+@pytest.mark.parametrize("name", ROW_FORMULAS)
+def test_reductions_over_rows_take_turns_with_their_consumers(name, tier, threads):
+    a = np.random.default_rng(0).standard_normal((701, 701))
+    with xp.config(compile=tier, threads=threads):
+        got = ROW_FORMULAS[name](xp, xp.asarray(a))
+        assert_close(got, ROW_FORMULAS[name](np, a), ulps=8)

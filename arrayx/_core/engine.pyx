@@ -31,6 +31,8 @@ from libc.string cimport memcmp, memcpy, memset
 from arrayx._runtime.cuda.launching cimport Kernel, Lane, Memory, Operands, Queue
 from arrayx._runtime.host.interpreter cimport (
     MOST_AXES,
+    NEVER,
+    READY,
     Index,
     Program,
     Routine,
@@ -100,6 +102,7 @@ include "layout.pxi"
 include "context.pxi"
 include "node.pxi"
 include "capture.pxi"
+include "launches.pxi"
 include "evaluate.pxi"
 include "cuda.pxi"
 include "bounds.pxi"

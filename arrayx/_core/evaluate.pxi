@@ -8,131 +8,6 @@ cdef enum:
     # counts as LAUNCH_COST more. Until it has cost that much, it is run op by op, which gives the same bits.
     PLANNED_FROM = 1 << 16
     LAUNCH_COST = 1 << 9
-    SMALL_SPACE = 512  # strides
-
-cdef struct Binding:  # how one operand of a nest is found
-    int slot, layout  # the slots of its memory, and of its shape
-    bint strided  # whether the latter also gives strides and an offset; else it is in C order
-    int itemsize
-    char* constant  # its memory, if it has no slot
-    int8_t[MOST_AXES] axes  # for each of its own axes, the nest's, or -1
-
-
-@cython.final
-@cython.no_gc
-cdef class Launch:
-    """One loop nest on `cpu`, as `_codegen/blocks.py` describes it, with the buffers that it makes and frees."""
-
-    cdef Program program
-    cdef Binding* bindings
-    cdef int count, walked, shape  # the operands that are walked come first, and then the scalars
-    cdef uint64_t reduced
-    cdef int* fresh  # pairs: a slot, and the one whose memory it takes over or -1
-    cdef int fresh_count
-    cdef tuple finished, sources
-    cdef bint is_fill
-
-    def __cinit__(self, blocks, fresh, finished):
-        cdef Binding* binding
-        self.program, self.shape, self.is_fill = blocks.program, blocks.shape, blocks.is_fill
-        self.reduced = sum([1 << axis for axis in blocks.reduced])
-        self.finished, self.sources = tuple(finished), tuple(blocks.sources)
-        self.fresh, self.fresh_count = <int*>resized(NULL, 2 * len(fresh) * sizeof(int)), len(fresh)
-        for k, (slot, reused) in enumerate(fresh):
-            self.fresh[2 * k], self.fresh[2 * k + 1] = slot, -1 if reused is None else reused
-        self.count, self.walked = len(self.sources), self.program.code.operand_count
-        self.bindings = <Binding*>resized(NULL, self.count * sizeof(Binding))
-        for k, source in enumerate(self.sources):
-            binding = self.bindings + <int>k
-            if type(source) is bytes:
-                binding.constant = <bytes>source
-                continue
-            binding.slot, binding.layout = source.slot, source.slot if source.view is None else source.view
-            binding.strided, binding.constant = source.view is not None, NULL
-            binding.itemsize = 0 if k in blocks.iotas else source.dtype.itemsize
-            for axis, along in enumerate(source.axes):
-                binding.axes[axis] = along
-
-    def __dealloc__(self):
-        PyMem_Free(self.bindings)
-        PyMem_Free(self.fresh)
-
-    cdef int make_buffers(self, Region region) except -1:
-        """1 if that has done the nest's work: the system gives zeros without touching the memory."""
-        cdef Slot* slot
-        cdef Slot* reused
-        cdef Node node
-        cdef Block block
-        cdef Value zero
-        cdef bint zeroed = False
-        cdef int k
-        for k in range(self.fresh_count):
-            slot = region.slots + self.fresh[2 * k]
-            node = <Node>slot.node
-            if self.fresh[2 * k + 1] >= 0:
-                reused = region.slots + self.fresh[2 * k + 1]
-                Py_INCREF((<Node>reused.node).owner)
-                slot.owner, slot.data = <PyObject*>(<Node>reused.node).owner, reused.data
-            elif nbytes_of(node) <= <Py_ssize_t>sizeof(Value):
-                slot.data = node.value.bytes
-            else:
-                if self.is_fill:
-                    memset(zero.bytes, 0, sizeof(Value))
-                    zeroed = memcmp(region.slots[self.bindings[0].slot].data, zero.bytes, ITEMSIZE[node.code]) == 0
-                block = allocate(nbytes_of(node), zeroed)
-                Py_INCREF(block)
-                slot.owner, slot.data = <PyObject*>block, block.data
-        return zeroed
-
-    cdef void bind(self, Region region, Space* space) noexcept:
-        cdef Binding* binding
-        cdef Layout* layout
-        cdef Py_ssize_t step, size
-        cdef int k, axis
-        memset(space.strides, 0, space.ndim * self.walked * sizeof(Index))
-        for k in range(self.count):
-            binding = self.bindings + k
-            if binding.constant != NULL:
-                space.data[k] = binding.constant
-                continue
-            layout, size = &(<Node>region.slots[binding.layout].node).layout, binding.itemsize
-            space.data[k], step = region.slots[binding.slot].data if size else NULL, size or 1
-            if binding.strided:
-                space.data[k] += layout.offset * size
-            for axis in range(layout.ndim - 1, -1, -1):
-                if binding.axes[axis] >= 0:
-                    space.strides[binding.axes[axis] * self.walked + k] = (
-                        layout.strides[axis] * size if binding.strided else step
-                    )
-                step *= layout.shape[axis]
-
-    cdef int run(self, Region region, Settings current) except -1:
-        cdef Index[SMALL_SPACE] small
-        cdef Space space
-        cdef Layout* whole = &(<Node>region.slots[self.shape].node).layout
-        cdef Py_ssize_t needed = 2 * (whole.ndim + 2) * self.walked + self.count
-        cdef Slot* slot
-        cdef Index* memory
-        cdef int axis
-        if self.make_buffers(region):
-            return 0
-        memory = &small[0] if needed <= SMALL_SPACE else <Index*>resized(NULL, needed * sizeof(Index))
-        try:
-            space.ndim, space.reduced = whole.ndim, self.reduced
-            space.data, space.strides = <char**>memory, memory + self.count
-            for axis in range(whole.ndim):
-                space.shape[axis] = whole.shape[axis]
-            self.bind(region, &space)
-            if self.program.run(&space, current.threads, current.tier):
-                return 1
-        finally:
-            if memory != small:
-                PyMem_Free(memory)
-        for finished in self.finished:
-            slot = region.slots + <int>finished
-            Py_XDECREF(slot.owner)
-            slot.owner = NULL
-        return 0
 
 
 @cython.final
@@ -142,6 +17,7 @@ cdef class Plan:
 
     cdef bytes key
     cdef tuple outputs, spared, launches
+    cdef int count  # of nests on `cpu`
     cdef object runner
     cdef bint donates
 
@@ -194,7 +70,7 @@ cdef int learn_plan(Region region) except -1:
     found = planner.plan(*region.described(), region.place.backend)
     plan.outputs, plan.spared = found.region.outputs, found.spared
     if region.place.on_host:
-        plan.launches = tuple([Launch(*launch) for launch in found.launches])
+        plan.launches, plan.count = tuple([team_of(team) for team in found.launches]), len(found.stages)
     elif region.place.mutable:
         plan.launches = tuple([CudaLaunch(*launch) for launch in found.launches])
     else:
@@ -242,7 +118,7 @@ cdef int run_plan(Plan plan, Region region, list results) except -1:
                 if (<Launch>launch).run(region, current):
                     return 1
             take_results(plan, region, None)
-            for _ in range(len(plan.launches)):
+            for _ in range(plan.count):
                 current.count_launch()
             return 0
         if region.place.mutable:

@@ -10,7 +10,7 @@ from arrayx._config.counters import count
 from arrayx._ir.device import CPU
 from arrayx._ir.program import Nest, Region, Step
 from arrayx._runtime.base import Backend, MutableBackend
-from arrayx._schedule import groups, nests
+from arrayx._schedule import groups, nests, stripes
 from arrayx._schedule.outline import outline
 
 Description = tuple[str, str]  # who would run one launch and why, and its code
@@ -73,8 +73,16 @@ class HostPlan(NestPlan):
     """The core runs its launches."""
 
     @property
-    def launches(self) -> list[tuple[blocks.Blocks, Any, set[int]]]:
-        return [(blocks.generate(nest, fresh), fresh.items(), finished) for nest, fresh, finished in self.stages]
+    def launches(self) -> list[list[tuple[blocks.Blocks, Any, set[int]]]]:
+        """In teams, whose members can take turns on stripes of rows."""
+        teams: list[list[Stage]] = []
+        for stage in self.stages:
+            overwritten = {slot for slot in stage.fresh.values() if slot is not None}
+            earlier = [other.nest for team in teams[-1:] for other in team]
+            if not stripes.can_join(stage.nest, overwritten, earlier, self.region.steps):
+                teams.append([])
+            teams[-1].append(stage)
+        return [[(blocks.generate(nest, fresh), fresh.items(), end) for nest, fresh, end in team] for team in teams]
 
     def describe(self, values: list[Any], offsets: list[int]) -> list[Description]:
         return [blocks.describe(stage.nest) for stage in self.stages]

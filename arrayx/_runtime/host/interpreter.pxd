@@ -56,6 +56,7 @@ cdef extern from "blocks.h" nogil:
 
 cdef enum Tier:  # as `config(compile=...)` has them
     AUTO, NEVER, ALWAYS
+    READY  # compiled code if there is some already
 
 
 @cython.final

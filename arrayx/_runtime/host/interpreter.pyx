@@ -171,7 +171,7 @@ cdef class Program:
         global all_spent
         cdef uint64_t pattern
         cdef Program variant
-        if tier == AUTO and not self.variants:
+        if tier != ALWAYS and not self.variants:
             self.spent += self.fusable * (elements + CALL_COST)
             all_spent += self.fusable * (elements + CALL_COST)
             if all_spent < LOAD_COST or self.spent < COMPILE_COST + COMPILE_COST_PER_OP * self.fusable:
@@ -180,7 +180,7 @@ cdef class Program:
         if self.latest is None or pattern != self.latest_pattern:
             variant = self.variants.get(pattern)
             if variant is None:
-                if len(self.variants) >= MOST_VARIANTS:
+                if tier == READY or len(self.variants) >= MOST_VARIANTS:
                     return self
                 self.variants[pattern] = self.compiler(pattern)
                 return None
@@ -194,7 +194,7 @@ cdef class Program:
         cdef Program chosen = self
         for axis in range(space.ndim):
             elements *= space.shape[axis]
-        if self.fusable and (tier == ALWAYS or (tier == AUTO and elements >= COMPILED_FROM)):
+        if self.fusable and (tier == ALWAYS or (tier != NEVER and elements >= COMPILED_FROM)):
             chosen = self.tier_for(space, elements, tier)
             if chosen is None:
                 return 1

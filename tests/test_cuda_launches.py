@@ -1,8 +1,5 @@
 """On `cuda`, the core launches by itself, and what it remembers neither grows nor changes an answer."""
 
-import gc
-import weakref
-
 import numpy as np
 import pytest
 
@@ -16,6 +13,7 @@ pytestmark = needs_gpu
 # Python decides whether a `concat` is launches of ours or one of CuPy's.
 STATEMENTS = [statement for statement in WARM if "concat" not in statement]
 STATEMENTS += ["c[1, 2] -= a[1, :2] @ b[:2, 2]", "s = a[0, 0]; s *= 2; c[0] = s"]
+STATEMENTS += ["k = a > 0.5; c[k] = b[k] * 2", "c[:] = a[(b[:, 0] * 4).astype(m.int32)]"]
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +82,27 @@ def test_a_kernel_that_is_forgotten_is_unloaded_after_its_launches(monkeypatch):
     monkeypatch.setattr(loading, "_unload", lambda *args: unloaded.append(unload(*args)))
     x = xp.arange(1 << 20) * 3
     engine.compute_together([x])
-    [function] = [weakref.ref(found) for found in gc.get_objects() if type(found) is loading.Function]
+    assert not unloaded
     xp.extend.clear_caches()
-    assert function() is None and len(unloaded) == 1
+    assert len(unloaded) == 1
     assert int(x[-1]) == 3 * (2**20 - 1)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float32", "float64", "complex128"])
+@pytest.mark.parametrize("size", [1, 33, 257, 70_001, (1 << 18) + 1, 3_000_001])
+def test_masks_and_rows(size, dtype):
+    rng = np.random.default_rng(size)
+    values = rng.integers(0, 100, (size + 1, 3)).astype(dtype)
+    x = xp.asarray(values)
+    for share in 0, 0.3, 1:
+        mask, index = rng.random((size, 3)) < share, rng.integers(-size, size, (size, 1), np.int32)
+        assert_same(x[:-1][::-1][xp.asarray(mask)], values[:-1][::-1][mask])
+        assert_same(x[:0:-1][xp.asarray(index)], values[:0:-1][index])
+        x[1:][xp.asarray(mask)], values[1:][mask] = x[:-1][xp.asarray(mask)], values[:-1][mask]
+        assert_same(x, values)
+    index[-1] = size + 1
+    with pytest.raises(IndexError, match=f"index {size + 1} is out"):
+        x[xp.asarray(index)]
+    with pytest.raises(ValueError, match="broadcast"):
+        x[x == x] = xp.zeros(2, dtype=x.dtype)
+    assert_same(x, values)

@@ -1,6 +1,7 @@
 """Generated CUDA kernels compile, for every op and dtype. This needs NVRTC but no GPU."""
 
 import inspect
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -54,3 +55,9 @@ def test_how_many_kernels_a_workload_takes(name, kernels):
 def test_cube_roots(dtype):
     [kernel] = compiled_kernels(np.cbrt(xp.asarray(np.ones(8, dtype))))
     assert "cbrt" in {instr.op for instr in kernel.body}
+
+
+def test_the_picking_kernel_compiles():
+    nvrtc = pytest.importorskip("arrayx._runtime.cuda.nvrtc")
+    source = files("arrayx._runtime.cuda").joinpath("picking.cuh").read_text()
+    assert nvrtc.compile_source(source, "90").startswith(b"\x7fELF")

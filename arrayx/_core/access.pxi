@@ -87,7 +87,7 @@ cdef inline int compute_both(Array a, Array b) except -1:
 
 
 cdef inline char* address_of(Array x, Py_ssize_t offset) noexcept:
-    """Where an element of a computed array on `cpu` lies."""
+    """Where an element of a computed array on `cpu` or `cuda` lies."""
     return x.storage.node.data + offset * ITEMSIZE[x.storage.node.code] + (x.part == IMAG) * ITEMSIZE[x.code]
 
 

@@ -114,16 +114,13 @@ cdef int run_on_cuda(Plan plan, Region region) except -1:
     return 0
 
 
-cdef int allocate_on_cuda(Node node) except -1:
-    cdef Queue queue = node.place.queue
+cdef Memory memory_on(Queue queue, Py_ssize_t nbytes):
     cdef int pushed
     cdef Lane lane = queue.enter(&pushed)
     try:
-        node.owner = queue.allocate(lane, nbytes_of(node))
+        return queue.allocate(lane, nbytes)
     finally:
         queue.leave(lane, pushed)
-    node.data = (<Memory>node.owner).data
-    return 0
 
 
 cdef object native_buffer(Node node):

@@ -60,6 +60,7 @@ from arrayx._ir.dtypes import ALL, QUIET
 from arrayx._ir.program import Step
 from arrayx._ir.view import View
 from arrayx._runtime.base import MutableBackend
+from arrayx._runtime.cuda import entry
 from arrayx._runtime.discovery import backend_of
 from arrayx._runtime.host import interpreter
 from arrayx._runtime.resolution import default as default_device
@@ -114,6 +115,7 @@ include "elementwise.pxi"
 include "reducing.pxi"
 include "assigning.pxi"
 include "indexing.pxi"
+include "picking.pxi"
 include "library.pxi"
 include "functions.pxi"
 include "array.pxi"

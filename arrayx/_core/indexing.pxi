@@ -120,7 +120,7 @@ cdef object get_item(Array x, key):
     cdef Py_ssize_t offset
     cdef Array view
     if not parse(key, &parsed):
-        return gather(x, key) if x.place.on_host else None
+        return gather(x, key) if x.place.on_host else gather_on_cuda(x, key) if x.place.mutable else None
     if not picks_element(&parsed, x):
         return select(x, &parsed, x.as_numpy)
     if x.place.on_host:
@@ -138,7 +138,9 @@ cdef bint set_item(Array x, key, value) except -1:
     if not x.writable:
         return False
     if not parse(key, &parsed):
-        return assign_masked(x, key, value) or (x.place.on_host and scatter(x, key, value))
+        if assign_masked(x, key, value):
+            return True
+        return scatter(x, key, value) if x.place.on_host else x.place.mutable and scatter_on_cuda(x, key, value)
     if x.place.on_host and picks_element(&parsed, x):
         if assign_element(x, element_offset(&parsed, &x.layout), value):
             return True

@@ -1,5 +1,5 @@
 # Products of vectors and matrices on `cpu`, by the inner loop of NumPy's `matmul`, which calls BLAS. On `cuda`,
-# those in which a BLAS would find little to reuse are sums, which fuse with their neighbours.
+# those in which a BLAS would find little to reuse are sums, which fuse with their neighbours, and CuPy does the rest.
 
 cdef enum:
     PRODUCTS_RELEASE_FROM = 1 << 14  # multiplications
@@ -19,17 +19,22 @@ cdef Array with_new_axis(Array x):
     return view
 
 
-cdef object sum_products(Array a, Array b, bint as_numpy):
+cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):
     cdef int left = a.layout.ndim, right = b.layout.ndim
     if not (1 <= left <= 2 and 1 <= right <= 2) or a.code < FLOAT32 or not a.layout.size or not b.layout.size:
         return None
-    cdef Py_ssize_t inner = b.layout.shape[0]
-    if a.layout.shape[left - 1] != inner:
+    if a.layout.shape[left - 1] != b.layout.shape[0]:
         return None
-    if left == right == 2 and <double>a.layout.size * b.layout.shape[1] > SUMMED_UP_TO:
+    if left == 1 or right == 1 or <double>a.layout.size * b.layout.shape[1] <= SUMMED_UP_TO:
+        terms = apply_binary(PRODUCT_TERM, with_new_axis(a) if right == 2 else a, b, False)
+        return None if terms is None else reduce_array(PRODUCT_SUM, terms, left - 1, False, as_numpy, True)
+    compute_both(a, b)
+    try:
+        [result] = a.place.backend.call("matmul", (operand_of(a), operand_of(b)))
+    except MemoryError:  # the general path says what was too large
         return None
-    terms = apply_binary(PRODUCT_TERM, with_new_axis(a) if right == 2 else a, b, False)
-    return None if terms is None else reduce_array(PRODUCT_SUM, terms, left - 1, False, as_numpy, True)
+    count_launch()
+    return new_array(new_storage(buffer_node(result, a.place)), a.is_committed or b.is_committed, as_numpy)
 
 
 cdef object multiply_matrices(first, second, bint as_numpy):
@@ -50,7 +55,7 @@ cdef object multiply_matrices(first, second, bint as_numpy):
     if as_numpy and traps_errors():
         return None
     if not a.place.on_host:
-        return sum_products(a, b, as_numpy)
+        return multiply_on_cuda(a, b, as_numpy)
     compute_both(a, b)
     if not (1 <= a.layout.ndim <= 2 and 1 <= b.layout.ndim <= 2):
         return None

@@ -224,7 +224,8 @@ cdef Node new_buffer(int code, Place place, const Py_ssize_t* shape, int ndim):
     set_layout(&node.layout, ndim, shape, NULL, 0)
     if not place.on_host:
         if place.mutable:
-            allocate_on_cuda(node)
+            node.owner = memory_on(place.queue, nbytes_of(node))
+            node.data = (<Memory>node.owner).data
         else:
             node.owner = place.backend.empty(as_tuple(shape, ndim), DTYPES[code])
     elif nbytes_of(node) > <Py_ssize_t>sizeof(Value):

@@ -98,11 +98,6 @@ class _Selection(NamedTuple):
 
 
 def _select(x: Array, items: tuple[Any, ...]) -> _Selection:
-    if x.device._kind == "cuda" and len(items) == 1 and type(mask := items[0]) is Array and _width(mask) > 1:
-        # One index for all the mask's axes saves the launches that split it and join it again.
-        flat = engine.try_reshape(x, (mask.size, *x.shape[mask.ndim :]))
-        if flat is not None:
-            x, items = flat, (views.reshape(mask, (mask.size,)),)
     spare = x.ndim - sum(map(_width, items))
     key: list[Any] = []
     indices = []

@@ -20,6 +20,7 @@ from arrayx._ir.device import Device
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._runtime.resolution import default, default_device
 from arrayx._standard import indexing
+from arrayx.numpy import _statistics
 
 _OPERATOR_NAMES = {
     "abs": "abs", "add": "add", "bitwise_and": "and_", "bitwise_invert": "invert", "bitwise_left_shift": "lshift",
@@ -80,6 +81,8 @@ _FORMS: dict[Any, Callable[..., Any]] = {
     **{function: partial(_call, getattr(np, op)) for op, function in OPERATORS.items()},
     **{function: partial(_update, getattr(np, op)) for op, function in UPDATES.items()},
     **{getattr(np.ndarray, name): partial(_function, getattr(np, name)) for name in _LIKE_FUNCTIONS.split()},
+    np.cov: _statistics.cov,
+    np.histogram: _statistics.histogram,
     np.ndarray.astype: lambda x, dtype, *, copy=True: x.astype(dtype, copy=copy),
     np.ndarray.clip: lambda x, min=None, max=None, **more: _function(np.clip, x, min, max, **more),
     np.ndarray.conj: lambda x: x.conj() if x.dtype.kind == "c" else x,

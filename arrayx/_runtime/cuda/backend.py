@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import cupy
@@ -42,11 +44,16 @@ class CudaBackend(MutableBackend):
     def __init__(self, device: Device) -> None:
         self.device = device
         self.queue = loading.new_queue(device._index)
+        self.picking_function = cache(self._load_picking)
         self._capacity = int(cupy.cuda.Device(device._index).mem_info[1])
 
     def current(self) -> AbstractContextManager[Any]:
         """Make this the current device, and CuPy's calls part of its queue. `queue.pxi` has the rule."""
         return self.queue.turn()
+
+    def _load_picking(self) -> loading.Function:
+        with self.current():
+            return loading.Function(files(__package__).joinpath("picking.cuh").read_text(), self.device._index)
 
     def capacity(self) -> int:
         return self._capacity

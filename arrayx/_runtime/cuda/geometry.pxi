@@ -16,8 +16,6 @@ cdef enum:
     MOST_HELD = 16  # elements of one value in a thread's registers
     WIDE_FROM = 0x7F000000  # indices that need 64 bits, less a margin for the last block
 
-cdef Py_ssize_t BLOCK = entry.BLOCK, PARTIAL_BYTES = entry.PARTIAL_BYTES
-
 cdef struct Pass:  # one launch. A reduction that is split among blocks takes a second one, over the partial results
     Py_ssize_t across, down  # blocks
     Py_ssize_t outputs, items, chunk, lanes

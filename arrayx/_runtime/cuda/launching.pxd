@@ -68,6 +68,7 @@ cdef class Queue:
     cdef int finish(self) noexcept
     cdef Memory allocate(self, Lane lane, Py_ssize_t nbytes)
     cdef Memory hold(self, array)
+    cdef int launch(self, void* function, unsigned blocks, void* argument) except -1
     cdef int read(self, char* target, char* source, size_t nbytes) except -1
 
 

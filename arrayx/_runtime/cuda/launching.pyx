@@ -13,6 +13,8 @@ from arrayx._runtime.cuda import entry
 cdef extern from "Python.h":
     uint64_t this_thread "PyThreadState_GetID(PyThreadState_Get())"
 
+cdef Py_ssize_t BLOCK = entry.BLOCK, PARTIAL_BYTES = entry.PARTIAL_BYTES
+
 
 cdef void* checked(void* memory) except NULL:
     if memory == NULL:

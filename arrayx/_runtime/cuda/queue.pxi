@@ -121,6 +121,16 @@ cdef class Queue:
         memory.queue, memory.held, memory.is_array = self, array, True
         return memory
 
+    cdef int launch(self, void* function, unsigned blocks, void* argument) except -1:
+        """Launch a kernel that takes one struct."""
+        cdef int pushed, status
+        cdef Lane lane = self.enter(&pushed)
+        cdef void* stream = lane.handle
+        with nogil:
+            status = self.driver.launch(function, blocks, 1, 1, BLOCK, 1, 1, 0, stream, &argument, NULL)
+        self.leave(lane, pushed)
+        return self.check(status)
+
     cdef int read(self, char* target, char* source, size_t nbytes) except -1:
         """Copy to the host, and wait."""
         cdef int pushed, status

@@ -105,3 +105,15 @@ def test_einsum():
 @really_large
 def test_fft():
     assert xp.fft.rfft(xp.reshape(sparse(xp.float32), (-1, 8)))[-1, 0].item() == 2
+
+
+@really_large
+@pytest.mark.parametrize("solves", [False, True], ids=["cholesky", "solve"])
+def test_factorisations(solves):
+    xp.extend.clear_caches()
+    side = 46_400
+    x = 4 * xp.eye(side, dtype=xp.float32)
+    if solves:
+        assert xp.linalg.solve(x, xp.ones(side, dtype=xp.float32))[-2:].tolist() == [0.25, 0.25]
+    else:
+        assert xp.linalg.cholesky(x)[-1, -2:].tolist() == [0, 2]

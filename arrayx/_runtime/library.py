@@ -52,7 +52,7 @@ class Library:
         return self.xp.argsort(x, axis=axis, stable=stable)
 
     def searchsorted(self, ordered: Native, values: Native, *, side: str) -> Native:
-        return self.xp.searchsorted(ordered, values, side=side).astype("int64")
+        return self.xp.searchsorted(ordered, values, side=side).astype("int64", copy=False)
 
     def scan(self, x: Native, *, function: str, axis: int) -> Native:
         """`function` is "cumsum" or "cumprod"."""

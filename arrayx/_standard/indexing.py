@@ -205,11 +205,17 @@ def _scatter(selection: _Selection, value: Any, distinct: bool) -> None:
         for index, length in zip(indices[1:], target.shape[1:], strict=False):
             flat = flat * length + index
         flat = views.reshape(flat, (prod(picked),))
-        [order] = dispatch.call("argsort", flat, axis=0, stable=True)
-        [ends] = dispatch.call("searchsorted", gather(flat, order), flat, side="right")
-        rows = views.reshape(values, (prod(picked), *values.shape[len(picked) :]))
-        values = views.reshape(gather(rows, gather(order, ends - 1)), values.shape)
+        if not _ascends(flat):
+            [order] = dispatch.call("argsort", flat, axis=0, stable=True)
+            [ends] = dispatch.call("searchsorted", gather(flat, order), flat, side="right")
+            rows = views.reshape(values, (prod(picked), *values.shape[len(picked) :]))
+            values = views.reshape(gather(rows, gather(order, ends - 1)), values.shape)
     writing.scatter(target, indices, values)
+
+
+def _ascends(flat: Array) -> bool:
+    """Whether indices are known to have no repeat. On `cuda`, asking costs far less than the sort that it may save."""
+    return flat.device._kind == "cuda" and bool((flat[1:] > flat[:-1]).all())
 
 
 def _to_front(start: int, count: int, ndim: int) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import arrayx as xp
-from arrayx._core import placement
+from arrayx._core import dispatch, placement
 from arrayx._core.engine import Array
 from arrayx._extras import combining
 
@@ -32,12 +32,13 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None)
     extremes = np.array([] if range is not None else xp.stack([xp.min(a), xp.max(a)]).tolist(), a.dtype)
     edges = placement.upload(np.histogram_bin_edges(extremes, bins, range), *place)
     # Bin k is numbered k + 1, and whatever lies outside them all 0.
-    numbers = xp.astype(xp.where(a <= edges[-1], xp.searchsorted(edges[:-1], a, side="right"), 0), xp.int32)
-    order = None if weights is None else xp.argsort(numbers)
-    numbers = xp.sort(numbers) if order is None else numbers[order]
-    ends = xp.searchsorted(numbers, placement.upload(np.arange(bins + 1, dtype=np.int32), *place), side="right")
+    numbers = xp.where(a <= edges[-1], xp.searchsorted(edges[:-1], a, side="right"), 0)
+    numbers = xp.astype(numbers, np.min_scalar_type(bins))  # a narrow key takes fewer passes to sort
+    order = None if weights is None else dispatch.call("argsort", numbers, axis=0, stable=True)[0]
+    numbers = dispatch.call("sort", numbers, axis=0, stable=True)[0] if order is None else numbers[order]
+    ends = xp.searchsorted(numbers, xp.astype(dispatch.iota((bins + 1,), place), numbers.dtype), side="right")
     counts = ends[1:] - ends[:-1]
-    if order is None:
+    if weights is None or order is None:
         return counts, edges
     _, running = combining.scan(_add_within_bins, (numbers, xp.astype(weights.ravel()[order], xp.float64)))
     return xp.astype(xp.where(counts > 0, running[ends[1:] - 1], 0.0), weights.dtype), edges

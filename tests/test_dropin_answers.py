@@ -197,3 +197,13 @@ def test_what_simulations_do_stays_on_the_device(device):
         y[np.argsort(y)[:2]] = np.cumsum(np.pad(y, 1))[-1]
         y = np.where(np.isclose(y, 0), np.asarray(y, "f4"), np.ones(24) + numpy.ones(24))
     assert counts.fallbacks == 0 and y.device == device and type(y) is np.ndarray
+
+
+def test_searchsorted_is_exact_for_uint64_and_signed_integers(device):
+    unsigned = np.arange(6, dtype="uint64") * 2 + 2**61
+    place = np.searchsorted(unsigned, 2**61 + 4, "right")
+    assert {place: "found"}[3] == "found"  # a scalar
+    assert unsigned.searchsorted([-4, 2**61 + 3]).tolist() == [0, 2]
+    signed = unsigned.astype("int64")[::-1]
+    places = np.searchsorted(signed, unsigned + 1, sorter=np.argsort(signed))
+    assert type(places) is np.ndarray and places.tolist() == [1, 2, 3, 4, 5, 6]

@@ -227,6 +227,7 @@ _NATIVE: dict[str, Callable[[Any], Any]] = {
     "flatten": partial(engine.Composite, recipe=lambda x: x.copy().reshape(-1), least=0),
     "ravel": partial(engine.Composite, recipe=_functions.ravel, least=0),
     "reshape": partial(engine.Reshape, spread=True, as_numpy=True),
+    "searchsorted": partial(engine.Composite, recipe=_functions.searchsorted, least=0),
     "std": partial(engine.Composite, recipe=_functions.std, least=0),
     "transpose": partial(engine.Composite, recipe=_transpose, least=0),
     "var": partial(engine.Composite, recipe=_functions.var, least=0),

@@ -18,7 +18,7 @@ from arrayx._core.engine import Array, as_numpy
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._runtime.resolution import default
-from arrayx._standard import creation
+from arrayx._standard import creation, searching
 from arrayx.numpy._members import function_for, replace, stand_in
 
 _Recipe = TypeVar("_Recipe", bound=Callable[..., Any])
@@ -229,6 +229,18 @@ def clip(a: Any, a_min: Any, a_max: Any) -> Any:
     if not all(type(x) in _NUMBERS or getattr(x, "dtype", None) is a.dtype for x in (a_min, a_max)):
         return None
     return _minimum(a_max, _maximum(a_min, a))
+
+
+@_recipe_for(np.searchsorted)
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    """Only for uint64 against signed integers, which NumPy would round to float64."""
+    if not isinstance(a, Array) or a.dtype.kind not in "iu":
+        return None
+    theirs = v.dtype if hasattr(v, "dtype") else np.asarray(v).dtype
+    if theirs.kind not in "iu" or np.promote_types(a.dtype, theirs).kind != "f":
+        return None
+    places = as_numpy(searching.searchsorted(a, v, side=side, sorter=sorter))
+    return places if places.ndim else places[()]
 
 
 @_recipe_for(np.var)

@@ -6,15 +6,14 @@ import numpy as np
 
 from arrayx._core import access, dispatch, engine
 from arrayx._core.engine import Array
+from arrayx._interop import dlpack
 from arrayx._ir.device import CPU, Device, Mesh, is_gpu
 from arrayx._runtime.discovery import backend_of
 from arrayx._runtime.host import memory
 
-_DLPACK_HOST = (1, 0)
-
 
 def dlpack_device(device: Device) -> tuple[int, int]:
-    return (2, (device.devices[0] if isinstance(device, Mesh) else device)._index) if is_gpu(device) else _DLPACK_HOST
+    return (2, (device.devices[0] if isinstance(device, Mesh) else device)._index) if is_gpu(device) else dlpack.HOST
 
 
 def _native(x: Array) -> Any:
@@ -38,9 +37,9 @@ def as_numpy(x: Array, dtype: Any, copy: bool | None) -> np.ndarray:
 def as_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> Any:
     device = x.device
     wanted = dlpack_device(device) if dl_device is None else (int(dl_device[0]), dl_device[1])
-    if wanted not in (dlpack_device(device), _DLPACK_HOST) or (copy is False and wanted != dlpack_device(device)):
+    if wanted not in (dlpack_device(device), dlpack.HOST) or (copy is False and wanted != dlpack_device(device)):
         raise BufferError(f"__dlpack__: cannot export from {device} to DLPack device {wanted} with copy={copy}")
-    if isinstance(device, Mesh) and (copy is False or wanted != _DLPACK_HOST):
+    if isinstance(device, Mesh) and (copy is False or wanted != dlpack.HOST):
         if copy is False and not x.is_fully_replicated:
             raise BufferError("__dlpack__: copy=False, but the array is split; export its addressable_shards")
         x = x.addressable_data(0) if x.is_fully_replicated else x.to_device(device.devices[0])
@@ -48,24 +47,26 @@ def as_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bo
     versioned = max_version is not None and max_version[0] >= 1
     if device._kind not in ("cpu", "cuda") and copy is False:
         return _immutable_capsule(x, stream, max_version if versioned else None)
-    if wanted == _DLPACK_HOST:
+    if wanted == dlpack.HOST:
         # Only a versioned capsule can say that it is read-only.
         lend = device is CPU and (copy is False or (copy is None and (versioned or engine.is_writable(x))))
         values = engine.lend(x) if lend else _host_copy(x, implicit=False)
-        return values.__dlpack__(stream=None if is_gpu(device) else stream, max_version=max_version)
+        capsule = values.__dlpack__(stream=None if is_gpu(device) else stream, max_version=max_version)
+        return capsule if lend else dlpack.marked_as_copy(capsule)
     backend: Any = backend_of(device)
     if device._kind != "cuda":
         snapshot = dispatch.call("copy", x)[0] if x.size else engine.copy(x)
-        return backend.capsule(engine.operand_of(snapshot)[0], stream)
+        return dlpack.marked_as_copy(backend.capsule(engine.operand_of(snapshot)[0], stream))
     # CuPy can export neither negative strides nor a read-only flag.
     backwards = min(engine.view_of(x).strides, default=0) < 0
     if backwards and copy is False:
         raise BufferError("__dlpack__: copy=False, but a CUDA view with negative strides is exported as a copy")
-    if copy or backwards or (copy is None and not engine.is_writable(x)):
+    if copies := copy or backwards or (copy is None and not engine.is_writable(x)):
         x = engine.copy(x)
     loan = engine.Loan(x)
     with backend.current():
-        return backend.lend(_native(x), loan).__dlpack__(stream=stream, max_version=max_version)
+        capsule = backend.lend(_native(x), loan).__dlpack__(stream=stream, max_version=max_version)
+    return dlpack.marked_as_copy(capsule) if copies else capsule
 
 
 def _immutable_capsule(x: Array, stream: Any, max_version: Any) -> Any:

@@ -5,9 +5,11 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
+from arrayx._config.counters import count_transfer
 from arrayx._core import conversion, engine, layouts, placement
 from arrayx._core.engine import Array
 from arrayx._core.native import native as in_core
+from arrayx._interop import dlpack
 from arrayx._ir.device import CPU, Device, is_gpu
 from arrayx._ir.dtypes import DType, as_dtype
 from arrayx._ir.sharding import DeviceLike, NamedSharding
@@ -29,7 +31,10 @@ def _source_device(obj: Any) -> Device:
         return Device(f"cuda:{cupy.asarray(obj).device.id}")
     kind, index = obj.__dlpack_device__()
     if kind not in _DLPACK_HOST + _DLPACK_CUDA:
-        raise BufferError(f"from_dlpack: expected host or CUDA memory, got DLPack device type {kind}; move it first")
+        raise BufferError(
+            f"from_dlpack: expected host or CUDA memory, got DLPack device type {kind}; "
+            "pass device='cpu', or move it first"
+        )
     return CPU if kind in _DLPACK_HOST else Device(f"cuda:{index}")
 
 
@@ -94,24 +99,46 @@ def _shared_host(caller: str, obj: Any, dtype: DType | None, device: Device, com
     return engine.from_shared(usable, CPU, committed)
 
 
+def _sent_to_host(obj: Any, device: DeviceLike | None, copy: bool | None) -> np.ndarray | None:
+    """Host memory from a producer on another device, if that is where it is wanted and the producer can give it."""
+    if device is None or not hasattr(obj, "__dlpack_device__") or array_api_compat.is_jax_array(obj):
+        return None
+    kind, index = obj.__dlpack_device__()
+    if kind in _DLPACK_HOST or is_gpu(as_device(device)):
+        return None
+    try:
+        values = np.from_dlpack(obj, device="cpu", copy=False if copy is False else None)
+    except (BufferError, RuntimeError, TypeError, ValueError):  # libraries refuse in many ways; CuPy may yet fetch it
+        return None
+    if kind in _DLPACK_CUDA and copy is not False and values.size > 1:
+        count_transfer(False, Device(f"cuda:{index}"), CPU)
+    return values
+
+
 def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | None, copy: bool | None) -> Array:
+    if array_api_compat.is_torch_array(obj):  # these lazy flags do not survive DLPack
+        obj = obj.resolve_conj().resolve_neg()
+    if (sent := _sent_to_host(obj, device, copy)) is not None:
+        obj = sent
     source = as_device(_source_device(obj))
     target, committed = resolve(caller, [(source, False)], device)
     if copy is False and (target is not source or source._kind.startswith("xla")):
         raise _refusal(caller, f"an import from {source} to {target} always copies")
-    if array_api_compat.is_torch_array(obj):  # these lazy flags do not survive DLPack
-        obj = obj.resolve_conj().resolve_neg()
     if not is_gpu(source):
-        values = np.asarray(obj) if source is not CPU or isinstance(obj, np.ndarray) else _host_capsule(caller, obj)
+        is_readable = source is not CPU or isinstance(obj, np.ndarray)
+        values = np.asarray(obj) if is_readable else _host_capsule(caller, obj, copy)
         shareable = target is CPU and values.flags.writeable and placement.is_addressable(values)
         if copy is False or (copy is None and shareable):
             return _shared_host(caller, values, dtype, CPU, committed)
         return engine.alias(_imported(values, dtype, target, True), committed)
     backend: Any = backend_of(source)
     if source._kind == "cuda":
-        native = backend.import_array(obj)
-        as_dtype(native.dtype, caller)
-        x = engine.from_shared(native, source, False)
+        may_copy = copy is False and hasattr(obj, "__dlpack__") and not array_api_compat.is_cupy_array(obj)
+        native = backend.import_array(dlpack.Uncopied(obj) if may_copy else obj)
+        if as_dtype(native.dtype, caller).kind == "b" and copy:  # kernels expect 1 for true
+            x = engine.from_shared(native.view(np.uint8), source, False) != 0
+        else:
+            x = engine.from_shared(native, source, False)
     else:
         as_dtype(obj.dtype, caller)
         x, copy = engine.from_buffer(backend.receive(obj), source, False), None
@@ -119,9 +146,9 @@ def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | No
     return asarray(x, dtype=dtype, device=device, copy=copy)
 
 
-def _host_capsule(caller: str, obj: Any) -> np.ndarray:
+def _host_capsule(caller: str, obj: Any, copy: bool | None) -> np.ndarray:
     try:
-        return np.from_dlpack(obj)
+        return np.from_dlpack(dlpack.Uncopied(obj) if copy is False else obj)
     except RuntimeError as error:  # NumPy's word for a dtype that it lacks
         raise TypeError(
             f"{caller}: cannot import {getattr(obj, 'dtype', 'this dtype')} ({error}); cast it to float32 first"

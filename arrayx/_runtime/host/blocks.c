@@ -13,7 +13,7 @@ enum {
     KERNEL_ROW = 8,       /* elements from which a kernel takes rows where they lie */
     KERNEL_PLANE = 128,   /* and from which rows pay for a call of one */
     LINE_COST = 12,       /* in additions, of an element that has a cache line to itself */
-    SHARED_FROM = 20000, /* additions' worth of work for each thread */
+    SHARED_FROM = 50000,  /* additions' worth of work for each thread */
     WAKES_FROM = 300000,  /* and for which a sleeping thread is worth waking */
     ON_STACK = 16384,     /* bytes */
     MOST_KEPT = 16 << 20,

@@ -73,6 +73,7 @@ CALLS = {
         for name in ("irfft", "hfft", "fftn", "irfftn", "fftshift")
     },
     "rfftn": lambda m, x: m.fft.rfftn(x(A), s=(3, 5), axes=(2, 0)),
+    "fftn to the shape, reversed": lambda m, x: m.fft.fftn(x(A[0] + 1j), s=A[0].shape, axes=(1, 0)),
     "fftfreq": lambda m, _: m.fft.fftfreq(7, d=0.5),
 }
 

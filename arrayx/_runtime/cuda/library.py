@@ -65,7 +65,8 @@ class CupyLibrary(Library):
 
     def fft(self, x: Native, *, function: str, lengths: tuple[int, ...], axes: tuple[int, ...], norm: str) -> Native:
         if function != "irfftn":
-            return super().fft(x, function=function, lengths=lengths, axes=axes, norm=norm)
+            # CuPy neither pads nor crops if a tuple of lengths equals the shape, whatever the order of the axes.
+            return getattr(self.xp.fft, function)(x, s=list(lengths), axes=axes, norm=norm)
         if len(axes) > 1:
             x = super().fft(x, function="ifftn", lengths=lengths[:-1], axes=axes[:-1], norm=norm)
         # cuFFT does not ignore the imaginary parts that a real signal's spectrum cannot have.

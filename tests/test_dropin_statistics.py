@@ -1,4 +1,4 @@
-"""Statistics of `arrayx.numpy` that stay on a device."""
+"""Statistics and grids of `arrayx.numpy` that stay on a device."""
 
 import numpy as np
 import pytest
@@ -42,3 +42,11 @@ def test_cov(device, dtype):
     with xp.counters() as counts:
         assert_close(anp.cov(anp.array(values)), np.cov(values), atol=1e-9)
     assert counts.fallbacks == 0
+
+
+def test_a_grid_is_made_on_the_device(device):
+    with xp.counters() as counts:
+        grid = anp.mgrid[-2:3, 1:5]
+    assert counts.transfers == 0 and type(grid) is anp.ndarray
+    assert_same(grid, np.mgrid[-2:3, 1:5])
+    assert_same(anp.mgrid[0:2, 0:1:3j], np.mgrid[0:2, 0:1:3j])

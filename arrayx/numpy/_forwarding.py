@@ -19,7 +19,7 @@ from arrayx._interop.numpy_fallback import leaves, mapped
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._runtime.resolution import default, default_device
-from arrayx._standard import indexing
+from arrayx._standard import creation, indexing, manipulation
 from arrayx.numpy import _statistics
 
 _OPERATOR_NAMES = {
@@ -149,7 +149,18 @@ def _through_host(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return mapped(lambda x: engine.as_numpy(x) if isinstance(x, Array) else x, result)
 
 
+def _are_plain_ranges(key: Any) -> bool:
+    if type(key) is not tuple or {type(item) for item in key} != {slice}:
+        return False
+    return all(
+        type(s.start) is type(s.stop) is int and s.step is None and -(2**62) < s.start < s.stop < 2**62 for s in key
+    )
+
+
 def _without_arrays(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if function == np.mgrid.__getitem__ and _are_plain_ranges(args[0]):  # dear to upload
+        ranges = [creation.arange(item.start, item.stop) for item in args[0]]
+        return engine.as_numpy(manipulation.stack(creation.meshgrid(*ranges, indexing="ij")))
     result = _quiet(function)(*args, **kwargs)
 
     def uploaded(value: Any) -> Any:

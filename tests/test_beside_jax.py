@@ -26,11 +26,13 @@ def test_work_runs_inside_jit_and_set_mesh(name):
         assert jax.sharding.get_abstract_mesh() == mesh.abstract_mesh
 
 
-def test_compiling_inside_shard_map_says_why_it_cannot():
+def test_compiling_inside_shard_map_works_or_says_why_not():
     mesh, whole = jax.make_mesh((1,), ("rows",)), jax.sharding.PartitionSpec()
     mapped = jax.shard_map(lambda scale: scale * work("xla:cpu"), mesh=mesh, in_specs=whole, out_specs=whole)
-    with pytest.raises(RuntimeError, match="inside jax.shard_map"):
-        jax.jit(mapped)(2.0)
+    try:
+        assert jax.jit(mapped)(2.0) == 6
+    except RuntimeError as error:  # which it is depends on JAX's version
+        assert "inside jax.shard_map" in str(error)
 
 
 def test_programs_from_the_cache_of_jax_do_not_spoil_ours(tmp_path):

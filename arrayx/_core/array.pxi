@@ -166,9 +166,6 @@ cdef class Array:
             return general.get_as_numpy(self, key) if self.as_numpy else general.get(self, key)
         return result
 
-    def __delitem__(self, key):
-        raise (ValueError if self.as_numpy else TypeError)("del: an array cannot lose elements; index those to keep")
-
     def __setitem__(self, key, value):
         if not set_item(self, key, value):
             (general.put_as_numpy if self.as_numpy else general.put)(self, key, value)

@@ -32,7 +32,7 @@ def draw(panel: Axes, title: str, rows: list[dict[str, Any]]) -> None:
             label += f": {geometric_mean(found.values()):.2f}×"
             panel.scatter(shown, list(found), marker=marker, color=colour, s=24, label=label, clip_on=False, zorder=3)
     firsts = [max(row["warm"]["numpy"] / row["first"], LEAST) for row in rows]
-    label = f"its first call: {geometric_mean([row['warm']['numpy'] / row['first'] for row in rows]):.2f}×"
+    label = f"arrayx, first call: {geometric_mean([row['warm']['numpy'] / row['first'] for row in rows]):.2f}×"
     panel.scatter(firsts, range(len(rows)), s=24, facecolors="none", edgecolors=MARKS[ARRAYX][2], label=label)
     panel.set(title=title, xscale="log", xlim=(LEAST, MOST), xlabel="speed-up over NumPy")
     panel.set_yticks(range(len(rows)), [row["program"][:16] for row in rows], fontsize=8)

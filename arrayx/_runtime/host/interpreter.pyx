@@ -77,7 +77,8 @@ def of_ufunc(cnp.ufunc function not None, dtypes):
                 if ufunc_types(function)[k * function.nargs + a] != dtypes[a].num:
                     break
             else:
-                return routine(<Loop><void*>function.functions[k], function.data[k] if function.data else NULL, function)
+                loop = <Loop><void*>function.functions[k]
+                return routine(loop, function.data[k] if function.data else NULL, function)
     return None
 
 

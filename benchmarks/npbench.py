@@ -86,6 +86,16 @@ def report(kind: str, names: list[str], args: argparse.Namespace) -> list[dict[s
     return rows
 
 
+def chosen_programs(parser: argparse.ArgumentParser, args: argparse.Namespace) -> list[str]:
+    """Those of `--only`, or else all that the checkout has."""
+    known = sorted(path.stem for path in args.folder.glob("bench_info/*.json"))
+    if not known:
+        parser.error(f"expected a checkout of spcl/npbench, but {args.folder} has no bench_info/*.json")
+    if unknown := [name for name in args.only or [] if name not in known]:
+        parser.error(f"--only: expected some of {', '.join(known)}, got {', '.join(unknown)}")
+    return args.only or known
+
+
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.npbench", description=__doc__)
     parser.add_argument("folder", type=lambda text: Path(text).resolve(), help="a checkout of spcl/npbench")
@@ -98,14 +108,10 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--limit", type=float, default=120, help="seconds that each process may take")
     parser.add_argument("--json", type=Path, help="also write the figures here, and why any port is missing")
     args = parser.parse_args(argv)
-    known = sorted(path.stem for path in args.folder.glob("bench_info/*.json"))
-    if not known:
-        parser.error(f"expected a checkout of spcl/npbench, but {args.folder} has no bench_info/*.json")
-    if unknown := [name for name in args.only or [] if name not in known]:
-        parser.error(f"--only: expected some of {', '.join(known)}, got {', '.join(unknown)}")
+    chosen = chosen_programs(parser, args)
     rows = []
     for kind in args.kinds:
-        if names := [name for name in args.only or known if kind_of(name) == kind]:
+        if names := [name for name in chosen if kind_of(name) == kind]:
             rows += report(kind, names, args)
     if not rows:
         parser.error(f"--kinds: none of the chosen programs is of kind {' or '.join(args.kinds)}")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import arrayx
-from benchmarks.npbench import kind_of
+from benchmarks.npbench import chosen_programs, kind_of
 from benchmarks.npbench_program import ARRAYX, Program, Version, load
 from benchmarks.peers import make_peer
 from benchmarks.tables import figure, print_head, print_row, print_summary
@@ -40,13 +40,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2, 4, 8, 16])
     parser.add_argument("--seconds", type=float, default=0.1, help="of timing, for each program and count")
     args = parser.parse_args(argv)
-    known = sorted(path.stem for path in args.folder.glob("bench_info/*.json"))
-    if not known or not set(args.only or ()) <= set(known):
-        parser.error(f"expected a checkout of spcl/npbench and some of its programs, got {args.folder} and {args.only}")
+    names = [name for name in chosen_programs(parser, args) if args.only or kind_of(name) == "array"]
     print_head("", f"{args.threads[0]} thread(s), ms", *[f"gain on {count}" for count in args.threads[1:]])
     gains: list[list[float | None]] = []
     with arrayx.default_device("cpu"):
-        for name in args.only or [name for name in known if kind_of(name) == "array"]:
+        for name in names:
             first, *others = measure(Program(args.folder, name), args.preset, args.threads, args.seconds)
             gains.append([first / time for time in others])
             print_row(f"`{name}`", figure(first * 1e3), *map(figure, gains[-1]))

@@ -17,3 +17,9 @@ def device(request):
     name, _, fuse = request.param.partition("+")
     with xp.default_device(name), xp.config(fuse=fuse or None):
         yield xp.Device(name)
+
+
+@pytest.fixture
+def on_cpu():
+    with xp.default_device("cpu"):
+        yield

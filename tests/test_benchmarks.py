@@ -1,7 +1,6 @@
 """The benchmarks' programs agree with NumPy, and their runners notice when they do not."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,11 +27,7 @@ def kernel(steps, x):
     return total, x * 2
 """
 
-
-@pytest.fixture(autouse=True)
-def on_cpu() -> Iterator[None]:
-    with arrayx.default_device("cpu"):
-        yield
+pytestmark = pytest.mark.usefixtures("on_cpu")
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

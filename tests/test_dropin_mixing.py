@@ -3,17 +3,12 @@
 import numpy
 import pytest
 
-import arrayx as xp
 import arrayx.numpy as np
 from tests.helpers import LARGE
 from tests.test_dropin_answers import assert_alike, outcome
 from tests.test_native_core import frames_entered
 
-
-@pytest.fixture(autouse=True)
-def on_cpu():
-    with xp.default_device("cpu"):
-        yield
+pytestmark = pytest.mark.usefixtures("on_cpu")
 
 
 def read_only(a):

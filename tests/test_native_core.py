@@ -18,11 +18,7 @@ from tests.helpers import host, run_python
 
 both_namespaces = pytest.mark.parametrize("m", [xp, anp], ids=["standard", "numpy"])
 
-
-@pytest.fixture(autouse=True)
-def on_cpu():
-    with xp.default_device("cpu"):
-        yield
+pytestmark = pytest.mark.usefixtures("on_cpu")
 
 
 def operands(m, rows=4):

@@ -14,11 +14,7 @@ DTYPES = ["bool", "int8", "uint64", "float32", "float64", "complex64"]
 # Views of a (6, 7, 50) array: in one piece, sliced, strided, reversed, transposed, and a lone element.
 VIEWS = [np.s_[1, 2], np.s_[1, 2:4, 1:], np.s_[:2, 3, ::2], np.s_[0, 0, ::-1], np.s_[:3, :2, 7], np.s_[1, 2, 3, ...]]
 
-
-@pytest.fixture(autouse=True)
-def on_cpu():
-    with xp.default_device("cpu"):
-        yield
+pytestmark = pytest.mark.usefixtures("on_cpu")
 
 
 def block(dtype, seed=0):

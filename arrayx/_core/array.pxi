@@ -43,9 +43,7 @@ cdef object binary(Op op, x, y):
     result = apply_binary(op, x, y, True)
     if result is not None:
         return result
-    cdef bint as_numpy = has_numpy_manners(x) or has_numpy_manners(y)
-    result = apply_mixed(op, (x, y)) if as_numpy else None
-    return by_general_path(op.name, (x, y), as_numpy) if result is None else result
+    return by_general_path(op.name, (x, y), has_numpy_manners(x) or has_numpy_manners(y))
 
 
 cdef object in_place(Op op, Array x, y):
@@ -53,7 +51,7 @@ cdef object in_place(Op op, Array x, y):
         return timed_in_place(op, x, y)
     cdef PyObject* operands[2]
     operands[0], operands[1] = <PyObject*>x, <PyObject*>y
-    if apply_into(op, operands, 2, x, x.as_numpy) or (x.as_numpy and apply_mixed_into(op, (x, y), x)):
+    if apply_into(op, operands, 2, x, x.as_numpy):
         return x
     if type(x) is numpy_scalar_type:
         return NotImplemented  # Python then binds the name to a new one
@@ -243,8 +241,6 @@ cdef class Array:
         if op is not None and len(inputs) == op.arity:
             as_numpy = as_numpy or has_numpy_manners(inputs[len(inputs) - 1])
             result = apply_op(op, tuple_items(inputs), len(inputs), as_numpy)
-            if result is None and as_numpy:
-                result = apply_mixed(op, inputs)
         elif ufunc is MATMUL and as_numpy and self.place.on_host and not kwargs and method == "__call__":
             result = multiply_matrices(inputs[0], inputs[1], True) if len(inputs) == 2 else None
         if result is not None:

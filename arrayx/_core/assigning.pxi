@@ -79,7 +79,10 @@ cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_num
     try:
         while rule is None or settle(x.storage):
             rule = rule_for(op, &call)
-            if rule is None or call.place != <PyObject*>x.place:
+            if unlikely(rule is None):  # perhaps for NumPy's own arrays
+                aliases = with_aliases(operands, count) if as_numpy and x.place.on_host else None
+                return aliases is not None and apply_into(op, tuple_items(aliases), count, x, True)
+            if call.place != <PyObject*>x.place:
                 return False
         if rule.output != x.code and not (rule.output == FLOAT64 and x.code == FLOAT32):
             return False
@@ -98,11 +101,6 @@ cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_num
         return True
     finally:
         the_lock.release()
-
-
-cdef bint apply_mixed_into(Op op, tuple operands, Array x) except -1:
-    operands = with_aliases(operands) if x.place.on_host else None
-    return operands is not None and apply_into(op, tuple_items(operands), len(operands), x, True)
 
 
 cdef inline bint assign_element(Array x, Py_ssize_t offset, value) except -1:

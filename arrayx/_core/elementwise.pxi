@@ -45,8 +45,8 @@ cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy, bint 
     cdef Storage storage
     call.operands, call.count, call.as_numpy, call.follows_operands = operands, count, as_numpy, follows_operands
     cdef Rule rule = rule_for(op, &call)
-    if rule is None:
-        return None
+    if unlikely(rule is None):
+        return apply_mixed(op, &call)
     if not is_small(rule, &call, &whole):
         node = record(rule, &call)
         return None if node is None else result_of(node, call.committed, call.as_numpy, call.shared)
@@ -66,10 +66,13 @@ cdef inline object apply_binary(Op op, x, y, bint follows_operands):
     return apply_op(op, operands, 2, False, follows_operands)
 
 
-cdef object apply_mixed(Op op, tuple operands):
-    """Like `apply_op` with NumPy's manners, for operands among which are NumPy's own arrays."""
-    operands = with_aliases(operands)
-    return None if operands is None else apply_op(op, tuple_items(operands), len(operands), True)
+cdef object apply_mixed(Op op, Call* call):
+    """A second try at a call that has no rule, which under NumPy's manners may be for NumPy's own arrays in it."""
+    cdef int k
+    for k in range(call.count):
+        call.as_numpy |= call.follows_operands and has_numpy_manners(<object>call.operands[k])
+    aliases = with_aliases(call.operands, call.count) if call.as_numpy else None
+    return None if aliases is None else apply_op(op, tuple_items(aliases), call.count, True)
 
 
 def try_elementwise(str op, tuple operands, /):

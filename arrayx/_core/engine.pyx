@@ -90,8 +90,8 @@ cdef extern from "lists.h":
 
 cdef extern from "python_api.h":
     ctypedef uint64_t uint128 "unsigned __int128"
-    bint likely(bint condition)  # these keep the common case of a hot path in a straight line
-    bint unlikely(bint condition)
+    bint likely "usually"(bint condition)  # these keep the common case of a hot path in a straight line
+    bint unlikely "rarely"(bint condition)
     Py_ssize_t references "Py_REFCNT"(PyObject* value)
     PyObject* exporter_of "PyMemoryView_GET_BASE"(PyObject* memory)
     bint product_overflows "__builtin_mul_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)

@@ -70,16 +70,13 @@ cdef class Elementwise(Function):
 
     cdef object attempt(self, tuple args, dict kwargs):
         if len(args) == self.arity and not kwargs:
-            result = apply_op(self.op, tuple_items(args), self.arity, self.as_numpy)
-            return apply_mixed(self.op, args) if result is None and self.as_numpy else result
+            return apply_op(self.op, tuple_items(args), self.arity, self.as_numpy)
         if not self.as_numpy or self.op is WHERE or len(args) < self.arity or len(args) + len(kwargs) != self.arity + 1:
             return None
         out = kwargs.get("out") if kwargs else args[self.arity]
         if not isinstance(out, Array):
             return None
-        if apply_into(self.op, tuple_items(args), self.arity, out, True):
-            return out
-        return out if apply_mixed_into(self.op, args[: self.arity], out) else None
+        return out if apply_into(self.op, tuple_items(args), self.arity, out, True) else None
 
 
 cdef class Reduction(Function):
@@ -106,7 +103,7 @@ cdef class Reduction(Function):
         if unread and "keepdims" in kwargs:
             keepdims, unread = kwargs["keepdims"], unread - 1
         if self.as_numpy and cnp.PyArray_CheckExact(x):
-            [x] = with_aliases((x,)) or (x,)
+            x = own_operand(x, False)
         if unread or type(keepdims) is not bool or not isinstance(x, Array):
             return None
         return reduce_array(self.reducer, <Array>x, axis, keepdims is True, self.as_numpy, fleeting)

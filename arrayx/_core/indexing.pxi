@@ -125,8 +125,11 @@ cdef inline object get_item(Array x, key):
 
 cdef object own_key(Array x, key):
     """A key for `x` on `cpu`, with aliases for the real index arrays that `arrayx.numpy` may be given."""
-    aliases = with_aliases((x, *key) if type(key) is tuple else (x, key)) if x.as_numpy else None
-    return key if aliases is None else aliases[1:] if type(key) is tuple else aliases[1]
+    if not x.as_numpy:
+        return key
+    if type(key) is tuple:
+        return with_aliases(tuple_items(key), tuple_size(key), True) or key
+    return own_operand(key, True)
 
 
 cdef object get_other(Array x, key, tuple plain):
@@ -149,8 +152,8 @@ cdef inline bint set_item(Array x, key, value) except -1:
         offset = element_offset(&x.layout, items)
         if offset >= 0 and assign_element(x, offset, value):
             return True
-    if cnp.PyArray_CheckExact(value) and x.as_numpy:
-        value = (with_aliases((x, value)) or (x, value))[1]
+    if cnp.PyArray_CheckExact(value) and x.as_numpy and x.place.on_host:
+        value = own_operand(value, True)
     view = select(x, items, count, False)
     return set_other(x, key, made_plain(items, count), value) if view is None else assign(view, value)
 

@@ -73,7 +73,7 @@ cdef object multiply_matrices(first, second, bint as_numpy):
     cdef Routine routine
     cdef int ndim = 0, size
     if not is_array(<PyObject*>first) or not is_array(<PyObject*>second):
-        aliases = with_aliases((first, second)) if as_numpy else None
+        aliases = with_aliases([<PyObject*>first, <PyObject*>second], 2) if as_numpy else None
         return None if aliases is None else multiply_matrices(aliases[0], aliases[1], True)
     a, b = <Array>first, <Array>second
     if a.place is not b.place or not a.place.mutable or a.code != b.code or a.part or b.part:

@@ -3,8 +3,8 @@
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
 
-#define likely(x) __builtin_expect(!!(x), 1)
-#define unlikely(x) __builtin_expect(!!(x), 0)
+#define usually(x) __builtin_expect(!!(x), 1)
+#define rarely(x) __builtin_expect(!!(x), 0)
 
 /* An instance of `kind`, a subclass of `base`, made without the subclass's own `__new__`. */
 static inline PyObject *new_instance(PyObject *base, PyObject *kind, PyObject *no_arguments) {
@@ -28,10 +28,10 @@ static __attribute__((noinline)) int other_integer(PyObject *item, Py_ssize_t *v
 static inline int plain_integer(PyObject *item, Py_ssize_t *value) {
     const PyLongObject *number = (PyLongObject *)item;
 #if PY_VERSION_HEX >= 0x030C0000
-    if (unlikely(!PyLong_CheckExact(item) || !PyUnstable_Long_IsCompact(number))) return other_integer(item, value);
+    if (rarely(!PyLong_CheckExact(item) || !PyUnstable_Long_IsCompact(number))) return other_integer(item, value);
     *value = PyUnstable_Long_CompactValue(number);
 #else
-    if (unlikely(!PyLong_CheckExact(item) || Py_SIZE(item) < -1 || Py_SIZE(item) > 1)) return other_integer(item, value);
+    if (rarely(!PyLong_CheckExact(item) || Py_SIZE(item) < -1 || Py_SIZE(item) > 1)) return other_integer(item, value);
     *value = Py_SIZE(item) * (Py_ssize_t)number->ob_digit[0];
 #endif
     return 1;
@@ -50,7 +50,7 @@ static inline int plain_end(PyObject *item, Py_ssize_t length, Py_ssize_t low, P
 static inline Py_ssize_t plain_slice(PyObject *item, Py_ssize_t length, Py_ssize_t *start, Py_ssize_t *step) {
     const PySliceObject *slice = (PySliceObject *)item;
     *step = 1;
-    if (unlikely(slice->step != Py_None) && (!plain_integer(slice->step, step) || !*step || *step == PY_SSIZE_T_MIN)) return -1;
+    if (rarely(slice->step != Py_None) && (!plain_integer(slice->step, step) || !*step || *step == PY_SSIZE_T_MIN)) return -1;
     const Py_ssize_t low = -(*step < 0);
     Py_ssize_t stop = low ? -1 : length;
     *start = low ? length - 1 : 0;
@@ -153,10 +153,10 @@ static __attribute__((noinline)) void destroy(Recycler *recycler, PyObject *dead
 
 /* `empty` must leave an object as its next user expects it. */
 static inline __attribute__((always_inline)) void recycle(Recycler *recycler, PyObject *dead, destructor empty) {
-    if (likely(can_recycle(recycler, dead))) {
+    if (usually(can_recycle(recycler, dead))) {
         Py_SET_REFCNT(dead, 1);
         empty(dead);
-        if (likely(recycler->count < MOST_RECYCLED)) {
+        if (usually(recycler->count < MOST_RECYCLED)) {
             recycler->kept[recycler->count++] = dead;
             return;
         }
@@ -166,7 +166,7 @@ static inline __attribute__((always_inline)) void recycle(Recycler *recycler, Py
 }
 
 static inline PyObject *reuse(Recycler *recycler, PyObject *no_arguments) {
-    if (likely(recycler->count)) return recycler->kept[--recycler->count];
+    if (usually(recycler->count)) return recycler->kept[--recycler->count];
     PyTypeObject *const kind = recycler->type;
     return (PyType_HasFeature(kind, Py_TPFLAGS_HEAPTYPE) ? kind->tp_base : kind)->tp_new(kind, no_arguments, NULL);
 }

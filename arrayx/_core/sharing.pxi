@@ -115,13 +115,16 @@ cdef Array aliasing(cnp.ndarray values, bint committed, bint as_numpy):
     return x
 
 
-cdef tuple with_aliases(tuple operands):
+cdef tuple with_aliases(PyObject** operands, Py_ssize_t count, bint has_ours=False):
     """Operands in which NumPy's own arrays have become ours, as `arrayx.numpy` takes them on `cpu`. None if none has.
 
-    Data that a library has loaded is NumPy's, and may meet ours in every statement of a program.
+    Data that a library has loaded is NumPy's, and may meet ours in every statement of a program. `has_ours` says that
+    one of ours on `cpu` takes part besides.
     """
-    cdef bint has_ours = False, has_theirs = False, in_c_order = True
-    for x in operands:
+    cdef bint has_theirs = False, in_c_order = True
+    cdef Py_ssize_t k
+    for k in range(count):
+        x = <object>operands[k]
         if is_array(<PyObject*>x):
             if not (<Array>x).place.on_host:
                 return None
@@ -132,13 +135,21 @@ cdef tuple with_aliases(tuple operands):
     if not has_theirs or not (has_ours or (in_c_order and default_place().on_host)):  # NumPy keeps another order
         return None
     cdef list aliases = []
-    for x in operands:
+    for k in range(count):
+        x = <object>operands[k]
         if cnp.PyArray_CheckExact(x) and (<cnp.ndarray>x).ndim:
             x = aliasing(<cnp.ndarray>x, False, True)
             if x is None:
                 return None
         aliases.append(x)
     return tuple(aliases)
+
+
+cdef object own_operand(x, bint has_ours):
+    """What `with_aliases` makes of one operand, or else that operand."""
+    cdef PyObject* lone = <PyObject*>x
+    aliases = with_aliases(&lone, 1, has_ours)
+    return x if aliases is None else aliases[0]
 
 
 def from_shared(native, device, bint committed, /):

@@ -19,7 +19,7 @@ _import, _import_module = builtins.__import__, importlib.import_module
 
 def _is_redirected(name: str) -> bool:
     """For the code that called our caller."""
-    if importer := sys._getframe(1).f_back:
+    if name.startswith("numpy") and (importer := sys._getframe(1).f_back):
         for wants in wanted:
             if wants(importer.f_globals):
                 return is_mirrored(name)
@@ -43,7 +43,7 @@ def _redirecting_import(name: str, globals: Any = None, locals: Any = None, from
     except BaseException as error:
         _hide_frame(error)
         raise
-    if not level and name.startswith("numpy") and _is_redirected(name):
+    if not level and _is_redirected(name):
         module = _import(f"arrayx.{name}", None, None, fromlist or ("__name__",))
         return module if fromlist else sys.modules["arrayx.numpy"]
     if not watchers.keys().isdisjoint(sys.modules.keys()):

@@ -27,7 +27,6 @@ class _Program:
 
     def __init__(self, folder: str, package: str | None) -> None:
         self.folder, self.package = Path(folder).resolve(), package
-        self.verdicts: dict[tuple[str, str], bool] = {}
         redirect(self.owns)
         watchers["multiprocessing.spawn"] = self.join_workers
 
@@ -35,16 +34,10 @@ class _Program:
         return _Program, (str(self.folder), self.package)
 
     def owns(self, importer: Namespace) -> bool:
-        module = str(importer.get("__name__")), file if isinstance(file := importer.get("__file__"), str) else ""
-        if module not in self.verdicts:
-            self.verdicts[module] = self.owns_module(*module)
-        return self.verdicts[module]
-
-    def owns_module(self, name: str, file: str) -> bool:
-        top = name.partition(".")[0]
+        top, file = str(importer.get("__name__")).partition(".")[0], importer.get("__file__")
         if top in ("__main__", "__mp_main__", self.package):
             return True
-        if top in ("arrayx", "numpy") or not file:
+        if top in ("arrayx", "numpy") or not isinstance(file, str) or not file:
             return False
         return _holds(self.folder, os.path.dirname(os.path.abspath(file)))
 

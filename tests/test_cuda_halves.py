@@ -37,6 +37,16 @@ def test_every_pair_of_values_gives_float32s_result_rounded(dtype, op):
         assert differences(got, xp.astype(op(wide[rows, None], wide), got.dtype)) == 0
 
 
+def test_division_by_every_scalar_gives_what_division_by_an_array_does(dtype):
+    values = every_value(dtype)
+    divisors = xp.astype(values, xp.float32).tolist()
+    quotients = xp.empty((2048, 1 << 16), dtype=dtype)
+    for start in range(0, 1 << 16, 2048):
+        for row, divisor in enumerate(divisors[start : start + 2048]):
+            quotients[row] = values / divisor
+        assert differences(quotients, values / values[start : start + 2048, None]) == 0
+
+
 @pytest.mark.parametrize("name", ["abs", "acos", "asin", "cos", "exp", "log", "negative", "sin", "sqrt", "square"])
 def test_an_element_has_the_same_bits_alone_as_in_a_pack(dtype, name):
     values = every_value(dtype)

@@ -117,8 +117,10 @@ _WRAPPING = {
 }
 
 
-def pack_function(op: str, dtype: DType, operand: DType) -> str | None:
+def pack_function(op: str, dtype: DType, operand: DType, by_scalar: bool = False) -> str | None:
     """What computes the op for a whole pack, if that beats one element at a time. `operand` is its last one's dtype."""
+    if op == "divide" and by_scalar and dtypes.is_half(dtype):
+        return "scaled_down"
     if op == "cast":
         return f"{_TO_HALVES[operand]}<{C_TYPES[dtype]}>" if dtypes.is_half(dtype) and operand in _TO_HALVES else None
     return _ON_HALVES.get(op) if dtypes.is_half(operand) else _ON_FLOAT32.get(op) if operand == dtypes.float32 else None

@@ -131,7 +131,8 @@ class Writer:
         known = dict(known)
         for k in self.needed(wanted, known):
             op, dtype, args, _ = self.body[k]
-            if not args or not (function := pack_function(op, dtype, self.body[args[-1]].dtype)):
+            last = self.body[args[-1]] if args else None
+            if not last or not (function := pack_function(op, dtype, last.dtype, last.op == "scalar")):
                 continue
             loose = [arg for arg in args if not known.get(arg, "").endswith(_IN_PACK)]
             if earlier := sorted({*loose, *self.needed(args, known)}):

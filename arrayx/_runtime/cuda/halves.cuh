@@ -70,6 +70,21 @@ template <class H, int N> __device__ __forceinline__ Pack<H, N> narrowed(Pack<fl
   }
 }
 
+// A bfloat16 pair takes one instruction for each half. Element by element, the compiler spends two.
+template <class H, int N> __device__ __forceinline__ Pack<float, N> widened(Pack<H, N> x) {
+  if constexpr (N == 1 || H::is_brief) {
+    return converted<float>(x);
+  } else {
+    Pack<unsigned, N> y;
+#pragma unroll
+    for (int j = 0; j < N / 2; ++j) {
+      const unsigned pair = bitcast<Pack<unsigned, N / 2>>(x).v[j];
+      y.v[2 * j] = pair << 16, y.v[2 * j + 1] = pair & 0xFFFF0000;
+    }
+    return bitcast<Pack<float, N>>(y);
+  }
+}
+
 template <class H, class B, int N> __device__ __forceinline__ Pack<H, N> ones_where(Pack<B, N> x) {
   const unsigned ones = H::is_brief ? 0x3C003C00 : 0x3F803F80;
   return on_bits<H>([=](unsigned a) { return a & ones; }, converted<Mask>(x));
@@ -122,7 +137,7 @@ template <class H, int N> __device__ __forceinline__ Pack<H, N> squared(Pack<H, 
 // The ops below have the form of those in guarded.cuh, but are only as accurate as `H` needs.
 template <template <class> class Op, class H, int N, class... T>
 __device__ __forceinline__ Pack<H, N> rounded(Pack<H, N> x, T... others) {
-  return narrowed<H>(guarded<Op<H>>(converted<float>(x), converted<float>(others)...));
+  return narrowed<H>(guarded<Op<H>>(widened(x), widened(others)...));
 }
 
 // The reciprocal's error moves no quotient of bfloat16 values onto a tie or off one. A quotient of float16 values needs
@@ -137,6 +152,23 @@ template <class H> struct HalfDivide : Divide {
     return near;
   }
 };
+
+// For a divisor that a whole pack has in common. Its reciprocal, worked out once in two parts, leaves a float16
+// quotient two instructions. Both parts have one sign and are not 0, so that zeros and infinities come out right.
+template <class H> struct HalfScale : Divide {
+  static __device__ __forceinline__ float quick(bool& sure, float a, float b) {
+    if (!H::is_brief) return HalfDivide<H>::quick(sure, a, b);
+    float r;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(b));
+    const float high = r * (1 - 0x1p-21f), low = r * fmaxf(fmaf(-b, high, 1.0f), 0x1p-24f);
+    return fmaf(a, high, a * low);
+  }
+};
+
+// `converted` lets the compiler see that the divisors are all the same.
+template <class H, int N> __device__ __forceinline__ Pack<H, N> scaled_down(Pack<H, N> x, Pack<H, N> scalar) {
+  return narrowed<H>(guarded<HalfScale<H>>(widened(x), converted<float>(scalar)));
+}
 
 // An op with one path for every value.
 template <class Op> struct Total {
@@ -170,16 +202,18 @@ template <class H> struct HalfExp : Total<HalfExp<H>> {
   }
 };
 
-// One polynomial, a minimax fit for |r| <= 1.58, serves for half a turn.
+// One polynomial serves for half a turn: a minimax fit for |r| <= 1.58, within 0.04 ulp of `H`.
 template <class H, int turns> struct HalfWave : Wave<turns> {
   static __device__ __forceinline__ float quick(bool& sure, float x) {
-    const float rounder = 0x1.8p23f;
-    const float shifted = turns ? fmaf(x, 0.31830989f, 0.5f) + rounder : fmaf(x, 0.31830989f, rounder);
-    const float halves = shifted - rounder - 0.5f * turns;
-    const float r = fmaf(halves, -0x1.4442d2p-23f, fmaf(halves, -0x1.921fb4p1f, x)), s = r * r;
-    const float sine = r * fmaf(fmaf(fmaf(-0.00018526954f, s, 0.008313817f), s, -0.16665824f), s, 1.0f);
+    // The sum's last bit says whether the nearest zero of the function is an odd one.
+    const float shifted = turns ? __fmaf_rd(fabsf(x), 0.31830989f, 0x1p23f) : fmaf(x, 0.31830989f, 0x1.8p23f);
+    const float halves = turns ? (0x1p23f - 0.5f) - shifted : shifted - 0x1.8p23f;
+    const float r = fmaf(halves, -0x1.4442d2p-23f, fmaf(halves, -0x1.921fb4p1f, turns ? -fabsf(x) : x)), s = r * r;
+    const float tail = H::is_brief ? fmaf(fmaf(-0.00018526954f, s, 0.008313817f), s, -0.16665824f)
+                                   : fmaf(0.0076486455f, s, -0.16611628f);
+    const float sine = r * fmaf(tail, s, 1.0f);
     sure &= H::is_brief || fabsf(x) < 0x1p16f;
-    return bitcast<float>(bitcast<unsigned>(sine) ^ bitcast<unsigned>(shifted) << 31);
+    return bitcast<float>(bitcast<unsigned>(sine) + (bitcast<unsigned>(shifted) << 31));
   }
 };
 template <class H> struct HalfSin : HalfWave<H, 0> {};

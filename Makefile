@@ -8,7 +8,7 @@ SOURCES := $(CYTHON) $(shell find arrayx -name '*.[ch]')
 COMPILED := $(subst /,.,$(basename $(filter %.pyx,$(CYTHON))))
 CORE = $(VENV)/built$(EXTRA)
 
-.PHONY: demo test lint sanitize programs growth conformance
+.PHONY: demo test exhaustive lint sanitize programs growth conformance
 
 demo: $(VENV)/has-demo $(CORE)
 	$(BIN)/python -m benchmarks.demo
@@ -28,7 +28,11 @@ lint: $(VENV)/has-lint $(CORE)
 sanitize: $(VENV)/has-test $(VENV)/has-build $(CORE)
 	tools/sanitize.sh $(PYTEST) $(TESTS)
 
-# Runs that are too long for `make test`. Random programs on arrayx and on NumPy, which must agree: make programs COUNT=...
+# Runs that are too long for `make test`, which on `xla` devices takes a sample of each test's cases. All of them:
+exhaustive: $(VENV)/has-test $(CORE)
+	$(PYTEST) --every-case
+
+# Random programs on arrayx and on NumPy, which must agree: make programs COUNT=...
 programs: $(VENV)/has-test $(CORE)
 	ARRAYX_TEST_PROGRAMS=$(or $(COUNT),2000) $(PYTEST) tests/test_random_programs.py
 

@@ -1,6 +1,9 @@
-"""Fixtures that run one test body on every device present."""
+"""Fixtures that run one test body on every device present, and what keeps a run short."""
 
+import gc
 import os
+import random
+from collections import defaultdict
 
 os.environ.setdefault("ARRAYX_CPU_DEVICES", "4")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -9,6 +12,33 @@ import pytest  # noqa: E402
 
 import arrayx as xp  # noqa: E402
 from tests.helpers import DEVICES  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-case", action="store_true", help="on xla devices, run all cases and not a sample")
+
+
+def pytest_collection_modifyitems(config, items):
+    """XLA compiles for most cases, so each test runs a seeded third of its cases there, and at least four."""
+    if config.getoption("every_case") or config.getoption("keyword") or any("::" in arg for arg in config.args):
+        return
+    on_xla = defaultdict(list)
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(type(value) is str and value.startswith("xla:") for value in values):
+            on_xla[item.nodeid.partition("[")[0]].append(item)
+    left_out = set()
+    for test, cases in on_xla.items():
+        left_out.update(random.Random(test).sample(cases, len(cases))[max(4, len(cases) // 3) :])
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """`clear_caches` collects garbage, which takes half a second if it must visit all that earlier modules left."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(params=[*DEVICES, "cpu+always"])

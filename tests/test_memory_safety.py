@@ -390,14 +390,12 @@ def test_a_statement_leaks_nothing(m, statement):
         pool.release()
         return tracemalloc.get_traced_memory()[0], [sys.getrefcount(v) for v in (*given.values(), x.dtype, type(x))]
 
-    gc.freeze()  # which makes the collections quick
     try:
         measure()
         tracemalloc.start()
         (bytes_1, counts_1), (bytes_2, counts_2), (bytes_3, counts_3) = measure(), measure(), measure()
     finally:
         tracemalloc.stop()
-        gc.unfreeze()
     # A leak shows in both stretches. Free lists, caches and the collector may be what moves one.
     assert min(bytes_2 - bytes_1, bytes_3 - bytes_2) < 12 * rounds
     assert all(min(abs(b - a), abs(c - b)) < rounds // 2 for a, b, c in zip(counts_1, counts_2, counts_3))

@@ -89,6 +89,7 @@ def test_cuda_kernels_compile():
         assert len(compiled_kernels(_pi(0, 1 << 20)[1])) == 1
         rng = random.default_rng(random.key(0, impl="philox"))
         assert compiled_kernels(rng.gamma(2.0, size=9) + rng.normal(size=9) + rng.integers(2**40, size=9))
+        assert compiled_kernels(rng.poisson(xp.ones(9)) + rng.binomial(7, xp.ones(9) / 2))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The distributions that are built on gamma and normal variates."""
+"""The distributions that are built on gamma and normal variates, and those of counts."""
 
 import numpy as np
 import pytest
@@ -41,6 +41,34 @@ def test_counts(device, method, args, law):
     sample = host(getattr(default_rng(2), method)(*args, size=N, device=device))
     spread = law.cdf(sample - 1) + law.pmf(sample) * np.random.default_rng(0).random(N)  # uniform, if the law holds
     assert sample.dtype == np.int64 and stats.kstest(spread, "uniform").pvalue > 0.001
+
+
+@pytest.mark.parametrize(
+    "args",
+    [(0.01,), (9.99,), (10,), (37.5,), (1e6,), (19, 0.5), (20, 0.5), (101, 0.9), (5000, 0.3), (2**51, 2.0**-47)],
+    ids=str,
+)
+def test_each_count_comes_as_often_as_it_should(args):
+    method, law = ("poisson", stats.poisson(*args)) if len(args) == 1 else ("binomial", stats.binom(*args))
+    with xp.default_device("cpu"):
+        sample = host(getattr(default_rng(6), method)(*args, size=1_000_000))
+    ends = np.unique(law.ppf(np.r_[1e-5, 1e-4, np.linspace(0.001, 0.999, 200), 1 - 1e-5]))
+    expected = np.diff(np.r_[0, law.cdf(ends), 1]) * sample.size
+    found = np.bincount(np.searchsorted(ends, sample), minlength=expected.size)
+    assert stats.chisquare(found[expected > 0], expected[expected > 0]).pvalue > 0.001
+
+
+def test_huge_means_keep_their_spread(device):
+    rng = default_rng(7)
+    for sample, variance in (rng.poisson(2**52, N), 2**52), (rng.binomial(2**53, 0.5, N), 2**51):
+        assert stats.kstest((host(sample) - 2**52) / variance**0.5, "norm").pvalue > 0.001
+
+
+def test_small_and_large_means_side_by_side(device):
+    means = np.repeat([[0.5, 9.0, 11.0, 4000.0]], 20_000, axis=0)
+    given, rng = xp.asarray(means), default_rng(8)
+    for sample in rng.poisson(given), rng.binomial(100_000, given / 100_000):
+        assert (abs((host(sample) - means).mean(axis=0)) < 4 * np.sqrt(means[0] / len(means))).all()
 
 
 def test_counts_that_are_certain():

@@ -4,7 +4,7 @@
 
 cdef enum:
     DRAWN_UP_TO = 1024  # elements; a larger draw is worth fusing, unless it rejects values and so cannot be compiled
-    MOST_KEYS = 1 + 2 * 54  # that one draw takes
+    MOST_KEYS = 4  # that one draw takes
     MOST_TERMS = 64
 
 cdef enum Law:
@@ -125,6 +125,73 @@ cdef double gamma_variate(uint64_t key, double shape) noexcept nogil:
     return d * v * routine_at(NUMPY_EXP, routine_at(NUMPY_LOG, open_unit(threefry(key, 0))) / fabs(shape))
 
 
+cdef Polynomial STIRLING = polynomial_of(tuple(gamma.STIRLING))
+cdef double ASYMPTOTIC_FROM = gamma.ASYMPTOTIC_FROM, REJECTING_FROM = discrete.REJECTING_FROM
+cdef int MOST_ROUNDS = discrete.MOST_ROUNDS
+
+
+# A count's weights are only compared, so the C library's functions will do for them.
+cdef double log_poisson(double k, double mean) noexcept nogil:
+    cdef double x = k + 1, excess = x - mean
+    if x < ASYMPTOTIC_FROM:
+        return k * log(mean) - mean - lgamma(x)
+    return excess - k * log1p(excess / mean) - 0.5 * log(2 * M_PI * x) - horner(&STIRLING, 1 / (x * x)) / x
+
+
+cdef inline double log_binomial(double k, double n, double mean) noexcept nogil:
+    return log_poisson(k, mean) + log_poisson(n - k, n - mean)
+
+
+cdef double inverted_count(uint64_t key, double term, double n, double scale) noexcept nogil:
+    """A binomial of `n` trials with the odds `scale`, or if `n` is negative a Poisson count with that mean."""
+    cdef double left = open_unit(threefry(key, 0)), following, k = 0
+    while k + 1 < MOST_ROUNDS and left > term:
+        following = term * ((scale if n < 0 else (n - k) * scale) / (k + 1))
+        if not following > 0:
+            break
+        k, left, term = k + 1, left - term, following
+    return k
+
+
+cdef struct Hat:
+    double a, b, centre, height, squeeze
+
+
+cdef double accepted_count(uint64_t key, Hat hat, double mean, double n, double mode) noexcept nogil:
+    """As above, a negative `n` means a Poisson count."""
+    cdef double u, v, edge, weight, k = 0
+    cdef int number
+    for number in range(1, MOST_ROUNDS + 1):
+        u, v = open_unit(threefry(key, 2 * number)) - 0.5, open_unit(threefry(key, 2 * number + 1))
+        edge = 0.5 - fabs(u)
+        k = floor((2 * hat.a / edge + hat.b) * u + hat.centre)
+        if k < 0 or k > (1ULL << 53 if n < 0 else n):
+            continue
+        if edge >= 0.07 and v <= hat.squeeze:
+            break
+        weight = log_poisson(k, mean) if n < 0 else log_binomial(k, n, mean) - log_binomial(mode, n, mean)
+        if log(v * hat.height / (hat.a / (edge * edge) + hat.b)) <= weight:
+            break
+    return k
+
+
+cdef double poisson_variate(uint64_t key, double mean) noexcept nogil:
+    if mean < REJECTING_FROM:
+        return inverted_count(key, exp(-mean), -1, mean)
+    cdef double b = 0.931 + 2.53 * sqrt(mean)
+    cdef Hat hat = Hat(-0.059 + 0.02483 * b, b, mean + 0.43, 1.1239 + 1.1328 / (b - 3.4), 0.9277 - 3.6224 / (b - 2))
+    return accepted_count(key, hat, mean, -1, 0)
+
+
+cdef double binomial_variate(uint64_t key, double n, double p) noexcept nogil:
+    """For `p` up to a half."""
+    if n * p < REJECTING_FROM:
+        return inverted_count(key, exp(n * log1p(-p)), n, p / (1 - p))
+    cdef double spread = sqrt(n * p * (1 - p)), b = 1.15 + 2.53 * spread
+    cdef Hat hat = Hat(-0.0873 + 0.0248 * b + 0.01 * p, b, n * p + 0.5, (2.83 + 5.1 / b) * spread, 0.92 - 4.2 / b)
+    return accepted_count(key, hat, n * p, n, floor((n + 1) * p))
+
+
 cdef struct Drawing:
     Law law
     bint is_philox
@@ -149,31 +216,12 @@ cdef double log_gamma_variate(const Drawing* d, int key, double shape) noexcept 
     return logarithm - exponential_variate(word_of(d, key + 1)) / shape
 
 
-cdef inline int64_t last_event(double lam) noexcept nogil:
-    return <int64_t>(lam + 10 * sqrt(lam) + 21)
-
-
-cdef int64_t successes(const Drawing* d, int key, int64_t n, double p) noexcept nogil:
-    cdef int64_t count = 0, rank
-    cdef double lower, median
-    while n and key < d.key_count:
-        rank = (n + 1) >> 1
-        lower = gamma_variate(word_of(d, key), rank)
-        median = lower / (lower + gamma_variate(word_of(d, key + 1), n + 1 - rank))
-        if median < p:
-            count, n, p = count + rank, n - rank, (p - median) / (1 - median)
-        else:
-            n, p = rank - 1, p / median
-        key += 2
-    return count
-
-
 cdef int64_t draw_integer(const Drawing* d) noexcept nogil:
     cdef uint64_t word = word_of(d, 0), count, whole
     if d.law == BINOMIAL:
-        return successes(d, 0, <int64_t>d.a, d.b)
+        return <int64_t>(d.a - binomial_variate(word, d.a, 1 - d.b) if d.b > 0.5 else binomial_variate(word, d.a, d.b))
     if d.law == POISSON:
-        return successes(d, 1, last_event(d.a) - 1, d.a / gamma_variate(word, last_event(d.a)))
+        return <int64_t>poisson_variate(word, d.a)
     count = <int64_t>d.b - <int64_t>d.a
     whole = multiply_high(word, count)
     if d.key_count == 2:
@@ -204,13 +252,6 @@ cdef double draw_real(const Drawing* d) noexcept nogil:
     return 1 / (1 + routine_at(EXP, log_gamma_variate(d, 2, d.b) - log_gamma_variate(d, 0, d.a)))
 
 
-cdef inline int bit_length(int64_t n) noexcept:
-    cdef int length = 0
-    while n >> length:
-        length += 1
-    return length
-
-
 cdef int keys_needed(Law law, double a, double b) noexcept:
     """How many keys a draw takes from the stream, or -1 for parameters that the method will refuse."""
     if law == UNIFORM:
@@ -223,11 +264,7 @@ cdef int keys_needed(Law law, double a, double b) noexcept:
         return -1 if a <= 0 else 1 if law == CHISQUARE else 2
     if law == BETA:
         return 4 if a > 0 and b > 0 else -1
-    if a < 0 or b < 0 or (law == BINOMIAL and b > 1):
-        return -1
-    if law == BINOMIAL:
-        return 2 * bit_length(<int64_t>a)
-    return 1 + 2 * bit_length(last_event(a) - 1) if law == POISSON else 1
+    return -1 if a < 0 or b < 0 or (law == BINOMIAL and b > 1) else 1
 
 
 cdef bint read_parameter(value, bint whole, double* number) except -1:
@@ -297,7 +334,7 @@ cdef class Draw(Function):
         if not read_parameter(second, d.law == INTEGERS, &d.b):
             return None
         d.key_count, ndim = keys_needed(d.law, d.a, d.b), 0 if size is None else plain_lengths(size, shape)
-        if not 0 <= d.key_count <= MOST_KEYS or ndim < 0:
+        if d.key_count < 0 or ndim < 0:
             return None
         cdef double count = 1
         for k in range(ndim):

@@ -27,7 +27,7 @@ from cpython.pythread cimport (
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.slice cimport PySlice_Unpack
 from cpython.tuple cimport PyTuple_GET_ITEM
-from libc.math cimport fabs, sqrt
+from libc.math cimport M_PI, exp, fabs, floor, lgamma, log, log1p, sqrt
 from libc.stdint cimport int8_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport labs
 from libc.string cimport memcmp, memcpy, memset
@@ -72,7 +72,7 @@ from arrayx._config.settings import variable as settings_variable
 from arrayx._core import faults, signatures
 from arrayx._ir.device import CPU, Device
 from arrayx._ir.dtypes import ALL, QUIET
-from arrayx._ir.formulas import coefficients
+from arrayx._ir.formulas import coefficients, discrete, gamma
 from arrayx._ir.ops import is_exact
 from arrayx._ir.program import Step
 from arrayx._ir.view import View

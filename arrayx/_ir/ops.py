@@ -96,6 +96,10 @@ def _words(*types: OperandType) -> tuple[DType, ...]:
     return (dtypes.uint64,) * (len(types) + 1)
 
 
+def _keyed(*types: OperandType) -> tuple[DType, ...]:
+    return (dtypes.uint64, *(dtypes.float64,) * len(types))
+
+
 def _floating(*types: OperandType) -> tuple[DType, ...]:
     common = dtypes.promote(*types)
     return (common if dtypes.is_half(common) else dtypes.inexact(common),) * (len(types) + 1)
@@ -105,7 +109,8 @@ _SPECIAL = (
     "betainc betaincc digamma erf erfc erfinv expit gammainc gammaincc gammaln hurwitz_zeta i0e i1e "
     "log_ndtr logit ndtr ndtri riemann_zeta stdtr stdtrit"
 )
-_LOOPING = "betainc betaincc gamma_variate gammainc gammaincc hurwitz_zeta riemann_zeta stdtr stdtrit"
+_VARIATES = "binomial_variate gamma_variate poisson_variate"
+_LOOPING = f"betainc betaincc gammainc gammaincc hurwitz_zeta riemann_zeta stdtr stdtrit {_VARIATES}"
 
 BITCASTS = ("bitcast_i", "bitcast_u", "bitcast_f")
 
@@ -186,7 +191,7 @@ OPS = {
         Op("trunc", np.trunc, _ALL),
         Op("where", _choice, _ALL),
         *(Op(name, _words, _ALL) for name in ("multiply_high", "philox", "threefry")),
-        Op("gamma_variate", lambda *_: (dtypes.uint64, dtypes.float64, dtypes.float64)),
+        *(Op(name, _keyed) for name in _VARIATES.split()),
         *(Op(name, _floating) for name in _SPECIAL.split()),
     ]
 }

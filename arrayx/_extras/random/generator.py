@@ -223,7 +223,7 @@ class Generator:
             raise TypeError(f"binomial: expected an integer n, got {n.dtype}")
         if not statistical.all((n >= 0) & (n <= _MOST_TRIALS) & (p >= 0) & (p <= 1)):
             raise ValueError("binomial: expected 0 <= n <= 2**53 and 0 <= p <= 1")
-        return request.result(self._successes(request, cast(n, int64), cast(p, float64)), int64)
+        return request.result(elementwise("binomial_variate", self._words(request), n, p), int64)
 
     @native(Draw)
     def poisson(self, lam: Parameter = 1.0, size: Size = None, *, device: DeviceLike | None = None) -> Array:
@@ -232,23 +232,7 @@ class Generator:
         lam = cast(placement.brought(request.parameters[0], *request.place), float64)
         if not statistical.all((lam >= 0) & (lam <= _MOST_TRIALS // 2)):
             raise ValueError("poisson: expected 0 <= lam <= 2**52")
-        # An event this far on comes after `lam` but for a chance below 1e-20, and those before it are uniform.
-        last = cast(lam + 10 * elementwise("sqrt", lam) + 21, int64)
-        return request.result(self._successes(request, last - 1, lam / self._gamma(request, last)), int64)
-
-    def _successes(self, request: Request, n: Array, p: Array) -> Array:
-        """How many of `n` uniforms lie below `p`. Their median is beta-distributed, and settles half of them."""
-        count = dispatch.fill(request.shape, 0, int64, request.place)
-        for _ in range(int(statistical.max(n)).bit_length() if n.size else 0):
-            rank = (n + 1) >> 1
-            lower = self._gamma(request, rank)
-            median = lower / (lower + self._gamma(request, n + 1 - rank))
-            below = median < p
-            count = count + rank * below
-            n = searching.where(below, n - rank, elementwise("maximum", rank - 1, 0))
-            p = searching.where(below, (p - median) / (1 - median), p / median)
-            engine.compute_together([count, n, p])  # so that every round runs the same kernel
-        return count
+        return request.result(elementwise("poisson_variate", self._words(request), lam), int64)
 
     @native(Draw)
     def integers(

@@ -13,14 +13,14 @@ formula = Formulas()
 
 ASYMPTOTIC_FROM = 10  # where seven terms of Stirling's series are enough
 _HALF_LOG_TAU = log(2 * pi) / 2
-_STIRLING = [b / ((2 * k + 1) * (2 * k + 2)) for k, b in enumerate(BERNOULLI[:7])]
+STIRLING = [b / ((2 * k + 1) * (2 * k + 2)) for k, b in enumerate(BERNOULLI[:7])]
 _STIRLING_SLOPE = [b / (2 * k + 2) for k, b in enumerate(BERNOULLI[:7])]
 _EULER_MACLAURIN = [b / factorial(2 * k + 2) for k, b in enumerate(BERNOULLI)]
 
 
 def stirling_series(m: Target, x: Value) -> Value:
     inverse = 1 / x
-    return inverse * m.polynomial(inverse * inverse, _STIRLING)
+    return inverse * m.polynomial(inverse * inverse, STIRLING)
 
 
 def stirling_slope(m: Target, x: Value) -> Value:

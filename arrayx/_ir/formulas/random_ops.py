@@ -57,20 +57,23 @@ def _multiply_high(m: Target, x: Value, y: Value) -> Value:
     return x_high * y_high + (middle >> 32) + ((x_low * y_high + (middle & 0xFFFFFFFF)) >> 32)
 
 
+def keyed_uniform(m: Target, key: Value, counter: Value) -> Value:
+    """On (0, 1): that of an element's own stream at a position given in float64."""
+    word = m.threefry(key, counter.astype(uint64))
+    return ((word >> 12).astype(int64).astype(float64) + 0.5) * 2.0**-52
+
+
 @formula("gamma_variate", "f")
 def _gamma_variate(m: Target, key: Value, shape: Value) -> Value:
     """The rejection method of Marsaglia and Tsang. Each element has a key for as many attempts as it needs."""
 
-    def uniform(counter: Value) -> Value:
-        word = m.threefry(key, counter.astype(uint64))
-        return ((word >> 12).astype(int64).astype(float64) + 0.5) * 2.0**-52
-
     def attempt(k: Value, _: Value) -> tuple[Value, Sequence[Value]]:
-        z = ndtri(m, uniform(2 * k))
+        z = ndtri(m, keyed_uniform(m, key, 2 * k))
         v = 1 + z / m.sqrt(9 * d)
         v = v * v * v
-        return (v <= 0) | (m.log(uniform(2 * k + 1)) > 0.5 * z * z + d * (1 - v + m.log(v))), [d * v]
+        u = keyed_uniform(m, key, 2 * k + 1)
+        return (v <= 0) | (m.log(u) > 0.5 * z * z + d * (1 - v + m.log(v))), [d * v]
 
     d = m.where(shape < 1, shape + 1, shape) - 1 / 3
     [variate] = m.loop(attempt, [d], 64)  # at most 5% of attempts fail
-    return variate * m.where(shape < 1, m.exp(m.log(uniform(m.constant(0, float64))) / abs(shape)), 1)
+    return variate * m.where(shape < 1, m.exp(m.log(keyed_uniform(m, key, m.constant(0, float64))) / abs(shape)), 1)

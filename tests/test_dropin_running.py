@@ -14,7 +14,7 @@ def run(folder, files, *command):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    path = os.pathsep.join([str(ROOT), str(folder / "job" / "site-packages")])
+    path = os.pathsep.join([str(ROOT), str(folder / "job" / "site-packages"), *sys.path])
     env = os.environ | {"PYTHONPATH": path, "ARRAYX_DEVICE": "cpu"}
     done = subprocess.run([sys.executable, *command], cwd=folder, env=env, capture_output=True, text=True, timeout=120)
     return done.returncode, done.stdout, done.stderr

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.statements`: what single statements cost on arrayx and arrayx.numpy, beside NumPy."""
+"""`python -m benchmarks.statements`: what single statements cost on arrayx and arrayx.numpy, beside NumPy or CuPy."""
 
 import argparse
 import math
@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 import arrayx
-from benchmarks.peers import Peer, best_times, make_peer
+from benchmarks.peers import Peer, best_times, make_peer, on_gpu
 from benchmarks.tables import figure, print_head, print_row, print_summary
 
 LIBRARIES = ("numpy", "arrayx", "arrayx.numpy")
@@ -74,20 +74,22 @@ class Statement:
         self.text, self.peer, self.loops = text, peer, 1
         rng, names = np.random.default_rng(0), re.findall(r"\w+", text)
         inputs = {name: peer.put(make(rng, size)) for name, make in INPUTS.items() if name in names}
-        values = {"xp": peer.xp, "n": size, **inputs}
+        values = {"xp": peer.xp, "n": size, "wait": peer.wait, **inputs}
         exec(text, {}, after := dict(values))
         self.result = after[names[0]]
         waiting = f"; {names[0]}.block_until_ready()" if isinstance(self.result, arrayx.Array) else ""
+        waiting += "; wait(None)" * (peer.name == "cupy")
         # The setup makes the names local, as they are in a function.
         self.timer = timeit.Timer(text + waiting, f"{', '.join(values)} = values", globals={"values": values.values()})
 
     def check(self, reference: "Statement") -> None:
-        """Compare with NumPy's result. This must precede the timing, which repeats writes."""
+        """Compare with the baseline's result. This must precede the timing, which repeats writes."""
         got, expected, label = self.result, reference.result, f"`{self.text}` on {self.peer.name}"
         np.testing.assert_equal(getattr(got, "shape", ()), np.shape(expected), err_msg=label)
         if np.ndim(expected):  # no more of the largest result than is quick to copy
             got, expected = got[: 1 << 22, ...], expected[: 1 << 22]
-        np.testing.assert_allclose(self.peer.get(got), expected, rtol=1e-10, strict=True, err_msg=label)
+        got, expected = self.peer.get(got), reference.peer.get(expected)
+        np.testing.assert_allclose(got, expected, rtol=1e-10, strict=True, err_msg=label)
 
     def time(self) -> float:
         """Seconds for one run, in a loop that grows until the clock's own cost does not count."""
@@ -98,7 +100,7 @@ class Statement:
 
 
 def checked(text: str, size: int, peers: list[Peer]) -> list[Statement]:
-    """The statement on each peer, of which NumPy is the first."""
+    """The statement on each peer, of which the baseline is the first."""
     statements = [Statement(text, size, peer) for peer in peers]
     for statement in statements[1:]:
         statement.check(statements[0])
@@ -106,14 +108,15 @@ def checked(text: str, size: int, peers: list[Peer]) -> list[Statement]:
 
 
 def report(title: str, texts: tuple[str, ...], size: int, args: argparse.Namespace) -> None:
-    peers = [make_peer(library, args.device) for library in LIBRARIES]
-    print(f"{title}, n = {size}, {args.device}; above 1 is faster than NumPy\n")
-    print_head("", "NumPy, us", *[f"{library} over NumPy" for library in LIBRARIES[1:]])
+    baseline = "cupy" if on_gpu(args.device) else LIBRARIES[0]
+    peers = [make_peer(library, args.device) for library in (baseline, *LIBRARIES[1:])]
+    print(f"{title}, n = {size}, {args.device}; above 1 is faster than {baseline}\n")
+    print_head("", f"{baseline}, us", *[f"{library} over {baseline}" for library in LIBRARIES[1:]])
     speed_ups = []
     for text in texts:
         times = best_times({each.peer.name: each.time for each in checked(text, size, peers)}, args.seconds)
-        speed_ups.append([times["numpy"] / times[library] for library in LIBRARIES[1:]])
-        print_row(f"`{text}`", figure(times["numpy"] * 1e6), *map(figure, speed_ups[-1]))
+        speed_ups.append([times[baseline] / times[library] for library in LIBRARIES[1:]])
+        print_row(f"`{text}`", figure(times[baseline] * 1e6), *map(figure, speed_ups[-1]))
     print_summary(speed_ups, skip=1)
 
 

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 import arrayx as xp
+import arrayx.numpy
 from arrayx._core import engine
 from tests.helpers import assert_close, assert_same, host, needs_gpu
 from tests.test_native_core import WARM, both_namespaces, frames_entered, operands
 
 pytestmark = needs_gpu
 
-# Python decides whether a `concat` is launches of ours or one of CuPy's.
-STATEMENTS = [statement for statement in WARM if "concat" not in statement]
-STATEMENTS += ["c[1, 2] -= a[1, :2] @ b[:2, 2]", "s = a[0, 0]; s *= 2; c[0] = s"]
+STATEMENTS = [*WARM, "c[1, 2] -= a[1, :2] @ b[:2, 2]", "s = a[0, 0]; s *= 2; c[0] = s"]
 STATEMENTS += ["k = a > 0.5; c[k] = b[k] * 2", "c[:] = a[(b[:, 0] * 4).astype(m.int32)]"]
+STATEMENTS += ["i = (b[:, 0] * 4).astype(m.int32); c[i, i] = 1; c[:, 0] = a[i, i]"]
 
 
 @pytest.fixture(autouse=True)
@@ -108,6 +108,47 @@ def test_masks_and_rows(size, dtype):
     assert_same(x, values)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float64", "complex128"])
+@pytest.mark.parametrize("count", [1, 2, 4, 5])
+@pytest.mark.parametrize("view", ["x", "x[::-1, 1:]", "x[..., ::2]", "x.T"])
+@pytest.mark.parametrize("order", ["ascending", "repeated", "any"])
+def test_rows_along_several_axes(dtype, count, view, order):
+    rng = np.random.default_rng(count)
+    values = rng.integers(0, 100, (40, 9, 8, 7, 6)).astype(dtype)
+    x = xp.asarray(values)
+    ours, theirs = eval(view, {"x": x}), eval(view, {"x": values})
+    lengths = theirs.shape[:count]
+    places = np.flatnonzero(rng.random(lengths) < 0.7)
+    if order != "ascending":
+        places = np.append(places, places[-1]) if order == "repeated" else rng.choice(places, (5, 30))
+    key = tuple(i - n * (rng.random(i.shape) < 0.3) for i, n in zip(np.unravel_index(places, lengths), lengths))
+    for given in tuple(map(xp.asarray, key)), tuple(xp.asarray(i.astype(np.int16)) + 0 for i in key):
+        assert_same(ours[given], theirs[key])
+        before, old = x * 1, values.copy()
+        for value in 7, rng.integers(0, 100, theirs[key].shape).astype(dtype), np.array(3, dtype):
+            ours[given], theirs[key] = xp.asarray(value) if type(value) is np.ndarray else value, value
+            assert_same(x, values)
+        assert_same(before, old)
+    outside = (*given[:-1], given[-1] + 2 * lengths[-1] * (xp.arange(places.size) == 1).reshape(places.shape))
+    for statement in "ours[outside]", "ours[outside] = 1", "ours[outside] = ours[given] + 1":
+        with pytest.raises(IndexError, match="out of"):
+            exec(statement, {"ours": ours, "outside": outside, "given": given})
+    assert_same(x, values)
+
+
+def test_a_write_whose_indices_or_values_are_its_target():
+    x, y = xp.asarray([3, 0, 1, 2]), xp.arange(6)
+    x[x] = xp.arange(4)
+    y[xp.arange(1, 6)] = y[:5]
+    assert (x.tolist(), y.tolist()) == ([1, 2, 3, 0], [0, 0, 1, 2, 3, 4])
+
+
+def test_an_array_that_is_left_unfilled_is_not_uploaded():
+    with xp.counters() as counts:
+        x = arrayx.numpy.ndarray((300, 3), dtype=np.float32)
+    assert (x.shape, x.dtype, x.device, counts.transfers) == ((300, 3), np.float32, "cuda:0", 0)
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -115,6 +156,7 @@ def test_masks_and_rows(size, dtype):
         "i += 7",
         "i[i > 1] = 9",
         "i[[0, 1]] = 9",
+        "i[xp.asarray([0, 1])] = 9",
         "i[i > 2] = xp.asarray([9])",
         "cupy.from_dlpack(i).fill(9)",
     ],

@@ -112,6 +112,7 @@ def test_a_dropped_download_writes_to_nobody_elses_memory(dropped):
 def test_a_copy_has_read_another_librarys_array(options):
     own, theirs = new_stream(), cupy.empty(SIZE)
     for _ in range(2):
+        own.synchronize()  # or the last round's 2 may land after this 1
         theirs.fill(1)
         cupy.cuda.Device().synchronize()
         stall()

@@ -123,6 +123,29 @@ def test_a_library_call(profiled, name, call, word):
     assert "library" not in causes(lines[2])
 
 
+@pytest.mark.parametrize("name", [name for name in DEVICES if not name.startswith("xla")])
+@pytest.mark.parametrize("statement", ["c = a[mask]", "c = a[rows]", "a[rows] = 1", "a[mask] = values"])
+def test_indexing_of_large_arrays_is_not_called_small(profiled, name, statement):
+    script = f"""
+        a, rows, values = xp.block_until_ready(xp.arange(1e5), xp.arange(0, 100_000, 2), xp.ones(50_000))
+        mask = (a % 2 == 0).block_until_ready()
+        for _ in range(12):
+            {statement}
+    """
+    _, lines = profiled(script, name)
+    assert "indexes" in causes(lines[4])["unfused"] and "small" not in causes(lines[4])
+    assert name == "cpu" or (lines[4].waits == 12 and lines[4].gpu_seconds > 0)
+
+
+def test_large_draws_are_not_called_small(profiled):
+    _, lines = profiled("""
+        rng = xp.random.default_rng(0)
+        for _ in range(12):
+            rng.poisson(3, 5000)
+    """)
+    assert "rejection" in causes(lines[3])["unfused"] and "small" not in causes(lines[3])
+
+
 def test_deferred_work_is_charged_to_the_lines_that_wrote_it(profiled):
     report, lines = profiled("""
         a = xp.ones(1_000_000).block_until_ready()

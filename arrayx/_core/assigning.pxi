@@ -133,6 +133,10 @@ def try_assign(Array target not None, value, /):
     return assign(target, value)
 
 
+cdef enum:
+    MOST_JOINED_ON_CUDA = 8  # parts; each takes a launch, where CuPy joins any number in one
+
+
 def join(tuple parts, Py_ssize_t axis, bint stacks, /):
     """`concat` or `stack` on `cpu` or `cuda`, each part computed straight into its place. None unless all is plain."""
     return join_arrays(parts, axis, stacks, False)
@@ -151,6 +155,8 @@ cdef object join_arrays(tuple parts, Py_ssize_t axis, bint stacks, bint as_numpy
     first = <Array>parts[0]
     ndim = first.layout.ndim + stacks
     if not -ndim <= axis < ndim <= MOST_AXES or not first.place.mutable:
+        return None
+    if not first.place.on_host and len(parts) > MOST_JOINED_ON_CUDA:
         return None
     axis = (axis + ndim) % ndim
     for k in range(first.layout.ndim):

@@ -353,6 +353,8 @@ cdef class Draw(Function):
         if count <= DRAWN_UP_TO:
             draw_into(&d, node.data, node.layout.size, code)
         else:
+            if profiling:
+                note_library(DRAWING)
             with nogil:
                 draw_into(&d, node.data, node.layout.size, code)
         return new_array(storage, False, False)

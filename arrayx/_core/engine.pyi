@@ -329,6 +329,8 @@ def record_reduction(op: str, x: Array, axes: tuple[int, ...], keepdims: bool, d
 def try_assign(target: Array, value: Any, /) -> bool: ...
 def join(parts: tuple[Any, ...], axis: int, stacks: bool, /) -> Array | None: ...
 
+DRAWING: str
+INDEXING: str
 ACTIVITIES: tuple[str, ...]
 
 @final

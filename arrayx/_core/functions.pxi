@@ -258,7 +258,7 @@ cdef class Conversion(Function):
 
 
 cdef class Join(Function):
-    """`concat` or `stack`, on `cpu`."""
+    """`concat` or `stack`."""
 
     cdef bint stacks
 
@@ -272,7 +272,7 @@ cdef class Join(Function):
         parts, axis = args[0], kwargs.get("axis") if kwargs else args[1] if len(args) == 2 else 0
         if (type(parts) is not list and type(parts) is not tuple) or not parts or type(axis) is not int:
             return None
-        if not isinstance(parts[0], Array) or not (<Array>parts[0]).place.on_host or abs(axis) > MOST_AXES:
+        if abs(axis) > MOST_AXES:
             return None
         try:
             return join_arrays(tuple(parts), axis, self.stacks, self.as_numpy)

@@ -137,7 +137,9 @@ cdef object get_other(Array x, key, tuple plain):
         return get_item(x, plain)
     if x.place.on_host:
         return gather(x, own_key(x, key))
-    return gather_on_cuda(x, key) if x.place.mutable else None
+    if not x.place.mutable:
+        return None
+    return timed_picking(x, key, None, False) if profiling else gather_on_cuda(x, key)
 
 
 cdef inline bint set_item(Array x, key, value) except -1:
@@ -165,7 +167,9 @@ cdef bint set_other(Array x, key, tuple plain, value) except -1:
         key = own_key(x, key)
     if assign_masked(x, key, value):
         return True
-    return scatter(x, key, value) if x.place.on_host else x.place.mutable and scatter_on_cuda(x, key, value)
+    if x.place.on_host:
+        return scatter(x, key, value)
+    return x.place.mutable and (timed_picking(x, key, value, True) if profiling else scatter_on_cuda(x, key, value))
 
 
 cdef Array permuted(Array x, const Py_ssize_t* order, int ndim, bint as_numpy):

@@ -1,20 +1,27 @@
-# Indexing by a full mask or by an array of rows on `cuda`, with the kernel in `_runtime/cuda/picking.cuh`.
+# Indexing by a full mask or by integer arrays on `cuda`, with the kernel in `_runtime/cuda/picking.cuh`.
 # Each waits at most once: for the length of its result, or to raise at the call.
 
 cdef enum:
-    COUNT, PICK, PUT, TAKE
+    COUNT, PICK, PUT, TAKE, CHECK, GIVE
 
 cdef enum:
     MOST_PICKING_BLOCKS = 1024
+    MOST_PICKING_AXES = 4
     WARP = 32
 
-cdef struct PickingArguments:
+cdef struct PickingAxis:
+    char* indices
+    int64_t length, step
+
+cdef struct PickingArguments:  # the kernel reads a multiple of 16 bytes, which this is
+    Value scalar
     int64_t task, size, span, limit, itemsize
     char* whole
     char* picked
     char* key
     char* counts
-    int64_t length, step, row
+    int64_t row, vary, axis_count
+    PickingAxis[MOST_PICKING_AXES] axes
 
 cdef int WARPS = entry.BLOCK // WARP  # in a block
 
@@ -41,6 +48,8 @@ cdef class Picking:
 
     cdef int launch(self, int task) except -1:
         self.given.task = task
+        if unlikely(profiling):
+            note_library(INDEXING)
         self.queue.launch(<void*>self.address, self.blocks, &self.given)
         return count_launch()
 
@@ -49,6 +58,8 @@ cdef class Picking:
         cdef Py_ssize_t total = 0
         cdef int block
         self.launch(task)
+        if unlikely(profiling):
+            note_wait()
         self.queue.read(<char*>counts, self.counts.data, self.blocks * sizeof(int64_t))
         for block in range(self.blocks):
             total += counts[block]
@@ -65,20 +76,82 @@ cdef Node dense_buffer(Array x, int code, char** data):
     return own.storage.node
 
 
+@cython.final
+@cython.no_gc
+cdef class Rows:
+    """What integer arrays of one shape choose along the first axes of an array."""
+
+    cdef list indices
+    cdef Py_ssize_t[2 * MOST_AXES] shape  # of all that is chosen
+    cdef int ndim
+    cdef Py_ssize_t row  # the elements in each
+    cdef bint committed, known_to_fit
+    cdef list held  # the buffers that the kernel reads
+
+    cdef bint have_shape(self, const Layout* layout) noexcept:
+        return layout.ndim == self.ndim and memcmp(layout.shape, self.shape, self.ndim * sizeof(Py_ssize_t)) == 0
+
+    cdef Picking picking(self, Array x):
+        cdef Py_ssize_t size = checked_size(self.shape, self.ndim)
+        cdef Picking picking = Picking.__new__(Picking, x.place, size, ITEMSIZE[x.code])
+        cdef PickingAxis* axis = picking.given.axes
+        cdef int k
+        picking.given.row, picking.given.axis_count = self.row, len(self.indices)
+        self.held, self.known_to_fit = [], True
+        for k in range(len(self.indices)):
+            axis[k].length, axis[k].step = x.layout.shape[k], x.layout.strides[k]
+            extremes = known_extremes(self.indices[k])
+            if extremes is None or extremes[0] < -axis[k].length or extremes[1] >= axis[k].length:
+                self.known_to_fit = False
+            self.held.append(dense_buffer(self.indices[k], INT64, &axis[k].indices))
+        return picking
+
+
+cdef Rows rows_of(Array x, key):
+    """None unless the key is such arrays on the device of `x`, and each row lies in one piece."""
+    cdef tuple items = key if type(key) is tuple else (key,)
+    cdef Rows rows = Rows.__new__(Rows)
+    cdef Array index = None
+    cdef Py_ssize_t axis, count = len(items)
+    if not 1 <= count <= min(MOST_PICKING_AXES, x.layout.ndim) or x.part or not x.layout.size:
+        return None
+    rows.indices, rows.row = [], 1
+    for item in items:
+        if not isinstance(item, Array):
+            return None
+        index = alias_of(item, False)
+        rows.indices.append(index)
+        rows.committed |= index.is_committed
+        if index.place is not x.place or not INT8 <= index.code < UINT64 or not index.layout.ndim:
+            return None
+        if not index.layout.size or not same_shape(&index.layout, &(<Array>rows.indices[0]).layout):
+            return None
+    rows.ndim = index.layout.ndim + x.layout.ndim - count
+    memcpy(rows.shape, index.layout.shape, index.layout.ndim * sizeof(Py_ssize_t))
+    for axis in range(x.layout.ndim - 1, count - 1, -1):
+        if x.layout.strides[axis] != rows.row and x.layout.shape[axis] > 1:
+            return None
+        rows.shape[index.layout.ndim - count + axis] = x.layout.shape[axis]
+        rows.row *= x.layout.shape[axis]
+    return rows if rows.ndim <= MOST_AXES else None
+
+
 cdef object gather_on_cuda(Array x, key):
     """`x[key]`, or None if the general path must give it or its error."""
     cdef Node node
-    if not isinstance(key, Array) or (<Array>key).place is not x.place or not x.layout.size:
+    cdef Array source = alias_of(x, False), mask = alias_of(key, False) if isinstance(key, Array) else None
+    cdef Rows rows = rows_of(source, key)
+    if rows is None and (mask is None or not is_full_mask(mask, source) or not source.layout.size):
         return None
-    cdef Array source = alias_of(x, False), index = alias_of(key, False)
     the_lock.acquire()
     try:
-        node = pick_on_cuda(source, index) if is_full_mask(index, source) else take_on_cuda(source, index)
+        node = pick_on_cuda(source, mask) if rows is None else take_on_cuda(source, rows)
     except MemoryError:  # the general path says what was too large
         return None
     finally:
         the_lock.release()
-    return None if node is None else new_array(new_storage(node), x.is_committed or index.is_committed, x.as_numpy)
+    cdef bint committed = x.is_committed or (mask.is_committed if rows is None else rows.committed)
+    return None if node is None else new_array(new_storage(node), committed, x.as_numpy)
 
 
 cdef Node pick_on_cuda(Array x, Array mask):
@@ -93,38 +166,71 @@ cdef Node pick_on_cuda(Array x, Array mask):
     return node
 
 
-cdef Node take_on_cuda(Array x, Array index):
-    """None unless each row lies in one piece and each index is in bounds."""
-    cdef Py_ssize_t[2 * MOST_AXES] shape
-    cdef Py_ssize_t row = 1, outside = 0
-    cdef int axis, ndim = index.layout.ndim + x.layout.ndim - 1
-    if not INT8 <= index.code < UINT64 or not index.layout.ndim or not index.layout.size or not x.layout.ndim:
-        return None
-    if x.part or ndim > MOST_AXES:
-        return None
-    memcpy(shape, index.layout.shape, index.layout.ndim * sizeof(Py_ssize_t))
-    for axis in range(x.layout.ndim - 1, 0, -1):
-        if x.layout.strides[axis] != row and x.layout.shape[axis] > 1:
-            return None
-        shape[index.layout.ndim - 1 + axis] = x.layout.shape[axis]
-        row *= x.layout.shape[axis]
-    cdef Node node = new_buffer(x.code, x.place, shape, ndim)
-    cdef Picking picking = Picking.__new__(Picking, x.place, node.layout.size, ITEMSIZE[x.code])
-    extremes = known_extremes(index)
-    positions = dense_buffer(index, INT64, &picking.given.key)
+cdef Node take_on_cuda(Array x, Rows rows):
+    """None unless each index is in bounds."""
+    cdef Node node = new_buffer(x.code, x.place, rows.shape, rows.ndim)
+    cdef Picking picking = rows.picking(x)
+    cdef Py_ssize_t outside = 0
     compute(x)
     source, picking.given.whole, picking.given.picked = x.storage.node, address_of(x, x.layout.offset), node.data
-    picking.given.length, picking.given.step, picking.given.row = x.layout.shape[0], x.layout.strides[0], row
-    if extremes is not None and -x.layout.shape[0] <= extremes[0] and extremes[1] < x.layout.shape[0]:
+    if rows.known_to_fit:
         picking.launch(TAKE)
     else:
         outside = picking.counted(TAKE)
-    del source, positions  # they kept the memory alive
+    del source  # it kept the memory alive
     return None if outside else node
 
 
 cdef bint scatter_on_cuda(Array x, key, value) except -1:
-    """`x[mask] = vector`, or False if the general path must do it or give its error."""
+    """`x[key] = value`, or False if the general path must do it or give its error."""
+    cdef Array target = alias_of(x, False)
+    cdef Rows rows = rows_of(target, key)
+    try:
+        return put_on_cuda(x, key, value) if rows is None else give_on_cuda(target, rows, value)
+    except MemoryError:  # the general path says what was too large
+        return False
+
+
+cdef int write_on_cuda(Array target, Picking picking, int task) except -1:
+    make_private(target.storage)
+    (<Memory?>target.storage.node.owner).extremes = None
+    picking.given.whole = address_of(target, target.layout.offset)
+    return picking.launch(task)
+
+
+cdef bint give_on_cuda(Array target, Rows rows, value) except -1:
+    """For one value, or for one each if the rows come in the order of their places."""
+    cdef Value read
+    cdef Array values = alias_of(value, False) if isinstance(value, Array) else None
+    cdef Picking picking
+    if values is None:
+        if not read_assigned(value, target.code, read.bytes):
+            return False
+    elif values.place is not target.place or values.code != target.code or values.storage is target.storage:
+        return False
+    elif values.layout.ndim and not rows.have_shape(&values.layout):
+        return False
+    for index in rows.indices:
+        if (<Array>index).storage is target.storage:
+            return False
+    the_lock.acquire()
+    try:
+        picking = rows.picking(target)
+        if values is None:
+            picking.given.scalar = read
+        else:
+            picking.given.vary = values.layout.ndim > 0
+            rows.held.append(dense_buffer(values, target.code, &picking.given.picked))
+        if (picking.given.vary or not rows.known_to_fit) and picking.counted(CHECK):
+            return False
+        write_on_cuda(target, picking, GIVE)
+    finally:
+        the_lock.release()
+    return True
+
+
+cdef bint put_on_cuda(Array x, key, value) except -1:
+    """For a full mask and a vector."""
     if not is_full_mask(key, x) or not is_dense(x) or not x.layout.size or not isinstance(value, Array):
         return False
     cdef Array target = alias_of(x, False), mask = alias_of(key, False), values = alias_of(value, False)
@@ -139,10 +245,7 @@ cdef bint scatter_on_cuda(Array x, key, value) except -1:
         picking.given.limit = picking.counted(COUNT)
         if picking.given.limit != values.layout.size:
             return False
-        make_private(target.storage)
-        (<Memory?>target.storage.node.owner).extremes = None
-        picking.given.whole = address_of(target, target.layout.offset)
-        picking.launch(PUT)
+        write_on_cuda(target, picking, PUT)
         del held
     finally:
         the_lock.release()

@@ -7,6 +7,10 @@ cdef enum:
     MOST_SHARES = 32  # lines in one launch
     COUNTED_SLOTS = 1024
     DEAR = 8  # what an op that is not in CHEAP_OPS weighs
+    FEW_INDEXED = 2048  # elements, up to which indexing on `cpu` is bound by the call
+
+# Work of the core's own that is charged as a library's is, since it runs at its call and alone.
+INDEXING, DRAWING = "indexing", "drawing"
 
 cdef frozenset CHEAP_OPS = frozenset(
     "store cast iota where add subtract multiply negative abs square maximum minimum less less_equal equal not_equal "
@@ -145,7 +149,6 @@ cdef object timed_python(int activity, backend, function, tuple args, dict kwarg
     cdef bint has_line = innermost.start or recording.find_line()
     cdef Span outer = begin(activity, line_now())
     cdef LineCosts line = recording.costs(innermost.line)
-    cdef Shares whole
     timing = None
     try:
         if backend is not None:
@@ -153,14 +156,40 @@ cdef object timed_python(int activity, backend, function, tuple args, dict kwarg
             line.waits += activity == WAITING and outer.activity != WAITING
             if activity == IN_LIBRARY:
                 line.library = args[1] if type(args[1]) is str else function
-            whole.count, whole.lines[0], whole.parts[0] = 1, innermost.line, 1
-            timing = start_on_gpu(place_of(backend.device), &whole, activity)
+            timing = start_alone_on_gpu(place_of(backend.device), activity)
         return function(*args, **kwargs)
     finally:
         end_on_gpu(timing)
         if not has_line:
             recording.errands += nanoseconds() - innermost.start
         end(outer)
+
+
+cdef object timed_picking(Array x, key, value, bint writes):
+    cdef Span outer = begin(CALLING, line_now())
+    timing = None
+    try:
+        timing = start_alone_on_gpu(x.place, IN_LIBRARY)
+        return scatter_on_cuda(x, key, value) if writes else gather_on_cuda(x, key)
+    finally:
+        end_on_gpu(timing)
+        end(outer)
+
+
+cdef void note_indexing(key, Py_ssize_t size) noexcept:
+    """On `cpu`, by this key, of `size` elements or more."""
+    for item in key if type(key) is tuple else (key,):
+        if is_array(<PyObject*>item):
+            size = max(size, (<Array>item).layout.size)
+        elif cnp.PyArray_Check(item):
+            size = max(size, cnp.PyArray_SIZE(<cnp.ndarray>item))
+    if size > FEW_INDEXED:
+        note_library(INDEXING)
+
+
+cdef void note_wait() noexcept:
+    cdef LineCosts line = recording.costs(line_now())
+    line.waits += 1
 
 
 cdef void note_library(name) noexcept:
@@ -187,6 +216,13 @@ cdef object start_on_gpu(Place place, Shares* shares, int activity):
         return None
     parts = [(recording.costs(shares.lines[k]).index, shares.parts[k]) for k in range(shares.count)]
     return recording.gpu_clock.start(place.backend, parts, ACTIVITIES[activity], innermost.start)
+
+
+cdef object start_alone_on_gpu(Place place, int activity):
+    """For work that is all the present line's."""
+    cdef Shares whole
+    whole.count, whole.lines[0], whole.parts[0] = 1, innermost.line, 1
+    return start_on_gpu(place, &whole, activity)
 
 
 cdef void end_on_gpu(timing) noexcept:

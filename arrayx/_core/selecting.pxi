@@ -247,6 +247,12 @@ cdef Storage take_masked(Array x, Array key):
         the_lock.release()
 
 
+cdef inline int count_indexing(key, Py_ssize_t size) except -1:
+    if unlikely(profiling):
+        note_indexing(key, size)
+    return count_launch()
+
+
 cdef object gather(Array x, key):
     cdef bint committed = x.is_committed
     cdef Storage storage = None
@@ -259,7 +265,7 @@ cdef object gather(Array x, key):
         if key is None:
             return None
         storage = new_storage(buffer_node(glimpse(x)[key], HOST))
-    count_launch()
+    count_indexing(key, storage.node.layout.size)
     return new_array(storage, committed, x.as_numpy)
 
 
@@ -326,8 +332,9 @@ cdef bint put_masked(Array x, key, value) except -1:
 cdef bint scatter(Array x, key, value) except -1:
     cdef bint committed = False
     cdef cnp.ndarray values
+    cdef Py_ssize_t size = (<Array>value).layout.size if is_array(<PyObject*>value) else 1
     if put_masked(x, key, value) if is_full_mask(key, x) and is_dense(x) else put_chosen_rows(x, key, value):
-        count_launch()
+        count_indexing(key, size)
         return True
     if not isinstance(value, Array):
         values = cnp.PyArray_EMPTY(0, NULL, (<cnp.dtype>DTYPES[x.code]).type_num, False)
@@ -351,5 +358,5 @@ cdef bint scatter(Array x, key, value) except -1:
             return False
     finally:
         the_lock.release()
-    count_launch()
+    count_indexing(key, size)
     return True

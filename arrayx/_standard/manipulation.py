@@ -8,11 +8,8 @@ from arrayx._core import dispatch, engine, faults, placement, views
 from arrayx._core.engine import Array
 from arrayx._core.native import native
 from arrayx._ir import dtypes
-from arrayx._ir.device import CPU
 from arrayx._ir.shapes import Axes, Shape, as_axes, as_axis, as_ints, as_shape, broadcast, broadcasts_to
 from arrayx._standard import indexing
-
-_MOST_FUSED = 8  # parts on a GPU; each takes a launch, where a library joins any number in one
 
 
 def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
@@ -46,8 +43,7 @@ def _join(name: str, parts: list[Array], axis: int) -> Array:
     """Do `concat` or `stack` on arrays that fit together, have one dtype and device, and are not empty."""
     device = parts[0].device
     try:
-        fuses = device is CPU or len(parts) <= _MOST_FUSED
-        joined = engine.join(tuple(parts), axis, name == "stack") if fuses else None
+        joined = engine.join(tuple(parts), axis, name == "stack")
     except MemoryError as error:
         raise faults.call_out_of_memory(name, [x.shape for x in parts], device, error) from None
     return dispatch.call(name, *parts, axis=axis)[0] if joined is None else joined

@@ -20,7 +20,7 @@ from arrayx._methods import GENERAL_PATHS
 from arrayx._standard import elementwise, manipulation, products
 from arrayx.numpy import _attributes, _disguises, _functions
 from arrayx.numpy._forwarding import OPERATORS, UPDATES, forward_elsewhere
-from arrayx.numpy._members import replace
+from arrayx.numpy._members import replace, stand_in
 
 
 class _Subclass(np.ndarray):
@@ -66,6 +66,9 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
             return np.ndarray.__new__(cls, *args, **kwargs)
         if not args and not kwargs:  # as in unpickling
             return super().__new__(cls)
+        is_plain = len(args) + len(kwargs) <= 2 and kwargs.keys() <= {"dtype"}
+        if is_plain and np.dtype(args[1] if args[1:] else kwargs.get("dtype")) in SUPPORTED:  # a GPU needs no upload
+            return stand_in(np.empty)(*args, **kwargs)
         return forward(np.ndarray, args, kwargs)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

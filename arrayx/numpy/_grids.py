@@ -12,7 +12,6 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from arrayx._core import engine
 from arrayx._core.engine import Array, as_numpy
-from arrayx._ir.device import CPU
 from arrayx._standard import creation
 from arrayx.numpy._functions import LARGE, NUMBERS, along, ravel, recipe_for
 from arrayx.numpy._members import stand_in
@@ -158,7 +157,7 @@ _small_mask = lru_cache(16)(lambda *args: _mask(*args).block_until_ready())
 def _triangle(m: Any, k: Any, compare: Any) -> Any:
     if not _is_array(m) or m.ndim < 2 or type(k) is not int or abs(k) > 1 << 62:
         return None
-    mask = (_small_mask if m.size < LARGE and m.device is CPU else _mask)(m.shape[-2:], k, compare, m.device)
+    mask = (_small_mask if m.size < LARGE else _mask)(m.shape[-2:], k, compare, m.device)
     return as_numpy(engine.alias(_where(mask, m, m.dtype.type(0)), m.committed))
 
 

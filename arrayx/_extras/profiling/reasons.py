@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from os.path import basename
 from typing import Any
 
-from arrayx._core.engine import ACTIVITIES, LineCosts
+from arrayx._core.engine import ACTIVITIES, DRAWING, INDEXING, LineCosts
 from arrayx._ir.device import CPU, is_gpu
 
 _LOOP = 10  # repeats, from which a line counts as being in a loop
@@ -71,6 +71,16 @@ _HOST = Reason(
     "the call went through the host, because arrayx lacks it for this device or these arguments",
     "say it with functions that arrayx has, or move it out of the loop",
 )
+_INDEXING = Reason(
+    "unfused",
+    "it indexes by a mask or by integer arrays, which runs at once and alone, and on a GPU may wait",
+    "use `where` or slices if they can say it, or index once outside the loop",
+)
+_DRAWING = Reason(
+    "unfused",
+    "it draws by rejection, which on cpu runs at once, alone and on one thread",
+    "draw fewer values, or try a GPU",
+)
 _TRANSFER = Reason("transfer", "it copies arrays between devices", "move each array once, and keep it there")
 _WAIT = Reason(
     "wait", "it waits for work that earlier lines gave the device", "look at those lines, or read the result later"
@@ -100,7 +110,7 @@ def _particular(line: LineCosts, lines: Sequence[LineCosts], times: dict[str, in
     if line.fallbacks:
         yield _HOST
     elif line.library is not None and (times["library"] > most / 2 or not line.runs):
-        yield _library(line)
+        yield _INDEXING if line.library is INDEXING else _DRAWING if line.library is DRAWING else _library(line)
     if line.shared_uses and (line.shared_since != line.index or line.shared_uses >= _LOOP):
         yield _shared(lines[line.shared_since])
     if line.reads >= _LOOP:

@@ -1,18 +1,43 @@
-// Indexing by a mask or by an array of rows. Each task leaves a count for each block, which the host adds up.
+// Indexing by a mask or by integer arrays. Each task leaves a count for each block, which the host adds up.
 //
 // With a mask, each warp owns a run of `span` elements. COUNT counts those that are set. The other tasks then find a
 // warp's place from the counts before it, and move elements in order. `limit` bounds them if the mask has changed.
+//
+// Integer arrays choose rows, along the first axes. Each such task counts the indices that are out of bounds, and skips
+// them. TAKE reads the rows and GIVE writes them. CHECK does neither, and if the values `vary` also counts each row
+// that does not lie beyond the one before, since two writes to one place could land in either order.
 
-enum Task { COUNT, PICK, PUT, TAKE };  // as in `_core/picking.pxi`
+enum Task { COUNT, PICK, PUT, TAKE, CHECK, GIVE };  // as in `_core/picking.pxi`
+
+struct Axis {
+  const long long* indices;
+  long long length, step;
+};
 
 struct Arguments {
+  Complex<double> scalar;  // the bytes that GIVE writes if `picked` is null
   long long task, size, span, limit, itemsize;
   char* whole;
   char* picked;
   const char* key;
   long long* counts;  // for each block, and then for each warp
-  long long length, step, row;  // of TAKE: the number of rows, their distance, and the elements in each
+  long long row, vary, axis_count;  // the elements in a row, and whether `picked` has more than one for all
+  Axis axes[4];
 };
+
+// Whether a chosen row is in bounds, and then where it begins.
+__device__ __forceinline__ bool located(const Arguments& g, long long which, long long& place) {
+  bool inside = true;
+  place = 0;
+#pragma unroll
+  for (int k = 0; k < 4; ++k) {
+    if (k == g.axis_count) break;
+    const long long index = g.axes[k].indices[which], length = g.axes[k].length;
+    inside &= index >= -length && index < length;
+    if (inside) place += (index < 0 ? index + length : index) * g.axes[k].step;
+  }
+  return inside;
+}
 
 __device__ __forceinline__ void move(char* to, long long at, const char* from, long long where, int itemsize) {
   if (itemsize == 8) ((long long*)to)[at] = ((const long long*)from)[where];
@@ -47,11 +72,16 @@ extern "C" __global__ void fused(const Arguments g) {
   if (g.task == COUNT) {
 #pragma unroll 8
     for (long long at = begin + lane; at < end; at += 32) total += g.key[at] != 0;
-  } else {  // TAKE counts the indices that are out of bounds
+  } else {
+    const Complex<double> scalar = g.scalar;
+    const char* const values = g.picked ? g.picked : (const char*)&scalar;
     for (long long at = begin + lane; at < end; at += 32) {
-      const long long which = g.row == 1 ? at : at / g.row, index = ((const long long*)g.key)[which];
-      if (index < -g.length || index >= g.length) ++total;
-      else move(g.picked, at, g.whole, (index < 0 ? index + g.length : index) * g.step + at - which * g.row, g.itemsize);
+      const long long which = g.row == 1 ? at : at / g.row, along = at - which * g.row;
+      long long place, before;
+      if (!located(g, which, place)) ++total;
+      else if (g.task == TAKE) move(g.picked, at, g.whole, place + along, g.itemsize);
+      else if (g.task == GIVE) move(g.whole, place + along, values, g.vary ? at : 0, g.itemsize);
+      else if (g.vary && which && !along && located(g, which - 1, before)) total += place - before < g.row;
     }
   }
   total = across(total, 32, 1, room, add);

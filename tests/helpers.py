@@ -52,9 +52,15 @@ def assert_close_in_scale(x, expected):
     assert_close(x, expected, ulps=0, atol=128 * ulp)
 
 
+def child_environment(*folders):
+    """Ours, for a new interpreter that imports what this one can and what is in `folders`, and runs on `cpu`."""
+    path = os.pathsep.join(map(str, [ROOT, *folders, *sys.path]))
+    return os.environ | {"PYTHONPATH": path, "ARRAYX_DEVICE": "cpu"}
+
+
 def run_python(code, **environment):
     """What `code` prints in a new interpreter, which must succeed."""
-    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), "ARRAYX_DEVICE": "cpu"} | environment
+    env = child_environment() | environment
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr
     return done.stdout

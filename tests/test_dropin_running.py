@@ -1,21 +1,19 @@
 """`python -m arrayx run` beside `python`, and `%load_ext arrayx`."""
 
-import os
 import subprocess
 import sys
 from importlib.util import find_spec
 
 import pytest
 
-from tests.helpers import ROOT, run_python
+from tests.helpers import child_environment, run_python
 
 
 def run(folder, files, *command):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    path = os.pathsep.join([str(ROOT), str(folder / "job" / "site-packages"), *sys.path])
-    env = os.environ | {"PYTHONPATH": path, "ARRAYX_DEVICE": "cpu"}
+    env = child_environment(folder / "job" / "site-packages")
     done = subprocess.run([sys.executable, *command], cwd=folder, env=env, capture_output=True, text=True, timeout=120)
     return done.returncode, done.stdout, done.stderr
 

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import subprocess
 import sys
 import threading
@@ -15,7 +14,7 @@ import pytest
 
 import arrayx as xp
 import arrayx.numpy as dropin
-from tests.helpers import DEVICES, LARGE, ROOT, assert_same, host, needs_gpu
+from tests.helpers import DEVICES, LARGE, assert_same, child_environment, host, needs_gpu
 
 OTHER_DEVICES = [name for name in DEVICES if name != "cpu"]
 
@@ -303,8 +302,7 @@ def test_the_command_reports_on_standard_error_even_if_the_program_fails(tmp_pat
     script = "import numpy as np, sys\nprint(np.sort(np.arange(1e6)).sum(), sys.argv[1:])\n1 / 0\n"
     (tmp_path / "job.py").write_text(script)
     command = [sys.executable, "-m", "arrayx", "run", "--profile=trace.json", "job.py", "--profile"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), "ARRAYX_DEVICE": "cpu"}
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, env=child_environment(), capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "499999500000.0 ['--profile']\n")
     assert done.stderr.index("ZeroDivisionError") < done.stderr.index("job.py:2: it is a library call")
     assert json.loads((tmp_path / "trace.json").read_text())["traceEvents"]

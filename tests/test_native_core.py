@@ -71,6 +71,16 @@ def test_a_warm_statement_enters_no_python_frame(m, statement, rows, tier):
             assert frames_entered(code, names) == []
 
 
+def test_recording_on_a_huge_array_enters_no_python_frame_but_still_refuses_what_cannot_fit():
+    x = xp.broadcast_to(xp.ones(1, dtype=xp.float16, device="cpu"), (1 << 28,))
+    code = compile("x * x + 1", "<statement>", "exec")
+    exec(code, {"x": x})
+    assert frames_entered(code, {"x": x}) == []
+    for _ in range(2):
+        with pytest.raises(MemoryError, match="can never fit"):
+            x[:, None] + x[:4096]
+
+
 @both_namespaces
 def test_counting_changes_neither_results_nor_plans(m):
     def run():

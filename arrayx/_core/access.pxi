@@ -144,14 +144,21 @@ cdef inline bint runs_at_once(Place place) except -1:
     return place.spans_processes or settings().fuses_never
 
 
+cdef int check_fits(op, const Py_ssize_t* shape, int ndim, int code, Place place) except -1:
+    cdef Py_ssize_t size = checked_size(shape, ndim)
+    if size > SURELY_FITS and size * ITEMSIZE[code] > place.known_to_fit:
+        faults.check_fits(op, as_tuple(shape, ndim), DTYPES[code], place.device)
+        place.known_to_fit = size * ITEMSIZE[code]
+    return 0
+
+
 cdef Array recorded(Node node, bint committed, bint as_numpy, bint now):
     """An array of a node that has just been made."""
     cdef Storage storage
     if unlikely(node.layout.size == 0):
         node = new_buffer(node.code, node.place, node.layout.shape, node.layout.ndim)
     elif unlikely(node.layout.size > SURELY_FITS):
-        faults.check_fits(node.kind.op, as_tuple(node.layout.shape, node.layout.ndim), DTYPES[node.code],
-                          node.place.device)
+        check_fits(node.kind.op, node.layout.shape, node.layout.ndim, node.code, node.place)
     storage = new_storage(node)
     if unlikely(now or runs_at_once(node.place)):
         evaluate(node)

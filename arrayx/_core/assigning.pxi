@@ -171,8 +171,7 @@ cdef object join_arrays(tuple parts, Py_ssize_t axis, bint stacks, bint as_numpy
         if x.storage.node.tag == REDUCTION:
             reductions.append(x.storage.node)
     shape[axis] = total
-    if checked_size(shape, ndim) > SURELY_FITS:
-        faults.check_fits("stack" if stacks else "concat", as_tuple(shape, ndim), first.dtype, first.place.device)
+    check_fits("stack" if stacks else "concat", shape, ndim, first.code, first.place)
     if len(reductions) > 1:  # they may share a pass
         evaluate_all(reductions)
     result = new_array(storage_on(first.place, first.code, shape, ndim), committed, as_numpy)

@@ -16,6 +16,7 @@ cdef class Place:
     cdef object device, backend
     cdef Queue queue  # on `cuda`
     cdef int number
+    cdef Py_ssize_t known_to_fit  # bytes
     cdef bint on_host, mutable, spans_processes
 
 

@@ -1,7 +1,7 @@
-"""Pickles that arrayx 0.1.0 stored, which every later version must load.
+"""Pickles that a release stored, which every later version must load.
 
-Never rewrite a file under stored/: a new format gets a new folder. Those for missing devices were made on
-devices that exist, by a pickler that swapped the device.
+Never rewrite a file under stored/: a new format gets a new folder. `format1_more` has the half types and the objects of
+`arrayx.numpy`. Those for missing devices were made on devices that exist, by a pickler that swapped the device.
 """
 
 import io
@@ -13,25 +13,41 @@ import numpy as np
 import pytest
 
 import arrayx as xp
+import arrayx.numpy as drop_in
 from arrayx import random
 from arrayx.sharding import NamedSharding, PartitionSpec, SingleDeviceSharding, make_mesh
-from tests.helpers import DTYPES, HAS_GPU, assert_same
+from tests.helpers import DTYPES, HALVES, HAS_GPU, assert_same
 
 FOLDER = Path(__file__).parent / "stored" / "format1"
+MORE = FOLDER.with_name("format1_more")
 A = np.arange(24.0).reshape(4, 6)
 SQUARE = make_mesh((2, 2), ("rows", "columns"))
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-def load(name: str) -> Any:
-    return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+def load(name: str, folder: Path = FOLDER) -> Any:
+    return pickle.loads((folder / f"{name}.pickle").read_bytes())
 
 
 def test_every_dtype() -> None:
     arrays = load("dtypes")
     for dtype in DTYPES:
         assert_same(arrays[dtype.name], A[0].astype(dtype))
+
+
+def test_half_types() -> None:
+    arrays = load("halves", MORE)
+    for dtype in HALVES:
+        assert_same(arrays[dtype.name], np.array([-0.0, 0.1, 2**-24, 65504, -np.inf, np.nan]).astype(dtype))
+
+
+def test_the_drop_ins_array_and_generators() -> None:
+    stored = load("dropin", MORE)
+    assert type(stored["array"]) is drop_in.ndarray
+    assert_same(stored["array"], A)
+    assert_same(stored["generator"].random(2), np.random.default_rng(7).random(5)[3:])
+    assert_same(stored["state"].rand(2), np.random.RandomState(7).rand(5)[3:])
 
 
 @pytest.mark.parametrize("name", ["cpu", "xla:cpu"])

@@ -37,6 +37,13 @@ def test_every_pair_of_values_gives_float32s_result_rounded(dtype, op):
         assert differences(got, xp.astype(op(wide[rows, None], wide), got.dtype)) == 0
 
 
+def test_every_quotient_is_the_same_alone_as_in_a_pack(dtype):
+    values = every_value(dtype)  # one tiny quotient sends its whole pack the careful way
+    for start in range(0, 1 << 16, 2048):
+        rows = values[start : start + 2048, None]
+        assert differences((rows / values[1:]).block_until_ready(), (rows / values).block_until_ready()[:, 1:]) == 0
+
+
 def test_division_by_every_scalar_gives_what_division_by_an_array_does(dtype):
     values = every_value(dtype)
     divisors = xp.astype(values, xp.float32).tolist()

@@ -63,6 +63,7 @@ def test_cube_roots(dtype):
 def test_half_types_move_in_packs_of_16_bytes_on_every_card(dtype, architecture):
     x, y = (xp.asarray(np.ones(64, dtype)) for _ in range(2))
     result = xp.where(x < y, xp.exp(x) / y, x / 3 * y - xp.sin(x) * xp.cos(y)) + xp.astype(xp.sqrt(x) != y, dtype)
+    result += xp.asin(x) * xp.acos(y) * xp.log(x)
     [kernel] = compiled_kernels(result, architecture=architecture)
     assert kernel.width == 8
 

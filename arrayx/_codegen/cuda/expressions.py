@@ -69,8 +69,10 @@ _ON_FLOAT32 = {op: f"guarded<{op.title()}>" for op in ("cos", "divide", "sin", "
 _ON_HALVES = {
     **{op: f"paired_{op}" for op in ("add", "subtract", "multiply", "equal", "not_equal")},
     **{op: f"paired_{op}" for op in ("less", "less_equal", "greater", "greater_equal")},
-    **{op: f"rounded<Half{op.title()}>" for op in ("acos", "asin", "cos", "divide", "exp", "log", "sin", "sqrt")},
+    **{op: f"rounded<Half{op.title()}>" for op in ("acos", "asin", "cos", "exp", "sin")},
+    **{op: f"flushing<Half{op.title()}>" for op in ("log", "sqrt")},
     "abs": "magnitude",
+    "divide": "divided",
     "negative": "negated",
     "square": "squared",
     "where": "chosen",

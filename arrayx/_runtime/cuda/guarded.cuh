@@ -3,12 +3,17 @@
 //
 // An op's `quick` has no branch, and clears `sure` where its result may be wrong. `slow` is right everywhere.
 
+__device__ __forceinline__ float near_reciprocal(float x) {  // it flushes subnormals
+  float r;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(x));
+  return r;
+}
+
 // Newton's step for the reciprocal, then one correction of the quotient, rounds correctly if the remainder is exact
 // and nothing is subnormal. A zero, an infinity or an overflow on the way gives NaN or 0, which fails the test.
 struct Divide {
   static __device__ __forceinline__ float quick(bool& sure, float a, float b) {
-    float r;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(b));
+    float r = near_reciprocal(b);
     r = fmaf(r, fmaf(-b, r, 1.0f), r);
     const float near = a * r, y = fmaf(r, fmaf(-b, near, a), near);
     sure &= (fabsf(a) > 0x1p-96f) & (fabsf(y) > 0x1p-120f);

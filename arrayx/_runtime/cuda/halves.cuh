@@ -4,6 +4,7 @@
 struct Float16 {
   static constexpr bool has_pairs = __CUDA_ARCH__ >= 530;  // instructions for two elements at once
   static constexpr bool is_brief = true;                   // its whole range is far inside float32's
+  static constexpr unsigned one = 0x3C00;
   unsigned short bits;
   Float16() = default;
   __device__ explicit Float16(float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
@@ -16,6 +17,7 @@ struct Float16 {
 
 struct BFloat16 {
   static constexpr bool has_pairs = __CUDA_ARCH__ >= 900, is_brief = false;
+  static constexpr unsigned one = 0x3F80;
   unsigned short bits;
   BFloat16() = default;
   __device__ explicit BFloat16(float x) {
@@ -86,8 +88,7 @@ template <class H, int N> __device__ __forceinline__ Pack<float, N> widened(Pack
 }
 
 template <class H, class B, int N> __device__ __forceinline__ Pack<H, N> ones_where(Pack<B, N> x) {
-  const unsigned ones = H::is_brief ? 0x3C003C00 : 0x3F803F80;
-  return on_bits<H>([=](unsigned a) { return a & ones; }, converted<Mask>(x));
+  return on_bits<H>([](unsigned a) { return a & (H::one << 16 | H::one); }, converted<Mask>(x));
 }
 
 template <class H, class B, int N>
@@ -140,40 +141,63 @@ __device__ __forceinline__ Pack<H, N> rounded(Pack<H, N> x, T... others) {
   return narrowed<H>(guarded<Op<H>>(widened(x), widened(others)...));
 }
 
-// The reciprocal's error moves no quotient of bfloat16 values onto a tie or off one. A quotient of float16 values needs
-// a correction, unless the remainder is 0, or is NaN for a zero or an infinity.
-template <class H> struct HalfDivide : Divide {
-  static __device__ __forceinline__ float quick(bool& sure, float a, float b) {
-    float r;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(b));
-    const float near = a * r, left = fmaf(-b, near, a);
-    if (H::is_brief) return fabsf(left) > 0 ? fmaf(left, r, near) : near;
-    sure &= fabsf(fmaf(b, r, -1.0f)) < 0.5f;  // nothing was flushed
-    return near;
+// An op with one path for every value.
+template <class Op> struct Total {
+  template <class... T> static __device__ __forceinline__ float quick(bool&, T... x) { return Op::slow(x...); }
+};
+
+template <int N> __device__ __forceinline__ bool any_smaller(Pack<float, N> x, float bound) {
+  bool found = false;
+#pragma unroll
+  for (int j = 0; j < N; ++j) found |= fabsf(x.v[j]) < bound;
+  return found;
+}
+
+// The reciprocal's error moves no quotient of bfloat16 values onto a tie or off one, but it must not be flushed. A
+// quotient of float16 values may need a correction, unless the remainder is 0, or is NaN for a zero or an infinity.
+template <class H> struct HalfDivide : Total<HalfDivide<H>> {
+  static __device__ __forceinline__ float slow(float a, float b) {
+    const float scale = H::is_brief ? 1 : fabsf(b) > 0x1p64f ? 0x1p-8f : fabsf(b) < 0x1p-64f ? 0x1p8f : 1;
+    const float r = near_reciprocal(b * scale), near = a * scale * r, left = fmaf(-b, near, a);
+    return H::is_brief && fabsf(left) > 0 ? fmaf(left, r, near) : near;
   }
 };
 
+// Most packs need none of that care: only a subnormal float16 quotient is ever corrected, and one sum shows whether
+// any reciprocal was flushed.
+template <class H, int N> __device__ __forceinline__ Pack<H, N> divided(Pack<H, N> x, Pack<H, N> y) {
+  const Pack<float, N> a = widened(x), b = widened(y);
+  Pack<float, N> near;
+  float missing = -N;
+#pragma unroll
+  for (int j = 0; j < N; ++j) {
+    const float r = near_reciprocal(b.v[j]);
+    near.v[j] = a.v[j] * r, missing = fmaf(b.v[j], r, missing);
+  }
+  if (H::is_brief ? any_smaller(near, 0x1p-14f) : !(fabsf(missing) < 0.5f)) near = guarded<HalfDivide<H>>(a, b);
+  return narrowed<H>(near);
+}
+
 // For a divisor that a whole pack has in common. Its reciprocal, worked out once in two parts, leaves a float16
 // quotient two instructions. Both parts have one sign and are not 0, so that zeros and infinities come out right.
-template <class H> struct HalfScale : Divide {
-  static __device__ __forceinline__ float quick(bool& sure, float a, float b) {
-    if (!H::is_brief) return HalfDivide<H>::quick(sure, a, b);
-    float r;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(b));
-    const float high = r * (1 - 0x1p-21f), low = r * fmaxf(fmaf(-b, high, 1.0f), 0x1p-24f);
+template <class H> struct HalfScale : Total<HalfScale<H>> {
+  static __device__ __forceinline__ float slow(float a, float b) {
+    if (!H::is_brief) return HalfDivide<H>::slow(a, b);
+    const float r = near_reciprocal(b), high = r * (1 - 0x1p-21f), low = r * fmaxf(fmaf(-b, high, 1.0f), 0x1p-24f);
     return fmaf(a, high, a * low);
   }
 };
 
-// `converted` lets the compiler see that the divisors are all the same.
+// Dividing by a power of two is multiplying by another, whose bits are those of 1 less the distance from 1.
 template <class H, int N> __device__ __forceinline__ Pack<H, N> scaled_down(Pack<H, N> x, Pack<H, N> scalar) {
-  return narrowed<H>(guarded<HalfScale<H>>(widened(x), converted<float>(scalar)));
+  const unsigned bits = scalar.v[0].bits, fraction = H::is_brief ? 0x3FF : 0x7F;
+  if (!(bits & fraction) && (bits & 0x7FFF) - 1 < 2 * H::one - 1) {
+    Pack<H, N> inverse;
+    for (int j = 0; j < N; ++j) inverse.v[j].bits = 2 * H::one - bits;
+    return paired_multiply(x, inverse);
+  }
+  return narrowed<H>(guarded<HalfScale<H>>(widened(x), converted<float>(scalar)));  // which shows the divisors equal
 }
-
-// An op with one path for every value.
-template <class Op> struct Total {
-  static __device__ __forceinline__ float quick(bool&, float x) { return Op::slow(x); }
-};
 
 // The hardware's own approximations. Flushing subnormals saves each three instructions.
 template <class H> struct HalfSqrt : Total<HalfSqrt<H>> {
@@ -194,6 +218,12 @@ template <class H> struct HalfLog : Total<HalfLog<H>> {
   }
 };
 
+// A pack of bfloat16 values that are not tiny can do as float16 does.
+template <template <class> class Op, class H, int N> __device__ __forceinline__ Pack<H, N> flushing(Pack<H, N> x) {
+  const Pack<float, N> wide = widened(x);
+  return narrowed<H>(!H::is_brief && any_smaller(wide, 0x1p-126f) ? guarded<Op<H>>(wide) : guarded<Op<Float16>>(wide));
+}
+
 template <class H> struct HalfExp : Total<HalfExp<H>> {
   static __device__ __forceinline__ float slow(float x) {  // the root of a subnormal result is not flushed
     float y;
@@ -202,16 +232,14 @@ template <class H> struct HalfExp : Total<HalfExp<H>> {
   }
 };
 
-// One polynomial serves for half a turn: a minimax fit for |r| <= 1.58, within 0.04 ulp of `H`.
+// The hardware's sine is good to 2^-21 for half a turn, which is too coarse only where the angle itself will do.
 template <class H, int turns> struct HalfWave : Wave<turns> {
   static __device__ __forceinline__ float quick(bool& sure, float x) {
     // The sum's last bit says whether the nearest zero of the function is an odd one.
     const float shifted = turns ? __fmaf_rd(fabsf(x), 0.31830989f, 0x1p23f) : fmaf(x, 0.31830989f, 0x1.8p23f);
     const float halves = turns ? (0x1p23f - 0.5f) - shifted : shifted - 0x1.8p23f;
-    const float r = fmaf(halves, -0x1.4442d2p-23f, fmaf(halves, -0x1.921fb4p1f, turns ? -fabsf(x) : x)), s = r * r;
-    const float tail = H::is_brief ? fmaf(fmaf(-0.00018526954f, s, 0.008313817f), s, -0.16665824f)
-                                   : fmaf(0.0076486455f, s, -0.16611628f);
-    const float sine = r * fmaf(tail, s, 1.0f);
+    const float r = fmaf(halves, -0x1.4442d2p-23f, fmaf(halves, -0x1.921fb4p1f, turns ? -fabsf(x) : x));
+    const float sine = fabsf(r) < 0x1p-6f ? r : __sinf(r);
     sure &= H::is_brief || fabsf(x) < 0x1p16f;
     return bitcast<float>(bitcast<unsigned>(sine) + (bitcast<unsigned>(shifted) << 31));
   }
@@ -219,15 +247,24 @@ template <class H, int turns> struct HalfWave : Wave<turns> {
 template <class H> struct HalfSin : HalfWave<H, 0> {};
 template <class H> struct HalfCos : HalfWave<H, 1> {};
 
-// A minimax fit for |x| <= 0.5, and beyond that the half-angle formula.
-template <bool cosine> struct HalfArc : Total<HalfArc<cosine>> {
+template <class... T> __device__ __forceinline__ float polynomial(float x, float highest, T... lower) {
+  ((highest = fmaf(highest, x, lower)), ...);
+  return highest;
+}
+
+// With w = sqrt(1 - |x|), both asin(x) / x and acos(|x|) / w are smooth. The minimax fits are within 0.05 ulp of `H`.
+template <class H> struct HalfAsin : Total<HalfAsin<H>> {
   static __device__ __forceinline__ float slow(float x) {
-    const bool is_far = fabsf(x) > 0.5f;
-    const float z = is_far ? HalfSqrt<Float16>::slow(fmaf(fabsf(x), -0.5f, 0.5f)) : fabsf(x), s = z * z;
-    const float angle = z * fmaf(fmaf(fmaf(0.06410849f, s, 0.07189946f), s, 0.16680127f), s, 1.0f);
-    const float sine = copysignf(is_far ? fmaf(angle, -2.0f, 1.57079633f) : angle, x);
-    return !cosine ? sine : x > 0.5f ? 2 * angle : 1.57079633f - sine;
+    const float w = HalfSqrt<Float16>::slow(1 - fabsf(x));
+    if (!H::is_brief) return x * polynomial(w, 0.33188438f, -0.91893065f, 1.41556f, -1.3988863f, 1.5705373f);
+    return x * polynomial(w, 0.19384234f, -0.67042279f, 1.2043914f, -1.445671f, 1.5609016f, -1.4138433f, 1.5707979f);
   }
 };
-template <class> struct HalfAsin : HalfArc<false> {};
-template <class> struct HalfAcos : HalfArc<true> {};
+
+template <class H> struct HalfAcos : Total<HalfAcos<H>> {
+  static __device__ __forceinline__ float slow(float x) {
+    const float ratio = polynomial(fabsf(x), 0.0081056617f, -0.034779858f, 0.084129088f, -0.21403275f, 1.5707855f);
+    const float angle = HalfSqrt<Float16>::slow(1 - fabsf(x)) * ratio;
+    return x < 0 ? 3.14159265f - angle : angle;
+  }
+};

@@ -69,8 +69,7 @@ _ON_FLOAT32 = {op: f"guarded<{op.title()}>" for op in ("cos", "divide", "sin", "
 _ON_HALVES = {
     **{op: f"paired_{op}" for op in ("add", "subtract", "multiply", "equal", "not_equal")},
     **{op: f"paired_{op}" for op in ("less", "less_equal", "greater", "greater_equal")},
-    **{op: f"rounded<Half{op.title()}>" for op in ("acos", "asin", "cos", "exp", "sin")},
-    **{op: f"flushing<Half{op.title()}>" for op in ("log", "sqrt")},
+    **{op: f"rounded<Half{op.title()}>" for op in ("acos", "asin", "cos", "exp", "log", "sin", "sqrt")},
     "abs": "magnitude",
     "divide": "divided",
     "negative": "negated",

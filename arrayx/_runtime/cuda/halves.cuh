@@ -218,12 +218,6 @@ template <class H> struct HalfLog : Total<HalfLog<H>> {
   }
 };
 
-// A pack of bfloat16 values that are not tiny can do as float16 does.
-template <template <class> class Op, class H, int N> __device__ __forceinline__ Pack<H, N> flushing(Pack<H, N> x) {
-  const Pack<float, N> wide = widened(x);
-  return narrowed<H>(!H::is_brief && any_smaller(wide, 0x1p-126f) ? guarded<Op<H>>(wide) : guarded<Op<Float16>>(wide));
-}
-
 template <class H> struct HalfExp : Total<HalfExp<H>> {
   static __device__ __forceinline__ float slow(float x) {  // the root of a subnormal result is not flushed
     float y;

@@ -145,7 +145,8 @@ def test_a_handler_may_run_while_a_write_is_planned_or_compiled(step, monkeypatc
 
     def after_a_handler(*args):
         if not snapshots:
-            snapshots.append(x.copy())
+            snapshots.append(None)  # the copy is planned too
+            snapshots[0] = x.copy()
             x[0] = 5
         return original(*args)
 
@@ -153,4 +154,5 @@ def test_a_handler_may_run_while_a_write_is_planned_or_compiled(step, monkeypatc
     monkeypatch.setattr(step, after_a_handler)
     with xp.config(compile="always"):
         x[1:] = x[1:] * 2 + 1
-    assert (host(snapshots[0]) == 1).all() and x[0] == 5 and (host(x)[1:] == 3).all()
+        x.block_until_ready()
+    assert host(snapshots[0]).tolist() == [1] + [3] * (LARGE - 1) and x[0] == 5 and (host(x)[1:] == 3).all()

@@ -71,7 +71,7 @@ def test_half_types_move_in_packs_of_16_bytes_on_every_card(dtype, architecture)
 def test_a_periodic_stencil_wraps_around_in_its_kernel():
     u = xp.asarray(np.ones((64, 64), np.float32))
     [kernel] = compiled_kernels(xp.roll(u, 1, axis=0) + xp.roll(u, -1, axis=1) - u)
-    assert "rr" in kernel.walks and kernel.width == 4
+    assert "bb" in kernel.walks and kernel.width == 4
 
 
 def test_a_thread_takes_several_rows_of_a_large_table():

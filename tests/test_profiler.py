@@ -124,7 +124,7 @@ def test_a_library_call(profiled, name, call, word):
 
 
 @pytest.mark.parametrize("name", [name for name in DEVICES if not name.startswith("xla")])
-@pytest.mark.parametrize("statement", ["c = a[mask]", "c = a[rows]", "a[rows] = 1", "a[mask] = values"])
+@pytest.mark.parametrize("statement", ["a[mask].block_until_ready()", "c = a[rows]", "a[rows] = 1", "a[mask] = values"])
 def test_indexing_of_large_arrays_is_not_called_small(profiled, name, statement):
     script = f"""
         a, rows, values = xp.block_until_ready(xp.arange(1e5), xp.arange(0, 100_000, 2), xp.ones(50_000))
@@ -133,7 +133,8 @@ def test_indexing_of_large_arrays_is_not_called_small(profiled, name, statement)
             {statement}
     """
     _, lines = profiled(script, name)
-    assert "indexes" in causes(lines[4])["unfused"] and "small" not in causes(lines[4])
+    assert "small" not in causes(lines[4])
+    assert (name, statement) == ("cpu", "c = a[rows]") or "indexes" in causes(lines[4])["unfused"]  # that one fuses
     assert name == "cpu" or (lines[4].waits == 12 and lines[4].gpu_seconds > 0)
 
 
@@ -167,6 +168,7 @@ def test_a_stencil_moves_its_source_once(profiled):
     _, lines = profiled("""
         a, b = xp.block_until_ready(xp.ones(100_000), xp.zeros(100_000))
         b[1:-1] = a[2:] + a[:-2]
+        b.block_until_ready()
     """)
     assert lines[2].nbytes == 8 * (100_000 + 99_998)
 

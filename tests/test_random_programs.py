@@ -78,6 +78,10 @@ def comparable(a):
     return a.astype(np.float32) if is_half(a.dtype) else a
 
 
+def long_strides(x):
+    return [stride for stride, length in zip(x.strides, x.shape) if length > 1]
+
+
 def overwritten(x, y):
     x[...] = y
     return x
@@ -104,6 +108,11 @@ class Program(RuleBasedStateMachine):
             self.dtypes[1:] = self.dtypes[0], choose(rng, EVERY_DTYPE)
         self.create(rng)
 
+    @property
+    def order(self):
+        """In which results lie. That decides whether a reshape of one is a view."""
+        return "K" if self.namespace is not xp and self.pairs[0][0].device == "cpu" else "C"
+
     def pick(self, rng):
         return choose(rng, self.pairs[-3:] if rng.random() < 0.5 else self.pairs)
 
@@ -124,7 +133,7 @@ class Program(RuleBasedStateMachine):
     def derive(self, function, *pairs):
         try:
             with np.errstate(all="ignore"):
-                expected = np.array(function(np, *[a for _, a in pairs]), order="C")
+                expected = np.array(function(np, *[a for _, a in pairs]), order=self.order)
         except TypeError:
             return
         if not documented_difference(expected):
@@ -134,6 +143,8 @@ class Program(RuleBasedStateMachine):
         if self.namespace is not xp and not a.ndim:  # a scalar, which cannot be written to
             x = self.namespace.array(x)
         assert type(x) is getattr(self.namespace, "ndarray", xp.Array)
+        if self.order == "K" and a.size:
+            assert long_strides(x) == long_strides(a)
         self.pairs.append((x, a))
 
     def own(self, a):
@@ -225,7 +236,7 @@ class Program(RuleBasedStateMachine):
         elif is_half(a.dtype):  # which NumPy would round at every step
             expected = np.array(getattr(np, name)(wide, **options) + False)
             expected = expected.astype(a.dtype) if expected.dtype == wide.dtype else expected
-            self.keep(getattr(self.namespace, name)(x, **options) + False, np.array(expected, order="C"))
+            self.keep(getattr(self.namespace, name)(x, **options) + False, np.array(expected, order=self.order))
         else:  # adding False settles which zero a tie gives
             self.derive(lambda m, x: getattr(m, name)(x, **options) + False, (x, a))
 
@@ -319,6 +330,11 @@ class Program(RuleBasedStateMachine):
         mask, chosen = (y, b.copy()) if b.dtype == bool else (y != level, b != level)
         if rng.random() < 0.3:
             x[mask] = a[chosen] = level
+        elif rng.random() < 0.5 and a.dtype == c.dtype and a.dtype.kind in "if":
+            with np.errstate(all="ignore"):
+                expected = a[chosen] * c[chosen] + 1
+            if not documented_difference(a[chosen] * c[chosen]):
+                x[mask], a[chosen] = x[mask] * z[mask] + 1, expected
         elif self.castable(c, a.dtype):
             x[mask], a[chosen] = z[mask], c[chosen]
 
@@ -335,7 +351,7 @@ class Program(RuleBasedStateMachine):
             b = values(rng, choose(rng, [(), a[key].shape]), a.dtype)
             x[own_key], a[key] = self.own(b), b
         elif a[key].size < 2**20:
-            self.pairs.append((x[own_key], np.array(a[key], order="C")))
+            self.keep(x[own_key], np.array(a[key], order=self.order))
 
     @rule(rng=dice)
     def roll(self, rng):
@@ -352,6 +368,54 @@ class Program(RuleBasedStateMachine):
         if a.flags.writeable and rng.random() < 0.5:
             x[...], a[...] = self.pairs[-1]
         self.pairs[first:] = [pair for pair in self.pairs[first:] if rng.random() < 0.5]
+
+    @rule(rng=dice)
+    def rearrange(self, rng):
+        """Each result is mostly used through views, and at once, so that those are pushed into its pieces."""
+        (x, a), first = self.pick(rng), len(self.pairs)
+        if not 0 < a.ndim < 5 or not 0 < a.size < 2**18 or documented_difference(a):
+            return
+        axis, counts = int(rng.integers(a.ndim)), tuple(rng.integers(1, 3, a.ndim).tolist())
+        widths, mode = rng.integers(0, 3, (a.ndim, 2)).tolist(), choose(rng, ["constant", "edge", "reflect", "wrap"])
+        rows = rng.integers(-a.shape[axis], a.shape[axis], a.shape[axis])
+        options = [
+            lambda m, x: m.pad(x, widths, mode),
+            lambda m, x: m.tile(x, counts),
+            lambda m, x: m.repeat(x, counts[0], axis=axis),
+            lambda m, x: m.concat([x, x[::-1], m.zeros_like(x)], axis=axis),
+            lambda m, x: x[(slice(None),) * axis + (rows if m is np else self.own(rows),)],
+        ]
+        self.derive(choose(rng, options), (x, a))
+        for _ in range(rng.integers(3)):
+            key = basic_key(rng, self.pairs[first][1].shape)
+            self.derive(lambda m, x, key=key: x[key] * x[key][::-1] if x[key].ndim else x[key] * 1, self.pairs[first])
+        if rng.random() < 0.5 and len(self.pairs) > first + 1:
+            del self.pairs[first]
+
+    @rule(rng=dice)
+    def view_of_unnamed_work(self, rng):
+        first = self.pick(rng)
+        shape, op = first[1].shape, choose(rng, BINARY[:3])
+        key, order = basic_key(rng, shape), tuple(rng.permutation(len(shape)).tolist())
+        view = choose(rng, [lambda m, x: x[key], lambda m, x: m.permute_dims(x, order), lambda m, x: x.reshape(-1)])
+        if shape and first[1].dtype.kind != "c":
+            self.derive(lambda m, x, y: view(m, op(x, y)) * view(m, x), first, self.partner(rng, shape))
+
+    @rule(rng=dice)
+    def neighbouring_writes(self, rng):
+        """A stack of updates to boxes of one array, which read that array and others where they write or beside it."""
+        if (pair := self.writable(rng)) is None or not pair[1].ndim or pair[1].dtype.kind not in "if":
+            return
+        x, a = pair
+        alike = [(y, b) for y, b in self.pairs if (b.shape, b.dtype) == (a.shape, a.dtype)]
+        for _ in range(rng.integers(2, 7)):
+            sides = [choose(rng, [np.s_[:, :], np.s_[1:, :-1], np.s_[:-1, 1:], np.s_[1:-1, 1:-1]]) for _ in a.shape]
+            (key, beside), (y, b) = zip(*sides), choose(rng, alike)
+            op = choose(rng, [*IN_PLACE, overwritten])
+            with np.errstate(all="ignore"):
+                expected = op(a[key].copy(), b[beside])
+            if not documented_difference(expected):
+                x[key], a[key] = op(x[key], y[beside]), expected
 
     def hazard(self, rng):
         """JAX, which is not ours to harden, is spared, and CUDA's libraries are spared failing allocations."""

@@ -1,4 +1,4 @@
-"""On `cpu` a reduction's bits depend on its terms alone, and its values are NumPy's."""
+"""On `cpu` a reduction's bits depend only on its terms and their order in memory, and its values are NumPy's."""
 
 import numpy as np
 import pytest
@@ -42,7 +42,7 @@ def layouts(a):
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_the_bits_do_not_depend_on_strides_threads_or_cuts(shape, name, dtype):
+def test_the_bits_do_not_depend_on_gaps_threads_or_cuts(shape, name, dtype):
     a, reduce = terms(name, np.dtype(dtype), shape), getattr(xp, name)
     arrays, one = list(layouts(a)), a.dtype.type(1)
     for axis in axes_of(name, a.ndim):
@@ -53,11 +53,17 @@ def test_the_bits_do_not_depend_on_strides_threads_or_cuts(shape, name, dtype):
             assert first.dtype == a.dtype and (abs(first - exact) <= 4 * np.finfo(a.dtype).eps * scale).all(), axis
         else:
             np.testing.assert_array_equal(first, getattr(np, name)(a, axis=axis), strict=True)
+        mirrored = tuple([a.ndim - 1 - k for k in axis]) if type(axis) is tuple else None
+        in_memory_order = (
+            first if type(axis) is int or name[:3] == "arg" else host(reduce(arrays[1].T, axis=mirrored).T)
+        )
         for k, x in enumerate(arrays):
             for fuse, threads in SETTINGS:
                 with xp.config(fuse=fuse, threads=threads, compile="always" if threads == 3 else "never"):
-                    result = reduce(x if fuse == "auto" or threads == 16 else x * one, axis=axis)
-                    assert host(result).tobytes() == first.tobytes(), (axis, k, fuse, threads)
+                    is_direct = fuse == "auto" or threads == 16
+                    result = reduce(x if is_direct else x * one, axis=axis)
+                    expected = in_memory_order if k == 1 and is_direct else first
+                    assert host(result).tobytes() == expected.tobytes(), (axis, k, fuse, threads)
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1])

@@ -1,4 +1,4 @@
-"""`roll` fuses into what uses it on `cpu`, which runs each nest in boxes where nothing wraps, and on `cuda`."""
+"""`roll` fuses into what uses it, as a concatenation of two views."""
 
 import numpy as np
 import pytest

@@ -100,9 +100,9 @@ def test_small_work_is_done_at_the_call_and_needs_no_plan():
 def test_a_dead_result_keeps_its_memory_while_anything_can_reach_it():
     x = xp.asarray(np.arange(40.0))
     lent, view, pending = np.asarray(x + 1), (x + 2)[::2], (x + 3) * xp.ones((1000, 1))
-    glimpsed = engine.glimpse(x + 4)
+    peekd = engine.peek(x + 4)
     others = [x * -1 for _ in range(40)]
-    assert (lent[1], float(view[1]), float(pending[5, 1]), glimpsed[1], float(others[0][1])) == (2, 4, 4, 5, -1)
+    assert (lent[1], float(view[1]), float(pending[5, 1]), peekd[1], float(others[0][1])) == (2, 4, 4, 5, -1)
 
 
 class Three:

@@ -8,7 +8,7 @@ from arrayx._codegen import lowering
 from arrayx._codegen.llvm.expressions import has_expression
 from arrayx._codegen.programs import Call, Listing, Values
 from arrayx._ir.ops import REDUCTIONS
-from arrayx._ir.program import Instr, Nest, Walk
+from arrayx._ir.program import Assembly, Instr, Nest, Walk
 from arrayx._runtime.host.interpreter import Program
 
 
@@ -17,7 +17,8 @@ class Blocks(NamedTuple):
 
     program: Program
     sources: list[Walk | bytes]  # a constant is its bytes
-    iotas: list[int]  # which of them
+    positions: list[int]  # those that have no memory: the iotas and the assemblies
+    assemblies: list[Assembly]
     shape: int
     reduced: tuple[int, ...]
     is_fill: bool  # whether it only fills a new buffer with a scalar
@@ -81,12 +82,16 @@ def generate(nest: Nest, fresh: dict[int, int | None]) -> Blocks:
         op, dtype, _, param = listing.body[position]
         if op == "scalar":
             return Walk(nest.scalars[param], dtype, ())
-        return param if op == "constant" else (nest.loads if op == "load" else nest.iotas)[param]  # type: ignore[no-any-return]
+        if op == "assemble":
+            return nest.assemblies[param].whole
+        return bytes(param) if op == "constant" else (nest.loads if op == "load" else nest.iotas)[int(param)]
 
+    inputs = [listing.body[position] for position in walked]
     return Blocks(
         program,
         [*map(source, walked), *nest.stores, *map(source, scalars)],
-        [k for k, position in enumerate(walked) if listing.body[position].op == "iota"],
+        [k for k, instr in enumerate(inputs) if instr.op in ("iota", "assemble")],
+        [nest.assemblies[instr.param] for instr in inputs if instr.op == "assemble"],
         nest.shape,
         nest.reduced,
         listing.is_copy and listing.body[0].op == "scalar" and bool(fresh),

@@ -13,6 +13,7 @@ _CACHE_BYTES = 24 << 10  # of the first cache, for a block of each value
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 8, 1 << 12
 _PYTHON_BLOCK = 1 << 14  # a call into Python costs as much as thousands of elements
 _SLOW_OPS = {"divide": 4, "sqrt": 6, "floor_divide": 20, "remainder": 20, "fmod": 20}
+_INPUT_COSTS = {"load": 1, "iota": 1, "assemble": 2}
 _INEXACT_COST = 24  # in additions, as those are
 
 
@@ -37,7 +38,7 @@ class Listing(NamedTuple):
     @property
     def is_copy(self) -> bool:
         first, *rest = self.body
-        return first.op in ("load", "scalar") and rest == [Instr("cast", first.dtype, (0,))]
+        return first.op in ("load", "assemble", "scalar") and rest == [Instr("cast", first.dtype, (0,))]
 
     @property
     def operations(self) -> list[int]:
@@ -64,7 +65,7 @@ class Listing(NamedTuple):
         """Of one element, in additions."""
         instr = self.body[position]
         if not instr.args:
-            return int(instr.op in ("load", "iota"))
+            return _INPUT_COSTS.get(instr.op, 0)
         return _INEXACT_COST if self.is_inexact(instr) else _SLOW_OPS.get(instr.op, 1)
 
     def routine(self, position: int) -> Routine:
@@ -115,7 +116,7 @@ class Values:
         """`reads` tells how the calls take each operand: "flat", "dense", "rows" or "row heads"."""
         body = self.listing.body
         operands: list[Any] = [
-            ("iota" if body[k].op == "iota" else "load", body[k].dtype, reads(k)) for k in self.walked
+            (body[k].op if body[k].op in _INPUT_COSTS else "load", body[k].dtype, reads(k)) for k in self.walked
         ]
         for k in self.listing.results:
             op, dtype, args, _ = body[k]

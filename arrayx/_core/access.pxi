@@ -68,41 +68,44 @@ cdef inline bint is_whole(Array x) noexcept:
 
 
 cdef inline bint is_computed(Array x) noexcept:
-    return x.storage.node.tag == BUFFER and x.storage.write is None
+    return x.storage.node.tag == BUFFER
 
 
 cdef inline bint prepare(Array x) except -1:
-    """Do what must be done before `node_of`. True if that was anything, which may have let other code run.
-
-    On `cpu` the base of a view would be stored anyway. Doing so now keeps regions to the size of a statement.
-    """
+    """Do what must be done before `node_of`. True if that was anything, which may have let other code run."""
     return not is_computed(x) and prepare_pending(x)
 
 
 cdef bint prepare_pending(Array x) except -1:
+    """On `cpu` a base that its view is not pushed through would be stored anyway. Doing so now keeps regions short."""
     cdef Node node = x.storage.node
-    if settle(x.storage):
-        return True
-    if node.tag == BUFFER:
+    if node.tag != UPDATE and node.weight <= 2 * MOST_WEIGHT_OF_ONE:
+        if not x.place.on_host or x.part or is_whole(x) or is_worth_pushing(x):
+            return False
+    evaluate(node)
+    return True
+
+
+cdef bint is_worth_pushing(Array x) noexcept:
+    """For a view of pending work. Whether anything else sees that is a guess, and a wrong one only costs time."""
+    cdef Node node = x.storage.node
+    if not x.place.mutable or x.layout.ndim > INLINE_AXES or not x.layout.size or not node.count or node.pins:
         return False
-    if node.weight > 2 * MOST_NODES or (x.place.on_host and not x.part and not is_whole(x)):
-        evaluate(node)
-        return True
-    return False
+    if is_rearrangement(node):
+        return node.pushes < MOST_PUSHES and (node.tag != INDEX or x.layout.size <= node.layout.size)
+    if node.tag != MAP or node.pushes or x.layout.size > node.layout.size:
+        return False
+    return references(<PyObject*>x.storage) == 1 and node.holders == 1 and node.users == NULL
 
 
 cdef inline int compute(Array x) except -1:
-    return 0 if likely(is_computed(x)) else compute_pending(x)
-
-
-cdef int compute_pending(Array x) except -1:
-    while (x.storage.write is not None and settle(x.storage)) or x.storage.node.tag != BUFFER:
+    while unlikely(not is_computed(x)):
         evaluate(x.storage.node)
     return 0
 
 
 cdef inline int compute_both(Array a, Array b) except -1:
-    while settle(a.storage) | settle(b.storage) or a.storage.node.tag != BUFFER or b.storage.node.tag != BUFFER:
+    while unlikely(not is_computed(a) or not is_computed(b)):
         evaluate_batch((a.storage.node, b.storage.node))
     return 0
 
@@ -114,6 +117,10 @@ cdef inline char* address_of(Array x, Py_ssize_t offset) noexcept:
     return x.storage.node.data + offset * ITEMSIZE[x.code]
 
 
+cdef inline Extent extent_of(Array x) noexcept:
+    return Extent(address_of(x, x.layout.offset), &x.layout, ITEMSIZE[x.storage.node.code], ITEMSIZE[x.code])
+
+
 cdef inline bint is_known_scalar(Array x) noexcept:
     return x.layout.ndim == 0 and x.place.on_host and is_computed(x)
 
@@ -121,11 +128,15 @@ cdef inline bint is_known_scalar(Array x) noexcept:
 cdef Node node_of(Array x):
     """A node with the values that a prepared array has now. If `x` is shared, its users must run at once."""
     cdef Node node = x.storage.node
-    if not is_shared(x.storage) and is_whole(x):
+    if not stays(x.storage) and is_whole(x):
         return node
     if unlikely(profiling):
         note_if_shared(x.storage)
-    node = view_node(node, &x.layout)
+    if node.tag != BUFFER and is_worth_pushing(x):
+        node.pushes += 1
+        node = pushed(node, &x.layout, NULL)
+    else:
+        node = view_node(node, &x.layout)
     return map_node(PART_KINDS[x.part], node, x.code, &x.layout) if x.part else node
 
 
@@ -152,8 +163,8 @@ cdef int check_fits(op, const Py_ssize_t* shape, int ndim, int code, Place place
     return 0
 
 
-cdef Array recorded(Node node, bint committed, bint as_numpy, bint now):
-    """An array of a node that has just been made."""
+cdef Array submit(Node node, bint committed, bint as_numpy, bint now):
+    """An array of a node that has just been made. It runs `now` if it reads shared memory."""
     cdef Storage storage
     if unlikely(node.layout.size == 0):
         node = new_buffer(node.code, node.place, node.layout.shape, node.layout.ndim)
@@ -194,8 +205,8 @@ cdef object as_numpy_scalar(Array x):
 
 cdef inline object result_of(Node node, bint committed, bint as_numpy, bint now):
     if as_numpy and node.layout.ndim == 0:
-        return as_numpy_scalar(recorded(node, committed, False, now))
-    return recorded(node, committed, as_numpy, now)
+        return as_numpy_scalar(submit(node, committed, False, now))
+    return submit(node, committed, as_numpy, now)
 
 
 def alias(Array x not None, bint committed, /):
@@ -223,6 +234,7 @@ def empty(shape, dtype, device, bint committed, /):
     """An array whose values are not set."""
     cdef Py_ssize_t[MOST_AXES] lengths
     cdef int ndim = from_sequence(shape, lengths)
+    make_room()
     return new_array(new_storage(new_buffer(checked_code(dtype), place_of(device), lengths, ndim)), committed, False)
 
 
@@ -249,6 +261,7 @@ cdef Node buffer_node(data, Place place):
 
 def from_buffer(data, device, bint committed, /):
     """An array that takes over a C-ordered buffer which nobody else holds."""
+    make_room()
     return new_array(new_storage(buffer_node(data, place_of(device))), committed, False)
 
 
@@ -283,8 +296,13 @@ def is_view(Array x not None, /):
     return not is_whole(x)
 
 
+def is_owner(Array x not None, /):
+    """Whether `x` sees all of its storage, as it lies or in the order that it was made in."""
+    return x.is_owner or is_whole(x)
+
+
 def is_pending(Array x not None, /):
-    return x.storage.node.tag != BUFFER or x.storage.write is not None
+    return not is_computed(x)
 
 
 def is_writable(Array x not None, /):
@@ -300,13 +318,7 @@ def share_storage(Array x not None, Array y not None, /):
 
 
 def compute_together(arrays, /):
-    cdef Array x
-    cdef list nodes = []
-    for x in arrays:
-        settle(x.storage)
-    for x in arrays:
-        nodes.append(x.storage.node)
-    evaluate_all(nodes)
+    evaluate_all([(<Array?>x).storage.node for x in arrays])
 
 
 def operand_of(Array x not None, /):
@@ -318,7 +330,7 @@ def operand_of(Array x not None, /):
 def picked_element(Array x not None, /):
     """Like `operand_of`, for one element picked from an array, which is read where it lies. Else None."""
     cdef Node node = x.storage.node, base
-    if node.tag != VIEW or node.layout.ndim or not is_whole(x) or x.storage.write is not None:
+    if node.tag != VIEW or node.layout.ndim or not is_whole(x):
         return None
     base, offset = input_of(node, 0), node.layout.offset
     evaluate(base)
@@ -333,7 +345,6 @@ def keep_buffer(Array x not None, /):
 
 
 def prefetch_of(Array x not None, /):
-    settle(x.storage)
     return x.storage.node.prefetch
 
 
@@ -342,25 +353,30 @@ def set_prefetch(Array x not None, finish, /):
 
 
 def pending_work(arrays, /):
-    """What `_schedule/plans.py` takes for these arrays of one device, and the values and offsets. None if computed."""
+    """What `_schedule/plans.py` takes for these arrays of one device, and the values and offsets. None if computed.
+
+    The updates and calls that they need are run first.
+    """
     cdef Region region = take_region()
-    cdef Array x
+    cdef list nodes = [(<Array?>x).storage.node for x in arrays]
     cdef Node node
-    cdef list nodes = []
-    for x in arrays:
-        settle(x.storage)
-        nodes.append(x.storage.node)
+    the_lock.acquire()
     try:
-        region.start((<Node>nodes[0]).place)
-        for node in nodes:
-            if node.tag != BUFFER:
-                region.add(node, True)
+        while True:
+            region.start((<Node>nodes[0]).place)
+            for node in nodes:
+                if node.tag != BUFFER:
+                    region.add(node, True)
+            if region.first is None:
+                break
+            plan_for(region)
         if region.count == 0:
             return None
         region.make_key()
         return (*region.described(), region.values(), region.offsets())
     finally:
         give_back(region)
+        the_lock.release()
 
 
 cdef Storage NOTHING = new_storage(new_buffer(FLOAT64, HOST, [0], 1))  # of an array that has not been set up

@@ -20,7 +20,7 @@ def operands_of(arrays: Sequence[Array]) -> list[Operand]:
         arrays = [engine.copy(x) if engine.part_of(x) else x for x in arrays]
     if len(arrays) > 1:
         engine.compute_together(arrays)
-    return [(engine.glimpse(x), None) if x.device is CPU else engine.operand_of(x) for x in arrays]
+    return [(engine.peek(x), None) if x.device is CPU else engine.operand_of(x) for x in arrays]
 
 
 def seen_part(native: Any, x: Array) -> Any:
@@ -32,7 +32,7 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
     """The values on the host, to be used at once: they may alias the array's memory."""
     device = x.device
     if device is CPU:
-        return engine.glimpse(x)
+        return engine.peek(x)
     if (finish := engine.prefetch_of(x)) is not None:
         return np.array(seen_part(memory.viewed(finish(), engine.view_of(x)), x), order="C")
     if is_gpu(device) and x.size > 1:

@@ -91,6 +91,7 @@ cdef class Array:
     cdef int code, part
     cdef bint is_committed, writable
     cdef bint as_numpy  # whether it has the manners of `arrayx.numpy`
+    cdef bint is_owner  # whether it was made with its storage, though it may see that in another order than C's
     cdef object __weakref__
 
     def __cinit__(self):
@@ -183,20 +184,23 @@ cdef class Array:
         return result
 
     def __setitem__(self, key, value):
-        if latest_view != NULL and latest_view != <PyObject*>value and isinstance(value, Array):
-            keep_swapped_row(self, key, <Array>value)
         if is_new_call():
             timed_set(self, key, value)
-        elif not set_item(self, key, value):
+            return
+        if unlikely(exchange.array == <PyObject*>self) and is_array(<PyObject*>value):
+            value = exchanged_value(self, key, <Array>value)
+        if not set_item(self, key, value):
             (general.put_as_numpy if self.as_numpy else general.put)(self, key, value)
 
     def __len__(self):
         if self.layout.ndim == 0:
             raise TypeError("expected an array with an axis to measure or iterate over, got a 0-d array")
+        if self.layout.ndim > 1:
+            note_call(self)
         return self.layout.shape[0]
 
     def __iter__(self):
-        return map(self.__getitem__, range(len(self)))
+        return Rows.__new__(Rows, self, len(self))
 
     def __contains__(self, value):
         return general.contains(self, value)
@@ -257,7 +261,7 @@ cdef class Array:
         return unary(INVERT, self)
 
     def __pos__(self):
-        return copy_of(self, self.code, self.as_numpy)
+        return copy_in_order(self, self.code, self.as_numpy)
 
     def __richcmp__(self, other, int comparison):
         return binary(COMPARISONS[comparison], self, other)
@@ -384,6 +388,40 @@ cdef class Array:
 
     def __rdivmod__(self, other):
         return other // self, other % self
+
+
+@cython.final
+@cython.no_gc
+cdef class Rows:
+    """Iterates over the first axis."""
+
+    cdef Array array
+    cdef Py_ssize_t position, length
+
+    def __cinit__(self, Array array not None, Py_ssize_t length):
+        self.array, self.length = array, length
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        cdef Py_ssize_t k = self.position
+        if k >= self.length:
+            raise StopIteration
+        self.position += 1
+        cdef const Layout* layout = &self.array.layout
+        if layout.ndim != 1 or k >= layout.shape[0] or not self.array.place.on_host or not is_computed(self.array):
+            return self.array[k]
+        if unlikely(profiling):
+            return self.array[k]
+        return element(address_of(self.array, layout.offset + k * layout.strides[0]), self.array.code,
+                       self.array.is_committed, self.array.as_numpy)
+
+    def __length_hint__(self):
+        return self.length - self.position
+
+    def __reduce__(self):
+        return iter, ([self.array[k] for k in range(self.position, self.length)],)
 
 
 set_name(Array, "arrayx.Array")  # pickles name it so

@@ -1,37 +1,39 @@
 # Writing into arrays. The target never moves, and the value is read as if it had been copied first.
 
 
-cdef int write_node(Array x, Node value, bint shared, bint aliased, bint waits) except -1:
-    """Write a value of the dtype of `x`, which is prepared, writable and no part. The caller holds the lock.
+cdef int write_node(Array x, Node value, bint now) except -1:
+    """Write a value of the dtype of `x`, which is writable and no part. The caller holds the lock.
 
-    The value may read `shared` memory, and if `aliased` that is another storage's, which may be the target's too.
+    It runs `now` if the value reads shared memory.
     """
     cdef Storage storage = x.storage
-    cdef bint now = runs_at_once(x.place)
+    cdef Node old = storage.node
     if x.layout.size == 0:
         return 0
-    if is_shared(storage) or not is_whole(x) or storage.write is not None:
-        if aliased and is_shared(storage):
-            x = alias_of(x, False)
-            evaluate(value)
-            settle(storage)
-        write_part(storage, &x.layout, value, waits and not (now or shared or is_shared(storage)), True)
-        return keep_bounds(value) if storage.write is not None else 0
+    if stays(storage) or not is_whole(x) or (old.tag == UPDATE and old.users != NULL):
+        return write_part(storage, &x.layout, value, now or runs_at_once(x.place))
     if value.tag == SCALAR or not same_shape(&value.layout, &x.layout):
         value = map_node(CAST_KIND, value, value.code, &x.layout)
-    if shared:
+    if now:
         evaluate(value)
-        settle(storage)
-        return write_node(x, value, False, False, False)
+        return write_node(x, value, False)
     point_at(storage, value)
-    return evaluate(value) if now else keep_bounds(value)
+    del old
+    return evaluate(value) if runs_at_once(x.place) else keep_bounds(value)
+
+
+cdef inline bint prepare_target(Array x) except -1:
+    """Like `prepare`. A short write to a computed buffer takes less time than recording it would."""
+    if likely(is_computed(x)) or not x.place.on_host or x.layout.size > COPIED_AT_ONCE or is_whole(x):
+        return False
+    evaluate(x.storage.node)
+    return True
 
 
 cdef bint assign(Array x, value) except -1:
     """`x[...] = value`, or False if the general path must do it or give its error."""
     cdef Node node
     cdef Array source
-    cdef bint shared = False
     if not x.writable or x.part:
         return False
     the_lock.acquire()
@@ -40,25 +42,24 @@ cdef bint assign(Array x, value) except -1:
             node = scalar_node(SCALAR_KIND, x.code, x.place)
             if not read_assigned(value, x.code, node.data):
                 return False
-            while settle(x.storage):
+            while prepare_target(x):
                 pass
             if not fill_at_once(x, node.data):
-                write_node(x, node, False, False, False)
+                write_node(x, node, False)
             return True
         source = <Array>value
         if source.place is not x.place or (is_complex(source.code) and BOOL < x.code < COMPLEX64):
             return False
-        while prepare(source) | settle(x.storage):
-            pass
         if source.storage is x.storage and not source.part and same_elements(&source.layout, &x.layout):
             return True  # what `x[i] += y` ends with
+        while prepare(source) | prepare_target(x):
+            pass
         if not broadcasts_to(&source.layout, &x.layout):
             return False
         if copy_into(x, source):
             return True
         node = operand_node(source, x.code)
-        shared = node.tag != SCALAR and is_shared(source.storage)
-        write_node(x, node, shared, shared and source.storage is not x.storage, False)
+        write_node(x, node, node.tag != SCALAR and is_shared(source.storage))
         return True
     finally:
         the_lock.release()
@@ -67,23 +68,23 @@ cdef bint assign(Array x, value) except -1:
 cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_numpy) except -1:
     """Write an op's result to `x`, or return False if the general path must do it or give its error."""
     cdef Call call
-    cdef Rule rule = None
+    cdef Rule rule
     cdef Node node
-    cdef bint aliased = False
     cdef Layout whole
-    cdef int k
     if not x.writable or x.part:
         return False
+    if x.layout.ndim > 1 and unlikely(not descends(&x.layout)):
+        return apply_into_reordered(op, operands, count, x, as_numpy)
     call.operands, call.count, call.as_numpy, call.follows_operands = operands, count, as_numpy, False
+    call.reorders, call.target = False, <PyObject*>x
     the_lock.acquire()
     try:
-        while rule is None or settle(x.storage):
-            rule = rule_for(op, &call)
-            if unlikely(rule is None):  # perhaps for NumPy's own arrays
-                aliases = with_aliases(operands, count) if as_numpy and x.place.on_host else None
-                return aliases is not None and apply_into(op, tuple_items(aliases), count, x, True)
-            if call.place != <PyObject*>x.place:
-                return False
+        rule = rule_for(op, &call)
+        if unlikely(rule is None):  # perhaps for NumPy's own arrays
+            aliases = with_aliases(operands, count) if as_numpy and x.place.on_host else None
+            return aliases is not None and apply_into(op, tuple_items(aliases), count, x, True)
+        if call.place != <PyObject*>x.place:
+            return False
         if rule.output != x.code and not (rule.output == FLOAT64 and x.code == FLOAT32):
             return False
         if rule.output == x.code and is_small(rule, &call, &whole) and broadcasts_to(&whole, &x.layout):
@@ -94,13 +95,25 @@ cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_num
         node = record(rule, &call)
         if node is None or not broadcasts_to(&node.layout, &x.layout):
             return False
-        for k in range(count):
-            if call.shared and call.is_array[k] and (<Array>operands[k]).storage is not x.storage:
-                aliased |= is_shared((<Array>operands[k]).storage)
-        write_node(x, as_type(node, x.code), call.shared, aliased, True)
+        write_node(x, as_type(node, x.code), call.shared)
         return True
     finally:
         the_lock.release()
+
+
+cdef bint apply_into_reordered(Op op, PyObject** operands, int count, Array x, bint as_numpy) except -1:
+    """In the order of its memory, a target may be all of its storage."""
+    cdef Py_ssize_t[MOST_AXES] order
+    cdef PyObject* target = <PyObject*>x
+    cdef int k, ndim
+    given = with_aliases(operands, count) if as_numpy and x.place.on_host else None
+    operands, ndim = operands if given is None else tuple_items(given), x.layout.ndim
+    for k in range(count):
+        if is_array(operands[k]) and (<Array>operands[k]).layout.ndim > ndim:
+            return False
+    find_order(order, ndim, &target, 1)
+    x, turned = reordered(x, order, ndim), all_reordered(operands, count, order, ndim)
+    return apply_into(op, tuple_items(turned), count, x, as_numpy)
 
 
 cdef inline bint assign_element(Array x, Py_ssize_t offset, value) except -1:
@@ -131,78 +144,3 @@ cdef inline bint assign_element(Array x, Py_ssize_t offset, value) except -1:
 def try_assign(Array target not None, value, /):
     """`target[...] = value`, or False if that needs more than a cast and a broadcast."""
     return assign(target, value)
-
-
-cdef enum:
-    MOST_JOINED_ON_CUDA = 8  # parts; each takes a launch, where CuPy joins any number in one
-
-
-def join(tuple parts, Py_ssize_t axis, bint stacks, /):
-    """`concat` or `stack` on `cpu` or `cuda`, each part computed straight into its place. None unless all is plain."""
-    return join_arrays(parts, axis, stacks, False)
-
-
-cdef object join_arrays(tuple parts, Py_ssize_t axis, bint stacks, bint as_numpy):
-    cdef Py_ssize_t[MOST_AXES + 1] shape, strides
-    cdef Py_ssize_t total = 0
-    cdef Array first, x, result, place
-    cdef bint committed = False
-    cdef list reductions = []
-    cdef Node node
-    cdef int k, ndim
-    if not parts or not isinstance(parts[0], Array):
-        return None
-    first = <Array>parts[0]
-    ndim = first.layout.ndim + stacks
-    if not -ndim <= axis < ndim <= MOST_AXES or not first.place.mutable:
-        return None
-    if not first.place.on_host and len(parts) > MOST_JOINED_ON_CUDA:
-        return None
-    axis = (axis + ndim) % ndim
-    for k in range(first.layout.ndim):
-        shape[k + (stacks and k >= axis)] = first.layout.shape[k]
-    for part in parts:
-        if not isinstance(part, Array) or not fits_join(<Array>part, first, shape, ndim, axis, stacks):
-            return None
-        x = <Array>part
-        if sum_overflows(total, 1 if stacks else x.layout.shape[axis], &total):
-            return None
-        committed |= x.is_committed
-        if x.storage.node.tag == REDUCTION:
-            reductions.append(x.storage.node)
-    shape[axis] = total
-    check_fits("stack" if stacks else "concat", shape, ndim, first.code, first.place)
-    if len(reductions) > 1:  # they may share a pass
-        evaluate_all(reductions)
-    result = new_array(storage_on(first.place, first.code, shape, ndim), committed, as_numpy)
-    for k in range(ndim - stacks):
-        strides[k] = result.layout.strides[k + (stacks and k >= axis)]
-    place, total = look_into(blank_array(False), result), 0
-    the_lock.acquire()
-    try:
-        for x in parts:
-            while prepare(x):
-                pass
-            if not fits_join(x, first, shape, ndim, axis, stacks):
-                return None
-            set_layout(&place.layout, x.layout.ndim, x.layout.shape, strides, total * result.layout.strides[axis])
-            total += 1 if stacks else x.layout.shape[axis]
-            if total > shape[axis]:
-                return None
-            if x.layout.size and not copy_into(place, x):
-                node = node_of(x)
-                node.fleeting = True
-                write_part(result.storage, &place.layout, node, False, False)
-    finally:
-        the_lock.release()
-    return result
-
-
-cdef bint fits_join(Array x, Array first, const Py_ssize_t* shape, int ndim, int axis, bint stacks) noexcept:
-    cdef int k
-    if x.place is not first.place or x.code != first.code or x.layout.ndim != ndim - stacks:
-        return False
-    for k in range(x.layout.ndim):
-        if x.layout.shape[k] != shape[k + (stacks and k >= axis)] and (stacks or k != axis):
-            return False
-    return True

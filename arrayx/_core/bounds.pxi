@@ -1,17 +1,21 @@
 # Bounds on the size of a region, and on the memory that pending work keeps alive.
 
 cdef enum:
-    MOST_NODES = 192  # pending, that one node may need
-    ORPHAN_BYTES = 128 << 20  # that only pending nodes may keep alive, or four of the largest such buffers
+    MOST_WEIGHT_OF_ONE = 192  # node
+    SPARE_BYTES = 32 << 20  # that pending work may keep alive beyond those that NumPy would hold
     COMPARED_OPS = 32
 
 
 cdef inline int keep_bounds(Node newest) except -1:
-    if unlikely(newest.weight > MOST_NODES):
+    """In the midst of an expression, operands that are about to go may keep more alive."""
+    if unlikely(newest.weight > MOST_WEIGHT_OF_ONE):
         cut(newest)
-    if unlikely(orphan_bytes > ORPHAN_BYTES):
-        release_orphans(newest)
-    return 0
+    return release_orphans() if unlikely(orphans.nbytes > 2 * promises.nbytes + SPARE_BYTES) else 0
+
+
+cdef inline int make_room() except -1:
+    """Before a call that may allocate much."""
+    return release_orphans() if unlikely(orphans.nbytes > promises.nbytes + SPARE_BYTES) else 0
 
 
 cdef int cut(Node newest) except -1:
@@ -19,17 +23,23 @@ cdef int cut(Node newest) except -1:
     cdef Region region = take_region()
     cdef Py_ssize_t slot, count = 0
     cdef list roots = []
+    cdef Node node
     the_lock.acquire()
     try:
-        region.start(newest.place)
-        region.add(newest, True)
-        newest.oldest = newest.serial
+        while newest.count:
+            region.start(newest.place)
+            region.add(newest, True)
+            if region.first is None:
+                break
+            plan_for(region)
+        newest.oldest, newest.weight = newest.serial, 0
         for slot in range(region.count):
-            if region.node(slot).weight:
+            node = region.node(slot)
+            if node.count:
                 count += 1
-                newest.oldest = min(newest.oldest, region.node(slot).serial)
-        newest.weight = count
-        if count > MOST_NODES:
+                newest.weight += node.cost
+                newest.oldest = min(newest.oldest, node.serial - node.cost + 1)
+        if newest.weight > MOST_WEIGHT_OF_ONE:
             find_older_part(region, count, roots)
             region.clear()
             evaluate_batch(tuple(roots))
@@ -78,8 +88,9 @@ cdef int find_older_part(Region region, Py_ssize_t count, list roots) except -1:
             if is_better_cut(order, at, best):
                 best = at
         for at in range(best):
-            if order[at].last_use >= best:
-                roots.append(<Node>order[at].node)
+            node = <Node>order[at].node
+            if order[at].last_use >= best:  # the views of a gather are no values of their own
+                roots.append(<Node>node.users.user if is_read_by_gather(node) else node)
     finally:
         PyMem_Free(order)
     return 0
@@ -89,7 +100,7 @@ cdef bint is_better_cut(Position* order, Py_ssize_t at, Py_ssize_t best) noexcep
     cdef int k, own, other
     if order[at].crossing != order[best].crossing:
         return order[at].crossing < order[best].crossing
-    for k in range(1, COMPARED_OPS):
+    for k in range(1, min(at + 1, COMPARED_OPS)):
         own, other = (<Node>order[at - k].node).kind.number, (<Node>order[best - k].node).kind.number
         if own != other:
             return own < other
@@ -106,10 +117,10 @@ cdef int find_readers(Node node, int64_t skipped, int64_t mark, list found) exce
     cdef Node user
     while edge != NULL:
         user, edge = <Node>edge.user, edge.next
-        if user.mark == mark or user.mark == skipped or user.tag == WRITE:
+        if user.mark == mark or user.mark == skipped or user.tag == STORE:
             continue
         user.mark, above = mark, user.users
-        while above != NULL and (<Node>above.user).tag != WRITE:
+        while above != NULL and (<Node>above.user).tag != STORE:
             above = above.next
         if user.holders or user.users == NULL or above != NULL:
             found.append(user)
@@ -118,25 +129,40 @@ cdef int find_readers(Node node, int64_t skipped, int64_t mark, list found) exce
     return 0
 
 
-cdef int release_orphans(Node newest) except -1:
-    """Compute the pending work that keeps too many buffers alive."""
+cdef int release_orphans() except -1:
+    """Compute the pending work that keeps buffers alive."""
     cdef list readers = []
-    cdef Py_ssize_t largest = 0
     cdef int64_t mark
-    cdef PyObject* orphan
     the_lock.acquire()
     try:
-        orphan = first_orphan
-        while orphan != NULL:
-            largest, orphan = max(largest, nbytes_of(<Node>orphan)), (<Node>orphan).next_orphan
-        if orphan_bytes // 4 <= largest:
-            return 0
-        mark = newest.mark = new_mark()
-        while first_orphan != NULL:  # whatever comes of it, none is looked at twice
-            find_readers(<Node>first_orphan, mark, mark, readers)
-            leave_orphans(<Node>first_orphan)
+        empty_window()
+        mark = new_mark()
+        while orphans.first != NULL:  # whatever comes of it, none is looked at twice
+            find_readers(<Node>orphans.first, mark, mark, readers)
+            leave_ledger(<Node>orphans.first)
         while readers:  # one by one, so that each can free its inputs for the next
             evaluate(readers.pop())
     finally:
         the_lock.release()
     return 0
+
+
+def before_fork():
+    """Children share what their parent has computed. Each would otherwise compute and store all of it for itself."""
+    cdef list pending = []
+    cdef PyObject* entry
+    the_lock.acquire()
+    try:
+        for k in range(2):
+            entry = promises.first if k else window.first
+            while entry != NULL:
+                if (<Node>entry).place.on_host and not (<Node>entry).may_raise:
+                    pending.append(<Node>entry)
+                entry = (<Node>entry).next_entry
+        while pending:
+            evaluate(pending.pop())
+    except MemoryError:  # it is for whoever reads the array
+        pass
+
+
+os.register_at_fork(before=before_fork, after_in_parent=lock.__exit__, after_in_child=lock.after_fork_in_child)

@@ -61,13 +61,6 @@ cdef inline int64_t name_of(Lengths* lengths, Py_ssize_t length) noexcept:
     return lengths.names[k]
 
 
-cdef void* resized(void* memory, size_t nbytes) except NULL:
-    memory = PyMem_Realloc(memory, nbytes)
-    if memory == NULL:
-        raise MemoryError
-    return memory
-
-
 @cython.final
 @cython.no_gc
 cdef class Region:
@@ -81,10 +74,11 @@ cdef class Region:
     cdef int64_t mark
     cdef uint64_t hash
     cdef bint reduces, may_raise
-    cdef bint renews  # whether its write is to fill a new buffer instead
     cdef Place place
-    cdef Node target  # the buffer of a write, which is then the last node
-    cdef Node moved  # its value, if that is to become a view of the target instead of being stored as well
+    cdef Node first  # an update or a call that must run before it can
+    cdef Node target  # the buffer of a store, which is then the last node
+    cdef Node result  # the buffer that `storage` is to point at once that is done, if not the one that it does now
+    cdef Storage storage
 
     def __dealloc__(self):
         self.clear()
@@ -98,13 +92,13 @@ cdef class Region:
         cdef Py_ssize_t slot, count = self.count
         if count == 0:
             return
-        self.count = self.words = self.ops = self.largest = self.reduces = self.may_raise = self.renews = 0
+        self.count = self.words = self.ops = self.largest = self.reduces = self.may_raise = 0
         for slot in range(count):
             (<Node>self.slots[slot].node).pins -= 1
         for slot in range(count - 1, -1, -1):
             Py_XDECREF(self.slots[slot].owner)
             Py_XDECREF(self.slots[slot].node)
-        self.target = self.moved = None
+        self.first = self.target = self.result = self.storage = None
 
     cdef inline void start(self, Place place) noexcept:
         self.mark, self.place = new_mark(), place
@@ -116,6 +110,9 @@ cdef class Region:
         if node.mark == self.mark:
             self.slots[node.slot].is_root |= is_root
             return 0
+        if unlikely(node.tag >= UPDATE):
+            self.first = node
+            return self.append(node, previous, is_root)
         for k in range(node.count):
             source = node.inputs[k].source
             if (<Node>source).mark == self.mark:
@@ -125,15 +122,16 @@ cdef class Region:
             else:
                 self.append(<Node>source, -1, False)
         if node.kind is VIEW_KIND:
-            previous = k = (<Node>node.inputs[0].source).last_view
+            source = self.slots[(<Node>node.inputs[0].source).slot].node  # which may stand in for the input
+            previous = k = (<Node>source).last_view
             # A slice that is written twice is loaded once.
-            if not is_root and not node.holders and node.users.next == NULL:
+            if not is_root and is_temporary(node) and not is_read_by_gather(node):
                 while k >= 0:
                     if same_elements(&node.layout, &(<Node>self.slots[k].node).layout):
                         node.mark, node.slot = self.mark, k
                         return 0
                     k = self.slots[k].previous_view
-            (<Node>node.inputs[0].source).last_view = self.count
+            (<Node>source).last_view = self.count
         elif node.tag > VIEW:
             self.ops += 1
             if node.tag == REDUCTION:
@@ -180,7 +178,7 @@ cdef class Region:
             return REUSABLE if (not node.holders or not self.place.mutable) and self.is_reusable(node) else 0
         if is_root:
             return ROOT
-        if node.tag == SCALAR or node is self.moved or not (node.holders or self.has_other_users(node)):
+        if node.tag == SCALAR or not (node.holders or self.has_other_users(node)):
             return SPARED if node.spared else 0
         return WANTED | (SPARED if node.spared else FLEETING if node.fleeting else 0)
 
@@ -217,7 +215,7 @@ cdef class Region:
                     latest, name = length, length if exact or length <= 1 else name_of(&lengths, length)
                 key[0] = name
                 key, own = key + 1, own * MIXER + name
-            if exact and ((<Node>node).tag == VIEW or (<Node>node).tag == WRITE):
+            if exact and ((<Node>node).tag == VIEW or (<Node>node).tag == STORE):
                 for k in range(ndim):
                     key[0] = word = (<Node>node).layout.strides[k]
                     key, own = key + 1, own * MIXER + word
@@ -239,8 +237,8 @@ cdef class Region:
             flags.append(self.key[at] & 0x1F)
             dtype = DTYPES[self.key[at] >> 5 & 0xF]
             at += 1 + count + ndim
-            if kind.tag == VIEW or kind.tag == WRITE:
-                args += ((self.key[0] & 0xFFFFFFF) - 1,) * (kind.tag == WRITE)
+            if kind.tag == VIEW or kind.tag == STORE:
+                args += ((self.key[0] & 0xFFFFFFF) - 1,) * (kind.tag == STORE)
                 param = as_tuple(layout.strides, ndim)
                 at += 0 if self.place.mutable else ndim
             steps.append(Step(kind.op, dtype, as_tuple(layout.shape, ndim), args, param))

@@ -148,4 +148,3 @@ cdef class Lock:
 
 cdef Lock the_lock = Lock()
 lock = the_lock
-os.register_at_fork(before=lock.__enter__, after_in_parent=lock.__exit__, after_in_child=lock.after_fork_in_child)

@@ -1,12 +1,5 @@
 # Launching a nest on `cuda`, and getting at memory there. `_runtime/cuda/queue.pxi` has the rule for both.
 
-cdef struct Source:  # how one operand of a kernel is found
-    int slot, layout  # the slots of its memory, and of its shape
-    bint strided  # whether the latter also gives strides and an offset; else it is in C order
-    bint rolled
-    int itemsize
-    int8_t[MOST_AXES] axes  # for each of its own axes, the nest's, or -1
-
 
 @cython.final
 @cython.no_gc
@@ -14,28 +7,24 @@ cdef class CudaLaunch:
     """One loop nest on `cuda`, with the buffers that it makes and frees."""
 
     cdef Kernel kernel
-    cdef Source* sources
+    cdef Binding* bindings
     cdef int accesses, walked, shape  # the loads and the stores come first, and then the iotas
     cdef uint64_t reduced
-    cdef tuple scalars, fresh, finished, targets
+    cdef tuple scalars, fresh, finished, targets, boxes
 
     def __cinit__(self, Kernel kernel not None, nest, scalars, fresh, finished):
-        cdef Source* source
         walks = nest.loads + nest.stores + nest.iotas
         self.kernel, self.shape, self.reduced = kernel, nest.shape, sum([1 << axis for axis in nest.reduced])
         self.scalars, self.fresh, self.finished = tuple(scalars), tuple(fresh), tuple(finished)
         self.targets = tuple([store.slot for store in nest.stores if store.view is not None])
         self.accesses, self.walked = len(nest.loads + nest.stores), len(walks)
-        self.sources = <Source*>resized(NULL, self.walked * sizeof(Source))
+        self.boxes = tuple([(k, walk.box) for k, walk in enumerate(walks) if walk.box is not None])
+        self.bindings = <Binding*>resized(NULL, self.walked * sizeof(Binding))
         for k, walk in enumerate(walks):
-            source = self.sources + <int>k
-            source.slot, source.layout = walk.slot, walk.slot if walk.view is None else walk.view
-            source.strided, source.rolled, source.itemsize = walk.view is not None, walk.rolled, walk.dtype.itemsize
-            for axis, along in enumerate(walk.axes):
-                source.axes[axis] = along
+            read_walk(self.bindings + <int>k, walk)
 
     def __dealloc__(self):
-        PyMem_Free(self.sources)
+        PyMem_Free(self.bindings)
 
     cdef int make_buffers(self, Region region, Lane lane) except -1:
         cdef Slot* slot
@@ -54,25 +43,33 @@ cdef class CudaLaunch:
         return 0
 
     cdef int bind(self, Region region, Operands* operands) except -1:
-        cdef Source* source
-        cdef Layout* layout
-        cdef Py_ssize_t step, at
-        cdef int k, axis
+        cdef char* data
+        cdef int k
         memset(operands.strides, 0, 2 * operands.ndim * self.walked * sizeof(Py_ssize_t))
         for k in range(self.walked):
-            source = self.sources + k
-            layout, step = &(<Node>region.slots[source.layout].node).layout, 1
+            data = bind_walk(self.bindings + k, region, <Index*>operands.strides + k * operands.ndim, 1, 1)
             if k < self.accesses:
-                operands.data[k] = region.slots[source.slot].data + source.strided * layout.offset * source.itemsize
-            for axis in range(layout.ndim - 1, -1, -1):
-                if source.axes[axis] >= 0:
-                    at = k * operands.ndim + source.axes[axis]
-                    operands.strides[at] = layout.strides[axis] if source.strided else step
-                    if source.rolled:
-                        operands.cuts[at] = region.node(source.layout).cuts[axis]
-                step *= layout.shape[axis]
+                operands.data[k] = data
+        for k, box in self.boxes:
+            self.bind_box(region, operands, k, box)
         for k in range(len(self.scalars)):
             operands.data[self.accesses + k] = region.slots[<int>self.scalars[k]].data
+        return 0
+
+    cdef int bind_box(self, Region region, Operands* operands, int k, tuple box) except -1:
+        """The address of a piece becomes that at which the nest's first element would lie."""
+        cdef Index[ASSEMBLED_AXES] start
+        cdef const Py_ssize_t* shape = region.node(box[0]).layout.shape
+        cdef Py_ssize_t* strides = operands.strides + k * operands.ndim
+        cdef int axis, along
+        find_corner(box, region, start)
+        if k >= self.accesses:
+            memset(strides, 0, operands.ndim * sizeof(Py_ssize_t))
+        for axis, along in enumerate(<tuple>box[2]):
+            if along >= 0 and shape[axis] < operands.shape[along]:
+                operands.spans[k * operands.ndim + along] = start[axis] << 32 | shape[axis]
+                if k < self.accesses:
+                    operands.data[k] -= start[axis] * strides[along] * self.bindings[k].itemsize
         return 0
 
     cdef int run(self, Region region, Lane lane) except -1:
@@ -83,7 +80,7 @@ cdef class CudaLaunch:
         self.make_buffers(region, lane)
         operands.ndim, operands.shape, operands.reduced = whole.ndim, whole.shape, self.reduced
         operands.strides = <Py_ssize_t*>resized(NULL, (2 * strides + pointers) * sizeof(void*))
-        operands.cuts, operands.data = operands.strides + strides, <char**>(operands.strides + 2 * strides)
+        operands.spans, operands.data = operands.strides + strides, <char**>(operands.strides + 2 * strides)
         try:
             self.bind(region, &operands)
             return self.kernel.launch(region.place.queue, lane, &operands)
@@ -143,7 +140,7 @@ def note_extremes(Array x not None, low, high, /):
 
 cpdef tuple known_extremes(Array x):
     """Two integers between which all elements of `x` lie, or None."""
-    if x is None or x.storage.write is not None or not isinstance(x.storage.node.owner, Memory):
+    if x is None or not isinstance(x.storage.node.owner, Memory):
         return None
     return (<Memory>x.storage.node.owner).extremes
 
@@ -153,7 +150,7 @@ cdef object read_from_cuda(Array x):
     cdef Value value
     cdef Node node = x.storage.node
     cdef Py_ssize_t offset
-    if x.storage.write is None and node.tag == VIEW and node.layout.size == 1 and input_of(node, 0).tag == BUFFER:
+    if node.tag == VIEW and node.layout.size == 1 and input_of(node, 0).tag == BUFFER:
         offset, node = node.layout.offset, input_of(node, 0)
     else:
         compute(x)

@@ -1,6 +1,12 @@
 # Elementwise ops, copies and fills: recorded, unless they are small.
 
 
+cdef Node stacked_node(Array x):
+    """What an in-place op reads of its pending target. An update of just those elements hands its value on."""
+    cdef Node node = x.storage.node
+    return value_of(node) if last_wrote(node, &x.layout) else view_node(node, &x.layout)
+
+
 cdef Node record(Rule rule, Call* call):
     """The result's node, or None if the operands do not fit."""
     cdef Py_ssize_t[MOST_AXES] shape
@@ -15,7 +21,10 @@ cdef Node record(Rule rule, Call* call):
         if call.is_array[k]:
             if not stretch(shape, ndim, &(<Array>operand).layout):
                 return None
-            source = operand_node(<Array>operand, rule.inputs[k])
+            if unlikely(is_stacked_on(call, k)):
+                source = as_type(stacked_node(<Array>operand), rule.inputs[k])
+            else:
+                source = operand_node(<Array>operand, rule.inputs[k])
             call.shared |= source.tag != SCALAR and is_shared((<Array>operand).storage)
         else:
             source = scalar_node(SCALAR_KIND, rule.inputs[k], <Place>call.place)
@@ -44,9 +53,12 @@ cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy, bint 
     cdef Node node
     cdef Storage storage
     call.operands, call.count, call.as_numpy, call.follows_operands = operands, count, as_numpy, follows_operands
+    call.reorders, call.target = True, NULL
     cdef Rule rule = rule_for(op, &call)
     if unlikely(rule is None):
         return apply_mixed(op, &call)
+    if unlikely(call.reorders):
+        return apply_in_order(op, &call)
     if not is_small(rule, &call, &whole):
         node = record(rule, &call)
         return None if node is None else result_of(node, call.committed, call.as_numpy, call.shared)
@@ -64,6 +76,13 @@ cdef inline object apply_binary(Op op, x, y, bint follows_operands):
     cdef PyObject* operands[2]
     operands[0], operands[1] = <PyObject*>x, <PyObject*>y
     return apply_op(op, operands, 2, False, follows_operands)
+
+
+cdef object apply_in_order(Op op, Call* call):
+    cdef Py_ssize_t[MOST_AXES] order
+    find_order(order, call.ndim, call.operands, call.count)
+    operands = all_reordered(call.operands, call.count, order, call.ndim)
+    return restored(apply_op(op, tuple_items(operands), call.count, True), order, call.ndim)
 
 
 cdef object apply_mixed(Op op, Call* call):
@@ -103,11 +122,8 @@ def record_elementwise(op, param, operands, shape, dtype, device, bint committed
         if (source.place is not node.place and source.tag != SCALAR) or not broadcasts_to(&source.layout, &node.layout):
             raise ValueError(f"{op}: expected operands on {device} that broadcast to shape {shape}")
         sources.append(source)
-    if len(sources) > INLINE_EDGES:
-        node.inputs = <Edge*>resized(NULL, len(sources) * sizeof(Edge))
-    for source in sources:
-        add_input(node, source)
-    return recorded(node, committed, False, shared)
+    add_inputs(node, sources)
+    return submit(node, committed, False, shared)
 
 
 cdef Array copy_of(Array x, int code, bint as_numpy):
@@ -117,9 +133,9 @@ cdef Array copy_of(Array x, int code, bint as_numpy):
     while prepare(x):
         pass
     cdef Node node = as_type(node_of(x), code)
-    if node is x.storage.node:
+    if node is x.storage.node:  # the two share it until one is written
         return new_array(new_storage(node), x.is_committed, as_numpy)
-    return recorded(node, x.is_committed, as_numpy, is_shared(x.storage))
+    return submit(node, x.is_committed, as_numpy, is_shared(x.storage))
 
 
 def copy(Array x not None, /):
@@ -147,4 +163,4 @@ cdef Array filled(const Py_ssize_t* shape, int ndim, Value* value, int code, Pla
     node = new_node(CAST_KIND, code, place)
     set_layout(&node.layout, ndim, shape, NULL, 0)
     add_input(node, scalar)
-    return recorded(node, committed, as_numpy, False)
+    return submit(node, committed, as_numpy, False)

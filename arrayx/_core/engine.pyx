@@ -11,7 +11,7 @@ another thread, which may use arrayx. So each function settles what needs Python
 cimport cython
 cimport numpy as cnp
 from cpython.complex cimport PyComplex_FromDoubles, PyComplex_ImagAsDouble, PyComplex_RealAsDouble
-from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
+from cpython.contextvars cimport get_value
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
@@ -34,33 +34,35 @@ from libc.string cimport memcmp, memcpy, memset
 
 from arrayx._runtime.cuda.launching cimport Kernel, Lane, Memory, Operands, Queue
 from arrayx._runtime.host.interpreter cimport (
-    CHECK_ROWS,
+    ASSEMBLED_AXES,
+    GATHER,
     MOST_AXES,
-    MOST_CHOOSERS,
+    MOST_LOOKUPS,
     NEVER,
-    PUT_ROWS,
     READY,
-    TAKE_ROWS,
-    Choice,
-    Chooser,
+    SCATTER,
+    Assembly,
     Index,
+    Lookup,
+    Motion,
+    Piece,
     Program,
     Routine,
-    Totaller,
     Space,
     Tally,
     Tier,
+    Totaller,
+    are_in_bounds,
     cast_loop,
-    count_chosen,
-    move_elements,
+    chosen_positions,
     copy_elements,
-    move_rows,
+    count_chosen,
+    move_by_indices,
+    move_elements,
 )
-from arrayx._runtime.host.pool cimport Block, allocate
+from arrayx._runtime.host.pool cimport Block, allocate, call_with_pool
 
-import opcode
 import os
-import sys
 from functools import update_wrapper
 from inspect import signature
 from types import MethodDescriptorType, MethodType, WrapperDescriptorType
@@ -102,13 +104,14 @@ cdef extern from "python_api.h":
     Py_ssize_t plain_slice(PyObject* item, Py_ssize_t length, Py_ssize_t* start, Py_ssize_t* step)
     PyObject* context_value(object variable)
     PyObject** tuple_items(object items)
-    Py_ssize_t tuple_size "PyTuple_GET_SIZE"(object items)
+    Py_ssize_t tuple_size "Py_SIZE"(object items)
     int set_member(object kind, object name, object member) except -1
     int expose_slot(object kind, object name, object model) except -1
     void set_name(object kind, const char* name)
     void set_call(object kind, void* call)
     object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
                        object base)
+    bint is_weakly_held(PyObject* value)
     char* scalar_value(object scalar)
     int export_buffer(object exporter, Py_buffer* view, int flags) except -1
     object new_scalar(char* data, object dtype)
@@ -128,29 +131,36 @@ cnp.import_array()
 
 include "scalars.pxi"
 include "layout.pxi"
+include "overlap.pxi"
 include "context.pxi"
 include "node.pxi"
+include "pushing.pxi"
 include "capture.pxi"
+include "binding.pxi"
 include "launches.pxi"
 include "evaluate.pxi"
 include "cuda.pxi"
 include "bounds.pxi"
 include "storage.pxi"
+include "updates.pxi"
+include "fusing.pxi"
 include "recycling.pxi"
 include "access.pxi"
+include "order.pxi"
 include "sharing.pxi"
 include "rules.pxi"
 include "small.pxi"
 include "elementwise.pxi"
 include "reducing.pxi"
 include "assigning.pxi"
-include "selecting.pxi"
+include "joining.pxi"
+include "masks.pxi"
+include "gathering.pxi"
 include "indexing.pxi"
-include "swapping.pxi"
+include "shuffling.pxi"
 include "picking.pxi"
 include "library.pxi"
 include "functions.pxi"
-include "rolling.pxi"
 include "drawing.pxi"
 include "array.pxi"
 include "manners.pxi"

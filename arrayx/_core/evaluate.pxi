@@ -8,6 +8,7 @@ cdef enum:
     # counts as LAUNCH_COST more. Until it has cost that much, it is run op by op, which gives the same bits.
     PLANNED_FROM = 1 << 16
     LAUNCH_COST = 1 << 9
+    EARLY_FROM = 32 << 20  # bytes, from which saving a buffer is worth a pass
 
 
 @cython.final
@@ -18,6 +19,7 @@ cdef class Plan:
     cdef bytes key
     cdef tuple outputs, spared, launches
     cdef int count  # of nests on `cpu`
+    cdef int early  # the slot of a result that could overwrite an input if it ran first and alone, or -1
     cdef object runner
     cdef bint donates
 
@@ -68,7 +70,7 @@ cdef int learn_plan(Region region) except -1:
     cdef Plan plan = Plan.__new__(Plan)
     plan.key = (<char*>region.key)[:region.key_length * 8]
     found = planner.plan(*region.described(), region.place.backend)
-    plan.outputs, plan.spared = found.region.outputs, found.spared
+    plan.outputs, plan.spared, plan.early = found.region.outputs, found.spared, found.early
     if region.place.on_host:
         plan.launches, plan.count = tuple([team_of(team) for team in found.launches]), len(found.stages)
     elif region.place.mutable:
@@ -84,9 +86,11 @@ cdef int learn_plan(Region region) except -1:
 cdef int run_op_by_op(Region region) except -1:
     cdef Py_ssize_t slot
     cdef list nodes = []
+    cdef Node node
     for slot in range(region.count - 1, -1, -1):
-        if VIEW < region.node(slot).tag < WRITE or (region.node(slot).tag == VIEW and region.slots[slot].is_root):
-            nodes.append(region.node(slot))
+        node = region.node(slot)
+        if VIEW < node.tag < STORE or (node.tag == VIEW and region.slots[slot].is_root):
+            nodes.append(node)
     region.clear()
     while nodes:
         evaluate(nodes.pop())
@@ -95,12 +99,22 @@ cdef int run_op_by_op(Region region) except -1:
 
 cdef Plan plan_for(Region region):
     """The region's plan. Or None, after a step towards having one: the caller then captures the region again."""
+    cdef Node first = region.first
+    if unlikely(first is not None):
+        region.clear()
+        run_updates(first) if first.tag == UPDATE else compress(first)
+        return None
     cdef Plan plan = remembered_plan(region)
     if plan is None:
         if is_worth_planning(region):
             timed_planning(region) if profiling else learn_plan(region)
         else:
             run_op_by_op(region)
+    elif unlikely(plan.early >= 0) and nbytes_of(region.node(plan.early)) >= EARLY_FROM:
+        first = region.node(plan.early)
+        region.clear()
+        evaluate(first)
+        return None
     return plan
 
 
@@ -148,17 +162,14 @@ cdef int take_results(Plan plan, Region region, list results) except -1:
     for k in range(len(plan.outputs)):
         slot = region.slots + <int>plan.outputs[k]
         node = <Node>slot.node
-        if node.tag == BUFFER or node.tag == WRITE:
-            continue
-        if node.tag == VIEW:
-            order_as_c(&node.layout)
-        node.kind, node.tag, node.data = BUFFER_KIND, BUFFER, slot.data
-        if results is not None:
-            node.owner = results[k]
-        elif slot.owner != NULL:
-            node.owner = <object>slot.owner
-        drop_inputs(node)
-        note_if_orphan(node)
+        if node.tag == STORE:
+            finish_store(node, region, None if results is None else results[k])
+        elif node.tag != BUFFER:
+            if results is not None:
+                node.owner = results[k]
+            elif slot.owner != NULL:
+                node.owner = <object>slot.owner
+            become_buffer(node, slot.data)
     for spared in plan.spared:
         region.node(spared).spared = True
     return 0

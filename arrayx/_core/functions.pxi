@@ -59,7 +59,7 @@ cdef class Forwarded(Function):
 
 
 cdef class Elementwise(Function):
-    """An op of the table. With NumPy's manners it also takes `out`."""
+    """An op of the table. With NumPy's manners it also takes `out`, and with that `where`."""
 
     cdef Op op
     cdef int arity
@@ -71,11 +71,16 @@ cdef class Elementwise(Function):
     cdef object attempt(self, tuple args, dict kwargs):
         if len(args) == self.arity and not kwargs:
             return apply_op(self.op, tuple_items(args), self.arity, self.as_numpy)
-        if not self.as_numpy or self.op is WHERE or len(args) < self.arity or len(args) + len(kwargs) != self.arity + 1:
+        mask = kwargs.get("where")
+        if not self.as_numpy or self.op is WHERE or len(args) < self.arity:
             return None
-        out = kwargs.get("out") if kwargs else args[self.arity]
-        if not isinstance(out, Array):
+        if len(args) + len(kwargs) != self.arity + 1 + (mask is not None):
             return None
+        out = args[self.arity] if len(args) > self.arity else kwargs.get("out")
+        if not isinstance(out, Array) or (len(args) > self.arity + 1):
+            return None
+        if mask is not None:
+            return out if apply_where(self.op, tuple_items(args), self.arity, out, mask) else None
         return out if apply_into(self.op, tuple_items(args), self.arity, out, True) else None
 
 
@@ -125,6 +130,8 @@ cdef class Creation(Function):
         cdef bint committed = False
         cdef Place place
         cdef Value value
+        cdef Py_ssize_t[MOST_AXES] order
+        cdef bint is_reordered = False
         if not args or len(args) + len(kwargs) > 2 or (len(args) == 2 and not self.as_numpy):
             return None
         given, dtype = args[0], kwargs.get("dtype", ELSEWHERE) if kwargs else args[1] if len(args) == 2 else None
@@ -133,7 +140,9 @@ cdef class Creation(Function):
         elif isinstance(given, Array) and (<Array>given).place.mutable:  # on a mesh it takes the layout too
             place, committed, code = (<Array>given).place, (<Array>given).is_committed, (<Array>given).code
             ndim = (<Array>given).layout.ndim
-            memcpy(shape, (<Array>given).layout.shape, ndim * sizeof(Py_ssize_t))
+            is_reordered = keeps_order(given, self.as_numpy) and find_own_order(order, &(<Array>given).layout)
+            for k in range(ndim):
+                shape[k] = (<Array>given).layout.shape[order[k] if is_reordered else k]
         else:
             return None
         if dtype is not None:
@@ -144,16 +153,27 @@ cdef class Creation(Function):
             if shape[k] < 0:
                 return None
         if self.value is None and place.on_host and checked_size(shape, ndim) <= SURELY_FITS:
-            return new_array(storage_on(place, code, shape, ndim), committed, self.as_numpy)
-        read_scalar(self.value or 0, WEAK_INT, code, value.bytes)
-        return filled(shape, ndim, &value, code, place, committed, self.as_numpy)
+            make_room()
+            result = new_array(storage_on(place, code, shape, ndim), committed, self.as_numpy)
+        else:
+            read_scalar(self.value or 0, WEAK_INT, code, value.bytes)
+            result = filled(shape, ndim, &value, code, place, committed, self.as_numpy)
+        return restored(result, order, ndim) if is_reordered else result
 
 
 cdef class Product(Function):
-    """The product of two vectors or matrices."""
+    """`matmul`, or without `in_stacks` NumPy's `dot`, which agree on vectors and matrices."""
+
+    cdef bint in_stacks
+
+    def __init__(self, function, bint in_stacks=True, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.in_stacks = in_stacks
 
     cdef object attempt(self, tuple args, dict kwargs):
-        return multiply_matrices(args[0], args[1], self.as_numpy) if len(args) == 2 and not kwargs else None
+        if len(args) != 2 or kwargs:
+            return None
+        return multiply_matrices(args[0], args[1], self.as_numpy, self.in_stacks)
 
 
 cdef class Reshape(Function):
@@ -171,34 +191,15 @@ cdef class Reshape(Function):
         return reshape_array(args[0], args[1] if len(args) == 2 else args[1:], self.as_numpy)
 
 
-cdef class Flip(Function):
-    """`flip(x)`, along one axis or all. With NumPy's manners the axis may follow the array."""
-
-    cdef object attempt(self, tuple args, dict kwargs):
-        cdef Py_ssize_t* strides
-        cdef int k
-        if not 0 < len(args) <= 1 + self.as_numpy or len(kwargs) != (len(args) == 1 and "axis" in kwargs):
-            return None
-        if not isinstance(args[0], Array) or not (<Array>args[0]).layout.size:
-            return None
-        cdef Array view = alias_of(args[0], self.as_numpy)
-        cdef uint64_t axes = axes_of(args[1] if len(args) == 2 else kwargs.get("axis"), view.layout.ndim, False)
-        strides = view.layout.strides
-        for k in range(view.layout.ndim):
-            if axes >> k & 1 and view.layout.shape[k] > 1:
-                view.layout.offset += (view.layout.shape[k] - 1) * strides[k]
-                strides[k] = -strides[k]
-        return view if axes else None
-
-
 cdef class Cast(Function):
-    """`astype(x, dtype)`, or with `x` alone a copy."""
+    """`astype(x, dtype)`, or with `x` alone a copy. NumPy's has the order of `x`, unless `in_c_order`."""
 
     cdef int arity
+    cdef bint in_c_order
 
-    def __init__(self, function, int arity, bint as_numpy=False):
+    def __init__(self, function, int arity, bint in_c_order=False, bint as_numpy=False):
         super().__init__(function, as_numpy)
-        self.arity = arity
+        self.arity, self.in_c_order = arity, in_c_order
 
     cdef object attempt(self, tuple args, dict kwargs):
         if kwargs or len(args) != self.arity or not isinstance(args[0], Array):
@@ -209,33 +210,58 @@ cdef class Cast(Function):
             return None
         if self.as_numpy and code != x.code and traps_errors():
             return None
-        return copy_of(x, code, self.as_numpy)
+        return copy_of(x, code, self.as_numpy) if self.in_c_order else copy_in_order(x, code, self.as_numpy)
 
 
-cdef Array vector_of(numbers):
-    """NumPy's `array` on `cpu` of a short list or tuple of `int`, `float` and `float64`. Else None."""
-    if (type(numbers) is not list and type(numbers) is not tuple) or not 0 < len(numbers) <= SMALL_BYTES // 8:
+cdef enum:
+    MOST_NUMBERS = 1024
+
+cdef struct Numbers:  # those of nested lists, in C order
+    int ndim, count, code
+    Py_ssize_t[INLINE_AXES] shape
+    PyObject* items[MOST_NUMBERS]
+
+
+cdef bint find_numbers(PyObject* nested, Numbers* found, int depth) noexcept:
+    """False unless they are a few of `int`, `float` and `float64`, in lists or tuples of one shape. No Python runs."""
+    cdef Py_ssize_t k, length
+    if type(<object>nested) is list or type(<object>nested) is tuple:
+        length = tuple_size(<object>nested)
+        if found.count == 0 and depth < INLINE_AXES:
+            found.shape[depth], found.ndim = length, depth + 1
+        if depth >= found.ndim or length != found.shape[depth] or length == 0:
+            return False
+        for k in range(length):
+            if not find_numbers(tuple_items(<object>nested)[k], found, depth + 1):
+                return False
+        return True
+    if type(<object>nested) is float or type(<object>nested) is FLOAT64_SCALAR:
+        found.code = FLOAT64
+    elif type(<object>nested) is not int or not plain_integer(nested, &length):
+        return False
+    if depth == 0 or depth != found.ndim or found.count == MOST_NUMBERS:
+        return False
+    found.items[found.count], found.count = nested, found.count + 1
+    return True
+
+
+cdef Array array_of_numbers(nested):
+    """NumPy's `array` on `cpu` of what `find_numbers` takes. Else None."""
+    cdef Numbers found
+    cdef int k
+    found.ndim, found.count, found.code = 0, 0, INT64
+    if not default_place().on_host or not find_numbers(<PyObject*>nested, &found, 0):
         return None
-    cdef tuple items = tuple(numbers)  # which no finalizer can change
-    cdef Py_ssize_t k, whole, length = len(items)
-    cdef int code = INT64
-    for item in items:
-        if type(item) is float or type(item) is FLOAT64_SCALAR:
-            code = FLOAT64
-        elif type(item) is not int or not plain_integer(<PyObject*>item, &whole):
-            return None
-    if not default_place().on_host:
-        return None
-    cdef Storage storage = storage_on(HOST, code, &length, 1)
-    for k in range(length):
-        read_scalar(items[k], scalar_type(items[k]), code, storage.node.data + 8 * k)
+    cdef Storage storage = storage_on(HOST, found.code, found.shape, found.ndim)
+    for k in range(found.count):
+        read_scalar(<object>found.items[k], scalar_type(<object>found.items[k]), found.code, storage.node.data + 8 * k)
     return new_array(storage, False, True)
 
 
 cdef class Conversion(Function):
     """`asarray` of one of our arrays, with `copy` or nothing else. If it `copies`, that is the default.
 
-    With NumPy's manners it also takes a short list of numbers.
+    With NumPy's manners it also takes short lists of numbers.
     """
 
     cdef bint copies
@@ -248,12 +274,12 @@ cdef class Conversion(Function):
         if len(args) != 1 or len(kwargs) > 1:
             return None
         if not isinstance(args[0], Array):
-            return vector_of(args[0]) if self.as_numpy and not kwargs else None
+            return array_of_numbers(args[0]) if self.as_numpy and not kwargs else None
         cdef Array x = args[0]
         if kwargs and kwargs.get("copy") is not True:
             return None
         if kwargs or self.copies:
-            return copy_of(x, x.code, self.as_numpy)
+            return copy_in_order(x, x.code, self.as_numpy)
         return x if type(x) is (numpy_array_type if self.as_numpy else Array) else None
 
 
@@ -278,3 +304,24 @@ cdef class Join(Function):
             return join_arrays(tuple(parts), axis, self.stacks, self.as_numpy)
         except MemoryError:  # the general path says what was too large
             return None
+
+
+cdef class Roll(Function):
+    """`roll(x, shift, axis=axis)` along one axis. With NumPy's manners the axis may follow the shift."""
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        cdef Py_ssize_t steps, along = 0
+        if not args or len(args) > 2 + self.as_numpy or not isinstance(args[0], Array):
+            return None
+        if len(kwargs) != (len(args) == 1 and "shift" in kwargs) + (len(args) < 3 and "axis" in kwargs):
+            return None
+        shift = args[1] if len(args) > 1 else kwargs.get("shift")
+        axis = args[2] if len(args) == 3 else kwargs.get("axis")
+        cdef Array x = args[0]
+        if not plain_integer(<PyObject*>shift, &steps) or not x.layout.size:
+            return None
+        if not (x.layout.ndim == 1 and axis is None or plain_integer(<PyObject*>axis, &along)):
+            return None
+        if not -x.layout.ndim <= along < x.layout.ndim:
+            return None
+        return roll_array(x, steps, along + x.layout.ndim if along < 0 else along, self.as_numpy)

@@ -103,7 +103,6 @@ def basic_view(Array x not None, tuple key not None, /):
 
 cdef inline object get_item(Array x, key):
     """`x[key]`, or None if the general path must give it or its error."""
-    global latest_view
     cdef PyObject* lone = <PyObject*>key
     cdef PyObject** items = tuple_items(key) if type(key) is tuple else &lone
     cdef Py_ssize_t offset, count = tuple_size(key) if type(key) is tuple else 1
@@ -117,7 +116,6 @@ cdef inline object get_item(Array x, key):
     if unlikely(view is None):
         return get_other(x, key, made_plain(items, count))
     if likely(view.layout.ndim or count != x.layout.ndim):
-        latest_view = <PyObject*>view
         return view
     view = copy_of(view, x.code, False)
     return as_numpy_scalar(view) if x.as_numpy else view

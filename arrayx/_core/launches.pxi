@@ -5,18 +5,6 @@ cdef enum:
     STRIPE = 1 << 15  # elements for each thread, which stay in its cache
     STRIDED_STRIPE = 64  # the fewest rows, if a view may have its rows side by side in memory
 
-cdef struct Binding:  # how one operand of a nest is found
-    int slot, layout  # the slots of its memory, and of its shape
-    bint strided  # whether the latter also gives strides and an offset; else it is in C order
-    bint rolled
-    int itemsize
-    char* constant  # its memory, if it has no slot
-    int8_t[MOST_AXES] axes  # for each of its own axes, the nest's, or -1
-
-cdef struct Box:  # a part of a nest's index space
-    Index[MOST_AXES] start, shape
-
-
 cdef inline Tier settled(Tier tier) noexcept:
     """For the parts of a nest after the first: it is too late to compile and start again."""
     return NEVER if tier == NEVER else READY
@@ -29,12 +17,13 @@ cdef class Launch:
 
     cdef Program program
     cdef Binding* bindings
+    cdef char** constants  # the memory of each operand that has no slot, or NULL
     cdef int count, walked, shape  # the operands that are walked come first, and then the scalars
     cdef uint64_t reduced
     cdef int* fresh  # pairs: a slot, and the one whose memory it takes over or -1
-    cdef int fresh_count
-    cdef tuple finished, sources
-    cdef bint is_fill, reads_views, rolls
+    cdef int fresh_count, piece_count
+    cdef tuple finished, sources, assemblies
+    cdef bint is_fill, reads_views
     cdef Launch partner  # the next that takes turns with it on stripes of rows
 
     def __cinit__(self, blocks, fresh, finished, Launch partner):
@@ -43,27 +32,25 @@ cdef class Launch:
         self.program, self.shape, self.is_fill = blocks.program, blocks.shape, blocks.is_fill
         self.reduced = sum([1 << axis for axis in blocks.reduced])
         self.finished, self.sources = tuple(finished), tuple(blocks.sources)
+        self.assemblies = tuple([AssemblyBinding(assembly) for assembly in blocks.assemblies])
+        self.piece_count = sum([(<AssemblyBinding>assembly).count for assembly in self.assemblies])
         self.fresh, self.fresh_count = <int*>resized(NULL, 2 * len(fresh) * sizeof(int)), len(fresh)
         for k, (slot, reused) in enumerate(fresh):
             self.fresh[2 * k], self.fresh[2 * k + 1] = slot, -1 if reused is None else reused
         self.count, self.walked = len(self.sources), self.program.code.operand_count
         self.bindings = <Binding*>resized(NULL, self.count * sizeof(Binding))
+        self.constants = <char**>resized(NULL, self.count * sizeof(char*))
         for k, source in enumerate(self.sources):
             binding = self.bindings + <int>k
-            if type(source) is bytes:
-                binding.constant, binding.rolled = <bytes>source, False
-                continue
-            binding.slot, binding.layout = source.slot, source.slot if source.view is None else source.view
-            binding.strided, binding.constant = source.view is not None, NULL
-            binding.rolled = source.rolled
-            self.reads_views |= binding.strided
-            self.rolls |= binding.rolled
-            binding.itemsize = 0 if k in blocks.iotas else source.dtype.itemsize
-            for axis, along in enumerate(source.axes):
-                binding.axes[axis] = along
+            self.constants[k] = <char*><bytes>source if type(source) is bytes else NULL
+            if type(source) is not bytes:
+                read_walk(binding, source)
+                self.reads_views |= binding.strided
+                binding.itemsize = 0 if k in blocks.positions else binding.itemsize
 
     def __dealloc__(self):
         PyMem_Free(self.bindings)
+        PyMem_Free(self.constants)
         PyMem_Free(self.fresh)
 
     cdef inline Layout* whole(self, Region region) noexcept:
@@ -97,99 +84,52 @@ cdef class Launch:
         return zeroed
 
     cdef void bind(self, Region region, Space* space) noexcept:
-        cdef Binding* binding
-        cdef Layout* layout
-        cdef Py_ssize_t step, size
-        cdef int k, axis
+        cdef const Binding* binding
+        cdef int k
         memset(space.strides, 0, space.ndim * self.walked * sizeof(Index))
         for k in range(self.count):
-            binding = self.bindings + k
-            if binding.constant != NULL:
-                space.data[k] = binding.constant
-                continue
-            layout, size = &(<Node>region.slots[binding.layout].node).layout, binding.itemsize
-            space.data[k], step = region.slots[binding.slot].data if size else NULL, size or 1
-            if binding.strided:
-                space.data[k] += layout.offset * size
-            for axis in range(layout.ndim - 1, -1, -1):
-                if binding.axes[axis] >= 0:
-                    space.strides[binding.axes[axis] * self.walked + k] = (
-                        layout.strides[axis] * size if binding.strided else step
-                    )
-                step *= layout.shape[axis]
+            binding, space.data[k] = self.bindings + k, self.constants[k]
+            if space.data[k] == NULL:
+                space.data[k] = bind_walk(binding, region, space.strides + k, self.walked, binding.itemsize or 1)
+                if not binding.itemsize:
+                    space.data[k] = NULL
 
-    cdef void move_to(self, Region region, Space* space, const Box* box) noexcept:
-        cdef const Binding* binding
-        cdef PyObject* node
-        cdef Index moved, cut
-        cdef int k, axis, along
-        for k in range(self.walked):
-            binding, moved = self.bindings + k, 0
-            for axis in range(space.ndim):
-                moved += box.start[axis] * space.strides[axis * self.walked + k]
-            if binding.rolled:
-                node = region.slots[binding.layout].node
-                for axis in range((<Node>node).layout.ndim):
-                    cut, along = (<Node>node).cuts[axis], binding.axes[axis]
-                    if cut:
-                        cut -= space.shape[along] if box.start[along] + cut >= space.shape[along] else 0
-                        moved += cut * space.strides[along * self.walked + k]
-            space.data[k] = <char*>(<Index>space.data[k] + moved)  # an iota's position is no address
-        memcpy(space.shape, box.shape, space.ndim * sizeof(Index))
+    cdef Assembly* bind_assemblies(self, Region region) except NULL:
+        cdef Py_ssize_t k, count = len(self.assemblies)
+        cdef Assembly* bound = <Assembly*>resized(NULL, count * sizeof(Assembly) + self.piece_count * sizeof(Piece))
+        cdef Piece* room = <Piece*>(bound + count)
+        for k in range(count):
+            (<AssemblyBinding>self.assemblies[k]).bind(region, bound + k, room)
+            room += (<AssemblyBinding>self.assemblies[k]).count
+        return bound
 
-    cdef int run_box(self, Region region, const Box* box, int threads, Tier tier) except -1:
-        """Without a box, the whole nest. 1 if it compiled instead."""
+    cdef int run_rows(self, Region region, Py_ssize_t first, Py_ssize_t rows, int threads, Tier tier) except -1:
+        """Without `rows`, the whole nest. 1 if it compiled instead."""
         cdef Index[SMALL_SPACE] small
         cdef Space space
         cdef Layout* whole = self.whole(region)
         cdef Py_ssize_t needed = 2 * (whole.ndim + 2) * self.walked + self.count
         cdef Index* memory = &small[0] if needed <= SMALL_SPACE else <Index*>resized(NULL, needed * sizeof(Index))
-        cdef int axis
+        cdef int axis, k
+        space.assemblies = NULL
         try:
             space.ndim, space.reduced = whole.ndim, self.reduced
             space.data, space.strides = <char**>memory, memory + self.count
             for axis in range(whole.ndim):
                 space.shape[axis] = whole.shape[axis]
             self.bind(region, &space)
-            if box != NULL:
-                self.move_to(region, &space, box)
+            if self.piece_count:
+                space.assemblies = self.bind_assemblies(region)
+            if rows:
+                space.shape[0] = min(rows, whole.shape[0] - first)
+                for k in range(self.walked):  # an iota's position is no address
+                    space.data[k] = <char*>(<Index>space.data[k] + first * space.strides[k])
             return self.program.run(&space, threads, tier)
         finally:
+            if space.assemblies != NULL:
+                PyMem_Free(<void*>space.assemblies)
             if memory != small:
                 PyMem_Free(memory)
-
-    cdef Index next_wrap(self, Region region, int along, Index start) noexcept:
-        """The first index after `start` at which a roll wraps around, or the axis ends."""
-        cdef Index length = self.whole(region).shape[along], end = length
-        cdef PyObject* node
-        cdef int k, axis
-        for k in range(self.walked):
-            if self.bindings[k].rolled:
-                node = region.slots[self.bindings[k].layout].node
-                for axis in range((<Node>node).layout.ndim):
-                    if self.bindings[k].axes[axis] == along and length - (<Node>node).cuts[axis] > start:
-                        end = min(end, length - (<Node>node).cuts[axis])
-        return end
-
-    cdef int run_between_wraps(self, Region region, Box* box, int axis, int threads, Tier tier) except -1:
-        """In a box where none wraps, each roll is a plain view. The largest comes first: only that may compile."""
-        if axis == self.whole(region).ndim:
-            return self.run_box(region, box, threads, tier)
-        cdef Index start = 0, end, first = 0, longest = 0, length = self.whole(region).shape[axis]
-        while start < length:
-            end = self.next_wrap(region, axis, start)
-            if end - start > longest:
-                first, longest = start, end - start
-            start = end
-        start = first
-        while True:
-            end = self.next_wrap(region, axis, start)
-            box.start[axis], box.shape[axis] = start, end - start
-            if self.run_between_wraps(region, box, axis + 1, threads, tier):
-                return 1
-            start, tier = end % length, settled(tier)
-            if start == first:
-                return 0
 
     cdef void release(self, Region region) noexcept:
         cdef Slot* slot
@@ -201,14 +141,10 @@ cdef class Launch:
     cdef int run_in_stripes(self, Region region, Py_ssize_t rows, int threads, Tier tier) except -1:
         cdef Py_ssize_t first = 0, length = self.whole(region).shape[0]
         cdef Launch launch
-        cdef Box box
-        memset(box.start, 0, sizeof(box.start))
         while first < length:
             launch = self
             while launch is not None:
-                memcpy(box.shape, launch.whole(region).shape, launch.whole(region).ndim * sizeof(Index))
-                box.start[0], box.shape[0] = first, min(rows, length - first)
-                if (first or not launch.make_buffers(region)) and launch.run_box(region, &box, threads, tier):
+                if (first or not launch.make_buffers(region)) and launch.run_rows(region, first, rows, threads, tier):
                     return 1
                 if first + rows >= length:
                     launch.release(region)
@@ -220,18 +156,13 @@ cdef class Launch:
         """With its partners. 1 if one compiled instead, which none does once an input has been overwritten."""
         cdef Launch launch = self
         cdef Py_ssize_t rows, size = 0
-        cdef Box box
         while self.partner is not None and launch is not None:
             size, launch = max(size, launch.whole(region).size), launch.partner
         if size >= 4 * STRIPE * current.threads:
             rows = STRIPE * current.threads // (size // self.whole(region).shape[0])
             return self.run_in_stripes(region, max(rows, STRIDED_STRIPE if self.reads_views else 1), current.threads,
                                        current.tier)
-        if self.rolls:
-            self.make_buffers(region)
-            if self.run_between_wraps(region, &box, 0, current.threads, current.tier):
-                return 1
-        elif not self.make_buffers(region) and self.run_box(region, NULL, current.threads, current.tier):
+        if not self.make_buffers(region) and self.run_rows(region, 0, 0, current.threads, current.tier):
             return 1
         self.release(region)
         return 0 if self.partner is None else self.partner.run(region, current)

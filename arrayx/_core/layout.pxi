@@ -115,15 +115,19 @@ cdef inline bint same_shape(const Layout* a, const Layout* b) noexcept:
     return True
 
 
-cdef inline bint same_elements(const Layout* a, const Layout* b) noexcept:
-    """Whether each index reaches the same element in both."""
+cdef inline bint same_strides(const Layout* a, const Layout* b) noexcept:
     cdef int axis
-    if a.offset != b.offset or not same_shape(a, b):
+    if not same_shape(a, b):
         return False
     for axis in range(a.ndim):
         if a.strides[axis] != b.strides[axis] and a.shape[axis] > 1:
             return False
     return True
+
+
+cdef inline bint same_elements(const Layout* a, const Layout* b) noexcept:
+    """Whether each index reaches the same element in both."""
+    return a.offset == b.offset and same_strides(a, b)
 
 
 cdef inline bint is_contiguous(const Layout* layout) noexcept:
@@ -176,49 +180,6 @@ cdef bint lies_within(const Layout* layout, Py_ssize_t size) noexcept:
     return layout.size == 0 or (find_extent(layout, &low, &high) and low >= 0 and high < size)
 
 
-cdef Py_ssize_t common_step(const Layout* layout, Py_ssize_t step) noexcept:
-    cdef Py_ssize_t other
-    cdef int axis
-    for axis in range(layout.ndim):
-        other = labs(layout.strides[axis]) if layout.shape[axis] > 1 else 0
-        while other and step != 1:
-            step, other = other, step % other
-    return step
-
-
-cdef bint are_disjoint(const Layout* a, const Layout* b) noexcept:
-    """True only if no element is in both: they lie apart, or they interleave as two columns do."""
-    cdef Py_ssize_t a_low, a_high, b_low, b_high, step
-    if a.offset == b.offset:
-        return False
-    find_extent(a, &a_low, &a_high)
-    find_extent(b, &b_low, &b_high)
-    if a_high < b_low or b_high < a_low:
-        return True
-    step = common_step(a, common_step(b, 0))
-    return step > 1 and (a.offset - b.offset) % step != 0
-
-
-cdef inline bint may_repeat(const Layout* layout) noexcept:
-    """False only if no two indices reach one element: each axis steps beyond all that those with shorter steps span."""
-    cdef Py_ssize_t span = 0
-    cdef int axis, other
-    for axis in range(layout.ndim - 1, -1, -1):  # most have their axes in order
-        if layout.shape[axis] > 1 and labs(layout.strides[axis]) <= span:
-            break
-        span += labs(layout.strides[axis]) * (layout.shape[axis] - 1)
-    else:
-        return False
-    for axis in range(layout.ndim):
-        span = 0
-        for other in range(layout.ndim):
-            if other != axis and labs(layout.strides[other]) <= labs(layout.strides[axis]):
-                span += labs(layout.strides[other]) * (layout.shape[other] - 1)
-        if layout.shape[axis] > 1 and labs(layout.strides[axis]) <= span:
-            return True
-    return False
-
-
 cdef bint find_strides(const Layout* old, const Py_ssize_t* shape, int ndim, Py_ssize_t* strides) noexcept:
     """Strides that visit the elements of `old`, in order, under a shape of the same size. False if there are none."""
     cdef Py_ssize_t left = 1, step = 1  # of the run of old axes that is being used up
@@ -236,3 +197,75 @@ cdef bint find_strides(const Layout* old, const Py_ssize_t* shape, int ndim, Py_
                 return False
             left, step = left // shape[axis], step * shape[axis]
     return True
+
+
+cdef bint compose(Layout* result, const Layout* view, const Layout* inner) noexcept:
+    """Where `inner` has the elements that `view` picks from its shape in C order. False if no strides can say that.
+
+    `view` is not empty, and has at most INLINE_AXES axes.
+    """
+    cdef Py_ssize_t[MOST_AXES] lengths, steps, start, low, high
+    cdef Py_ssize_t position = view.offset, move
+    cdef int axis, k, ndim = 0
+    for axis in range(inner.ndim - 1, -1, -1):  # the last comes first
+        if ndim and inner.strides[axis] == steps[ndim - 1] * lengths[ndim - 1]:
+            lengths[ndim - 1] *= inner.shape[axis]
+        elif inner.shape[axis] > 1:
+            lengths[ndim], steps[ndim], ndim = inner.shape[axis], inner.strides[axis], ndim + 1
+    start_layout(result)
+    copy_inline(result, view)
+    result.offset = inner.offset
+    for k in range(ndim):
+        start[k] = low[k] = high[k] = position % lengths[k]
+        position //= lengths[k]
+        result.offset += start[k] * steps[k]
+    for axis in range(view.ndim):
+        position, result.strides[axis] = view.offset + view.strides[axis], 0
+        for k in range(ndim if view.shape[axis] > 1 else 0):
+            move = position % lengths[k] - start[k]
+            position //= lengths[k]
+            result.strides[axis] += move * steps[k]
+            low[k] += min(move, 0) * (view.shape[axis] - 1)
+            high[k] += max(move, 0) * (view.shape[axis] - 1)
+            if low[k] < 0 or high[k] >= lengths[k]:
+                return False
+    return True
+
+
+cdef inline void broadcast_layout(Layout* result, const Layout* given, const Layout* wanted) noexcept:
+    """`given`, stretched to a shape of at most INLINE_AXES axes."""
+    cdef int axis, extra = wanted.ndim - given.ndim
+    start_layout(result)
+    copy_inline(result, wanted)
+    result.offset = given.offset
+    for axis in range(wanted.ndim):
+        result.strides[axis] = given.strides[axis - extra] if axis >= extra and given.shape[axis - extra] > 1 else 0
+
+
+cdef inline void narrow(Layout* layout, int axis, Py_ssize_t start, Py_ssize_t end) noexcept:
+    """Keep a range of an axis that is not empty."""
+    layout.size = layout.size // layout.shape[axis] * (end - start)
+    layout.offset += start * layout.strides[axis]
+    layout.shape[axis] = end - start
+
+
+cdef struct Box:  # a range along each axis of a shape
+    Index[MOST_AXES] start, shape
+
+
+cdef bint find_box(Box* box, const Layout* part, const Layout* whole) noexcept:
+    """False unless `part` is a box of the C-ordered `whole`, with its axes in order. It may lack those of length 1."""
+    cdef Py_ssize_t position = part.offset, step = 1
+    cdef int axis, own = part.ndim - 1
+    for axis in range(whole.ndim - 1, -1, -1):
+        while own >= 0 and part.shape[own] == 1:
+            own -= 1
+        box.start[axis], box.shape[axis] = position % whole.shape[axis], 1
+        if own >= 0 and part.strides[own] == step and whole.shape[axis] > 1:
+            box.shape[axis], own = part.shape[own], own - 1
+        if box.start[axis] + box.shape[axis] > whole.shape[axis]:
+            return False
+        position, step = position // whole.shape[axis], step * whole.shape[axis]
+    while own >= 0 and part.shape[own] == 1:
+        own -= 1
+    return own < 0

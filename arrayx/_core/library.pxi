@@ -5,23 +5,13 @@ cdef enum:
     PRODUCTS_RELEASE_FROM = 1 << 14  # multiplications
     SUMMED_UP_TO = 1 << 18  # likewise; a GPU does these in less time than a call of CuPy takes
     SUMMED_LENGTH = 8  # of an inner axis that fills too little of a BLAS's tiles
-    # On `cpu`, an inner axis up to this long is spelt out in elementwise ops, for so many columns and elements or more.
+    # On `cpu`, an inner axis up to this long is spelt out in ops that fuse, if the result has rows that fill vectors.
     SPELT_LENGTH = 4
-    SPELT_COLUMNS = 1 << 7
-    SPELT_FROM = 1 << 13
+    SPELT_ROW = 32
 
 cdef tuple PRODUCTS = tuple([interpreter.of_ufunc(np.matmul, (dtype,) * 3) for dtype in ALL])
 cdef Op PRODUCT_TERM = op_named("multiply"), PRODUCT_ADDITION = op_named("add")
 cdef Reducer PRODUCT_SUM = Reducer("sum")
-
-
-cdef Array with_new_axis(Array x):
-    cdef Py_ssize_t[3] shape = [1, 1, 1], strides = [0, 0, 0]
-    cdef Array view = look_into(blank_array(False), x)
-    memcpy(shape, x.layout.shape, x.layout.ndim * sizeof(Py_ssize_t))
-    memcpy(strides, x.layout.strides, x.layout.ndim * sizeof(Py_ssize_t))
-    set_layout(&view.layout, x.layout.ndim + 1, shape, strides, x.layout.offset)
-    return view
 
 
 cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):
@@ -35,7 +25,7 @@ cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):
         if left == 1 or right == 1:
             return None
     elif left == 1 or right == 1 or <double>a.layout.size * b.layout.shape[1] <= most:
-        terms = apply_binary(PRODUCT_TERM, with_new_axis(a) if right == 2 else a, b, False)
+        terms = apply_binary(PRODUCT_TERM, with_new_axis(a, left) if right == 2 else a, b, False)
         return None if terms is None else reduce_array(PRODUCT_SUM, terms, left - 1, False, as_numpy, True)
     compute_both(a, b)
     try:
@@ -46,23 +36,30 @@ cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):
     return new_array(new_storage(buffer_node(result, a.place)), a.is_committed or b.is_committed, as_numpy)
 
 
-cdef inline bint is_spelt_out(const Layout* a, const Layout* b) noexcept:
-    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0] or not 0 < b.shape[0] <= SPELT_LENGTH:
+cdef inline bint has_short_inner_axis(const Layout* a, const Layout* b) noexcept:
+    if not a.ndim or not b.ndim or not a.size or not b.size:
         return False
-    return b.shape[1] >= SPELT_COLUMNS and <double>a.shape[0] * b.shape[1] >= SPELT_FROM
+    cdef Py_ssize_t length = a.shape[a.ndim - 1]
+    if length > SPELT_LENGTH or length != b.shape[max(b.ndim - 2, 0)]:
+        return False
+    cdef Py_ssize_t row = b.shape[b.ndim - 1] if b.ndim > 1 else 1, rows = a.shape[a.ndim - 2] if a.ndim > 1 else 1
+    cdef double size = max(<double>a.size * row, <double>b.size * rows) / length
+    return (row if row > 1 else rows) >= SPELT_ROW and size >= COPIED_AT_ONCE
 
 
 cdef object spell_out(Array a, Array b, bint as_numpy):
-    """A sum of outer products, which starts from 0 as a BLAS's does."""
+    """A sum of products that broadcast, one for each place on the inner axis. It starts from 0, as a BLAS's does."""
     a, b, total = alias_of(a, False), alias_of(b, False), 0
-    for k in range(b.layout.shape[0]):
-        term = apply_binary(PRODUCT_TERM, a[:, k : k + 1], b[k : k + 1], False)
+    cdef bint both_matrices = a.layout.ndim > 1 and b.layout.ndim > 1
+    for k in range(a.layout.shape[a.layout.ndim - 1]):
+        place = slice(k, k + 1) if both_matrices else k
+        term = apply_binary(PRODUCT_TERM, a[..., place], b[..., place, :] if b.layout.ndim > 1 else b[..., k], False)
         total = None if term is None or total is None else apply_binary(PRODUCT_ADDITION, total, term, False)
     return alias_of(<Array>total, True) if as_numpy and total is not None else total
 
 
-cdef object multiply_matrices(first, second, bint as_numpy):
-    """`first @ second`, or None if the general path must give it or its error."""
+cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=True):
+    """`first @ second`, or None if the general path must give it or its error. `dot` does not work `in_stacks`."""
     cdef Index[4] lengths  # of NumPy's outer loop, then rows, inner length and columns
     cdef Index[9] steps  # along the outer loop, then each operand's along its two axes
     cdef char* args[3]
@@ -74,15 +71,17 @@ cdef object multiply_matrices(first, second, bint as_numpy):
     cdef int ndim = 0, size
     if not is_array(<PyObject*>first) or not is_array(<PyObject*>second):
         aliases = with_aliases([<PyObject*>first, <PyObject*>second], 2) if as_numpy else None
-        return None if aliases is None else multiply_matrices(aliases[0], aliases[1], True)
+        return None if aliases is None else multiply_matrices(aliases[0], aliases[1], True, in_stacks)
     a, b = <Array>first, <Array>second
     if a.place is not b.place or not a.place.mutable or a.code != b.code or a.part or b.part:
+        return None
+    if not in_stacks and max(a.layout.ndim, b.layout.ndim) > 2:
         return None
     if (is_half(a.code) and a.place.on_host) or (as_numpy and traps_errors_quickly()):
         return None
     if not a.place.on_host:
         return multiply_on_cuda(a, b, as_numpy)
-    if a.code != BOOL and is_spelt_out(&a.layout, &b.layout):
+    if a.code != BOOL and has_short_inner_axis(&a.layout, &b.layout):
         return spell_out(a, b, as_numpy)
     compute_both(a, b)
     if not (1 <= a.layout.ndim <= 2 and 1 <= b.layout.ndim <= 2):
@@ -113,8 +112,12 @@ cdef object multiply_matrices(first, second, bint as_numpy):
     if lengths[2] == 0:
         memset(node.data, 0, nbytes_of(node))
     elif <double>node.layout.size * lengths[2] >= PRODUCTS_RELEASE_FROM:
+        left.pins += 1  # so that no other thread takes them for its own
+        right.pins += 1
         with nogil:
             routine.loop(args, lengths, steps, routine.data)
+        left.pins -= 1
+        right.pins -= 1
     elif node.layout.size:
         routine.loop(args, lengths, steps, routine.data)
     del left, right  # they kept the memory alive

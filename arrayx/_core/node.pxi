@@ -3,14 +3,21 @@
 cdef enum Tag:
     BUFFER  # computed, in C order
     SCALAR  # known at the call, and an argument of whatever reads it
-    VIEW  # its layout's elements of its input. Those of a roll start at its cuts, and wrap around
+    VIEW  # its layout's elements of its input
     MAP  # an elementwise op, a cast, a fill or an iota
+    INDEX  # a concatenation or a gather, whose users read its sources in place
     REDUCTION
-    WRITE  # of its input into its layout's elements of a storage
+    STORE  # of its input into its layout's elements of a buffer
+    # These run alone, before any region that needs them.
+    UPDATE  # the next version of the node in its `owner`, a storage, once its input has been stored there
+    CALL  # of a routine that takes whole buffers
 
 cdef enum:
     INLINE_EDGES = 3
-    ORPHANS_FROM = 256  # bytes; a smaller buffer takes less than its reader does
+    COUNTED_FROM = 256  # bytes; a smaller buffer takes less than its reader does
+    # On `cpu`, a slow op on this many elements weighs as so many others, which bounds the time that a region takes.
+    SLOW_FROM = 1 << 18
+    SLOW_WEIGHT = 12
 
 
 @cython.final
@@ -22,6 +29,7 @@ cdef class Kind:
     cdef int number
     cdef Tag tag
     cdef bint may_raise  # on `cpu`, where Python computes it
+    cdef bint is_slow
 
 
 cdef dict kinds = {}
@@ -33,15 +41,17 @@ cdef Kind kind_of(op, param, Tag tag):
     if kind is None:
         kind = Kind.__new__(Kind)
         kind.op, kind.param, kind.tag, kind.may_raise = op, param, tag, signatures.may_raise(op)
-        kind.number = len(numbered_kinds)
+        kind.is_slow, kind.number = signatures.is_slow(op), len(numbered_kinds)
         numbered_kinds.append(kind)
         kind = kinds.setdefault((op, param), kind)
     return kind
 
 
 cdef Kind BUFFER_KIND = kind_of("buffer", None, BUFFER), SCALAR_KIND = kind_of("scalar", None, SCALAR)
-cdef Kind VIEW_KIND = kind_of("view", None, VIEW), WRITE_KIND = kind_of("store", None, WRITE)
-cdef Kind CAST_KIND = kind_of("cast", None, MAP), ROLL_KIND = kind_of("roll", None, VIEW)
+cdef Kind VIEW_KIND = kind_of("view", None, VIEW), ORIGIN_KIND = kind_of("origin", None, VIEW)
+cdef Kind CAST_KIND = kind_of("cast", None, MAP), GATHER_KIND = kind_of("gather", None, INDEX)
+cdef Kind STORE_KIND = kind_of("store", None, STORE), UPDATE_KIND = kind_of("update", None, UPDATE)
+cdef Kind COMPRESS_KIND = kind_of("compress", None, CALL), IOTA_KIND = kind_of("iota", None, MAP)
 cdef tuple PART_KINDS = (None, kind_of("real", None, MAP), kind_of("imag", None, MAP))
 
 cdef struct Edge:  # a user's hold on one input, and a link in that input's list of users
@@ -50,9 +60,14 @@ cdef struct Edge:  # a user's hold on one input, and a link in that input's list
     Edge* next
     Edge** back
 
+cdef struct Ledger:  # a list of nodes, the latest first, which does not keep them alive
+    PyObject* first
+    Py_ssize_t count, nbytes
+
 cdef int64_t last_serial = 0
-cdef PyObject* first_orphan = NULL  # of the buffers that only pending nodes keep alive
-cdef Py_ssize_t orphan_bytes = 0
+cdef Ledger orphans  # the buffers that only pending nodes keep alive
+cdef Ledger promises  # the pending values of arrays, which NumPy would have stored
+cdef Ledger window  # the updates that have yet to run
 
 
 @cython.final
@@ -67,14 +82,16 @@ cdef class Node:
     cdef Tag tag
     cdef int code, count
     cdef Layout layout
-    cdef Py_ssize_t[INLINE_AXES] cuts  # of a roll: along each axis, the index that its first element has in the view
+    cdef Py_ssize_t length, step  # of the axis that it indexes, if it is a gather's input
     cdef Edge* inputs
     cdef Edge[INLINE_EDGES] room
     cdef Edge* users
     cdef int holders  # storages
     cdef int pins  # regions that are being planned or run
-    # `weight` is at least the number of pending nodes that it needs, and none of those is older than `oldest`.
+    # `weight` is at least the total `cost` of the pending nodes that it needs, of which none is older than `oldest`.
     cdef int64_t serial, oldest, weight
+    cdef int cost
+    cdef int pushes  # of views through it, each of which computes a part of it again
     cdef int64_t mark  # of the last walk that came by, which left its `slot`
     cdef int slot, last_view
     cdef unsigned line  # that made it, for the profiler
@@ -82,9 +99,11 @@ cdef class Node:
     cdef bint spared  # computed once already without being stored
     cdef bint fleeting  # its array looks like an unnamed temporary
     cdef bint kept  # a buffer that another library has seen, and that must never be overwritten
-    cdef bint running  # a write that this thread is in the midst of
-    cdef PyObject* next_orphan
-    cdef PyObject** orphan_back
+    cdef bint may_raise  # whether an op that it needs may
+    cdef int runs  # of an update, that have begun and not ended
+    cdef Ledger* ledger
+    cdef PyObject* next_entry
+    cdef PyObject** entry_back
 
     def __cinit__(self):
         self.inputs = &self.room[0]
@@ -92,16 +111,16 @@ cdef class Node:
 
     def __dealloc__(self):
         drop_inputs(self)
-        leave_orphans(self)
+        leave_ledger(self)
         free_layout(&self.layout)
 
 
 cdef inline void empty_node(PyObject* dead) noexcept:
     if (<Node>dead).count:
         drop_inputs(<Node>dead)
-    leave_orphans(<Node>dead)
+    leave_ledger(<Node>dead)
     free_layout(&(<Node>dead).layout)
-    (<Node>dead).layout.ndim = (<Node>dead).layout.offset = (<Node>dead).size_class = 0
+    (<Node>dead).layout.ndim = (<Node>dead).layout.offset = (<Node>dead).size_class = (<Node>dead).pushes = 0
     (<Node>dead).layout.size, (<Node>dead).data = 1, NULL
     (<Node>dead).spared = (<Node>dead).fleeting = (<Node>dead).kept = False
     if (<Node>dead).owner is not None or (<Node>dead).prefetch is not None:
@@ -114,6 +133,13 @@ cdef void deallocate_node(PyObject* dead) noexcept:
 
 cdef Recycler dead_nodes
 start_recycling(&dead_nodes, Node, deallocate_node)
+
+
+cdef void* resized(void* memory, size_t nbytes) except NULL:
+    memory = PyMem_Realloc(memory, nbytes)
+    if memory == NULL:
+        raise MemoryError
+    return memory
 
 
 cdef inline Node input_of(Node node, int k):
@@ -146,9 +172,9 @@ cdef inline void add_input(Node node, Node source) noexcept:
     global last_serial
     cdef Edge* edge = node.inputs + node.count
     if node.count == 0:
-        last_serial += 1
-        node.serial = node.oldest = last_serial
-        node.weight = 1
+        node.cost = SLOW_WEIGHT if node.layout.size >= SLOW_FROM and node.kind.is_slow and node.place.on_host else 1
+        node.oldest, last_serial = last_serial + 1, last_serial + node.cost
+        node.serial, node.weight, node.may_raise = last_serial, node.cost, node.kind.may_raise
     node.count += 1
     Py_INCREF(source)
     edge.source, edge.user, edge.next, edge.back = <PyObject*>source, <PyObject*>node, source.users, &source.users
@@ -158,6 +184,15 @@ cdef inline void add_input(Node node, Node source) noexcept:
     if source.weight:
         node.oldest = min(node.oldest, source.oldest)
         node.weight = min(node.weight + source.weight, node.serial - node.oldest + 1)
+        node.may_raise |= source.may_raise
+
+
+cdef int add_inputs(Node node, list sources) except -1:
+    if len(sources) > INLINE_EDGES:
+        node.inputs = <Edge*>resized(NULL, len(sources) * sizeof(Edge))
+    for source in sources:
+        add_input(node, <Node>source)
+    return 0
 
 
 cdef inline void drop_inputs(Node node) noexcept:
@@ -165,7 +200,7 @@ cdef inline void drop_inputs(Node node) noexcept:
     cdef PyObject* sources[INLINE_EDGES]
     cdef Edge* edges = node.inputs
     cdef int k, count = node.count
-    node.count = node.weight = 0
+    node.count = node.weight = node.may_raise = 0
     for k in range(count):
         edges[k].back[0] = edges[k].next
         if edges[k].next != NULL:
@@ -210,26 +245,66 @@ cdef inline Node as_type(Node node, int code):
     return node if node.code == code else map_node(CAST_KIND, node, code, &node.layout)
 
 
-cdef inline void note_if_orphan(Node node) noexcept:
-    global first_orphan, orphan_bytes
-    if node.holders or node.users == NULL or node.tag != BUFFER or node.orphan_back or nbytes_of(node) < ORPHANS_FROM:
-        return
-    node.next_orphan, node.orphan_back = first_orphan, &first_orphan
-    if first_orphan != NULL:
-        (<Node>first_orphan).orphan_back = &node.next_orphan
-    first_orphan = <PyObject*>node
-    orphan_bytes += nbytes_of(node)
+cdef inline bint is_temporary(Node node) noexcept:
+    """Whether it is pending, and one other node is all that needs it."""
+    return node.count and not node.holders and node.users != NULL and node.users.next == NULL
 
 
-cdef inline void leave_orphans(Node node) noexcept:
-    global orphan_bytes
-    if node.orphan_back == NULL:
+cdef inline bint is_read_by_gather(Node node) noexcept:
+    return node.users != NULL and (<Node>node.users.user).kind is GATHER_KIND
+
+
+cdef inline void enter_ledger(Ledger* ledger, Node node) noexcept:
+    node.ledger, node.next_entry, node.entry_back = ledger, ledger.first, &ledger.first
+    if ledger.first != NULL:
+        (<Node>ledger.first).entry_back = &node.next_entry
+    ledger.first = <PyObject*>node
+    ledger.count += 1
+    ledger.nbytes += nbytes_of(node)
+
+
+cdef inline void leave_ledger(Node node) noexcept:
+    if node.ledger == NULL:
         return
-    node.orphan_back[0] = node.next_orphan
-    if node.next_orphan != NULL:
-        (<Node>node.next_orphan).orphan_back = node.orphan_back
-    node.orphan_back = NULL
-    orphan_bytes -= nbytes_of(node)
+    node.entry_back[0] = node.next_entry
+    if node.next_entry != NULL:
+        (<Node>node.next_entry).entry_back = node.entry_back
+    node.ledger.count -= 1
+    node.ledger.nbytes -= nbytes_of(node)
+    node.ledger = NULL
+
+
+cdef inline void account_for(Node node) noexcept:
+    """After it has been computed, or has gained its first holder or lost its last."""
+    if node.tag == UPDATE:
+        return
+    leave_ledger(node)
+    if nbytes_of(node) < COUNTED_FROM:
+        return
+    if node.tag != BUFFER:
+        if node.holders:
+            enter_ledger(&promises, node)
+    elif not node.holders and node.users != NULL:
+        enter_ledger(&orphans, node)
+
+
+cdef inline void hold(Node node) noexcept:
+    node.holders += 1
+    account_for(node)
+
+
+cdef inline void let_go(Node node) noexcept:
+    node.holders -= 1
+    account_for(node)
+
+
+cdef inline void become_buffer(Node node, char* data) noexcept:
+    """The node has its `owner` already. Its inputs must have other references, so that no Python runs."""
+    if node.tag == VIEW:
+        order_as_c(&node.layout)
+    node.kind, node.tag, node.data = BUFFER_KIND, BUFFER, data
+    drop_inputs(node)
+    account_for(node)
 
 
 cdef Node new_buffer(int code, Place place, const Py_ssize_t* shape, int ndim):

@@ -78,7 +78,7 @@ cdef Node dense_buffer(Array x, int code, char** data):
 
 @cython.final
 @cython.no_gc
-cdef class Rows:
+cdef class RowChoice:
     """What integer arrays of one shape choose along the first axes of an array."""
 
     cdef list indices
@@ -107,10 +107,10 @@ cdef class Rows:
         return picking
 
 
-cdef Rows rows_of(Array x, key):
+cdef RowChoice rows_of(Array x, key):
     """None unless the key is such arrays on the device of `x`, and each row lies in one piece."""
     cdef tuple items = key if type(key) is tuple else (key,)
-    cdef Rows rows = Rows.__new__(Rows)
+    cdef RowChoice rows = RowChoice.__new__(RowChoice)
     cdef Array index = None
     cdef Py_ssize_t axis, count = len(items)
     if not 1 <= count <= min(MOST_PICKING_AXES, x.layout.ndim) or x.part or not x.layout.size:
@@ -140,7 +140,7 @@ cdef object gather_on_cuda(Array x, key):
     """`x[key]`, or None if the general path must give it or its error."""
     cdef Node node
     cdef Array source = alias_of(x, False), mask = alias_of(key, False) if isinstance(key, Array) else None
-    cdef Rows rows = rows_of(source, key)
+    cdef RowChoice rows = rows_of(source, key)
     if rows is None and (mask is None or not is_full_mask(mask, source) or not source.layout.size):
         return None
     the_lock.acquire()
@@ -166,7 +166,7 @@ cdef Node pick_on_cuda(Array x, Array mask):
     return node
 
 
-cdef Node take_on_cuda(Array x, Rows rows):
+cdef Node take_on_cuda(Array x, RowChoice rows):
     """None unless each index is in bounds."""
     cdef Node node = new_buffer(x.code, x.place, rows.shape, rows.ndim)
     cdef Picking picking = rows.picking(x)
@@ -184,7 +184,7 @@ cdef Node take_on_cuda(Array x, Rows rows):
 cdef bint scatter_on_cuda(Array x, key, value) except -1:
     """`x[key] = value`, or False if the general path must do it or give its error."""
     cdef Array target = alias_of(x, False)
-    cdef Rows rows = rows_of(target, key)
+    cdef RowChoice rows = rows_of(target, key)
     try:
         return put_on_cuda(x, key, value) if rows is None else give_on_cuda(target, rows, value)
     except MemoryError:  # the general path says what was too large
@@ -198,7 +198,7 @@ cdef int write_on_cuda(Array target, Picking picking, int task) except -1:
     return picking.launch(task)
 
 
-cdef bint give_on_cuda(Array target, Rows rows, value) except -1:
+cdef bint give_on_cuda(Array target, RowChoice rows, value) except -1:
     """For one value, or for one each if the rows come in the order of their places."""
     cdef Value read
     cdef Array values = alias_of(value, False) if isinstance(value, Array) else None

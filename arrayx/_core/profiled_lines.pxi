@@ -65,7 +65,7 @@ cdef class LineCosts:
     cdef readonly int64_t runs  # of plans in which it had a part
     cdef readonly double nbytes, run_nbytes  # its part of what those moved, and all of it
     cdef readonly int forced_by, shared_since  # the indices of other lines, or 0
-    cdef readonly object device, library
+    cdef readonly object device, library, declined
     cdef int64_t votes  # for `forced_by`
 
 

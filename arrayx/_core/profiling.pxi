@@ -140,7 +140,7 @@ cdef object timed_forward(function, tuple args, dict kwargs):
     cdef Span outer = begin(CALLING, line_now())
     try:
         note_library(function)
-        return call_quietly(function, args, kwargs)
+        return call_with_pool(function, args, kwargs)
     finally:
         end(outer)
 
@@ -195,6 +195,17 @@ cdef void note_wait() noexcept:
 cdef void note_library(name) noexcept:
     """The present span's time is a library's."""
     recording.costs(line_now()).library, innermost.activity = name, IN_LIBRARY
+
+
+cdef inline object declined(reason):
+    """None, for a path that gives up. The profile shows why, beside the time of the path that then takes the call."""
+    if unlikely(profiling):
+        recording.costs(line_now()).declined = str(reason)
+    return None
+
+
+def note_declined(reason, /):
+    declined(reason)
 
 
 cdef void note_launch() noexcept:
@@ -262,11 +273,11 @@ cdef double share_out(Plan plan, Region region, unsigned forcing, Shares* shares
             shares.lines[k], shares.parts[k], shares.count = line, 0, k + 1
         shares.parts[k] += weight
         total += weight
-        if node.tag == WRITE:
+        if node.tag == STORE:
             nbytes += nbytes_of(node)
     for output in plan.outputs:
         node = region.node(output)
-        nbytes += nbytes_of(node) if VIEW <= node.tag < WRITE else 0
+        nbytes += nbytes_of(node) if VIEW <= node.tag < STORE else 0
     if shares.count == 0:
         shares.lines[0], shares.parts[0], shares.count, total = forcing, 1, 1, 1
     for k in range(shares.count):

@@ -135,9 +135,13 @@ static void start_recycling(Recycler *recycler, PyObject *kind, destructor deall
     recycler->type->tp_dealloc = deallocate;
 }
 
+static inline int is_weakly_held(PyObject *value) {
+    const Py_ssize_t weak = Py_TYPE(value)->tp_weaklistoffset;
+    return weak && *(PyObject **)((char *)value + weak);
+}
+
 static inline int can_recycle(const Recycler *recycler, PyObject *dead) {
-    const Py_ssize_t weak = recycler->type->tp_weaklistoffset;
-    return Py_TYPE(dead) == recycler->type && !(weak && *(PyObject **)((char *)dead + weak));
+    return Py_TYPE(dead) == recycler->type && !is_weakly_held(dead);
 }
 
 static __attribute__((noinline)) void destroy(Recycler *recycler, PyObject *dead) {

@@ -12,16 +12,12 @@ cdef struct Spares:  # dead storages on `cpu`, each still with a small buffer of
 
 cdef Spares[SIZE_CLASSES] spares
 cdef Recycler dead_storages, dead_arrays, dead_numpy_arrays
-cdef PyObject* latest_view = NULL  # what indexing gave last, for as long as it lives
 
 
 cdef inline void empty_storage(PyObject* dead) noexcept:
-    (<Storage>dead).foreign = False
-    if (<Storage>dead).write is not None:
-        (<Storage>dead).write = None
+    (<Storage>dead).foreign = (<Storage>dead).pinned = (<Storage>dead).loans = 0
     if (<Storage>dead).node is not None:
-        (<Storage>dead).node.holders -= 1
-        note_if_orphan((<Storage>dead).node)
+        let_go((<Storage>dead).node)
         (<Storage>dead).node = None
 
 
@@ -30,7 +26,7 @@ cdef inline bint keep_whole(PyObject* dead) noexcept:
     if node == <PyObject*>None or not (<Node>node).size_class or references(node) > 1 or not MOST_RECYCLED:
         return False
     cdef Spares* own = &spares[(<Node>node).size_class]
-    if unlikely((<Storage>dead).write is not None or (<Storage>dead).foreign or (<Node>node).orphan_back):
+    if unlikely((<Storage>dead).pinned or (<Storage>dead).foreign):
         return False
     if own.count == MOST_SPARES or ((<Node>node).size_class > 1 and references(<PyObject*>(<Node>node).owner) > 1):
         return False
@@ -48,7 +44,7 @@ cdef void deallocate_storage(PyObject* dead) noexcept:
 cdef inline Storage new_storage(Node node):
     cdef Storage storage = <Storage>reuse(&dead_storages, ())
     storage.node = node
-    node.holders += 1
+    hold(node)
     return storage
 
 
@@ -101,22 +97,14 @@ cdef inline void empty_array(PyObject* dead) noexcept:
     free_layout(&(<Array>dead).layout)
     (<Array>dead).layout.ndim = 1
     (<Array>dead).layout.room[0] = (<Array>dead).layout.size = (<Array>dead).layout.offset = (<Array>dead).part = 0
-    (<Array>dead).storage = NOTHING
-
-
-cdef inline void forget_view(PyObject* dead) noexcept:
-    global latest_view
-    if dead == latest_view:
-        latest_view = NULL
+    (<Array>dead).storage, (<Array>dead).is_owner = NOTHING, False
 
 
 cdef void deallocate_array(PyObject* dead) noexcept:
-    forget_view(dead)
     recycle(&dead_arrays, dead, empty_array)
 
 
 cdef void deallocate_numpy_array(PyObject* dead) noexcept:
-    forget_view(dead)
     recycle(&dead_numpy_arrays, dead, empty_array)
 
 

@@ -67,10 +67,49 @@ cdef object small_total(Storage storage, Array x, bint averages, bint as_numpy):
     return new_array(storage, x.is_committed, as_numpy)
 
 
+cdef bint find_walk(Py_ssize_t* order, Array x, uint64_t* axes, bint as_numpy) noexcept:
+    """The order in which to reduce `x`, and the axes in it. False for C's. Only `as_numpy` moves kept axes."""
+    cdef PyObject* operand = <PyObject*>x
+    cdef Py_ssize_t[MOST_AXES] found
+    cdef uint64_t given = axes[0]
+    cdef int k, at = 0
+    if not x.place.on_host or descends(&x.layout) or not find_order(found, x.layout.ndim, &operand, 1):
+        return False
+    cdef bint is_changed = as_numpy
+    axes[0] = 0 if as_numpy else given
+    for k in range(x.layout.ndim):
+        if as_numpy:
+            order[k] = found[k]
+            axes[0] |= (given >> found[k] & 1) << k
+        elif given >> k & 1:
+            while not given >> found[at] & 1:
+                at += 1
+            order[k], is_changed, at = found[at], is_changed or found[at] != k, at + 1
+        else:
+            order[k] = k
+    return is_changed
+
+
 cdef object reduce_array(Reducer reducer, Array x, axis, bint keepdims, bint as_numpy, bint fleeting):
     """The result, or None if the general path must give it or its error."""
-    cdef int code = reducer.terms[x.code], ndim = x.layout.ndim, k
-    cdef uint64_t axes = axes_of(axis, ndim, reducer.locates)
+    cdef Py_ssize_t[MOST_AXES] order
+    cdef int k, other, kept = 0, ndim = x.layout.ndim
+    cdef uint64_t given = axes_of(axis, ndim, reducer.locates), axes = given
+    if ndim < 2 or reducer.locates or not given or ndim != x.layout.ndim or not find_walk(order, x, &axes, as_numpy):
+        return reduce_axes(reducer, x, axes, ndim, keepdims, as_numpy, fleeting)
+    result = reduce_axes(reducer, reordered(x, order, ndim), axes, ndim, keepdims, as_numpy, fleeting)
+    for k in range(ndim):
+        if keepdims or not axes >> k & 1:
+            order[kept] = order[k]
+            for other in range(0 if keepdims else order[k]):
+                order[kept] -= given >> other & 1
+            kept += 1
+    return restored(result, order, kept) if as_numpy and kept > 1 else result
+
+
+cdef object reduce_axes(Reducer reducer, Array x, uint64_t axes, int ndim, bint keepdims, bint as_numpy,
+                        bint fleeting):
+    cdef int k, code = reducer.terms[x.code]
     cdef Py_ssize_t length = 1
     cdef Node node, total, divisor
     cdef Storage storage
@@ -113,13 +152,16 @@ def record_reduction(op, Array x not None, tuple axes, bint keepdims, dtype, /):
     cdef int code = checked_code(dtype)
     cdef Totaller totaller = totaller_for(op, x.dtype)
     cdef bint fuses_always = settings().fuses_always
+    cdef Py_ssize_t[MOST_AXES] order
+    cdef uint64_t bits = axes_of(axes, x.layout.ndim, False)
+    if not op.startswith("arg") and find_walk(order, x, &bits, False):
+        x = reordered(x, order, x.layout.ndim)
     while prepare(x):
         pass
-    cdef uint64_t bits = axes_of(axes, x.layout.ndim, False)
-    if bits == 0 or x.layout.size == 0:
+    if axes_of(axes, x.layout.ndim, False) == 0 or x.layout.size == 0:
         raise ValueError(f"{op}: expected axes of an array that is not empty, got {axes}")
     if totaller is not None and x.place.on_host and not fuses_always and is_computed(x):
         storage = reduce_small(totaller, x, bits, keepdims, x.code, code)
         if storage is not None:
             return small_total(storage, x, False, False)
-    return recorded(reduction_node(kind, node_of(x), bits, keepdims, code), x.is_committed, False, is_shared(x.storage))
+    return submit(reduction_node(kind, node_of(x), bits, keepdims, code), x.is_committed, False, is_shared(x.storage))

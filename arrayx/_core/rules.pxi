@@ -66,6 +66,8 @@ cdef struct Call:  # an op's operands, and what follows from them
     bint follows_operands  # whether any with the manners of NumPy give them to the result
     bint fuses_always, counts  # as the settings are
     bint computed  # whether all the arrays are
+    bint reorders  # given: whether it may; found: whether the result takes another order, which ends `rule_for` early
+    PyObject* target  # of an in-place op, if an operand that is that very view need not be prepared
 
 
 cdef inline bint traps_errors_quickly() except -1:
@@ -75,13 +77,38 @@ cdef inline bint traps_errors_quickly() except -1:
     return latest_traps
 
 
+cdef inline bint is_stacked_on(Call* call, int k) noexcept:
+    """Whether an operand is the target, and is to be read from a node that the update will follow."""
+    if call.target == NULL or (<Array>call.operands[k]).storage is not (<Array>call.target).storage:
+        return False
+    cdef Array x = <Array>call.operands[k]
+    if x.part or not same_elements(&x.layout, &(<Array>call.target).layout):
+        return False
+    cdef Node node = x.storage.node
+    return node.tag != BUFFER and (last_wrote(node, &x.layout) or takes_stack(node)) and not replaces_all(x)
+
+
+cdef inline bint replaces_all(Array x) noexcept:
+    """Whether a write to `x` needs no update."""
+    return x.storage.node.tag != UPDATE and is_whole(x)
+
+
 cdef bint prepare_operands(Call* call) except -1:
     cdef bint again = False
     cdef int k
     for k in range(call.count):
-        if call.is_array[k]:
+        if call.is_array[k] and not is_stacked_on(call, k):
             again |= prepare(<Array>call.operands[k])
     return again
+
+
+cdef inline bint disagrees_with_c(Call* call) noexcept:
+    cdef Py_ssize_t[MOST_AXES] order
+    cdef int k
+    for k in range(call.count):
+        if call.is_array[k] and unlikely(not descends(&(<Array>call.operands[k]).layout)):
+            return (<Place>call.place).on_host and find_order(order, call.ndim, call.operands, call.count)
+    return False
 
 
 @cython.boundscheck(False)
@@ -130,6 +157,7 @@ cdef inline Rule rule_for(Op op, Call* call):
             if call.is_array[k]:
                 ndim = max(ndim, (<Array>call.operands[k]).layout.ndim)
                 computed &= is_computed(<Array>call.operands[k])
-        if computed or not prepare_operands(call):
-            call.ndim, call.computed = ndim, computed
+        call.ndim, call.computed = ndim, computed
+        call.reorders = call.reorders and ndim > 1 and call.as_numpy and disagrees_with_c(call)
+        if computed or call.reorders or not prepare_operands(call):
             return rule

@@ -29,7 +29,8 @@ cdef class Loan:
 def lend_for_good(Array x not None, /):
     """For a borrower that will not say when it is done."""
     cdef Loan loan = Loan(x)
-    loan.storage.foreign = loan.storage.node.kept = True
+    loan.storage.loans += not loan.storage.node.kept
+    loan.storage.pinned = loan.storage.node.kept = True
 
 
 cdef object ndarray_on(Array x, base, bint writable):
@@ -46,7 +47,7 @@ cdef inline int require_host(Array x) except -1:
     return 0
 
 
-cpdef object glimpse(Array x):
+cpdef object peek(Array x):
     """A read-only NumPy array on the memory of a `cpu` array, to be used at once."""
     require_host(x)
     compute(x)
@@ -57,6 +58,13 @@ cpdef object lend(Array x):
     """A NumPy array on the memory of a `cpu` array, which stays shared while it or any view of it lives."""
     require_host(x)
     return ndarray_on(x, Loan.__new__(Loan, x), x.writable)
+
+
+cpdef object export(Array x):
+    """Like `lend`, for a borrower that may note the address, which then stays good for as long as the array lives."""
+    lent = lend(x)
+    x.storage.pinned = True
+    return lent
 
 
 cdef Array on_own_storage(cnp.ndarray values, Array x):
@@ -111,7 +119,7 @@ cdef Array aliasing(cnp.ndarray values, bint committed, bint as_numpy):
         return None
     node.owner, node.data, x.layout.offset = values, values.data + low * ITEMSIZE[code], -low
     x.storage = new_storage(node)
-    x.storage.foreign = True
+    x.storage.foreign, x.is_owner = True, cnp.PyArray_CHKFLAGS(values, cnp.NPY_ARRAY_OWNDATA)
     return x
 
 
@@ -121,7 +129,7 @@ cdef tuple with_aliases(PyObject** operands, Py_ssize_t count, bint has_ours=Fal
     Data that a library has loaded is NumPy's, and may meet ours in every statement of a program. `has_ours` says that
     one of ours on `cpu` takes part besides.
     """
-    cdef bint has_theirs = False, in_c_order = True
+    cdef bint has_theirs = False
     cdef Py_ssize_t k
     for k in range(count):
         x = <object>operands[k]
@@ -131,8 +139,7 @@ cdef tuple with_aliases(PyObject** operands, Py_ssize_t count, bint has_ours=Fal
             has_ours = True
         elif cnp.PyArray_CheckExact(x) and (<cnp.ndarray>x).ndim:
             has_theirs = True
-            in_c_order &= (<cnp.ndarray>x).ndim == 1 or cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>x)
-    if not has_theirs or not (has_ours or (in_c_order and default_place().on_host)):  # NumPy keeps another order
+    if not has_theirs or not (has_ours or default_place().on_host):
         return None
     cdef list aliases = []
     for k in range(count):
@@ -160,6 +167,7 @@ def from_shared(native, device, bint committed, /):
         x = aliasing(<cnp.ndarray?>native, committed, False)
         if x is None:
             raise ValueError("expected aligned memory in the machine's byte order; copy it first")
+        x.storage.pinned = True
         return x
     if native.size == 0:
         return empty(native.shape, native.dtype, device, committed)
@@ -170,8 +178,7 @@ def from_shared(native, device, bint committed, /):
     return with_view(x, view, None, True)
 
 
-cdef object ERROR_STATE, NO_WARNINGS  # NumPy's context variable, and its value when warnings are off
-[(ERROR_STATE, NO_WARNINGS)] = QUIET.items()
+cdef object ERROR_STATE = next(iter(QUIET))  # NumPy's context variable
 cdef object ELSEWHERE = object()
 
 
@@ -186,17 +193,6 @@ cpdef bint traps_errors() except -1:
     if state is not latest_error_state:
         latest_traps, latest_error_state = not {"ignore", "warn"}.issuperset(np.geterr().values()), state
     return latest_traps
-
-
-cdef object call_quietly(function, tuple args, dict kwargs):
-    """Call into NumPy with floating-point warnings off, unless the user has chosen otherwise."""
-    if get_value(ERROR_STATE, ELSEWHERE) is not ELSEWHERE:
-        return PyObject_Call(function, args, kwargs or {})
-    token = PyContextVar_Set(ERROR_STATE, NO_WARNINGS)
-    try:
-        return function(*args) if not kwargs else PyObject_Call(function, args, kwargs)
-    finally:
-        PyContextVar_Reset(ERROR_STATE, token)
 
 
 cdef object lent_within(value, int depth):
@@ -249,6 +245,7 @@ cpdef object forward(function, tuple args, dict kwargs):
     """The forwarding rule of `arrayx.numpy`: NumPy runs the call on the same memory."""
     cdef dict options = kwargs
     cdef tuple given = args
+    make_room()
     lent = lent_within(args, 0)
     if kwargs and lent is not ELSEWHERE:
         for name, value in kwargs.items():
@@ -264,4 +261,4 @@ cpdef object forward(function, tuple args, dict kwargs):
         return general.forward_elsewhere(function, args, kwargs or {})
     if unlikely(profiling):
         return adopted(timed_forward(function, <tuple>lent, options), given)
-    return adopted(call_quietly(function, <tuple>lent, options), given)
+    return adopted(call_with_pool(function, <tuple>lent, options), given)

@@ -8,7 +8,7 @@ from arrayx._codegen import lowering
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.formulas.real_ops import FIXED_EXPONENTS
-from arrayx._ir.ops import OPS, OperandType
+from arrayx._ir.ops import OPS, OperandType, is_exact
 from arrayx._runtime.host import interpreter
 from arrayx._runtime.host.interpreter import Routine
 
@@ -20,6 +20,11 @@ UFUNCS = {ufunc: name for name, ufunc in lowering.UFUNCS.items() if name in OPS}
 ARITIES = {name: ufunc.nin for ufunc, name in UFUNCS.items()} | {"where": 3}
 
 may_raise = lowering.runs_in_python
+
+
+def is_slow(op: str) -> bool:
+    """Whether an element takes the time of many additions."""
+    return may_raise(op) or (op in OPS and not is_exact(op, dtypes.float64))
 
 
 class Rule(NamedTuple):

@@ -133,8 +133,11 @@ cdef inline bint may_write_at_once(Array x) noexcept:
     return x.place.on_host and is_ready_to_write(x.storage) and x.layout.size > 0
 
 
-cdef inline bint may_alias(Array x, Array source) noexcept:
-    return source.storage is x.storage or x.storage.loans or x.storage.foreign
+cdef inline Overlap overlap_of(Array source, Array x) noexcept:
+    """For computed arrays that are not empty."""
+    if source.storage is not x.storage and likely(not x.storage.loans and not x.storage.foreign):
+        return APART
+    return overlap(extent_of(source), extent_of(x))
 
 
 cdef inline bint write_small(Rule rule, Call* call, const Layout* whole, Array x) except -1:
@@ -144,8 +147,8 @@ cdef inline bint write_small(Rule rule, Call* call, const Layout* whole, Array x
     cdef bint direct = rule.exact and lies_packed(x, whole.size)
     cdef int k
     for k in range(rule.count):
-        if call.is_array[k] and call.operands[k] != <PyObject*>x and may_alias(x, <Array>call.operands[k]):
-            direct = False
+        if direct and call.is_array[k] and call.operands[k] != <PyObject*>x:
+            direct = overlap_of(<Array>call.operands[k], x) == APART
     if not compute_small(rule, call, whole, target if direct else results):
         return False
     if not direct:
@@ -157,10 +160,7 @@ cdef bint copy_into(Array x, Array source) except -1:
     """`x[...] = source`, which broadcasts, if both are ready and the write is short."""
     if x.code != source.code or x.layout.size > COPIED_AT_ONCE or not is_computed(source) or not may_write_at_once(x):
         return False
-    if source.storage is x.storage:
-        if not are_disjoint(&x.layout, &source.layout):
-            return False
-    elif is_shared(x.storage) and is_shared(source.storage):
+    if overlap_of(source, x) != APART:
         return False
     copy_view(address_of(x, x.layout.offset), &x.layout, unit_of(x), address_of(source, source.layout.offset),
               &source.layout, unit_of(source), ITEMSIZE[x.code])

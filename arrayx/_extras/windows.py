@@ -14,10 +14,22 @@ PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
 
 def _pairs(value: Any, ndim: int, what: str) -> Any:
+    if type(value) in (int, float):
+        return [(value, value)] * ndim
     try:
-        return np.broadcast_to(np.asarray(value, object), (ndim, 2))
+        return np.broadcast_to(np.asarray(value, object), (ndim, 2)).tolist()
     except ValueError:
         raise ValueError(f"pad: expected {what} as one value, a pair, or {ndim} pairs, got {value!r}") from None
+
+
+def _ends(length: int, before: int, after: int, mode: str) -> tuple[slice, slice]:
+    """What is joined on at each end, if that is shorter than the axis."""
+    if mode == "wrap":
+        return slice(length - before, length), slice(after)
+    if mode == "edge":
+        return slice(1), slice(-1, None)
+    skip = mode == "reflect"
+    return slice(before + skip - 1, 0 if skip else None, -1), slice(-1 - skip, -1 - skip - after, -1)
 
 
 def _sources(position: Array, length: int, mode: str) -> Array:
@@ -41,21 +53,26 @@ def pad(
     x = placement.as_array(x, "pad")
     if mode not in PAD_MODES:
         raise ValueError(f"pad: expected one of the modes {', '.join(PAD_MODES)}, got {mode!r}")
-    fills = _pairs(constant_values, x.ndim, "constant_values")
+    fills, place, given = _pairs(constant_values, x.ndim, "constant_values"), dispatch.place_of(x), x
     for axis, widths in enumerate(_pairs(pad_width, x.ndim, "pad_width")):
         (before, after), length = as_shape(tuple(widths), "pad"), x.shape[axis]
         if not before + after:
             continue
+        shapes = [(*x.shape[:axis], width, *x.shape[axis + 1 :]) for width in (before, after)]
         if mode == "constant":
-            shapes = [(*x.shape[:axis], width, *x.shape[axis + 1 :]) for width in (before, after)]
-            ends = [creation.filled("pad", s, v, x.dtype, dispatch.place_of(x)) for s, v in zip(shapes, fills[axis])]
-            x = manipulation.concat([ends[0], x, ends[1]], axis=axis)
+            ends = [creation.filled("pad", shape, value, x.dtype, place) for shape, value in zip(shapes, fills[axis])]
+        elif max(before, after) < length:
+            ends = [views.along(x, axis, piece) for piece in _ends(length, before, after, mode)]
+            if mode == "edge":
+                ends = [views.broadcast(end, shape) for end, shape in zip(ends, shapes)]
         elif length:
-            position = dispatch.iota((before + length + after,), dispatch.place_of(x)) - before
+            position = dispatch.iota((before + length + after,), place) - before
             x = indexing.gather(x, _sources(position, length, mode), axis)
+            continue
         else:
             raise ValueError(f"pad: expected elements to repeat along axis {axis}, got shape {x.shape}")
-    return engine.copy(x)
+        x = manipulation.concat([ends[0]] * (before > 0) + [x] + [ends[1]] * (after > 0), axis=axis)
+    return engine.copy(x) if x is given else x
 
 
 def sliding_window_view(x: Array, window_shape: int | tuple[int, ...], axis: Axes = None) -> Array:

@@ -28,7 +28,7 @@ def _host_copy(x: Array, implicit: bool) -> np.ndarray:
 
 def as_numpy(x: Array, dtype: Any, copy: bool | None) -> np.ndarray:
     if x.device is CPU and not copy:
-        return np.asarray(engine.lend(x), dtype, copy=copy)
+        return np.asarray(engine.export(x), dtype, copy=copy)
     if copy is False:
         raise ValueError(f"numpy.asarray: copy=False, but an array on {x.device} needs a copy to reach NumPy")
     return np.asarray(_host_copy(x, implicit=True), dtype)
@@ -50,7 +50,7 @@ def as_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bo
     if wanted == dlpack.HOST:
         # Only a versioned capsule can say that it is read-only.
         lend = device is CPU and (copy is False or (copy is None and (versioned or engine.is_writable(x))))
-        values = engine.lend(x) if lend else _host_copy(x, implicit=False)
+        values = engine.export(x) if lend else _host_copy(x, implicit=False)
         capsule = dlpack.host_capsule(values, stream=None if is_gpu(device) else stream, max_version=max_version)
         return capsule if lend else dlpack.marked_as_copy(capsule)
     backend: Any = backend_of(device)

@@ -13,7 +13,7 @@ import numpy as np
 
 from arrayx._core import placement
 from arrayx._core.engine import Array
-from arrayx._extras import windows
+from arrayx._extras import numerics, windows
 from arrayx._interop import nan_statistics, numpy_fallback, numpy_ufuncs
 from arrayx._interop.nan_statistics import replaced
 from arrayx._ir.dtypes import UnsupportedTypeError
@@ -26,6 +26,10 @@ def _at_least(ndim: int, x: Any) -> Any:
     return x.reshape((1,) * (ndim - x.ndim) + x.shape) if x.ndim < ndim else x
 
 
+def _flat(x: Any) -> Any:
+    return np.ravel(x) if type(x) is not Array else x if x.ndim == 1 else x.ravel()
+
+
 def _flat_unless(axis: int | None, x: Any) -> Any:
     return x.ravel() if axis is None else x
 
@@ -36,15 +40,11 @@ def _swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     return a.transpose(order)
 
 
-def _isclose(xp: Any, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = data_types.floating("isclose", a, b)
-    close = ((abs(a - b) <= atol + rtol * abs(b)) & xp.isfinite(b)) | (a == b)
-    return close | (xp.isnan(a) & xp.isnan(b)) if equal_nan else close
-
-
 def _clip(xp: Any, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     """Unlike the standard's, NumPy's result takes the bounds' dtypes into account."""
     bounds = [min if a_min is None else a_min, max if a_max is None else a_max]
+    if type(a) is Array and a.dtype.kind == "f" and {type(x) for x in bounds} <= {int, float, type(None)}:
+        return xp.clip(a, *bounds)
     operands = [placement.operand(x, "clip") for x in (a, *bounds) if x is not None]
     place = placement.where_to_run("clip", operands)
     return xp.clip(data_types.converted(operands[0], xp.result_type(*operands), place), *bounds)
@@ -112,9 +112,10 @@ def _spread(
     keepdims: bool = False,
     correction: Any = 0,
 ) -> Any:
-    a, axes = statistical.with_axes(function.__name__, a, axis)
-    if (ddof or correction) >= math.prod([a.shape[k] for k in axes]):  # NumPy divides by zero; the standard says NaN
-        return NotImplemented
+    if ddof or correction:
+        a, axes = statistical.with_axes(function.__name__, a, axis)
+        if (ddof or correction) >= math.prod([a.shape[k] for k in axes]):  # NumPy divides by zero, and we give NaN
+            return NotImplemented
     return function(
         a if dtype is None else a.astype(dtype), axis=axis, ddof=ddof, keepdims=keepdims, correction=correction
     )
@@ -170,12 +171,13 @@ def _reductions(xp: Any) -> dict[Any, Callable[..., Any]]:
 _SAME = """astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims imag isin
 matrix_transpose meshgrid moveaxis nonzero real result_type squeeze unique_all unique_counts unique_inverse
 unique_values unstack"""
+_NUMERICS = "cov gradient histogram isclose polyval select"
 _SAME_LINALG = """cholesky cross det diagonal eigh eigvalsh inv matmul matrix_norm matrix_power
 matrix_transpose outer slogdet solve svdvals tensordot trace vecdot vector_norm"""
 
 
 @cache
-def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
+def spellings() -> dict[Any, Callable[..., Any]]:
     xp: Any = sys.modules["arrayx"]
 
     def like(function: Any) -> Any:
@@ -191,13 +193,14 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
         parts = [_at_least(ndim, x) for x in placement.together(caller, *tup)]
         return xp.concat(parts, axis=int(caller == "hstack" and parts[0].ndim > 1))
 
-    table = {
+    table: dict[Any, Callable[..., Any]] = {
         **_reductions(xp),
         **{getattr(np, name): getattr(xp, name) for name in _SAME.split()},
         **{getattr(np.linalg, name): getattr(xp.linalg, name) for name in _SAME_LINALG.split()},
+        **{getattr(np, name): getattr(numerics, name) for name in _NUMERICS.split()},
         **{getattr(np, name): like(getattr(xp, name)) for name in ("empty_like", "ones_like", "zeros_like")},
         np.allclose: lambda a, b, rtol=1e-5, atol=1e-8, equal_nan=False: bool(
-            xp.all(_isclose(xp, a, b, rtol, atol, equal_nan))
+            xp.all(numerics.isclose(a, b, rtol, atol, equal_nan))
         ),
         np.around: partial(_round, xp),
         np.argsort: ordered(xp.argsort),
@@ -208,6 +211,9 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
         np.concatenate: lambda arrays, axis=0: xp.concat(arrays, axis=axis),
         np.copy: lambda a: a.copy(),
         np.copyto: _copyto,
+        np.cross: lambda a, b: (
+            xp.linalg.cross(a, b) if getattr(a, "dtype", 0) is getattr(b, "dtype", 1) != np.float16 else NotImplemented
+        ),
         np.diagonal: diagonal,
         np.diff: lambda a, n=1, axis=-1, prepend=None, append=None: (
             xp.diff(a, n=n, axis=axis, prepend=prepend, append=append) if n else a
@@ -220,7 +226,6 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
             a, fill_value, dtype=dtype, device=device
         ),
         np.hstack: partial(joined, "hstack", 1),
-        np.isclose: partial(_isclose, xp),
         np.iscomplexobj: lambda x: x.dtype.kind == "c",
         np.isrealobj: lambda x: x.dtype.kind != "c",
         np.lib.stride_tricks.sliding_window_view: windows.sliding_window_view,
@@ -236,7 +241,7 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
             xp.linalg.svd(a, full_matrices=full_matrices) if compute_uv else xp.linalg.svdvals(a)
         ),
         np.ndim: lambda a: a.ndim,
-        np.outer: lambda a, b: xp.linalg.outer(np.ravel(a), np.ravel(b)),
+        np.outer: lambda a, b: xp.linalg.outer(_flat(a), _flat(b)),
         np.pad: lambda array, pad_width, mode="constant", *, constant_values=None: (
             xp.pad(array, pad_width, mode, constant_values=0 if constant_values is None else constant_values)
             if mode in windows.PAD_MODES and (mode == "constant" or constant_values is None)
@@ -283,14 +288,17 @@ def _table() -> dict[Any, tuple[Callable[..., Any], inspect.Signature]]:
             )
         elif name.endswith("shift"):
             table[getattr(np.fft, name)] = partial(lambda f, x, axes=None: f(x, axes=axes), getattr(xp.fft, name))
-    return {function: (ours, inspect.signature(ours)) for function, ours in table.items()}
+    return table
+
+
+_signature = cache(inspect.signature)
 
 
 def _on_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    ours, signature = _table()[function]
+    ours = spellings()[function]
     given = {key: value for key, value in kwargs.items() if key != "out" and value is not _NOT_GIVEN}
     try:
-        signature.bind(*args, **given)
+        _signature(ours).bind(*args, **given)
     except TypeError:
         return NotImplemented
     result, out = ours(*args, **given), kwargs.get("out")
@@ -304,7 +312,7 @@ def _on_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def attempt(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """The result, or NotImplemented if it cannot be had on the device."""
-    if function in _table():
+    if function in spellings():
         with suppress(UnsupportedTypeError):
             return _on_device(function, args, kwargs)
     return NotImplemented

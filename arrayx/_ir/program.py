@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from arrayx._ir.dtypes import DType
 from arrayx._ir.shapes import Shape
 
-VIEWS = ("view", "roll")
+VIEWS = ("view", "origin")
+ASSEMBLIES = ("concat", "gather")  # they read memory that no single set of strides can describe
 
 
 class Step(NamedTuple):
@@ -20,7 +21,9 @@ class Step(NamedTuple):
     - a reduction, whose `param` is its axes. It keeps them if `shape` has its argument's rank;
     - "iota", the position of each element in C order;
     - "view", with the strides as `param`. Its offset arrives at run time;
-    - "roll", a view that wraps around along some axes. Where, arrives at run time too;
+    - "concat", its arguments joined along the axis in `param`;
+    - "gather", the elements of its first argument, an "origin", each moved as the indices in its other arguments say.
+      An origin is a view that stands still along the indexed axes;
     - "store", which writes its first argument into such a view of its second, a buffer;
     - "update", which is XLA's store: its first argument with the view that has `param` as its shape and strides
       replaced by its second;
@@ -62,13 +65,21 @@ class Region:
 class Instr(NamedTuple):
     """One operation of a nest on single elements. It holds no size, so it can key a compile cache.
 
-    For "load", "iota" and "scalar", `param` indexes the nest's list of those.
+    For "load", "assemble", "iota" and "scalar", `param` indexes the nest's list of those.
     """
 
     op: str
     dtype: DType
     args: tuple[int, ...]
     param: Any = None
+
+
+class Box(NamedTuple):
+    """Where one part of a concatenation lies in the whole."""
+
+    slot: int  # of the part, which has its shape
+    before: tuple[tuple[int, int], ...]  # an axis and a slot for each part whose length moves it along that axis
+    axes: tuple[int, ...]  # as a walk over the whole has them
 
 
 class Walk(NamedTuple):
@@ -78,7 +89,15 @@ class Walk(NamedTuple):
     dtype: DType
     axes: tuple[int, ...]  # for each of that step's axes, the nest's, or -1 if its length is 1
     view: int | None = None
-    rolled: bool = False  # whether that step is a "roll"
+    box: Box | None = None  # the only part of the nest that it is for
+
+
+class Assembly(NamedTuple):
+    """How a nest reads a "concat" or a "gather"."""
+
+    whole: Walk  # as if it were stored
+    pieces: tuple[Walk, ...]  # a scalar's has no axes
+    indices: tuple[Walk, ...] = ()
 
 
 class Nest(NamedTuple):
@@ -92,3 +111,9 @@ class Nest(NamedTuple):
     body: tuple[Instr, ...]
     stores: tuple[Walk, ...]
     results: tuple[int, ...]  # the instruction that feeds each store
+    assemblies: tuple[Assembly, ...] = ()
+
+    @property
+    def reads(self) -> list[Walk]:
+        """All its walks over memory but the stores."""
+        return [*self.loads, *[walk for assembly in self.assemblies for walk in assembly.pieces + assembly.indices]]

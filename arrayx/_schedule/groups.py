@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from math import prod
 
 from arrayx._ir.ops import REDUCTIONS, is_exact
-from arrayx._ir.program import VIEWS, Region, Step
+from arrayx._ir.program import ASSEMBLIES, VIEWS, Region, Step
 from arrayx._ir.shapes import Shape, reduced_shape
 
 LEAVES = ("buffer", "scalar", *VIEWS)
 
 _LONGEST_ROW = 1 << 14  # that stays in cache between the passes of one kernel
 _MOST_STEPS = 400  # in a group that takes on more results
-_MOST_ROLLS = 8  # in an expression, and twice that in a group: each may cut the nest along every axis
 _DEAREST_REPEAT = 12  # in cheap ops; an inexact function or a full-sized load counts as 4
 
 
@@ -26,12 +25,6 @@ class Group:
     roots: list[int] = field(default_factory=list)
     per_row: set[int] = field(default_factory=set)  # the roots that do not vary along `axes`
     touched: set[int] = field(default_factory=set)
-    rolls: set[int] = field(default_factory=set)  # a nest that has any runs in pieces, so it cannot reduce
-
-    def takes(self, step: Step, rolls: set[int]) -> bool:
-        """Whether the rolls allow it to compute `step`, which reads these."""
-        count = len(self.rolls | rolls)
-        return count <= (0 if self.axes or step.op in REDUCTIONS else 2 * _MOST_ROLLS)
 
     def rows_fit(self) -> bool:
         """Whether the reduced axes come last, and are short enough to go over twice."""
@@ -54,13 +47,31 @@ def without_repeats(region: Region) -> list[Step]:
 
 def operands(step: Step) -> tuple[int, ...]:
     """The steps whose elements line up with this one's."""
-    return () if step.op in VIEWS else step.args[:1] if step.op == "store" else step.args
+    return () if step.op in VIEWS + ASSEMBLIES else step.args[:1] if step.op == "store" else step.args
+
+
+def is_fill(steps: list[Step], slot: int) -> bool:
+    step = steps[slot]
+    return step.op == "cast" and steps[step.args[0]].op == "scalar" and steps[step.args[0]].dtype == step.dtype
+
+
+def bases(steps: list[Step], slot: int) -> list[int]:
+    """The steps that this one reads from memory, at other places than its own."""
+    step = steps[slot]
+    if step.op not in ASSEMBLIES:
+        return [step.args[0]] if step.op in VIEWS else []
+    found = []
+    for arg in step.args:
+        if steps[arg].op in (*VIEWS, "concat"):
+            found += bases(steps, arg)
+        elif not is_fill(steps, arg):
+            found.append(arg)
+    return found
 
 
 def split(steps: list[Step], outputs: tuple[int, ...], finishes_reductions: bool) -> list[Group]:
     """Groups, in an order in which they can run."""
     roots = _forced_roots(steps, outputs)
-    roots |= _ends_of_rolls(steps, roots)
     groups = _gather(steps, roots, finishes_reductions)
     if dear := _dear_repeats(steps, roots, groups):
         groups = _gather(steps, roots | dear, finishes_reductions)
@@ -77,29 +88,13 @@ def _forced_roots(steps: list[Step], outputs: tuple[int, ...]) -> set[int]:
         needed.update(step.args)
         if step.op in REDUCTIONS:
             roots.add(slot)
-        elif step.op in VIEWS and steps[step.args[0]].op != "buffer":
-            roots.add(step.args[0])
+        roots.update([base for base in bases(steps, slot) if steps[base].op != "buffer"])
         for arg in operands(step):
             source = steps[arg]
             reads = source.op not in LEAVES and any(steps[a].op != "scalar" for a in source.args)
             if reads and prod(source.shape) < prod(step.shape):
                 roots.add(arg)
     return roots
-
-
-def _ends_of_rolls(steps: list[Step], roots: set[int]) -> set[int]:
-    """Steps that read rolls, and must be stored: those that read too many, and the terms of reductions."""
-    ends: set[int] = set()
-    rolls: dict[int, set[int]] = {}  # that each step would bring into its user's nest
-    for slot, step in enumerate(steps):
-        own = {slot} if step.op == "roll" else set().union(*[rolls.get(arg, ()) for arg in operands(step)])
-        if own and step.op in REDUCTIONS:
-            ends.add(step.args[0])
-        elif len(own) > _MOST_ROLLS:
-            ends.add(slot)
-        elif slot not in roots:
-            rolls[slot] = own
-    return ends
 
 
 def _tree(steps: list[Step], root: int, roots: set[int]) -> set[int]:
@@ -119,14 +114,13 @@ def _gather(steps: list[Step], roots: set[int], finishes_reductions: bool) -> li
     for root in sorted(roots):
         step, tree = steps[root], _tree(steps, root, roots)
         direct = {slot for slot in tree if slot in home and steps[slot].op != "view"}
-        viewed = {steps[slot].args[0] for slot in tree if steps[slot].op in VIEWS}
+        viewed = {base for slot in tree for base in bases(steps, slot)}
         earliest = max([0, *(home[slot] for slot in direct), *(home[slot] + 1 for slot in viewed if slot in home)])
-        rolls = {slot for slot in tree if steps[slot].op == "roll" and (slot == root or slot not in roots)}
         if step.op == "store":  # nothing may read its target, or fail, after it
             earliest = max(earliest, len(groups) - 1)
         for index in range(earliest, len(groups)):
             inside, group = {slot for slot in direct if home[slot] == index}, groups[index]
-            if group.takes(step, rolls) and _joins(steps, step, tree, inside, group, finishes_reductions):
+            if _joins(steps, step, tree, inside, group, finishes_reductions):
                 break
         else:
             index = len(groups)
@@ -135,7 +129,6 @@ def _gather(steps: list[Step], roots: set[int], finishes_reductions: bool) -> li
         group, home[root] = groups[index], index
         group.roots.append(root)
         group.touched |= tree
-        group.rolls |= rolls
         if step.op in REDUCTIONS:
             group.axes = step.param
         if step.shape != group.shape:
@@ -180,6 +173,8 @@ def _dear_repeats(steps: list[Step], roots: set[int], groups: list[Group]) -> se
             step = steps[member]
             if member in stops or step.op in LEAVES:
                 loads += step.shape == steps[slot].shape and not (step.op in VIEWS and 0 in step.param)
+            elif step.op in ASSEMBLIES:
+                loads += 1
             elif step.args:
                 work += 1 if is_exact(step.op, steps[step.args[-1]].dtype) else 4
         if loads and 4 * loads + work > _DEAREST_REPEAT:

@@ -1,8 +1,8 @@
 """From a group of steps to a loop nest: instructions on elements, and walks over memory."""
 
 from arrayx._ir.ops import REDUCTIONS
-from arrayx._ir.program import Instr, Nest, Step, Walk
-from arrayx._schedule.groups import Group, operands
+from arrayx._ir.program import ASSEMBLIES, VIEWS, Assembly, Box, Instr, Nest, Step, Walk
+from arrayx._schedule.groups import Group, is_fill, operands
 
 Frame = tuple[int, ...]  # the axes of the group that a step's axes line up with, counted from the right
 
@@ -30,6 +30,7 @@ def build(steps: list[Step], group: Group, roots: set[int], stored: set[int]) ->
         tuple(builder.body),
         tuple(stores),
         tuple(results),
+        tuple(builder.assemblies),
     )
 
 
@@ -43,6 +44,7 @@ class _Builder:
         self.loads: dict[Walk, int] = {}
         self.iotas: list[Walk] = []
         self.scalars: list[int] = []
+        self.assemblies: list[Assembly] = []
 
     def frame(self, root: int) -> Frame:
         if len(self._steps[root].shape) == len(self._whole):
@@ -53,7 +55,7 @@ class _Builder:
         """How to walk the buffer in `slot` for `step`, which is in the slot `view` if it sees only a view of that."""
         extra = len(frame) - len(step.shape)
         axes = tuple([frame[k] if n > 1 else -1 for k, n in enumerate(step.shape, extra)])
-        return Walk(slot, step.dtype, axes, view, view is not None and step.op == "roll")
+        return Walk(slot, step.dtype, axes, view)
 
     def emit(self, root: int) -> int:
         """Append the instructions that `root` needs, and return its own."""
@@ -70,12 +72,15 @@ class _Builder:
 
     def _instruction(self, slot: int, frame: Frame, is_other_root: bool) -> int:
         step = self._steps[slot]
-        if step.op == "view" or (step.op == "roll" and not is_other_root):
-            return self._load(self.walk(step.args[0], step, frame, slot))
+        if step.op == "view":
+            return self._load(self._read(slot, frame))
         if slot in self._finished:
             return self._finished[slot]
         if step.op == "buffer" or is_other_root:
-            return self._load(self.walk(slot, step, frame))
+            return self._load(self._read(slot, frame))
+        if step.op in ASSEMBLIES:
+            self.assemblies.append(self._assembly(slot, frame))
+            return self._append(Instr("assemble", step.dtype, (), len(self.assemblies) - 1))
         if step.op == "scalar":
             self.scalars.append(slot)
             return self._append(Instr("scalar", step.dtype, (), len(self.scalars) - 1))
@@ -86,6 +91,29 @@ class _Builder:
         if step.op in ("store", "cast") and self._steps[step.args[0]].dtype == step.dtype:
             return args[0]
         return self._append(Instr(step.op, step.dtype, args, None if step.op in REDUCTIONS else step.param))
+
+    def _read(self, slot: int, frame: Frame) -> Walk:
+        step = self._steps[slot]
+        return self.walk(step.args[0], step, frame, slot) if step.op in VIEWS else self.walk(slot, step, frame)
+
+    def _assembly(self, slot: int, frame: Frame) -> Assembly:
+        step, whole = self._steps[slot], self._read(slot, frame)
+        if step.op == "concat":
+            return Assembly(whole, tuple(self._pieces(Box(slot, (), whole.axes), frame)))
+        origin, *indices = [self._read(arg, frame) for arg in step.args]
+        return Assembly(whole, (origin._replace(box=Box(slot, (), whole.axes)),), tuple(indices))
+
+    def _pieces(self, box: Box, frame: Frame) -> list[Walk]:
+        step = self._steps[box.slot]
+        if is_fill(self._steps, box.slot):
+            return [Walk(step.args[0], step.dtype, (), box=box)]
+        if step.op != "concat":
+            return [self._read(box.slot, frame)._replace(box=box)]
+        pieces, before = [], box.before
+        for part in step.args:
+            pieces += self._pieces(Box(part, before, box.axes), frame)
+            before += ((step.param, part),)
+        return pieces
 
     def _load(self, walk: Walk) -> int:
         if walk not in self.loads:

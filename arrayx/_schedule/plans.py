@@ -6,18 +6,21 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from arrayx._codegen import blocks
+from arrayx._codegen.cuda.pieces import predicated
 from arrayx._config.counters import count
 from arrayx._ir.device import CPU
 from arrayx._ir.program import VIEWS, Nest, Region, Step
 from arrayx._runtime.base import Backend, MutableBackend
 from arrayx._schedule import groups, nests, stripes
-from arrayx._schedule.outline import outline
+from arrayx._schedule.outline import ROOT, outline
 
 Description = tuple[str, str]  # who would run one launch and why, and its code
 
 
 class WholePlan:
     """The backend's compiler takes the region as it is. Its buffers never change, so a store gives a new one."""
+
+    early = -1
 
     def __init__(self, region: Region, spared: tuple[int, ...], backend: Any) -> None:
         *steps, last = region.steps
@@ -53,6 +56,8 @@ class Stage(NamedTuple):
 class NestPlan:
     """A sequence of loop nests, and the buffers between them."""
 
+    early = -1
+
     def __init__(self, region: Region, spared: tuple[int, ...], backend: MutableBackend) -> None:
         self.region, self.spared, self._backend = region, spared, backend
         steps = groups.without_repeats(region)
@@ -64,13 +69,20 @@ class NestPlan:
         for group in reversed(parts):
             nest = nests.build(steps, group, roots, stored)
             # Only the last may overwrite an input, so that a failure in any other leaves every input whole.
-            fresh = _fresh(region, nest, () if self.stages else region.reusable)
-            self.stages.insert(0, Stage(nest, fresh, {load.slot for load in nest.loads} - stored))
+            fresh = _fresh(region, nest, () if self.stages or nest.reduced else region.reusable)
+            self.stages.insert(0, Stage(nest, fresh, {walk.slot for walk in nest.reads} - stored))
             stored |= self.stages[0].finished
 
 
 class HostPlan(NestPlan):
     """The core runs its launches."""
+
+    def __init__(self, steps: tuple[Step, ...], flags: Sequence[int], backend: MutableBackend) -> None:
+        super().__init__(*outline(steps, flags), backend)
+        for nest, fresh, _ in self.stages:
+            for slot, reused in _fresh(self.region, nest, self.region.reusable).items():
+                if reused != fresh[slot] and slot in self.region.outputs and not flags[slot] & ROOT:
+                    self.early = slot
 
     @property
     def launches(self) -> list[list[tuple[blocks.Blocks, Any, set[int]]]]:
@@ -94,6 +106,7 @@ class CudaPlan(NestPlan):
     def __init__(self, steps: tuple[Step, ...], flags: Sequence[int], backend: MutableBackend) -> None:
         super().__init__(*outline(_typical(steps), flags), backend)
         self._steps = steps
+        self.stages = [stage._replace(nest=predicated(stage.nest, steps)) for stage in self.stages]
 
     @property
     def launches(self) -> list[tuple[Any, Nest, list[int], Any, set[int]]]:
@@ -125,8 +138,8 @@ def _typical(steps: tuple[Step, ...]) -> tuple[Step, ...]:
 def _fresh(region: Region, nest: Nest, reusable: Sequence[int]) -> dict[int, int | None]:
     """A result may overwrite an input that the nest reads only where it is about to write."""
     fresh: dict[int, int | None] = {store.slot: None for store in nest.stores if store.view is None}
-    for slot in () if nest.reduced else reusable:
-        reads = [load for load in nest.loads if load.slot == slot]
+    for slot in reusable:
+        reads = [walk for walk in nest.reads if walk.slot == slot]
         for store in nest.stores:
             same = reads == [store._replace(slot=slot)] and region.steps[slot].shape == region.steps[store.slot].shape
             if same and store.view is None and fresh[store.slot] is None:
@@ -138,4 +151,4 @@ def _fresh(region: Region, nest: Nest, reusable: Sequence[int]) -> dict[int, int
 def plan(steps: tuple[Step, ...], flags: Sequence[int], backend: Backend) -> WholePlan | HostPlan | CudaPlan:
     if not isinstance(backend, MutableBackend):
         return WholePlan(*outline(steps, flags), backend)
-    return HostPlan(*outline(steps, flags), backend) if backend.device is CPU else CudaPlan(steps, flags, backend)
+    return (HostPlan if backend.device is CPU else CudaPlan)(steps, flags, backend)

@@ -12,7 +12,7 @@ def _by_rows(walk: Walk) -> bool:
 
 def _has_rows(nest: Nest, steps: Sequence[Step]) -> bool:
     shape = steps[nest.shape].shape
-    is_plain = not any(runs_in_python(instr.op) for instr in nest.body) and not any(load.rolled for load in nest.loads)
+    is_plain = not any(runs_in_python(instr.op) for instr in nest.body) and not nest.assemblies
     return bool(shape) and 0 not in nest.reduced and is_plain
 
 

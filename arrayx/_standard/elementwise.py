@@ -107,12 +107,12 @@ def ceil(x: Array, /) -> Array:
 def clip(x: Array, /, min: Array | float | None = None, max: Array | float | None = None) -> Array:
     """Limit each element to the range from `min` to `max`, keeping the dtype of `x`."""
     x = result = placement.as_array(x, "clip")
-    for op, bound in (("maximum", min), ("minimum", max)):
+    for limit, bound in ((maximum, min), (minimum, max)):
         if type(bound) is int and x.dtype.kind in "iu":
             limits = np.iinfo(x.dtype)
             bound = sorted([limits.min, bound, limits.max])[1]
         if bound is not None:
-            result = rules.apply(op, result, bound)
+            result = limit(bound, result)  # in the order that gives zeros NumPy's signs
     if result is x:
         return engine.copy(x)
     # Fractional bounds on integers are outside the standard, and promote as in NumPy.

@@ -84,9 +84,9 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     x1, x2 = products.vectors_last("cross", x1, x2, axis)
     if x1.shape[-1] != 3:
         raise ValueError(f"cross: expected vectors of length 3, got {x1.shape[-1]}")
-    a, b = (manipulation.unstack(widened(x), axis=-1) for x in (x1, x2))
-    parts = [narrowed(a[i] * b[j] - a[j] * b[i], x1.dtype) for i, j in ((1, 2), (2, 0), (0, 1))]
-    return manipulation.stack(parts, axis=axis)
+    a, b = [[x[..., k] for k in range(3)] for x in (widened(x1), widened(x2))]
+    parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return narrowed(manipulation.stack(parts, axis=axis), x1.dtype)
 
 
 def det(x: Array, /) -> Array:
@@ -272,7 +272,7 @@ def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: 
 
 def _norm(x: Array, axes: tuple[int, ...], keepdims: bool, ord: float) -> Array:
     if ord == 2 or ord is None:
-        return elementwise.sqrt(dispatch.reduce("sum", statistical.squared_magnitude(x), axes, keepdims))
+        return elementwise.sqrt(statistical.sum(statistical.squared_magnitude(x), axis=axes, keepdims=keepdims))
     if abs(ord) == math.inf:
         return _largest(abs(x), axes, keepdims) if ord > 0 else dispatch.reduce("min", abs(x), axes, keepdims)
     if ord == 0:

@@ -8,8 +8,13 @@ from arrayx._core import dispatch, engine, faults, placement, views
 from arrayx._core.engine import Array
 from arrayx._core.native import native
 from arrayx._ir import dtypes
+from arrayx._ir.device import CPU
 from arrayx._ir.shapes import Axes, Shape, as_axes, as_axis, as_ints, as_shape, broadcast, broadcasts_to
 from arrayx._standard import indexing
+
+_BACKWARDS = slice(None, None, -1)
+_SHORTEST_ROW = 64  # elements for each index, from which making the indices costs next to nothing
+_MOST_TILES = 8  # that are read in place as the pieces of a concatenation
 
 
 def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
@@ -77,12 +82,13 @@ def expand_dims(x: Array, /, axis: int | tuple[int, ...] = 0) -> Array:
     return views.reshape(x, tuple([1 if a in new else next(lengths) for a in range(ndim)]))
 
 
-@native(engine.Flip)
 def flip(x: Array, /, *, axis: Axes = None) -> Array:
     """A view with the elements reversed along `axis`, or along all axes."""
     x = placement.as_array(x, "flip")
-    axes = as_axes(axis, x.ndim, "flip")
-    return engine.basic_view(x, tuple([slice(None, None, -1 if a in axes else 1) for a in range(x.ndim)]))
+    key = [_BACKWARDS if axis is None else slice(None)] * x.ndim
+    for a in () if axis is None else as_axes(axis, x.ndim, "flip"):
+        key[a] = _BACKWARDS
+    return engine.basic_view(x, tuple(key))
 
 
 def moveaxis(x: Array, source: int | tuple[int, ...], destination: int | tuple[int, ...], /) -> Array:
@@ -118,6 +124,8 @@ def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Arr
     counts: Any = placement.operand(repeats, "repeat")
     if getattr(counts, "size", 1) == 1:
         [n] = as_shape(counts.item() if hasattr(counts, "item") else counts, "repeat")
+        if n > 1 < length and x.device is CPU and x.size >= _SHORTEST_ROW * length:  # a gather fuses with its users
+            return indexing.gather(x, dispatch.iota((length * n,), dispatch.place_of(x)) // n, axis)
         return _stretched(x, (*before, length, 1, *after), (*before, length, n, *after), (*before, length * n, *after))
     x, counts = placement.together("repeat", x, counts)
     if counts.shape != (length,) or counts.dtype.kind not in "biu" or dispatch.reduce("sum", counts < 0, (0,), False):
@@ -157,11 +165,13 @@ def roll(x: Array, /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Arr
         return views.reshape(roll(views.reshape(x, (x.size,)), shift, axis=0), x.shape)
     shifts, axes = as_ints(shift, "roll", "shift"), as_ints(axis, "roll", "axis")
     [count] = broadcast("roll", (len(shifts),), (len(axes),))
+    rolled = x
     for k in range(count):
         along = as_axis(axes[k % len(axes)], x.ndim, "roll")
         if x.size and (cut := -shifts[k % len(shifts)] % x.shape[along]):
-            x = concat([views.along(x, along, slice(cut, None)), views.along(x, along, slice(cut))], axis=along)
-    return engine.copy(x)
+            parts = [views.along(rolled, along, piece) for piece in (slice(cut, None), slice(cut))]
+            rolled = concat(parts, axis=along)
+    return engine.copy(x) if rolled is x else rolled
 
 
 def squeeze(x: Array, /, axis: Axes = None) -> Array:
@@ -190,6 +200,11 @@ def tile(x: Array, repetitions: tuple[int, ...], /) -> Array:
     """Repeat the whole array along each axis."""
     x, counts = placement.as_array(x, "tile"), as_shape(repetitions, "tile")
     pairs = list(zip((1,) * (x.ndim - len(counts)) + counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
+    if x.size and 1 < prod(counts) <= _MOST_TILES:
+        x = views.reshape(x, tuple([length for _, length in pairs]))
+        for axis, (count, _) in enumerate(pairs):
+            x = concat([x] * count, axis=axis) if count > 1 else x
+        return x
     spaced, full = tuple(n for _, length in pairs for n in (1, length)), tuple(n for pair in pairs for n in pair)
     return _stretched(x, spaced, full, tuple(map(prod, pairs)))
 

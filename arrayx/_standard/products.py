@@ -77,7 +77,10 @@ def tensordot(x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Seque
 
 def vectors_last(caller: str, x1: Array, x2: Array, axis: int) -> list[Array]:
     """Both operands with `axis` moved to the end, where their lengths must agree."""
-    moved = [manipulation.moveaxis(x, as_axis(axis, x.ndim, caller), -1) for x in promoted(caller, x1, x2)]
+    moved = [
+        x if as_axis(axis, x.ndim, caller) == x.ndim - 1 else manipulation.moveaxis(x, axis, -1)
+        for x in promoted(caller, x1, x2)
+    ]
     if moved[0].shape[-1] != moved[1].shape[-1]:
         raise ValueError(f"{caller}: expected equal lengths along axis {axis}, got shapes {x1.shape} and {x2.shape}")
     return moved

@@ -109,8 +109,7 @@ def _variance(caller: str, x: Array, axis: Axes, correction: float, ddof: float 
     divisor = freedom if freedom > 0 else math.nan
     if deviations.suit_one_pass(x, count):
         return engine.cast(deviations.sum_of_squares(x, axes, keepdims, count) / divisor, x.dtype)
-    squares = squared_magnitude(x - _mean(x, axes, True, dtypes.inexact(x.dtype)))
-    return dispatch.reduce("sum", squares, axes, keepdims) / divisor
+    return sum(squared_magnitude(x - mean(x, axis=axes, keepdims=True)), axis=axes, keepdims=keepdims) / divisor
 
 
 def var(
@@ -166,11 +165,13 @@ def diff(
     axis, n = as_axis(axis, x.ndim, "diff"), as_int(n, "diff", "n")
     if n < 0:
         raise ValueError(f"diff: expected an order n of 0 or more, got {n}")
-    parts = placement.together("diff", *[part for part in (prepend, x, append) if part is not None])
-    if len(parts) > 1:
+    if prepend is not None or append is not None:
+        parts = placement.together("diff", *[part for part in (prepend, x, append) if part is not None])
         edge = reduced_shape(x.shape, (axis,), True)
         x = manipulation.concat([part if part.ndim else views.broadcast(part, edge) for part in parts], axis=axis)
+    if not n or not x.shape[axis]:
+        return engine.copy(x)
     for _ in range(builtins.min(n, x.shape[axis])):
         later, earlier = views.along(x, axis, slice(1, None)), views.along(x, axis, slice(-1))
         x = later != earlier if x.dtype.kind == "b" else later - earlier
-    return engine.copy(x)
+    return x

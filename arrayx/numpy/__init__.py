@@ -3,7 +3,7 @@
 import sys as _sys
 import typing as _typing
 
-from arrayx.numpy import _array, _functions, _grids, _modules  # noqa: F401  (all but the last register stand-ins)
+from arrayx.numpy import _array, _functions, _modules  # noqa: F401  (all but the last register stand-ins)
 
 if _typing.TYPE_CHECKING:
     from numpy import *  # noqa: F403

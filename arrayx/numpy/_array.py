@@ -88,10 +88,10 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
         return str(access.to_numpy(self))
 
     def __copy__(self) -> Any:
-        return self.copy()
+        return self.copy() if type(self) is scalar else _functions.copy_in_order(self)
 
     def __deepcopy__(self, memo: Any) -> Any:
-        return self.copy()
+        return self.__copy__()
 
     def __array_namespace__(self, /, **version: Any) -> Any:
         """`arrayx.numpy`, or `arrayx` for a caller that passes `api_version`, as code for the standard does."""
@@ -104,13 +104,13 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
         if numpy_functions.is_creation(function):
             return forward(function, args, kwargs | {"device": self.device} if self.device is not CPU else kwargs)
         if self.device is CPU and any(x is self for x in args):  # the common case; NumPy comes back for any others
-            lent = [engine.lend(x) if isinstance(x, Array) and x.device is CPU else x for x in args]
+            lent = [engine.export(x) if isinstance(x, Array) and x.device is CPU else x for x in args]
             return function(*lent, **kwargs)
         arrays = [x for x in leaves((args, kwargs)) if isinstance(x, Array)]
         if not arrays:  # they hide in some container of another type, and NumPy would only call us again
             return function._implementation(*args, **kwargs)
         if all(x.device is CPU for x in arrays):
-            args, kwargs = mapped(lambda x: engine.lend(x) if isinstance(x, Array) else x, (args, kwargs))
+            args, kwargs = mapped(lambda x: engine.export(x) if isinstance(x, Array) else x, (args, kwargs))
             return function(*args, **kwargs)
         return mapped(partial(_fetched, arrays), forward(function, args, kwargs))
 
@@ -121,7 +121,7 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
     def __array_interface__(self) -> dict[str, Any]:
         if self.dtype.kind == "V":  # NumPy would read raw bytes, and never try `__array__`
             raise AttributeError(f"__array_interface__: expected a dtype that this protocol can name, got {self.dtype}")
-        return _attributes.interface_of(_on_host(self, "__array_interface__"))
+        return _attributes.lent_for_good(_on_host(self, "__array_interface__")).__array_interface__
 
     @property
     def _typ(self) -> str | None:
@@ -139,13 +139,12 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
     @property
     def base(self) -> Any:
         """An array of all the memory that this one looks into, or None if it sees all of that as it lies."""
-        return engine.as_numpy(engine.whole(self)) if engine.is_view(self) else None
+        return None if engine.is_owner(self) else engine.as_numpy(engine.whole(self))
 
     @property
     def ctypes(self) -> Any:
         """The memory, for `ctypes`. It stays in place for as long as the array lives."""
-        _attributes.interface_of(_on_host(self, "ctypes"))
-        return engine.lend(self).ctypes
+        return _attributes.lent_for_good(_on_host(self, "ctypes")).ctypes
 
     @property
     def data(self) -> memoryview:
@@ -202,7 +201,7 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
         values.resize(*shape, refcheck=False)
         if values.size == self.size:
             self.shape = values.shape
-        elif engine.is_view(self):
+        elif not engine.is_owner(self):
             raise ValueError("resize: expected an array that owns its data, got a view; use the function resize")
         else:
             engine.take_over(self, placement.upload(values, self.device, self.committed))
@@ -228,6 +227,10 @@ def _fetched(given: list[Array], x: Any) -> Any:
     return values[()] if type(x) is scalar else values
 
 
+def _clip(x: Array, min: Any = None, max: Any = None) -> Any:
+    return numpy_functions.spellings()[np.clip](x, min, max)
+
+
 def _transpose(x: Array, *axes: Any) -> Any:
     return _functions.transpose(x, axes[0] if len(axes) == 1 else axes or None)
 
@@ -236,16 +239,15 @@ def _transpose(x: Array, *axes: Any) -> Any:
 _NATIVE: dict[str, Callable[[Any], Any]] = {
     **{name: partial(engine.Reduction, name=name, positional=True, as_numpy=True) for name in _functions.REDUCTIONS},
     "astype": partial(engine.Cast, arity=2, as_numpy=True),
-    "clip": partial(engine.Composite, recipe=lambda x, min, max: _functions.clip(x, min, max), least=0),
-    "copy": partial(engine.Cast, arity=1, as_numpy=True),
-    "dot": partial(engine.Product, as_numpy=True),
-    "flatten": partial(engine.Composite, recipe=lambda x: x.copy().reshape(-1), least=0),
-    "ravel": partial(engine.Composite, recipe=_functions.ravel, least=0),
+    **{name: partial(engine.Delegated, **_functions.delegation(getattr(np, name))) for name in ("std", "var")},
+    "clip": partial(engine.Delegated, spelling=_clip),
+    "copy": partial(engine.Cast, arity=1, in_c_order=True, as_numpy=True),
+    "dot": partial(engine.Product, in_stacks=False, as_numpy=True),
+    "flatten": partial(engine.Composite, recipe=lambda x: x.copy().reshape(-1)),
+    "ravel": partial(engine.Composite, recipe=_functions.ravel),
     "reshape": partial(engine.Reshape, spread=True, as_numpy=True),
-    "searchsorted": partial(engine.Composite, recipe=_functions.searchsorted, least=0),
-    "std": partial(engine.Composite, recipe=_functions.std, least=0),
-    "transpose": partial(engine.Composite, recipe=_transpose, least=0),
-    "var": partial(engine.Composite, recipe=_functions.var, least=0),
+    "searchsorted": partial(engine.Composite, recipe=_functions.searchsorted),
+    "transpose": partial(engine.Composite, recipe=_transpose),
 }
 
 _METHODS = [

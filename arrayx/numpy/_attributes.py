@@ -1,7 +1,6 @@
 """The objects that an array's `flags` and `flat` give, and the lasting loan behind `__array_interface__`."""
 
 import operator
-import weakref
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from arrayx._core import engine, placement
+from arrayx._core import engine
 from arrayx._core.engine import Array
 
 
@@ -40,7 +39,7 @@ class Flags:
 
     @property
     def owndata(self) -> bool:
-        return not engine.is_view(self._array)
+        return engine.is_owner(self._array)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._theirs(), name)
@@ -114,12 +113,7 @@ class Flat:
     __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_delegated, ("eq", "ne", "lt", "le", "gt", "ge"))
 
 
-_loans: dict[int, np.ndarray] = {}
-
-
-def interface_of(x: Array) -> dict[str, Any]:
-    """A consumer of this protocol holds nothing but the array, so the loan lasts as long as that does."""
-    lent = engine.lend(placement.plain(x))
-    if _loans.setdefault(id(x), lent) is lent:
-        weakref.finalize(x, _loans.pop, id(x))
-    return lent.__array_interface__
+def lent_for_good(x: Array) -> np.ndarray:
+    """Whoever asks for an address may keep only the number, so the memory stays shared for as long as it lives."""
+    engine.lend_for_good(x)
+    return engine.lend(x)

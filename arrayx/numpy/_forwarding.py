@@ -7,7 +7,6 @@ does one that fails, so that errors are NumPy's too.
 import operator
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial, wraps
 from typing import Any
 
@@ -20,8 +19,8 @@ from arrayx._interop.numpy_fallback import leaves, mapped
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import SUPPORTED, float16
 from arrayx._runtime.resolution import default, default_device
-from arrayx._standard import creation, indexing, manipulation
-from arrayx.numpy import _cupy, _statistics
+from arrayx._standard import indexing, manipulation
+from arrayx.numpy import _cupy
 
 _OPERATOR_NAMES = {
     "abs": "abs", "add": "add", "bitwise_and": "and_", "bitwise_invert": "invert", "bitwise_left_shift": "lshift",
@@ -82,8 +81,6 @@ _FORMS: dict[Any, Callable[..., Any]] = {
     **{function: partial(_call, getattr(np, op)) for op, function in OPERATORS.items()},
     **{function: partial(_update, getattr(np, op)) for op, function in UPDATES.items()},
     **{getattr(np.ndarray, name): partial(_function, getattr(np, name)) for name in _LIKE_FUNCTIONS.split()},
-    np.cov: _statistics.cov,
-    np.histogram: _statistics.histogram,
     np.ndarray.astype: lambda x, dtype, *, copy=True: x.astype(dtype, copy=copy),
     np.ndarray.clip: lambda x, min=None, max=None, **more: _function(np.clip, x, min, max, **more),
     np.ndarray.conj: lambda x: x.conj() if x.dtype.kind == "c" else x,
@@ -124,9 +121,13 @@ def _on_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
     args, kwargs = mapped(plain, (args, kwargs))
     for attempt in (_attempt, _cupy.attempt):
-        with suppress(TypeError, ValueError, IndexError, OverflowError, AttributeError, NotImplementedError):
-            if (result := attempt(function, args, kwargs)) is not NotImplemented:
-                return mapped(with_manners, result)
+        try:
+            result = attempt(function, args, kwargs)
+        except (TypeError, ValueError, IndexError, OverflowError, AttributeError, NotImplementedError) as refusal:
+            engine.note_declined(refusal)
+            continue
+        if result is not NotImplemented:
+            return mapped(with_manners, result)
     return NotImplemented
 
 
@@ -151,18 +152,10 @@ def _through_host(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return mapped(lambda x: engine.as_numpy(x) if isinstance(x, Array) else x, result)
 
 
-def _are_plain_ranges(key: Any) -> bool:
-    if type(key) is not tuple or {type(item) for item in key} != {slice}:
-        return False
-    return all(
-        type(s.start) is type(s.stop) is int and s.step is None and -(2**62) < s.start < s.stop < 2**62 for s in key
-    )
-
-
 def _without_arrays(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    if function == np.mgrid.__getitem__ and _are_plain_ranges(args[0]):  # dear to upload
-        ranges = [creation.arange(item.start, item.stop) for item in args[0]]
-        return engine.as_numpy(manipulation.stack(creation.meshgrid(*ranges, indexing="ij")))
+    if function == np.mgrid.__getitem__ and type(args[0]) is tuple and args[0]:  # only its lines are uploaded
+        lines = map(placement.plain, engine.forward(np.ogrid.__getitem__, args, None))
+        return engine.as_numpy(manipulation.stack(manipulation.broadcast_arrays(*lines)))
     result = _quiet(function)(*args, **kwargs)
 
     def uploaded(value: Any) -> Any:

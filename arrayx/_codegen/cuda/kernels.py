@@ -52,7 +52,7 @@ def scalar_slots(nest: Nest) -> list[int]:
 
 
 def layout_for(nest: Nest, steps: Sequence[Step], offsets: Sequence[int], start: int = 0) -> Layout:
-    """The variant that would run on these steps, if every buffer began at the address `start`, and rolls went by 1."""
+    """The variant that would run on these steps, if every buffer began at `start`, and boxes were bounded."""
     shape = steps[nest.shape].shape
 
     def strides_of(walk: Walk) -> list[int]:
@@ -62,6 +62,6 @@ def layout_for(nest: Nest, steps: Sequence[Step], offsets: Sequence[int], start:
 
     accesses = nest.loads + nest.stores
     strides = [strides_of(walk) for walk in accesses + nest.iotas]
-    cuts = [[int(walk.rolled)] * len(shape) for walk in accesses + nest.iotas]
+    spans = [[int(walk.box is not None)] * len(shape) for walk in accesses + nest.iotas]
     addresses = [start + (0 if walk.view is None else offsets[walk.view]) * walk.dtype.itemsize for walk in accesses]
-    return _layout(nest, kernel_of(nest, 0).variant(shape, nest.reduced, strides, cuts, addresses))
+    return _layout(nest, kernel_of(nest, 0).variant(shape, nest.reduced, strides, spans, addresses))

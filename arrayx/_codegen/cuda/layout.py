@@ -8,7 +8,7 @@ from arrayx._ir.program import Instr
 
 _BUSY_BODIES = range(20, 200)  # instructions
 _LONG_BODY = 40
-_PASSED = {"n": ("stride",), "r": ("stride", "cut")}  # for each letter of a walk
+_PASSED = {"n": ("stride",), "b": ("stride", "span")}  # for each letter of a walk
 
 
 class Layout(NamedTuple):
@@ -20,7 +20,7 @@ class Layout(NamedTuple):
     arrangement: str  # "map", "rows" or "columns"
     kept: int  # the number of axes of each sort; the kept ones come first
     reduced: int
-    # Each distinct tuple of strides, a letter an axis: "0", "1", "n" for one passed at run time, or "r" for a roll.
+    # Each distinct walk, with a letter for each stride: "0", "1", "n" if passed at run time, or "b" if bounded too.
     walks: tuple[str, ...]
     loads: tuple[int, ...]  # the walk that each takes
     iotas: tuple[int, ...]

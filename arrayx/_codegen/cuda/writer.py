@@ -68,16 +68,27 @@ class Writer:
         if axes:
             self.line(f"const I i{axes[0]} = {position};")
 
+    def index(self, axis: int, along: str) -> str:
+        return f"(i{axis} + {along})" if along and axis == self.inner else f"i{axis}"
+
     def offset(self, walk: int, along: str = "") -> str:
         """Where a walk stands, `along` elements past the thread's first."""
-        terms = []
-        for axis, letter in enumerate(self.layout.walks[walk]):
-            index = f"(i{axis} + {along})" if along and axis == self.inner else f"i{axis}"
-            if letter == "r":
-                index = f"wrapped<I>({index}, g.cut{walk}_{axis}, g.length{axis})"
-            if letter != "0":
-                terms.append(index if letter == "1" else f"{index} * (I)g.stride{walk}_{axis}")
+        terms = [
+            self.index(axis, along) + ("" if letter == "1" else f" * (I)g.stride{walk}_{axis}")
+            for axis, letter in enumerate(self.layout.walks[walk])
+            if letter != "0"
+        ]
         return " + ".join(terms) or "0"
+
+    def inside(self, walk: int, along: str = "") -> str:
+        """The condition that a walk is within its box, or nothing if it has none."""
+        bounded = [axis for axis, letter in enumerate(self.layout.walks[walk]) if letter == "b"]
+        return " && ".join(f"within({self.index(axis, along)}, g.span{walk}_{axis})" for axis in bounded)
+
+    def element(self, load: int, along: str) -> str:
+        walk = self.layout.loads[load]
+        value, inside = f"in{load}[{self.offset(walk, along)}]", self.inside(walk, along)
+        return f"({inside} ? {value} : {LOADED_TYPES[self.layout.load_types[load]]}{{}})" if inside else value
 
     def pack_type(self, instr: int) -> str:
         return f"Pack<{self.type_of(instr)}, {self.layout.width}>"
@@ -87,10 +98,11 @@ class Writer:
         walk = self.layout.loads[k]
         if self.layout.walks[walk][self.inner] == "1":
             pack = f"Pack<{LOADED_TYPES[dtype]}, {self.layout.width}>"
-            self.line(f"{name} = loaded((const {pack}*)(in{k} + ({self.offset(walk)})));")
+            value, inside = f"loaded((const {pack}*)(in{k} + ({self.offset(walk)})))", self.inside(walk)
+            self.line(f"{name} = {inside} ? {value} : {self.pack_type(instr)}{{}};" if inside else f"{name} = {value};")
         else:
             with self.unrolled("j", self.layout.width):
-                self.line(f"{name}.v[j] = in{k}[{self.offset(walk, 'j')}];")
+                self.line(f"{name}.v[j] = {self.element(k, 'j')};")
 
     def store_pack(self, k: int) -> None:
         walk = self.layout.stores[k]
@@ -116,11 +128,10 @@ class Writer:
             if instr.op == "scalar":
                 names[k] = f"scalar{instr.param}"
             elif instr.op == "load":
-                names[k] = self.m.declare(
-                    instr.dtype, f"in{instr.param}[{self.offset(self.layout.loads[instr.param], along)}]"
-                )
+                names[k] = self.m.declare(instr.dtype, self.element(instr.param, along))
             elif instr.op == "iota":
-                names[k] = self.m.declare(instr.dtype, self.offset(self.layout.iotas[instr.param], along))
+                describe = self.inside if instr.dtype.kind == "b" else self.offset
+                names[k] = self.m.declare(instr.dtype, describe(self.layout.iotas[instr.param], along))
             else:
                 args = [Value(self.m, names[arg], self.body[arg].dtype) for arg in instr.args]
                 names[k] = self.m.instruction(instr.op, instr.dtype, args, instr.param).handle

@@ -112,6 +112,8 @@ class RegionProgram:
                         handle = views.write(*place, value)
                     else:
                         handle = views.write_padded(place[0], recipe.view, place[2][0], value, wanted)
+            elif step.op == "concat":
+                handle = lax.concatenate([whole(slot) for slot in step.args], step.param)
             elif step.op == "layout":
                 handle = self._constrained(whole(step.args[0]), step.param)
             elif step.op in REDUCTIONS:

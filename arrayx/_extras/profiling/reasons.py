@@ -55,22 +55,29 @@ def _small(line: LineCosts) -> Reason:
     )
 
 
+def _refusal(line: LineCosts) -> str:
+    return f" (the engine left it: {line.declined})" if line.declined else ""
+
+
 def _library(line: LineCosts) -> Reason:
     name = line.library if isinstance(line.library, str) else getattr(line.library, "__name__", "a function")
     device = line.device or CPU
     library = "NumPy" if device is CPU else "CuPy" if device._kind == "cuda" else "XLA"
     return Reason(
         "library",
-        f"it is a library call ({name}, by {library}), which arrayx neither fuses nor speeds up",
+        f"it is a library call ({name}, by {library}), which arrayx neither fuses nor speeds up" + _refusal(line),
         "call it less often or on less data" + ("" if is_gpu(device) else ", or try a GPU"),
     )
 
 
-_HOST = Reason(
-    "host",
-    "the call went through the host, because arrayx lacks it for this device or these arguments",
-    "say it with functions that arrayx has, or move it out of the loop",
-)
+def _host(line: LineCosts) -> Reason:
+    return Reason(
+        "host",
+        "the call went through the host, because arrayx lacks it for this device or these arguments" + _refusal(line),
+        "say it with functions that arrayx has, or move it out of the loop",
+    )
+
+
 _INDEXING = Reason(
     "unfused",
     "it indexes by a mask or by integer arrays, which runs at once and alone, and on a GPU may wait",
@@ -108,7 +115,7 @@ def _particular(line: LineCosts, lines: Sequence[LineCosts], times: dict[str, in
     if times["compile"] > most:
         yield _COMPILE
     if line.fallbacks:
-        yield _HOST
+        yield _host(line)
     elif line.library is not None and (times["library"] > most / 2 or not line.runs):
         yield _INDEXING if line.library is INDEXING else _DRAWING if line.library is DRAWING else _library(line)
     if line.shared_uses and (line.shared_since != line.index or line.shared_uses >= _LOOP):

@@ -44,7 +44,7 @@ cdef inline Py_ssize_t* walk(const Geometry* g, int operand) noexcept:
 
 cdef inline bint is_contiguous(const Geometry* g, int operand) noexcept:
     """Whether the elements of a pack are neighbours in memory."""
-    return walk(g, operand)[g.inner] == 1 and not g.cuts[g.walk_of[operand] * g.ndim + g.inner]
+    return walk(g, operand)[g.inner] == 1 and not g.spans[g.walk_of[operand] * g.ndim + g.inner]
 
 
 cdef bint crossed_as_one(const Operands* given, int count, int outer, int axis) noexcept:
@@ -54,7 +54,7 @@ cdef bint crossed_as_one(const Operands* given, int count, int outer, int axis) 
         strides = given.strides + k * given.ndim
         if strides[outer] != strides[axis] * given.shape[axis]:
             return False
-        if given.cuts[k * given.ndim + outer] or given.cuts[k * given.ndim + axis]:
+        if given.spans[k * given.ndim + outer] or given.spans[k * given.ndim + axis]:
             return False
     return (given.reduced >> outer & 1) == (given.reduced >> axis & 1)
 
@@ -66,7 +66,7 @@ cdef void collapse(Geometry* g, const Operands* given, int count) noexcept:
     cdef int axis, k, merged = 0, found
     cdef uint64_t reduced
     cdef Py_ssize_t* strides
-    cdef Py_ssize_t* cuts
+    cdef Py_ssize_t* spans
     for axis in range(given.ndim):
         if given.shape[axis] == 1:
             continue
@@ -92,11 +92,11 @@ cdef void collapse(Geometry* g, const Operands* given, int count) noexcept:
     cdef size_t nbytes = g.ndim * sizeof(Py_ssize_t)
     g.walks = 0
     for k in range(count):
-        strides, cuts, found = g.strides + g.walks * g.ndim, g.cuts + g.walks * g.ndim, 0
+        strides, spans, found = g.strides + g.walks * g.ndim, g.spans + g.walks * g.ndim, 0
         for axis in range(g.ndim):
             strides[axis] = given.strides[k * given.ndim + order[axis]] if merged else 1
-            cuts[axis] = given.cuts[k * given.ndim + order[axis]] if merged and strides[axis] else 0
-        while memcmp(g.strides + found * g.ndim, strides, nbytes) or memcmp(g.cuts + found * g.ndim, cuts, nbytes):
+            spans[axis] = given.spans[k * given.ndim + order[axis]] if merged else 0
+        while memcmp(g.strides + found * g.ndim, strides, nbytes) or memcmp(g.spans + found * g.ndim, spans, nbytes):
             found += 1
         g.walk_of[k], g.walks = found, max(g.walks, found + 1)
 

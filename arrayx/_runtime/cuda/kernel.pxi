@@ -16,7 +16,7 @@ cdef bytes variant_key(const Geometry* g, int count, char* room):
     numbers[:7] = [g.arrangement, g.kept, g.ndim, g.width, g.rounds, g.wide, g.held]
     memcpy(numbers + 7, g.walk_of, count * sizeof(int))
     for k in range(g.walks * g.ndim):
-        letters[k] = c"r" if g.cuts[k] else c"0" if g.strides[k] == 0 else c"1" if g.strides[k] == 1 else c"n"
+        letters[k] = c"b" if g.spans[k] else c"0" if g.strides[k] == 0 else c"1" if g.strides[k] == 1 else c"n"
     return room[:letters + g.walks * g.ndim - room]
 
 
@@ -44,8 +44,8 @@ cdef void pack_axes(const Geometry* g, int64_t* field) noexcept:
         field[1] = 0 if g.wide else (((<int64_t>1 << shift) - length) << 32) // length + 1
         field += 3
     for k in range(g.walks * g.ndim):
-        if g.cuts[k]:
-            field[0], field[1] = g.strides[k], g.cuts[k]
+        if g.spans[k]:
+            field[0], field[1] = g.strides[k], g.spans[k]
             field += 2
         elif not 0 <= g.strides[k] <= 1:
             field[0] = g.strides[k]
@@ -124,19 +124,19 @@ cdef class Kernel:
             PyMem_Free(g.strides)
         return count
 
-    def variant(self, shape, reduced, strides, cuts, addresses):
+    def variant(self, shape, reduced, strides, spans, addresses):
         """What `build` would be given for these operands. Nothing is launched, so this needs no GPU."""
         cdef Geometry g
         cdef Operands given
         cdef int ndim = len(shape), accesses = self.traits.loads + self.traits.stores
         cdef int count = accesses + self.traits.iotas
-        numbers = [*shape, *[number for own in (*strides, *cuts) for number in own], *addresses]
+        numbers = [*shape, *[number for own in (*strides, *spans) for number in own], *addresses]
         if ndim > MOST_AXES or len(numbers) != ndim * (2 * count + 1) + accesses or min(shape, default=1) < 1:
             raise ValueError(f"expected {count} operands of a shape that is not empty, got {strides} for {shape}")
         given.ndim, given.reduced = ndim, sum([1 << axis for axis in reduced])
         given.shape, g.strides = <Py_ssize_t*>checked(PyMem_Calloc(len(numbers) + 1, sizeof(Py_ssize_t))), NULL
-        given.strides, given.cuts = given.shape + ndim, given.shape + ndim * (count + 1)
-        given.data = <char**>(given.cuts + ndim * count)
+        given.strides, given.spans = given.shape + ndim, given.shape + ndim * (count + 1)
+        given.data = <char**>(given.spans + ndim * count)
         try:
             for k, number in enumerate(numbers):
                 given.shape[k] = number
@@ -155,6 +155,6 @@ cdef char* make_room(Geometry* g, const Traits* traits, int ndim, int scalar_byt
     cdef size_t fields = count + 1 + PASS_FIELDS + 1 + (3 + 2 * count) * axes
     cdef size_t nbytes = 8 * (2 * count * axes + count + fields) + scalar_bytes
     g.strides = <Py_ssize_t*>memset(checked(PyMem_Malloc(nbytes)), 0, nbytes)
-    g.cuts = g.strides + count * axes
-    g.walk_of = <int*>(g.cuts + count * axes)
-    return <char*>(g.cuts + count * axes + count)
+    g.spans = g.strides + count * axes
+    g.walk_of = <int*>(g.spans + count * axes)
+    return <char*>(g.spans + count * axes + count)

@@ -20,7 +20,7 @@ cdef struct Operands:  # of one launch: the loads, then the stores, then the iot
     uint64_t reduced  # a bit for each axis
     Py_ssize_t* shape
     Py_ssize_t* strides  # in elements, `ndim` for each operand
-    Py_ssize_t* cuts  # likewise. A roll starts at this index along the axis, and wraps around
+    Py_ssize_t* spans  # likewise: those of its box, as `within` in `prelude.cuh` takes them, or 0 for a whole axis
     char** data  # of the loads and the stores, and then of the scalars, which are on the host
 
 cdef struct Geometry:
@@ -31,7 +31,7 @@ cdef struct Geometry:
     Py_ssize_t outputs, items
     Py_ssize_t[MOST_AXES] shape
     Py_ssize_t* strides  # `ndim` for each distinct walk
-    Py_ssize_t* cuts  # likewise
+    Py_ssize_t* spans  # likewise
     int* walk_of  # each operand
 
 cdef struct Traits:  # what a kernel's geometry depends on besides its operands

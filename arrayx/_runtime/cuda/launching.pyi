@@ -39,6 +39,6 @@ class Kernel:
         shape: Sequence[int],
         reduced: Sequence[int],
         strides: Sequence[Sequence[int]],
-        cuts: Sequence[Sequence[int]],
+        spans: Sequence[Sequence[int]],
         addresses: Sequence[int],
     ) -> dict[str, Any]: ...

@@ -37,10 +37,9 @@ __device__ __forceinline__ long long quotient(long long x, long long length, lon
   return x / length;
 }
 
-// (i + cut) % length, for two indices along an axis.
-template <class I> __device__ __forceinline__ I wrapped(I i, I cut, I length) {
-  const I past = i - (length - cut);
-  return past < 0 ? past + length : past;
+// Whether an index lies in a span, which has its start in the high half and its length in the low one.
+template <class I> __device__ __forceinline__ bool within(I i, long long span) {
+  return (unsigned)i - (unsigned)(span >> 32) < (unsigned)span;
 }
 
 template <class T> __device__ __forceinline__ T exchange(T x, int distance) {

@@ -16,10 +16,11 @@ enum {
 };
 
 /* Whether a step with these strides takes every operand to just past the end of `axis`. */
-static int continues(const Index *strides, const Space *space, int axis, int count) {
+static int continues(const Program *program, const Index *strides, const Space *space, int axis) {
+    const int count = program->operand_count;
     for (int k = 0; k < count; k++)
         if (strides[k] != space->strides[axis * count + k] * space->shape[axis]) return 0;
-    return 1;
+    return !program->assembles;
 }
 
 void arrange(Run *run, Space *space) {
@@ -33,7 +34,7 @@ void arrange(Run *run, Space *space) {
         cost[axis] = 0;
         for (int k = 0; k < count && space->ndim > 1; k++) {
             const Role role = program->operands[k].role;
-            cost[axis] += (uint64_t)labs(space->strides[axis * count + k]) * (role == LOAD ? 1 : role == STORE ? 2 : 0);
+            cost[axis] += (uint64_t)labs(space->strides[axis * count + k]) * (role == STORE ? 2 : role == LOAD || role == ASSEMBLE);
         }
         if (space->reduced >> axis & 1) {
             reduced[reduced_count++] = axis;
@@ -48,7 +49,7 @@ void arrange(Run *run, Space *space) {
     for (Index columns = 1; reduced_count && outer && cost[kept[outer - 1]] < cost[reduced[reduced_count - 1]]; outer--) {
         const Index *strides = space->strides + kept[outer - 1] * count;
         columns *= space->shape[kept[outer - 1]];
-        if (outer < kept_count) even &= continues(strides, space, kept[outer], count);
+        if (outer < kept_count) even &= continues(program, strides, space, kept[outer]);
         if (columns > program->block && !even) break;
     }
 
@@ -59,7 +60,7 @@ void arrange(Run *run, Space *space) {
         const int first = ndim;
         for (int a = 0; a < sizes[group]; a++) {
             const Index length = space->shape[groups[group][a]], *own = space->strides + groups[group][a] * count;
-            const int merges = ndim > first && continues(strides + (ndim - 1) * count, space, groups[group][a], count);
+            const int merges = ndim > first && continues(program, strides + (ndim - 1) * count, space, groups[group][a]);
             run->shape[ndim - merges] = merges ? run->shape[ndim - 1] * length : length;
             ndim += !merges;
             for (int k = 0; k < count; k++) strides[(ndim - 1) * count + k] = own[k];
@@ -71,7 +72,7 @@ void arrange(Run *run, Space *space) {
         ends[group] = ndim;
     }
     run->ndim = ndim, run->first_reduced = ends[0], run->first_inner = ends[1];
-    run->strides = strides, run->data = space->data;
+    run->strides = strides, run->data = space->data, run->assemblies = space->assemblies;
 }
 
 /* Whether an operand walks the axes from `first` on with one step, which is `step`. */

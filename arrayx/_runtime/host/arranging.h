@@ -5,6 +5,8 @@
 #ifndef ARRAYX_ARRANGING_H
 #define ARRAYX_ARRANGING_H
 
+#include <stdatomic.h>
+
 #include "blocks.h"
 
 /* Axes run [outer kept][reduced][inner kept]. Without a reduction all are outer. */
@@ -18,6 +20,8 @@ typedef struct {
     int by_rows; /* whether kernels are given rows of the last axis, and not all of a block as one row */
     const Index *strides;
     char **data;
+    const Assembly *assemblies;
+    atomic_int *found; /* if all that the nest does is to look for one boolean: whether some thread has it */
     /* How it is shared among threads. */
     int shared_axis;
     Index part_length;

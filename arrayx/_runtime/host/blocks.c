@@ -42,27 +42,34 @@ static void exchange(const Run *run, const Cursor *cursor, int k, const Index *s
     for (int axis = ndim - 1; axis >= 0; step *= shape[axis--]) packed[axis] = step;
     if (operand->role == IOTA)
         count_positions((int64_t *)cursor->buffer, (intptr_t)cursor->position, shape, strides, count, ndim);
+    else if (operand->role == ASSEMBLE)
+        assemble(cursor->buffer, packed, 1, run->assemblies + operand->terms, (intptr_t)cursor->position, strides, count,
+                 shape, ndim);
     else if (operand->role == LOAD)
         copy_strided(cursor->buffer, packed, 1, cursor->position, strides, count, shape, ndim, operand->itemsize);
     else
         copy_strided(cursor->position, strides, count, cursor->buffer, packed, 1, shape, ndim, operand->itemsize);
 }
 
-static void reduce_block(const Run *run, Cursor *cursor, int k, const char *terms, const Index *shape, Index size,
-                         Index rows) {
+/* True if the rest of the nest can be skipped. */
+static int reduce_block(const Run *run, Cursor *cursor, int k, const char *terms, const Index *shape, Index size,
+                        Index rows) {
     Totals *totals = &cursor->totals;
     if (run->split >= run->first_reduced) {
         totals_take(totals, cursor->buffer, terms, totals->columns == 1 ? size : size / totals->columns);
-        if (totals->rows < rows) return;
+        if (run->found && totals_are_settled(totals, cursor->buffer)) *run->found = 1;
+        const int is_found = run->found && *run->found;
+        if (totals->rows < rows && !is_found) return 0;
         totals_finish(totals, cursor->buffer);
         exchange(run, cursor, k, shape, run->first_inner);
-        return;
+        return is_found;
     }
     Index results[MOST_AXES + 2];
     for (int axis = run->split; axis < run->ndim; axis++)
         results[axis] = axis >= run->first_reduced && axis < run->first_inner ? 1 : shape[axis];
     totals_of_each(totals, cursor->buffer, terms, size / (rows * totals->columns), rows);
     exchange(run, cursor, k, results, run->split);
+    return 0;
 }
 
 /* Positions are integers while they move, since an iota's is no address and the last step may leave the memory. */
@@ -129,8 +136,8 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, I
         execute(program, values, steps, row_strides, (Index[]){size, is_row ? size : shape[last], is_row ? 1 : size / shape[last]});
         for (int k = 0; k < count && leftovers; k++) {
             const Operand *operand = &program->operands[k];
-            if (operand->role == REDUCE) reduce_block(run, &cursors[k], k, values[operand->terms], shape, size, rows);
-            else if (operand->role == STORE && !cursors[k].direct) exchange(run, &cursors[k], k, shape, split);
+            if (operand->role == REDUCE && reduce_block(run, &cursors[k], k, values[operand->terms], shape, size, rows)) return;
+            if (operand->role == STORE && !cursors[k].direct) exchange(run, &cursors[k], k, shape, split);
         }
         for (axis = split; axis >= 0; axis--) {
             const Index step = axis == split ? shape[split] : 1;
@@ -173,11 +180,12 @@ static void run_part(void *job, int part, int thread) {
     if (program->is_copy) {
         const Index *strides = run->strides;
         char *to = run->data[1] + first * strides[2 * shared + 1];
-        const char *from = run->data[0] + first * strides[2 * shared];
+        char *from = moved(run->data[0], first * strides[2 * shared]);
         for (Index done = 0, width = shape[last]; done < width; done += run->strip) {
+            char *target = to + done * strides[2 * last + 1], *source = moved(from, done * strides[2 * last]);
             shape[last] = least(run->strip, width - done);
-            copy_strided(to + done * strides[2 * last + 1], strides + 1, 2, from + done * strides[2 * last], strides, 2,
-                         shape, run->ndim, program->widest);
+            if (program->assembles) assemble(target, strides + 1, 2, run->assemblies, (intptr_t)source, strides, 2, shape, run->ndim);
+            else copy_strided(target, strides + 1, 2, source, strides, 2, shape, run->ndim, program->widest);
         }
         return;
     }
@@ -242,6 +250,14 @@ static int run_lone_kernel(const Program *program, const Space *space, int threa
     return 1;
 }
 
+static int only_searches(const Run *run) {
+    const Program *program = run->program;
+    const Operand *last = program->operands + program->operand_count - 1; /* the results come last */
+    if (last->role != REDUCE || last->reduction->stops == AT_THE_END || run->first_reduced || run->first_inner < run->ndim)
+        return 0;
+    return last[-1].role != STORE && last[-1].role != REDUCE;
+}
+
 /* The memory to work in is kept between nests, since the system would hand it out afresh, page by page. A nest that
    calls Python may have others run inside it, which find none kept. */
 static struct {
@@ -251,12 +267,14 @@ static struct {
 
 int run_nest(const Program *program, Space *space, int threads) {
     _Alignas(64) char on_stack[ON_STACK];
+    atomic_int found = 0;
     Run run;
     if (run_lone_kernel(program, space, threads)) return 0;
     if (space->ndim == 1 && run_lone_block(program, space, on_stack)) return 0;
     run.program = program;
     arrange(&run, space);
     choose_block(&run);
+    run.found = only_searches(&run) ? &found : NULL;
     threads = choose_parts(&run, (int)least(threads, MOST_THREADS));
 
     const int count = program->operand_count;

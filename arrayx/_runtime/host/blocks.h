@@ -2,11 +2,12 @@
 #ifndef ARRAYX_BLOCKS_H
 #define ARRAYX_BLOCKS_H
 
+#include "assembling.h"
 #include "loops.h"
 
-enum { MOST_AXES = 64, MOST_ARGUMENTS = 64 };
+enum { MOST_ARGUMENTS = 64 };
 
-typedef enum { LOAD, STORE, IOTA, REDUCE } Role;
+typedef enum { LOAD, STORE, IOTA, ASSEMBLE, REDUCE } Role;
 
 /* How a program's calls take an operand. */
 typedef enum {
@@ -16,12 +17,13 @@ typedef enum {
     ROW_HEADS, /* likewise, one element that stands for each row */
 } Form;
 
-/* Memory that a nest walks. An iota has no memory: its value is the position that its strides reach. */
+/* Memory that a nest walks. An iota has no memory: its value is the position that its strides reach. An assembly is
+   walked as an iota is, and each block is filled from the position reached. */
 typedef struct {
     Role role;
     int itemsize;
     Form form;
-    int terms;                  /* the value that a reduction takes */
+    int terms;                  /* the value that a reduction takes, or the number of an assembly */
     const Reduction *reduction;
 } Operand;
 
@@ -46,6 +48,7 @@ typedef struct {
     int is_copy;  /* operand 1 is a store of operand 0, and nothing else is to be done */
     int compiled; /* whether it has kernels */
     int only_maps; /* every operand is a load or a store */
+    int assembles; /* some operand is an assembly, which needs its axes kept apart */
     int cost;     /* of one element, in additions */
     Index block;  /* the most elements in one */
     const Operand *operands;
@@ -59,6 +62,7 @@ typedef struct {
     Index shape[MOST_AXES + 2];
     char **data;    /* of the operands, and then of the scalars */
     Index *strides; /* in bytes, at [axis * operand_count + operand], with room for 2 * (ndim + 2) axes */
+    const Assembly *assemblies; /* those of the operands that have one, in order */
 } Space;
 
 /* A bit for each of the first 64 operands that stays the same along a row. A compiled program suits one pattern. */

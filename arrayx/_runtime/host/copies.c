@@ -1,4 +1,4 @@
-/* Moving elements: between strides, through masks and by indices. */
+/* Moving elements: between strides, and through masks. */
 #include <string.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -8,27 +8,16 @@
 #include "types.h"
 #include "workers.h"
 
-/* Runs `call` with `size` a constant, so that copying an element is one instruction. */
-#define BY_SIZE(itemsize, call)                      \
-    switch (itemsize) {                              \
-    case 1: { enum { size = 1 }; call; break; }      \
-    case 2: { enum { size = 2 }; call; break; }      \
-    case 4: { enum { size = 4 }; call; break; }      \
-    case 8: { enum { size = 8 }; call; break; }      \
-    default: { enum { size = 16 }; call; break; }    \
-    }
-#define INLINE static inline __attribute__((always_inline))
-
 /* GCC would split a `memcpy` of this size in two, even for AVX2. */
 typedef char Wide __attribute__((vector_size(32), aligned(1), may_alias));
 
-INLINE void copy_piece(char *to, const char *from, const int piece) {
+ALWAYS_INLINE void copy_piece(char *to, const char *from, const int piece) {
     if (piece == sizeof(Wide)) *(Wide *)to = *(const Wide *)from;
     else memcpy(to, from, piece);
 }
 
 /* Rows are often too short to pay for a call of `memcpy`. The last piece overlaps the one before. */
-INLINE void copy_pieces(char *to, const char *from, Index bytes, const int piece) {
+ALWAYS_INLINE void copy_pieces(char *to, const char *from, Index bytes, const int piece) {
     for (Index at = 0; at < bytes - piece; at += piece) {
         copy_piece(to + at, from + at, piece);
         __asm__(""); /* or the compiler turns the loop into that call */
@@ -36,7 +25,7 @@ INLINE void copy_pieces(char *to, const char *from, Index bytes, const int piece
     copy_piece(to + bytes - piece, from + bytes - piece, piece);
 }
 
-INLINE void fill_pieces(char *to, const char *element, Index bytes, const int size, const int piece) {
+ALWAYS_INLINE void fill_pieces(char *to, const char *element, Index bytes, const int size, const int piece) {
     uint64_t low = 0, high;
     memcpy(&low, element, size < 8 ? size : 8);
     for (int bits = 8 * size; bits < 64; bits *= 2) low |= low << bits;
@@ -47,7 +36,7 @@ INLINE void fill_pieces(char *to, const char *element, Index bytes, const int si
     memcpy(to + bytes - piece, &wide, piece);
 }
 
-INLINE void copy_rows(char *to, Index to_row, Index to_step, const char *from, Index from_row, Index from_step,
+ALWAYS_INLINE void copy_rows(char *to, Index to_row, Index to_step, const char *from, Index from_row, Index from_step,
                       Index rows, Index length, const int size) {
     const Index bytes = length * size;
 #define EACH_ROW for (Index row = 0; row < rows; row++, to += to_row, from += from_row)
@@ -103,7 +92,7 @@ VECTORISED static Index count_set(const uint8_t *mask, Index length) {
 }
 
 /* A bit for each of the next 64 bytes of a mask, or of the `left` that there are, that is set. */
-INLINE uint64_t bits_of(const uint8_t *mask, Index left) {
+ALWAYS_INLINE uint64_t bits_of(const uint8_t *mask, Index left) {
     uint64_t bits = 0;
 #ifdef __SSE2__
     if (left >= 64) {
@@ -120,7 +109,7 @@ INLINE uint64_t bits_of(const uint8_t *mask, Index left) {
 
 /* Copy between at most `count` chosen elements of `spread` and those of `packed`, which lie `step` apart. A mask
    in shared memory may have changed since it was counted. Returns how many there were. */
-INLINE Index through_mask(char *spread, const uint8_t *mask, Index length, char *packed, Index step, Index count,
+ALWAYS_INLINE Index through_mask(char *spread, const uint8_t *mask, Index length, char *packed, Index step, Index count,
                           const int packs, const int size) {
     enum { RUN = 8 }; /* neighbours that are worth copying at once */
     Index done = 0;
@@ -150,7 +139,7 @@ INLINE Index through_mask(char *spread, const uint8_t *mask, Index length, char 
 }
 
 /* The same for a few elements far apart, which are likely to miss the cache: many are asked for before any is copied. */
-INLINE Index pick_scattered(char *target, Index count, const char *source, const uint8_t *mask, Index length,
+ALWAYS_INLINE Index pick_scattered(char *target, Index count, const char *source, const uint8_t *mask, Index length,
                             const int size) {
     enum { BATCH = 64 };
     const char *found[BATCH + 64];
@@ -216,88 +205,15 @@ static void move_part(void *given, int part, int thread) {
 }
 
 void move_masked(Tally *tally, char *spread, char *packed, Index step, int itemsize, Motion motion) {
-    Job job = {tally, spread, packed, step, itemsize, motion == TAKE};
+    Job job = {tally, spread, packed, step, itemsize, motion == GATHER};
     if (tally->parts > 1) share(move_part, &job, tally->parts, tally->parts);
     else move_part(&job, 0, 0);
 }
 
-enum { BATCH = 1024 };
-
-/* `count` indices from `first` on as int64, where they lie or in `room`. */
-static const int64_t *widened(const Chooser *chooser, Index first, Index count, int64_t *room) {
-#define SIZE(T) sizeof(T),
-    static const Index sizes[] = {DTYPES(SIZE)};
-    const char *given = chooser->indices + first * sizes[chooser->dtype];
-    if (chooser->dtype == i64_number) return (const int64_t *)given;
-    find_cast(chooser->dtype, i64_number)((char *[]){(char *)given, (char *)room}, &count, &sizes[chooser->dtype], NULL);
-    return room;
-}
-
-/* Counts a negative index from the end. False if it is out of bounds. */
-INLINE int in_bounds(int64_t *index, Index length) {
-    return __builtin_expect((uint64_t)*index < (uint64_t)length, 1) || (uint64_t)(*index += length) < (uint64_t)length;
-}
-
-static int add_offsets(Index *offsets, const Chooser chooser, const int64_t *indices, Index count) {
-    for (Index k = 0; k < count; k++) {
-        int64_t index = indices[k];
-        if (!in_bounds(&index, chooser.length)) return 0;
-        offsets[k] += index * chooser.step;
-    }
-    return 1;
-}
-
-/* With one array and one plane, the offsets would be used only once. */
-INLINE int take_at_once(char *packed, const char *spread, const Chooser chooser, const int64_t *indices, Index count,
-                        const Index bytes) {
-    for (Index k = 0; k < count; k++) {
-        int64_t index = indices[k];
-        if (!in_bounds(&index, chooser.length)) return 0;
-        memcpy(packed + k * bytes, spread + index * chooser.step, bytes);
-    }
-    return 1;
-}
-
-/* The offsets of some of the rows that a mask chooses from `*at` on, and how many. */
-static Index next_offsets(Index *offsets, const Chooser *mask, Index *at) {
+Index mask_positions(int64_t *positions, Index most, const uint8_t *mask, Index length, Index first, Index step) {
     Index found = 0;
-    for (; *at < mask->length && found <= BATCH - 64; *at += 64)
-        for (uint64_t bits = bits_of((const uint8_t *)mask->indices + *at, mask->length - *at); bits; bits &= bits - 1)
-            offsets[found++] = (*at + __builtin_ctzll(bits)) * mask->step;
+    for (Index at = 0; at < length; at += 64)
+        for (uint64_t bits = bits_of(mask + at, length - at); bits && found < most; bits &= bits - 1)
+            positions[found++] = first + (at + __builtin_ctzll(bits)) * step;
     return found;
-}
-
-INLINE void move_rows(const Choice *choice, char *spread, char *packed, Index step, const Index *offsets, Index count,
-                      Motion motion, const Index bytes) {
-    for (Index plane = 0; plane < choice->planes; plane++, spread += choice->plane_step, packed += choice->rows * step) {
-        if (motion == TAKE) for (Index k = 0; k < count; k++) memcpy(packed + k * bytes, spread + offsets[k], bytes);
-        else for (Index k = 0; k < count; k++) memcpy(spread + offsets[k], packed + k * step, bytes);
-    }
-}
-
-int move_chosen(const Choice *choice, char *spread, char *packed, Index step, Motion motion) {
-    const Index bytes = choice->bytes;
-    const Chooser *choosers = choice->choosers;
-    const int is_element = bytes <= 16 && !(bytes & (bytes - 1));
-    Index offsets[BATCH], at = 0;
-    int64_t room[BATCH];
-    for (Index done = 0, count; done < choice->rows; done += count) {
-        count = choice->rows - done < BATCH ? choice->rows - done : BATCH;
-        if (choosers->dtype == b8_number) {
-            count = next_offsets(offsets, choosers, &at);
-            if (!count || count > choice->rows - done) return 0;
-        } else if (motion == TAKE && is_element && choice->count == 1 && choice->planes == 1) {
-            const int64_t *indices = widened(choosers, done, count, room);
-            BY_SIZE(bytes, if (!take_at_once(packed + done * size, spread, *choosers, indices, count, size)) return 0)
-            continue;
-        } else {
-            memset(offsets, 0, count * sizeof(Index));
-            for (int k = 0; k < choice->count; k++)
-                if (!add_offsets(offsets, choosers[k], widened(choosers + k, done, count, room), count)) return 0;
-        }
-        if (motion == CHECK) continue;
-        if (is_element) BY_SIZE(bytes, move_rows(choice, spread, packed + done * step, step, offsets, count, motion, size))
-        else move_rows(choice, spread, packed + done * step, step, offsets, count, motion, bytes);
-    }
-    return 1;
 }

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport intptr_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, intptr_t, uint8_t, uint64_t
 
 
 cdef extern from "blocks.h" nogil:
@@ -17,6 +17,7 @@ cdef extern from "blocks.h" nogil:
         LOAD
         STORE
         IOTA
+        ASSEMBLE
         REDUCE
 
     ctypedef enum Form:
@@ -41,31 +42,39 @@ cdef extern from "blocks.h" nogil:
         const Argument* arguments
 
     ctypedef struct Code "Program":
-        int operand_count, scalar_count, register_count, instruction_count, widest, is_copy, compiled, only_maps, cost
+        int operand_count, scalar_count, register_count, instruction_count, widest, cost
+        bint is_copy, compiled, only_maps, assembles
         Index block
         const Operand* operands
         const Instruction* instructions
 
     enum:
-        MOST_CHOOSERS
+        MOST_LOOKUPS
+        ASSEMBLED_AXES
 
     ctypedef enum Motion:
-        TAKE_ROWS "TAKE"
-        PUT_ROWS "PUT"
-        CHECK_ROWS "CHECK"
+        GATHER
+        SCATTER
 
     ctypedef struct Tally:
         pass
 
-    ctypedef struct Chooser:
-        const char* indices
-        int dtype
+    ctypedef struct Lookup:
+        const int64_t* indices
         Index length, step
+        const Index* strides
 
-    ctypedef struct Choice:
-        Chooser* choosers
-        int count
-        Index planes, plane_step, rows, bytes
+    ctypedef struct Piece:
+        char* data
+        Index* start
+        Index* end
+        Index* strides
+
+    ctypedef struct Assembly:
+        int ndim, piece_count, lookup_count, itemsize
+        const Index* shape
+        Piece* pieces
+        Lookup* lookups
 
     ctypedef struct Space:
         int ndim
@@ -73,6 +82,7 @@ cdef extern from "blocks.h" nogil:
         Index shape[66]
         char** data
         Index* strides
+        const Assembly* assemblies
 
 
 cdef enum Tier:  # as `config(compile=...)` has them
@@ -117,4 +127,9 @@ cdef void move_elements(Tally* tally, char* spread, char* packed, Index step, in
                         Motion motion) noexcept nogil
 cdef void copy_elements(char* target, const Index* target_strides, const char* source, const Index* source_strides,
                         const Index* shape, int ndim, int itemsize) noexcept nogil
-cdef bint move_rows(const Choice* choice, char* spread, char* packed, Index step, Motion motion) noexcept nogil
+cdef Index chosen_positions(int64_t* positions, Index most, const char* mask, Index length, Index first,
+                            Index step) noexcept nogil
+cdef bint are_in_bounds(const int64_t* indices, Index count, Index length) noexcept nogil
+cdef void move_by_indices(char* packed, const Index* packed_strides, char* spread, const Index* spread_strides,
+                          const Lookup* lookups, int count, const Index* shape, int ndim, int itemsize,
+                          Motion motion) noexcept nogil

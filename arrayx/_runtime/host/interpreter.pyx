@@ -19,7 +19,9 @@ cdef extern from "blocks.h" nogil:
     Index tally_mask(Tally*, const uint8_t*, Index, int)
     void move_masked(Tally*, char*, char*, Index, int, Motion)
     void copy_strided(char*, const Index*, Index, const char*, const Index*, Index, const Index*, int, int)
-    bint move_chosen(const Choice*, char*, char*, Index, Motion)
+    Index mask_positions(int64_t*, Index, const uint8_t*, Index, Index, Index)
+    bint indices_fit(const int64_t*, Index, Index)
+    void move_indexed(char*, const Index*, char*, const Index*, const Lookup*, int, const Index*, int, int, Motion)
     uint64_t find_pattern(const Code* program, Space* space)
     int run_nest(const Code* program, Space* space, int threads)
 
@@ -48,7 +50,7 @@ cdef enum:
     MOST_VARIANTS = 8
     RELEASES_FROM = 100_000  # additions' worth of work, which other Python threads need not wait for
 
-ROLES = {"load": LOAD, "store": STORE, "iota": IOTA}
+ROLES = {"load": LOAD, "store": STORE, "iota": IOTA, "assemble": ASSEMBLE}
 FORMS = {"flat": FLAT, "dense": DENSE, "rows": ROWS, "row heads": ROW_HEADS}
 
 cdef double all_spent = 0  # on interpreting ops that a kernel could take
@@ -158,6 +160,7 @@ cdef class Program:
         code.instructions = instruction
         cdef Argument* argument = <Argument*>zeroed(sum([len(args) for _, args in instructions]), sizeof(Argument))
         cdef Routine called
+        cdef int assemblies = 0
         self.arguments, self.routines = argument, []
         code.operand_count, code.scalar_count, code.register_count = len(operands), scalars, registers
         code.instruction_count, code.block, code.cost, code.is_copy = len(instructions), block, cost, is_copy
@@ -166,7 +169,9 @@ cdef class Program:
         values = range(len(operands) + scalars + registers)
         for role, dtype, form, *reduced in operands:
             operand.role, operand.itemsize, operand.form = ROLES.get(role, REDUCE), dtype.itemsize, FORMS[form]
-            if operand.role == REDUCE:
+            if operand.role == ASSEMBLE:
+                operand.terms, assemblies, code.assembles = assemblies, assemblies + 1, True
+            elif operand.role == REDUCE:
                 terms, term_dtype = reduced
                 operand.terms = values[terms]
                 operand.reduction = find_reduction(role.encode(), ALL.index(term_dtype))
@@ -255,5 +260,16 @@ cdef void copy_elements(char* target, const Index* target_strides, const char* s
     copy_strided(target, target_strides, 1, source, source_strides, 1, shape, ndim, itemsize)
 
 
-cdef bint move_rows(const Choice* choice, char* spread, char* packed, Index step, Motion motion) noexcept nogil:
-    return move_chosen(choice, spread, packed, step, motion)
+cdef Index chosen_positions(int64_t* positions, Index most, const char* mask, Index length, Index first,
+                            Index step) noexcept nogil:
+    return mask_positions(positions, most, <const uint8_t*>mask, length, first, step)
+
+
+cdef bint are_in_bounds(const int64_t* indices, Index count, Index length) noexcept nogil:
+    return indices_fit(indices, count, length)
+
+
+cdef void move_by_indices(char* packed, const Index* packed_strides, char* spread, const Index* spread_strides,
+                          const Lookup* lookups, int count, const Index* shape, int ndim, int itemsize,
+                          Motion motion) noexcept nogil:
+    move_indexed(packed, packed_strides, spread, spread_strides, lookups, count, shape, ndim, itemsize, motion)

@@ -33,6 +33,7 @@ typedef struct {
     void (*locate)(char *best, int64_t *at, const char *terms, Index first, Index rows, Index columns);
     int itemsize; /* of a term */
     int any_order;
+    enum { AT_THE_END, AT_FALSE, AT_TRUE } stops; /* one term settles a search among booleans */
 } Reduction;
 
 typedef struct {
@@ -53,8 +54,8 @@ const Reduction *find_reduction(const char *op, int dtype);
 void copy_strided(char *target, const Index *target_strides, Index target_gap, const char *source,
                   const Index *source_strides, Index source_gap, const Index *shape, int ndim, int itemsize);
 
-enum { MOST_CHOOSERS = 4, MOST_MASK_PARTS = 32 };
-typedef enum { TAKE, PUT, CHECK } Motion;
+enum { MOST_AXES = 64, MOST_MASK_PARTS = 32 };
+typedef enum { GATHER, SCATTER } Motion;
 
 /* A mask, cut into a part for each thread, and how many elements it chooses before each. */
 typedef struct {
@@ -66,25 +67,9 @@ typedef struct {
 
 /* Returns how many it chooses. With more than one thread, this and the next must not run beside a nest. */
 Index tally_mask(Tally *tally, const uint8_t *mask, Index length, int threads);
-/* Copy between the chosen elements of `spread` and those of `packed`, which lie `step` apart: for PUT that may be 0. */
+/* Copy between the chosen elements of `spread` and those of `packed`, which lie `step` apart: for SCATTER that may be 0. */
 void move_masked(Tally *tally, char *spread, char *packed, Index step, int itemsize, Motion motion);
-
-/* Integers, or a mask, that choose among `length` places which lie `step` bytes apart. */
-typedef struct {
-    const char *indices;
-    int dtype;
-    Index length, step;
-} Chooser;
-
-/* In each of some planes, the same rows: those that one mask chooses, or some integer arrays together. */
-typedef struct {
-    Chooser choosers[MOST_CHOOSERS];
-    int count;
-    Index planes, plane_step, rows, bytes; /* in a row */
-} Choice;
-
-/* Copy between the chosen rows of `spread` and those of `packed`, which lie `step` apart. Stops, and returns false, at
-   an index that is out of bounds or a mask that has changed. */
-int move_chosen(const Choice *choice, char *spread, char *packed, Index step, Motion motion);
+/* `first + k * step` for each chosen `k`, up to `most` of them. Returns how many there were. */
+Index mask_positions(int64_t *positions, Index most, const uint8_t *mask, Index length, Index first, Index step);
 
 #endif

@@ -1,9 +1,13 @@
 """Host memory. Large blocks are kept for reuse, since page faults on fresh ones cost more than most arithmetic."""
 
 cimport cython
+cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_New
+from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uintptr_t
-from libc.string cimport memmove, memset
+from libc.string cimport memcpy, memmove, memset
 
 
 cdef extern from *:
@@ -90,6 +94,85 @@ cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
             raise MemoryError(f"cannot allocate {nbytes} bytes")
     block.data = <char*>block.raw + (-<uintptr_t>block.raw & margin)
     return block
+
+
+# NumPy's allocator for the length of a call. Its results then reuse what is kept, and that is given up if it runs out.
+
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct PyDataMemAllocator:
+        void* ctx
+        void* (*malloc)(void*, size_t) noexcept nogil
+        void* (*calloc)(void*, size_t, size_t) noexcept nogil
+        void* (*realloc)(void*, void*, size_t) noexcept nogil
+        void (*free)(void*, void*, size_t) noexcept nogil
+    ctypedef struct PyDataMem_Handler:
+        char[127] name
+        unsigned char version
+        PyDataMemAllocator allocator
+    object PyDataMem_SetHandler(object handler)
+    PyObject* PyDataMem_DefaultHandler
+
+cnp.import_array()
+
+cdef enum:
+    HEADER = 64  # bytes, which name the block and keep its alignment
+    LENT_FROM = 1 << 20  # bytes kept; for fewer it is not worth the switch
+
+
+cdef inline PyObject** header_of(void* data) noexcept:
+    return <PyObject**>(<char*>data - HEADER)
+
+
+cdef void* lend_block(size_t nbytes, bint zeroed) noexcept:
+    if nbytes > <size_t>-1 >> 2:
+        return NULL
+    try:
+        block = allocate(nbytes + HEADER, zeroed)
+    except MemoryError:
+        return NULL
+    Py_INCREF(block)
+    (<PyObject**>block.data)[0] = <PyObject*>block
+    return block.data + HEADER
+
+
+cdef void* numpy_malloc(void* context, size_t nbytes) noexcept with gil:
+    return lend_block(nbytes, False)
+
+
+cdef void* numpy_calloc(void* context, size_t count, size_t size) noexcept with gil:
+    return NULL if size and count > <size_t>-1 // size else lend_block(count * size, True)
+
+
+cdef void numpy_free(void* context, void* data, size_t nbytes) noexcept with gil:
+    if data != NULL:
+        Py_XDECREF(header_of(data)[0])
+
+
+cdef void* numpy_realloc(void* context, void* data, size_t nbytes) noexcept with gil:
+    cdef void* moved = lend_block(nbytes, False)
+    if moved != NULL and data != NULL:
+        memcpy(moved, data, min(nbytes, <size_t>(<Block>header_of(data)[0]).nbytes - HEADER))
+        numpy_free(context, data, 0)
+    return moved
+
+
+cdef PyDataMem_Handler handler
+memcpy(handler.name, b"arrayx", 7)
+handler.version, handler.allocator = 1, PyDataMemAllocator(NULL, numpy_malloc, numpy_calloc, numpy_realloc, numpy_free)
+cdef object HANDLER = PyCapsule_New(&handler, "mem_handler", NULL)
+
+
+cdef object call_with_pool(function, tuple args, dict kwargs):
+    """Call into NumPy. An allocator that the user has chosen stays."""
+    if kept_bytes < LENT_FROM:
+        return function(*args, **kwargs) if kwargs else function(*args)
+    previous = PyDataMem_SetHandler(HANDLER)
+    try:
+        if <PyObject*>previous != PyDataMem_DefaultHandler:
+            PyDataMem_SetHandler(previous)
+        return function(*args, **kwargs) if kwargs else function(*args)
+    finally:
+        PyDataMem_SetHandler(previous)
 
 
 def release():

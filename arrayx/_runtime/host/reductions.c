@@ -19,7 +19,7 @@
         for (Index k = 0; k < count; k++) total[k] = OP(T, total[k], term[k]);           \
     }
 
-#define ANY_ORDER(name, T, OP, finish)                                                              \
+#define ANY_ORDER(name, T, OP, finish, ...)                                                         \
     COMBINE(name, T, OP)                                                                            \
     VECTORISED static void rows_##name(char *totals, const char *terms, Index count, Index length) { \
         const T *term = (const T *)terms;                                                           \
@@ -29,7 +29,7 @@
             ((T *)totals)[row] = total;                                                             \
         }                                                                                           \
     }                                                                                               \
-    static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 1};
+    static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 1, __VA_ARGS__};
 
 /* A row that does not fill its lanes twice is gone over in scalars, which takes knowing its length. */
 #define SHORT_ROWS(T, OP, known)                                                                                              \
@@ -123,8 +123,8 @@ static void finish_b8(char *totals, Index count) {
     IN_ORDER(sum_##T, T, COMPLEX_ADD, finish_##T)  \
     IN_ORDER(prod_##T, T, COMPLEX_MULTIPLY, NULL)
 INTEGERS(INTEGER_REDUCTIONS) FLOATS(FLOAT_REDUCTIONS) COMPLEXES(COMPLEX_REDUCTIONS)
-ANY_ORDER(max_b8, b8, LARGER, finish_b8)
-ANY_ORDER(min_b8, b8, SMALLER, finish_b8)
+ANY_ORDER(max_b8, b8, LARGER, finish_b8, AT_TRUE)
+ANY_ORDER(min_b8, b8, SMALLER, finish_b8, AT_FALSE)
 
 /* The first NaN wins, and of equal values the first. A long row is gone over for its extreme, and searched for that only
    if it is an improvement. */
@@ -164,7 +164,7 @@ enum { SEARCH_LANES = 16 };
         while (k < length - 1 && term[k] != found) k++;                                                                  \
         return k;                                                                                                        \
     }
-#define LOCATE(name, T, comparison)                                                                         \
+#define LOCATE(name, T, comparison, ...)                                                                    \
     SEARCH(name, T, comparison)                                                                             \
     VECTORISED static void locate_##name(char *bests, int64_t *restrict at, const char *terms, Index first, \
                                          Index rows, Index columns) {                                       \
@@ -208,9 +208,10 @@ enum { SEARCH_LANES = 16 };
             at[row] = k < 0 ? 0 : k;                                                                        \
         }                                                                                                   \
     }                                                                                                       \
-    static const Reduction name = {NULL, rows_##name, NULL, locate_##name, sizeof(T), 0};
+    static const Reduction name = {NULL, rows_##name, NULL, locate_##name, sizeof(T), 0, __VA_ARGS__};
 #define INDEX_REDUCTIONS(T) LOCATE(argmax_##T, T, >) LOCATE(argmin_##T, T, <)
-INDEX_REDUCTIONS(b8) INTEGERS(INDEX_REDUCTIONS) FLOATS(INDEX_REDUCTIONS)
+LOCATE(argmax_b8, b8, >, AT_TRUE) LOCATE(argmin_b8, b8, <, AT_FALSE)
+INTEGERS(INDEX_REDUCTIONS) FLOATS(INDEX_REDUCTIONS)
 
 const Reduction *find_reduction(const char *op, int dtype) {
 #define REAL_ROW(T) {&sum_##T, &prod_##T, &max_##T, &min_##T, &argmax_##T, &argmin_##T},

@@ -83,6 +83,11 @@ void totals_take(Totals *totals, char *results, const char *terms, Index rows) {
     }
 }
 
+int totals_are_settled(const Totals *totals, const char *results) {
+    const Reduction *reduction = totals->reduction;
+    return reduction->stops == (*(reduction->locate ? totals->lanes : results) ? AT_TRUE : AT_FALSE);
+}
+
 static void tidy(const Reduction *reduction, char *results, Index count) {
     if (reduction->finish) reduction->finish(results, count);
 }

@@ -17,6 +17,8 @@ Index totals_bytes(const Reduction *reduction, Index columns, Index rows);
 void totals_start(Totals *totals, const Reduction *reduction, Index columns, char *memory);
 /* `results` has room for one row. It must be the same in every call, up to `totals_finish`. */
 void totals_take(Totals *totals, char *results, const char *terms, Index rows);
+/* Whether no later term can change the result of a single column. */
+int totals_are_settled(const Totals *totals, const char *results);
 /* Leaves the results, and is ready to start again. */
 void totals_finish(Totals *totals, char *results);
 /* `count` whole reductions of `rows` rows each. */

@@ -30,4 +30,15 @@ typedef struct { u16 bits; } bf16;
 enum { DTYPES(NUMBER) DTYPE_COUNT };
 #undef NUMBER
 
+/* Runs `call` with `size` a constant, so that copying an element is one instruction. */
+#define BY_SIZE(itemsize, call)                      \
+    switch (itemsize) {                              \
+    case 1: { enum { size = 1 }; call; break; }      \
+    case 2: { enum { size = 2 }; call; break; }      \
+    case 4: { enum { size = 4 }; call; break; }      \
+    case 8: { enum { size = 8 }; call; break; }      \
+    default: { enum { size = 16 }; call; break; }    \
+    }
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 #endif

@@ -10,7 +10,8 @@ cdef int write_node(Array x, Node value, bint now) except -1:
     cdef Node old = storage.node
     if x.layout.size == 0:
         return 0
-    if stays(storage) or not is_whole(x) or (old.tag == UPDATE and old.users != NULL):
+    cdef bint may_stack = old.tag == UPDATE and (old.users != NULL or last_wrote(old, &x.layout))
+    if stays(storage) or not is_whole(x) or may_stack:
         return write_part(storage, &x.layout, value, now or runs_at_once(x.place))
     if value.tag == SCALAR or not same_shape(&value.layout, &x.layout):
         value = map_node(CAST_KIND, value, value.code, &x.layout)

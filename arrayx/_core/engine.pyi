@@ -236,6 +236,10 @@ class Reshape(Function):
 class Roll(Function): ...
 
 @disjoint_base
+class Ravel(Function):
+    def __init__(self, function: Callable[..., Any], copies: bool = False, as_numpy: bool = False) -> None: ...
+
+@disjoint_base
 class Cast(Function):
     def __init__(
         self, function: Callable[..., Any], arity: int, in_c_order: bool = False, as_numpy: bool = False
@@ -256,7 +260,12 @@ class Composite(Function):
 @disjoint_base
 class Delegated(Function):
     def __init__(
-        self, function: Callable[..., Any], spelling: Callable[..., Any], least: int = 0, gives_view: bool = False
+        self,
+        function: Callable[..., Any],
+        spelling: Callable[..., Any],
+        least: int = 0,
+        gives_view: bool = False,
+        takes_out: bool = False,
     ) -> None: ...
 
 @disjoint_base

@@ -191,6 +191,23 @@ cdef class Reshape(Function):
         return reshape_array(args[0], args[1] if len(args) == 2 else args[1:], self.as_numpy)
 
 
+cdef class Ravel(Function):
+    """NumPy's `ravel`, a view only of what lies packed, or if it `copies` its `flatten`."""
+
+    cdef bint copies
+
+    def __init__(self, function, bint copies=False, bint as_numpy=False):
+        super().__init__(function, as_numpy)
+        self.copies = copies
+
+    cdef object attempt(self, tuple args, dict kwargs):
+        if kwargs or len(args) != 1 or not isinstance(args[0], Array):
+            return None
+        cdef Array x = args[0]
+        x = x if is_dense(x) and not self.copies else copy_of(x, x.code, False)
+        return reshaped(x, &x.layout.size, 1, self.as_numpy)
+
+
 cdef class Cast(Function):
     """`astype(x, dtype)`, or with `x` alone a copy. NumPy's has the order of `x`, unless `in_c_order`."""
 
@@ -258,10 +275,19 @@ cdef Array array_of_numbers(nested):
     return new_array(storage, False, True)
 
 
+cdef object array_of_list(items):
+    if (type(items) is not list and type(items) is not tuple) or not items:
+        return None
+    if not is_array(tuple_items(items)[0]):
+        return array_of_numbers(items)
+    stacked = join_arrays(tuple(items), 0, True, False) if (<Array>tuple_items(items)[0]).layout.ndim else None
+    return None if stacked is None else alias_of(stacked, True)
+
+
 cdef class Conversion(Function):
     """`asarray` of one of our arrays, with `copy` or nothing else. If it `copies`, that is the default.
 
-    With NumPy's manners it also takes short lists of numbers.
+    With NumPy's manners it also takes short lists of numbers, and a list of arrays.
     """
 
     cdef bint copies
@@ -274,7 +300,7 @@ cdef class Conversion(Function):
         if len(args) != 1 or len(kwargs) > 1:
             return None
         if not isinstance(args[0], Array):
-            return array_of_numbers(args[0]) if self.as_numpy and not kwargs else None
+            return array_of_list(args[0]) if self.as_numpy and not kwargs else None
         cdef Array x = args[0]
         if kwargs and kwargs.get("copy") is not True:
             return None
@@ -307,7 +333,7 @@ cdef class Join(Function):
 
 
 cdef class Roll(Function):
-    """`roll(x, shift, axis=axis)` along one axis. With NumPy's manners the axis may follow the shift."""
+    """`roll(x, shift, axis=axis)` with an axis for each shift. With NumPy's manners the axis may follow the shift."""
 
     cdef object attempt(self, tuple args, dict kwargs):
         cdef Py_ssize_t steps, along = 0
@@ -317,11 +343,13 @@ cdef class Roll(Function):
             return None
         shift = args[1] if len(args) > 1 else kwargs.get("shift")
         axis = args[2] if len(args) == 3 else kwargs.get("axis")
+        if type(shift) is not tuple or type(axis) is not tuple or not 0 < len(shift) == len(axis):
+            shift, axis = (shift,), (0 if axis is None and (<Array>args[0]).layout.ndim == 1 else axis,)
         cdef Array x = args[0]
-        if not plain_integer(<PyObject*>shift, &steps) or not x.layout.size:
-            return None
-        if not (x.layout.ndim == 1 and axis is None or plain_integer(<PyObject*>axis, &along)):
-            return None
-        if not -x.layout.ndim <= along < x.layout.ndim:
-            return None
-        return roll_array(x, steps, along + x.layout.ndim if along < 0 else along, self.as_numpy)
+        for k in range(len(shift)):
+            if not plain_integer(<PyObject*>(<tuple>shift)[k], &steps) or x is None or not x.layout.size:
+                return None
+            if not plain_integer(<PyObject*>(<tuple>axis)[k], &along) or not -x.layout.ndim <= along < x.layout.ndim:
+                return None
+            x = roll_array(x, steps, along + x.layout.ndim if along < 0 else along, self.as_numpy)
+        return x

@@ -7,7 +7,7 @@ cdef enum:
     SUMMED_LENGTH = 8  # of an inner axis that fills too little of a BLAS's tiles
     # On `cpu`, an inner axis up to this long is spelt out in ops that fuse, if the result has rows that fill vectors.
     SPELT_LENGTH = 4
-    SPELT_ROW = 32
+    SPELT_ROW = 24
 
 cdef tuple PRODUCTS = tuple([interpreter.of_ufunc(np.matmul, (dtype,) * 3) for dtype in ALL])
 cdef Op PRODUCT_TERM = op_named("multiply"), PRODUCT_ADDITION = op_named("add")
@@ -44,7 +44,7 @@ cdef inline bint has_short_inner_axis(const Layout* a, const Layout* b) noexcept
         return False
     cdef Py_ssize_t row = b.shape[b.ndim - 1] if b.ndim > 1 else 1, rows = a.shape[a.ndim - 2] if a.ndim > 1 else 1
     cdef double size = max(<double>a.size * row, <double>b.size * rows) / length
-    return (row if row > 1 else rows) >= SPELT_ROW and size >= COPIED_AT_ONCE
+    return (row if row > 1 else rows) >= SPELT_ROW and size * 8 > SMALL_BYTES * length
 
 
 cdef object spell_out(Array a, Array b, bint as_numpy):
@@ -73,8 +73,12 @@ cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=True)
         aliases = with_aliases([<PyObject*>first, <PyObject*>second], 2) if as_numpy else None
         return None if aliases is None else multiply_matrices(aliases[0], aliases[1], True, in_stacks)
     a, b = <Array>first, <Array>second
-    if a.place is not b.place or not a.place.mutable or a.code != b.code or a.part or b.part:
+    if a.place is not b.place or not a.place.mutable or a.part or b.part:
         return None
+    if a.code != b.code:
+        if max(a.code, b.code) != FLOAT64:  # to which every dtype before it promotes
+            return None
+        a, b = cast(a, DTYPES[FLOAT64]), cast(b, DTYPES[FLOAT64])
     if not in_stacks and max(a.layout.ndim, b.layout.ndim) > 2:
         return None
     if (is_half(a.code) and a.place.on_host) or (as_numpy and traps_errors_quickly()):

@@ -79,23 +79,30 @@ cdef class Delegated(Function):
 
     cdef object spelling
     cdef Py_ssize_t least
-    cdef bint gives_view
+    cdef bint gives_view, takes_out
 
-    def __init__(self, function, spelling, Py_ssize_t least=0, bint gives_view=False):
+    def __init__(self, function, spelling, Py_ssize_t least=0, bint gives_view=False, bint takes_out=False):
         super().__init__(function, True)
-        self.spelling, self.least, self.gives_view = spelling, least, gives_view
+        self.spelling, self.least, self.gives_view, self.takes_out = spelling, least, gives_view, takes_out
 
     cdef object attempt(self, tuple args, dict kwargs):
         cdef Survey survey = Survey(largest=-1, on_host=True, in_c_order=True, is_plain=True)
         plain = surveyed(args, &survey, 0)
         options = {name: surveyed(value, &survey, 1) for name, value in kwargs.items()} if kwargs else kwargs
+        out = options.pop("out", None)
         if survey.largest < (self.least if survey.on_host else 0):
             return None
         if not survey.is_plain or traps_errors_quickly():
             return declined("only NumPy knows one of its arguments, or its `errstate`")
         if survey.on_host and not survey.in_c_order and not self.gives_view:
             return declined("an argument is not in C order")
-        return with_manners(unless_refused(self.spelling, plain, options), self.gives_view)
+        if out is not None and (type(out) is not Array or not self.takes_out):
+            return None
+        result = unless_refused(self.spelling, plain, options)
+        if out is None or type(result) is not Array:
+            return with_manners(result, self.gives_view)
+        fits = (<Array>result).code == (<Array>out).code and same_shape(&(<Array>result).layout, &(<Array>out).layout)
+        return kwargs["out"] if fits and assign(out, result) else None
 
 
 def whole(Array x not None, /):

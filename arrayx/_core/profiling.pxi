@@ -136,11 +136,11 @@ cdef object timed_wait(Array x, bint reads):
         end(outer)
 
 
-cdef object timed_forward(function, tuple args, dict kwargs):
+cdef object timed_forward(function, tuple args, dict kwargs, bint is_large):
     cdef Span outer = begin(CALLING, line_now())
     try:
         note_library(function)
-        return call_with_pool(function, args, kwargs)
+        return call_with_pool(function, args, kwargs, is_large)
     finally:
         end(outer)
 

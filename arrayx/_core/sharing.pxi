@@ -195,13 +195,14 @@ cpdef bint traps_errors() except -1:
     return latest_traps
 
 
-cdef object lent_within(value, int depth):
+cdef object lent_within(value, int depth, Py_ssize_t* largest):
     """`value` with its arrays lent to NumPy, or ELSEWHERE if one is not on `cpu`."""
     cdef list items = None
     cdef Py_ssize_t k = 0
     if type(value) is float or type(value) is int:
         return value
     if isinstance(value, Array):
+        largest[0] = max(largest[0], (<Array>value).layout.size)
         return lend(<Array>value) if (<Array>value).place.on_host else ELSEWHERE
     if (type(value) is not tuple and type(value) is not list) or depth > MOST_AXES:
         if value is numpy_array_type:
@@ -210,10 +211,10 @@ cdef object lent_within(value, int depth):
             return "cpu" if value is CPU else ELSEWHERE
         return value
     if type(value) is tuple and len(<tuple>value) == 1:  # as most calls have
-        lent = lent_within((<tuple>value)[0], depth + 1)
+        lent = lent_within((<tuple>value)[0], depth + 1, largest)
         return lent if lent is ELSEWHERE else value if lent is (<tuple>value)[0] else (lent,)
     for item in value:
-        lent = lent_within(item, depth + 1)
+        lent = lent_within(item, depth + 1, largest)
         if lent is ELSEWHERE:
             return lent
         if lent is not item:
@@ -245,11 +246,12 @@ cpdef object forward(function, tuple args, dict kwargs):
     """The forwarding rule of `arrayx.numpy`: NumPy runs the call on the same memory."""
     cdef dict options = kwargs
     cdef tuple given = args
+    cdef Py_ssize_t largest = 0
     make_room()
-    lent = lent_within(args, 0)
+    lent = lent_within(args, 0, &largest)
     if kwargs and lent is not ELSEWHERE:
         for name, value in kwargs.items():
-            lent_value = lent_within(value, 1)
+            lent_value = lent_within(value, 1, &largest)
             if lent_value is ELSEWHERE:
                 lent = ELSEWHERE
             elif lent_value is not value:
@@ -260,5 +262,5 @@ cpdef object forward(function, tuple args, dict kwargs):
     if lent is ELSEWHERE or (lent is args and not default_place().on_host):
         return general.forward_elsewhere(function, args, kwargs or {})
     if unlikely(profiling):
-        return adopted(timed_forward(function, <tuple>lent, options), given)
-    return adopted(call_with_pool(function, <tuple>lent, options), given)
+        return adopted(timed_forward(function, <tuple>lent, options, largest > SMALL_BYTES), given)
+    return adopted(call_with_pool(function, <tuple>lent, options, largest > SMALL_BYTES), given)

@@ -17,6 +17,7 @@ ROOT = "root"  # NumPy's exponent 0.5, which unlike the standard's is `sqrt` at 
 ROUNDINGS = ("round", "ceil", "floor", "trunc")
 
 UFUNCS = {ufunc: name for name, ufunc in lowering.UFUNCS.items() if name in OPS}
+UFUNCS[np.fabs] = "fabs"  # `abs`, for floats alone
 ARITIES = {name: ufunc.nin for ufunc, name in UFUNCS.items()} | {"where": 3}
 
 may_raise = lowering.runs_in_python
@@ -38,6 +39,8 @@ class Rule(NamedTuple):
 
 def rule(op: str, types: tuple[OperandType, ...], exponent: float | str | None) -> Rule | None:
     """None where the operands' values matter, or an error is due, which is for `rules.py` to settle."""
+    if op == "fabs":
+        return rule("abs", types, None) if np.dtype(types[0]).kind == "f" else None
     try:
         inputs, output = OPS[op].signature(types)
     except TypeError:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import placement
+from arrayx._core import engine, placement
 from arrayx._core.engine import Array
 from arrayx._extras import numerics, windows
 from arrayx._interop import nan_statistics, numpy_fallback, numpy_ufuncs
@@ -20,6 +20,7 @@ from arrayx._ir.dtypes import UnsupportedTypeError
 from arrayx._standard import data_types, statistical
 
 _NOT_GIVEN = np._NoValue
+_SHORT = 1 << 10  # elements, which are never pending on `cpu`
 
 
 def _at_least(ndim: int, x: Any) -> Any:
@@ -37,7 +38,7 @@ def _flat_unless(axis: int | None, x: Any) -> Any:
 def _swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     order = list(range(a.ndim))
     order[axis1], order[axis2] = order[axis2], order[axis1]
-    return a.transpose(order)
+    return engine.permute(a, order)
 
 
 def _clip(xp: Any, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
@@ -84,6 +85,8 @@ def _pinv(xp: Any, a: Any, rcond: Any = None, *, rtol: Any = 1e-15) -> Any:
 
 
 def _norm(xp: Any, x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord is axis is None and x.ndim == 1 and x.size <= _SHORT and x.dtype.char in "fd" and not keepdims:
+        return xp.sqrt(x @ x)  # as NumPy says it
     if ord is not None and axis is None and x.ndim > 2:
         raise ValueError(f"norm: expected a vector, a matrix or an axis with ord={ord!r}, got shape {x.shape}")
     if ord is None or (x.ndim if axis is None else np.size(axis)) != 2:
@@ -189,9 +192,11 @@ def spellings() -> dict[Any, Callable[..., Any]]:
     def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
         return xp.linalg.diagonal(xp.moveaxis(a, (axis1, axis2), (-2, -1)), offset=offset)
 
-    def joined(caller: str, ndim: int, tup: Any) -> Any:
-        parts = [_at_least(ndim, x) for x in placement.together(caller, *tup)]
-        return xp.concat(parts, axis=int(caller == "hstack" and parts[0].ndim > 1))
+    def joined(caller: str, keys: list[Any], axis: int, tup: Any) -> Any:
+        """`keys` add axes to the parts that have 0, 1 and 2 of them."""
+        parts = tup if {*map(type, tup)} == {Array} else placement.together(caller, *tup)
+        parts = [x[keys[x.ndim]] if x.ndim < len(keys) else x for x in parts]
+        return xp.concat(parts, axis=min(axis, parts[0].ndim - 1))
 
     table: dict[Any, Callable[..., Any]] = {
         **_reductions(xp),
@@ -208,6 +213,7 @@ def spellings() -> dict[Any, Callable[..., Any]]:
         np.atleast_1d: lambda a: _at_least(1, a),
         np.atleast_2d: lambda a: _at_least(2, a),
         np.clip: partial(_clip, xp),
+        np.column_stack: partial(joined, "column_stack", [(None, None), (..., None)], 1),
         np.concatenate: lambda arrays, axis=0: xp.concat(arrays, axis=axis),
         np.copy: lambda a: a.copy(),
         np.copyto: _copyto,
@@ -219,13 +225,14 @@ def spellings() -> dict[Any, Callable[..., Any]]:
             xp.diff(a, n=n, axis=axis, prepend=prepend, append=append) if n else a
         ),
         np.dot: partial(_dot, xp),
+        np.dstack: partial(joined, "dstack", [(None, None, None), (None, ..., None), (..., None)], 2),
         np.einsum: partial(_einsum, xp),
         np.flatnonzero: lambda a: xp.nonzero(a.ravel())[0],
         np.flip: lambda m, axis=None: xp.flip(m, axis=axis),
         np.full_like: lambda a, fill_value, dtype=None, *, device=None: xp.full_like(
             a, fill_value, dtype=dtype, device=device
         ),
-        np.hstack: partial(joined, "hstack", 1),
+        np.hstack: partial(joined, "hstack", [None], 1),
         np.iscomplexobj: lambda x: x.dtype.kind == "c",
         np.isrealobj: lambda x: x.dtype.kind != "c",
         np.lib.stride_tricks.sliding_window_view: windows.sliding_window_view,
@@ -273,7 +280,7 @@ def spellings() -> dict[Any, Callable[..., Any]]:
         np.tril: lambda m, k=0: xp.tril(m, k=k) if m.ndim > 1 else NotImplemented,
         np.triu: lambda m, k=0: xp.triu(m, k=k) if m.ndim > 1 else NotImplemented,
         np.unique: partial(_unique, xp),
-        np.vstack: partial(joined, "vstack", 2),
+        np.vstack: partial(joined, "vstack", [(None, None), None], 0),
         np.where: lambda condition, *choices: xp.where(condition, *choices) if choices else xp.nonzero(condition),
     }
     for name in xp.fft.__all__:

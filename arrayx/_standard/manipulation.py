@@ -76,7 +76,10 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
 
 def expand_dims(x: Array, /, axis: int | tuple[int, ...] = 0) -> Array:
     """A view with new axes of length 1 at the given positions of the result."""
-    x, given = placement.as_array(x, "expand_dims"), as_ints(axis, "expand_dims", "axis")
+    x = placement.as_array(x, "expand_dims")
+    if type(axis) is int:
+        return x[(slice(None),) * as_axis(axis, x.ndim + 1, "expand_dims") + (None,)]
+    given = as_ints(axis, "expand_dims", "axis")
     ndim, lengths = x.ndim + len(given), iter(x.shape)
     new = as_axes(given, ndim, "expand_dims")
     return views.reshape(x, tuple([1 if a in new else next(lengths) for a in range(ndim)]))

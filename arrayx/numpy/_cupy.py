@@ -34,12 +34,8 @@ TERMS = {
     np.argwhere: Terms(_ANY, 1),
     np.average: Terms(_REAL, 2, "axis weights keepdims"),
     np.bincount: Terms("il", 1, "minlength"),
-    np.column_stack: Terms(_ANY, 1),
     np.corrcoef: Terms("d", 2, "rowvar", finite=True),
-    np.cov: Terms("d", 2, "rowvar", finite=True),
-    np.cross: Terms(_REAL, 2, "axis"),
     np.diagflat: Terms(_ANY, 2, "k"),
-    np.dstack: Terms(_ANY, 1),
     np.ediff1d: Terms(_REAL, 1),
     np.gradient: Terms("fd", 2, "axis edge_order"),
     np.inner: Terms("fd", 2),
@@ -64,10 +60,9 @@ def _suits(function: Any, args: Any, kwargs: dict[str, Any]) -> bool:
     if not all(type(x) in (Array, bool, int, float, type(None)) for x in found):
         return False
     # CuPy would take a number or a list for an array of a dtype of its own choice.
-    joined = function in (np.column_stack, np.dstack)
-    operands = leaves(args[0]) if joined else args[: 2 if function in (np.append, np.kron) else 1]
+    operands = args[: 2 if function in (np.append, np.kron) else 1]
     arrays = [x for x in found if type(x) is Array]
-    if not operands or not all(type(x) is Array for x in operands):
+    if not all(type(x) is Array for x in operands):
         return False
     if len({(x.device, x.dtype) for x in arrays}) != 1 or arrays[0].dtype.char not in terms.dtypes:
         return False

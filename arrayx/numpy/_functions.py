@@ -61,6 +61,7 @@ _native(np.astype, engine.Cast, 2)
 copy_in_order = _native(np.copy, engine.Cast, 1)
 _native(np.dot, engine.Product, in_stacks=False)
 _native(np.matmul, engine.Product)
+_native(np.ravel, engine.Ravel)
 _native(np.reshape, engine.Reshape)
 _native(np.stack, engine.Join, stacks=True)
 _native(np.where, engine.Elementwise, "where")
@@ -89,9 +90,6 @@ def _asarray_of_other(*args: Any, **kwargs: Any) -> Any:
 
 @recipe_for(np.array)
 def _array(object: Any, dtype: Any = None, *, copy: Any = True) -> Any:
-    if type(object) in (list, tuple) and dtype is None and copy is not False:
-        stacked = engine.join(tuple(object), 0, True) if object[0].ndim else None
-        return None if stacked is None else as_numpy(stacked)
     if not isinstance(object, Array) or not object.ndim or not isinstance(copy, bool | None):
         return None
     x = as_numpy(object)
@@ -139,6 +137,13 @@ def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
     return as_numpy(creation.full_like(a, one.item(), dtype=one.dtype)) if one.dtype in SUPPORTED else None
 
 
+@_general_path_of(np.copyto)
+def _copyto(*args: Any, **kwargs: Any) -> Any:
+    is_plain = len(args) == 2 and not kwargs and isinstance(args[0], Array) and isinstance(args[1], Array)
+    if not (is_plain and args[0].dtype is args[1].dtype and engine.try_assign(*args)):
+        engine.forward(np.copyto, args, kwargs)
+
+
 # Questions and views, for which lending the array to NumPy would compute it or its readers too early.
 
 recipe_for(np.shape)(lambda a: a.shape if isinstance(a, Array) else None)
@@ -153,13 +158,6 @@ def transpose(a: Any, axes: Any = None) -> Any:
     if not isinstance(a, Array) or not a.ndim or type(axes) not in (tuple, list, type(None)):
         return None
     return as_numpy(a.T if axes is None else engine.permute(a, axes))
-
-
-@recipe_for(np.ravel)
-def ravel(a: Any) -> Any:
-    if not isinstance(a, Array) or not a.ndim:
-        return None
-    return as_numpy(a if _is_dense(a) else engine.copy(a)).reshape(-1)
 
 
 @recipe_for(np.searchsorted)
@@ -180,13 +178,25 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
 def delegation(theirs: Any) -> dict[str, Any]:
     """What `engine.Delegated` takes for a function of NumPy's."""
     least = LARGE if theirs in _QUICKER_IF_SMALL else 0
-    return {"spelling": spellings()[theirs], "least": least, "gives_view": theirs in _VIEWS}
+    return {
+        "spelling": spellings()[theirs],
+        "least": least,
+        "gives_view": theirs in _VIEWS,
+        "takes_out": theirs in _WITH_OUT,
+    }
 
 
 _VIEWS = (np.expand_dims, np.flip, np.swapaxes)
-_QUICKER_IF_SMALL = (np.linalg.norm, np.polyval, np.repeat, np.select, np.tril, np.triu)  # in NumPy
-_OTHERS = "allclose clip cross diff gradient hstack isclose meshgrid outer pad roll std tile var vstack"
+_QUICKER_IF_SMALL = (np.polyval, np.repeat, np.select, np.take, np.tril, np.triu)  # in NumPy
+_WITH_OUT = (np.clip, np.outer)
+_OTHERS = "allclose column_stack cross diff dstack gradient hstack isclose meshgrid pad roll std tile var vstack"
 
-for _theirs in (*_VIEWS, *_QUICKER_IF_SMALL, *[getattr(np, name) for name in _OTHERS.split()]):
+for _theirs in (
+    np.linalg.norm,
+    *_VIEWS,
+    *_QUICKER_IF_SMALL,
+    *_WITH_OUT,
+    *[getattr(np, name) for name in _OTHERS.split()],
+):
     replace(_theirs, function_for(_theirs, engine.Delegated, stand_in(_theirs), **delegation(_theirs)))
 _native(np.roll, engine.Roll)

@@ -9,4 +9,4 @@ cdef class Block:
 
 
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed)
-cdef object call_with_pool(function, tuple args, dict kwargs)
+cdef object call_with_pool(function, tuple args, dict kwargs, bint is_large)

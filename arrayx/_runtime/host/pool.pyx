@@ -116,7 +116,7 @@ cnp.import_array()
 
 cdef enum:
     HEADER = 64  # bytes, which name the block and keep its alignment
-    LENT_FROM = 1 << 20  # bytes kept; for fewer it is not worth the switch
+    ALWAYS_LENT_FROM = 128 << 20  # bytes
 
 
 cdef inline PyObject** header_of(void* data) noexcept:
@@ -162,9 +162,10 @@ handler.version, handler.allocator = 1, PyDataMemAllocator(NULL, numpy_malloc, n
 cdef object HANDLER = PyCapsule_New(&handler, "mem_handler", NULL)
 
 
-cdef object call_with_pool(function, tuple args, dict kwargs):
-    """Call into NumPy. An allocator that the user has chosen stays."""
-    if kept_bytes < LENT_FROM:
+cdef object call_with_pool(function, tuple args, dict kwargs, bint is_large):
+    """Call into NumPy. The switch is made for a call that `is_large`, or if much is kept, unless the user has
+    chosen an allocator."""
+    if kept_bytes < (POOLED_FROM if is_large else ALWAYS_LENT_FROM):
         return function(*args, **kwargs) if kwargs else function(*args)
     previous = PyDataMem_SetHandler(HANDLER)
     try:

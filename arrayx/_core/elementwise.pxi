@@ -126,6 +126,21 @@ def record_elementwise(op, param, operands, shape, dtype, device, bint committed
     return submit(node, committed, False, shared)
 
 
+def record_take(Array x not None, tuple indices not None, int axis, shape, /):
+    """On an `xla` device, the gather by indices that are in bounds for the axes from `axis` on."""
+    cdef Py_ssize_t[MOST_AXES] lengths
+    cdef int ndim = from_sequence(shape, lengths)
+    cdef Node node = new_node(kind_of("take", axis, INDEX), x.code, x.place)
+    arrays = (x, *indices)
+    if x.place.mutable or any([(<Array?>index).place is not x.place for index in indices]):
+        raise ValueError(f"take: expected arrays on one xla device, got one on {x.place.device}")
+    set_layout(&node.layout, ndim, lengths, NULL, 0)
+    while any([prepare(array) for array in arrays]):
+        pass
+    add_inputs(node, [node_of(array) for array in arrays])
+    return submit(node, any([(<Array>array).is_committed for array in arrays]), False, False)
+
+
 cdef Array copy_of(Array x, int code, bint as_numpy):
     cdef Storage storage = copy_at_once(x, code)
     if storage is not None:

@@ -272,7 +272,7 @@ cdef object gather(Array x, key):
 
 
 def try_gather(Array x not None, key, /):
-    return gather(x, key) if x.place.on_host else None
+    return gather(x, key) if x.place.on_host else gather_on_cuda(x, key) if x.place.mutable else None
 
 
 cdef bint scatter(Array x, key, value) except -1:

@@ -81,7 +81,7 @@ cdef object concat_arrays(tuple parts, int axis, bint as_numpy):
 
 cdef int count_pieces(Node node) noexcept:
     cdef int k, count = 0
-    if node.tag != INDEX:
+    if node.tag != INDEX or node.kind.op != "concat":
         return 1
     for k in range(node.count):
         count += count_pieces(input_of(node, k))

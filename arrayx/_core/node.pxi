@@ -52,6 +52,7 @@ cdef Kind VIEW_KIND = kind_of("view", None, VIEW), ORIGIN_KIND = kind_of("origin
 cdef Kind CAST_KIND = kind_of("cast", None, MAP), GATHER_KIND = kind_of("gather", None, INDEX)
 cdef Kind STORE_KIND = kind_of("store", None, STORE), UPDATE_KIND = kind_of("update", None, UPDATE)
 cdef Kind COMPRESS_KIND = kind_of("compress", None, CALL), IOTA_KIND = kind_of("iota", None, MAP)
+cdef Kind LOOKUP_KIND = kind_of("lookup", None, INDEX)
 cdef tuple PART_KINDS = (None, kind_of("real", None, MAP), kind_of("imag", None, MAP))
 
 cdef struct Edge:  # a user's hold on one input, and a link in that input's list of users
@@ -251,7 +252,7 @@ cdef inline bint is_temporary(Node node) noexcept:
 
 
 cdef inline bint is_read_by_gather(Node node) noexcept:
-    return node.users != NULL and (<Node>node.users.user).kind is GATHER_KIND
+    return node.kind is ORIGIN_KIND or (node.users != NULL and (<Node>node.users.user).kind is GATHER_KIND)
 
 
 cdef inline void enter_ledger(Ledger* ledger, Node node) noexcept:

@@ -8,6 +8,7 @@ cdef enum:
     MOST_PICKING_BLOCKS = 1024
     MOST_PICKING_AXES = 4
     WARP = 32
+    TAKEN_AT_ONCE = 1 << 18  # elements, for which a launch of their own costs less than recording the offsets
 
 cdef struct PickingAxis:
     char* indices
@@ -91,12 +92,12 @@ cdef class RowChoice:
     cdef bint have_shape(self, const Layout* layout) noexcept:
         return layout.ndim == self.ndim and memcmp(layout.shape, self.shape, self.ndim * sizeof(Py_ssize_t)) == 0
 
-    cdef Picking picking(self, Array x):
-        cdef Py_ssize_t size = checked_size(self.shape, self.ndim)
+    cdef Picking picking(self, Array x, Py_ssize_t row):
+        cdef Py_ssize_t size = checked_size(self.shape, self.ndim) // self.row * row
         cdef Picking picking = Picking.__new__(Picking, x.place, size, ITEMSIZE[x.code])
         cdef PickingAxis* axis = picking.given.axes
         cdef int k
-        picking.given.row, picking.given.axis_count = self.row, len(self.indices)
+        picking.given.row, picking.given.axis_count = row, len(self.indices)
         self.held, self.known_to_fit = [], True
         for k in range(len(self.indices)):
             axis[k].length, axis[k].step = x.layout.shape[k], x.layout.strides[k]
@@ -145,6 +146,8 @@ cdef object gather_on_cuda(Array x, key):
         return None
     the_lock.acquire()
     try:
+        if rows is not None and checked_size(rows.shape, rows.ndim) > (0 if settings().fuses_always else TAKEN_AT_ONCE):
+            return record_lookup(source, rows, x.as_numpy)
         node = pick_on_cuda(source, mask) if rows is None else take_on_cuda(source, rows)
     except MemoryError:  # the general path says what was too large
         return None
@@ -169,7 +172,7 @@ cdef Node pick_on_cuda(Array x, Array mask):
 cdef Node take_on_cuda(Array x, RowChoice rows):
     """None unless each index is in bounds."""
     cdef Node node = new_buffer(x.code, x.place, rows.shape, rows.ndim)
-    cdef Picking picking = rows.picking(x)
+    cdef Picking picking = rows.picking(x, rows.row)
     cdef Py_ssize_t outside = 0
     compute(x)
     source, picking.given.whole, picking.given.picked = x.storage.node, address_of(x, x.layout.offset), node.data
@@ -179,6 +182,33 @@ cdef Node take_on_cuda(Array x, RowChoice rows):
         outside = picking.counted(TAKE)
     del source  # it kept the memory alive
     return None if outside else node
+
+
+cdef object record_lookup(Array x, RowChoice rows, bint as_numpy):
+    """A gather that its users make in place, by an offset for each row. None unless each index is in bounds."""
+    cdef Py_ssize_t[MOST_AXES] strides
+    cdef int k, count = len(rows.indices), rest = x.layout.ndim - count
+    rows.indices = [copy_of(index, INT64, False) for index in rows.indices]  # which no later write changes
+    cdef Picking picking = rows.picking(x, 1)
+    if not rows.known_to_fit and picking.counted(CHECK):
+        return None
+    total = 0
+    for k in range(count):
+        index = rows.indices[k][(..., *[None] * rest)]
+        total = total + (index + (index < 0) * x.layout.shape[k]) * x.layout.strides[k]
+    cdef Array offsets = total
+    while prepare(offsets) or not is_computed(x):
+        compute(x)
+    memset(strides, 0, rows.ndim * sizeof(Py_ssize_t))
+    memcpy(strides + rows.ndim - rest, x.layout.strides + count, rest * sizeof(Py_ssize_t))
+    cdef Node origin = view_node(x.storage.node, &x.layout)
+    set_layout(&origin.layout, rows.ndim, rows.shape, strides, x.layout.offset)
+    origin.kind = ORIGIN_KIND
+    cdef list sources = [origin, node_of(offsets)]
+    cdef Node node = new_node(LOOKUP_KIND, x.code, x.place)
+    set_layout(&node.layout, rows.ndim, rows.shape, NULL, 0)
+    add_inputs(node, sources)
+    return submit(node, x.is_committed or rows.committed, as_numpy, is_shared(x.storage))
 
 
 cdef bint scatter_on_cuda(Array x, key, value) except -1:
@@ -215,7 +245,7 @@ cdef bint give_on_cuda(Array target, RowChoice rows, value) except -1:
             return False
     the_lock.acquire()
     try:
-        picking = rows.picking(target)
+        picking = rows.picking(target, rows.row)
         if values is None:
             picking.given.scalar = read
         else:

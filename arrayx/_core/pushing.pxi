@@ -18,7 +18,7 @@ cdef inline bint is_fill(Node node) noexcept:
 
 cdef inline bint is_rearrangement(Node node) noexcept:
     """Whether it costs no more to read than a buffer would."""
-    return node.tag == VIEW or node.tag == INDEX or is_fill(node)
+    return node.tag == VIEW or (node.tag == INDEX and node.kind is not LOOKUP_KIND) or is_fill(node)
 
 
 cdef Node seen_through(Node node, const Layout* view, const Forwarding* known):
@@ -42,7 +42,7 @@ cdef Node pushed(Node node, const Layout* view, const Forwarding* known):
     elif node.layout.ndim <= INLINE_AXES and node.count and not node.kind.may_raise:
         if node.tag == MAP or node.kind is GATHER_KIND:
             result = pushed_to_operands(node, view, known if node.tag == MAP else NULL)
-        elif node.tag == INDEX:
+        elif node.kind.op == "concat":
             result = pushed_to_parts(node, view)
     return view_node(node, view) if result is None else result
 

@@ -24,6 +24,8 @@ class Step(NamedTuple):
     - "concat", its arguments joined along the axis in `param`;
     - "gather", the elements of its first argument, an "origin", each moved as the indices in its other arguments say.
       An origin is a view that stands still along the indexed axes;
+    - "lookup", which is CUDA's gather: its origin moved by the offsets in its second argument;
+    - "take", which is XLA's: its first argument indexed by the others, along the axes from `param` on;
     - "store", which writes its first argument into such a view of its second, a buffer;
     - "update", which is XLA's store: its first argument with the view that has `param` as its shape and strides
       replaced by its second;
@@ -65,7 +67,8 @@ class Region:
 class Instr(NamedTuple):
     """One operation of a nest on single elements. It holds no size, so it can key a compile cache.
 
-    For "load", "assemble", "iota" and "scalar", `param` indexes the nest's list of those.
+    For "load", "assemble", "iota" and "scalar", `param` indexes the nest's list of those. A "lookup" is a
+    load too, at the offset in its argument.
     """
 
     op: str

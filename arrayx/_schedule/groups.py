@@ -47,6 +47,8 @@ def without_repeats(region: Region) -> list[Step]:
 
 def operands(step: Step) -> tuple[int, ...]:
     """The steps whose elements line up with this one's."""
+    if step.op == "lookup":
+        return step.args[1:]
     return () if step.op in VIEWS + ASSEMBLIES else step.args[:1] if step.op == "store" else step.args
 
 
@@ -58,6 +60,8 @@ def is_fill(steps: list[Step], slot: int) -> bool:
 def bases(steps: list[Step], slot: int) -> list[int]:
     """The steps that this one reads from memory, at other places than its own."""
     step = steps[slot]
+    if step.op == "lookup":
+        return bases(steps, step.args[0])
     if step.op not in ASSEMBLIES:
         return [step.args[0]] if step.op in VIEWS else []
     found = []
@@ -173,7 +177,7 @@ def _dear_repeats(steps: list[Step], roots: set[int], groups: list[Group]) -> se
             step = steps[member]
             if member in stops or step.op in LEAVES:
                 loads += step.shape == steps[slot].shape and not (step.op in VIEWS and 0 in step.param)
-            elif step.op in ASSEMBLIES:
+            elif step.op in (*ASSEMBLIES, "lookup"):
                 loads += 1
             elif step.args:
                 work += 1 if is_exact(step.op, steps[step.args[-1]].dtype) else 4

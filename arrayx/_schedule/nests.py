@@ -88,6 +88,10 @@ class _Builder:
             self.iotas.append(self.walk(slot, step, frame))
             return self._append(Instr("iota", step.dtype, (), len(self.iotas) - 1))
         args = tuple(self._emitted[arg, frame] for arg in operands(step))
+        if step.op == "lookup":
+            origin = self._read(step.args[0], frame)
+            self.loads.setdefault(origin, -1)
+            return self._append(Instr("lookup", step.dtype, args, list(self.loads).index(origin)))
         if step.op in ("store", "cast") and self._steps[step.args[0]].dtype == step.dtype:
             return args[0]
         return self._append(Instr(step.op, step.dtype, args, None if step.op in REDUCTIONS else step.param))

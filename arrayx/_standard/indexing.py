@@ -170,6 +170,8 @@ def _gather(source: Array, indices: list[Array], axis: int) -> Array:
     shape = _shape(source, indices, axis)
     if 0 in shape:
         return dispatch.empty(shape, source.dtype, dispatch.place_of(source))
+    if isinstance(backend_of(source.device), RegionBackend):
+        return engine.record_take(source, tuple(indices), axis, shape)
     if (recorded := engine.try_gather(source, (_ALL,) * axis + tuple(indices))) is not None:
         return recorded
     return dispatch.call("gather", source, *indices, axis=axis)[0]

@@ -177,10 +177,9 @@ class ReductionWriter(Writer):
         """Compute, between passes, the values that are now fixed for the whole row."""
         fixed = set(self.finished)
         for k, instr in enumerate(self.body):
-            if instr.op in ("load", "iota"):
-                if not self.varies((self.layout.loads if instr.op == "load" else self.layout.iotas)[instr.param]):
-                    fixed.add(k)
-            elif instr.op not in REDUCTIONS and fixed.issuperset(instr.args):
+            walks = self.layout.iotas if instr.op == "iota" else self.layout.loads
+            moves = instr.op in ("load", "lookup", "iota") and self.varies(walks[instr.param])
+            if not moves and instr.op not in REDUCTIONS and fixed.issuperset(instr.args):
                 fixed.add(k)
         self.finished = self.compute(fixed, self.finished, "")
 

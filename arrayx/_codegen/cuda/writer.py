@@ -129,6 +129,9 @@ class Writer:
                 names[k] = f"scalar{instr.param}"
             elif instr.op == "load":
                 names[k] = self.m.declare(instr.dtype, self.element(instr.param, along))
+            elif instr.op == "lookup":
+                offset = self.offset(self.layout.loads[instr.param], along)
+                names[k] = self.m.declare(instr.dtype, f"in{instr.param}[{offset} + {names[instr.args[0]]}]")
             elif instr.op == "iota":
                 describe = self.inside if instr.dtype.kind == "b" else self.offset
                 names[k] = self.m.declare(instr.dtype, describe(self.layout.iotas[instr.param], along))

@@ -37,7 +37,7 @@ def _aligned(steps: tuple[Step, ...], slot: int) -> Iterator[tuple[Axis, Axis]]:
     if step.op in REDUCTIONS:
         given = _axes(steps, step.args[0])
         yield from zip(own, given if len(own) == len(given) else [a for a in given if a[1] not in step.param])
-    elif step.op != "concat":
+    elif step.op not in ("concat", "take"):
         for arg in step.args[step.op in ("view", "update") :]:
             yield from zip(reversed(own), reversed(_axes(steps, arg)))
 
@@ -49,7 +49,7 @@ def _fixed(region: Region) -> Iterator[int]:
     for slot, step in enumerate(steps):
         if step.op == "buffer" or (step.op == "iota" and len(step.shape) > 1):
             yield slot
-        elif step.op == "concat":
+        elif step.op in ("concat", "take"):
             yield from (slot, *step.args)
         elif step.op in ("view", "update") or (step.op in INDEX_REDUCTIONS and len(step.param) > 1):
             yield step.args[0]

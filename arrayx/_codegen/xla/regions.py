@@ -114,6 +114,9 @@ class RegionProgram:
                         handle = views.write_padded(place[0], recipe.view, place[2][0], value, wanted)
             elif step.op == "concat":
                 handle = lax.concatenate([whole(slot) for slot in step.args], step.param)
+            elif step.op == "take":
+                taken, *indices = map(whole, step.args)
+                handle = taken.at[(*[slice(None)] * step.param, *indices)].get(mode="promise_in_bounds")
             elif step.op == "layout":
                 handle = self._constrained(whole(step.args[0]), step.param)
             elif step.op in REDUCTIONS:

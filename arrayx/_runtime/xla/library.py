@@ -19,9 +19,6 @@ class XlaLibrary(Library):
     def matmul(self, x: Native, y: Native) -> Native:
         return jnp.matmul(x, y, preferred_element_type=widened(x.dtype)).astype(x.dtype)
 
-    def gather(self, x: Native, *indices: Native, axis: int) -> Native:
-        return x.at[(slice(None),) * axis + indices].get(mode="promise_in_bounds")
-
     def scatter(self, x: Native, values: Native, *indices: Native) -> Native:
         return x.at[indices].set(values, mode="promise_in_bounds")
 

@@ -34,7 +34,7 @@ exhaustive: $(VENV)/has-test $(CORE)
 
 # Random programs on arrayx and on NumPy, which must agree: make programs COUNT=...
 programs: $(VENV)/has-test $(CORE)
-	ARRAYX_TEST_PROGRAMS=$(or $(COUNT),2000) $(PYTEST) tests/test_random_programs.py
+	ARRAYX_TEST_PROGRAMS=$(or $(COUNT),2000) $(PYTEST) tests/engine/test_random_programs.py
 
 # Ten times as much of each thing that can grow.
 growth: $(CORE)
@@ -58,6 +58,6 @@ $(CORE): pyproject.toml setup.py $(SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".$(if $(EXTRA),[$(EXTRA)])"
 	touch $@
 
-ifeq ($(wildcard arrayx/_core/engine.*.so),)
+ifeq ($(wildcard arrayx/_core/array.*.so),)
 .PHONY: $(CORE)
 endif

@@ -15,7 +15,7 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-fno-
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("ARRAYX_SANITIZE") else []
 if SANITIZERS:  # a free list would hide the use of an object that is gone
     FLAGS += [*SANITIZERS, "-O1", "-g1", "-DCYTHON_USE_FREELISTS=0"]
-# The core is one large file of short loops and small helpers, in which GCC would soon stop inlining.
+# The core is made of short loops and small helpers, in which GCC would soon stop inlining.
 CORE_FLAGS = [
     "-fno-tree-vectorize",
     "--param=max-inline-insns-single=1500",
@@ -38,7 +38,7 @@ def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension
 
 
 EXTENSIONS = [
-    extension(CORE / "engine.pyx", flags=[] if SANITIZERS else CORE_FLAGS),
+    *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(CORE.glob("*.pyx"))],
     extension(HOST / "interpreter.pyx", *sorted(HOST.glob("*.c"))),
     extension(HOST / "pool.pyx"),
     extension(Path("arrayx/_runtime/signals.pyx")),

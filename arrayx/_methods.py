@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from arrayx._core import access, conversion, engine, layouts, placement, rules, writing
+from arrayx._core import access, conversion, engine, partitioning, placement, rules, writing
 from arrayx._core.engine import Array
 from arrayx._core.native import native
 from arrayx._extras import inspection, shards
@@ -32,7 +32,7 @@ class Methods:
     @property
     def sharding(self: Array) -> SingleDeviceSharding | NamedSharding:
         """The array's exact layout. On a mesh XLA chooses it, so asking computes the array."""
-        return layouts.sharding_of(self)
+        return partitioning.sharding_of(self)
 
     @property
     def global_shards(self: Array) -> list[shards.Shard]:

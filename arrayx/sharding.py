@@ -1,6 +1,6 @@
 """Arrays that are split over several devices and processes."""
 
-from arrayx._core.layouts import from_callback
+from arrayx._core.partitioning import from_callback
 from arrayx._extras.shards import Shard, visualize
 from arrayx._ir.device import Mesh
 from arrayx._ir.sharding import NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding

@@ -2,7 +2,7 @@
 
 from functools import lru_cache, partial
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from arrayx._codegen import lowering
 from arrayx._codegen.llvm.expressions import has_expression
@@ -78,13 +78,13 @@ def generate(nest: Nest, fresh: dict[int, int | None]) -> Blocks:
     listing = listing_of(nest, fresh)
     program, walked, scalars = _interpreted(listing)
 
-    def source(position: int) -> Walk | bytes:
+    def source(position: int) -> Any:
         op, dtype, _, param = listing.body[position]
         if op == "scalar":
             return Walk(nest.scalars[param], dtype, ())
         if op == "assemble":
             return nest.assemblies[param].whole
-        return bytes(param) if op == "constant" else (nest.loads if op == "load" else nest.iotas)[int(param)]
+        return param if op == "constant" else (nest.loads if op == "load" else nest.iotas)[param]
 
     inputs = [listing.body[position] for position in walked]
     return Blocks(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._core import access, dispatch, engine, layouts, placement
+from arrayx._core import access, dispatch, engine, partitioning, placement
 from arrayx._core.engine import Array
 from arrayx._ir import dtypes
 from arrayx._ir.device import CPU
@@ -42,15 +42,15 @@ def _on_device(obj: Array, dtype: DType | None, device: DeviceLike | None, copy:
 
 def sharded(values: np.ndarray, dtype: DType | None, sharding: NamedSharding) -> Array:
     """Host values on a mesh. Each device is sent only its own piece."""
-    layouts.check_layout("asarray", values.shape, sharding)
-    return layouts.from_callback(values.shape, sharding, lambda index: on_host(values[index], dtype))
+    partitioning.check_layout("asarray", values.shape, sharding)
+    return partitioning.from_callback(values.shape, sharding, lambda index: on_host(values[index], dtype))
 
 
 def in_layout(x: Array, sharding: NamedSharding, copy: bool | None) -> Array:
     """`x`, which is on the right mesh already, laid out as `sharding` says."""
-    if copy is False and (own := layouts.sharding_of(x)) != sharding:
+    if copy is False and (own := partitioning.sharding_of(x)) != sharding:
         raise ValueError(f"asarray: copy=False, but {own} needs a copy to become {sharding}")
-    return x if copy is False else layouts.laid_out("asarray", x, sharding)
+    return x if copy is False else partitioning.laid_out("asarray", x, sharding)
 
 
 def on_host(obj: Any, dtype: DType | None) -> np.ndarray:

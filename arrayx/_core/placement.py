@@ -56,7 +56,7 @@ def is_addressable(values: np.ndarray) -> bool:
 
 
 def plain(value: Any) -> Any:
-    """An array of `arrayx.numpy` as an alias with the standard's manners, and anything else as it is."""
+    """An array of `arrayx.numpy` as an alias with the standard's semantics, and anything else as it is."""
     return engine.alias(value, value.committed) if type(value) is not Array and isinstance(value, Array) else value
 
 

@@ -13,7 +13,7 @@ static inline PyObject *new_instance(PyObject *base, PyObject *kind, PyObject *n
 
 static inline PyObject **tuple_items(PyObject *items) { return PySequence_Fast_ITEMS(items); }
 
-static __attribute__((noinline)) int other_integer(PyObject *item, Py_ssize_t *value) {
+static __attribute__((noinline, unused)) int other_integer(PyObject *item, Py_ssize_t *value) {
     int overflows = 0;
     if (!PyLong_CheckExact(item) && (PyType_HasFeature(Py_TYPE(item), Py_TPFLAGS_HEAPTYPE) || !PyIndex_Check(item) ||
                                      !PyArray_IsScalar(item, Integer)))
@@ -68,7 +68,7 @@ static inline PyObject *context_value(PyObject *variable) {
 }
 
 /* `setattr` refuses an extension type. */
-static int set_member(PyObject *kind, PyObject *name, PyObject *member) {
+static inline int set_member(PyObject *kind, PyObject *name, PyObject *member) {
     const int status = PyDict_SetItem(((PyTypeObject *)kind)->tp_dict, name, member);
     PyType_Modified((PyTypeObject *)kind);
     return status;
@@ -76,7 +76,7 @@ static int set_member(PyObject *kind, PyObject *name, PyObject *member) {
 
 /* Cython lists a binary operator as a plain method, which has no signature, and which a subclass can only reach by a
    look-up on every call. This lists the slot instead, as `model`, the same operator of a class written in C, does. */
-static int expose_slot(PyObject *kind, PyObject *name, PyObject *model) {
+static inline int expose_slot(PyObject *kind, PyObject *name, PyObject *model) {
     struct wrapperbase *base = ((PyWrapperDescrObject *)model)->d_base;
     char *slot = (char *)((PyTypeObject *)kind)->tp_as_number + base->offset - offsetof(PyHeapTypeObject, as_number);
     PyObject *wrapper = PyDescr_NewWrapper((PyTypeObject *)kind, base, *(void **)slot);
@@ -85,8 +85,8 @@ static int expose_slot(PyObject *kind, PyObject *name, PyObject *model) {
     return status;
 }
 
-static void set_name(PyObject *kind, const char *name) { ((PyTypeObject *)kind)->tp_name = name; }
-static void set_call(PyObject *kind, void *call) { ((PyTypeObject *)kind)->tp_call = (ternaryfunc)call; }
+static inline void set_name(PyObject *kind, const char *name) { ((PyTypeObject *)kind)->tp_name = name; }
+static inline void set_call(PyObject *kind, void *call) { ((PyTypeObject *)kind)->tp_call = (ternaryfunc)call; }
 
 static inline PyObject *new_ndarray(PyObject *dtype, int ndim, Py_ssize_t *shape, Py_ssize_t *strides, char *data,
                                     int writable, PyObject *base) {
@@ -130,7 +130,7 @@ typedef struct {
 } Recycler;
 
 /* `deallocate` must call `recycle`. */
-static void start_recycling(Recycler *recycler, PyObject *kind, destructor deallocate) {
+static inline void start_recycling(Recycler *recycler, PyObject *kind, destructor deallocate) {
     recycler->type = (PyTypeObject *)kind, recycler->destroy = recycler->type->tp_dealloc;
     recycler->type->tp_dealloc = deallocate;
 }
@@ -144,7 +144,7 @@ static inline int can_recycle(const Recycler *recycler, PyObject *dead) {
     return Py_TYPE(dead) == recycler->type && !is_weakly_held(dead);
 }
 
-static __attribute__((noinline)) void destroy(Recycler *recycler, PyObject *dead) {
+static __attribute__((noinline, unused)) void destroy(Recycler *recycler, PyObject *dead) {
     PyTypeObject *const kind = Py_TYPE(dead);
     if (!PyType_HasFeature(recycler->type, Py_TPFLAGS_HEAPTYPE)) {
         recycler->destroy(dead);

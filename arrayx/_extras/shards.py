@@ -6,7 +6,7 @@ from typing import Any
 from arrayx._config.counters import count_transfer
 from arrayx._core import engine, placement
 from arrayx._core.engine import Array
-from arrayx._core.layouts import Index, bounded, stored
+from arrayx._core.partitioning import Index, bounded, stored
 from arrayx._ir.device import CPU, Device, Mesh, is_gpu
 from arrayx._runtime.discovery import backend_of
 

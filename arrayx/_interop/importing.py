@@ -6,7 +6,7 @@ import array_api_compat
 import numpy as np
 
 from arrayx._config.counters import count_transfer
-from arrayx._core import conversion, engine, layouts, placement
+from arrayx._core import conversion, engine, partitioning, placement
 from arrayx._core.engine import Array
 from arrayx._core.native import native as in_core
 from arrayx._interop import dlpack
@@ -159,7 +159,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     """An array on the memory of any DLPack producer. It is shared where the device allows."""
     if type(x := placement.plain(x)) is not Array:
         x.__dlpack__  # noqa: B018  (the standard asks for an AttributeError)
-        return layouts.laid_out("from_dlpack", _foreign("from_dlpack", x, None, device, copy), device)
+        return partitioning.laid_out("from_dlpack", _foreign("from_dlpack", x, None, device, copy), device)
     if copy is False and device is not None and as_device(device) is not x.device:
         raise _refusal("from_dlpack", f"an array on {x.device} needs a copy to reach {device}")
     result = asarray(x, device=device, copy=copy)

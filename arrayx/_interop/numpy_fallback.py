@@ -37,7 +37,7 @@ class _Mirror:
     """
 
     def __init__(self, x: Array) -> None:
-        self.base = engine.whole(x)
+        self.base = engine.whole_of(x)
         self.memory = np.empty(self.base.size, self.base.dtype)
 
     def load(self, x: Array) -> np.ndarray:

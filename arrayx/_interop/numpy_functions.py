@@ -67,6 +67,12 @@ def _round(xp: Any, a: Any, decimals: int = 0) -> Any:
     return xp.round(a * scale) / scale if decimals > 0 else xp.round(a / scale) * scale
 
 
+def _cross(xp: Any, a: Any, b: Any, *, axis: int = -1) -> Any:
+    a, b = placement.together("cross", a, b)
+    is_plain = np.float16 not in (a.dtype, b.dtype) and (axis == -1 or a.ndim == b.ndim)  # NumPy rounds each step
+    return xp.linalg.cross(a, b, axis=axis) if is_plain else NotImplemented
+
+
 def _dot(xp: Any, a: Any, b: Any) -> Any:
     a, b = placement.together("dot", a, b)
     return xp.tensordot(a, b, axes=(-1, -min(b.ndim, 2))) if a.ndim and b.ndim else a * b
@@ -217,9 +223,7 @@ def spellings() -> dict[Any, Callable[..., Any]]:
         np.concatenate: lambda arrays, axis=0: xp.concat(arrays, axis=axis),
         np.copy: lambda a: a.copy(),
         np.copyto: _copyto,
-        np.cross: lambda a, b: (
-            xp.linalg.cross(a, b) if getattr(a, "dtype", 0) is getattr(b, "dtype", 1) != np.float16 else NotImplemented
-        ),
+        np.cross: partial(_cross, xp),
         np.diagonal: diagonal,
         np.diff: lambda a, n=1, axis=-1, prepend=None, append=None: (
             xp.diff(a, n=n, axis=axis, prepend=prepend, append=append) if n else a

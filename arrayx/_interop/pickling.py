@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 from arrayx._config.formats import FORMAT, check_format
-from arrayx._core import access, engine, layouts, placement
+from arrayx._core import access, engine, partitioning, placement
 from arrayx._core.engine import Array
 from arrayx._ir.sharding import NamedSharding
 from arrayx._runtime.resolution import as_device, default
@@ -24,5 +24,5 @@ def restore(x: Array, state: dict[str, Any]) -> None:
         warnings.warn(f"loading an array on {device}, because {error}", stacklevel=3)
     loaded = placement.upload(placement.host_values(state["values"], "unpickling"), device, committed)
     if isinstance(state["sharding"], NamedSharding) and device is state["sharding"].mesh:
-        loaded = layouts.laid_out("unpickling", loaded, state["sharding"])
+        loaded = partitioning.laid_out("unpickling", loaded, state["sharding"])
     engine.become(x, engine.alias(loaded, committed), type(x) is not Array)

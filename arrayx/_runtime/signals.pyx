@@ -16,7 +16,7 @@ from threading import main_thread
 cdef object MAIN_THREAD = main_thread().ident
 
 
-cdef class Errand:
+cdef class BackgroundCall:
     cdef PyThread_type_lock running
     cdef object error
 
@@ -40,16 +40,16 @@ cdef class Errand:
 
 def uninterrupted(function, *args):
     """Call `function` in another thread if this is the main one, which runs no handler while it waits."""
-    cdef Errand errand = Errand()
+    cdef BackgroundCall call = BackgroundCall()
     if get_ident() != MAIN_THREAD:
         function(*args)
         return
     try:
-        start_new_thread(errand.run, (copy_context(), function, args))
+        start_new_thread(call.run, (copy_context(), function, args))
     except RuntimeError:  # the interpreter is exiting, or can start no more threads
         function(*args)
         return
     with nogil:
-        PyThread_acquire_lock(errand.running, WAIT_LOCK)
-    if errand.error is not None:
-        raise errand.error
+        PyThread_acquire_lock(call.running, WAIT_LOCK)
+    if call.error is not None:
+        raise call.error

@@ -8,8 +8,8 @@ from arrayx._ir.program import Region, Step
 
 # What the core says of each step.
 WANTED = 1  # an array, or a node outside the region, will want its value
-SPARED = 2  # and it was left pending once already
-FLEETING = 4  # or that array looks like an unnamed temporary
+UNSTORED = 2  # and it was left pending once already
+UNNAMED = 4  # or that array looks like an unnamed temporary
 REUSABLE = 8  # a buffer that nothing outside the region refers to
 ROOT = 16
 
@@ -32,7 +32,7 @@ def _temporaries(held: list[int], steps: Sequence[Step], flags: Sequence[int]) -
     They are the unnamed ones, and those far larger than all that the region reads and returns, such as a table of
     pairwise differences. One that reads the target of a write cannot wait.
     """
-    if any(flag & SPARED for flag in flags):
+    if any(flag & UNSTORED for flag in flags):
         return []
     ends = sum(_nbytes(step) for step, flag in zip(steps, flags) if flag & ROOT or step.op == "buffer")
     limit = max(4 * ends, 1 << 18)
@@ -45,7 +45,7 @@ def _temporaries(held: list[int], steps: Sequence[Step], flags: Sequence[int]) -
         for slot in held
         if steps[slot].op not in REDUCTIONS
         and slot not in overwritten
-        and (flags[slot] & FLEETING or _nbytes(steps[slot]) > limit)
+        and (flags[slot] & UNNAMED or _nbytes(steps[slot]) > limit)
     ]
 
 
@@ -54,8 +54,8 @@ def outline(steps: tuple[Step, ...], flags: Sequence[int]) -> tuple[Region, tupl
     wanted = [slot for slot, flag in enumerate(flags) if flag & WANTED]
     # A fill or an iota costs less to compute than to load.
     held = [slot for slot in wanted if any(steps[arg].op != "scalar" for arg in steps[slot].args)]
-    spared = _temporaries(held, steps, flags)
-    outputs = sorted({*(slot for slot, flag in enumerate(flags) if flag & ROOT), *held}.difference(spared))
-    still_read = _needed_by(spared, steps)
+    unstored = _temporaries(held, steps, flags)
+    outputs = sorted({*(slot for slot, flag in enumerate(flags) if flag & ROOT), *held}.difference(unstored))
+    still_read = _needed_by(unstored, steps)
     reusable = [slot for slot, flag in enumerate(flags) if flag & REUSABLE and slot not in still_read]
-    return Region(steps, tuple(outputs), tuple(reusable)), tuple(spared)
+    return Region(steps, tuple(outputs), tuple(reusable)), tuple(unstored)

@@ -22,14 +22,14 @@ class WholePlan:
 
     early = -1
 
-    def __init__(self, region: Region, spared: tuple[int, ...], backend: Any) -> None:
+    def __init__(self, region: Region, unstored: tuple[int, ...], backend: Any) -> None:
         *steps, last = region.steps
         if last.op == "store":
             value, target = last.args
             last = Step("update", last.dtype, steps[target].shape, (target, value), (last.shape, last.param))
-        self.region, self.spared, self._backend = (
+        self.region, self.unstored, self._backend = (
             Region((*steps, last), region.outputs, region.reusable),
-            spared,
+            unstored,
             backend,
         )
         self._xla = None if backend.device._kind == "traced" else import_module("arrayx._codegen.xla.running")
@@ -58,8 +58,8 @@ class NestPlan:
 
     early = -1
 
-    def __init__(self, region: Region, spared: tuple[int, ...], backend: MutableBackend) -> None:
-        self.region, self.spared, self._backend = region, spared, backend
+    def __init__(self, region: Region, unstored: tuple[int, ...], backend: MutableBackend) -> None:
+        self.region, self.unstored, self._backend = region, unstored, backend
         steps = groups.without_repeats(region)
         parts = groups.split(steps, region.outputs, backend.finishes_reductions)
         roots = {root for group in parts for root in group.roots}

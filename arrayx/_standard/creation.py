@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from arrayx._core import dispatch, engine, layouts, placement, views
+from arrayx._core import dispatch, engine, partitioning, placement, views
 from arrayx._core.dispatch import elementwise
 from arrayx._core.engine import Array
 from arrayx._core.native import native
@@ -47,7 +47,7 @@ def filled(caller: str, shape: Shape, value: Any, dtype: DType, place: Placement
 def _new(caller: str, shape: Any, value: Any, dtype: Any, device: DeviceLike | None) -> Array:
     place = resolve(caller, [dispatch.place_of(value)] if type(value) is Array else (), device)
     default = dtypes.DEFAULTS.get(type(value)) or data_types.result_type(placement.operand(value, caller))
-    return layouts.laid_out(
+    return partitioning.laid_out(
         caller, filled(caller, as_shape(shape, caller), value, _dtype(dtype, default, caller), place), device
     )
 
@@ -57,8 +57,8 @@ def _like(caller: str, x: Array, value: Any, dtype: Any, device: DeviceLike | No
     place = dispatch.place_of(x) if device is None else resolve(caller, (), device)
     result = filled(caller, x.shape, value, _dtype(dtype, x.dtype, caller), place)
     if device is None and isinstance(x.device, Mesh) and not engine.is_view(x) and not engine.is_pending(x):
-        return engine.alias(layouts.laid_out(caller, result, x.sharding), x.committed)
-    return layouts.laid_out(caller, result, device)
+        return engine.alias(partitioning.laid_out(caller, result, x.sharding), x.committed)
+    return partitioning.laid_out(caller, result, device)
 
 
 @native(engine.Creation, 0)
@@ -129,7 +129,7 @@ def arange(
     else:
         first, stride = float(first), (first + stride) - float(first) if length > 1 else 0.0  # NumPy's rounding
     x = x if stride == 1 and type(stride) is int else x * stride
-    return layouts.laid_out("arange", engine.cast(x + first if first else x, dtype), device)
+    return partitioning.laid_out("arange", engine.cast(x + first if first else x, dtype), device)
 
 
 def linspace(
@@ -161,7 +161,7 @@ def linspace(
     if natural.kind == "c":
         x = elementwise("complex", x, line(float(start.imag), float(stop.imag)))
     x = data_types.astype(elementwise("floor", x) if dtype.kind in "iu" else x, dtype, copy=False)
-    return layouts.laid_out("linspace", x, device)
+    return partitioning.laid_out("linspace", x, device)
 
 
 def _diagonals(caller: str, rows: int, columns: int, k: int, place: Placement) -> Array:
@@ -176,7 +176,7 @@ def eye(
     """A matrix with ones on diagonal `k` and zeros elsewhere."""
     rows, columns = as_shape((n_rows, n_rows if n_cols is None else n_cols), "eye")
     above = _diagonals("eye", rows, columns, k, resolve("eye", (), device))
-    return layouts.laid_out("eye", engine.cast(above == 0, _dtype(dtype, dtypes.float64, "eye")), device)
+    return partitioning.laid_out("eye", engine.cast(above == 0, _dtype(dtype, dtypes.float64, "eye")), device)
 
 
 def _triangle(caller: str, comparison: str, x: Array, k: int) -> Array:

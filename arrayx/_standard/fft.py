@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from arrayx._core import dispatch, engine, layouts, placement
+from arrayx._core import dispatch, engine, partitioning, placement
 from arrayx._core.engine import Array
 from arrayx._ir import dtypes
 from arrayx._ir.shapes import as_axes, as_int, as_ints
@@ -115,7 +115,7 @@ def _frequencies(caller: str, n: int, d: float, dtype: Any, device: DeviceLike |
     k = dispatch.iota((n if caller == "fftfreq" else n // 2 + 1,), resolve(caller, (), device))
     if caller == "fftfreq":
         k = searching.where(k < (n + 1) // 2, k, k - n)
-    return layouts.laid_out(caller, engine.cast(k * (1.0 / (n * d)), dtype), device)
+    return partitioning.laid_out(caller, engine.cast(k * (1.0 / (n * d)), dtype), device)
 
 
 def fftfreq(n: int, /, *, d: float = 1.0, dtype: Any = None, device: DeviceLike | None = None) -> Array:

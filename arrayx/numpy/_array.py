@@ -1,4 +1,4 @@
-"""The array type with NumPy's manners, and its scalars."""
+"""The array type with NumPy's semantics, and its scalars."""
 
 import math
 import operator
@@ -56,7 +56,7 @@ def _on_host(x: Any, name: str) -> Any:
 
 
 class ndarray(engine.Exporter, metaclass=_ArrayType):
-    """An arrayx array with NumPy's manners. `isinstance` also takes NumPy's own arrays for one."""
+    """An arrayx array with NumPy's semantics. `isinstance` also takes NumPy's own arrays for one."""
 
     __slots__ = ()
     __module__ = "arrayx.numpy"
@@ -139,7 +139,7 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
     @property
     def base(self) -> Any:
         """An array of all the memory that this one looks into, or None if it sees all of that as it lies."""
-        return None if engine.is_owner(self) else engine.as_numpy(engine.whole(self))
+        return None if engine.is_owner(self) else engine.as_numpy(engine.whole_of(self))
 
     @property
     def ctypes(self) -> Any:

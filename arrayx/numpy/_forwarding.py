@@ -114,7 +114,7 @@ def _on_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
             given[id(alias)] = alias, x
         return alias
 
-    def with_manners(x: Any) -> Any:
+    def as_dropin(x: Any) -> Any:
         if type(x) is not Array or id(x) in given:
             return given[id(x)][1] if id(x) in given else x
         return engine.as_numpy(x, not any(engine.share_storage(x, alias) for alias, _ in given.values()))
@@ -127,7 +127,7 @@ def _on_device(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
             engine.note_declined(refusal)
             continue
         if result is not NotImplemented:
-            return mapped(with_manners, result)
+            return mapped(as_dropin, result)
     return NotImplemented
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from os.path import basename
 from typing import Any
 
-from arrayx._core.engine import ACTIVITIES, DRAWING, INDEXING, LineCosts
+from arrayx._core.engine import ACTIVITIES, INDEXING, SAMPLING, LineCosts
 from arrayx._ir.device import CPU, is_gpu
 
 _LOOP = 10  # repeats, from which a line counts as being in a loop
@@ -83,7 +83,7 @@ _INDEXING = Reason(
     "it indexes by a mask or by integer arrays, which runs at once and alone, and on a GPU may wait",
     "use `where` or slices if they can say it, or index once outside the loop",
 )
-_DRAWING = Reason(
+_SAMPLING = Reason(
     "unfused",
     "it draws by rejection, which on cpu runs at once, alone and on one thread",
     "draw fewer values, or try a GPU",
@@ -117,7 +117,7 @@ def _particular(line: LineCosts, lines: Sequence[LineCosts], times: dict[str, in
     if line.fallbacks:
         yield _host(line)
     elif line.library is not None and (times["library"] > most / 2 or not line.runs):
-        yield _INDEXING if line.library is INDEXING else _DRAWING if line.library is DRAWING else _library(line)
+        yield _INDEXING if line.library is INDEXING else _SAMPLING if line.library is SAMPLING else _library(line)
     if line.shared_uses and (line.shared_since != line.index or line.shared_uses >= _LOOP):
         yield _shared(lines[line.shared_since])
     if line.reads >= _LOOP:

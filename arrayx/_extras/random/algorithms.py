@@ -40,9 +40,9 @@ class Algorithm(ABC):
     def bits(self, data: np.ndarray, dtype: DType, shape: Shape, place: Placement) -> Array:
         """Random uint32 or uint64 words."""
 
-    def stream(self, data: np.ndarray) -> engine.Stream:
+    def stream(self, data: np.ndarray) -> engine.KeySequence:
         """The core's count of the draws from a key."""
-        return engine.Stream(None, False)
+        return engine.KeySequence(None, False)
 
 
 class _CounterBased(Algorithm):
@@ -75,8 +75,8 @@ class _CounterBased(Algorithm):
     def fold_in(self, data: np.ndarray, number: int) -> np.ndarray:
         return self._data(engine.derived_key(self.name == "philox", self._word(data), number))
 
-    def stream(self, data: np.ndarray) -> engine.Stream:
-        return engine.Stream(self._word(data), self.name == "philox")
+    def stream(self, data: np.ndarray) -> engine.KeySequence:
+        return engine.KeySequence(self._word(data), self.name == "philox")
 
 
 class _Threefry(_CounterBased):

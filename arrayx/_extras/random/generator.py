@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._config import formats
-from arrayx._core import dispatch, engine, layouts, placement, views
+from arrayx._core import dispatch, engine, partitioning, placement, views
 from arrayx._core.dispatch import elementwise
 from arrayx._core.engine import Array, Draw, cast
 from arrayx._core.native import native
@@ -291,7 +291,7 @@ class Generator:
     def permutation(self, x: int | Array, axis: int = 0, *, device: DeviceLike | None = None) -> Array:
         """A copy of `x` shuffled along `axis`, or `arange(x)` shuffled."""
         items, length, place = self._population("permutation", x, axis, device)
-        layouts.check_layout("permutation", _picked_shape(items, (length,), axis), device)
+        partitioning.check_layout("permutation", _picked_shape(items, (length,), axis), device)
         return _picked("permutation", items, self._order(length, place), axis, device)
 
     def shuffle(self, x: Array, axis: int = 0) -> None:
@@ -321,7 +321,7 @@ class Generator:
             available = length if replace else int(searching.count_nonzero(p))
         if count > available and not (replace and available):
             raise ValueError(f"choice: expected at least {1 if replace else count} items to draw, got {available}")
-        layouts.check_layout("choice", _picked_shape(items, shape, axis), device)
+        partitioning.check_layout("choice", _picked_shape(items, shape, axis), device)
         request = Request(shape, place)
         if count == 0:
             picks = dispatch.empty(shape, int64, place)
@@ -359,7 +359,7 @@ def _picked_shape(items: Array | None, picks: Shape, axis: int) -> Shape:
 
 
 def _picked(caller: str, items: Array | None, picks: Array, axis: int, device: DeviceLike | None) -> Array:
-    return layouts.laid_out(caller, picks if items is None else indexing.take(items, picks, axis=axis), device)
+    return partitioning.laid_out(caller, picks if items is None else indexing.take(items, picks, axis=axis), device)
 
 
 def _probabilities(p: Array, length: int) -> Array:

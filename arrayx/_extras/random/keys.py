@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._config import formats
-from arrayx._core import access, engine, layouts, placement
+from arrayx._core import access, engine, partitioning, placement
 from arrayx._core.engine import Array
 from arrayx._extras.random import algorithms
 from arrayx._extras.random.algorithms import Algorithm
@@ -124,13 +124,13 @@ def bits(key: Key, shape: int | Shape = (), dtype: Any = uint32, *, device: Devi
         raise TypeError(f"bits: expected an unsigned integer dtype, got {dtype}")
     word = uint64 if dtype == uint64 else uint32
     words = algorithm.bits(key._data, word, as_shape(shape, "bits"), resolve("bits", (), device))
-    return layouts.laid_out("bits", engine.cast(words, dtype), device)
+    return partitioning.laid_out("bits", engine.cast(words, dtype), device)
 
 
 def key_data(key: Key, *, device: DeviceLike | None = None) -> Array:
     """The uint32 words of a key, along the last axes for a batch."""
     words = placement.upload(_any_key("key_data", key)._data, *resolve("key_data", (), device))
-    return layouts.laid_out("key_data", words, device)
+    return partitioning.laid_out("key_data", words, device)
 
 
 def wrap_key_data(data: Array, *, impl: str = "threefry") -> Key:

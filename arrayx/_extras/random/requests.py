@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayx._core import dispatch, layouts, placement
+from arrayx._core import dispatch, partitioning, placement
 from arrayx._core.engine import Array, cast
 from arrayx._ir.dtypes import DType, as_dtype, float32, float64, kind_of
 from arrayx._ir.shapes import Shape, as_shape, broadcast, broadcasts_to
@@ -23,7 +23,7 @@ class Request(NamedTuple):
     device: DeviceLike | None = None  # as given, since it may ask for an exact layout
 
     def result(self, values: Array, dtype: DType) -> Array:
-        return layouts.laid_out("random", cast(values, dtype), self.device)
+        return partitioning.laid_out("random", cast(values, dtype), self.device)
 
 
 def request_for(caller: str, size: Size, device: DeviceLike | None, *parameters: Any) -> Request:
@@ -35,7 +35,7 @@ def request_for(caller: str, size: Size, device: DeviceLike | None, *parameters:
     if size is not None and not broadcasts_to(needed, shape := as_shape(size, caller)):
         raise ValueError(f"{caller}: expected parameters that broadcast to size {shape}, got shape {needed}")
     place = resolve(caller, [dispatch.place_of(x) for x in operands if type(x) is Array], device)
-    layouts.check_layout(caller, shape, device)  # before the stream moves on
+    partitioning.check_layout(caller, shape, device)  # before the stream moves on
     operands = [placement.brought(x, *place) if hasattr(x, "shape") else x for x in operands]
     return Request(shape, place, operands, device)
 

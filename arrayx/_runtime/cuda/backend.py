@@ -47,7 +47,7 @@ class CudaBackend(MutableBackend):
     def __init__(self, device: Device) -> None:
         self.device = device
         self.queue = loading.new_queue(device._index)
-        self.picking_function = cache(self._load_picking)
+        self.indexing_function = cache(self._load_indexing)
         self._capacity = int(cupy.cuda.Device(device._index).mem_info[1])
         self._uploads: deque[_Transfer] = deque(maxlen=_MOST_IN_FLIGHT)
 
@@ -55,9 +55,9 @@ class CudaBackend(MutableBackend):
         """Make this the current device, and CuPy's calls part of its queue. `queue.pxi` has the rule."""
         return self.queue.turn()
 
-    def _load_picking(self) -> loading.Function:
+    def _load_indexing(self) -> loading.Function:
         with self.current():
-            return loading.Function(files(__package__).joinpath("picking.cuh").read_text(), self.device._index)
+            return loading.Function(files(__package__).joinpath("indexing.cuh").read_text(), self.device._index)
 
     def capacity(self) -> int:
         return self._capacity

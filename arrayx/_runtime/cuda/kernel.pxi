@@ -81,7 +81,7 @@ cdef class Kernel:
     def __dealloc__(self):
         PyMem_Free(self.traits.itemsizes)
 
-    cdef int launch(self, Queue queue, Lane lane, const Operands* operands) except -1:
+    cdef int launch(self, Queue queue, Stream stream, const Operands* operands) except -1:
         """Returns the number of launches. Python may run before the first, but not after it."""
         cdef Geometry g
         cdef Pass[2] passes
@@ -89,7 +89,7 @@ cdef class Kernel:
         cdef Traits* traits = &self.traits
         cdef int k, at = 0, status = 0, count, accesses = traits.loads + traits.stores
         cdef char* argument = make_room(&g, traits, operands.ndim, self.scalar_bytes)
-        cdef void* stream = lane.handle
+        cdef void* handle = stream.handle
         cdef void* function
         cdef int64_t* fields = <int64_t*>(argument + self.scalar_bytes)
         try:
@@ -106,7 +106,7 @@ cdef class Kernel:
             if passes[0].across > MOST_BLOCKS:
                 raise MemoryError(f"a launch of {passes[0].across} blocks is more than a GPU takes")
             if count == 2:
-                scratch = queue.allocate(lane, traits.reductions * passes[0].down * g.outputs * PARTIAL_BYTES)
+                scratch = queue.allocate(stream, traits.reductions * passes[0].down * g.outputs * PARTIAL_BYTES)
             for k in range(accesses, accesses + self.scalars):
                 memcpy(argument + at, operands.data[k], traits.itemsizes[k])
                 at += traits.itemsizes[k]
@@ -117,7 +117,7 @@ cdef class Kernel:
             for k in range(count):
                 fields[:5] = [k, passes[k].outputs, passes[k].items, passes[k].chunk, bits_below(passes[k].lanes)]
                 with nogil:  # the driver blocks while its queue is full
-                    status = queue.driver.launch(function, passes[k].across, passes[k].down, 1, BLOCK, 1, 1, 0, stream,
+                    status = queue.driver.launch(function, passes[k].across, passes[k].down, 1, BLOCK, 1, 1, 0, handle,
                                                  <void**>&argument, NULL)
                 queue.check(status)
         finally:

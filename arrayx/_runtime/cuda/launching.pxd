@@ -44,8 +44,8 @@ cdef struct Traits:  # what a kernel's geometry depends on besides its operands
 
 @cython.final
 @cython.no_gc
-cdef class Lane:
-    cdef object stream
+cdef class Stream:
+    cdef object theirs  # CuPy's
     cdef void* handle
     cdef uint64_t thread
 
@@ -56,19 +56,19 @@ cdef class Queue:
     cdef Driver driver
     cdef void* context
     cdef void* event
-    cdef Lane latest
+    cdef Stream latest
     cdef object current_stream, allocator, array_type, error_type
 
     cdef int check(self, int status) except -1
     cdef int push(self) noexcept
     cdef void pop(self, int pushed) noexcept
     cdef int mark(self) noexcept
-    cdef int follow(self, Lane lane) noexcept
-    cdef Lane lane(self)
-    cdef Lane enter(self, int* pushed)
-    cdef void leave(self, Lane lane, int pushed) noexcept
+    cdef int follow(self, Stream stream) noexcept
+    cdef Stream stream(self)
+    cdef Stream enter(self, int* pushed)
+    cdef void leave(self, Stream stream, int pushed) noexcept
     cdef int finish(self) noexcept
-    cdef Memory allocate(self, Lane lane, Py_ssize_t nbytes)
+    cdef Memory allocate(self, Stream stream, Py_ssize_t nbytes)
     cdef Memory hold(self, array)
     cdef int launch(self, void* function, unsigned blocks, void* argument) except -1
     cdef int read(self, char* target, char* source, size_t nbytes) except -1
@@ -78,7 +78,7 @@ cdef class Queue:
 @cython.no_gc
 cdef class Memory:
     cdef Queue queue
-    cdef Lane home
+    cdef Stream home
     cdef object held
     cdef bint is_array
     cdef tuple extremes  # of the integers that were uploaded, until anything may have written to them
@@ -95,4 +95,4 @@ cdef class Kernel:
     cdef dict variants
     cdef object build
 
-    cdef int launch(self, Queue queue, Lane lane, const Operands* operands) except -1
+    cdef int launch(self, Queue queue, Stream stream, const Operands* operands) except -1

@@ -19,11 +19,11 @@ DRIVER_FUNCTIONS = (  # in the order of `Driver`
 
 @cython.final
 @cython.no_gc
-cdef class Lane:
-    """A stream. One handle stands for every thread's default stream, so `thread` tells those apart, and else is 0."""
+cdef class Stream:
+    """One handle stands for every thread's default stream, so `thread` tells those apart, and else is 0."""
 
 
-cdef inline bint same_lane(Lane a, Lane b) noexcept:
+cdef inline bint same_stream(Stream a, Stream b) noexcept:
     return a.handle == b.handle and a.thread == b.thread
 
 
@@ -40,8 +40,8 @@ cdef class Queue:
         self.context, self.event = <void*>context, <void*>event
         self.current_stream, self.allocator = current_stream, allocator
         self.array_type, self.error_type = array_type, error_type
-        self.latest = Lane.__new__(Lane)
-        self.latest = self.lane()
+        self.latest = Stream.__new__(Stream)
+        self.latest = self.stream()
 
     cdef int check(self, int status) except -1:
         if status:
@@ -63,40 +63,40 @@ cdef class Queue:
         """Put `event` after all work so far. Only the legacy stream can wait for another thread's default stream."""
         return self.driver.record_event(self.event, <void*>LEGACY_STREAM if self.latest.thread else self.latest.handle)
 
-    cdef int follow(self, Lane lane) noexcept:
+    cdef int follow(self, Stream stream) noexcept:
         cdef int status = 0
-        if not same_lane(lane, self.latest):
-            status = self.mark() or self.driver.wait_for_event(lane.handle, self.event, 0)
+        if not same_stream(stream, self.latest):
+            status = self.mark() or self.driver.wait_for_event(stream.handle, self.event, 0)
         if status == 0:
-            self.latest = lane
+            self.latest = stream
         return status
 
-    cdef Lane lane(self):
+    cdef Stream stream(self):
         """CuPy's current stream."""
-        stream = self.current_stream()
-        cdef Lane lane = self.latest
-        if lane.stream is not stream or (lane.thread and lane.thread != this_thread):
-            lane = Lane.__new__(Lane)
-            lane.stream, lane.handle = stream, <void*><uintptr_t>stream.ptr
-            lane.thread = this_thread if lane.handle == <void*>PER_THREAD_STREAM else 0
-        return lane
+        theirs = self.current_stream()
+        cdef Stream stream = self.latest
+        if stream.theirs is not theirs or (stream.thread and stream.thread != this_thread):
+            stream = Stream.__new__(Stream)
+            stream.theirs, stream.handle = theirs, <void*><uintptr_t>theirs.ptr
+            stream.thread = this_thread if stream.handle == <void*>PER_THREAD_STREAM else 0
+        return stream
 
-    cdef Lane enter(self, int* pushed):
+    cdef Stream enter(self, int* pushed):
         """Begin some work, which `leave` must end."""
-        cdef Lane lane = self.lane()
+        cdef Stream stream = self.stream()
         pushed[0] = self.push()
-        cdef int status = self.follow(lane)
+        cdef int status = self.follow(stream)
         if status:
             self.pop(pushed[0])
             self.check(status)
-        return lane
+        return stream
 
-    cdef void leave(self, Lane lane, int pushed) noexcept:
+    cdef void leave(self, Stream stream, int pushed) noexcept:
         """Another thread may have moved the sequence meanwhile, and not have waited for the end of this work.
 
         The work stands, so an error here is left for the next call, to which the driver gives it again.
         """
-        self.follow(lane)
+        self.follow(stream)
         self.pop(pushed)
 
     cdef int finish(self) noexcept:
@@ -107,39 +107,39 @@ cdef class Queue:
         self.pop(pushed)
         return status
 
-    cdef Memory allocate(self, Lane lane, Py_ssize_t nbytes):
+    cdef Memory allocate(self, Stream stream, Py_ssize_t nbytes):
         """Memory from CuPy's allocator, between `enter` and `leave`."""
         pointer = self.allocator(nbytes)
         cdef Memory memory = Memory.__new__(Memory)
         memory.data = <char*><uintptr_t>pointer.ptr
-        memory.queue, memory.home, memory.held = self, lane, pointer
+        memory.queue, memory.home, memory.held = self, stream, pointer
         return memory
 
     cdef Memory hold(self, array):
         """The memory of a C-ordered CuPy array that has just been allocated on the current stream."""
         cdef Memory memory = Memory.__new__(Memory)
-        memory.data, memory.home = <char*><uintptr_t>array.data.ptr, self.lane()
+        memory.data, memory.home = <char*><uintptr_t>array.data.ptr, self.stream()
         memory.queue, memory.held, memory.is_array = self, array, True
         return memory
 
     cdef int launch(self, void* function, unsigned blocks, void* argument) except -1:
         """Launch a kernel that takes one struct."""
         cdef int pushed, status
-        cdef Lane lane = self.enter(&pushed)
-        cdef void* stream = lane.handle
+        cdef Stream stream = self.enter(&pushed)
+        cdef void* handle = stream.handle
         with nogil:
-            status = self.driver.launch(function, blocks, 1, 1, BLOCK, 1, 1, 0, stream, &argument, NULL)
-        self.leave(lane, pushed)
+            status = self.driver.launch(function, blocks, 1, 1, BLOCK, 1, 1, 0, handle, &argument, NULL)
+        self.leave(stream, pushed)
         return self.check(status)
 
     cdef int read(self, char* target, char* source, size_t nbytes) except -1:
         """Copy to the host, and wait."""
         cdef int pushed, status
-        cdef Lane lane = self.enter(&pushed)
-        cdef void* stream = lane.handle
+        cdef Stream stream = self.enter(&pushed)
+        cdef void* handle = stream.handle
         with nogil:
-            status = self.driver.download(target, source, nbytes, stream) or self.driver.finish_stream(stream)
-        self.leave(lane, pushed)
+            status = self.driver.download(target, source, nbytes, handle) or self.driver.finish_stream(handle)
+        self.leave(stream, pushed)
         return self.check(status)
 
     def turn(self):
@@ -149,30 +149,30 @@ cdef class Queue:
     def wait(self):
         """Return once all work so far is done."""
         cdef int pushed, status
-        cdef Lane lane = self.enter(&pushed)
-        cdef void* stream = lane.handle
+        cdef Stream stream = self.enter(&pushed)
+        cdef void* handle = stream.handle
         with nogil:
-            status = self.driver.finish_stream(stream)
-        self.leave(lane, pushed)
+            status = self.driver.finish_stream(handle)
+        self.leave(stream, pushed)
         self.check(status)
 
 
 @cython.final
 cdef class Turn:
     cdef Queue queue
-    cdef Lane lane
+    cdef Stream stream
     cdef int pushed
 
     def __cinit__(self, Queue queue not None):
         self.queue = queue
 
     def __enter__(self):
-        self.lane = self.queue.enter(&self.pushed)
+        self.stream = self.queue.enter(&self.pushed)
 
     def __exit__(self, *error):
-        if self.lane is not None:
-            self.queue.leave(self.lane, self.pushed)
-            self.lane = None
+        if self.stream is not None:
+            self.queue.leave(self.stream, self.pushed)
+            self.stream = None
 
 
 @cython.final
@@ -181,7 +181,7 @@ cdef class Memory:
     """A buffer's memory, with the stream that allocated it as its `home`. Another library's memory has none."""
 
     def __dealloc__(self):
-        if self.queue is not None and (self.home is None or not same_lane(self.home, self.queue.latest)):
+        if self.queue is not None and (self.home is None or not same_stream(self.home, self.queue.latest)):
             self.queue.finish()
 
     cdef object as_array(self, tuple shape, dtype):

@@ -100,7 +100,7 @@ cdef class Routine:
 
 
 @cython.final
-cdef class Totaller:
+cdef class SmallReducer:
     cdef const Reduction* reduction
     cdef int run(self, char* results, const char* terms, Index count, Index rows, Index columns) except -1
 

@@ -121,7 +121,7 @@ cdef int call_python(char** args, cnp.npy_intp length, Routine called) except -1
 
 
 @cython.final
-cdef class Totaller:
+cdef class SmallReducer:
     """What reduces a few terms that lie in one piece."""
 
     cdef int run(self, char* results, const char* terms, Index count, Index rows, Index columns) except -1:
@@ -130,9 +130,9 @@ cdef class Totaller:
         return 0
 
 
-def totaller(str op, dtype):
+def small_reducer(str op, dtype):
     """None if there is no such reduction."""
-    cdef Totaller made = Totaller.__new__(Totaller)
+    cdef SmallReducer made = SmallReducer.__new__(SmallReducer)
     made.reduction = find_reduction(op.encode(), ALL.index(dtype))
     return made if made.reduction else None
 

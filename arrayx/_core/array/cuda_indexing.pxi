@@ -1,0 +1,313 @@
+# Indexing by a full mask or by integer arrays on `cuda`, with the kernel in `_runtime/cuda/indexing.cuh`.
+# Each waits at most once: for the length of its result, or to raise at the call.
+
+cdef enum:
+    COUNT, COMPRESS, EXPAND, READ_ROWS, CHECK, WRITE_ROWS
+
+cdef enum:
+    MOST_INDEX_BLOCKS = 1024
+    MOST_INDEXED_AXES = 4
+    WARP = 32
+    TAKEN_AT_ONCE = 1 << 18  # elements, for which a launch of their own costs less than recording the offsets
+
+cdef struct IndexedAxis:
+    char* indices
+    int64_t length, step
+
+cdef struct IndexArguments:  # the kernel reads a multiple of 16 bytes, which this is
+    Value scalar
+    int64_t task, size, span, limit, itemsize
+    char* whole
+    char* packed
+    char* key
+    char* counts
+    int64_t row, vary, axis_count
+    IndexedAxis[MOST_INDEXED_AXES] axes
+
+cdef int WARPS = entry.BLOCK // WARP  # in a block
+
+
+def note_extremes(Array x not None, low, high, /):
+    """Remember the range of the integers just uploaded to `x`, so that a check of bounds need not wait."""
+    (<Memory?>x.storage.node.owner).extremes = low, high
+
+
+cpdef tuple known_extremes(Array x):
+    """Two integers between which all elements of `x` lie, or None."""
+    if x is None or not isinstance(x.storage.node.owner, Memory):
+        return None
+    return (<Memory>x.storage.node.owner).extremes
+
+
+cdef object read_from_cuda(Array x):
+    """The only element of `x`, as a Python scalar. One that was picked from a buffer is read where it lies."""
+    cdef Value value
+    cdef Node node = x.storage.node
+    cdef Py_ssize_t offset
+    if node.tag == VIEW and node.layout.size == 1 and input_of(node, 0).tag == BUFFER:
+        offset, node = node.layout.offset, input_of(node, 0)
+    else:
+        compute(x)
+        offset, node = x.layout.offset, x.storage.node
+    offset = offset * ITEMSIZE[node.code] + (x.part == IMAG) * ITEMSIZE[x.code]
+    x.place.queue.read(value.bytes, node.data + offset, ITEMSIZE[x.code])
+    return python_scalar(value.bytes, x.code)
+
+
+@cython.final
+@cython.no_gc
+cdef class IndexKernel:
+    """The launches over `size` elements, which share their counts."""
+
+    cdef IndexArguments given
+    cdef Queue queue
+    cdef Memory counts
+    cdef object function
+    cdef size_t address
+    cdef int blocks
+
+    def __cinit__(self, Place place not None, Py_ssize_t size, int itemsize):
+        self.queue, self.function = place.queue, place.backend.indexing_function()
+        self.address, self.blocks = self.function.address, min((size - 1) // (WARPS * WARP) + 1, MOST_INDEX_BLOCKS)
+        self.given.size, self.given.itemsize = size, itemsize
+        self.given.span = ((size - 1) // (self.blocks * WARPS * WARP) + 1) * WARP
+        self.counts = memory_on(self.queue, self.blocks * (1 + WARPS) * sizeof(int64_t))
+        self.given.counts = self.counts.data
+
+    cdef int launch(self, int task) except -1:
+        self.given.task = task
+        if unlikely(profiling):
+            note_library(INDEXING)
+        self.queue.launch(<void*>self.address, self.blocks, &self.given)
+        return count_launch()
+
+    cdef Py_ssize_t counted(self, int task) except -1:
+        cdef int64_t[MOST_INDEX_BLOCKS] counts
+        cdef Py_ssize_t total = 0
+        cdef int block
+        self.launch(task)
+        if unlikely(profiling):
+            note_wait()
+        self.queue.read(<char*>counts, self.counts.data, self.blocks * sizeof(int64_t))
+        for block in range(self.blocks):
+            total += counts[block]
+        return total
+
+
+cdef Node dense_buffer(Array x, int code, char** data):
+    """A buffer that holds the elements of `x` in C order from `data` on."""
+    cdef Array own = alias_of(x, as_numpy=False)  # whose shape no handler can change
+    if code != own.code or not is_dense(own) or is_shared(own.storage):
+        own = copy_of(own, code, as_numpy=False)
+    compute(own)
+    data[0] = address_of(own, own.layout.offset)
+    return own.storage.node
+
+
+@cython.final
+@cython.no_gc
+cdef class RowIndices:
+    """What integer arrays of one shape choose along the first axes of an array."""
+
+    cdef list indices
+    cdef Py_ssize_t[2 * MOST_AXES] shape  # of all that is chosen
+    cdef int ndim
+    cdef Py_ssize_t row  # the elements in each
+    cdef bint committed, is_checked, known_to_fit
+    cdef list held  # the buffers that the kernel reads
+
+    cdef bint have_shape(self, const Layout* layout) noexcept:
+        return layout.ndim == self.ndim and memcmp(layout.shape, self.shape, self.ndim * sizeof(Py_ssize_t)) == 0
+
+    cdef IndexKernel kernel(self, Array x, Py_ssize_t row):
+        cdef Py_ssize_t size = checked_size(self.shape, self.ndim) // self.row * row
+        cdef IndexKernel kernel = IndexKernel.__new__(IndexKernel, x.place, size, ITEMSIZE[x.code])
+        cdef IndexedAxis* axis = kernel.given.axes
+        cdef int k
+        kernel.given.row, kernel.given.axis_count = row, len(self.indices)
+        self.held, self.known_to_fit = [], True
+        for k in range(len(self.indices)):
+            axis[k].length, axis[k].step = x.layout.shape[k], x.layout.strides[k]
+            extremes = known_extremes(self.indices[k])
+            if extremes is None or extremes[0] < -axis[k].length or extremes[1] >= axis[k].length:
+                self.known_to_fit = self.is_checked
+            self.held.append(dense_buffer(self.indices[k], INT64, &axis[k].indices))
+        return kernel
+
+
+cdef RowIndices rows_of(Array x, key):
+    """None unless the key is such arrays on the device of `x`, and each row lies in one piece."""
+    cdef tuple items = key if type(key) is tuple else (key,)
+    cdef RowIndices rows = RowIndices.__new__(RowIndices)
+    cdef Array index = None
+    cdef Py_ssize_t axis, count = len(items)
+    if not 1 <= count <= min(MOST_INDEXED_AXES, x.layout.ndim) or x.part or not x.layout.size:
+        return None
+    rows.indices, rows.row = [], 1
+    for item in items:
+        if not isinstance(item, Array):
+            return None
+        index = alias_of(item, as_numpy=False)
+        rows.indices.append(index)
+        rows.committed |= index.is_committed
+        if index.place is not x.place or not INT8 <= index.code < UINT64 or not index.layout.ndim:
+            return None
+        if not index.layout.size or not same_shape(&index.layout, &(<Array>rows.indices[0]).layout):
+            return None
+    rows.ndim = index.layout.ndim + x.layout.ndim - count
+    memcpy(rows.shape, index.layout.shape, index.layout.ndim * sizeof(Py_ssize_t))
+    for axis in range(x.layout.ndim - 1, count - 1, -1):
+        if x.layout.strides[axis] != rows.row and x.layout.shape[axis] > 1:
+            return None
+        rows.shape[index.layout.ndim - count + axis] = x.layout.shape[axis]
+        rows.row *= x.layout.shape[axis]
+    return rows if rows.ndim <= MOST_AXES else None
+
+
+cdef object gather_on_cuda(Array x, key, bint is_checked=False):
+    """`x[key]`, or None if the general path must give it or its error."""
+    cdef Node node
+    cdef Array source = alias_of(x, as_numpy=False)
+    cdef Array mask = alias_of(key, as_numpy=False) if isinstance(key, Array) else None
+    cdef RowIndices rows = rows_of(source, key)
+    if rows is None and (mask is None or not is_full_mask(mask, source) or not source.layout.size):
+        return None
+    if rows is not None:
+        rows.is_checked = is_checked
+    the_lock.acquire()
+    try:
+        if rows is not None and checked_size(rows.shape, rows.ndim) > (0 if settings().fuses_always else TAKEN_AT_ONCE):
+            return record_lookup(source, rows, x.as_numpy)
+        node = compress_on_cuda(source, mask) if rows is None else read_rows(source, rows)
+    except MemoryError:  # the general path says what was too large
+        return None
+    finally:
+        the_lock.release()
+    cdef bint committed = x.is_committed or (mask.is_committed if rows is None else rows.committed)
+    return None if node is None else new_array(new_storage(node), committed, x.as_numpy)
+
+
+cdef Node compress_on_cuda(Array x, Array mask):
+    cdef IndexKernel kernel = IndexKernel.__new__(IndexKernel, x.place, x.layout.size, ITEMSIZE[x.code])
+    held = dense_buffer(mask, BOOL, &kernel.given.key), dense_buffer(x, x.code, &kernel.given.whole)
+    cdef Py_ssize_t count = kernel.counted(COUNT)
+    cdef Node node = new_buffer(x.code, x.place, &count, 1)
+    if count:
+        kernel.given.packed, kernel.given.limit = node.data, count
+        kernel.launch(COMPRESS)
+    del held
+    return node
+
+
+cdef Node read_rows(Array x, RowIndices rows):
+    """None unless each index is in bounds."""
+    cdef Node node = new_buffer(x.code, x.place, rows.shape, rows.ndim)
+    cdef IndexKernel kernel = rows.kernel(x, rows.row)
+    cdef Py_ssize_t outside = 0
+    compute(x)
+    source, kernel.given.whole, kernel.given.packed = x.storage.node, address_of(x, x.layout.offset), node.data
+    if rows.known_to_fit:
+        kernel.launch(READ_ROWS)
+    else:
+        outside = kernel.counted(READ_ROWS)
+    del source  # it kept the memory alive
+    return None if outside else node
+
+
+cdef object record_lookup(Array x, RowIndices rows, bint as_numpy):
+    """A gather that its users make in place, by an offset for each row. None unless each index is in bounds."""
+    cdef Py_ssize_t[MOST_AXES] strides
+    cdef int k, count = len(rows.indices), rest = x.layout.ndim - count
+    rows.indices = [copy_of(index, INT64, as_numpy=False) for index in rows.indices]  # which no later write changes
+    cdef IndexKernel kernel = rows.kernel(x, 1)
+    if not rows.known_to_fit and kernel.counted(CHECK):
+        return None
+    total = 0
+    for k in range(count):
+        index = rows.indices[k][(..., *[None] * rest)]
+        total = total + (index + (index < 0) * x.layout.shape[k]) * x.layout.strides[k]
+    cdef Array offsets = total
+    while prepare(offsets) or not is_computed(x):
+        compute(x)
+    memset(strides, 0, rows.ndim * sizeof(Py_ssize_t))
+    memcpy(strides + rows.ndim - rest, x.layout.strides + count, rest * sizeof(Py_ssize_t))
+    cdef Node origin = view_node(x.storage.node, &x.layout)
+    set_layout(&origin.layout, rows.ndim, rows.shape, strides, x.layout.offset)
+    origin.kind = ORIGIN_KIND
+    cdef list sources = [origin, node_of(offsets)]
+    cdef Node node = new_node(LOOKUP_KIND, x.code, x.place)
+    set_layout(&node.layout, rows.ndim, rows.shape, NULL, 0)
+    add_inputs(node, sources)
+    return submit(node, x.is_committed or rows.committed, as_numpy, is_shared(x.storage))
+
+
+cdef bint scatter_on_cuda(Array x, key, value) except -1:
+    """`x[key] = value`, or False if the general path must do it or give its error."""
+    cdef Array target = alias_of(x, as_numpy=False)
+    cdef RowIndices rows = rows_of(target, key)
+    try:
+        return expand_on_cuda(x, key, value) if rows is None else write_rows(target, rows, value)
+    except MemoryError:  # the general path says what was too large
+        return False
+
+
+cdef int write_on_cuda(Array target, IndexKernel kernel, int task) except -1:
+    make_private(target.storage)
+    (<Memory?>target.storage.node.owner).extremes = None
+    kernel.given.whole = address_of(target, target.layout.offset)
+    return kernel.launch(task)
+
+
+cdef bint write_rows(Array target, RowIndices rows, value) except -1:
+    """For one value, or for one each if the rows come in the order of their places."""
+    cdef Value read
+    cdef Array values = alias_of(value, as_numpy=False) if isinstance(value, Array) else None
+    cdef IndexKernel kernel
+    if values is None:
+        if not read_assigned(value, target.code, read.bytes):
+            return False
+    elif values.place is not target.place or values.code != target.code or values.storage is target.storage:
+        return False
+    elif values.layout.ndim and not rows.have_shape(&values.layout):
+        return False
+    for index in rows.indices:
+        if (<Array>index).storage is target.storage:
+            return False
+    the_lock.acquire()
+    try:
+        kernel = rows.kernel(target, rows.row)
+        if values is None:
+            kernel.given.scalar = read
+        else:
+            kernel.given.vary = values.layout.ndim > 0
+            rows.held.append(dense_buffer(values, target.code, &kernel.given.packed))
+        if (kernel.given.vary or not rows.known_to_fit) and kernel.counted(CHECK):
+            return False
+        write_on_cuda(target, kernel, WRITE_ROWS)
+    finally:
+        the_lock.release()
+    return True
+
+
+cdef bint expand_on_cuda(Array x, key, value) except -1:
+    """For a full mask and a vector."""
+    if not is_full_mask(key, x) or not is_dense(x) or not x.layout.size or not isinstance(value, Array):
+        return False
+    cdef Array target = alias_of(x, as_numpy=False), mask = alias_of(key, as_numpy=False)
+    cdef Array values = alias_of(value, as_numpy=False)
+    if values.place is not x.place or values.code != x.code or values.layout.ndim != 1:
+        return False
+    if mask.storage is x.storage or values.storage is x.storage or not is_full_mask(mask, target):
+        return False
+    cdef IndexKernel kernel = IndexKernel.__new__(IndexKernel, x.place, target.layout.size, ITEMSIZE[x.code])
+    the_lock.acquire()
+    try:
+        held = dense_buffer(mask, BOOL, &kernel.given.key), dense_buffer(values, x.code, &kernel.given.packed)
+        kernel.given.limit = kernel.counted(COUNT)
+        if kernel.given.limit != values.layout.size:
+            return False
+        write_on_cuda(target, kernel, EXPAND)
+        del held
+    finally:
+        the_lock.release()
+    return True

@@ -1,0 +1,173 @@
+# Indexing by a mask that has an element for each of an array's.
+
+
+cdef inline bint is_full_mask(key, Array x) noexcept:
+    """Whether `key` is a mask with an element for each of those in `x`."""
+    return (
+        isinstance(key, Array) and (<Array>key).code == BOOL and (<Array>key).place is x.place
+        and x.layout.ndim > 0 and same_shape(&(<Array>key).layout, &x.layout)
+    )
+
+
+cdef inline int count_indexing(key, Py_ssize_t size) except -1:
+    """On `cpu`, by this key, of `size` elements or more."""
+    if unlikely(profiling):
+        for item in key if type(key) is tuple else (key,):
+            size = max(size, (<Array>item).layout.size if is_array(<PyObject*>item) else 0)
+        note_indexing(size)
+    return count_launch()
+
+
+cdef object take_masked(Array x, Array key):
+    """`x[key]` on `cpu`. If that is much of `x`, it waits: a write through the same mask will have no need of it."""
+    cdef Tally tally
+    cdef Storage storage
+    cdef Py_ssize_t count
+    cdef Node node
+    cdef Array mask = own_index(key)
+    cdef int size = ITEMSIZE[x.code], threads = settings().threads
+    cdef bint committed = x.is_committed or key.is_committed
+    the_lock.acquire()  # for the threads
+    try:
+        compute(mask)
+        while prepare(x) or not is_computed(mask):
+            compute(mask)
+        if not is_full_mask(mask, x):
+            return None
+        count = count_chosen(&tally, address_of(mask, mask.layout.offset), x.layout.size, threads)
+        if x.layout.size < RELEASES_FROM and is_computed(x) and is_dense(x) and not settings().fuses_always:
+            storage = storage_on(HOST, x.code, [count], 1)
+            move_elements(&tally, address_of(x, x.layout.offset), storage.node.data, size, size, GATHER)
+            count_indexing(key, count)
+            return new_array(storage, committed, x.as_numpy)
+        sources = [node_of(x), node_of(mask)]
+        node = new_node(COMPRESS_KIND, x.code, HOST)
+        set_layout(&node.layout, 1, [count], NULL, 0)
+        add_inputs(node, sources)
+        return submit(node, committed, x.as_numpy, is_shared(x.storage) or 8 * count < x.layout.size)
+    finally:
+        the_lock.release()
+
+
+cdef inline bint is_same_mask(Node a, Node b) noexcept:
+    if a.kind is VIEW_KIND and b.kind is VIEW_KIND:
+        return a.inputs[0].source == b.inputs[0].source and same_elements(&a.layout, &b.layout)
+    return a is b
+
+
+cdef Node uncompressed(Node node, Node mask, bint is_top):
+    """Elementwise work on what `mask` chooses, as the same work on every element. None if it is anything else."""
+    cdef list sources = []
+    cdef int k
+    if node.layout.ndim == 0:
+        return node
+    if node.tag == CALL:
+        return input_of(node, 0) if is_same_mask(input_of(node, 1), mask) and not node.pins else None
+    if node.tag != MAP or not node.count or node.pins or node.may_raise or not (is_top or is_temporary(node)):
+        return None
+    if node.kind.is_slow and 2 * node.layout.size < mask.layout.size:  # it would mostly be wasted
+        return None
+    for k in range(node.count):
+        sources.append(uncompressed(input_of(node, k), mask, is_top=False))
+        if sources[k] is None:
+            return None
+    return node_like(node, &mask.layout, sources)
+
+
+cdef bint assign_masked(Array x, key, value) except -1:
+    """Write through a full mask as a `where`, which fuses and needs no wait, if the value has no need of packing.
+
+    That rewrites the other elements, which is the same only while nobody else can write them.
+    """
+    cdef Array source = <Array>value if is_array(<PyObject*>value) else None
+    cdef Node mask, chosen, node
+    cdef bint now
+    if not is_full_mask(key, x) or x.part or not x.layout.size:
+        return False
+    if source is None:
+        chosen = scalar_node(SCALAR_KIND, x.code, x.place)
+        if not read_assigned(value, x.code, chosen.data):
+            return False
+    elif source.place is not x.place or (is_complex(source.code) and not is_complex(x.code)):
+        return False
+    elif source.layout.ndim and (is_computed(source) or source.layout.ndim > 1 or not x.place.on_host):
+        return False
+    if (source is None or not source.layout.ndim) and x.place.on_host and is_computed(x) and is_computed(key):
+        return False  # there is nothing to fuse with
+    the_lock.acquire()
+    try:
+        while prepare(x) | prepare(key) | (source is not None and prepare(source)):
+            pass
+        if is_shared(x.storage) or not is_full_mask(key, x):
+            return False
+        mask = node_of(key)
+        now = is_shared((<Array>key).storage)
+        if source is not None:
+            now |= is_shared(source.storage)
+            chosen = operand_node(source, source.code)
+            if chosen.layout.ndim:
+                chosen = uncompressed(chosen, mask, is_top=True) if has_compress(chosen) else None
+            if chosen is None:
+                return False
+        sources = [mask, as_type(chosen, x.code), node_of(x)]
+        node = new_node(WHERE_KIND, x.code, x.place)
+        set_layout(&node.layout, x.layout.ndim, x.layout.shape, NULL, 0)
+        add_inputs(node, sources)
+        write_node(x, node, now)
+    finally:
+        the_lock.release()
+    return True
+
+
+cdef bint apply_where(Op op, PyObject** operands, int count, Array out, mask) except -1:
+    """A ufunc's `out=` and `where=`, likewise."""
+    if not is_array(<PyObject*>mask) or (<Array>mask).code != BOOL or (<Array>mask).place is not out.place:
+        return False
+    result = apply_op(op, operands, count, as_numpy=True)
+    if not is_array(<PyObject*>result) or (<Array>result).code != out.code:
+        return False
+    the_lock.acquire()
+    try:
+        choices = mask, result, out
+        return not is_shared(out.storage) and apply_into(WHERE, tuple_items(choices), 3, out, as_numpy=True)
+    finally:
+        the_lock.release()
+
+
+cdef Kind WHERE_KIND = kind_of("where", None, MAP)
+
+
+cdef bint has_compress(Node node) noexcept:
+    """Among the first operands that have an axis. Without one, nothing says that the value has the right length."""
+    cdef int k
+    for k in range(node.count if node.tag == MAP else 0):
+        if input_of(node, k).layout.ndim:
+            return has_compress(input_of(node, k))
+    return node.tag == CALL
+
+
+cdef bint put_masked(Array x, key, value) except -1:
+    """`x[key] = value` on `cpu`, for a dense array and one element or a vector. False if nothing was written."""
+    cdef Tally tally
+    cdef Py_ssize_t count, step
+    cdef int threads = settings().threads, size = ITEMSIZE[x.code]
+    cdef Array mask = own_index(key), source = own_value(value, x)
+    if source is None:
+        return False
+    the_lock.acquire()
+    try:
+        mask, source = apart_from(x, mask), apart_from(x, source)
+        make_private(x.storage)
+        if not is_full_mask(mask, x) or not is_dense(x) or not is_computed(mask) or not is_computed(source):
+            return False
+        count = count_chosen(&tally, address_of(mask, mask.layout.offset), x.layout.size, threads)
+        if source.layout.ndim > 1 or source.layout.size not in (1, count):
+            return False
+        step = 0 if source.layout.size == 1 else source.layout.strides[0] * unit_of(source)
+        if step not in (0, size):
+            return False
+        move_elements(&tally, extent_of(x).first, extent_of(source).first, step, size, SCATTER)
+    finally:
+        the_lock.release()
+    count_indexing(key, count)
+    return True

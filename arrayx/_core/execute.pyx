@@ -1,0 +1,53 @@
+"""Running pending nodes: regions, remembered plans, launches, writes, and the bounds on what may wait."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_Free
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.stdint cimport int64_t, int8_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+from arrayx._core.elements cimport (
+    ALIGNED, Box, DTYPES, Extent, INLINE_AXES, ITEMSIZE, Layout, Overlap, TANGLED, Value, as_tuple, copy_inline,
+    copy_layout, find_box, is_contiguous, narrow, overlap, resized, same_elements, set_layout, start_layout,
+)
+from arrayx._core.graph cimport (
+    BUFFER, BUFFER_KIND, CALL, Edge, Forwarding, HOST, Kind, MAP, Node, Place, REDUCTION, SCALAR, STORE, STORE_KIND,
+    Settings, Storage, UPDATE, UPDATE_KIND, VIEW, VIEW_KIND, add_input, become_buffer, count_launch, drop_inputs,
+    enter_ledger, input_of, is_fill, is_read_by_gather, is_shared, is_temporary, latest_settings, leave_ledger,
+    nbytes_of, new_buffer, new_node, new_storage, numbered_kinds, operand_under, orphans, point_at, promises, pushed,
+    settings, stays, the_lock, view_node, whole_view, window,
+)
+from arrayx._core.profile cimport (
+    COMPILING, LAUNCHING, LineCosts, MOST_SHARES, Shares, Span, begin, end, end_on_gpu, leave, line_now, note_indexing,
+    present_span, profiling, recording, start_on_gpu,
+)
+from arrayx._core.python_api cimport new_scalar, references, unlikely
+from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
+from arrayx._runtime.host.interpreter cimport (
+    ASSEMBLED_AXES, Assembly, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program, READY, Space,
+    Tally, Tier, copy_elements, count_chosen, move_elements,
+)
+from arrayx._runtime.host.pool cimport Block, allocate
+
+import os
+
+from arrayx._core import faults
+from arrayx._core.graph import lock
+from arrayx._ir.program import Step
+from arrayx._runtime.signals import uninterrupted
+from arrayx._schedule import plans as planner
+
+cnp.import_array()
+
+include "execute/capture.pxi"
+include "execute/binding.pxi"
+include "execute/host_launches.pxi"
+include "execute/evaluate.pxi"
+include "execute/cuda_launches.pxi"
+include "execute/calls.pxi"
+include "execute/bounds.pxi"
+include "execute/updates.pxi"
+include "execute/fusing.pxi"
+include "execute/timed_plans.pxi"

@@ -1,0 +1,8 @@
+cdef class Function:
+    cdef object general
+    cdef bint as_numpy
+    cdef dict __dict__
+    cdef object __weakref__
+
+    cdef object attempt(self, tuple args, dict kwargs)
+    cdef object call(self, tuple args, dict kwargs)

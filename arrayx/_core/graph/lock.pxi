@@ -1,0 +1,50 @@
+# The one lock of the engine.
+
+
+@cython.final
+cdef class Lock:
+    """Held while nodes are evaluated or storages written. The interpreter lock guards its fields.
+
+    It is re-entrant, costs no system call unless threads meet, and goes straight to a thread that waits.
+    """
+
+    def __cinit__(self):
+        self.forget_threads()
+
+    cpdef forget_threads(self):
+        self.gate, self.waiting = PyThread_allocate_lock(), 0
+        if self.gate == NULL:
+            raise MemoryError
+        PyThread_acquire_lock(self.gate, WAIT_LOCK)
+
+    cdef inline void acquire(self) noexcept:
+        cdef void* thread = this_thread()
+        if likely(self.depth == 0 or self.owner == thread):
+            self.depth += 1
+        else:
+            self.waiting += 1
+            with nogil:
+                PyThread_acquire_lock(self.gate, WAIT_LOCK)
+        self.owner = thread
+
+    cdef inline void release(self) noexcept:
+        if likely(self.depth > 1 or self.waiting == 0):
+            self.depth -= 1
+        else:
+            self.waiting -= 1
+            self.owner = NULL
+            PyThread_release_lock(self.gate)
+
+    def __enter__(self):
+        self.acquire()
+
+    def __exit__(self, *error):
+        self.release()
+
+    def after_fork_in_child(self):
+        self.forget_threads()
+        self.release()
+
+
+the_lock = Lock()
+lock = the_lock

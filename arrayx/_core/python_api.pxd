@@ -1,0 +1,43 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "lists.h":
+    pass
+
+cdef extern from "python_api.h":
+    ctypedef uint64_t uint128 "unsigned __int128"
+    bint likely "usually"(bint condition)  # these keep the common case of a hot path in a straight line
+    bint unlikely "rarely"(bint condition)
+    Py_ssize_t references "Py_REFCNT"(PyObject* value)
+    PyObject* exporter_of "PyMemoryView_GET_BASE"(PyObject* memory)
+    bint product_overflows "__builtin_mul_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
+    bint sum_overflows "__builtin_add_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
+    void* this_thread "(void*)PyThread_get_thread_ident"()
+    object new_instance(object base, object kind, object no_arguments)
+    bint plain_integer(PyObject* item, Py_ssize_t* value)
+    Py_ssize_t plain_slice(PyObject* item, Py_ssize_t length, Py_ssize_t* start, Py_ssize_t* step)
+    PyObject* context_value(object variable)
+    PyObject** tuple_items(object items)
+    Py_ssize_t tuple_size "Py_SIZE"(object items)
+    int set_member(object kind, object name, object member) except -1
+    int expose_slot(object kind, object name, object model) except -1
+    void set_name(object kind, const char* name)
+    void set_call(object kind, void* call)
+    object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
+                       object base)
+    bint is_weakly_held(PyObject* value)
+    char* scalar_value(object scalar)
+    int export_buffer(object exporter, Py_buffer* view, int flags) except -1
+    object new_scalar(char* data, object dtype)
+    enum:
+        MOST_RECYCLED
+    ctypedef struct Recycler:
+        pass
+    ctypedef void (*Destructor)(PyObject*) noexcept
+    void start_recycling(Recycler* recycler, object kind, Destructor deallocate)
+    void recycle(Recycler* recycler, PyObject* dead, Destructor empty)
+    void set_references "Py_SET_REFCNT"(PyObject* value, Py_ssize_t count)
+    object take_reference "(PyObject*)"(PyObject* owned)
+    object reuse(Recycler* recycler, object no_arguments)
+    PyObject* raise_if_set "PyErr_Occurred"() except *

@@ -77,7 +77,7 @@ def _is_ours(function: Any) -> bool:
 
 def _operators() -> dict[str, Entry]:
     """Python keeps no parameter names for a compiled class's operators, so they are read from its stub."""
-    stub = ast.parse(Path(xp.__path__[0], "_core", "engine.pyi").read_text())
+    stub = ast.parse(Path(xp.__path__[0], "_core", "array.pyi").read_text())
     [array] = [node for node in stub.body if getattr(node, "name", "") == "Array"]
     entries = {}
     for method in array.body:

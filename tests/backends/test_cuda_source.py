@@ -10,7 +10,7 @@ import arrayx as xp
 from arrayx._standard import elementwise
 from benchmarks.workloads import WORKLOADS
 from tests.cuda_kernels import compiled_kernels
-from tests.helpers import DTYPES
+from tests.helpers import DTYPES, HALVES
 
 EVERY_DTYPE = [*DTYPES, xp.float16, xp.bfloat16]
 ELEMENTWISE = [getattr(xp, name) for name in xp.__all__ if name in vars(elementwise) and name != "Array"]
@@ -72,6 +72,13 @@ def test_a_periodic_stencil_wraps_around_in_its_kernel():
     u = xp.asarray(np.ones((64, 64), np.float32))
     [kernel] = compiled_kernels(xp.roll(u, 1, axis=0) + xp.roll(u, -1, axis=1) - u)
     assert "bb" in kernel.walks and kernel.width == 4
+
+
+@pytest.mark.parametrize("dtype", DTYPES + HALVES, ids=str)
+def test_a_concatenation_compiles_in_every_dtype(dtype):
+    u = xp.asarray(np.ones((128, 256), dtype))
+    [kernel] = compiled_kernels(xp.roll(u, 1, axis=0) == xp.pad(u[:, 2:], ((0, 0), (1, 1))))
+    assert "bb" in kernel.walks
 
 
 def test_a_thread_takes_several_rows_of_a_large_table():

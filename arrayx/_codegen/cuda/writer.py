@@ -88,7 +88,7 @@ class Writer:
     def element(self, load: int, along: str) -> str:
         walk = self.layout.loads[load]
         value, inside = f"in{load}[{self.offset(walk, along)}]", self.inside(walk, along)
-        return f"({inside} ? {value} : {LOADED_TYPES[self.layout.load_types[load]]}{{}})" if inside else value
+        return f"({inside} ? {value} : zero_like(in{load}))" if inside else value
 
     def pack_type(self, instr: int) -> str:
         return f"Pack<{self.type_of(instr)}, {self.layout.width}>"

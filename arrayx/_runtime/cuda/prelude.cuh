@@ -68,3 +68,7 @@ template <class T, class F> __device__ __forceinline__ T across(T x, int lanes, 
   }
   return x;
 }
+
+// What a piece of a concatenation gives outside its box.
+template <class T>
+__device__ __forceinline__ T zero_like(const T*) { return T{}; }

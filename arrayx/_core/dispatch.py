@@ -28,7 +28,7 @@ def fill(shape: Shape, value: Any, dtype: DType, place: Placement) -> Array:
 
 def iota(shape: Shape, place: Placement) -> Array:
     """Each element's position in C order."""
-    return engine.record_elementwise("iota", None, (), shape, dtypes.int64, *place)
+    return engine.iota(shape, *place)
 
 
 def place_of(x: Array) -> Placement:

@@ -143,7 +143,7 @@ cdef Kind BUFFER_KIND, SCALAR_KIND
 cdef Kind VIEW_KIND, ORIGIN_KIND
 cdef Kind CAST_KIND, GATHER_KIND
 cdef Kind STORE_KIND, UPDATE_KIND
-cdef Kind COMPRESS_KIND, IOTA_KIND
+cdef Kind COMPRESS_KIND
 cdef Kind LOOKUP_KIND
 cdef tuple PART_KINDS
 cdef Ledger orphans  # the buffers that only pending nodes keep alive

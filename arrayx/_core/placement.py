@@ -125,8 +125,10 @@ def brought(value: Any, device: Device, committed: bool) -> Array:
 
 def together(caller: str, *values: Any) -> list[Array]:
     """The operands of one call, as arrays on the device that runs it."""
-    places = {(id(x.device), x.committed) if type(x) is Array else None for x in values}
-    if len(places) <= 1 and None not in places:
+    for x in values:
+        if type(x) is not Array or x.device is not values[0].device or x.committed != values[0].committed:
+            break
+    else:
         return list(values)
     operands = [plain(x) if isinstance(x, Array) else host_values(operand(x, caller), caller) for x in values]
     device, committed = where_to_run(caller, operands)

@@ -17,7 +17,7 @@ from arrayx._extras import numerics, windows
 from arrayx._interop import nan_statistics, numpy_fallback, numpy_ufuncs
 from arrayx._interop.nan_statistics import replaced
 from arrayx._ir.dtypes import UnsupportedTypeError
-from arrayx._standard import data_types, statistical
+from arrayx._standard import data_types, manipulation, statistical
 
 _NOT_GIVEN = np._NoValue
 _SHORT = 1 << 10  # elements, which are never pending on `cpu`
@@ -33,6 +33,12 @@ def _flat(x: Any) -> Any:
 
 def _flat_unless(axis: int | None, x: Any) -> Any:
     return x.ravel() if axis is None else x
+
+
+def _joined(caller: str, keys: list[Any], axis: int, tup: Any) -> Any:
+    """`keys` add axes to the parts that have 0, 1 and 2 of them."""
+    parts = [x[keys[x.ndim]] if x.ndim < len(keys) else x for x in placement.together(caller, *tup)]
+    return manipulation.concat(parts, axis=min(axis, parts[0].ndim - 1))
 
 
 def _swapaxes(a: Any, axis1: int, axis2: int) -> Any:
@@ -198,12 +204,6 @@ def spellings() -> dict[Any, Callable[..., Any]]:
     def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
         return xp.linalg.diagonal(xp.moveaxis(a, (axis1, axis2), (-2, -1)), offset=offset)
 
-    def joined(caller: str, keys: list[Any], axis: int, tup: Any) -> Any:
-        """`keys` add axes to the parts that have 0, 1 and 2 of them."""
-        parts = tup if {*map(type, tup)} == {Array} else placement.together(caller, *tup)
-        parts = [x[keys[x.ndim]] if x.ndim < len(keys) else x for x in parts]
-        return xp.concat(parts, axis=min(axis, parts[0].ndim - 1))
-
     table: dict[Any, Callable[..., Any]] = {
         **_reductions(xp),
         **{getattr(np, name): getattr(xp, name) for name in _SAME.split()},
@@ -219,7 +219,7 @@ def spellings() -> dict[Any, Callable[..., Any]]:
         np.atleast_1d: lambda a: _at_least(1, a),
         np.atleast_2d: lambda a: _at_least(2, a),
         np.clip: partial(_clip, xp),
-        np.column_stack: partial(joined, "column_stack", [(None, None), (..., None)], 1),
+        np.column_stack: partial(_joined, "column_stack", [(None, None), (..., None)], 1),
         np.concatenate: lambda arrays, axis=0: xp.concat(arrays, axis=axis),
         np.copy: lambda a: a.copy(),
         np.copyto: _copyto,
@@ -229,14 +229,14 @@ def spellings() -> dict[Any, Callable[..., Any]]:
             xp.diff(a, n=n, axis=axis, prepend=prepend, append=append) if n else a
         ),
         np.dot: partial(_dot, xp),
-        np.dstack: partial(joined, "dstack", [(None, None, None), (None, ..., None), (..., None)], 2),
+        np.dstack: partial(_joined, "dstack", [(None, None, None), (None, ..., None), (..., None)], 2),
         np.einsum: partial(_einsum, xp),
         np.flatnonzero: lambda a: xp.nonzero(a.ravel())[0],
         np.flip: lambda m, axis=None: xp.flip(m, axis=axis),
         np.full_like: lambda a, fill_value, dtype=None, *, device=None: xp.full_like(
             a, fill_value, dtype=dtype, device=device
         ),
-        np.hstack: partial(joined, "hstack", [None], 1),
+        np.hstack: partial(_joined, "hstack", [None], 1),
         np.iscomplexobj: lambda x: x.dtype.kind == "c",
         np.isrealobj: lambda x: x.dtype.kind != "c",
         np.lib.stride_tricks.sliding_window_view: windows.sliding_window_view,
@@ -284,7 +284,7 @@ def spellings() -> dict[Any, Callable[..., Any]]:
         np.tril: lambda m, k=0: xp.tril(m, k=k) if m.ndim > 1 else NotImplemented,
         np.triu: lambda m, k=0: xp.triu(m, k=k) if m.ndim > 1 else NotImplemented,
         np.unique: partial(_unique, xp),
-        np.vstack: partial(joined, "vstack", [(None, None), None], 0),
+        np.vstack: partial(_joined, "vstack", [(None, None), None], 0),
         np.where: lambda condition, *choices: xp.where(condition, *choices) if choices else xp.nonzero(condition),
     }
     for name in xp.fft.__all__:

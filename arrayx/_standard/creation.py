@@ -3,8 +3,6 @@
 import math
 from typing import Any, Literal
 
-import numpy as np
-
 from arrayx._core import dispatch, engine, partitioning, placement, views
 from arrayx._core.dispatch import elementwise
 from arrayx._core.engine import Array
@@ -164,10 +162,10 @@ def linspace(
     return partitioning.laid_out("linspace", x, device)
 
 
-def _diagonals(caller: str, rows: int, columns: int, k: int, place: Placement) -> Array:
-    """How far each element of a matrix stands above diagonal `k`."""
+def _diagonals(caller: str, rows: int, columns: int, k: int, place: Placement) -> tuple[Array, Array]:
+    """The column of each element of a matrix, and that in which diagonal `k` crosses its row."""
     k = max(-rows, min(as_int(k, caller, "k"), columns))
-    return dispatch.iota((1, columns), place) - (dispatch.iota((rows, 1), place) + k)
+    return engine.iota((1, columns), *place), engine.iota((rows, 1), *place) + k
 
 
 def eye(
@@ -175,16 +173,17 @@ def eye(
 ) -> Array:
     """A matrix with ones on diagonal `k` and zeros elsewhere."""
     rows, columns = as_shape((n_rows, n_rows if n_cols is None else n_cols), "eye")
-    above = _diagonals("eye", rows, columns, k, resolve("eye", (), device))
-    return partitioning.laid_out("eye", engine.cast(above == 0, _dtype(dtype, dtypes.float64, "eye")), device)
+    column, crossing = _diagonals("eye", rows, columns, k, resolve("eye", (), device))
+    return partitioning.laid_out("eye", engine.cast(column == crossing, _dtype(dtype, dtypes.float64, "eye")), device)
 
 
 def _triangle(caller: str, comparison: str, x: Array, k: int) -> Array:
     x = placement.as_array(x, caller)
     if x.ndim < 2:
         raise ValueError(f"{caller}: expected a matrix or a stack of them, got shape {x.shape}")
-    above = _diagonals(caller, x.shape[-2], x.shape[-1], k, dispatch.place_of(x))
-    return elementwise("where", elementwise(comparison, above, 0), x, np.zeros((), x.dtype))
+    *_, rows, columns = x.shape
+    lines = _diagonals(caller, rows, columns, k, dispatch.place_of(x))
+    return elementwise("where", elementwise(comparison, *lines), x, False)
 
 
 def tril(x: Array, /, *, k: int = 0) -> Array:

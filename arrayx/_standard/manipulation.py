@@ -88,10 +88,10 @@ def expand_dims(x: Array, /, axis: int | tuple[int, ...] = 0) -> Array:
 def flip(x: Array, /, *, axis: Axes = None) -> Array:
     """A view with the elements reversed along `axis`, or along all axes."""
     x = placement.as_array(x, "flip")
-    key = [_BACKWARDS if axis is None else slice(None)] * x.ndim
-    for a in () if axis is None else as_axes(axis, x.ndim, "flip"):
-        key[a] = _BACKWARDS
-    return engine.basic_view(x, tuple(key))
+    if axis is None:
+        return x[(_BACKWARDS,) * x.ndim or ...]
+    axes = as_axes(axis, x.ndim, "flip")
+    return engine.basic_view(x, tuple([_BACKWARDS if a in axes else slice(None) for a in range(x.ndim)]))
 
 
 def moveaxis(x: Array, source: int | tuple[int, ...], destination: int | tuple[int, ...], /) -> Array:

@@ -126,6 +126,21 @@ def record_elementwise(op, param, operands, shape, dtype, device, bint committed
     return submit(node, committed, as_numpy=False, now=shared)
 
 
+def iota(shape, device, bint committed, /):
+    """Each element's position in C order."""
+    cdef Py_ssize_t[MOST_AXES] lengths
+    cdef int ndim = from_sequence(shape, lengths)
+    cdef Py_ssize_t k, size = checked_size(lengths, ndim)
+    cdef Place place = place_of(device)
+    if not place.on_host or size * 8 > SMALL_BYTES or settings().fuses_always:
+        return record_elementwise("iota", None, (), shape, DTYPES[INT64], device, committed)
+    cdef Storage storage = storage_on(HOST, INT64, lengths, ndim)
+    for k in range(size):
+        (<int64_t*>storage.node.data)[k] = k
+    count_launch()
+    return new_array(storage, committed, as_numpy=False)
+
+
 def record_take(Array x not None, tuple indices not None, int axis, shape, /):
     """On an `xla` device, the gather by indices that are in bounds for the axes from `axis` on."""
     cdef Py_ssize_t[MOST_AXES] lengths

@@ -2,6 +2,7 @@
 
 cdef enum:
     GATHERED_AT_ONCE = 1 << 13  # elements, which take less time to move than to record
+    SELECTED_AXES = 8  # the most; a selection is cleared for each call, so it is kept small
 
 
 cdef Array own_index(item):
@@ -17,10 +18,10 @@ cdef Array own_index(item):
         return index
     if not is_array(<PyObject*>item) or not (<Array>item).place.on_host or (<Array>item).code >= UINT64:
         return None  # NumPy lets a huge uint64 wrap
-    index = alias_of(item, as_numpy=False)
+    index = <Array>item
     cdef int code = BOOL if index.code == BOOL else INT64
     if is_dense(index) and index.code == code and not stays(index.storage):
-        return index
+        return alias_of(index, as_numpy=False)
     return copy_of(index, code, as_numpy=False)
 
 
@@ -55,8 +56,8 @@ cdef class Selection:
     cdef bint is_apart  # whether other items stand between them, so that their axes come first
     cdef bint committed
     cdef int ndim, first, chosen  # the indices broadcast to `chosen` axes, from `first` on
-    cdef Py_ssize_t[MOST_AXES] shape, strides  # the strides are the view's, and 0 along the chosen axes
-    cdef Py_ssize_t[MOST_LOOKUPS][MOST_AXES] index_strides
+    cdef Py_ssize_t[SELECTED_AXES] shape, strides  # the strides are the view's, and 0 along the chosen axes
+    cdef Py_ssize_t[MOST_LOOKUPS][SELECTED_AXES] index_strides
     cdef Lookup[MOST_LOOKUPS] lookups
 
     cdef int compute_indices(self) except -1:
@@ -104,7 +105,7 @@ cdef class Selection:
             for axis in range(self.axes[k], self.axes[k] + (self.widths[k] or 1)):
                 indexed, self.ndim = indexed | <uint64_t>1 << axis, self.ndim - 1
         self.ndim += self.chosen
-        if self.ndim > MOST_AXES:
+        if self.ndim > SELECTED_AXES:
             return False
         for axis in range(self.first, self.first + self.chosen):
             self.shape[axis], self.strides[axis] = 1, 0
@@ -204,7 +205,7 @@ cdef Selection read_key(Array x, key):
     cdef PyObject* basic[2 * MOST_AXES]
     cdef Py_ssize_t k, count = tuple_size(key) if type(key) is tuple else 1, first = -1, last = -1, places = 0
     cdef Selection found = Selection.__new__(Selection)
-    cdef int n = 0, length = 0, axis = 0, used = 0, ellipsis = MOST_LOOKUPS
+    cdef int n = 0, length = 0, axis = 0, used = 0, skipped, ellipsis = MOST_LOOKUPS
     cdef Array index
     if count > MOST_AXES or not x.layout.size:
         return None
@@ -229,12 +230,12 @@ cdef Selection read_key(Array x, key):
         for _ in range(found.widths[n] or 1):
             basic[length], length, axis, used = <PyObject*>EVERYTHING, length + 1, axis + 1, used + 1
         n += 1
-    x = alias_of(x, as_numpy=False)
-    found.view, found.is_apart = select(x, basic, length, as_numpy=False) if n else None, last - first + 1 != places
+    found.view = select(x, basic, length, as_numpy=False) if n else None
+    found.is_apart, skipped = last - first + 1 != places, x.layout.ndim - used  # by the ellipsis
     if found.view is None:
         return None
     for k in range(n):
-        found.axes[k] += x.layout.ndim - used if k >= ellipsis else 0
+        found.axes[k] += skipped if k >= ellipsis else 0
         if found.widths[k] and not found.read_mask(k):
             return None
     return found

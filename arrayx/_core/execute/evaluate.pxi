@@ -177,11 +177,14 @@ cdef int take_results(Plan plan, Region region, list results) except -1:
 
 cdef int evaluate_roots(PyObject** roots, Py_ssize_t count) except -1:
     """Compute nodes of one device together."""
-    cdef Region region = take_region()
+    cdef Region region = None
     cdef Plan plan = None
     cdef Py_ssize_t k
     the_lock.acquire()
     try:
+        if count == 1 and (<Node>roots[0]).tag == UPDATE:  # which captures a region of its own
+            return run_updates(<Node>roots[0])
+        region = take_region()
         while plan is None:
             region.clear()
             region.start((<Node>roots[0]).place)
@@ -194,7 +197,8 @@ cdef int evaluate_roots(PyObject** roots, Py_ssize_t count) except -1:
             if plan is not None and run_plan(plan, region, None if region.place.mutable else []):
                 plan = None
     finally:
-        give_back(region)
+        if region is not None:
+            give_back(region)
         the_lock.release()
     return 0
 

@@ -79,7 +79,7 @@ cdef class Delegated(Function):
         cdef Survey survey = Survey(largest=-1, on_host=True, in_c_order=True, is_plain=True)
         plain = surveyed(args, &survey, 0)
         options = {name: surveyed(value, &survey, 1) for name, value in kwargs.items()} if kwargs else kwargs
-        out = options.pop("out", None)
+        out = options.pop("out", None) if kwargs else None
         if survey.largest < (self.least if survey.on_host else 0):
             return None
         if not survey.is_plain or traps_errors_quickly():

@@ -31,7 +31,6 @@ GATHER_KIND = kind_of("gather", None, INDEX)
 STORE_KIND = kind_of("store", None, STORE)
 UPDATE_KIND = kind_of("update", None, UPDATE)
 COMPRESS_KIND = kind_of("compress", None, CALL)
-IOTA_KIND = kind_of("iota", None, MAP)
 LOOKUP_KIND = kind_of("lookup", None, INDEX)
 PART_KINDS = (None, kind_of("real", None, MAP), kind_of("imag", None, MAP))
 

@@ -79,6 +79,11 @@ def _cross(xp: Any, a: Any, b: Any, *, axis: int = -1) -> Any:
     return xp.linalg.cross(a, b, axis=axis) if is_plain else NotImplemented
 
 
+def _extract(condition: Any, arr: Any) -> Any:
+    mask, x = map(_flat, placement.together("extract", condition, arr))
+    return x[mask if mask.dtype.kind == "b" else mask != 0] if mask.size == x.size else NotImplemented
+
+
 def _dot(xp: Any, a: Any, b: Any) -> Any:
     a, b = placement.together("dot", a, b)
     return xp.tensordot(a, b, axes=(-1, -min(b.ndim, 2))) if a.ndim and b.ndim else a * b
@@ -231,6 +236,7 @@ def spellings() -> dict[Any, Callable[..., Any]]:
         np.dot: partial(_dot, xp),
         np.dstack: partial(_joined, "dstack", [(None, None, None), (None, ..., None), (..., None)], 2),
         np.einsum: partial(_einsum, xp),
+        np.extract: _extract,
         np.flatnonzero: lambda a: xp.nonzero(a.ravel())[0],
         np.flip: lambda m, axis=None: xp.flip(m, axis=axis),
         np.full_like: lambda a, fill_value, dtype=None, *, device=None: xp.full_like(

@@ -189,8 +189,8 @@ def delegation(theirs: Any) -> dict[str, Any]:
 _VIEWS = (np.expand_dims, np.flip, np.swapaxes)
 _QUICKER_IF_SMALL = (np.polyval, np.repeat, np.select, np.take)  # in NumPy
 _WITH_OUT = (np.clip, np.outer)
-_OTHERS = """allclose column_stack cross diff dstack gradient hstack isclose meshgrid pad roll std tile tril triu var
-vstack"""
+_OTHERS = """allclose column_stack cross diff dstack extract gradient hstack isclose meshgrid pad roll std tile tril
+triu var vstack"""
 
 for _theirs in (
     np.linalg.norm,

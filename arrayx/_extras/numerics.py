@@ -3,6 +3,7 @@
 Each returns NotImplemented for arguments that only NumPy knows.
 """
 
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,18 @@ from arrayx._standard import data_types, elementwise, manipulation, searching, s
 _LONGEST_POLYNOMIAL = 64
 
 
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Array:
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    if any(type(x) is float and not isfinite(x) for x in (rtol, atol)):  # of which NumPy warns
+        return NotImplemented
     if not (type(a) is type(b) is Array and a.dtype.kind == b.dtype.kind == "f"):
         a, b = data_types.floating("isclose", a, b)
-    close: Array = ((abs(a - b) <= atol + rtol * abs(b)) & elementwise.isfinite(b)) | (a == b)
+    close = ((abs(a - b) <= atol + rtol * abs(b)) & elementwise.isfinite(b)) | (a == b)
     return close | (elementwise.isnan(a) & elementwise.isnan(b)) if equal_nan else close
+
+
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    close = isclose(a, b, rtol, atol, equal_nan)
+    return close if close is NotImplemented else bool(close.all())
 
 
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:

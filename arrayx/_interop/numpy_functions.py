@@ -47,9 +47,11 @@ def _swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     return engine.permute(a, order)
 
 
-def _clip(xp: Any, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(xp: Any, a: Any, a_min: Any = _NOT_GIVEN, a_max: Any = _NOT_GIVEN, **named: Any) -> Any:
     """Unlike the standard's, NumPy's result takes the bounds' dtypes into account."""
-    bounds = [min if a_min is None else a_min, max if a_max is None else a_max]
+    bounds = [named.pop("min", None), named.pop("max", None)] if a_min is a_max is _NOT_GIVEN else [a_min, a_max]
+    if named or bounds[0] is _NOT_GIVEN or bounds[1] is _NOT_GIVEN:
+        return NotImplemented
     if type(a) is Array and a.dtype.kind == "f" and {type(x) for x in bounds} <= {int, float, type(None)}:
         return xp.clip(a, *bounds)
     operands = [placement.operand(x, "clip") for x in (a, *bounds) if x is not None]
@@ -130,15 +132,16 @@ def _spread(
     *,
     ddof: Any = None,
     keepdims: bool = False,
-    correction: Any = 0,
+    correction: Any = None,
 ) -> Any:
+    if (ddof and correction is not None) or (dtype is not None and np.dtype(dtype).kind != "f"):
+        return NotImplemented
     if ddof or correction:
         a, axes = statistical.with_axes(function.__name__, a, axis)
         if (ddof or correction) >= math.prod([a.shape[k] for k in axes]):  # NumPy divides by zero, and we give NaN
             return NotImplemented
-    return function(
-        a if dtype is None else a.astype(dtype), axis=axis, ddof=ddof, keepdims=keepdims, correction=correction
-    )
+    a = a if dtype is None else a.astype(dtype)
+    return function(a, axis=axis, keepdims=keepdims, correction=ddof or correction or 0)
 
 
 def _take(xp: Any, a: Any, indices: Any, axis: int | None = None) -> Any:
@@ -191,7 +194,7 @@ def _reductions(xp: Any) -> dict[Any, Callable[..., Any]]:
 _SAME = """astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims imag isin
 matrix_transpose meshgrid moveaxis nonzero real result_type squeeze unique_all unique_counts unique_inverse
 unique_values unstack"""
-_NUMERICS = "cov gradient histogram isclose polyval select"
+_NUMERICS = "allclose cov gradient histogram isclose polyval select"
 _SAME_LINALG = """cholesky cross det diagonal eigh eigvalsh inv matmul matrix_norm matrix_power
 matrix_transpose outer slogdet solve svdvals tensordot trace vecdot vector_norm"""
 
@@ -215,9 +218,6 @@ def spellings() -> dict[Any, Callable[..., Any]]:
         **{getattr(np.linalg, name): getattr(xp.linalg, name) for name in _SAME_LINALG.split()},
         **{getattr(np, name): getattr(numerics, name) for name in _NUMERICS.split()},
         **{getattr(np, name): like(getattr(xp, name)) for name in ("empty_like", "ones_like", "zeros_like")},
-        np.allclose: lambda a, b, rtol=1e-5, atol=1e-8, equal_nan=False: bool(
-            xp.all(numerics.isclose(a, b, rtol, atol, equal_nan))
-        ),
         np.around: partial(_round, xp),
         np.argsort: ordered(xp.argsort),
         np.array_equal: lambda a1, a2: np.shape(a1) == np.shape(a2) and bool(xp.all(xp.equal(a1, a2))),

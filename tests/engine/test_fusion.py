@@ -65,6 +65,17 @@ def test_the_user_of_a_gather_adds_no_pass(place, key):
     assert run(f"r = a[{key}] * 2 + 1", place) == run(f"r = a[{key}]", place)
 
 
+@pytest.mark.parametrize("first", [0, 7, 5000, 299_999, None])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_search_that_stops_early_finds_the_first(first, threads):
+    flags = np.arange(300_000) >= (300_000 if first is None else first)
+    flags[1::2] &= first == 7 or first == 299_999
+    with xp.default_device("cpu"), xp.config(threads=threads):
+        x = anp.array(flags)
+        found = x.any(), (~x).all(), x.argmax(), (~x).argmin()
+    assert found == (flags.any(), (~flags).all(), flags.argmax(), flags.argmax())
+
+
 def test_a_masked_update_counts_its_mask_and_packs_nothing():
     assert run("k = a > 0; r = a; r[k] = a[k] * b[k] + 1", "cpu") == 2
 

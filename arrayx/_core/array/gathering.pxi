@@ -6,7 +6,7 @@ cdef enum:
 
 
 cdef Array own_index(item):
-    """For an index array on `cpu` or a short list of integers: a dense mask or int64 array of our own. Else None."""
+    """For an index array on `cpu` or a short list of integers: a dense mask or packed int64 array of ours. Else None."""
     cdef Array index
     cdef Py_ssize_t k, length
     if type(item) is list and 0 < len(<list>item) <= COPIED_AT_ONCE:
@@ -22,7 +22,7 @@ cdef Array own_index(item):
     cdef int code = BOOL if index.code == BOOL else INT64
     if is_dense(index) and index.code == code and not stays(index.storage):
         return alias_of(index, as_numpy=False)
-    return copy_of(index, code, as_numpy=False)
+    return copy_in_order(index, code, index.as_numpy and code != BOOL)
 
 
 cdef Array own_value(value, Array x):
@@ -136,7 +136,9 @@ cdef class Selection:
         cdef Py_ssize_t* row
         cdef int k, axis, at, count = self.chosen
         cdef bint is_changed = self.first > 0
-        for axis in range(self.ndim):
+        if self.chosen == self.ndim:  # it then follows the indices
+            is_changed = self.ndim > 1 and find_order(order, self.ndim, tuple_items(self.indices), len(self.indices))
+        for axis in range(self.ndim if self.chosen < self.ndim else 0):
             if self.first <= axis < self.first + self.chosen:
                 order[axis - self.first] = axis
                 continue

@@ -34,7 +34,7 @@ cdef object join_arrays(tuple given, Py_ssize_t axis, bint stacks, bint as_numpy
         parts.append(with_new_axis(x, axis) if stacks else alias_of(x, as_numpy=False))
         descend &= descends(&x.layout)
     cdef tuple fixed = tuple(parts)
-    if descend or not keeps_order(first, as_numpy) or not find_order(order, ndim, tuple_items(fixed), count):
+    if descend or not keeps_order(first, as_numpy) or not find_order(order, ndim, tuple_items(fixed), count, step=-1):
         return concat_arrays(fixed, axis, as_numpy)
     for k in range(ndim):
         if order[k] == axis:

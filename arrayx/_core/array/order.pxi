@@ -22,27 +22,30 @@ cdef inline Py_ssize_t pace(const Layout* layout, int axis) noexcept:
     return labs(layout.strides[axis]) if axis >= 0 and layout.shape[axis] > 1 else 0
 
 
-cdef bint find_order(Py_ssize_t* order, int ndim, PyObject** operands, Py_ssize_t count) noexcept:
-    """The order that NumPy gives an op's result: two axes swap only if all that move along both agree. False if C's."""
+cdef bint find_order(Py_ssize_t* order, int ndim, PyObject** operands, Py_ssize_t count, int step=1) noexcept:
+    """The order that NumPy gives a result: two axes swap only if all that move along both agree. False if C's.
+
+    For an op it inserts each axis among the later ones. With a `step` of -1 it is among the earlier, as for joining.
+    """
     cdef Py_ssize_t k, own, other
-    cdef int axis, place, at, vote
+    cdef int turn, axis, place, at, vote
     cdef bint is_changed = False
-    for axis in range(ndim - 1, -1, -1):
-        place = axis
-        for at in range(axis + 1, ndim):
+    for turn in range(ndim):
+        place = axis = ndim - 1 - turn if step > 0 else turn
+        at, vote = axis + step, 0
+        while 0 <= at < ndim and vote >= 0:
             vote = 0
             for k in range(count):
                 if is_array(operands[k]):
                     own = pace(&(<Array>operands[k]).layout, axis - ndim)
                     other = pace(&(<Array>operands[k]).layout, order[at] - ndim)
                     if own and other:
-                        vote = -1 if other <= own or vote < 0 else 1
-            if vote < 0:
-                break
-            place = at if vote else place
-        for at in range(axis, place):
-            order[at] = order[at + 1]
-        order[place], is_changed = axis, is_changed or place > axis
+                        vote = -1 if step * (other - own) <= 0 or vote < 0 else 1
+            place, at = at if vote > 0 else place, at + step
+        at = axis
+        while at != place:
+            order[at], at = order[at + step], at + step
+        order[place], is_changed = axis, is_changed or place != axis
     return is_changed
 
 

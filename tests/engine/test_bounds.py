@@ -1,0 +1,75 @@
+"""Pending work keeps little alive, and the pool gives way."""
+
+import os
+import tracemalloc
+
+import numpy
+import pytest
+
+import arrayx as xp
+import arrayx.numpy as np
+from arrayx._core import engine
+from arrayx._runtime.host import pool
+
+pytestmark = pytest.mark.usefixtures("on_cpu")
+MB = 1 << 20
+
+
+def peak_of(work):
+    xp.extend.clear_caches()
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_accumulating_keeps_few_terms():
+    total = np.zeros(MB // 2)
+
+    def work():
+        for _ in range(60):
+            total.__iadd__(np.array(numpy.ones(total.size)))
+        assert total[0] == 60
+
+    assert peak_of(work) < 80 * MB  # all the terms would take 240
+
+
+def test_a_small_result_lets_go_of_its_large_input():
+    means = []
+    peak = peak_of(lambda: means.extend(np.array(numpy.ones((6 * MB // 100, 100))).mean(axis=0) for _ in range(6)))
+    assert peak < 3 * 48 * MB and all(mean[7] == 1 for mean in means)
+
+
+def test_an_update_that_a_reduction_reads_takes_no_second_buffer():
+    x = np.array(numpy.ones(5 * MB))
+    assert peak_of(lambda: x.__imul__(2).max()) < 8 * MB and x[9] == 2
+
+
+def test_numpys_large_results_come_from_the_pool():
+    xp.extend.clear_caches()
+    x = np.array(numpy.arange(float(MB)))
+    np.ones(MB + 1000).block_until_ready()
+    kept = pool.pooled_bytes()
+    sums = np.cumsum(x)
+    assert kept >= 8 * MB > pool.pooled_bytes() and sums[3] == 6
+    del sums
+    assert pool.pooled_bytes() == kept
+
+
+def test_slow_functions_wait_in_short_regions():
+    x = np.array(numpy.ones(MB // 2))
+    with xp.counters() as counts:
+        for _ in range(40):
+            x = np.sin(x)
+    assert counts.launches >= 2
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")  # of the threads that others left
+def test_a_parent_computes_before_it_forks():
+    table = np.sqrt(np.array(numpy.ones(MB))) + 1
+    assert engine.is_pending(table)
+    if not (child := os.fork()):
+        os._exit(engine.is_pending(table))
+    assert os.waitpid(child, 0)[1] == 0

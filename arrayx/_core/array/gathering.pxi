@@ -6,7 +6,7 @@ cdef enum:
 
 
 cdef Array own_index(item):
-    """For an index array on `cpu` or a short list of integers: a dense mask or packed int64 array of ours. Else None."""
+    """For an index array on `cpu` or a short list of integers: a dense mask or a packed int64 array. Else None."""
     cdef Array index
     cdef Py_ssize_t k, length
     if type(item) is list and 0 < len(<list>item) <= COPIED_AT_ONCE:

@@ -134,14 +134,15 @@ def before_fork():
     """Children share what their parent has computed. Each would otherwise compute and store all of it for itself."""
     cdef list pending = []
     cdef PyObject* entry
+    cdef Node node
     the_lock.acquire()
     try:
         for k in range(2):
             entry = promises.first if k else window.first
             while entry != NULL:
-                if (<Node>entry).place.on_host and not (<Node>entry).may_raise:
-                    pending.append(<Node>entry)
-                entry = (<Node>entry).next_entry
+                node, entry = <Node>entry, (<Node>entry).next_entry
+                if node.place.on_host and not node.may_raise and nbytes_of(node) <= MOST_BEFORE_FORK:
+                    pending.append(node)
         while pending:
             evaluate(pending.pop())
     except MemoryError:  # it is for whoever reads the array

@@ -6,9 +6,8 @@ from arrayx._core.python_api cimport tuple_items, unlikely
 
 cdef enum:
     RELEASES_FROM = 1 << 14  # elements, from which other threads run meanwhile
-    MOST_WEIGHT_OF_ONE = 192  # node
+    MOST_WEIGHT_OF_ONE = 192  # of the pending ops that a node may need
     SPARE_BYTES = 32 << 20  # that pending work may keep alive beyond those that NumPy would hold
-    COMPARED_OPS = 32
 
 
 # evaluate.pxi

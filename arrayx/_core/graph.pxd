@@ -10,15 +10,8 @@ from arrayx._runtime.host.interpreter cimport Tier
 
 cdef enum:
     INLINE_EDGES = 3
-    COUNTED_FROM = 256  # bytes; a smaller buffer takes less than its reader does
-    # On `cpu`, a slow op on this many elements weighs as so many others, which bounds the time that a region takes.
-    SLOW_FROM = 1 << 18
-    SLOW_WEIGHT = 12
     MOST_PUSHES = 16  # through one rearrangement, before it is stored
-    SMALL_BYTES = 1 << 13
-    CLASS_BYTES = 64  # size class 1 is a node's own Value, and each further one has so much more room than the last
-    SIZE_CLASSES = 2 + (SMALL_BYTES >> 6)
-    MOST_SPARES = 8
+    SMALL_BYTES = 1 << 13  # up to which work on `cpu` is done at once, in recycled buffers
 
 cdef enum Tag:
     BUFFER  # computed, in C order

@@ -5,15 +5,9 @@ from libc.stdint cimport int64_t
 from arrayx._core.python_api cimport unlikely
 
 cdef enum:
-    MOST_LINES = 1 << 14  # further ones are charged to the first, which stands for no line
-    MOST_EVENTS = 1 << 16  # the latest are kept
     KNOWN_SITES = 1 << 12
     PROBES = 8
-    TRACED_FROM = 2000  # nanoseconds
-    OWN_FILE = -1
-    LIBRARY_FILE = -2
     MOST_SHARES = 32  # lines in one launch
-    FEW_INDEXED = 2048  # elements, up to which indexing on `cpu` is bound by the call
 
 cdef extern from "profiling.h":
     ctypedef struct Span:  # a stretch of one thread's time. It has begun if it has a `start`

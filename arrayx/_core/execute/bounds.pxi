@@ -1,5 +1,9 @@
 # Bounds on the size of a region, and on the memory that pending work keeps alive.
 
+cdef enum:
+    COMPARED_OPS = 32
+    MOST_BEFORE_FORK = 1 << 30  # bytes; a larger pending array may be one that is never meant to be stored
+
 
 cdef int cut(Node newest) except -1:
     """Compute the older part of a region that has grown too large."""

@@ -1,5 +1,11 @@
 # Nodes: values that never change, either computed or pending, and who still needs each.
 
+cdef enum:
+    COUNTED_FROM = 256  # bytes; a smaller buffer takes less than its reader does
+    # On `cpu`, a slow op on this many elements weighs as so many others, which bounds the time that a region takes.
+    SLOW_FROM = 1 << 18
+    SLOW_WEIGHT = 12
+
 
 @cython.final
 @cython.no_gc

@@ -1,5 +1,10 @@
 # Keeping dead storages ready for use, as `python_api.h` describes.
 
+cdef enum:
+    CLASS_BYTES = 64  # size class 1 is a node's own Value, and each further one has so much more room than the last
+    SIZE_CLASSES = 2 + (SMALL_BYTES >> 6)
+    MOST_SPARES = 8
+
 
 cdef struct Spares:  # dead storages on `cpu`, each still with a small buffer of its own
     int count

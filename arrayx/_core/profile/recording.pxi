@@ -2,6 +2,12 @@
 #
 # The core calls this in the midst of its work, so nothing here may run Python, collect garbage or raise.
 
+cdef enum:
+    MOST_LINES = 1 << 14  # further ones are charged to the first, which stands for no line
+    MOST_EVENTS = 1 << 16  # the latest are kept
+    OWN_FILE = -1
+    LIBRARY_FILE = -2
+
 ACTIVITIES = ("call", "launch", "compile", "library", "transfer", "wait")
 
 

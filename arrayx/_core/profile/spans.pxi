@@ -1,6 +1,10 @@
 # Spans nest, and each line is charged a span's time less that of the spans inside it. Ending one runs no Python, since
 # a write that is done must not look as if it had failed.
 
+cdef enum:
+    TRACED_FROM = 2000  # nanoseconds
+    FEW_INDEXED = 2048  # elements, up to which indexing on `cpu` is bound by the call
+
 
 # Work of the core's own that is charged as a library's is, since it runs at its call and alone.
 INDEXING, SAMPLING = "indexing", "drawing"

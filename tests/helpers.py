@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
+from arrayx._runtime.host import pool
 
 ROOT = Path(__file__).parent.parent
 DTYPES = list(xp.__array_namespace_info__().dtypes().values())
@@ -64,3 +66,16 @@ def run_python(code, **environment):
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def peak_bytes(function):
+    """Of host memory, on a second run."""
+    with xp.default_device("cpu"):
+        function()
+        pool.release()
+        tracemalloc.start()
+        try:
+            function()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()

@@ -48,7 +48,6 @@ cdef Array alias_of(Array source, bint as_numpy)
 cdef object as_numpy_scalar(Array x)
 
 # order.pxi
-cdef bint descends(const Layout* layout) noexcept
 cdef bint find_own_order(Py_ssize_t* order, const Layout* layout) noexcept
 cdef object restored(result, const Py_ssize_t* order, int ndim)
 cdef Array copy_in_order(Array x, int code, bint as_numpy)

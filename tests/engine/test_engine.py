@@ -1,16 +1,14 @@
 """What deferral costs and keeps alive, told by counts rather than times."""
 
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._runtime.host import pool
 from benchmarks.more_workloads import MORE_WORKLOADS
 from benchmarks.workloads import WORKLOADS
-from tests.helpers import LARGE, assert_close_in_scale, assert_same, run_python
+from tests.helpers import LARGE, assert_close_in_scale, assert_same, peak_bytes, run_python
 
 EVERY_WORKLOAD = WORKLOADS | MORE_WORKLOADS
 
@@ -142,19 +140,6 @@ def test_threads_share_pending_arrays_and_keep_their_own_settings(device):
     for thread in threads:
         thread.join()
     assert results == {k: (LARGE * (LARGE + k) - 1, True) for k in range(8)}
-
-
-def peak_bytes(function):
-    """Of host memory, on a second run."""
-    with xp.default_device("cpu"):
-        function()
-        pool.release()
-        tracemalloc.start()
-        try:
-            function()
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
 
 
 def test_pending_sums_do_not_keep_all_their_inputs():

@@ -16,7 +16,6 @@ cdef object join_arrays(tuple given, Py_ssize_t axis, bint stacks, bint as_numpy
     cdef Py_ssize_t[MOST_AXES] order
     cdef Array first, x
     cdef Py_ssize_t k, count = len(given)
-    cdef bint descend = True
     for part in given:
         if not is_array(<PyObject*>part):
             return None
@@ -32,9 +31,8 @@ cdef object join_arrays(tuple given, Py_ssize_t axis, bint stacks, bint as_numpy
         if x.place is not first.place or x.code != first.code or x.layout.ndim + stacks != ndim:
             return None
         parts.append(with_new_axis(x, axis) if stacks else alias_of(x, as_numpy=False))
-        descend &= descends(&x.layout)
     cdef tuple fixed = tuple(parts)
-    if descend or not keeps_order(first, as_numpy) or not find_order(order, ndim, tuple_items(fixed), count, step=-1):
+    if not keeps_order(first, as_numpy) or not find_order(order, ndim, tuple_items(fixed), count, joins=True):
         return concat_arrays(fixed, axis, as_numpy)
     for k in range(ndim):
         if order[k] == axis:

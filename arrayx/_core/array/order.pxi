@@ -16,19 +16,19 @@ cdef inline bint descends(const Layout* layout) noexcept:
     return True
 
 
-cdef inline Py_ssize_t pace(const Layout* layout, int axis) noexcept:
-    """How fast it moves along an axis that is counted from the end."""
+cdef inline Py_ssize_t pace(const Layout* layout, int axis, bint joins) noexcept:
+    """How fast it moves along an axis that is counted from the end, or 0 if that has no say in the order."""
     axis += layout.ndim
-    return labs(layout.strides[axis]) if axis >= 0 and layout.shape[axis] > 1 else 0
+    return labs(layout.strides[axis]) + joins if axis >= 0 and layout.shape[axis] > 1 else 0
 
 
-cdef bint find_order(Py_ssize_t* order, int ndim, PyObject** operands, Py_ssize_t count, int step=1) noexcept:
+cdef bint find_order(Py_ssize_t* order, int ndim, PyObject** operands, Py_ssize_t count, bint joins=False) noexcept:
     """The order that NumPy gives a result: two axes swap only if all that move along both agree. False if C's.
 
-    For an op it inserts each axis among the later ones. With a `step` of -1 it is among the earlier, as for joining.
+    For an op it inserts each axis among the later ones. If it `joins`, among the earlier, and a broadcast axis counts.
     """
     cdef Py_ssize_t k, own, other
-    cdef int turn, axis, place, at, vote
+    cdef int turn, axis, place, at, vote, step = -1 if joins else 1
     cdef bint is_changed = False
     for turn in range(ndim):
         place = axis = ndim - 1 - turn if step > 0 else turn
@@ -37,8 +37,8 @@ cdef bint find_order(Py_ssize_t* order, int ndim, PyObject** operands, Py_ssize_
             vote = 0
             for k in range(count):
                 if is_array(operands[k]):
-                    own = pace(&(<Array>operands[k]).layout, axis - ndim)
-                    other = pace(&(<Array>operands[k]).layout, order[at] - ndim)
+                    own = pace(&(<Array>operands[k]).layout, axis - ndim, joins)
+                    other = pace(&(<Array>operands[k]).layout, order[at] - ndim, joins)
                     if own and other:
                         vote = -1 if step * (other - own) <= 0 or vote < 0 else 1
             place, at = at if vote > 0 else place, at + step

@@ -33,6 +33,7 @@ cdef struct Survey:  # of the arguments of a call
 
 cdef object surveyed(value, Survey* survey, int depth):
     """`value` with the standard's semantics."""
+    cdef Py_ssize_t[MOST_AXES] order
     cdef Array x
     if value is None or type(value) is int or type(value) is float or type(value) is bool or type(value) is str:
         return value
@@ -40,7 +41,7 @@ cdef object surveyed(value, Survey* survey, int depth):
         x = alias_of(value, as_numpy=False)
         survey.largest = max(survey.largest, x.layout.size if x.layout.ndim else -1)
         survey.on_host &= x.place.on_host
-        survey.in_c_order &= descends(&x.layout)
+        survey.in_c_order &= not find_own_order(order, &x.layout)
         return x
     if (type(value) is tuple or type(value) is list) and depth < 3 and len(value) <= MOST_AXES:
         items = [surveyed(item, survey, depth + 1) for item in value]

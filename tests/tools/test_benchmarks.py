@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import arrayx
-from benchmarks import npbench, plot, profiler, scaling, statements
+from benchmarks import idioms, npbench, plot, profiler, scaling, statements
 from benchmarks.peers import make_peer
 from benchmarks.programs import PROGRAMS
 
@@ -43,6 +43,11 @@ def test_statements_agree_with_numpy_and_can_be_timed(text: str) -> None:
     peers = [make_peer(library, "cpu") for library in statements.LIBRARIES]
     for statement in statements.checked(text.replace("1 << 27", "1 << 7"), 100, peers):
         statement.time()
+
+
+@pytest.mark.parametrize("name", idioms.IDIOMS)
+def test_idioms_agree_with_numpy_and_can_be_timed(name: str) -> None:
+    assert all(idioms.seconds_of(function, 1) > 0 for function in idioms.prepared(idioms.IDIOMS[name]))
 
 
 def test_one_wrong_element_fails_a_statement() -> None:

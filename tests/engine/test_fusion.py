@@ -76,6 +76,10 @@ def test_a_search_that_stops_early_finds_the_first(first, threads):
     assert found == (flags.any(), (~flags).all(), flags.argmax(), flags.argmax())
 
 
+def test_a_search_may_read_no_memory():
+    assert xp.any(xp.ones(100_000, device="cpu") != 3) and not xp.all(xp.ones(100_000, device="cpu") == 3)
+
+
 def test_a_masked_update_counts_its_mask_and_packs_nothing():
     assert run("k = a > 0; r = a; r[k] = a[k] * b[k] + 1", "cpu") == 2
 

@@ -255,7 +255,7 @@ static int only_searches(const Run *run) {
     const Operand *last = program->operands + program->operand_count - 1; /* the results come last */
     if (last->role != REDUCE || last->reduction->stops == AT_THE_END || run->first_reduced || run->first_inner < run->ndim)
         return 0;
-    return last[-1].role != STORE && last[-1].role != REDUCE;
+    return last == program->operands || (last[-1].role != STORE && last[-1].role != REDUCE);
 }
 
 /* The memory to work in is kept between nests, since the system would hand it out afresh, page by page. A nest that

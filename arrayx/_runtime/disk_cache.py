@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import tempfile
 from contextlib import suppress
 from functools import cache
@@ -9,6 +10,7 @@ from pathlib import Path
 
 _MAX_BYTES = 512 << 20
 _DIGEST = hashlib.sha256().digest_size
+_NAME = re.compile("[0-9a-f]{64}")
 
 
 @cache
@@ -40,10 +42,12 @@ def _name(key: str) -> str:
 
 def load(key: str) -> bytes | None:
     """The bytes saved under `key`, if they are there and whole."""
-    if (directory := _directory()) is None:
-        return None
+    return None if (directory := _directory()) is None else _payload_of(directory / _name(key))
+
+
+def _payload_of(path: Path) -> bytes | None:
     try:
-        stored = (directory / _name(key)).read_bytes()
+        stored = path.read_bytes()
     except OSError:
         return None
     payload = stored[_DIGEST:]
@@ -65,10 +69,10 @@ def save(key: str, payload: bytes) -> None:
 
 
 def _trim(directory: Path) -> None:
-    """Delete the oldest entries beyond the size limit."""
+    """Delete the oldest entries beyond the size limit. The folder may hold the user's files too, under any name."""
     total = 0
-    files = [(path.stat(), path) for path in directory.iterdir() if path.is_file()]
+    files = [(path.stat(), path) for path in directory.iterdir() if _NAME.fullmatch(path.name) and path.is_file()]
     for status, path in sorted(files, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size
-        if total > _MAX_BYTES:
+        if total > _MAX_BYTES and status.st_size <= _MAX_BYTES and _payload_of(path) is not None:
             path.unlink(missing_ok=True)

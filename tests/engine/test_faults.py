@@ -1,6 +1,7 @@
 """Running out of memory, interruptions, forks, a damaged cache, long runs and broken set-ups."""
 
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -226,3 +227,29 @@ def test_a_cupy_that_cannot_work(tmp_path, cupy, message):
 def test_an_untested_jaxlib_is_named():
     code = "import jax, jaxlib; jaxlib.__version__ = '0.99.0'\n" + FUSED
     assert "tested with jaxlib 0.10.2 to 0.12, not 0.99.0" in failure(code, ARRAYX_DEVICE="xla:cpu")
+
+
+def test_trimming_the_cache_spares_other_files(cache_folder, monkeypatch):
+    monkeypatch.setattr(disk_cache, "_MAX_BYTES", 10_000)
+    disk_cache.save("first", b"code")
+    others = [cache_folder / "solver.f90", cache_folder / ("ab" * 32)]
+    for path in others:
+        path.write_bytes(bytes(5000))
+        os.utime(path, (0, 0))
+    for number in range(2000):
+        disk_cache.save(str(number), bytes(968))
+    assert all(path.exists() for path in others) and disk_cache.load("first") is None
+
+
+@pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="the modes' numbers are x86's")
+def test_workers_round_as_their_caller_does():
+    code = """
+import ctypes, numpy, arrayx as xp
+set_rounding, values = ctypes.CDLL("libm.so.6").fesetround, numpy.ones(1 << 22)
+x = xp.asarray(values)
+for mode in 0x800, 0, 0x800:
+    set_rounding(mode)
+    with xp.config(threads=4):
+        print(max(int((numpy.asarray(x / 3) != values / 3).sum()) for _ in range(5)))
+"""
+    assert run_python(code).split() == ["0"] * 3

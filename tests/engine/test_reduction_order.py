@@ -71,3 +71,13 @@ def test_the_bits_do_not_depend_on_gaps_threads_or_cuts(shape, name, dtype):
 def test_a_broadcast_sums_as_its_copy_does(given, axis):
     x = xp.broadcast_to(xp.asarray(terms("sum", np.dtype("f4"), given), device="cpu"), (603, 701))
     assert host(xp.sum(x, axis=axis)).tobytes() == host(xp.sum(x.copy().block_until_ready(), axis=axis)).tobytes()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_product_has_numpys_bits_and_so_overflows_only_where_that_does(dtype, threads):
+    swings, ramp = np.tile(np.array([4, 0.25], dtype), 200_000), np.arange(1000, dtype=dtype)
+    cases = [(swings, None), (ramp, None), (ramp[:, None] * np.ones(3, dtype), 0), (swings.reshape(500, -1), 1)]
+    for a, axis in [*cases, *[(terms("prod", np.dtype(dtype), (700, 601)), axis) for axis in (None, 0, 1)]]:
+        with xp.config(threads=threads):
+            assert host(xp.prod(xp.asarray(a, device="cpu"), axis=axis)).tobytes() == a.prod(axis).tobytes()

@@ -156,7 +156,7 @@ static int can_share_terms(const Run *run) {
     if (run->first_reduced || run->first_inner != 1 || run->ndim > 2 || run->strip < run->shape[run->ndim - 1]) return 0;
     for (int k = 0; k < run->program->operand_count; k++) {
         const Operand *operand = &run->program->operands[k];
-        if (operand->role == REDUCE && (operand->reduction->locate || !walks_evenly(run, run->shape, k, 1, operand->itemsize)))
+        if (operand->role == REDUCE && (!operand->reduction->combine || !walks_evenly(run, run->shape, k, 1, operand->itemsize)))
             return 0;
     }
     return 1;

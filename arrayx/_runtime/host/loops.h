@@ -19,13 +19,14 @@ typedef intptr_t Index;
 typedef void (*Loop)(char **args, const Index *count, const Index *steps, void *data);
 
 /* Terms are combined in one order, whatever the strides, the blocks and the threads: each run of CHUNK terms is dealt
-   round LANES totals, those are combined as a tree, and so are the runs. */
+   round LANES totals, those are combined as a tree, and so are the runs. Only a product of floats takes its
+   terms one by one, as NumPy's does, since a partial product may overflow where the running one never would. */
 enum { LANES = 8, CHUNK = 128 };
 
 typedef struct {
     /* totals[k] = totals[k] combined with terms[k] */
     void (*combine)(char *totals, const char *terms, Index count);
-    /* The total of each of `count` rows, which have at most CHUNK terms unless the order is free or they are searched. */
+    /* The total of each of `count` rows, which have at most CHUNK terms unless they are in no tree. */
     void (*rows)(char *totals, const char *terms, Index count, Index length);
     /* If there is one, it turns a sum of -0.0 into 0.0, and a true byte into 1. */
     void (*finish)(char *totals, Index count);
@@ -34,6 +35,8 @@ typedef struct {
     int itemsize; /* of a term */
     int any_order;
     enum { AT_THE_END, AT_FALSE, AT_TRUE } stops; /* one term settles a search among booleans */
+    /* If there is one, it takes each of `rows` rows of terms into `columns` totals in turn, in place of `combine`. */
+    void (*chain)(char *totals, const char *terms, Index rows, Index columns);
 } Reduction;
 
 typedef struct {

@@ -71,6 +71,29 @@
     }                                                                                               \
     static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 0};
 
+#define IN_TURN(name, T, OP)                                                                              \
+    VECTORISED static void chain_##name(char *totals, const char *terms, Index rows, Index columns) {     \
+        T *restrict total = (T *)totals;                                                                  \
+        const T *restrict term = (const T *)terms;                                                        \
+        T running = *total;                                                                               \
+        if (columns == 1) {                                                                               \
+            for (Index row = 0; row < rows; row++) running = OP(T, running, term[row]);                   \
+            *total = running;                                                                             \
+            return;                                                                                       \
+        }                                                                                                 \
+        for (Index row = 0; row < rows; row++, term += columns)                                           \
+            for (Index k = 0; k < columns; k++) total[k] = OP(T, total[k], term[k]);                      \
+    }                                                                                                     \
+    static void rows_##name(char *totals, const char *terms, Index count, Index length) {                 \
+        const T *term = (const T *)terms;                                                                 \
+        for (Index row = 0; row < count; row++, term += length) {                                         \
+            T running = term[0];                                                                          \
+            for (Index k = 1; k < length; k++) running = OP(T, running, term[k]);                         \
+            ((T *)totals)[row] = running;                                                                 \
+        }                                                                                                 \
+    }                                                                                                     \
+    static const Reduction name = {.rows = rows_##name, .itemsize = sizeof(T), .chain = chain_##name};
+
 /* Without NaN, an extreme takes one instruction a vector, and a sum shows whether there may be one. The lanes and their
    order stay as `IN_ORDER` has them. */
 #define EXTREME(name, T, OP, comparison)                                                             \
@@ -116,12 +139,12 @@ static void finish_b8(char *totals, Index count) {
     ANY_ORDER(min_##T, T, SMALLER, NULL)
 #define FLOAT_REDUCTIONS(T)                \
     IN_ORDER(sum_##T, T, ADD, finish_##T)  \
-    IN_ORDER(prod_##T, T, MULTIPLY, NULL)  \
+    IN_TURN(prod_##T, T, MULTIPLY)         \
     EXTREME(max_##T, T, LARGER, >)         \
     EXTREME(min_##T, T, SMALLER, <)
 #define COMPLEX_REDUCTIONS(T)                      \
     IN_ORDER(sum_##T, T, COMPLEX_ADD, finish_##T)  \
-    IN_ORDER(prod_##T, T, COMPLEX_MULTIPLY, NULL)
+    IN_TURN(prod_##T, T, COMPLEX_MULTIPLY)
 INTEGERS(INTEGER_REDUCTIONS) FLOATS(FLOAT_REDUCTIONS) COMPLEXES(COMPLEX_REDUCTIONS)
 ANY_ORDER(max_b8, b8, LARGER, finish_b8, AT_TRUE)
 ANY_ORDER(min_b8, b8, SMALLER, finish_b8, AT_FALSE)

@@ -51,6 +51,13 @@ void totals_take(Totals *totals, char *results, const char *terms, Index rows) {
         totals->rows += rows;
         return;
     }
+    if (reduction->chain) {
+        const int is_first = totals->rows == 0;
+        if (is_first) memcpy(results, terms, bytes);
+        reduction->chain(results, terms + is_first * bytes, rows - is_first, columns);
+        totals->rows += rows;
+        return;
+    }
     if (columns == 1 && reduction->any_order) {
         reduction->rows(totals->rows ? found : results, terms, 1, rows);
         if (totals->rows) reduction->combine(results, found, 1);
@@ -95,7 +102,7 @@ static void tidy(const Reduction *reduction, char *results, Index count) {
 void totals_finish(Totals *totals, char *results) {
     const Reduction *reduction = totals->reduction;
     const Index columns = totals->columns, bytes = columns * reduction->itemsize;
-    if (!reduction->locate && !(columns == 1 && reduction->any_order)) {
+    if (!reduction->locate && !reduction->chain && !(columns == 1 && reduction->any_order)) {
         char *total = NULL, *level = totals->tree;
         if (totals->rows % CHUNK) {
             gather_lanes(totals, totals->rows % CHUNK);
@@ -115,7 +122,7 @@ void totals_finish(Totals *totals, char *results) {
 void totals_of_each(Totals *totals, char *results, const char *terms, Index count, Index rows) {
     const Reduction *reduction = totals->reduction;
     const Index bytes = totals->columns * reduction->itemsize;
-    if (totals->columns == 1 && (rows <= CHUNK || reduction->any_order || reduction->locate)) {
+    if (totals->columns == 1 && (rows <= CHUNK || reduction->any_order || reduction->locate || reduction->chain)) {
         reduction->rows(results, terms, count, rows);
         tidy(reduction, results, count);
         return;

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "workers.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -21,6 +22,7 @@ static struct {
     Task task;
     void *job;
     int parts, threads;
+    fenv_t modes; /* the caller's, of rounding and flushing, so that no bit depends on who takes a part */
     _Alignas(64) atomic_uint round; /* odd while a job is open */
     _Alignas(64) atomic_int inside, sleeping;
     _Alignas(64) atomic_uchar taken[MOST_PARTS];
@@ -68,7 +70,10 @@ static void *work(void *number) {
     for (unsigned round = 0;;) {
         if ((round = next_round(round)) % 2 == 0) continue;
         atomic_fetch_add(&pool.inside, 1);
-        if (atomic_load(&pool.round) == round && thread < pool.threads) take_parts(thread);
+        if (atomic_load(&pool.round) == round && thread < pool.threads) {
+            fesetenv(&pool.modes);
+            take_parts(thread);
+        }
         atomic_fetch_sub(&pool.inside, 1);
     }
     return NULL;
@@ -121,6 +126,7 @@ void share(Task task, void *job, int parts, int threads) {
     if (pool.started < threads - 1) start_workers(threads - 1);
     avoid_callers_core();
     pool.task = task, pool.job = job, pool.parts = parts, pool.threads = threads;
+    fegetenv(&pool.modes);
     for (int part = 0; part < parts; part++) atomic_store_explicit(&pool.taken[part], 0, memory_order_relaxed);
     atomic_fetch_add(&pool.round, 1);
     if (atomic_load(&pool.sleeping)) {

@@ -229,6 +229,25 @@ def test_an_untested_jaxlib_is_named():
     assert "tested with jaxlib 0.10.2 to 0.12, not 0.99.0" in failure(code, ARRAYX_DEVICE="xla:cpu")
 
 
+def test_a_module_that_an_interrupt_leaves_open_does_not_crash_llvm():
+    code = """
+import gc
+from arrayx._runtime.host import jit
+parse, left = jit.binding.parse_assembly, []
+def interrupted(*args):
+    left.append(parse(*args))
+    raise KeyboardInterrupt
+jit.binding.parse_assembly = interrupted
+try:
+    jit.object_code("define void @f() { ret void }", jit.host())
+except KeyboardInterrupt:
+    pass
+gc.collect()
+print(left.pop().get_function("f").name)
+"""
+    assert run_python(code) == "f\n"
+
+
 def test_trimming_the_cache_spares_other_files(cache_folder, monkeypatch):
     monkeypatch.setattr(disk_cache, "_MAX_BYTES", 10_000)
     disk_cache.save("first", b"code")

@@ -11,6 +11,8 @@ from arrayx._config.counters import count
 from arrayx._runtime import disk_cache
 
 _names = counter()
+# LLVM crashes if a module outlives its context. Ctrl-C may leave one unclosed, and its context then stays here.
+_open_contexts: list[Any] = []
 
 
 class Processor(NamedTuple):
@@ -55,10 +57,13 @@ def _linker() -> Any:
 
 def object_code(source: str, processor: Processor) -> bytes:
     """The source has its vectors spelt out, so no optimisation pass runs, and none can change its arithmetic."""
-    with binding.create_context() as context, binding.parse_assembly(source, context) as module:
+    _open_contexts.append(context := binding.create_context())
+    with binding.parse_assembly(source, context) as module:
         module.triple = processor.triple
         module.verify()
         code: bytes = _machine(processor).emit_object(module)
+    _open_contexts.remove(context)
+    context.close()
     return code
 
 

@@ -127,7 +127,8 @@ class Program(RuleBasedStateMachine):
             return (choose(rng, [1, 2, 3, 0.5]),) * 2
         x, a = choose(rng, fitting)
         if self.namespace is not xp and x.device == "cpu" and a.ndim and rng.random() < 0.25:
-            x = choose(rng, [np.array, np.asarray])(x)  # NumPy's own, perhaps on the same memory
+            convert = choose(rng, [np.array, np.asarray])  # NumPy's own, perhaps on the same memory
+            x, a = convert(x), convert(a)
         return (x[::-1], a[::-1]) if a.ndim and rng.random() < 0.3 else (x, a)
 
     def derive(self, function, *pairs):

@@ -20,6 +20,7 @@ from arrayx._ir.dtypes import UnsupportedTypeError
 from arrayx._standard import data_types, manipulation, statistical
 
 _NOT_GIVEN = np._NoValue
+_WEAK_BOUNDS = {"f": {int, float}, "i": {int}, "u": {int}}  # which leave the dtype of each kind as it is
 _SHORT = 1 << 10  # elements, which are never pending on `cpu`
 
 
@@ -52,7 +53,7 @@ def _clip(xp: Any, a: Any, a_min: Any = _NOT_GIVEN, a_max: Any = _NOT_GIVEN, **n
     bounds = [named.pop("min", None), named.pop("max", None)] if a_min is a_max is _NOT_GIVEN else [a_min, a_max]
     if named or bounds[0] is _NOT_GIVEN or bounds[1] is _NOT_GIVEN:
         return NotImplemented
-    if type(a) is Array and a.dtype.kind == "f" and {type(x) for x in bounds} <= {int, float, type(None)}:
+    if type(a) is Array and {type(x) for x in bounds if x is not None} <= _WEAK_BOUNDS.get(a.dtype.kind, set()):
         return xp.clip(a, *bounds)
     operands = [placement.operand(x, "clip") for x in (a, *bounds) if x is not None]
     place = placement.where_to_run("clip", operands)

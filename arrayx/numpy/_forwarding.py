@@ -19,7 +19,7 @@ from arrayx._interop.numpy_fallback import leaves, mapped
 from arrayx._ir.device import Device
 from arrayx._ir.dtypes import SUPPORTED, float16
 from arrayx._runtime.resolution import default, default_device
-from arrayx._standard import indexing, manipulation
+from arrayx._standard import creation, indexing, manipulation
 from arrayx.numpy import _cupy
 
 _OPERATOR_NAMES = {
@@ -152,9 +152,17 @@ def _through_host(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return mapped(lambda x: engine.as_numpy(x) if isinstance(x, Array) else x, result)
 
 
+def _line(values: np.ndarray) -> Array:
+    """An axis of a grid. Only one of integers is sure to have NumPy's values if the device makes it."""
+    if values.dtype != np.int64 or values.size < 2:
+        return placement.upload(placement.host_values(values, "mgrid"), default(), False)
+    first, second = values.flat[:2].tolist()
+    return creation.arange(first, first + values.size * (second - first), second - first).reshape(values.shape)
+
+
 def _without_arrays(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    if function == np.mgrid.__getitem__ and type(args[0]) is tuple and args[0]:  # only its lines are uploaded
-        lines = map(placement.plain, engine.forward(np.ogrid.__getitem__, args, None))
+    if function == np.mgrid.__getitem__ and type(args[0]) is tuple and args[0]:  # dear to upload whole
+        lines = [_line(values) for values in np.ogrid[args[0]]]
         return engine.as_numpy(manipulation.stack(manipulation.broadcast_arrays(*lines)))
     result = _quiet(function)(*args, **kwargs)
 

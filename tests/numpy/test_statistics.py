@@ -44,9 +44,10 @@ def test_cov(device, dtype):
     assert counts.fallbacks == 0
 
 
-def test_a_grid_is_made_on_the_device_from_its_lines(device):
+def test_a_grid_is_made_on_the_device(device):
     with xp.counters() as counts:
         grid = anp.mgrid[-2:3, 1:5]
-    assert counts.transfers <= 2 and counts.fallbacks == 0 and type(grid) is anp.ndarray
+    assert counts.transfers == 0 and type(grid) is anp.ndarray
     assert_same(grid, np.mgrid[-2:3, 1:5])
     assert_same(anp.mgrid[0:2, 0:1:3j], np.mgrid[0:2, 0:1:3j])
+    assert_same(anp.mgrid[9:0:-4, :1, 3:20:5], np.mgrid[9:0:-4, :1, 3:20:5])

@@ -20,7 +20,8 @@ from arrayx._ir.dtypes import UnsupportedTypeError
 from arrayx._standard import data_types, manipulation, statistical
 
 _NOT_GIVEN = np._NoValue
-_WEAK_BOUNDS = {"f": {int, float}, "i": {int}, "u": {int}}  # which leave the dtype of each kind as it is
+# The Python numbers that leave a dtype of each kind as it is.
+_WEAK_BOUNDS: dict[str, set[type]] = {"f": {int, float}, "i": {int}, "u": {int}}
 _SHORT = 1 << 10  # elements, which are never pending on `cpu`
 
 

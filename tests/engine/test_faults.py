@@ -118,6 +118,7 @@ def test_the_disk_cache_survives_damage_and_rivals(tmp_path, name):
 @pytest.fixture
 def cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("ARRAYX_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(disk_cache, "_source_digest", lambda: b"one version")  # which decides the saves that trim
     disk_cache._directory.cache_clear()
     yield tmp_path / "programs"
     disk_cache._directory.cache_clear()

@@ -16,7 +16,7 @@ t.astype("f4") | np.zeros_like(f) | np.empty_like(t) * 0 > 1 | np.full_like(t, 2
 t.max(0, keepdims=True) | np.roll(f, 1, 0) | np.concatenate([f, f]) | np.stack([t, t], 1) | np.array([f, f])
 np.pad(f, 1) | np.diff(t) | np.clip(f, 1, 5) | np.tile(f, 2) | c[:, [0, 2, 1]] | t[[1, 0]] | c[0][i] | c[i, i]
 np.concatenate([np.broadcast_to(c[0], c.shape)] * 2) | f.flatten()
-np.var(t, axis=1)""".replace("\n", " | ").split(" | ")
+np.var(t, axis=1) | np.broadcast_to(c, (2, *c.shape))[..., [0, 1]]""".replace("\n", " | ").split(" | ")
 
 
 def operands(m, length):

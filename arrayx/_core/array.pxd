@@ -4,6 +4,7 @@ from cpython.object cimport PyObject
 
 from arrayx._core.elements cimport Layout, Value, WEAK_INT, is_contiguous
 from arrayx._core.graph cimport Place, Storage
+from arrayx._core.python_api cimport unlikely
 
 cdef enum:  # which part of a storage's complex elements an array sees
     WHOLE, REAL, IMAG
@@ -35,6 +36,7 @@ cdef class Array:
     cdef bint is_committed, writable
     cdef bint as_numpy  # whether it has the semantics of `arrayx.numpy`
     cdef bint is_owner  # whether it was made with its storage, though it may see that in another order than C's
+    cdef bint is_unsized  # whether it is `x[mask]`, or elementwise work on that, and has yet to learn its length
     cdef object __weakref__
 
 
@@ -80,6 +82,8 @@ cdef object join_arrays(tuple given, Py_ssize_t axis, bint stacks, bint as_numpy
 cdef object roll_array(Array x, Py_ssize_t shift, Py_ssize_t axis, bint as_numpy)
 
 # masks.pxi
+cdef int learn_length(Array x) except -1
+cdef int require_lengths(tuple values) except -1
 cdef bint apply_where(Op op, PyObject** operands, int count, Array out, mask) except -1
 
 # indexing.pxi
@@ -92,6 +96,11 @@ cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=*)
 
 # timed_calls.pxi
 cdef object noting_reads(result)
+
+
+cdef inline int require_length(Array x) except -1:
+    """Before the first look at the layout of an array that Python has passed. Only elementwise ops can do without."""
+    return learn_length(x) if unlikely(x.is_unsized) else 0
 
 
 cdef inline bint keeps_order(Array x, bint as_numpy) noexcept:

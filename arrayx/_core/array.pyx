@@ -12,7 +12,7 @@ from cpython.number cimport PyNumber_AsSsize_t
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 from cpython.slice cimport PySlice_Unpack
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t, uint8_t
 from libc.stdlib cimport labs
 from libc.string cimport memcmp, memcpy, memset
 
@@ -25,15 +25,15 @@ from arrayx._core.elements cimport (
     start_layout, stretch,
 )
 from arrayx._core.execute cimport (
-    MOST_WEIGHT_OF_ONE, RELEASES_FROM, described_work, evaluate, evaluate_all, evaluate_batch, is_ready_to_write,
-    keep_bounds, last_wrote, make_private, make_room, native_buffer, run_store, store_node, takes_stack, value_of,
-    write_part,
+    MOST_WEIGHT_OF_ONE, RELEASES_FROM, described_work, evaluate, evaluate_all, evaluate_batch, find_length,
+    is_ready_to_write, keep_bounds, last_wrote, make_private, make_room, native_buffer, run_store, store_node,
+    takes_stack, value_of, write_part,
 )
 from arrayx._core.graph cimport (
-    BUFFER, BUFFER_KIND, CALL, CAST_KIND, COMPRESS_KIND, GATHER_KIND, HOST, INDEX, Kind, LOOKUP_KIND, MAP, MOST_PUSHES,
-    Node, ORIGIN_KIND, PART_KINDS, Place, REDUCTION, SCALAR, SCALAR_KIND, SMALL_BYTES, Settings, Storage, UPDATE, VIEW,
-    VIEW_KIND, add_input, add_inputs, as_type, concat_node, count_launch, default_place, general, input_of,
-    is_rearrangement, is_shared, is_temporary, kind_of, map_node, memory_on, nbytes_of, new_buffer, new_node,
+    BUFFER, BUFFER_KIND, CALL, CAST_KIND, COMPRESS_KIND, Callee, Edge, GATHER_KIND, HOST, INDEX, Kind, LOOKUP_KIND, MAP,
+    MOST_PUSHES, Node, ORIGIN_KIND, PART_KINDS, Place, REDUCTION, SCALAR, SCALAR_KIND, SMALL_BYTES, Settings, Storage,
+    UPDATE, VIEW, VIEW_KIND, add_input, add_inputs, as_type, concat_node, count_launch, default_place, general,
+    input_of, is_rearrangement, is_shared, is_temporary, kind_of, map_node, memory_on, nbytes_of, new_buffer, new_node,
     new_storage, node_like, place_of, point_at, pushed, scalar_node, settings, small_storage, stays, storage_on,
     the_lock, view_node,
 )

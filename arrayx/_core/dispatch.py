@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._config.counters import count
 from arrayx._core import access, engine, faults, placement, views
 from arrayx._core.engine import Array
 from arrayx._ir import dtypes
@@ -28,7 +27,7 @@ def fill(shape: Shape, value: Any, dtype: DType, place: Placement) -> Array:
 
 def iota(shape: Shape, place: Placement) -> Array:
     """Each element's position in C order."""
-    return engine.iota(shape, *place)
+    return engine.record_elementwise("iota", None, (), shape, dtypes.int64, *place)
 
 
 def place_of(x: Array) -> Placement:
@@ -85,10 +84,9 @@ def reduce(op: str, x: Array, axes: tuple[int, ...], keepdims: bool, dtype: DTyp
 def call(name: str, *arrays: Array, **params: Any) -> list[Array]:
     """Run a function of `_runtime.library` on arrays that are on one device and not empty."""
     device, committed = arrays[0].device, True in [x.committed for x in arrays]
-    operands = access.operands_of(arrays)
-    count("launches")
+    backend, operands = backend_of(device), access.operands_of(arrays)
     try:
-        results = backend_of(device).call(name, operands, **params)
+        results = backend.launch(backend.call, name, operands, **params)
     except MemoryError as error:
         raise faults.call_out_of_memory(name, [x.shape for x in arrays], device, error) from None
     return [engine.from_buffer(result, device, committed) for result in results]

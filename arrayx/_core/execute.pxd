@@ -18,6 +18,9 @@ cdef tuple described_work(list nodes)
 # cuda_launches.pxi
 cdef object native_buffer(Node node)
 
+# calls.pxi
+cdef int find_length(Node node) except -1
+
 # bounds.pxi
 cdef int cut(Node newest) except -1
 cdef int release_orphans() except -1

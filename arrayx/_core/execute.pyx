@@ -13,21 +13,21 @@ from arrayx._core.elements cimport (
     copy_layout, find_box, is_contiguous, narrow, overlap, resized, same_elements, set_layout, start_layout,
 )
 from arrayx._core.graph cimport (
-    BUFFER, BUFFER_KIND, CALL, Edge, Forwarding, HOST, Kind, MAP, Node, Place, REDUCTION, SCALAR, STORE, STORE_KIND,
-    Settings, Storage, UPDATE, UPDATE_KIND, VIEW, VIEW_KIND, add_input, become_buffer, count_launch, drop_inputs,
+    BUFFER, BUFFER_KIND, CALL, Callee, Edge, Forwarding, Kind, MAP, Node, Place, REDUCTION, SCALAR, STORE, STORE_KIND,
+    Settings, Storage, UPDATE, UPDATE_KIND, VIEW, VIEW_KIND, account_for, add_input, become_buffer, drop_inputs,
     enter_ledger, input_of, is_fill, is_read_by_gather, is_shared, is_temporary, latest_settings, leave_ledger,
     nbytes_of, new_buffer, new_node, new_storage, numbered_kinds, operand_under, orphans, point_at, promises, pushed,
-    settings, stays, the_lock, view_node, whole_view, window,
+    settings, stays, take_buffer, the_lock, view_node, whole_view, window,
 )
 from arrayx._core.profile cimport (
-    COMPILING, LAUNCHING, LineCosts, MOST_SHARES, Shares, Span, begin, end, end_on_gpu, leave, line_now, note_indexing,
-    present_span, profiling, recording, start_on_gpu,
+    COMPILING, LAUNCHING, LineCosts, MOST_SHARES, Shares, Span, begin, end, end_on_gpu, leave, line_now, present_span,
+    profiling, recording, start_on_gpu,
 )
 from arrayx._core.python_api cimport new_scalar, references, unlikely
 from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
 from arrayx._runtime.host.interpreter cimport (
-    ASSEMBLED_AXES, Assembly, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program, READY, Space,
-    Tally, Tier, copy_elements, count_chosen, move_elements,
+    ASSEMBLED_AXES, Assembly, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program, READY, Space, Tier,
+    copy_elements,
 )
 from arrayx._runtime.host.pool cimport Block, allocate
 

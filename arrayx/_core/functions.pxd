@@ -1,6 +1,6 @@
 cdef class Function:
     cdef object general
-    cdef bint as_numpy
+    cdef bint as_numpy, is_elementwise
     cdef dict __dict__
     cdef object __weakref__
 

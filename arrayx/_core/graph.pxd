@@ -23,7 +23,7 @@ cdef enum Tag:
     STORE  # of its input into its layout's elements of a buffer
     # These run alone, before any region that needs them.
     UPDATE  # the next version of the node in its `owner`, a storage, once its input has been stored there
-    CALL  # of a routine that takes whole buffers
+    CALL  # of its `owner`, a callee, which takes whole buffers
 
 cdef struct Edge:  # a user's hold on one input, and a link in that input's list of users
     PyObject* source
@@ -83,11 +83,20 @@ cdef class Kind:
     cdef bint is_slow
 
 
+cdef class Callee:
+    cdef Node mask
+    cdef Py_ssize_t length
+
+    cdef Py_ssize_t measure(self) except -1
+    cdef Node run(self, Node call)
+
+
 @cython.final
 cdef class Node:
     cdef Kind kind
     cdef Place place
     cdef object owner  # of a buffer's memory: a Block or a Memory, or an array of the backend's library
+    cdef Callee awaited  # which has yet to tell it its length. Until then its shape is (0,)
     cdef object prefetch  # what waits for a copy that is on its way to the host
     cdef char* data  # on `cpu` and `cuda`
     cdef Value value  # the memory of a scalar, or of a buffer that is as small
@@ -160,6 +169,7 @@ cdef Node map_node(Kind kind, Node source, int code, const Layout* shape)
 cdef Node whole_view(Node base)
 cdef void enter_ledger(Ledger* ledger, Node node) noexcept
 cdef void leave_ledger(Node node) noexcept
+cdef void account_for(Node node) noexcept
 cdef void become_buffer(Node node, char* data) noexcept
 cdef Memory memory_on(Queue queue, Py_ssize_t nbytes)
 cdef Node new_buffer(int code, Place place, const Py_ssize_t* shape, int ndim)
@@ -201,6 +211,12 @@ cdef inline Py_ssize_t nbytes_of(Node node) noexcept:
 
 cdef inline Node as_type(Node node, int code):
     return node if node.code == code else map_node(CAST_KIND, node, code, &node.layout)
+
+
+cdef inline void take_buffer(Node node, Node buffer) noexcept:
+    """Like `become_buffer`, in the memory of another node."""
+    node.owner, node.kept = buffer if buffer.owner is None else buffer.owner, buffer.kept
+    become_buffer(node, buffer.data)
 
 
 cdef inline bint is_temporary(Node node) noexcept:

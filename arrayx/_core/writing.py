@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._config.counters import count
 from arrayx._core import access, dispatch, engine, placement, views
 from arrayx._core.engine import Array
 from arrayx._ir.device import CPU
@@ -108,9 +107,9 @@ def scatter(target: Array, indices: Sequence[Array], values: Array) -> None:
         engine.compute_together(arrays)
         loan = engine.Loan(target)
         *positions, source = access.operands_of(arrays)
-        count("launches")
         if target.device is CPU:
-            engine.lend(target)[(*[index for index, _ in positions], ...)] = source[0]
+            backend.launch(engine.lend(target).__setitem__, (*[index for index, _ in positions], ...), source[0])
         else:
-            backend.scatter(access.seen_part(backend.native(*engine.operand_of(target)), target), positions, source)
+            native = access.seen_part(backend.native(*engine.operand_of(target)), target)
+            backend.launch(backend.scatter, native, positions, source)
         del loan

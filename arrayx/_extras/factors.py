@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from numpy.linalg import LinAlgError
 
-from arrayx._config.counters import count
 from arrayx._core import dispatch, engine, placement, views
 from arrayx._core.engine import Array
 from arrayx._extras import programs
@@ -27,9 +26,8 @@ def _call(name: str, *arrays: Array, **flags: bool) -> list[Array]:
     if device._kind != "cuda":
         return list(programs.run(name, import_module("arrayx._runtime.xla.factors").function(name, **flags), arrays))
     backend: Any = backend_of(device)
-    with programs.dense(arrays) as buffers, backend.current():
-        count("launches")
-        results = getattr(import_module("arrayx._runtime.cuda.factors"), name)(*buffers, **flags)
+    with programs.dense(arrays) as buffers:
+        results = backend.launch(getattr(import_module("arrayx._runtime.cuda.factors"), name), *buffers, **flags)
     return [engine.from_buffer(result, device, committed) for result in results]
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from arrayx._config.counters import count
 from arrayx._core import access, dispatch, engine, views, writing
 from arrayx._core.engine import Array
 from arrayx._extras import combining
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import QUIET, float32, float64, int64, is_half, is_same_kind, promote
 from arrayx._ir.shapes import as_axis
+from arrayx._runtime.discovery import backend_of
 from arrayx._standard import indexing, manipulation, sorting
 from arrayx._standard.data_types import narrowed, widened
 from arrayx._standard.searching import searchsorted, where
@@ -40,9 +40,8 @@ def scatter_add(x: Array, indices: Array, values: Array | complex, /, *, axis: i
         return result
     values = views.reshape(values, (*before, places.size, *after))
     if x.device is CPU:
-        count("launches")
         totals, key = np.array(access.to_numpy(x), order="C"), (*[slice(None)] * axis, access.to_numpy(places))
-        QUIET.copy().run(np.add.at, totals, key, access.to_numpy(values))  # type: ignore[arg-type]
+        backend_of(CPU).launch(QUIET.copy().run, np.add.at, totals, key, access.to_numpy(values))
         return engine.from_buffer(totals, CPU, x.committed)
     # Atomic additions would land in any order.
     if x.device._kind == "cuda" and x.ndim == 1 and length <= _FEW_PLACES and x.dtype in (int64, float32, float64):

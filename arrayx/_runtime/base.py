@@ -1,6 +1,7 @@
 """What the core asks of a backend."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from typing import Any
 
@@ -41,6 +42,16 @@ class Backend:
     def __init_subclass__(cls) -> None:
         for name in _ACTIVITIES.keys() & vars(cls).keys():
             setattr(cls, name, _timed(vars(cls)[name], name))
+
+    def current(self) -> AbstractContextManager[Any]:
+        """What its library's calls run under."""
+        return nullcontext()
+
+    def launch(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """All work that Python starts on the device comes through here."""
+        counters.count("launches")
+        with self.current():
+            return work(*args, **kwargs)
 
     def capacity(self) -> int:
         """The most bytes that one array could ever take."""

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from arrayx._codegen import blocks
 from arrayx._codegen.cuda.pieces import predicated
-from arrayx._config.counters import count
 from arrayx._ir.device import CPU
 from arrayx._ir.program import VIEWS, Nest, Region, Step
 from arrayx._runtime.base import Backend, MutableBackend
@@ -35,11 +35,8 @@ class WholePlan:
         self._xla = None if backend.device._kind == "traced" else import_module("arrayx._codegen.xla.running")
 
     def run(self, values: list[Any], offsets: list[int], results: list[Any]) -> None:
-        count("launches")
-        if self._xla is None:
-            results += self._backend.run(self.region, values, offsets)
-        else:
-            results += self._xla.run(self._backend, self.region, values, offsets)
+        work = self._backend.run if self._xla is None else partial(self._xla.run, self._backend)
+        results += self._backend.launch(work, self.region, values, offsets)
 
     def describe(self, values: list[Any], offsets: list[int]) -> list[Description]:
         if self._xla is None:

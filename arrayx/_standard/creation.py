@@ -165,7 +165,7 @@ def linspace(
 def _diagonals(caller: str, rows: int, columns: int, k: int, place: Placement) -> tuple[Array, Array]:
     """The column of each element of a matrix, and that in which diagonal `k` crosses its row."""
     k = max(-rows, min(as_int(k, caller, "k"), columns))
-    return engine.iota((1, columns), *place), engine.iota((rows, 1), *place) + k
+    return dispatch.iota((1, columns), place), dispatch.iota((rows, 1), place) + k
 
 
 def eye(

@@ -130,11 +130,19 @@ def _select(x: Array, items: tuple[Any, ...]) -> _Selection:
     return _Selection(engine.permute(view, axes + [a for a in range(view.ndim) if a not in axes]), indices, 0)
 
 
-def true_indices(mask: Array) -> tuple[Array, ...]:
+def count_chosen(mask: Array) -> int:
+    return int(dispatch.reduce("sum", mask, tuple(range(mask.ndim)), False, int64))
+
+
+def compress(x: Array, mask: Array, length: int) -> Array:
+    """`x[mask]` on an `xla` device, for a mask of its shape that chooses so many elements."""
+    return _gather(x, list(true_indices(mask, length)), 0)
+
+
+def true_indices(mask: Array, size: int | None = None) -> tuple[Array, ...]:
     """`nonzero`, for a boolean array with at least one axis."""
-    size = mask.size
-    if isinstance(backend_of(mask.device), RegionBackend):  # XLA must know the size of a result before it runs
-        size = int(dispatch.reduce("sum", mask, tuple(range(mask.ndim)), False, int64))
+    if size is None:  # XLA must know the size of a result before it runs
+        size = count_chosen(mask) if isinstance(backend_of(mask.device), RegionBackend) else mask.size
     if size:
         [flat] = dispatch.call("flatnonzero", mask, size=size)
     else:

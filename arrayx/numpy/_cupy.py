@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import arrayx as xp
-from arrayx._config.counters import count
 from arrayx._core import access, engine
 from arrayx._core.engine import Array
 from arrayx._interop.numpy_fallback import leaves, mapped
@@ -80,8 +79,6 @@ def attempt(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     backend: Any = backend_of(device)
     cupy, operands = import_module("cupy"), iter(access.operands_of(arrays))
     args, kwargs = mapped(lambda x: backend.native(*next(operands)) if type(x) is Array else x, (args, kwargs))
-    count("launches")
-    with backend.current():
-        # A buffer must be in C order, and share no operand's memory.
-        results = mapped(lambda x: x.copy(order="C"), getattr(cupy, function.__name__)(*args, **kwargs))
+    # A buffer must be in C order, and share no operand's memory.
+    results = backend.launch(lambda: mapped(lambda x: x.copy("C"), getattr(cupy, function.__name__)(*args, **kwargs)))
     return mapped(lambda x: engine.from_buffer(x, device, committed), results)

@@ -51,9 +51,13 @@ class _Importer:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        mirror(module)
         if module.__name__ == "arrayx.numpy.random":  # only now, since NumPy's is slow to import
             import_module("arrayx.numpy._random")
-        mirror(module)
+            # Single draws run in hot loops, and CPython is slow to look into a module that has `__getattr__`.
+            for name in dir(module):
+                getattr(module, name, None)
+            del module.__getattr__
 
 
 sys.meta_path.append(_Importer())

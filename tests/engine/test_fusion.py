@@ -80,8 +80,9 @@ def test_a_search_may_read_no_memory():
     assert xp.any(xp.ones(100_000, device="cpu") != 3) and not xp.all(xp.ones(100_000, device="cpu") == 3)
 
 
-def test_a_masked_update_counts_its_mask_and_packs_nothing():
-    assert run("k = a > 0; r = a; r[k] = a[k] * b[k] + 1", "cpu") == 2
+@pytest.mark.parametrize("place", DEVICES)
+def test_a_masked_update_is_one_pass(place):
+    assert run("k = a > 0; r = a; r[k] = a[k] * b[k] + 1", place) == 1
 
 
 def test_neighbouring_writes_take_a_pass_for_each_cell():

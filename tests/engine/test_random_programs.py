@@ -330,6 +330,8 @@ class Program(RuleBasedStateMachine):
         (y, b), (z, c), level = choose(rng, alike), choose(rng, alike), int(rng.integers(2))
         mask, chosen = (y, b.copy()) if b.dtype == bool else (y != level, b != level)
         if rng.random() < 0.3:
+            self.pairs += [(x[mask], a[chosen]), (z[mask], c[chosen])]  # later rules meet them with no length yet
+        if rng.random() < 0.3:
             x[mask] = a[chosen] = level
         elif rng.random() < 0.5 and a.dtype == c.dtype and a.dtype.kind in "if":
             with np.errstate(all="ignore"):

@@ -12,7 +12,6 @@ from math import prod
 import numpy as np
 
 from arrayx._codegen.cuda import combining_source
-from arrayx._config.counters import count
 from arrayx._ir.combiner import Combiner
 from arrayx._ir.shapes import Shape
 from arrayx._runtime.base import Buffer
@@ -52,10 +51,9 @@ def run(
     def launch(scanning: bool, carries: Sequence[Buffer], result_shape: Shape) -> list[Buffer]:
         outputs = [backend.empty(result_shape, x.dtype) for x in operands]
         pointers = [x.data.ptr for x in (*operands, *carries, *outputs)]
-        count("launches")
         with backend.current():
             function = _function(combiner, by_warps, scanning, backend.device._index)
-            function(blocks, outer, length, inner, span, segments, int(reverse), *pointers, *scalars)
+        backend.launch(function, blocks, outer, length, inner, span, segments, int(reverse), *pointers, *scalars)
         return outputs
 
     # Where no carry is read, the operands fill that place among the arguments.

@@ -10,7 +10,7 @@ cdef inline void empty_array(PyObject* dead) noexcept:
     free_layout(&(<Array>dead).layout)
     (<Array>dead).layout.ndim = 1
     (<Array>dead).layout.room[0] = (<Array>dead).layout.size = (<Array>dead).layout.offset = (<Array>dead).part = 0
-    (<Array>dead).storage, (<Array>dead).is_owner = NOTHING, False
+    (<Array>dead).storage, (<Array>dead).is_owner, (<Array>dead).is_unsized = NOTHING, False, False
 
 
 cdef void deallocate_array(PyObject* dead) noexcept:
@@ -66,6 +66,7 @@ cdef inline void share_storage_of(Array x, Array source) noexcept:
 
 cdef inline Array look_into(Array x, Array source):
     """`x`, which is blank, as a view of `source` that has yet to get its layout."""
+    require_length(source)
     share_storage_of(x, source)
     return x
 
@@ -181,17 +182,18 @@ cdef int check_fits(op, const Py_ssize_t* shape, int ndim, int code, Place place
 
 cdef Array submit(Node node, bint committed, bint as_numpy, bint now):
     """An array of a node that has just been made. It runs `now` if it reads shared memory."""
-    cdef Storage storage
-    if unlikely(node.layout.size == 0):
+    if unlikely(node.layout.size == 0 and node.awaited is None):
         node = new_buffer(node.code, node.place, node.layout.shape, node.layout.ndim)
     elif unlikely(node.layout.size > SURELY_FITS):
         check_fits(node.kind.op, node.layout.shape, node.layout.ndim, node.code, node.place)
-    storage = new_storage(node)
+    cdef Storage storage = new_storage(node)
     if unlikely(now or runs_at_once(node.place)):
         evaluate(node)
     else:
         keep_bounds(node)
-    return new_array(storage, committed, as_numpy)
+    cdef Array x = new_array(storage, committed, as_numpy)
+    x.is_unsized = node.awaited is not None
+    return x
 
 
 cdef inline object element(char* data, int code, bint committed, bint as_numpy):
@@ -242,8 +244,8 @@ def become(Array x not None, Array source not None, bint as_numpy, /):
     """Make an array that `__new__` has just given an alias of `source`."""
     if x.storage is not NOTHING:
         raise ValueError("expected an array that has not been set up yet")
-    copy_layout(&x.layout, &source.layout)
     look_into(x, source).as_numpy = as_numpy
+    copy_layout(&x.layout, &source.layout)
 
 
 def empty(shape, dtype, device, bint committed, /):
@@ -306,6 +308,7 @@ def with_view(Array x not None, view, part, bint writable, /):
 
 def whole_of(Array x not None, /):
     """An array of all of the storage that `x` looks into."""
+    require_length(x)
     cdef Array base = new_array(x.storage, x.is_committed, as_numpy=False)
     owner = x.storage.node.owner
     base.writable = not x.place.on_host or not cnp.PyArray_Check(owner) or cnp.PyArray_ISWRITEABLE(owner)
@@ -320,6 +323,8 @@ def set_writable(Array x not None, bint writable, /):
 
 def take_over(Array x not None, Array source not None, /):
     """Make `x` an alias of another array of its dtype and device. Views of `x` keep the old storage."""
+    require_length(x)
+    require_length(source)
     if source.code != x.code or source.place is not x.place or x.storage.loans:
         raise ValueError("expected an array whose memory no other library holds")
     cdef Storage old = x.storage  # released last, since that may run other code
@@ -334,12 +339,12 @@ def part_of(Array x not None, /):
 
 def is_view(Array x not None, /):
     """Whether `x` is anything but its storage's buffer as it lies."""
-    return not is_whole(x)
+    return not x.is_unsized and not is_whole(x)
 
 
 def is_owner(Array x not None, /):
     """Whether `x` sees all of its storage, as it lies or in the order that it was made in."""
-    return x.is_owner or is_whole(x)
+    return x.is_owner or x.is_unsized or is_whole(x)
 
 
 def is_pending(Array x not None, /):
@@ -364,6 +369,7 @@ def compute_together(arrays, /):
 
 def operand_of(Array x not None, /):
     """The buffer of an array that is not on `cpu`, and its view unless it is whole. Good until the next write."""
+    require_length(x)
     compute(x)
     return native_buffer(x.storage.node), None if is_whole(x) else view_of(x)
 

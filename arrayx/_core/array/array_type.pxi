@@ -104,6 +104,7 @@ cdef class Array:
     @property
     def shape(self):
         """The length of each axis."""
+        require_length(self)
         if self.layout.ndim == 1:
             return (self.layout.shape[0],)
         return as_tuple(self.layout.shape, self.layout.ndim)
@@ -122,6 +123,7 @@ cdef class Array:
     @property
     def size(self):
         """The number of elements."""
+        require_length(self)
         return self.layout.size
 
     @property
@@ -132,6 +134,7 @@ cdef class Array:
     @property
     def nbytes(self):
         """The bytes that the elements would take if stored."""
+        require_length(self)
         return self.layout.size * ITEMSIZE[self.code]
 
     @property
@@ -162,6 +165,7 @@ cdef class Array:
 
     def item(self):
         """The only element, as a Python scalar."""
+        require_length(self)
         if self.layout.size != 1:
             raise ValueError(f"item: expected one element, got shape {self.shape}")
         return only_element(self)
@@ -169,6 +173,7 @@ cdef class Array:
     def __getitem__(self, key):
         if is_new_call():
             return timed_get(self, key)
+        require_length(self)
         result = get_item(self, key)
         if result is None:
             return general.get_as_numpy(self, key) if self.as_numpy else general.get(self, key)
@@ -178,12 +183,14 @@ cdef class Array:
         if is_new_call():
             timed_set(self, key, value)
             return
+        require_length(self)
         if unlikely(exchange.array == <PyObject*>self) and is_array(<PyObject*>value):
             value = exchanged_value(self, key, <Array>value)
         if not set_item(self, key, value):
             (general.put_as_numpy if self.as_numpy else general.put)(self, key, value)
 
     def __len__(self):
+        require_length(self)
         if self.layout.ndim == 0:
             raise TypeError("expected an array with an axis to measure or iterate over, got a 0-d array")
         if self.layout.ndim > 1:
@@ -197,6 +204,7 @@ cdef class Array:
         return general.contains(self, value)
 
     def __bool__(self):
+        require_length(self)
         if self.layout.size != 1:
             raise ValueError(f"bool: expected one element, got shape {self.shape}; use any() or all()")
         return bool(only_element(self))

@@ -8,7 +8,7 @@ cdef int write_node(Array x, Node value, bint now) except -1:
     """
     cdef Storage storage = x.storage
     cdef Node old = storage.node
-    if x.layout.size == 0:
+    if x.layout.size == 0 and not x.is_unsized:
         return 0
     cdef bint may_stack = old.tag == UPDATE and (old.users != NULL or last_wrote(old, &x.layout))
     if stays(storage) or not is_whole(x) or may_stack:
@@ -17,6 +17,7 @@ cdef int write_node(Array x, Node value, bint now) except -1:
         value = map_node(CAST_KIND, value, value.code, &x.layout)
     if now:
         evaluate(value)
+        require_length(x)
         return write_node(x, value, now=False)
     point_at(storage, value)
     del old
@@ -37,6 +38,7 @@ cdef bint assign(Array x, value) except -1:
     cdef Array source
     if not x.writable or x.part:
         return False
+    require_length(x)
     the_lock.acquire()
     try:
         if not is_array(<PyObject*>value):
@@ -49,6 +51,7 @@ cdef bint assign(Array x, value) except -1:
                 write_node(x, node, now=False)
             return True
         source = <Array>value
+        require_length(source)
         if source.place is not x.place or (is_complex(source.code) and BOOL < x.code < COMPLEX64):
             return False
         if source.storage is x.storage and not source.part and same_elements(&source.layout, &x.layout):

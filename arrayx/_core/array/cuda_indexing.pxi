@@ -168,35 +168,38 @@ cdef object gather_on_cuda(Array x, key, bint is_checked=False):
     """`x[key]`, or None if the general path must give it or its error."""
     cdef Node node
     cdef Array source = alias_of(x, as_numpy=False)
-    cdef Array mask = alias_of(key, as_numpy=False) if isinstance(key, Array) else None
     cdef RowIndices rows = rows_of(source, key)
-    if rows is None and (mask is None or not is_full_mask(mask, source) or not source.layout.size):
+    if rows is None:
         return None
-    if rows is not None:
-        rows.is_checked = is_checked
+    rows.is_checked = is_checked
     the_lock.acquire()
     try:
-        if rows is not None and checked_size(rows.shape, rows.ndim) > (0 if settings().fuses_always else TAKEN_AT_ONCE):
+        if checked_size(rows.shape, rows.ndim) > (0 if settings().fuses_always else TAKEN_AT_ONCE):
             return record_lookup(source, rows, x.as_numpy)
-        node = compress_on_cuda(source, mask) if rows is None else read_rows(source, rows)
+        node = read_rows(source, rows)
     except MemoryError:  # the general path says what was too large
         return None
     finally:
         the_lock.release()
-    cdef bint committed = x.is_committed or (mask.is_committed if rows is None else rows.committed)
-    return None if node is None else new_array(new_storage(node), committed, x.as_numpy)
+    return None if node is None else new_array(new_storage(node), x.is_committed or rows.committed, x.as_numpy)
 
 
-cdef Node compress_on_cuda(Array x, Array mask):
-    cdef IndexKernel kernel = IndexKernel.__new__(IndexKernel, x.place, x.layout.size, ITEMSIZE[x.code])
-    held = dense_buffer(mask, BOOL, &kernel.given.key), dense_buffer(x, x.code, &kernel.given.whole)
-    cdef Py_ssize_t count = kernel.counted(COUNT)
-    cdef Node node = new_buffer(x.code, x.place, &count, 1)
-    if count:
-        kernel.given.packed, kernel.given.limit = node.data, count
-        kernel.launch(COMPRESS)
-    del held
-    return node
+@cython.final
+cdef class CudaCompress(Callee):
+    cdef IndexKernel kernel
+
+    cdef Py_ssize_t measure(self) except -1:
+        self.kernel = IndexKernel.__new__(IndexKernel, self.mask.place, self.mask.layout.size, 1)
+        self.kernel.given.key = first_of(self.mask)
+        return self.kernel.counted(COUNT)
+
+    cdef Node run(self, Node call):
+        cdef IndexArguments* given = &self.kernel.given
+        cdef Node source = input_of(call, 0), result = new_buffer(call.code, call.place, &self.length, 1)
+        given.key, given.whole, given.packed = first_of(self.mask), first_of(source), result.data
+        given.limit, given.itemsize = self.length, ITEMSIZE[call.code]
+        self.kernel.launch(COMPRESS)
+        return result
 
 
 cdef Node read_rows(Array x, RowIndices rows):

@@ -109,7 +109,7 @@ def record_elementwise(op, param, operands, shape, dtype, device, bint committed
     cdef list sources = []
     cdef bint shared = False
     set_layout(&node.layout, ndim, lengths, NULL, 0)
-    while any([prepare(x) for x in operands if isinstance(x, Array)]):
+    while any([require_length(x) + prepare(x) for x in operands if isinstance(x, Array)]):
         pass
     for x in operands:
         if isinstance(x, Array):
@@ -126,21 +126,6 @@ def record_elementwise(op, param, operands, shape, dtype, device, bint committed
     return submit(node, committed, as_numpy=False, now=shared)
 
 
-def iota(shape, device, bint committed, /):
-    """Each element's position in C order."""
-    cdef Py_ssize_t[MOST_AXES] lengths
-    cdef int ndim = from_sequence(shape, lengths)
-    cdef Py_ssize_t k, size = checked_size(lengths, ndim)
-    cdef Place place = place_of(device)
-    if not place.on_host or size * 8 > SMALL_BYTES or settings().fuses_always:
-        return record_elementwise("iota", None, (), shape, DTYPES[INT64], device, committed)
-    cdef Storage storage = storage_on(HOST, INT64, lengths, ndim)
-    for k in range(size):
-        (<int64_t*>storage.node.data)[k] = k
-    count_launch()
-    return new_array(storage, committed, as_numpy=False)
-
-
 def record_take(Array x not None, tuple indices not None, int axis, shape, /):
     """On an `xla` device, the gather by indices that are in bounds for the axes from `axis` on."""
     cdef Py_ssize_t[MOST_AXES] lengths
@@ -150,13 +135,14 @@ def record_take(Array x not None, tuple indices not None, int axis, shape, /):
     if x.place.mutable or any([(<Array?>index).place is not x.place for index in indices]):
         raise ValueError(f"take: expected arrays on one xla device, got one on {x.place.device}")
     set_layout(&node.layout, ndim, lengths, NULL, 0)
-    while any([prepare(array) for array in arrays]):
+    while any([require_length(array) + prepare(array) for array in arrays]):
         pass
     add_inputs(node, [node_of(array) for array in arrays])
     return submit(node, any([(<Array>array).is_committed for array in arrays]), as_numpy=False, now=False)
 
 
 cdef Array copy_of(Array x, int code, bint as_numpy):
+    require_length(x)
     cdef Storage storage = copy_at_once(x, code)
     if storage is not None:
         return new_array(storage, x.is_committed, as_numpy)

@@ -248,8 +248,6 @@ cdef object gather(Array x, key):
     cdef Py_ssize_t[MOST_AXES] order, strides
     cdef Storage storage
     cdef int axis
-    if is_full_mask(key, x) and x.layout.size and (is_dense(x) or x.layout.size >= RELEASES_FROM):
-        return take_masked(x, <Array>key)
     cdef Selection chosen = read_key(x, key)
     if chosen is None:
         return None
@@ -276,10 +274,11 @@ cdef object gather(Array x, key):
     return restored(result, order, chosen.ndim) if is_reordered else result
 
 
-def try_gather(Array x not None, key, /):
+def try_gather(Array x not None, tuple key not None, /):
     """On `cpu` or `cuda`, by indices that the caller has found to be in bounds."""
     if not x.place.mutable:
         return None
+    require_lengths((x, *key))
     return gather(x, key) if x.place.on_host else gather_on_cuda(x, key, is_checked=True)
 
 

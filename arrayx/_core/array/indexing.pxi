@@ -94,6 +94,7 @@ cdef tuple made_plain(PyObject** items, Py_ssize_t count):
 
 def basic_view(Array x not None, tuple key not None, /):
     """The view under a basic index, even of a single element."""
+    require_length(x)
     key = made_plain(tuple_items(key), len(key)) or key
     view = select(x, tuple_items(key), len(key), as_numpy=False)
     if view is None:
@@ -122,8 +123,9 @@ cdef inline object get_item(Array x, key):
 
 
 cdef object own_key(Array x, key):
-    """A key for `x` on `cpu`, with aliases for the real index arrays that `arrayx.numpy` may be given."""
-    if not x.as_numpy:
+    """The key, on `cpu` with aliases for the real index arrays that `arrayx.numpy` may be given."""
+    require_lengths(key if type(key) is tuple else (key,))
+    if not x.as_numpy or not x.place.on_host:
         return key
     if type(key) is tuple:
         return with_aliases(tuple_items(key), tuple_size(key), has_ours=True) or key
@@ -133,8 +135,11 @@ cdef object own_key(Array x, key):
 cdef object get_other(Array x, key, tuple plain):
     if plain is not None:
         return get_item(x, plain)
+    key = own_key(x, key)
+    if is_full_mask(key, x) and x.layout.size and (x.layout.size >= RELEASES_FROM or is_dense(x) or not x.place.on_host):
+        return take_masked(x, key)
     if x.place.on_host:
-        return gather(x, own_key(x, key))
+        return gather(x, key)
     if not x.place.mutable:
         return None
     return timed_cuda_indexing(x, key, None, writes=False) if profiling else gather_on_cuda(x, key)
@@ -161,8 +166,7 @@ cdef inline bint set_item(Array x, key, value) except -1:
 cdef bint set_other(Array x, key, tuple plain, value) except -1:
     if plain is not None:
         return set_item(x, plain, value)
-    if x.place.on_host:
-        key = own_key(x, key)
+    key = own_key(x, key)
     if assign_masked(x, key, value):
         return True
     if x.place.on_host:
@@ -267,6 +271,7 @@ def try_reshape(Array x not None, shape, /):
 
 def take_layout(Array x not None, Array view not None, /):
     """Give `x` the shape of a view of the same elements."""
+    require_length(x)
     if view.storage is not x.storage or view.layout.size != x.layout.size or view.layout.offset != x.layout.offset:
         raise ValueError("expected a view of the same elements")
     if is_dense(view) != is_dense(x):

@@ -18,33 +18,121 @@ cdef inline int count_indexing(key, Py_ssize_t size) except -1:
     return count_launch()
 
 
+cdef int learn_length(Array x) except -1:
+    cdef Node node = x.storage.node
+    the_lock.acquire()
+    try:
+        while node.awaited is not None:
+            find_length(node)
+            node = x.storage.node
+    finally:
+        the_lock.release()
+    if x.is_unsized:
+        x.is_unsized, x.layout.size, x.layout.shape[0] = False, node.layout.size, node.layout.size
+    return 1
+
+
+cdef int require_lengths(tuple values) except -1:
+    for value in values:
+        if is_array(<PyObject*>value):
+            require_length(<Array>value)
+    return 0
+
+
+cdef bint learn_lengths(Rule rule, Call* call) except -1:
+    """Unless the op's arrays with an axis all await one length. On `cpu` a slow op must know how much it would waste."""
+    cdef list arrays = [<object>call.operands[k] for k in range(call.count) if call.is_array[k]]
+    cdef Array x
+    awaited = {x.storage.node.awaited for x in arrays if x.layout.ndim}
+    if call.target != NULL:
+        arrays.append(<object>call.target)
+    if len(awaited) == 1 and None not in awaited and not (rule.kind.is_slow and (<Place>call.place).on_host):
+        if call.target == NULL or (<Array>call.target).storage.node.awaited in awaited:
+            return False
+    require_lengths(tuple(arrays))
+    return True
+
+
+cdef inline char* first_of(Node node) noexcept:
+    """Where the elements of a buffer begin, or those of a view of one."""
+    if node.tag == BUFFER:
+        return node.data
+    return input_of(node, 0).data + node.layout.offset * ITEMSIZE[node.code]
+
+
+@cython.final
+cdef class HostCompress(Callee):
+    cdef Tally tally
+
+    cdef Py_ssize_t measure(self) except -1:
+        return count_chosen(&self.tally, first_of(self.mask), self.mask.layout.size, settings().threads)
+
+    cdef Node run(self, Node call):
+        cdef Node source = input_of(call, 0), result = new_buffer(call.code, HOST, &self.length, 1)
+        cdef char* elements = first_of(source)
+        cdef int size = ITEMSIZE[call.code]
+        self.tally.mask = <uint8_t*>first_of(self.mask)  # a view may have become a buffer since
+        with nogil:
+            move_elements(&self.tally, elements, result.data, size, size, GATHER)
+        count_indexing(None, self.mask.layout.size)
+        return result
+
+
+cdef inline Array array_of(Node node):
+    return new_array(new_storage(node), committed=True, as_numpy=False)
+
+
+@cython.final
+cdef class XlaCompress(Callee):
+    cdef Py_ssize_t measure(self) except -1:
+        return general.count_chosen(array_of(self.mask))
+
+    cdef Node run(self, Node call):
+        cdef Array result = general.compress(array_of(input_of(call, 0)), array_of(self.mask), self.length)
+        compute(result)
+        return result.storage.node
+
+
+cdef Callee callee_for(Node mask):
+    cdef Edge* edge = mask.users
+    while edge != NULL:
+        if (<Node>edge.user).tag == CALL and (<Callee>(<Node>edge.user).owner).mask is mask:
+            return (<Node>edge.user).owner
+        edge = edge.next
+    return (HostCompress if mask.place.on_host else CudaCompress if mask.place.mutable else XlaCompress)(mask)
+
+
 cdef object take_masked(Array x, Array key):
-    """`x[key]` on `cpu`. If that is much of `x`, it waits: a write through the same mask will have no need of it."""
+    """`x[key]`. It waits, since a write through the same mask will have no need of it, unless it is known to be little."""
     cdef Tally tally
     cdef Storage storage
     cdef Py_ssize_t count
     cdef Node node
-    cdef Array mask = own_index(key)
-    cdef int size = ITEMSIZE[x.code], threads = settings().threads
-    cdef bint committed = x.is_committed or key.is_committed
-    the_lock.acquire()  # for the threads
+    cdef Array mask = own_index(key) if x.place.on_host else copy_of(key, BOOL, as_numpy=False)
+    cdef int size = ITEMSIZE[x.code]
+    cdef bint committed = x.is_committed or key.is_committed, may_hurry = x.place.on_host and not settings().fuses_always
+    the_lock.acquire()
     try:
-        compute(mask)
-        while prepare(x) or not is_computed(mask):
-            compute(mask)
+        if may_hurry and x.layout.size < RELEASES_FROM:
+            compute_both(x, mask)
+        while prepare(x) | prepare(mask):
+            pass
         if not is_full_mask(mask, x):
             return None
-        count = count_chosen(&tally, address_of(mask, mask.layout.offset), x.layout.size, threads)
-        if x.layout.size < RELEASES_FROM and is_computed(x) and is_dense(x) and not settings().fuses_always:
-            storage = storage_on(HOST, x.code, [count], 1)
+        if may_hurry and x.layout.size < RELEASES_FROM and is_computed(x) and is_computed(mask) and is_dense(x):
+            count = count_chosen(&tally, address_of(mask, mask.layout.offset), x.layout.size, 1)
+            storage = storage_on(HOST, x.code, &count, 1)
             move_elements(&tally, address_of(x, x.layout.offset), storage.node.data, size, size, GATHER)
             count_indexing(key, count)
             return new_array(storage, committed, x.as_numpy)
         sources = [node_of(x), node_of(mask)]
-        node = new_node(COMPRESS_KIND, x.code, HOST)
-        set_layout(&node.layout, 1, [count], NULL, 0)
+        node = new_node(COMPRESS_KIND, x.code, x.place)
+        node.owner = node.awaited = callee_for(sources[1])
+        set_layout(&node.layout, 1, [0], NULL, 0)
         add_inputs(node, sources)
-        return submit(node, committed, x.as_numpy, is_shared(x.storage) or 8 * count < x.layout.size)
+        if may_hurry and is_computed(mask):
+            find_length(node)
+        return submit(node, committed, x.as_numpy, is_shared(x.storage) or 0 < 8 * node.layout.size < x.layout.size)
     finally:
         the_lock.release()
 
@@ -65,7 +153,7 @@ cdef Node uncompressed(Node node, Node mask, bint is_top):
         return input_of(node, 0) if is_same_mask(input_of(node, 1), mask) and not node.pins else None
     if node.tag != MAP or not node.count or node.pins or node.may_raise or not (is_top or is_temporary(node)):
         return None
-    if node.kind.is_slow and 2 * node.layout.size < mask.layout.size:  # it would mostly be wasted
+    if node.kind.is_slow and node.place.on_host and 2 * node.layout.size < mask.layout.size:  # it would be wasted
         return None
     for k in range(node.count):
         sources.append(uncompressed(input_of(node, k), mask, is_top=False))
@@ -90,7 +178,7 @@ cdef bint assign_masked(Array x, key, value) except -1:
             return False
     elif source.place is not x.place or (is_complex(source.code) and not is_complex(x.code)):
         return False
-    elif source.layout.ndim and (is_computed(source) or source.layout.ndim > 1 or not x.place.on_host):
+    elif source.layout.ndim and (is_computed(source) or source.layout.ndim > 1):
         return False
     if (source is None or not source.layout.ndim) and x.place.on_host and is_computed(x) and is_computed(key):
         return False  # there is nothing to fuse with

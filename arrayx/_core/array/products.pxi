@@ -31,10 +31,9 @@ cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):
         return reduce_array(PRODUCT_SUM, terms, left - 1, keepdims=False, as_numpy=as_numpy, is_unnamed=True)
     compute_both(a, b)
     try:
-        [result] = a.place.backend.call("matmul", (operand_of(a), operand_of(b)))
+        [result] = a.place.backend.launch(a.place.backend.call, "matmul", (operand_of(a), operand_of(b)))
     except MemoryError:  # the general path says what was too large
         return None
-    count_launch()
     return new_array(new_storage(buffer_node(result, a.place)), a.is_committed or b.is_committed, as_numpy)
 
 
@@ -75,6 +74,8 @@ cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=True)
         aliases = with_aliases([<PyObject*>first, <PyObject*>second], 2) if as_numpy else None
         return None if aliases is None else multiply_matrices(aliases[0], aliases[1], as_numpy, in_stacks)
     a, b = <Array>first, <Array>second
+    require_length(a)
+    require_length(b)
     if a.place is not b.place or not a.place.mutable or a.part or b.part:
         return None
     if a.code != b.code:

@@ -142,6 +142,7 @@ cdef Kind DIVIDE_KIND = kind_of("divide", None, MAP)
 
 def record_reduction(op, Array x not None, tuple axes, bint keepdims, dtype, /):
     """Reduce `x` over ascending axes, which hold more than one element, to a result of this dtype."""
+    require_length(x)
     cdef Kind kind = kind_of(op, axes, REDUCTION)
     cdef int code = checked_code(dtype)
     cdef SmallReducer small_reducer = small_reducer_for(op, x.dtype)

@@ -114,7 +114,7 @@ cdef inline Rule rule_for(Op op, Call* call):
     cdef int k, code, ndim, key = 0, count = call.count
     cdef PyObject* operand
     cdef PyObject* place = NULL
-    cdef bint committed = False, computed
+    cdef bint committed = False, computed, is_unsized
     cdef Rule rule
     cdef Settings current
     for k in range(count):
@@ -149,11 +149,14 @@ cdef inline Rule rule_for(Op op, Call* call):
     current = settings()
     call.fuses_always, call.counts = current.fuses_always, current.counts or profiling
     while True:
-        ndim, computed = 0, True
+        ndim, computed, is_unsized = 0, True, call.target != NULL and (<Array>call.target).is_unsized
         for k in range(count):
             if call.is_array[k]:
                 ndim = max(ndim, (<Array>call.operands[k]).layout.ndim)
                 computed &= is_computed(<Array>call.operands[k])
+                is_unsized |= (<Array>call.operands[k]).is_unsized
+        if unlikely(is_unsized) and learn_lengths(rule, call):
+            continue
         call.ndim, call.computed = ndim, computed
         call.reorders = call.reorders and ndim > 1 and call.as_numpy and disagrees_with_c(call)
         if computed or call.reorders or not prepare_operands(call):

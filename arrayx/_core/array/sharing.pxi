@@ -11,6 +11,7 @@ cdef class Loan:
     cdef Storage storage
 
     def __cinit__(self, Array x not None):
+        require_length(x)
         the_lock.acquire()
         try:
             make_private(x.storage)
@@ -50,6 +51,7 @@ cdef inline int require_host(Array x) except -1:
 cpdef object peek(Array x):
     """A read-only NumPy array on the memory of a `cpu` array, to be used at once."""
     require_host(x)
+    require_length(x)
     compute(x)
     return ndarray_on(x, x.storage.node if x.storage.node.owner is None else x.storage.node.owner, writable=False)
 

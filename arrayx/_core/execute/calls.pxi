@@ -1,40 +1,50 @@
-# Running a CALL node.
+# Running a CALL node, and learning its length. The caller holds the lock.
+#
+# The length of `x[mask]` costs a pass over the mask, and on a GPU a wait. So it stays unknown, in the call and in the
+# elementwise work on it, until something asks. A write through the same mask never does: see `array/masks.pxi`.
 
 
-cdef inline char* first_of(Node node) noexcept:
-    """Where the elements of a buffer begin, or those of a view of one."""
-    if node.tag == BUFFER:
-        return node.data
-    return (<Node>node.inputs[0].source).data + node.layout.offset * ITEMSIZE[node.code]
-
-
-cdef inline bint lies_dense(Node node) noexcept:
-    if node.kind is not VIEW_KIND:
-        return node.tag == BUFFER
-    return input_of(node, 0).tag == BUFFER and is_contiguous(&node.layout)
-
-
-cdef int compress(Node node) except -1:
-    """Run the call that packs the elements of its first input which its second chooses. The caller holds the lock."""
-    cdef Tally tally
-    cdef int size = ITEMSIZE[node.code], threads = settings().threads
-    cdef Node result = None
-    while node.tag == CALL and not (lies_dense(input_of(node, 0)) and lies_dense(input_of(node, 1))):
-        evaluate(input_of(node, lies_dense(input_of(node, 0))))
-    if node.tag != CALL:
+cdef int make_dense(Node node) except -1:
+    """Compute a node, unless it is a view of a buffer's elements in one piece."""
+    if node.kind is VIEW_KIND and input_of(node, 0).tag == BUFFER and is_contiguous(&node.layout):
         return 0
-    cdef Node source = input_of(node, 0), mask = input_of(node, 1)
-    cdef char* elements = first_of(source)
-    if count_chosen(&tally, first_of(mask), mask.layout.size, threads) != node.layout.size:
-        raise RuntimeError("index: expected the mask to stay as it is during the call")
-    result = new_buffer(node.code, HOST, node.layout.shape, 1)
-    if source.layout.size < RELEASES_FROM:
-        move_elements(&tally, elements, result.data, size, size, GATHER)
-    else:
-        with nogil:
-            move_elements(&tally, elements, result.data, size, size, GATHER)
-    node.owner = result if result.owner is None else result.owner
-    become_buffer(node, result.data)
-    if unlikely(profiling):
-        note_indexing(source.layout.size)
-    return count_launch()
+    return evaluate(node)
+
+
+cdef int find_length(Node node) except -1:
+    """Tell a node its length, after its inputs."""
+    cdef Callee callee = node.awaited
+    cdef Node empty = None
+    if callee is None:
+        return 0
+    inputs = [input_of(node, k) for k in range(node.count)]
+    if callee.length < 0:
+        make_dense(callee.mask)
+        callee.length = callee.measure()
+    for source in inputs:
+        find_length(source)
+    if callee.length == 0:  # no nest is empty
+        empty = new_buffer(node.code, node.place, &callee.length, 1)
+    if node.awaited is not None:
+        node.awaited, node.layout.size, node.layout.shape[0] = None, callee.length, callee.length
+        if empty is not None:
+            take_buffer(node, empty)
+        account_for(node)
+    return 0
+
+
+cdef int run_call(Node call) except -1:
+    cdef Node result
+    callee, inputs = call.owner, [input_of(call, k) for k in range(call.count)]
+    for source in inputs:
+        make_dense(source)
+    if call.tag != CALL:
+        return 0
+    try:
+        result = (<Callee>callee).run(call)
+    except MemoryError as error:
+        shape = as_tuple((<Node>inputs[0]).layout.shape, (<Node>inputs[0]).layout.ndim)
+        raise faults.call_out_of_memory("index", [shape], call.place.device, error) from None
+    if call.tag == CALL:
+        take_buffer(call, result)
+    return 0

@@ -75,7 +75,7 @@ cdef class Region:
     cdef uint64_t hash
     cdef bint reduces, may_raise
     cdef Place place
-    cdef Node first  # an update or a call that must run before it can
+    cdef Node first  # an update or a call that must run before it can, or a node that must learn its length
     cdef Node target  # the buffer of a store, which is then the last node
     cdef Node result  # the buffer that `storage` is to point at once that is done, if not the one that it does now
     cdef Storage storage
@@ -110,7 +110,7 @@ cdef class Region:
         if node.mark == self.mark:
             self.slots[node.slot].is_root |= is_root
             return 0
-        if unlikely(node.tag >= UPDATE):
+        if unlikely(node.tag >= UPDATE or node.awaited is not None):
             self.first = node
             return self.append(node, previous, is_root)
         for k in range(node.count):

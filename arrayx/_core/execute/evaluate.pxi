@@ -102,7 +102,10 @@ cdef Plan plan_for(Region region):
     cdef Node first = region.first
     if unlikely(first is not None):
         region.clear()
-        run_updates(first) if first.tag == UPDATE else compress(first)
+        if first.awaited is not None:
+            find_length(first)
+        else:
+            run_updates(first) if first.tag == UPDATE else run_call(first)
         return None
     cdef Plan plan = remembered_plan(region)
     if plan is None:

@@ -110,8 +110,7 @@ cdef int run_update(Node update) except -1:
     finally:
         update.runs -= 1
         if store.count == 0 and update.tag == UPDATE:
-            update.owner, update.kept = old.node if old.node.owner is None else old.node.owner, old.node.kept
-            become_buffer(update, old.node.data)
+            take_buffer(update, old.node)
 
 
 cdef int run_store(Storage storage, Node store) except -1:

@@ -56,7 +56,7 @@ cpdef object forward(function, tuple args, dict kwargs):
     cdef tuple given = args
     cdef Py_ssize_t largest = 0
     make_room()
-    lent = lent_within(args, 0, &largest)
+    lent = lent_within(args, 0, &largest) if args else args
     if kwargs and lent is not ELSEWHERE:
         for name, value in kwargs.items():
             lent_value = lent_within(value, 1, &largest)

@@ -18,6 +18,8 @@ cdef class Function:
         return None
 
     cdef object call(self, tuple args, dict kwargs):
+        if not self.is_elementwise:
+            require_lengths(args)
         result = self.attempt(args, kwargs)
         if result is not None:
             return result
@@ -69,7 +71,7 @@ cdef class Elementwise(Function):
 
     def __init__(self, function, str op, bint as_numpy=False):
         super().__init__(function, as_numpy)
-        self.op, self.arity = op_named(op), signatures.ARITIES[op]
+        self.op, self.arity, self.is_elementwise = op_named(op), signatures.ARITIES[op], True
 
     cdef object attempt(self, tuple args, dict kwargs):
         if len(args) == self.arity and not kwargs:

@@ -43,6 +43,22 @@ PART_KINDS = (None, kind_of("real", None, MAP), kind_of("imag", None, MAP))
 cdef int64_t last_serial = 0
 
 
+@cython.no_gc
+cdef class Callee:
+    """What a CALL runs: it packs the elements that a mask chooses. The calls with one mask share it, and its count."""
+
+    def __cinit__(self, Node mask not None):
+        self.mask, self.length = mask, -1
+
+    cdef Py_ssize_t measure(self) except -1:
+        """How many elements the mask chooses. It is computed, and dense."""
+        raise NotImplementedError
+
+    cdef Node run(self, Node call):
+        """A new buffer with the result. The inputs are computed, and dense."""
+        raise NotImplementedError
+
+
 @cython.final
 @cython.no_gc
 cdef class Node:
@@ -64,8 +80,8 @@ cdef inline void empty_node(PyObject* dead) noexcept:
     (<Node>dead).layout.ndim = (<Node>dead).layout.offset = (<Node>dead).size_class = (<Node>dead).pushes = 0
     (<Node>dead).layout.size, (<Node>dead).data = 1, NULL
     (<Node>dead).unstored = (<Node>dead).is_unnamed = (<Node>dead).kept = False
-    if (<Node>dead).owner is not None or (<Node>dead).prefetch is not None:
-        (<Node>dead).owner = (<Node>dead).prefetch = None
+    if (<Node>dead).owner is not None or (<Node>dead).prefetch is not None or (<Node>dead).awaited is not None:
+        (<Node>dead).owner = (<Node>dead).prefetch = (<Node>dead).awaited = None
 
 
 cdef void deallocate_node(PyObject* dead) noexcept:
@@ -111,6 +127,8 @@ cdef inline void add_input(Node node, Node source) noexcept:
         node.oldest = min(node.oldest, source.oldest)
         node.weight = min(node.weight + source.weight, node.serial - node.oldest + 1)
         node.may_raise |= source.may_raise
+        if unlikely(source.awaited is not None):
+            node.awaited = source.awaited
 
 
 cdef int add_inputs(Node node, list sources) except -1:

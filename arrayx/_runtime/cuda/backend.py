@@ -136,17 +136,16 @@ class CudaBackend(MutableBackend):
             return cupy.ndarray(array.shape, array.dtype, pointer, array.strides)
 
     def scatter(self, target: Any, indices: Sequence[Operand], values: Operand) -> None:
-        with self.current():
-            positions = [self.native(*index) for index in indices]
-            if positions and addressing.beats_cupy(target, positions, 0):
-                addressing.scatter(target, positions, self.native(*values))
-            else:
-                target[(*positions, ...)] = self.native(*values)
+        positions = [self.native(*index) for index in indices]
+        if positions and addressing.beats_cupy(target, positions, 0):
+            addressing.scatter(target, positions, self.native(*values))
+        else:
+            target[(*positions, ...)] = self.native(*values)
 
     def call(self, name: str, operands: Sequence[Operand], **params: Any) -> tuple[Buffer, ...]:
         arrays = [self.native(*operand) for operand in operands]
         # By default CuPy returns NaN where a factorisation fails.
-        with self.current(), cupyx.errstate(linalg="raise") if name in library.FAILURES else nullcontext():
+        with cupyx.errstate(linalg="raise") if name in library.FAILURES else nullcontext():
             if name not in _MOVES:
                 arrays = [canonical(x) for x in arrays]
             try:

@@ -143,7 +143,9 @@ void choose_block(Run *run) {
            !(is_enough(run, inner * shape[split], split) && needs_copies(run, split - 1)))
         inner *= shape[split--];
     run->split = split;
-    run->piece = inner * shape[split] <= program->block ? shape[split] : program->block / inner;
+    /* A short second piece would cost a whole round of calls. */
+    const Index most = run->first_reduced == run->ndim ? program->block + program->block / 2 : program->block;
+    run->piece = inner * shape[split] <= most ? shape[split] : program->block / inner;
     if (is_enough(run, inner, split + 1) && run->piece > 1 && needs_copies(run, split)) run->piece = 1;
     run->block = run->piece * inner;
     if (run->first_reduced == run->ndim && transposes(run)) run->strip = pieces(run->strip, pieces(run->strip, STRIP));

@@ -57,7 +57,7 @@ cdef extern from "blocks.h" nogil:
         SCATTER
 
     ctypedef struct Tally:
-        pass
+        const uint8_t* mask
 
     ctypedef struct Lookup:
         const int64_t* indices

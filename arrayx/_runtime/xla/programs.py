@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from arrayx._config.counters import count
 from arrayx._ir.dtypes import SUPPORTED, DType
 from arrayx._ir.shapes import Shape
 from arrayx._runtime.base import Backend, Buffer
@@ -94,9 +93,8 @@ def run(
         inputs = tuple([(x.shape, x.dtype) for x in args])
         shardings = tuple([x.sharding for x in buffers]) if kind == "mesh" else ()
         executable, rebuild = _program(caller, function, inputs, shardings, xla.native, exact)
-        count("launches")
         # The wait brings a handler's error to the call, and ends XLA's reading of mutable memory.
-        results = list(jax.block_until_ready(executable(*args)))  # type: ignore[no-untyped-call]
+        results = list(jax.block_until_ready(xla.launch(executable, *args)))  # type: ignore[no-untyped-call]
         if home is not xla:
             adopt = _to_numpy if kind == "cpu" else lambda result: _to_cupy(result, home)
             results = [adopt(x) if x.size else home.empty(x.shape, x.dtype) for x in results]

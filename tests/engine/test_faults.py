@@ -168,6 +168,8 @@ def growth(step, count):
 
 
 def test_memory_stays_flat_over_long_runs():
+    with xp.config(compile="always"):  # loading LLVM takes memory, once
+        (xp.ones(LARGE, device="cpu") * 2 + 1).block_until_ready()
     with xp.default_device("cpu"):
         small, large = xp.zeros(4), xp.zeros(LARGE)
         assert growth(lambda k: small.__iadd__(1.0), 10**6) < 10**5

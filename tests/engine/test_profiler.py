@@ -124,7 +124,7 @@ def test_a_library_call(profiled, name, call, word):
 
 
 @pytest.mark.parametrize("name", [name for name in DEVICES if not name.startswith("xla")])
-@pytest.mark.parametrize("statement", ["c = a[mask]; c[0]", "c = a[rows]", "a[rows] = 1", "a[mask] = values"])
+@pytest.mark.parametrize("statement", ["float(a[mask][0])", "c = a[rows]", "a[rows] = 1", "a[mask] = values"])
 def test_indexing_of_large_arrays_is_not_called_small(profiled, name, statement):
     script = f"""
         a, rows, values = xp.block_until_ready(xp.arange(1e5), xp.arange(0, 100_000, 2), xp.ones(50_000))
@@ -135,7 +135,7 @@ def test_indexing_of_large_arrays_is_not_called_small(profiled, name, statement)
     _, lines = profiled(script, name)
     assert "small" not in causes(lines[4])
     assert (name, statement) == ("cpu", "c = a[rows]") or "indexes" in causes(lines[4])["unfused"]  # that one fuses
-    assert name == "cpu" or (lines[4].waits == 12 and lines[4].gpu_seconds > 0)
+    assert name == "cpu" or (lines[4].waits == 12 * (1 + ("float" in statement)) and lines[4].gpu_seconds > 0)
 
 
 def test_large_draws_are_not_called_small(profiled):

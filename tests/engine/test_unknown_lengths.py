@@ -58,6 +58,7 @@ def run(m, level, statement):
 @pytest.mark.parametrize(
     "statement", [f"r = {use.strip()}" for use in USES.strip().replace("\n", ";").split(";")] + WRITES
 )
+@pytest.mark.filterwarnings("ignore:Setting the shape")
 def test_any_use_finds_the_true_length(device, statement, level):
     if level == 11 and statement in ("r = t.strides", "t.shape = (1, -1)"):
         statement = "r = t.ndim"  # NumPy gives an empty array any strides

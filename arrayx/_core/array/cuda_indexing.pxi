@@ -62,12 +62,12 @@ cdef class IndexKernel:
     cdef IndexArguments given
     cdef Queue queue
     cdef Memory counts
-    cdef object function
+    cdef object backend, function
     cdef size_t address
     cdef int blocks
 
     def __cinit__(self, Place place not None, Py_ssize_t size, int itemsize):
-        self.queue, self.function = place.queue, place.backend.indexing_function()
+        self.queue, self.backend, self.function = place.queue, place.backend, place.backend.indexing_function()
         self.address, self.blocks = self.function.address, min((size - 1) // (WARPS * WARP) + 1, MOST_INDEX_BLOCKS)
         self.given.size, self.given.itemsize = size, itemsize
         self.given.span = ((size - 1) // (self.blocks * WARPS * WARP) + 1) * WARP
@@ -77,8 +77,9 @@ cdef class IndexKernel:
     cdef int launch(self, int task) except -1:
         self.given.task = task
         if unlikely(profiling):
-            note_library(INDEXING)
-        self.queue.launch(<void*>self.address, self.blocks, &self.given)
+            timed_indexing(self)
+        else:
+            self.queue.launch(<void*>self.address, self.blocks, &self.given)
         return count_launch()
 
     cdef Py_ssize_t counted(self, int task) except -1:

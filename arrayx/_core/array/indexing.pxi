@@ -136,13 +136,12 @@ cdef object get_other(Array x, key, tuple plain):
     if plain is not None:
         return get_item(x, plain)
     key = own_key(x, key)
-    if is_full_mask(key, x) and x.layout.size and (x.layout.size >= RELEASES_FROM or is_dense(x) or not x.place.on_host):
-        return take_masked(x, key)
+    if is_full_mask(key, x) and x.layout.size:
+        if x.layout.size >= RELEASES_FROM or is_dense(x) or not x.place.on_host:
+            return take_masked(x, key)
     if x.place.on_host:
         return gather(x, key)
-    if not x.place.mutable:
-        return None
-    return timed_cuda_indexing(x, key, None, writes=False) if profiling else gather_on_cuda(x, key)
+    return gather_on_cuda(x, key) if x.place.mutable else None
 
 
 cdef inline bint set_item(Array x, key, value) except -1:
@@ -171,9 +170,7 @@ cdef bint set_other(Array x, key, tuple plain, value) except -1:
         return True
     if x.place.on_host:
         return scatter(x, key, value)
-    if not x.place.mutable:
-        return False
-    return timed_cuda_indexing(x, key, value, writes=True) if profiling else scatter_on_cuda(x, key, value)
+    return x.place.mutable and scatter_on_cuda(x, key, value)
 
 
 cdef Array permuted(Array x, const Py_ssize_t* order, int ndim, bint as_numpy):

@@ -40,7 +40,7 @@ cdef int require_lengths(tuple values) except -1:
 
 
 cdef bint learn_lengths(Rule rule, Call* call) except -1:
-    """Unless the op's arrays with an axis all await one length. On `cpu` a slow op must know how much it would waste."""
+    """Unless the op's arrays with an axis all await one length. On `cpu` a slow op must know what it would waste."""
     cdef list arrays = [<object>call.operands[k] for k in range(call.count) if call.is_array[k]]
     cdef Array x
     awaited = {x.storage.node.awaited for x in arrays if x.layout.ndim}
@@ -103,14 +103,15 @@ cdef Callee callee_for(Node mask):
 
 
 cdef object take_masked(Array x, Array key):
-    """`x[key]`. It waits, since a write through the same mask will have no need of it, unless it is known to be little."""
+    """`x[key]`. Unless that is known to be little, it waits: a write through the same mask will have no need of it."""
     cdef Tally tally
     cdef Storage storage
     cdef Py_ssize_t count
     cdef Node node
     cdef Array mask = own_index(key) if x.place.on_host else copy_of(key, BOOL, as_numpy=False)
     cdef int size = ITEMSIZE[x.code]
-    cdef bint committed = x.is_committed or key.is_committed, may_hurry = x.place.on_host and not settings().fuses_always
+    cdef bint committed = x.is_committed or key.is_committed
+    cdef bint may_hurry = x.place.on_host and not settings().fuses_always
     the_lock.acquire()
     try:
         if may_hurry and x.layout.size < RELEASES_FROM:

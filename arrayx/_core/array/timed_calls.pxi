@@ -62,15 +62,17 @@ cdef object timed_wait(Array x, bint reads):
         end(outer)
 
 
-cdef object timed_cuda_indexing(Array x, key, value, bint writes):
-    cdef Span outer = begin(CALLING, line_now())
+cdef int timed_indexing(IndexKernel kernel) except -1:
+    cdef Span outer = begin(IN_LIBRARY, line_now())
     timing = None
     try:
-        timing = start_alone_on_gpu(x.place.backend, IN_LIBRARY)
-        return scatter_on_cuda(x, key, value) if writes else gather_on_cuda(x, key)
+        timing = start_alone_on_gpu(kernel.backend, IN_LIBRARY)
+        kernel.queue.launch(<void*>kernel.address, kernel.blocks, &kernel.given)
     finally:
         end_on_gpu(timing)
         end(outer)
+    note_library(INDEXING)
+    return 0
 
 
 cdef void note_if_shared(Storage storage) noexcept:

@@ -1,20 +1,20 @@
 """usage:
-python -m arrayx                                      versions, the devices found, and why any is missing
-python -m arrayx run [OPTION] SCRIPT [ARGUMENT...]    run a program with arrayx.numpy in place of NumPy
-python -m arrayx run [OPTION] -m MODULE [ARGUMENT...]
+python -m arrayx                                         versions, the devices found, and why any is missing
+python -m arrayx run [OPTION...] SCRIPT [ARGUMENT...]    run a NumPy program faster, with the same results
+python -m arrayx run [OPTION...] -m MODULE [ARGUMENT...]
 
---profile         at the end, print what each line cost and why on standard error
---profile=FILE    also save a trace that Perfetto opens
+--include PACKAGE    also speed up this installed package
+--exclude PACKAGE    leave this package of yours as it is
+--device DEVICE      put arrayx.numpy in place of NumPy, with its arrays on this device
+--profile            at the end, print what each line cost and why on standard error
+--profile=FILE       also save a trace that Perfetto opens
 """
 
-import atexit
 import os
 import sys
-from contextlib import ExitStack
+from typing import NoReturn
 
 import arrayx
-from arrayx._runtime.discovery import status
-from arrayx._runtime.resolution import default
 
 _RELEVANT = ("numpy", "array-api-compat", "jax", "cupy", "cuda-bindings", "nvidia-cuda-nvrtc")
 
@@ -22,6 +22,9 @@ _RELEVANT = ("numpy", "array-api-compat", "jax", "cupy", "cuda-bindings", "nvidi
 def describe() -> None:
     import platform
     from importlib.metadata import distributions
+
+    from arrayx._runtime.discovery import status
+    from arrayx._runtime.resolution import default
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # looking for xla:gpu starts JAX
     print(f"arrayx {arrayx.__version__} (Array API {arrayx.__array_api_version__}), Python {platform.python_version()}")
@@ -36,49 +39,65 @@ def describe() -> None:
     print(f"default: {default()}")
 
 
-def profile_until_exit(option: str) -> None:
-    """The report comes last, after the program's threads, its exit handlers and any traceback."""
-    trace, process, stack = option.partition("=")[2], os.getpid(), ExitStack()
-    trace = trace and os.path.abspath(trace)  # the program may change its folder
-    if trace and (os.path.isdir(trace) or not os.access(os.path.dirname(trace), os.W_OK)):
-        raise SystemExit(f"arrayx run: expected a file that can be written for the trace, got {trace!r}")
-    report = stack.enter_context(arrayx.profile())
+def show_usage(words: list[str]) -> NoReturn:
+    asked = words[:1] in (["-h"], ["--help"])
+    print(__doc__, end="", file=sys.stdout if asked else sys.stderr)
+    raise SystemExit(0 if asked else 2)
 
-    @atexit.register
-    def finish() -> None:
-        stack.close()
-        if os.getpid() == process:  # and not a child that it forked
-            print(report, file=sys.stderr)
-            if trace:
-                report.save_trace(trace)
+
+def take_options(words: list[str]) -> dict[str, list[str]]:
+    """Those before the program. It is done by hand because importing `argparse` would take most of our start."""
+    options: dict[str, list[str]] = {"--include": [], "--exclude": [], "--device": [], "--profile": []}
+    while words and words[0].partition("=")[0] in options:
+        name, has_value, value = words.pop(0).partition("=")
+        if not has_value and name != "--profile":
+            value = words.pop(0) if words else show_usage(words)
+        options[name] += value.split(",") if name in ("--include", "--exclude") else [value]
+    return options
+
+
+def run(words: list[str]) -> None:
+    from arrayx._accelerator import launcher, session
+    from arrayx._accelerator.reach import Reach
+
+    options, package = take_options(words), ""
+    match words:
+        case ["-m", module, *arguments]:
+            program, package = launcher.prepare_module(module, arguments), module.partition(".")[0]
+        case [script, *arguments] if not script.startswith("-"):
+            program = launcher.prepare_script(script, arguments)
+        case _:
+            show_usage(words)
+    if options["--device"]:
+        os.environ["ARRAYX_DEVICE"] = options["--device"][-1] or show_usage([])
+    reach = Reach(tuple(options["--include"]), tuple(options["--exclude"]))
+    is_drop_in = bool(options["--device"]) or session.wants_drop_in()
+    try:
+        reach.check()
+        session.check_settings(is_drop_in=is_drop_in)
+        if package and package not in sys.stdlib_module_names:  # it is the program, even if it is installed
+            reach = reach._replace(include=(*reach.include, package))
+        started = session.Session(reach, is_drop_in=is_drop_in)
+        if options["--profile"]:
+            from arrayx._accelerator.profiling import profile_until_exit
+
+            profile_until_exit(started, options["--profile"][-1])
+    except ValueError as error:
+        raise SystemExit(f"arrayx run: {error}") from None
+    launcher.launch(program, started)
 
 
 def main() -> None:
-    words, option = sys.argv[1:], None
-    if words[:1] == ["run"] and words[1:] and words[1].partition("=")[0] == "--profile":
-        option = words.pop(1)
-    match words:
+    match sys.argv[1:]:
         case []:
             try:
                 describe()
             except ValueError as error:
                 raise SystemExit(f"error: {error}") from None
-        case ["run", "-m", module, *arguments]:
-            from arrayx.numpy._running import run_module
-
-            if option:
-                profile_until_exit(option)
-            run_module(module, arguments)
-        case ["run", script, *arguments] if not script.startswith("-"):
-            from arrayx.numpy._running import run_script
-
-            if option:
-                profile_until_exit(option)
-            run_script(script, arguments)
-        case other:
-            asked = other[-1] in ("-h", "--help")
-            print(__doc__, end="", file=sys.stdout if asked else sys.stderr)
-            raise SystemExit(0 if asked else 2)
+        case ["run", *words]:
+            run(words)
+        case words:
+            show_usage(words)
 
 
 if __name__ == "__main__":

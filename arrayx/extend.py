@@ -5,7 +5,7 @@ from arrayx._extras.combining import reduce, scan
 from arrayx._extras.custom_ops import define_elementwise
 from arrayx._extras.ffi import ffi_call, include_dir, register_ffi_target
 from arrayx._extras.random.algorithms import define_prng
-from arrayx._naming import publish as _publish
+from arrayx._namespace import publish as _publish
 
 __all__ = [
     "clear_caches",

@@ -1,6 +1,6 @@
 """The standard's Fourier transform extension. Integers count as float64."""
 
-from arrayx._naming import publish as _publish
+from arrayx._namespace import publish as _publish
 from arrayx._standard.fft import (
     fft,
     fftfreq,

@@ -2,7 +2,7 @@
 
 from numpy.linalg import LinAlgError
 
-from arrayx._naming import publish as _publish
+from arrayx._namespace import publish as _publish
 from arrayx._standard.linalg import (
     cholesky,
     cross,

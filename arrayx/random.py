@@ -2,7 +2,7 @@
 
 from arrayx._extras.random.generator import Generator, default_rng
 from arrayx._extras.random.keys import Key, bits, fold_in, key, key_data, key_impl, split, wrap_key_data
-from arrayx._naming import publish as _publish
+from arrayx._namespace import publish as _publish
 
 __all__ = [
     "Generator",

@@ -4,7 +4,7 @@ from arrayx._core.partitioning import from_callback
 from arrayx._extras.shards import Shard, visualize
 from arrayx._ir.device import Mesh
 from arrayx._ir.sharding import NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
-from arrayx._naming import publish as _publish
+from arrayx._namespace import publish as _publish
 from arrayx._runtime.meshes import initialize, make_mesh
 
 __all__ = [

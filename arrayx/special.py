@@ -32,7 +32,7 @@ from arrayx._extras.special import (
     xlogy,
     zeta,
 )
-from arrayx._naming import publish as _publish
+from arrayx._namespace import publish as _publish
 
 __all__ = [
     "betainc", "betaincc", "chdtr", "chdtrc", "digamma", "entr", "erf", "erfc", "erfinv", "expit", "gammainc",

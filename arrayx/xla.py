@@ -5,7 +5,7 @@ from arrayx._extras.convolution import convolve, reduce_window
 from arrayx._extras.factors import lu, solve_triangular
 from arrayx._extras.programs import call
 from arrayx._extras.scattering import scatter_add
-from arrayx._naming import publish as _publish
+from arrayx._namespace import publish as _publish
 from arrayx._standard.sorting import top_k
 
 __all__ = ["bitcast", "call", "convolve", "lu", "popcount", "reduce_window", "scatter_add", "solve_triangular", "top_k"]

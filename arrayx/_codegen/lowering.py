@@ -5,12 +5,13 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numpy._core import umath
 
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.formulas import BEYOND_NUMPY, SHARED, Formulas, Target, Value
 from arrayx._ir.formulas.target import Piece
-from arrayx._ir.ops import BITCASTS, CUSTOM, INDEX_REDUCTIONS, ITERATIVE, OPS, REDUCTIONS
+from arrayx._ir.ops import BITCASTS, CUSTOM, INDEX_REDUCTIONS, ITERATIVE, NUMPY_LOOP, OPS, REDUCTIONS
 from arrayx._ir.program import Instr
 from arrayx._runtime.host import interpreter, numpy_formulas
 from arrayx._runtime.host.interpreter import Routine
@@ -53,6 +54,10 @@ def routine(op: str, types: tuple[DType, ...]) -> Routine:
     """What computes a primitive. `types` are its inputs' and then its output's."""
     if op in ("cast", "bitcast"):
         return interpreter.cast(types[op == "bitcast"], types[1])
+    if op.startswith(NUMPY_LOOP):
+        if loop := interpreter.of_ufunc(getattr(umath, op.removeprefix(NUMPY_LOOP)), types):
+            return loop
+        raise TypeError(f"{op} does not give out its loop for {types[0]}")
     if runs_in_python(op):
         function = CUSTOM[op].numpy if op in CUSTOM else partial(numpy_formulas.run, BEYOND_NUMPY[op, "f"])
         return interpreter.of_python(function, types)
@@ -84,7 +89,7 @@ class _Primitives(Target):
         return Value(self, self.primitive("cast", dtype, x), dtype)
 
     def instruction(self, op: str, dtype: DType, args: list[Value], param: Any) -> Value:
-        if runs_in_python(op) and not dtypes.is_half(dtype):
+        if op.startswith(NUMPY_LOOP) or (runs_in_python(op) and not dtypes.is_half(dtype)):
             return Value(self, self.primitive(op, dtype, *args), dtype)
         return super().instruction(op, dtype, args, param)
 

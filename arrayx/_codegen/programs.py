@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from arrayx._codegen import lowering
 from arrayx._ir.dtypes import DType
-from arrayx._ir.ops import OPS, REDUCTIONS, is_exact
+from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS, is_exact
 from arrayx._ir.program import Instr
 from arrayx._runtime.host.interpreter import Program, Routine
 
@@ -33,7 +33,7 @@ class Listing(NamedTuple):
     overwriting: tuple[int, ...]  # the results whose memory may be that of a load
 
     def is_inexact(self, instr: Instr) -> bool:
-        return instr.op in OPS and not is_exact(instr.op, self.body[instr.args[-1]].dtype)
+        return bool(instr.args) and not is_exact(instr.op, self.body[instr.args[-1]].dtype)
 
     @property
     def is_copy(self) -> bool:
@@ -50,8 +50,16 @@ class Listing(NamedTuple):
 
     @property
     def dense(self) -> set[int]:
-        """Values that must be whole runs. NumPy's inexact loops may take shortcuts, with other bits, for a lone one."""
-        return self.terms.union(*[instr.args for instr in self.body if self.is_inexact(instr)])
+        """Values that must be whole runs. NumPy's inexact loops may take shortcuts, with other bits, for a lone one.
+
+        An op that is to have NumPy's very bits takes its scalars as NumPy gives them.
+        """
+        return self.terms | {
+            k
+            for instr in self.body
+            for k in instr.args
+            if self.is_inexact(instr) and not (instr.op.startswith(NUMPY_LOOP) and self.body[k].op == "scalar")
+        }
 
     def inputs(self) -> tuple[list[int], list[int]]:
         """Those that are walked, and the scalars."""

@@ -1,3 +1,24 @@
+from typing import Any, final
+
+import numpy as np
+
+from arrayx._ir.program import Step
+
 def forget_plans() -> None: ...
 def plan_count() -> int: ...
 def before_fork() -> None: ...
+def overlaps(read: np.ndarray[Any, Any], written: np.ndarray[Any, Any]) -> bool: ...
+
+class Declined(Exception): ...
+
+@final
+class BoundPlan:
+    def __new__(
+        cls,
+        steps: tuple[Step, ...],
+        operands: dict[int, Any],
+        results: dict[int, tuple[int, ...]],
+        backup: int | None,
+        pieces: tuple[int, ...],
+    ) -> BoundPlan: ...
+    def __getitem__(self, args: tuple[Any, ...], /) -> list[np.ndarray[Any, Any]]: ...

@@ -6,24 +6,26 @@ from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t, int8_t, uint64_t
+from libc.stdlib cimport labs
 from libc.string cimport memcmp, memcpy, memset
 
 from arrayx._core.elements cimport (
-    ALIGNED, Box, DTYPES, Extent, INLINE_AXES, ITEMSIZE, Layout, Overlap, TANGLED, Value, as_tuple, copy_inline,
-    copy_layout, find_box, is_contiguous, narrow, overlap, resized, same_elements, set_layout, start_layout,
+    ALIGNED, APART, Box, DTYPES, Extent, INLINE_AXES, ITEMSIZE, Layout, NO_TYPE, Overlap, TANGLED, Value, as_tuple,
+    checked_code, checked_size, code_of, copy_inline, copy_layout, find_box, is_contiguous, may_repeat, narrow, overlap,
+    read_scalar, resized, same_elements, scalar_type, set_layout, start_layout,
 )
 from arrayx._core.graph cimport (
-    BUFFER, BUFFER_KIND, CALL, Callee, Edge, Forwarding, Kind, MAP, Node, Place, REDUCTION, SCALAR, STORE, STORE_KIND,
-    Settings, Storage, UPDATE, UPDATE_KIND, VIEW, VIEW_KIND, account_for, add_input, become_buffer, drop_inputs,
-    enter_ledger, input_of, is_fill, is_read_by_gather, is_shared, is_temporary, latest_settings, leave_ledger,
-    nbytes_of, new_buffer, new_node, new_storage, numbered_kinds, operand_under, orphans, point_at, promises, pushed,
-    settings, stays, take_buffer, the_lock, view_node, whole_view, window,
+    BUFFER, BUFFER_KIND, CALL, Callee, Edge, Forwarding, HOST, Kind, MAP, Node, Place, REDUCTION, SCALAR, SCALAR_KIND,
+    STORE, STORE_KIND, Settings, Storage, UPDATE, UPDATE_KIND, VIEW, VIEW_KIND, account_for, add_input, become_buffer,
+    drop_inputs, enter_ledger, input_of, is_fill, is_read_by_gather, is_shared, is_temporary, latest_settings,
+    leave_ledger, nbytes_of, new_buffer, new_node, new_storage, numbered_kinds, operand_under, orphans, point_at,
+    promises, pushed, scalar_node, settings, stays, take_buffer, the_lock, view_node, whole_view, window,
 )
 from arrayx._core.profile cimport (
     COMPILING, LAUNCHING, LineCosts, MOST_SHARES, Shares, Span, begin, end, end_on_gpu, leave, line_now, present_span,
     profiling, recording, start_on_gpu,
 )
-from arrayx._core.python_api cimport new_scalar, references, unlikely
+from arrayx._core.python_api cimport new_owner, new_scalar, references, trailing_zeros, unlikely
 from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
 from arrayx._runtime.host.interpreter cimport (
     ASSEMBLED_AXES, Assembly, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program, READY, Space, Tier,
@@ -51,3 +53,4 @@ include "execute/bounds.pxi"
 include "execute/updates.pxi"
 include "execute/fusing.pxi"
 include "execute/timed_plans.pxi"
+include "execute/bound_plans.pxi"

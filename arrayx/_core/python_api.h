@@ -88,6 +88,10 @@ static inline int expose_slot(PyObject *kind, PyObject *name, PyObject *model) {
 static inline void set_name(PyObject *kind, const char *name) { ((PyTypeObject *)kind)->tp_name = name; }
 static inline void set_call(PyObject *kind, void *call) { ((PyTypeObject *)kind)->tp_call = (ternaryfunc)call; }
 
+static inline PyObject *new_owner(PyObject *dtype, int ndim, Py_ssize_t *shape, Py_ssize_t *strides) {
+    return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype), ndim, shape, strides, NULL, 0, NULL);
+}
+
 static inline PyObject *new_ndarray(PyObject *dtype, int ndim, Py_ssize_t *shape, Py_ssize_t *strides, char *data,
                                     int writable, PyObject *base) {
     PyObject *array = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype), ndim, shape, strides, data,

@@ -26,6 +26,8 @@ cdef extern from "python_api.h":
     void set_call(object kind, void* call)
     object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
                        object base)
+    object new_owner(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides)
+    int trailing_zeros "__builtin_ctzll"(size_t value)
     bint is_weakly_held(PyObject* value)
     char* scalar_value(object scalar)
     int export_buffer(object exporter, Py_buffer* view, int flags) except -1

@@ -207,7 +207,11 @@ REDUCTIONS = {
     "min": "minimum",
     "argmax": "maximum",
     "argmin": "minimum",
+    # On `cpu`, sums in NumPy's orders: along outer axes, and along the last ones.
+    "chained_sum": "add",
+    "halved_sum": "add",
 }
+NUMPY_LOOP = "numpy."  # on `cpu`, this and a ufunc's name make an op that calls its own loop
 INDEX_REDUCTIONS = {"argmax": "max", "argmin": "min"}
 
 
@@ -225,4 +229,4 @@ def identity(reduction: str, dtype: DType) -> Any:
 
 def is_exact(op: str, input_dtype: DType) -> bool:
     """Whether it cannot matter to the result which backend computes this elementwise op."""
-    return op not in OPS or dtypes.kind_of(input_dtype) in OPS[op].exact
+    return dtypes.kind_of(input_dtype) in OPS[op].exact if op in OPS else not op.startswith(NUMPY_LOOP)

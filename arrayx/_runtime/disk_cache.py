@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -58,6 +57,8 @@ def save(key: str, payload: bytes) -> None:
     """Keep `payload` if the disk allows. A cache that cannot be written only costs time."""
     if (directory := _directory()) is None:
         return
+    import tempfile  # which takes longer to import than a warm start spends here
+
     name = _name(key)
     # Closing the staged file removes it if it is still there.
     with suppress(OSError), tempfile.NamedTemporaryFile(dir=directory) as staged:

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from arrayx._codegen import blocks
 from arrayx._codegen.cuda.pieces import predicated
 from arrayx._ir.device import CPU
-from arrayx._ir.program import VIEWS, Nest, Region, Step
+from arrayx._ir.program import VIEWS, Nest, Region, Step, Walk
 from arrayx._runtime.base import Backend, MutableBackend
 from arrayx._schedule import groups, nests, stripes
 from arrayx._schedule.outline import ROOT, outline
 
 Description = tuple[str, str]  # who would run one launch and why, and its code
+Launch = tuple[blocks.Blocks, Any, set[int]]  # on `cpu`, with the buffers that it makes and frees
 
 
 class WholePlan:
@@ -82,7 +83,7 @@ class HostPlan(NestPlan):
                     self.early = slot
 
     @property
-    def launches(self) -> list[list[tuple[blocks.Blocks, Any, set[int]]]]:
+    def launches(self) -> list[list[Launch]]:
         """In teams, whose members can take turns on stripes of rows."""
         teams: list[list[Stage]] = []
         for stage in self.stages:
@@ -91,10 +92,33 @@ class HostPlan(NestPlan):
             if not stripes.can_join(stage.nest, overwritten, earlier, self.region.steps):
                 teams.append([])
             teams[-1].append(stage)
-        return [[(blocks.generate(nest, fresh), fresh.items(), end) for nest, fresh, end in team] for team in teams]
+        return [[*map(self._launch, team)] for team in teams]
+
+    def _launch(self, stage: Stage) -> Launch:
+        return blocks.generate(stage.nest, stage.fresh), stage.fresh.items(), stage.finished
 
     def describe(self, values: list[Any], offsets: list[int]) -> list[Description]:
         return [blocks.describe(stage.nest) for stage in self.stages]
+
+
+class BoundHostPlan(HostPlan):
+    """Its buffers and `results` are given to it, with any strides."""
+
+    def __init__(self, steps: tuple[Step, ...], results: Sequence[int], backend: MutableBackend) -> None:
+        roots = {*results, *[slot for slot, step in enumerate(steps) if step.op == "store"]}
+        super().__init__(steps, [ROOT * (slot in roots) for slot in range(len(steps))], backend)
+        self._given = {*results, *self.region.buffers}
+
+    def _strided(self, walk: Any) -> Any:
+        return walk._replace(view=walk.slot) if isinstance(walk, Walk) and walk.slot in self._given else walk
+
+    def _launch(self, stage: Stage) -> Launch:
+        program, fresh, finished = super()._launch(stage)
+        program = program._replace(
+            sources=[walk if k in program.positions else self._strided(walk) for k, walk in enumerate(program.sources)],
+            assemblies=[whole._replace(pieces=(*map(self._strided, whole.pieces),)) for whole in program.assemblies],
+        )
+        return program, [pair for pair in fresh if pair[0] not in self._given], finished
 
 
 class CudaPlan(NestPlan):

@@ -1,7 +1,7 @@
 """Views whose elements overlap."""
 
 from arrayx._extras.windows import sliding_window_view
-from arrayx._naming import publish as _publish
+from arrayx._namespace import publish as _publish
 
 __all__ = ["sliding_window_view"]
 

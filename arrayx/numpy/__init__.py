@@ -3,6 +3,7 @@
 import sys as _sys
 import typing as _typing
 
+from arrayx import _namespace  # noqa: F401
 from arrayx.numpy import _array, _functions, _modules  # noqa: F401  (all but the last register stand-ins)
 
 if _typing.TYPE_CHECKING:

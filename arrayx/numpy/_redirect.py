@@ -12,7 +12,6 @@ from arrayx.numpy._modules import is_mirrored
 Namespace = Mapping[str, Any]
 
 wanted: list[Callable[[Namespace], bool]] = []  # each says, of an importer's globals, whether it gets the drop-in
-watchers: dict[str, Callable[[ModuleType], None]] = {}  # each is called once, when its module has been imported
 
 _import, _import_module = builtins.__import__, importlib.import_module
 
@@ -24,12 +23,6 @@ def _is_redirected(name: str) -> bool:
             if wants(importer.f_globals):
                 return is_mirrored(name)
     return False
-
-
-def _tell_watchers() -> None:
-    for watched in [watched for watched in watchers if watched in sys.modules]:
-        if not getattr(sys.modules[watched].__spec__, "_initializing", False) and watched in watchers:
-            watchers.pop(watched)(sys.modules[watched])
 
 
 def _hide_frame(error: BaseException) -> None:
@@ -46,8 +39,6 @@ def _redirecting_import(name: str, globals: Any = None, locals: Any = None, from
     if not level and _is_redirected(name):
         module = _import(f"arrayx.{name}", None, None, fromlist or ("__name__",))
         return module if fromlist else sys.modules["arrayx.numpy"]
-    if not watchers.keys().isdisjoint(sys.modules.keys()):
-        _tell_watchers()
     return module
 
 
@@ -63,7 +54,3 @@ def _redirecting_import_module(name: str, package: str | None = None) -> ModuleT
 def redirect(wants: Callable[[Namespace], bool]) -> None:
     wanted.append(wants)
     builtins.__import__, importlib.import_module = _redirecting_import, _redirecting_import_module
-
-
-def load_ipython_extension(shell: Any) -> None:
-    redirect(lambda importer: importer is shell.user_global_ns)

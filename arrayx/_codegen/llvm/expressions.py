@@ -141,6 +141,13 @@ def _shift(b: Builder, x: Value, count: Value, right: bool) -> Value:
     return b.select(fits, b.binary("lshr" if right else "shl", x, count), b.like(x, 0))
 
 
+def _where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
+    """The fences keep AVX-512 from computing only the chosen elements, which would hide the errors of the others."""
+    if x.dtype in (dtypes.float32, dtypes.float64):
+        x, y = b.intrinsic("arithmetic.fence", x), b.intrinsic("arithmetic.fence", y)
+    return b.select(condition, x, y)
+
+
 def _negative(b: Builder, x: Value) -> Value:
     return Value(b.emit(f"fneg {b.typed(x)}"), x.dtype) if x.dtype.kind == "f" else b.binary("sub", b.like(x, 0), x)
 
@@ -211,8 +218,8 @@ _ROWS: list[tuple[str, str, Callable[..., object]]] = [
     ("bitwise_invert logical_not", "biu", lambda b, x: b.binary("xor", x, b.like(x, -1))),
     ("bitwise_left_shift shift_left", "iu", lambda b, x, count: _shift(b, x, count, right=False)),
     ("bitwise_right_shift shift_right", "iu", lambda b, x, count: _shift(b, x, count, right=True)),
-    ("where", "biuf", lambda b, condition, x, y: b.select(condition, x, y)),
-    ("where", "c", lambda b, condition, x, y: tuple([b.select(condition, *parts) for parts in zip(x, y)])),
+    ("where", "biuf", _where),
+    ("where", "c", lambda b, condition, x, y: tuple([_where(b, condition, *parts) for parts in zip(x, y)])),
     ("complex", "f", lambda b, re, im: (re, im)),
     ("real", "c", lambda b, z: z[0]),
     ("imag", "c", lambda b, z: z[1]),

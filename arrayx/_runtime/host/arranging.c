@@ -28,7 +28,9 @@ void arrange(Run *run, Space *space) {
     const int count = program->operand_count;
     int kept[MOST_AXES], reduced[MOST_AXES], kept_count = 0, reduced_count = 0, reduces = 0;
     uint64_t cost[MOST_AXES];
-    for (int k = 0; k < count; k++) reduces |= program->operands[k].role == REDUCE;
+    run->in_halves = 0;
+    for (int k = 0; k < count; k++)
+        if (program->operands[k].role == REDUCE) reduces = 1, run->in_halves |= program->operands[k].reduction->in_halves;
     for (int axis = 0; axis < space->ndim; axis++) {
         if (space->shape[axis] == 1) continue;
         cost[axis] = 0;
@@ -48,6 +50,7 @@ void arrange(Run *run, Space *space) {
     int outer = kept_count, even = 1;
     for (Index columns = 1; reduced_count && outer && cost[kept[outer - 1]] < cost[reduced[reduced_count - 1]]; outer--) {
         const Index *strides = space->strides + kept[outer - 1] * count;
+        if (run->in_halves) break;
         columns *= space->shape[kept[outer - 1]];
         if (outer < kept_count) even &= continues(program, strides, space, kept[outer]);
         if (columns > program->block && !even) break;
@@ -179,6 +182,10 @@ int choose_parts(Run *run, int threads) {
         for (int next = 1; next < run->first_reduced && run->shape[axis] < 4 * threads; next++)
             if (run->shape[next] > run->shape[axis]) axis = next;
         if (axis == run->ndim - 1) unit = 64; /* whole cache lines */
+    } else if (can_share_terms(run) && run->in_halves) {
+        while (run->parts < wanted && run->shape[0] / run->parts > 4 * CHUNK && 2 * run->parts <= MOST_PARTS) run->parts *= 2;
+        run->part_length = 0;
+        return (int)least(threads, run->parts);
     } else if (can_share_terms(run)) {
         for (unit = CHUNK; pieces(run->shape[0], unit) > least(8 * threads, MOST_PARTS);) unit *= 2;
     } else if (run->first_inner < run->ndim && run->shape[run->ndim - 1] >= 64 * threads) {
@@ -190,6 +197,16 @@ int choose_parts(Run *run, int threads) {
     run->part_length = unit >= CHUNK ? unit : pieces(pieces(run->shape[axis], wanted), unit) * unit;
     run->parts = (int)pieces(run->shape[axis], run->part_length);
     return (int)least(threads, run->parts);
+}
+
+Index find_part(const Run *run, int part, Index *length) {
+    Index first = part * run->part_length;
+    if (run->part_length) *length = least(run->part_length, *length - first);
+    for (int bit = run->part_length ? 0 : run->parts / 2; bit; bit /= 2) {
+        const Index half = first_half(*length);
+        first += part & bit ? half : 0, *length = part & bit ? *length - half : half;
+    }
+    return first;
 }
 
 int is_plain_plane(const Program *program, const Space *space, int threads) {

@@ -24,7 +24,8 @@ typedef struct {
     atomic_int *found; /* if all that the nest does is to look for one boolean: whether some thread has it */
     /* How it is shared among threads. */
     int shared_axis;
-    Index part_length;
+    Index part_length; /* or 0 if the parts are those of a sum in halves */
+    int in_halves;
     char *partials; /* if the shared axis is reduced: for each reduction, a row of results for each part */
     int parts;
     char *scratch;
@@ -41,6 +42,8 @@ void arrange(Run *run, Space *space);
 void choose_block(Run *run);
 /* Cut one axis into parts. Returns how many threads are worth waking. */
 int choose_parts(Run *run, int threads);
+/* Where a part begins along the shared axis. `length` is that of the axis, and becomes that of the part. */
+Index find_part(const Run *run, int part, Index *length);
 /* Whether the calls can take an operand's block, of the axes from `first` on, where it lies. If so `step` is 0 for
    one element that stands for all, and `row` the bytes from row to row. */
 int lies_ready(const Run *run, const Index *shape, int k, int first, Index *step, Index *row);

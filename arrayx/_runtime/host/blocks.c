@@ -88,8 +88,10 @@ static inline void execute(const Program *program, char **values, const Index *s
         Index own[MOST_ARGUMENTS];
         for (int a = 0; a < i->count; a++)
             args[a] = values[i->arguments[a].value], own[a] = steps[i->arguments[a].value] * i->arguments[a].itemsize;
+        const int raised = i->clears_flags ? fetestexcept(ERROR_FLAGS) : 0;
         if (i->count) i->loop(args, lengths, own, i->data);
         else i->loop(values, lengths + 1, row_strides, NULL);
+        if (raised) feraiseexcept(raised);
     }
 }
 
@@ -114,7 +116,7 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, I
         if (!cursors[k].direct) row_strides[k] = operand->itemsize * (operand->form == ROW_HEADS ? 1 : shape[last]);
         one_row &= operand->form == ROW_HEADS ? !row_strides[k] : row_strides[k] == operand->itemsize * shape[last];
         if (operand->role == REDUCE)
-            totals_start(&cursors[k].totals, operand->reduction, columns, cursors[k].buffer + run->buffer_bytes);
+            totals_start(&cursors[k].totals, operand->reduction, columns, rows, cursors[k].buffer + run->buffer_bytes);
     }
     for (int axis = split; axis >= 0;) {
         shape[split] = least(run->piece, whole[split] - index[split]);
@@ -173,10 +175,9 @@ static void run_part(void *job, int part, int thread) {
     const int count = program->operand_count, first_register = count + program->scalar_count;
     const int total = first_register + program->register_count;
     const int shared = run->shared_axis, last = run->ndim - 1;
-    const Index first = part * run->part_length;
     Index shape[MOST_AXES + 2];
     for (int axis = 0; axis <= last; axis++) shape[axis] = run->shape[axis];
-    shape[shared] = least(run->part_length, shape[shared] - first);
+    const Index first = find_part(run, part, shape + shared);
     if (program->is_copy) {
         const Index *strides = run->strides;
         char *to = run->data[1] + first * strides[2 * shared + 1];

@@ -39,6 +39,7 @@ typedef struct {
     void *data;
     int count; /* of arguments, the output included */
     const Argument *arguments;
+    int clears_flags; /* of floating-point errors, as some of NumPy's loops do. A nest leaves all that it raises set */
 } Instruction;
 
 /* Values are numbered with the operands first, then the scalars, and then the registers, which hold a block each. */

@@ -40,6 +40,7 @@ cdef extern from "blocks.h" nogil:
         void* data
         int count
         const Argument* arguments
+        bint clears_flags
 
     ctypedef struct Code "Program":
         int operand_count, scalar_count, register_count, instruction_count, widest, cost

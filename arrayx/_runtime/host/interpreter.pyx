@@ -5,6 +5,8 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_Occurred
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+from numpy import ufunc
+
 from arrayx._ir.dtypes import ALL, QUIET
 
 
@@ -184,7 +186,7 @@ cdef class Program:
             self.routines.append(called)
             code.compiled |= not args
             self.in_python |= called.in_python
-            instruction[0] = Instruction(called.loop, called.data, len(args), argument)
+            instruction[0] = Instruction(called.loop, called.data, len(args), argument, type(called.function) is ufunc)
             instruction += 1
             for value, dtype in args:
                 argument[0] = Argument(values[value], dtype.itemsize)

@@ -20,7 +20,10 @@ typedef void (*Loop)(char **args, const Index *count, const Index *steps, void *
 
 /* Terms are combined in one order, whatever the strides, the blocks and the threads: each run of CHUNK terms is dealt
    round LANES totals, those are combined as a tree, and so are the runs. Only a product of floats takes its
-   terms one by one, as NumPy's does, since a partial product may overflow where the running one never would. */
+   terms one by one, as NumPy's does, since a partial product may overflow where the running one never would.
+
+   The accelerator needs NumPy's two orders of a sum instead. Along an outer axis that is a chain. Along the last it is
+   `in_halves`: more than CHUNK terms are cut in two at `first_half`, and so are the halves. */
 enum { LANES = 8, CHUNK = 128 };
 
 typedef struct {
@@ -37,7 +40,10 @@ typedef struct {
     enum { AT_THE_END, AT_FALSE, AT_TRUE } stops; /* one term settles a search among booleans */
     /* If there is one, it takes each of `rows` rows of terms into `columns` totals in turn, in place of `combine`. */
     void (*chain)(char *totals, const char *terms, Index rows, Index columns);
+    int in_halves; /* `rows` then takes any length, and there is only one column */
 } Reduction;
+
+static inline Index first_half(Index length) { return length / 2 - length / 2 % LANES; }
 
 typedef struct {
     const char *op;

@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
-from cpython.pycapsule cimport PyCapsule_New
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memmove, memset
@@ -28,12 +28,13 @@ cdef extern from *:
 
 
 cdef enum:
-    ALIGNED_FROM = 512  # bytes, as are the next four
+    ALIGNED_FROM = 512  # bytes, as are all but MOST_KEPT
     POOLED_FROM = 1 << 16
     HUGE_PAGES_FROM = 1 << 22
     UNTOUCHED_FROM = 1 << 25  # below which the system would clear the memory too
     POOL_BYTES = 512 << 20
     MOST_KEPT = 64
+    SPARE_BYTES = 64 << 20  # that may be kept while more is asked of the system
 
 cdef struct Kept:
     void* raw
@@ -83,6 +84,9 @@ cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
                 block.raw = take_kept(k)
                 memset(block.raw, 0, nbytes + margin if zeroed else 0)
                 break
+    cdef Py_ssize_t most_kept = max(kept_bytes - nbytes, <Py_ssize_t>SPARE_BYTES)
+    while block.raw == NULL and nbytes >= POOLED_FROM and kept_bytes > most_kept:
+        PyMem_Free(take_kept(0))
     while block.raw == NULL:
         block.raw = PyMem_Calloc(<size_t>nbytes + margin, 1) if zeroed else PyMem_Malloc(<size_t>nbytes + margin)
         if block.raw != NULL:
@@ -96,7 +100,7 @@ cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     return block
 
 
-# NumPy's allocator for the length of a call. Its results then reuse what is kept, and that is given up if it runs out.
+# An allocator for NumPy. Its results then reuse what is kept, and that is given up if it runs out.
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
@@ -115,15 +119,23 @@ cdef extern from "numpy/arrayobject.h":
 cnp.import_array()
 
 cdef enum:
-    HEADER = 64  # bytes, which name the block and keep its alignment
+    HEADER = 64  # bytes before a block's data, which keep its alignment
     ALWAYS_LENT_FROM = 128 << 20  # bytes
 
+cdef struct Header:
+    PyObject* block  # or NULL for little memory, which NumPy's own allocator is quicker to give
+    size_t nbytes
 
-cdef inline PyObject** header_of(void* data) noexcept:
-    return <PyObject**>(<char*>data - HEADER)
+cdef PyDataMemAllocator theirs = (
+    <PyDataMem_Handler*>PyCapsule_GetPointer(<object>PyDataMem_DefaultHandler, "mem_handler")
+).allocator
 
 
-cdef void* lend_block(size_t nbytes, bint zeroed) noexcept:
+cdef inline Header* header_of(void* data) noexcept nogil:
+    return <Header*>data - 1
+
+
+cdef void* lend_block(size_t nbytes, bint zeroed) noexcept with gil:
     if nbytes > <size_t>-1 >> 2:
         return NULL
     try:
@@ -131,28 +143,52 @@ cdef void* lend_block(size_t nbytes, bint zeroed) noexcept:
     except MemoryError:
         return NULL
     Py_INCREF(block)
-    (<PyObject**>block.data)[0] = <PyObject*>block
+    header_of(block.data + HEADER)[0] = Header(<PyObject*>block, nbytes)
     return block.data + HEADER
 
 
-cdef void* numpy_malloc(void* context, size_t nbytes) noexcept with gil:
-    return lend_block(nbytes, False)
+cdef inline void* lend(size_t nbytes, bint zeroed) noexcept nogil:
+    if nbytes >= POOLED_FROM:
+        return lend_block(nbytes, zeroed)
+    cdef size_t total = nbytes + sizeof(Header)
+    cdef Header* header = <Header*>(theirs.calloc(theirs.ctx, total, 1) if zeroed else theirs.malloc(theirs.ctx, total))
+    if header == NULL:
+        return NULL
+    header[0] = Header(NULL, nbytes)
+    return header + 1
 
 
-cdef void* numpy_calloc(void* context, size_t count, size_t size) noexcept with gil:
-    return NULL if size and count > <size_t>-1 // size else lend_block(count * size, True)
+cdef void* numpy_malloc(void* context, size_t nbytes) noexcept nogil:
+    return lend(nbytes, False)
 
 
-cdef void numpy_free(void* context, void* data, size_t nbytes) noexcept with gil:
-    if data != NULL:
-        Py_XDECREF(header_of(data)[0])
+cdef void* numpy_calloc(void* context, size_t count, size_t size) noexcept nogil:
+    return NULL if size and count > <size_t>-1 // size else lend(count * size, True)
+
+
+cdef void numpy_free(void* context, void* data, size_t nbytes) noexcept nogil:
+    if data == NULL:
+        return
+    if header_of(data).block == NULL:
+        theirs.free(theirs.ctx, header_of(data), header_of(data).nbytes + sizeof(Header))
+        return
+    with gil:
+        Py_XDECREF(header_of(data).block)
 
 
 cdef void* numpy_realloc(void* context, void* data, size_t nbytes) noexcept with gil:
-    cdef void* moved = lend_block(nbytes, False)
+    """An array that grows is likely to grow again, and a block has room for that."""
+    cdef PyObject* block = NULL if data == NULL else header_of(data).block
+    if block != NULL and header_of(data).nbytes <= nbytes <= <size_t>(<Block>block).nbytes - HEADER:
+        header_of(data).nbytes = nbytes
+        return data
+    cdef bint grows = block != NULL and header_of(data).nbytes < nbytes < <size_t>-1 >> 2
+    cdef void* moved = lend(nbytes + grows * (nbytes // 8), False)
     if moved != NULL and data != NULL:
-        memcpy(moved, data, min(nbytes, <size_t>(<Block>header_of(data)[0]).nbytes - HEADER))
+        memcpy(moved, data, min(nbytes, header_of(data).nbytes))
         numpy_free(context, data, 0)
+    if moved != NULL and grows:
+        header_of(moved).nbytes = nbytes
     return moved
 
 
@@ -162,15 +198,20 @@ handler.version, handler.allocator = 1, PyDataMemAllocator(NULL, numpy_malloc, n
 cdef object HANDLER = PyCapsule_New(&handler, "mem_handler", NULL)
 
 
+cpdef lend_to_numpy():
+    """Become NumPy's allocator in this context, unless the user has chosen one. Returns the one before."""
+    previous = PyDataMem_SetHandler(HANDLER)
+    if <PyObject*>previous != PyDataMem_DefaultHandler:
+        PyDataMem_SetHandler(previous)
+    return previous
+
+
 cdef object call_with_pool(function, tuple args, dict kwargs, bint is_large):
-    """Call into NumPy. The switch is made for a call that `is_large`, or if much is kept, unless the user has
-    chosen an allocator."""
+    """Call into NumPy. The switch is made for a call that `is_large`, or if much is kept."""
     if kept_bytes < (POOLED_FROM if is_large else ALWAYS_LENT_FROM):
         return function(*args, **kwargs) if kwargs else function(*args)
-    previous = PyDataMem_SetHandler(HANDLER)
+    previous = lend_to_numpy()
     try:
-        if <PyObject*>previous != PyDataMem_DefaultHandler:
-            PyDataMem_SetHandler(previous)
         return function(*args, **kwargs) if kwargs else function(*args)
     finally:
         PyDataMem_SetHandler(previous)

@@ -71,7 +71,7 @@
     }                                                                                               \
     static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 0};
 
-#define IN_TURN(name, T, OP)                                                                              \
+#define IN_TURN(name, T, OP, tidy)                                                                        \
     VECTORISED static void chain_##name(char *totals, const char *terms, Index rows, Index columns) {     \
         T *restrict total = (T *)totals;                                                                  \
         const T *restrict term = (const T *)terms;                                                        \
@@ -92,7 +92,30 @@
             ((T *)totals)[row] = running;                                                                 \
         }                                                                                                 \
     }                                                                                                     \
-    static const Reduction name = {.rows = rows_##name, .itemsize = sizeof(T), .chain = chain_##name};
+    static const Reduction name = {.rows = rows_##name, .finish = tidy, .itemsize = sizeof(T), .chain = chain_##name};
+
+#define IN_HALVES(name, T)                                                                                   \
+    VECTORISED static T total_##name(const T *term, Index length) {                                          \
+        if (length > CHUNK) {                                                                                \
+            const Index half = first_half(length);                                                           \
+            return total_##name(term, half) + total_##name(term + half, length - half);                      \
+        }                                                                                                    \
+        T lane[LANES];                                                                                       \
+        Index k = LANES;                                                                                     \
+        for (int j = 0; j < LANES; j++) lane[j] = term[j];                                                   \
+        for (; k + LANES <= length; k += LANES) {                                                            \
+            _Pragma("omp simd") for (int j = 0; j < LANES; j++) lane[j] += term[k + j];                      \
+        }                                                                                                    \
+        T total = ((lane[0] + lane[1]) + (lane[2] + lane[3])) + ((lane[4] + lane[5]) + (lane[6] + lane[7])); \
+        while (k < length) total += term[k++];                                                               \
+        return total;                                                                                        \
+    }                                                                                                        \
+    static void rows_##name(char *totals, const char *terms, Index count, Index length) {                    \
+        if (length < LANES) return rows_chained_sum_##T(totals, terms, count, length);                       \
+        for (Index row = 0; row < count; row++)                                                              \
+            ((T *)totals)[row] = total_##name((const T *)terms + row * length, length);                      \
+    }                                                                                                        \
+    static const Reduction name = {combine_sum_##T, rows_##name, finish_##T, .itemsize = sizeof(T), .in_halves = 1};
 
 /* Without NaN, an extreme takes one instruction a vector, and a sum shows whether there may be one. The lanes and their
    order stay as `IN_ORDER` has them. */
@@ -137,14 +160,16 @@ static void finish_b8(char *totals, Index count) {
     ANY_ORDER(prod_##T, T, WRAPPING_MULTIPLY, NULL)  \
     ANY_ORDER(max_##T, T, LARGER, NULL)              \
     ANY_ORDER(min_##T, T, SMALLER, NULL)
-#define FLOAT_REDUCTIONS(T)                \
-    IN_ORDER(sum_##T, T, ADD, finish_##T)  \
-    IN_TURN(prod_##T, T, MULTIPLY)         \
-    EXTREME(max_##T, T, LARGER, >)         \
+#define FLOAT_REDUCTIONS(T)                      \
+    IN_ORDER(sum_##T, T, ADD, finish_##T)        \
+    IN_TURN(prod_##T, T, MULTIPLY, NULL)         \
+    IN_TURN(chained_sum_##T, T, ADD, finish_##T) \
+    IN_HALVES(halved_sum_##T, T)                 \
+    EXTREME(max_##T, T, LARGER, >)               \
     EXTREME(min_##T, T, SMALLER, <)
-#define COMPLEX_REDUCTIONS(T)                      \
-    IN_ORDER(sum_##T, T, COMPLEX_ADD, finish_##T)  \
-    IN_TURN(prod_##T, T, COMPLEX_MULTIPLY)
+#define COMPLEX_REDUCTIONS(T)                     \
+    IN_ORDER(sum_##T, T, COMPLEX_ADD, finish_##T) \
+    IN_TURN(prod_##T, T, COMPLEX_MULTIPLY, NULL)
 INTEGERS(INTEGER_REDUCTIONS) FLOATS(FLOAT_REDUCTIONS) COMPLEXES(COMPLEX_REDUCTIONS)
 ANY_ORDER(max_b8, b8, LARGER, finish_b8, AT_TRUE)
 ANY_ORDER(min_b8, b8, SMALLER, finish_b8, AT_FALSE)
@@ -237,14 +262,16 @@ LOCATE(argmax_b8, b8, >, AT_TRUE) LOCATE(argmin_b8, b8, <, AT_FALSE)
 INTEGERS(INDEX_REDUCTIONS) FLOATS(INDEX_REDUCTIONS)
 
 const Reduction *find_reduction(const char *op, int dtype) {
-#define REAL_ROW(T) {&sum_##T, &prod_##T, &max_##T, &min_##T, &argmax_##T, &argmin_##T},
+#define REAL_ROW(T, ...) {&sum_##T, &prod_##T, &max_##T, &min_##T, &argmax_##T, &argmin_##T, __VA_ARGS__},
+#define FLOAT_ROW(T) REAL_ROW(T, &chained_sum_##T, &halved_sum_##T)
 #define COMPLEX_ROW(T) {&sum_##T, &prod_##T},
-    static const char *const ops[] = {"sum", "prod", "max", "min", "argmax", "argmin"};
-    static const Reduction *const table[DTYPE_COUNT][6] = {
+    static const char *const ops[] = {"sum", "prod", "max", "min", "argmax", "argmin", "chained_sum", "halved_sum"};
+    enum { OP_COUNT = sizeof ops / sizeof *ops };
+    static const Reduction *const table[DTYPE_COUNT][OP_COUNT] = {
         {&max_b8, &min_b8, &max_b8, &min_b8, &argmax_b8, &argmin_b8},
-        INTEGERS(REAL_ROW) FLOATS(REAL_ROW) COMPLEXES(COMPLEX_ROW)
+        INTEGERS(REAL_ROW) FLOATS(FLOAT_ROW) COMPLEXES(COMPLEX_ROW)
     };
-    for (int k = 0; k < 6; k++)
+    for (int k = 0; k < OP_COUNT; k++)
         if (!strcmp(ops[k], op) && dtype >= 0 && dtype < DTYPE_COUNT) return table[dtype][k];
     return NULL;
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_CUTS = 64 };
+
 static Index least(Index a, Index b) { return a < b ? a : b; }
 
 static Index lanes_bytes(const Reduction *reduction, Index columns) {
@@ -11,11 +13,36 @@ static Index lanes_bytes(const Reduction *reduction, Index columns) {
 
 Index totals_bytes(const Reduction *reduction, Index columns, Index rows) {
     const int levels = 64 - __builtin_clzll((rows / CHUNK) | 1);
+    if (reduction->in_halves) return lanes_bytes(reduction, 1) + 2 * MOST_CUTS * sizeof(Index);
     return lanes_bytes(reduction, columns) + levels * columns * reduction->itemsize;
 }
 
-void totals_start(Totals *totals, const Reduction *reduction, Index columns, char *memory) {
-    *totals = (Totals){reduction, columns, 0, memory, memory + lanes_bytes(reduction, columns)};
+void totals_start(Totals *totals, const Reduction *reduction, Index columns, Index rows, char *memory) {
+    *totals = (Totals){reduction, columns, 0, memory, memory + lanes_bytes(reduction, columns), rows, rows};
+    if (reduction->in_halves) totals->second_halves = (Index *)totals->tree + MOST_CUTS;
+}
+
+/* A piece that lies whole among these terms is summed where it is. Only a short one is kept for the next terms. */
+static void take_in_halves(Totals *totals, char *results, const char *terms, Index rows) {
+    const Reduction *reduction = totals->reduction;
+    const Index size = reduction->itemsize;
+    for (Index taken; rows; rows -= taken, terms += taken * size) {
+        while (totals->next > CHUNK && totals->next > rows) {
+            totals->second_halves[totals->depth++] = totals->next - first_half(totals->next);
+            totals->next = first_half(totals->next);
+        }
+        taken = least(rows, totals->next - totals->held);
+        if (taken < totals->next) memcpy(totals->lanes + totals->held * size, terms, taken * size);
+        if ((totals->held += taken) < totals->next) return;
+        reduction->rows(results, taken < totals->next ? totals->lanes : terms, 1, totals->next);
+        for (; totals->depth && !totals->second_halves[totals->depth - 1]; totals->depth--)
+            reduction->combine(results, totals->tree + (totals->depth - 1) * size, 1);
+        totals->held = 0, totals->next = totals->length;
+        if (!totals->depth) return;
+        memcpy(totals->tree + (totals->depth - 1) * size, results, size);
+        totals->next = totals->second_halves[totals->depth - 1];
+        totals->second_halves[totals->depth - 1] = 0;
+    }
 }
 
 /* Add to the tree the total of the 2^height chunks that have just ended. */
@@ -48,6 +75,11 @@ void totals_take(Totals *totals, char *results, const char *terms, Index rows) {
     _Alignas(16) char found[32 * 16];
     if (reduction->locate) {
         reduction->locate(totals->lanes, (int64_t *)results, terms, totals->rows, rows, columns);
+        totals->rows += rows;
+        return;
+    }
+    if (reduction->in_halves) {
+        take_in_halves(totals, results, terms, rows);
         totals->rows += rows;
         return;
     }
@@ -99,10 +131,14 @@ static void tidy(const Reduction *reduction, char *results, Index count) {
     if (reduction->finish) reduction->finish(results, count);
 }
 
+static int has_chunks(const Reduction *reduction, Index columns) {
+    return !reduction->locate && !reduction->chain && !reduction->in_halves && !(columns == 1 && reduction->any_order);
+}
+
 void totals_finish(Totals *totals, char *results) {
     const Reduction *reduction = totals->reduction;
     const Index columns = totals->columns, bytes = columns * reduction->itemsize;
-    if (!reduction->locate && !reduction->chain && !(columns == 1 && reduction->any_order)) {
+    if (has_chunks(reduction, columns)) {
         char *total = NULL, *level = totals->tree;
         if (totals->rows % CHUNK) {
             gather_lanes(totals, totals->rows % CHUNK);
@@ -122,7 +158,7 @@ void totals_finish(Totals *totals, char *results) {
 void totals_of_each(Totals *totals, char *results, const char *terms, Index count, Index rows) {
     const Reduction *reduction = totals->reduction;
     const Index bytes = totals->columns * reduction->itemsize;
-    if (totals->columns == 1 && (rows <= CHUNK || reduction->any_order || reduction->locate || reduction->chain)) {
+    if (totals->columns == 1 && (rows <= CHUNK || !has_chunks(reduction, 1))) {
         reduction->rows(results, terms, count, rows);
         tidy(reduction, results, count);
         return;
@@ -140,7 +176,7 @@ int totals_at_once(const Reduction *reduction, char *results, const char *terms,
     char *memory = bytes > (Index)sizeof on_stack ? malloc(bytes) : on_stack;
     Totals totals;
     if (!memory) return -1;
-    totals_start(&totals, reduction, columns, memory);
+    totals_start(&totals, reduction, columns, rows, memory);
     totals_of_each(&totals, results, terms, count, rows);
     if (memory != on_stack) free(memory);
     return 0;

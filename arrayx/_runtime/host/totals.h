@@ -11,10 +11,14 @@ typedef struct {
     Index rows;  /* taken so far */
     char *lanes; /* of the present chunk; for one column, its terms so far */
     char *tree;  /* level k holds the total of 2^k chunks, if bit k of their number is set */
+    /* A sum in halves has in `tree` the first halves of the cuts that it is inside of, the outermost first. */
+    Index length, next, held; /* of the whole; of the piece to come; and how much of that is in `lanes` */
+    int depth;
+    Index *second_halves; /* for each cut its length, or 0 once it has begun */
 } Totals;
 
 Index totals_bytes(const Reduction *reduction, Index columns, Index rows);
-void totals_start(Totals *totals, const Reduction *reduction, Index columns, char *memory);
+void totals_start(Totals *totals, const Reduction *reduction, Index columns, Index rows, char *memory);
 /* `results` has room for one row. It must be the same in every call, up to `totals_finish`. */
 void totals_take(Totals *totals, char *results, const char *terms, Index rows);
 /* Whether no later term can change the result of a single column. */

@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include "workers.h"
 
-#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -24,7 +23,7 @@ static struct {
     int parts, threads;
     fenv_t modes; /* the caller's, of rounding and flushing, so that no bit depends on who takes a part */
     _Alignas(64) atomic_uint round; /* odd while a job is open */
-    _Alignas(64) atomic_int inside, sleeping;
+    _Alignas(64) atomic_int inside, sleeping, raised;
     _Alignas(64) atomic_uchar taken[MOST_PARTS];
 } pool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
@@ -73,6 +72,7 @@ static void *work(void *number) {
         if (atomic_load(&pool.round) == round && thread < pool.threads) {
             fesetenv(&pool.modes);
             take_parts(thread);
+            if (fetestexcept(ERROR_FLAGS)) atomic_fetch_or(&pool.raised, fetestexcept(ERROR_FLAGS));
         }
         atomic_fetch_sub(&pool.inside, 1);
     }
@@ -137,4 +137,5 @@ void share(Task task, void *job, int parts, int threads) {
     take_parts(0);
     atomic_fetch_add(&pool.round, 1);
     for (unsigned spins = 0; atomic_load(&pool.inside); spins++) relax(spins);
+    if (atomic_load(&pool.raised)) feraiseexcept(atomic_exchange(&pool.raised, 0) & ~fetestexcept(ERROR_FLAGS));
 }

@@ -2,7 +2,10 @@
 #ifndef ARRAYX_WORKERS_H
 #define ARRAYX_WORKERS_H
 
+#include <fenv.h>
+
 enum { MOST_THREADS = 256, MOST_PARTS = 1024 };
+enum { ERROR_FLAGS = FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID };
 
 /* `thread` counts from 0, the caller, and stays below the number asked for. */
 typedef void (*Task)(void *job, int part, int thread);
@@ -10,7 +13,8 @@ typedef void (*Task)(void *job, int part, int thread);
 /* Whether a job that is too short to wake a thread for follows others so closely that one would stay awake. */
 int comes_in_a_stream(void);
 
-/* Run every part, on at most `threads` threads, and return when all are done. One call runs at a time. */
+/* Run every part, on at most `threads` threads, and return when all are done. One call runs at a time.
+   The caller gets the flags of the floating-point errors of all. */
 void share(Task task, void *job, int parts, int threads);
 
 #endif

@@ -1,0 +1,320 @@
+"""Tracing what NumPy does: operators, calls, indexing and writes. Work that cannot be a node stays NumPy's own call."""
+
+import ast
+import inspect
+import operator
+from collections.abc import Callable
+from functools import cache, partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from arrayx._accelerator import terms
+from arrayx._accelerator.failures import Refusal
+from arrayx._accelerator.functions import FUSED, LIBRARY, QUICK, UFUNC_CALL
+from arrayx._accelerator.trace import Trace, evaluate, original
+from arrayx._accelerator.values import INTEGERS, NUMBERS, Node, Pack, Term, Value, Write, order_of, strides_for
+from arrayx._ir.ops import NUMPY_LOOP
+
+Keywords = dict[str, Value]
+
+# Each operator's symbol, its method's name, and its ufunc.
+OPERATORS: dict[type, tuple[str, str, np.ufunc]] = {
+    ast.Add: ("+", "add", np.add),
+    ast.Sub: ("-", "sub", np.subtract),
+    ast.Mult: ("*", "mul", np.multiply),
+    ast.Div: ("/", "truediv", np.divide),
+    ast.FloorDiv: ("//", "floordiv", np.floor_divide),
+    ast.Mod: ("%", "mod", np.remainder),
+    ast.Pow: ("**", "pow", np.power),
+    ast.MatMult: ("@", "matmul", np.matmul),
+    ast.LShift: ("<<", "lshift", np.left_shift),
+    ast.RShift: (">>", "rshift", np.right_shift),
+    ast.BitAnd: ("&", "and", np.bitwise_and),
+    ast.BitOr: ("|", "or", np.bitwise_or),
+    ast.BitXor: ("^", "xor", np.bitwise_xor),
+    ast.Eq: ("==", "eq", np.equal),
+    ast.NotEq: ("!=", "ne", np.not_equal),
+    ast.Lt: ("<", "lt", np.less),
+    ast.LtE: ("<=", "le", np.less_equal),
+    ast.Gt: (">", "gt", np.greater),
+    ast.GtE: (">=", "ge", np.greater_equal),
+    ast.USub: ("-", "neg", np.negative),
+    ast.UAdd: ("+", "pos", np.positive),
+    ast.Invert: ("~", "invert", np.invert),
+}
+_SHORTCUTS = (-1, 0, 0.5, 1, 2)  # the exponents for which `**` may call another ufunc than `power`
+
+
+class _Spy(np.ndarray[Any, Any]):
+    """Tells which ufunc an operator calls."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, *args: Any, **kwargs: Any) -> Any:
+        return ufunc
+
+
+def _node(trace: Trace, term: Term | None, template: str, inputs: tuple[Value, ...], saved: int) -> Node | None:
+    """NumPy itself, on miniatures, raises what it would and gives the dtype and the memory order."""
+    if term is None:
+        return None
+    inputs = tuple(map(trace.built, inputs))
+    result = evaluate(template, [value.miniature for value in inputs])
+    if result.dtype.char != term.dtype.char or result.shape != tuple([min(n, 2) for n in term.shape]):
+        return None
+    if term.shape:
+        order = order_of(result)
+        if result.strides != tuple([step * result.itemsize for step in strides_for(result.shape, order)]):
+            return None
+        if 1 in term.shape and not result.flags.c_contiguous:  # where such an axis goes depends on NumPy's path
+            return None
+    node = trace.node(term, result, template, inputs, saved)
+    if terms.may_be_either_zero(term):
+        trace.require("{0}.all()" if term.shape else "{0}", node)
+    return node
+
+
+def _operator_term(trace: Trace, op: type, operands: list[Value]) -> Term | None:
+    function = OPERATORS[op][2]
+    if op is ast.Pow and operands[0].is_array and operands[1].kind in NUMBERS and terms.is_operand(operands[0]):
+        if (exponent := trace.real(operands[1])) in _SHORTCUTS:
+            trace.fixed(operands[1])
+        else:
+            trace.require("{0} not in {1}", operands[1], trace.constant(_SHORTCUTS))
+        function = np.ones(2, operands[0].dtype).view(_Spy) ** exponent
+    return terms.ufunc(trace, function, *operands[: function.nin])
+
+
+def operate(trace: Trace, op: type, operands: list[Value], syntax: list[ast.expr]) -> Value:
+    """`syntax` has the expressions of the operands."""
+    symbol = OPERATORS[op][0]
+    template = f"{symbol}{{0}}" if len(operands) == 1 else f"{{0}} {symbol} {{1}}"
+    if op is ast.MatMult:
+        return _product(trace, template, *operands)
+    for value in operands:
+        trace.check_plain(value)
+    _check_reuse(op, operands, syntax)
+    term = _operator_term(trace, op, operands)
+    return _node(trace, term, template, tuple(operands), UFUNC_CALL) or trace.library(template, *operands)
+
+
+def _check_reuse(op: type, operands: list[Value], syntax: list[ast.expr]) -> None:
+    """NumPy puts an operator's result in a large temporary, if it is sure that nothing else refers to that.
+
+    The result then has that array's memory order, and the operands may have changed places.
+    """
+    if len(operands) < 2 or not all(x.is_array for x in operands) or operands[0].shape != operands[1].shape:
+        return
+    left, right = operands
+    may_reuse = [x.is_new and not isinstance(node, ast.Name) for x, node in zip(operands, syntax)]
+    if any(may_reuse) and left.shape:
+        order = order_of(np.equal(left.miniature, right.miniature))
+        if any(reused and order_of(x.miniature) != order for x, reused in zip(operands, may_reuse)):
+            raise Refusal("its operands have different memory orders")
+    is_left_reused = may_reuse[0] and left.dtype == right.dtype and isinstance(syntax[0], ast.BinOp)
+    if op is ast.Mult and left.dtype.kind == right.dtype.kind == "c" and may_reuse[1] and not is_left_reused:
+        raise Refusal("NumPy may swap its complex factors, which changes their rounding")
+
+
+def _product(trace: Trace, template: str, *inputs: Value) -> Value:
+    """The result of a product of vectors and matrices is known without computing it."""
+    a, b = inputs[-2:]
+    example = None
+    if all(x.is_array and 0 < len(x.shape) <= 2 and terms.is_operand(x) for x in (a, b)) and a.shape[-1] == b.shape[0]:
+        shape, dtype = a.shape[:-1] + b.shape[1:], np.result_type(a.dtype, b.dtype)
+        example = np.empty(shape, dtype) if shape else dtype.type(1)
+    return trace.library(template, *inputs, example=example)
+
+
+def call_template(callee: str, first: int, args: list[Value], keywords: Keywords) -> str:
+    """The arguments are the fields from `first` on."""
+    fields = [f"{{{k}}}" for k in range(first, first + len(args) + len(keywords))]
+    named = [f"{name}={field}" for name, field in zip(keywords, fields[len(args) :])]
+    return f"{callee}({', '.join(fields[: len(args)] + named)})"
+
+
+_signature = cache(inspect.signature)
+
+
+def call(trace: Trace, name: str, function: Value | None, args: list[Value], keywords: Keywords) -> Value:
+    """Of one of NumPy's functions, or without `function` of the first argument's method."""
+    if name == "copyto" and len(args) == 2 and not keywords and function is not None:
+        check = call_template("{0}", 1, args, {})
+        evaluate(check, [function.example, np.empty_like(args[0].miniature), args[1].miniature])
+        if not args[0].is_array or not store(trace, args[0], args[1]):
+            raise Refusal("it copies to an array in a way that does not fuse")
+        return trace.constant(None)
+    if len(args) > LIBRARY.get(name, QUICK.get(name, -1)) or not keywords.keys().isdisjoint(["out", "like"]):
+        raise Refusal(f"it calls `{name}`" + ", which arrayx does not know" * (name not in LIBRARY | QUICK))
+    if function is None:
+        template, inputs = call_template(f"{{0}}.{name}", 1, args[1:], keywords), (*args, *keywords.values())
+    else:
+        template, inputs = call_template("{0}", 1, args, keywords), (function, *args, *keywords.values())
+    if name in FUSED:
+        build, saved = FUSED[name]
+        try:
+            _signature(build).bind(trace, *args, **keywords)
+        except TypeError:
+            pass
+        else:
+            for value in (*args, *keywords.values()):
+                trace.check_plain(value)
+            if node := _node(trace, build(trace, *args, **keywords), template, inputs, saved):
+                return node
+    if name == "dot" and len(args) == 2 and not keywords:
+        return _product(trace, template, *inputs)
+    return trace.library(template, *inputs, is_quick=name in QUICK)
+
+
+def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywords) -> Value:
+    ufunc = function.example
+    if "O" * ufunc.nin + "->O" in ufunc.types[:1]:
+        raise Refusal(f"it calls `{ufunc.__name__}`, which runs Python code")
+    operands, outs = args[: ufunc.nin], [*args[ufunc.nin :], *keywords.values()]
+    if keywords.keys() - {"out"} or len(operands) < ufunc.nin or len(outs) > 1 or (outs and ufunc.nout > 1):
+        raise Refusal(f"it gives `{ufunc.__name__}` other arguments than its operands and `out`")
+    template, inputs = call_template("{0}", 1, operands, {}), (function, *operands)
+    if not outs and all(x.kind in NUMBERS for x in operands):
+        return trace.scalar(template, *inputs, keeps_type=False)
+    for value in (*operands, *outs):
+        trace.check_plain(value)
+    term = terms.ufunc(trace, ufunc, *operands)
+    if outs:
+        return _update(trace, outs[0], term, f"{template[:-1]}, out={{{len(inputs)}}}.copy('K'))", (*inputs, outs[0]))
+    if ufunc is np.matmul:
+        return _product(trace, template, *inputs)
+    return _node(trace, term, template, inputs, UFUNC_CALL) or trace.library(template, *inputs)
+
+
+def call_outer(trace: Trace, function: Value, a: Value, b: Value) -> Value:
+    term = terms.outer(trace, function.example, a, b)
+    return _node(trace, term, "{0}.outer({1}, {2})", (function, a, b), 1500) or _refuse("its `outer` does not fuse")
+
+
+def absolute(trace: Trace, x: Value) -> Value:
+    trace.check_plain(x)
+    return _node(trace, terms.ufunc(trace, np.absolute, x), "abs({0})", (x,), UFUNC_CALL) or trace.library(
+        "abs({0})", x
+    )
+
+
+def _refuse(reason: str) -> Value:
+    raise Refusal(reason)
+
+
+def operate_in_place(trace: Trace, op: type, target: Value, value: Value) -> Value:
+    trace.check_plain(target)
+    trace.check_plain(value)
+    function = trace.constant(getattr(operator, f"i{OPERATORS[op][1]}"))
+    return _update(
+        trace, target, _operator_term(trace, op, [target, value]), "{0}({1}.copy('K'), {2})", (function, target, value)
+    )
+
+
+def _update(trace: Trace, target: Value, term: Term | None, template: str, inputs: tuple[Value, ...]) -> Value:
+    """Put a ufunc's result in an array. The template does so on a copy."""
+    if (
+        term is None
+        or not _can_store(target, term)
+        or (term.op.startswith(NUMPY_LOOP) and not terms.goes_forwards(target))
+    ):
+        raise Refusal("it changes an array in place, in a way that does not fuse")
+    whole = Term("cast", target.dtype, target.shape, (term,))
+    if isinstance(target, Node) and not target.is_exposed:
+        trace.successors[target] = _node(trace, whole, template, inputs, UFUNC_CALL) or _refuse(
+            "its axes have no order"
+        )
+        return trace.latest(target)
+    evaluate(template, [value.miniature for value in inputs])
+    _write(trace, target, whole)
+    return target
+
+
+def _can_store(target: Value, value: Value | Term) -> bool:
+    if not target.is_array or not terms.is_operand(target) or prod(target.shape) < 2:
+        return False
+    fits = all(n in (1, m) for n, m in zip(reversed(value.shape), reversed(target.shape)))
+    is_writable = isinstance(target, Node) or target.example.flags.writeable
+    return fits and is_writable and len(value.shape) <= len(target.shape) and terms.can_cast(value.dtype, target.dtype)
+
+
+def _write(trace: Trace, target: Value, term: Term) -> None:
+    if isinstance(target, Node):
+        trace.line("{0}", target)  # it needs its memory first
+    if trace.write is not None:
+        raise Refusal("it does more after writing to an array")
+    trace.write = Write(original(target), term)
+
+
+def store(trace: Trace, target: Value, value: Value) -> bool:
+    """Whether `target[...] = value` has become the stretch's write."""
+    if not value.is_array or not terms.is_operand(value) or not _can_store(target, value):
+        return False
+    _write(trace, target, Term("cast", target.dtype, target.shape, (original(value),)))
+    return True
+
+
+def is_basic(trace: Trace, key: Value) -> bool:
+    """Whether indexing by it gives a view or an element."""
+    parts = trace.items(key) if key.kind is tuple else [key]
+    return all(part.kind in INTEGERS or part.kind in (slice, type(None), type(...)) for part in parts)
+
+
+def index(trace: Trace, array: Value, key: Value) -> Value:
+    trace.check_plain(key)
+    if key.kind is str and array.dtype.names:
+        return trace.guarded(trace.view("{0}[{1}]", array, key))
+    trace.check_plain(array)
+    if not is_basic(trace, key):
+        return trace.library("{0}[{1}]", array, key)
+    for part in trace.items(key) if key.kind is tuple else [key]:
+        trace.real(part)
+    return trace.view("{0}[{1}]", array, key)
+
+
+def assign(trace: Trace, array: Value, key: Value, value: Value) -> bool:
+    """Whether `array[key] = value` has become the stretch's write."""
+    if array.dtype.kind not in "biufc" or not (value.is_array or value.kind in NUMBERS):
+        return False
+    if key.is_array and key.dtype.kind == "b":
+        return _assign_masked(trace, array, key, value)
+    if not value.is_array or key.kind in (list, np.ndarray, str):
+        return False
+    trace.check_plain(key)
+    return is_basic(trace, key) and store(trace, index(trace, array, key), value)
+
+
+def _assign_masked(trace: Trace, array: Value, mask: Value, value: Value) -> bool:
+    is_exact = (
+        value.kind in (bool, int) or (value.kind is float and array.dtype.kind == "f") or value.dtype == array.dtype
+    )
+    if value.is_array or not is_exact or mask.shape != array.shape or not all(map(terms.is_operand, (mask, value))):
+        return False
+    if not _can_store(array, array) or not (array.is_guess or terms.is_private(array.example)):
+        return False
+    trace.require("{0}({1})", trace.constant(terms.is_private), array)
+    choice = terms.cast(mask, terms.BOOL), terms.cast(value, array.dtype), original(array)
+    _write(trace, array, terms.mapped("where", array.dtype, *choice))
+    return True
+
+
+def attribute(trace: Trace, array: Value, name: str) -> Value | Callable[[list[Value], Keywords], Value]:
+    """A method is a function of its arguments."""
+    if name == "ndim":
+        return trace.constant(len(array.shape))
+    if name == "dtype":
+        return trace.constant(array.dtype) if isinstance(array, Node) else trace.load("{0}.dtype", array)
+    if name in ("shape", "size"):
+        lengths = [terms.length(trace, array, axis) for axis in range(len(array.shape))]
+        product = " * ".join([f"{{{k}}}" for k in range(len(lengths))]) or "1"
+        return Pack(tuple, lengths) if name == "shape" else trace.scalar(product, *lengths)
+    trace.check_plain(array)
+    if name in ("T", "real") or (name == "imag" and array.dtype.kind == "c"):
+        return trace.view(f"{{0}}.{name}", array)
+    if not callable(getattr(np.ndarray, name, None)) or name not in LIBRARY | QUICK:
+        raise Refusal(f"it uses an array's `{name}`, which arrayx does not know")
+    return partial(_call_method, trace, array, name)
+
+
+def _call_method(trace: Trace, array: Value, name: str, args: list[Value], keywords: Keywords) -> Value:
+    return call(trace, name, None, [trace.latest(array), *args], keywords)

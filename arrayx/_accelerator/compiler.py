@@ -1,0 +1,202 @@
+"""What the sites ask: to compile a passage that has become hot, and what to do about floating-point errors.
+
+A stretch is compiled once the time that it would have saved so far has paid for that, and for loading the engine.
+"""
+
+import ast
+import sys
+import warnings
+from _thread import allocate_lock
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy._core.umath import _extobj_contextvar as ERRSTATE  # type: ignore[attr-defined]
+
+from arrayx._accelerator.failures import Refusal, reason_for
+from arrayx._accelerator.liveness import liveness_of
+from arrayx._accelerator.scheduling import Schedule
+from arrayx._accelerator.scopes import target_names, targets_of
+from arrayx._accelerator.sites import FLOATING_ERRORS, Policy, Site, Stretch, is_eager, present_policy
+from arrayx._accelerator.survey import Spot
+from arrayx._accelerator.trace import Mark, Trace
+from arrayx._accelerator.tracer import Tracer
+from arrayx._accelerator.values import Node, Pack, Value
+from arrayx._config.settings import current
+
+_MOST_VARIANTS = 8
+_MOST_EXTRA_BYTES = 48 << 20
+_TRIAL_RUNS = 32  # after which one more, to find the results of library calls, hardly counts
+# In nanoseconds.
+_QUICK_TRIAL = 200_000
+_LEAST_GAIN = 200
+_ENGINE_COST = 15_000_000  # a part of the true one, since a program that has saved this much mostly goes on
+_KERNEL_COST, _NODE_COST = 300_000, 30_000
+
+_lock = allocate_lock()
+_waiting: dict[Site, float] = {}  # for the engine, with the time that each would have saved
+
+Step = tuple[Spot, Value, Mark]  # a statement that has been traced, its value, and the trace after it
+
+
+def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
+    """Whether the site has been given a new stretch."""
+    if not _lock.acquire(blocking=False):
+        return False
+    try:
+        strictness = present_policy().strictness
+        with np.errstate(all="ignore"):
+            site.stretches.insert(0, _compile(site, args, globals, strictness))
+        return True
+    except Exception as error:
+        site.reason = reason_for(error)
+        return False
+    finally:
+        _lock.release()
+
+
+def note_failure(site: Site, error: Exception) -> None:
+    reason = reason_for(error)
+    if type(error).__name__ == "Declined":
+        site.reason = str(error)
+    elif isinstance(error, FloatingPointError):
+        site.reason = "it meets a floating-point error, of which only NumPy can warn"
+    else:
+        site.reason = reason.replace("the compiler failed with", "its compiled code met")
+
+
+def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictness: int) -> Stretch:
+    if current().fuse == "never":
+        raise Refusal('`fuse` is "never"')
+    if len(site.stretches) >= _MOST_VARIANTS:
+        raise Refusal(f"it has met more than {_MOST_VARIANTS} kinds of operands")
+    trace = Trace(is_patient=is_eager() or site.runs >= _TRIAL_RUNS or 0 < site.pace <= _QUICK_TRIAL)
+    steps = _follow(trace, site.source.survey.spots[site.number], args, globals)
+    while (schedule := _schedule(trace, steps, strictness, _may_overlap)).extra_bytes > _MOST_EXTRA_BYTES and steps[1:]:
+        steps.pop()
+    if not is_eager():
+        _check_gain(site, schedule)
+
+    from arrayx._accelerator.generating import Program
+    from arrayx._core.execute import overlaps
+
+    while _waiting:
+        _waiting.popitem()[0].look_soon()
+    while True:
+        schedule = _schedule(trace, steps, strictness, overlaps)
+        program = Program(schedule)
+        key = program.key, strictness
+        same = [stretch for stretch in site.stretches if stretch.key == key and _has_same_constants(stretch, trace)]
+        if not same:
+            break
+        if not site.keeps_missing or len(steps) == 1:
+            raise Refusal(site.reason or "its guards fail")
+        site.stretches.remove(same[0])  # the statement that fails may be a later one
+        del steps[len(steps) // 2 :]
+    sites = tuple([site.source.sites[spot.number] for spot, _, _ in steps])
+    function = program.function(trace.namespace)
+    return Stretch(function, sites, key, strictness=schedule.strictness, computes=schedule.computes)
+
+
+def _has_same_constants(stretch: Stretch, trace: Trace) -> bool:
+    theirs = stretch.function.__globals__
+    return all(name in theirs and _is_same(theirs[name], value) for name, value in trace.namespace.items())
+
+
+def _is_same(a: object, b: object) -> bool:
+    if type(a) is tuple and type(b) is tuple:
+        return len(a) == len(b) and all(map(_is_same, a, b))
+    return a is b or (type(a) is type(b) and isinstance(a, int | float | complex | str | slice) and repr(a) == repr(b))
+
+
+def _follow(trace: Trace, first: Spot, args: tuple[Any, ...], globals: dict[str, Any]) -> list[Step]:
+    """The statements from `first` to the last one that gives a kernel work, before any that is refused."""
+    tracer, steps, useful = Tracer(trace, first, args, globals), list[Step](), 0
+    spot: Spot | None = first
+    while spot is not None and trace.write is None:
+        start = len(trace.lines)
+        try:
+            steps.append((spot, tracer.follow(spot.node), trace.mark()))
+        except Refusal:
+            if not steps:
+                raise
+            break
+        if trace.write is not None or any(isinstance(line, Node) for line in trace.lines[start:]):
+            useful = len(steps)
+        elif not useful:
+            is_library = any(line.is_new for line in trace.lines) or bool(trace.calculators & trace.readers)
+            raise Refusal("its work is a library's" if is_library else "it does no arithmetic on arrays")
+        spot = spot.following
+    return steps[:useful]
+
+
+def _schedule(trace: Trace, steps: list[Step], strictness: int, overlaps: Any) -> Schedule:
+    """A name that nothing will read is given None, and a global that is assigned again its last value."""
+    trace.rewind(steps[-1][2])
+    last, final = steps[-1][0], dict[str, Value]()
+    handed: list[Value] = []
+
+    def needed(target: ast.expr, value: Value) -> Value:
+        if isinstance(target, ast.Name):
+            if isinstance(last.node, ast.stmt) and last.scope.kind == "function" and target.id not in last_reads:
+                value = trace.constant(None) if liveness_of(last.scope).is_dead_after(last.node, target.id) else value
+            return final.setdefault(target.id, value)
+        if isinstance(target, ast.Tuple | ast.List) and isinstance(value, Pack):
+            return Pack(tuple, [*map(needed, target.elts[::-1], trace.items(value)[::-1])][::-1])
+        for name in target_names(target):
+            final.pop(name, None)
+        return value
+
+    # CPython is still to evaluate the target of the last statement, unless the stretch has stored to it.
+    is_stored = steps[-1][1].is_constant and trace.write is not None
+    unread = [] if is_stored else [node for target in targets_of(last.node) for node in ast.walk(target)]
+    last_reads = {node.id for node in unread if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    for spot, value, _ in reversed(steps):
+        targets = targets_of(spot.node)
+        handed.append(trace.built(needed(targets[0], value) if len(targets) == 1 else value))
+    return Schedule(trace, handed[::-1], strictness, overlaps)
+
+
+def _may_overlap(read: Any, written: Any) -> bool:
+    try:
+        return np.shares_memory(read, written, max_work=256)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _check_gain(site: Site, schedule: Schedule) -> None:
+    gain, kernels = schedule.gain(current().threads), schedule.kernels
+    if gain < _LEAST_GAIN * len(kernels):
+        raise Refusal("it has too little to fuse, for the size of its arrays")
+    saved = gain * (site.runs + 1)
+    if saved < sum([_KERNEL_COST + _NODE_COST * len(kernel.members) for kernel in kernels]):
+        raise Refusal("it has not run long enough to repay compiling")
+    if "arrayx._core.execute" not in sys.modules:
+        _waiting[site] = saved
+        if sum(_waiting.values()) < _ENGINE_COST:
+            raise Refusal("the program has not run long enough to repay loading the engine")
+
+
+def read_policy() -> Policy:
+    actions = set()  # that the filters may take on one of NumPy's warnings
+    for action, message, category, module, line in warnings.filters:
+        if issubclass(RuntimeWarning, category):
+            actions.add(action)
+            if not (message or module or line):
+                break
+    else:
+        actions.add(warnings.defaultaction)  # type: ignore[attr-defined]
+    modes = np.geterr()
+    heard = {
+        name: mode for name, mode in modes.items() if mode != "ignore" and (mode != "warn" or actions != {"ignore"})
+    }
+    may_raise = "error" in actions or any(mode not in ("warn", "print") for mode in heard.values())
+    watched = sum([FLOATING_ERRORS[name] for name in heard])
+    return Policy(ERRSTATE, _trap(tuple(heard), np.getbufsize()), watched, bool(heard) + (bool(heard) and may_raise))
+
+
+@lru_cache(maxsize=64)
+def _trap(errors: tuple[str, ...], buffer_size: int) -> object:
+    """The state keeps the buffer's size too, on which the order of some sums depends."""
+    with np.errstate(all="ignore", **dict.fromkeys(errors, "raise")):  # type: ignore[arg-type]
+        return ERRSTATE.get()

@@ -1,0 +1,27 @@
+"""Telling the compiler's own failures, which cost only speed, from errors that the program must get."""
+
+from types import TracebackType
+
+untranslated: dict[str, str] = {}  # for the profile: the files that got no sites, and why
+
+
+class Refusal(Exception):
+    """Why some code is left to CPython, in words for the profile."""
+
+
+def reason_for(error: Exception) -> str:
+    """Raises the error again if it came from a signal handler, which is known by being given the frame below it."""
+    entry: TracebackType | None = error.__traceback__
+    while entry := entry and entry.tb_next:
+        frame = entry.tb_frame
+        if frame.f_back is not None and frame.f_code.co_filename != "<arrayx>":
+            values = [*frame.f_locals.values()]
+            values += [item for value in values if type(value) is tuple for item in value]
+            if any(value is frame.f_back for value in values):
+                raise error
+    return str(error) if isinstance(error, Refusal) else f"the compiler failed with {type(error).__name__}: {error}"
+
+
+def hide_frame(error: BaseException) -> None:
+    """Take the frame that has caught `error` out of its traceback. A bare `raise` does not put it back."""
+    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next

@@ -1,0 +1,223 @@
+"""`run --profile`: where all of a run's time went, found by sampling, and what became of each costly line."""
+
+import atexit
+import linecache
+import os
+import sys
+import time
+from _thread import allocate_lock, get_ident, start_new_thread
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from types import FrameType
+from typing import Any, NamedTuple
+
+import arrayx
+from arrayx._accelerator import sources
+from arrayx._accelerator.failures import untranslated
+from arrayx._accelerator.reach import NEVER, Reach
+from arrayx._accelerator.session import Session
+from arrayx._accelerator.sites import Site
+
+_INTERVAL = 0.002  # seconds between samples
+_MOST_ROWS = 20
+_MOST_SPANS = 1 << 16
+_COSTLY = 0.01  # of the time
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+# What a line may be doing besides running a package.
+_PYTHON, _COMPILED, _COMPILING, _IMPORTING = "", "<compiled>", "<compiling>", "<importing>"
+
+
+class Sample(NamedTuple):
+    file: str  # of the innermost line in reach
+    line: int
+    activity: str  # or the package that the line has called
+
+
+def _printable(text: str) -> str:
+    """A terminal would obey control characters, and cannot encode what stands for a file name's stray bytes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+class Report:
+    """It samples the thread that made it, and any other while that one waits for it."""
+
+    def __init__(self, session: Session) -> None:
+        self.seconds: Counter[Sample] = Counter()
+        self.engine: Any = None  # the drop-in's report
+        self._reach: Reach = session.reach
+        self._spans: list[tuple[float, float, Sample]] = []
+        self._thread, self._stop, self._stopped = get_ident(), allocate_lock(), allocate_lock()
+        self._stop.acquire()
+        self._stopped.acquire()
+        start_new_thread(self._sample, (time.perf_counter(),))  # which the program's `threading` does not list
+
+    def stop(self) -> None:
+        self._stop.release()
+        self._stopped.acquire()
+
+    def _sample(self, start: float) -> None:
+        before, is_last = start, False
+        try:
+            while not is_last:
+                is_last = self._stop.acquire(timeout=_INTERVAL)
+                sample, now = self._look(), time.perf_counter()
+                self.seconds[sample] += now - before  # type: ignore[assignment]
+                if self._spans and self._spans[-1][2] == sample:
+                    self._spans[-1] = self._spans[-1][0], now - start, sample
+                elif len(self._spans) < _MOST_SPANS:
+                    self._spans.append((before - start, now - start, sample))
+                before = now
+        finally:
+            self._stopped.release()
+
+    def _look(self) -> Sample:
+        frames = sys._current_frames()
+        del frames[get_ident()]
+        own = frames.pop(self._thread, None)
+        is_waiting = own is None or own.f_globals.get("__name__") == "threading"
+        others = [sample for sample in map(self._classify, frames.values()) if sample.file] if is_waiting else []
+        return others[0] if others else self._classify(own)
+
+    def _classify(self, frame: FrameType | None) -> Sample:
+        activity = _PYTHON
+        while frame is not None:
+            file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
+            if file == "<arrayx>":
+                activity = activity if activity == _COMPILING else _COMPILED
+            elif file.startswith(_OURS):
+                is_launcher = module.endswith((".launcher", ".loader", "__main__", ".profiling", ".notebook"))
+                activity = activity if is_launcher else _COMPILING if self.engine is None else "arrayx"
+            elif self._reach.covers_globals(frame.f_globals):
+                return Sample(file, frame.f_lineno or 0, activity)
+            elif activity not in (_COMPILING, _COMPILED):
+                is_import = activity == _IMPORTING or module.startswith(("importlib.", "_frozen_importlib"))
+                activity = _IMPORTING if is_import else module.partition(".")[0]
+            frame = frame.f_back
+        return Sample("", 0, activity if activity in (_COMPILING, _IMPORTING) else _PYTHON)
+
+    def __str__(self) -> str:
+        total = sum(self.seconds.values()) or 1
+        by_activity, by_line = Counter[str](), dict[tuple[str, int], Counter[str]]()
+        for (file, line, activity), seconds in self.seconds.items():
+            by_activity[activity] += seconds
+            by_line.setdefault((file, line), Counter())[activity] += seconds
+        names = {
+            _COMPILED: "in compiled code",
+            _COMPILING: "compiling",
+            _IMPORTING: "importing",
+            _PYTHON: "in CPython and NumPy",
+        }
+        shares = [
+            f"{100 * seconds / total:.0f}% {names.get(name, f'in {name}')}"
+            for name, seconds in by_activity.most_common()
+        ]
+        text = [
+            f"{total * 1e3:,.0f} ms in all: " + ", ".join([share for share in shares if not share.startswith("0%")])
+        ]
+        text += [str(self.engine)] if self.engine is not None else self._table(by_line, total)
+        for package, seconds in by_activity.most_common():
+            is_package = package.isidentifier() and package not in (*NEVER, *sys.stdlib_module_names)
+            if is_package and seconds >= 5 * _COSTLY * total:
+                mend = "drop its --exclude" if package in self._reach.exclude else f"try --include {package}"
+                text += ["", f"{100 * seconds / total:.0f}% went to {package}, which was left as it is."]
+                text += [f"  If it spends that on NumPy's arrays in Python, {mend}"]
+        return "\n".join(map(_printable, "\n".join(text).split("\n")))
+
+    def _table(self, by_line: dict[tuple[str, int], Counter[str]], total: float) -> list[str]:
+        ranked = sorted(by_line, key=lambda place: -by_line[place].total())
+        shown = [place for place in ranked[:_MOST_ROWS] if by_line[place].total() >= _COSTLY * total]
+        rows = [("line", "ms", "%", "source", "")]
+        for file, line in shown:
+            seconds, source = by_line[file, line].total(), linecache.getline(file, line).strip()[:80]
+            place = f"{os.path.basename(file)}:{line}" if file else "(start and exit)"
+            fate = _fate(file, line, by_line[file, line]) if file else ""
+            rows.append((place, f"{seconds * 1e3:,.0f}", f"{100 * seconds / total:.0f}", source, fate))
+        if rest := sum([by_line[place].total() for place in ranked[len(shown) :]]):
+            rows.append(
+                (f"({len(ranked) - len(shown)} others)", f"{rest * 1e3:,.0f}", f"{100 * rest / total:.0f}", "", "")
+            )
+        widths, text = [max(map(len, column)) for column in zip(*rows)], []
+        for place, milliseconds, share, source, fate in rows:
+            figures = f"{place:{widths[0]}}  {milliseconds:>{widths[1]}}  {share:>{widths[2]}}  "
+            text += [(figures + source).rstrip(), *[" " * (len(figures) + 2) + fate] * bool(fate)]
+        return text
+
+    def save_trace(self, path: str) -> None:
+        """As Chrome's trace JSON, which Perfetto opens."""
+        import json
+
+        if self.engine is not None:
+            self.engine.save_trace(path)
+            return
+        events = [
+            {"ph": "X", "pid": 1, "tid": 1, "ts": start * 1e6, "dur": (end - start) * 1e6}
+            | {
+                "name": _printable(f"{os.path.basename(file)}:{line} {activity}".strip()),
+                "args": {"file": _printable(file)},
+            }
+            for start, end, (file, line, activity) in self._spans
+        ]
+        with open(path, "w", encoding="utf-8") as opened:
+            json.dump({"traceEvents": events}, opened)
+
+
+def _sites_at(file: str, line: int) -> list[Site]:
+    """The outermost first."""
+    found = []
+    for source in sources.by_file.get(file, ()):
+        for number, site in source.sites.items():
+            node: Any = source.survey.spots[number].node
+            if node.lineno <= line <= node.end_lineno and (site.hits or site.runs):
+                found.append(((node.lineno, node.col_offset, -node.end_lineno, -node.end_col_offset), site))
+    return [site for _, site in sorted(found, key=lambda pair: pair[0])]
+
+
+def _fate(file: str, line: int, seconds: Counter[str]) -> str:
+    activity, found = seconds.most_common(1)[0][0], _sites_at(file, line)
+    if activity == _IMPORTING:
+        return "importing"
+    if file not in sources.by_file:
+        return f"not compiled: {untranslated.get(file, 'its code was not loaded from a source file')}"
+    if not found:
+        return "not compiled: it has no arithmetic on arrays" + f"; its time is in {activity}" * activity.isidentifier()
+    whole = found[0]
+    reason = whole.reason or ("each run is too short to gain" if whole.runs > 1 else "it ran only once")
+    if whole.hits:
+        fate = f"compiled, for {whole.hits:,} of {whole.hits + whole.runs:,} runs"
+        if length := max([len(stretch.sites) for stretch in whole.stretches], default=1) - 1:
+            fate += f", with the next {length} statements" if length > 1 else ", with the next statement"
+        return fate + f"; in the others {reason}" * (whole.runs > whole.hits and whole.keeps_missing)
+    if any(site.hits for site in found):
+        return f"compiled in part: {reason}"
+    return f"not compiled: {reason}" + f"; its time is in {activity}" * activity.isidentifier()
+
+
+@contextmanager
+def profile_run(session: Session) -> Iterator[Report]:
+    with ExitStack() as stack:
+        engine = stack.enter_context(arrayx.profile()) if session.is_drop_in else None
+        report, process = Report(session), os.getpid()
+        report.engine = engine
+        try:
+            yield report
+        finally:
+            if os.getpid() == process:  # a forked child has no sampler
+                report.stop()
+
+
+def profile_until_exit(session: Session, trace: str) -> None:
+    """The report comes last, after the program's threads, its exit handlers and any traceback."""
+    trace, process, stack = trace and os.path.abspath(trace), os.getpid(), ExitStack()  # it may change its folder
+    if trace and (os.path.isdir(trace) or not os.access(os.path.dirname(trace), os.W_OK)):
+        raise ValueError(f"expected a file that can be written for the trace, got {trace!r}")
+    report = stack.enter_context(profile_run(session))
+
+    @atexit.register
+    def finish() -> None:
+        stack.close()
+        if os.getpid() == process:
+            print(report, file=sys.stderr)
+            if trace:
+                report.save_trace(trace)

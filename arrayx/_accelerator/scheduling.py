@@ -1,0 +1,159 @@
+"""From a trace to the order of its lines and kernels, and what that would gain over NumPy.
+
+Nodes wait until a line needs one of them. Then all those that anything else than a node needs run as one kernel.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+from arrayx._accelerator.trace import Trace, arrays_read_by
+from arrayx._accelerator.values import Node, Term, Value, Write, nbytes
+from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
+
+Overlaps = Callable[[Any, Any], bool]
+
+# Estimates in nanoseconds.
+_ENTRY, _LINE = 250, 15
+_LAUNCH, _OPERAND, _RESULT = 450, 45, 120
+_WRITE = 300  # NumPy's, of an assignment
+_BYTE = 0.04  # of an array that is stored and loaded again
+_ROW = 12  # NumPy's, for each row of an array that it cannot take in one piece
+_CHEAP, _DEAR = 0.3, 5  # for an element of the engine's arithmetic, and of one of NumPy's loops
+_SHARED_FROM = 40_000  # the work that threads can take a part of
+
+
+@dataclass
+class Kernel:
+    members: list[Node]
+    results: list[Node]
+    write: Write | None = None
+    has_backup: bool = False  # whether it can put its target back after a floating-point error
+    others: list[Value] = field(default_factory=list)  # arrays that the target must not overlap either
+
+    @property
+    def terms(self) -> list[Term]:
+        return [node.term for node in self.members] + ([self.write.term] if self.write else [])
+
+    @property
+    def needs(self) -> list[Value]:
+        inside = set(self.members)
+        leaves = [leaf for term in self.terms for leaf in term.leaves if leaf not in inside]
+        return [*dict.fromkeys([*leaves, *(self.write[:1] if self.write else ()), *self.others])]
+
+
+class Schedule:
+    def __init__(self, trace: Trace, handed: list[Value], strictness: int, overlaps: Overlaps) -> None:
+        """It must be able to fail harmlessly under a policy of this `strictness`."""
+        self.handed, self.strictness = handed, 2
+        self.order: list[Value | Kernel] = []
+        self._write, self._pending = trace.write, list[Node]()
+        lines = _used(trace.lines, [*handed, *(Kernel([], [], trace.write).needs)])
+        self._nodes = [line for line in lines if isinstance(line, Node)]
+        self.computes = not trace.calculators.isdisjoint(lines)
+        self._read = [array for line in lines if line in trace.readers for array in arrays_read_by(line)]
+        # A node that nothing uses is computed all the same, since it may warn.
+        consumed = {leaf for term in Kernel(self._nodes, [], trace.write).terms for leaf in term.leaves}
+        self._wanted = {*handed, *[value for line in lines if not isinstance(line, Node) for value in line.needs]}
+        self._wanted |= set(self._nodes) - consumed
+        for line in lines:
+            if isinstance(line, Node):
+                self._pending.append(line)
+                continue
+            if not set(line.needs).isdisjoint(self._pending):
+                self._flush(self._wanted)
+            self.order.append(line)
+        if trace.write is None:
+            self._flush(self._wanted)
+        else:
+            self._finish(trace.write, strictness, overlaps)
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [part for part in self.order if isinstance(part, Kernel)]
+
+    def _flush(self, roots: set[Value]) -> None:
+        members = set(roots)
+        for node in reversed(self._pending):
+            if node in members:
+                members.update(node.needs)
+        inside = [node for node in self._pending if node in members]
+        self._pending = [node for node in self._pending if node not in members]
+        later = Kernel([node for node in self._nodes if node not in inside], [], self._write).needs
+        if inside:
+            self.order.append(Kernel(inside, [node for node in inside if node in self._wanted or node in later]))
+
+    def _finish(self, write: Write, strictness: int, overlaps: Overlaps) -> None:
+        """The last kernel stores the value as it goes, unless it still has to read what that would overwrite."""
+        target = write.target
+
+        def meets(value: Value) -> bool:
+            return value.is_array and value is not target and overlaps(value.example, target.example)
+
+        if target in [leaf for term in Kernel(self._pending, [], write).terms for leaf in term.leaves]:
+            self._flush({node for node in self._pending if _holds(node.term, REDUCTIONS)})
+        last = Kernel(self._pending, [node for node in self._pending if node in self._wanted], write)
+        is_read = target in [leaf for term in last.terms for leaf in term.leaves]
+        if any(map(meets, last.needs)) or (is_read and any(_holds(term, ["concat"]) for term in last.terms)):
+            value = Node("stored", write.term, target.miniature.copy("K"), "", (), 0)
+            self.order.append(Kernel([*last.members, value], [*last.results, value]))
+            self.order.append(Kernel([], [], Write(target, Term("cast", target.dtype, target.shape, (value,)))))
+            return
+        # After a floating-point error CPython does it all again, so what it reads must be as it was.
+        earlier = [*self._read, *[value for kernel in self.kernels for value in kernel.needs if value.is_array]]
+        earlier = [value for value in dict.fromkeys(earlier) if not value.is_new]
+        if not strictness:
+            self.strictness = 0
+        elif strictness == 2 or is_read or target in earlier or any(map(meets, earlier)):
+            last.has_backup = True
+        else:
+            self.strictness, last.others = 1, earlier
+        self.order.append(last)
+
+    def gain(self, threads: int) -> float:
+        """The nanoseconds that a run should save."""
+        saved = sum([node.saved + _passes(node.term) for node in self._nodes]) - _ENTRY - _LINE * len(self.order)
+        if self._write is not None:
+            saved += _WRITE + _passes(self._write.term)
+        for kernel in self.kernels:
+            stored = [*kernel.results, *(kernel.write[:1] * (1 + kernel.has_backup) if kernel.write else ())]
+            saved -= _LAUNCH + _OPERAND * len(kernel.needs) + sum([_RESULT + _BYTE * nbytes(x) for x in stored])
+            if (work := sum(map(_work, kernel.terms))) >= _SHARED_FROM:
+                saved += 0.7 * work * (1 - 1 / threads)
+        return saved
+
+    @property
+    def extra_bytes(self) -> int:
+        """Roughly what it holds beyond NumPy's peak, since no name lets go of its old value before the end."""
+        stored = [nbytes(node) for kernel in self.kernels for node in kernel.results]
+        return sum(stored) - 3 * max(stored, default=0)
+
+
+def _used(lines: list[Value], roots: list[Value]) -> list[Value]:
+    used, kept = set(roots), []
+    for line in reversed(lines):
+        if line in used or not line.is_optional:
+            used.update(line.needs)
+            kept.append(line)
+    return kept[::-1]
+
+
+def _holds(term: Term, ops: Any) -> bool:
+    return term.op in ops or any(isinstance(arg, Term) and _holds(arg, ops) for arg in term.args)
+
+
+def _passes(term: Term) -> float:
+    """What NumPy spends on going over memory for it."""
+    whole = max([term, *[leaf for leaf in term.leaves if leaf.is_array]], key=lambda part: prod(part.shape))
+    in_rows = _holds(term, REDUCTIONS) and bool(term.shape)
+    for leaf in term.leaves:
+        in_rows |= leaf.is_array and (leaf.shape != whole.shape or not leaf.miniature.flags.forc)
+    rows = prod(whole.shape[:-1]) * in_rows
+    return _ROW * rows + _BYTE * nbytes(whole) / (2 if _holds(term, REDUCTIONS) else 1)
+
+
+def _work(term: Term) -> float:
+    size = max([prod(part.shape) for part in (term, *term.args)])
+    own = size * (_DEAR if term.op.startswith(NUMPY_LOOP) else _CHEAP) * (term.op != "scalar")
+    return own + sum([_work(arg) for arg in term.args if isinstance(arg, Term)])

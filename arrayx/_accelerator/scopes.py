@@ -1,0 +1,68 @@
+"""Which scope each name of a module belongs to, as Python's compiler decides it."""
+
+import ast
+from typing import Literal
+
+Names = frozenset[str]
+NO_NAMES: Names = frozenset()
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class Scope:
+    """Its sets are complete only once the whole module has been walked."""
+
+    def __init__(
+        self,
+        kind: Literal["module", "class", "function", "comprehension"],
+        node: ast.AST,
+        parent: "Scope | None" = None,
+        bound_outside: Names = NO_NAMES,
+    ) -> None:
+        self.kind, self.node, self.parent = kind, node, parent
+        self.bound_outside = bound_outside  # the parent's names that surely have values when this scope is made
+        self.stored: set[str] = set()
+        self.globals: set[str] = set()
+        self.nonlocals: set[str] = set()
+        # A class body looks its names up in a mapping of the metaclass's choice.
+        self.has_sites: bool = kind != "class" and (kind != "comprehension" or bool(parent and parent.has_sites))
+
+    def owner(self, name: str) -> "Scope | None":
+        """The function or comprehension whose variable it is. None for a global."""
+        scope = self
+        while scope.parent is not None:
+            if scope.kind != "class":
+                if name in scope.globals:
+                    return None
+                if name in scope.stored and name not in scope.nonlocals:
+                    return scope
+            scope = scope.parent
+        return None
+
+    def surely_has(self, name: str, bound: Names) -> bool:
+        """Whether a variable has been given a value, at a point where those in `bound` have."""
+        if name in bound and self.kind != "class":
+            return True
+        if self.parent is None or self.owner(name) is self:
+            return False
+        return self.parent.surely_has(name, self.bound_outside)
+
+
+def target_names(target: ast.AST | None) -> list[str]:
+    """The names that an assignment to `target` binds."""
+    if isinstance(target, ast.Name):
+        return [target.id]
+    if isinstance(target, ast.Tuple | ast.List):
+        return [name for part in target.elts for name in target_names(part)]
+    return target_names(target.value) if isinstance(target, ast.Starred) else []
+
+
+def targets_of(statement: ast.AST) -> list[ast.expr]:
+    if isinstance(statement, ast.Assign):
+        return statement.targets
+    is_assignment = isinstance(statement, ast.AugAssign | ast.AnnAssign) and statement.value is not None
+    return [statement.target] if is_assignment else []  # type: ignore[attr-defined]
+
+
+def parameters(function: Function) -> list[ast.arg]:
+    given = function.args
+    return [*given.posonlyargs, *given.args, *given.kwonlyargs, *filter(None, [given.vararg, given.kwarg])]

@@ -1,0 +1,351 @@
+"""What instrumented code asks before a statement: whether compiled code has done it. It needs nothing of NumPy's.
+
+`instrumenting.py` shows the code that asks. Its questions are operators, and no calls, because CPython runs signal
+handlers and other threads after a call. So nothing comes between a stretch and the binding of its names.
+"""
+
+cimport cython
+from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
+from cpython.object cimport PyObject, PyTypeObject
+from libc.stdint cimport int64_t
+
+import warnings
+from collections import _tuplegetter
+from types import FunctionType, MemberDescriptorType
+
+
+cdef extern from "<fenv.h>":
+    enum:
+        FE_DIVBYZERO, FE_OVERFLOW, FE_UNDERFLOW, FE_INVALID
+
+cdef extern from *:
+    """
+    #include <time.h>
+    static int64_t nanoseconds(void) {
+        struct timespec time;
+        timespec_get(&time, TIME_UTC);
+        return time.tv_sec * 1000000000LL + time.tv_nsec;
+    }
+    static int is_traced(void) { return PyThreadState_Get()->c_tracefunc || PyThreadState_Get()->c_profilefunc; }
+    #define has_plain_attributes(o) (Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
+    #define is_descriptor(o) (Py_TYPE(o)->tp_descr_get || Py_TYPE(o)->tp_descr_set)
+    """
+    int64_t nanoseconds()
+    bint is_traced()
+    bint has_plain_attributes(value)
+    bint is_descriptor(value)
+    PyObject* find_member "_PyType_Lookup"(PyTypeObject* kind, name)
+    PyObject* running_frame "(PyObject*)PyEval_GetFrame"()
+    PyObject* PyEval_GetGlobals()
+    PyObject* PyEval_GetLocals() except NULL
+    PyObject* PyFunction_GetCode(function) except NULL
+    void PyType_Modified(type kind)
+
+cdef enum:
+    LONGEST_STRIDE = 256  # runs, of which one is timed
+    SETTLED = 64  # runs, after which a site knows whether it is quick
+    MISS = 4  # what a miss adds to `misses`, where a hit takes 1 off
+    MOST_MISSES = 32
+    # In nanoseconds.
+    QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
+    SLOW = 4_000_000  # after a statement this long, the next are worth a look before their first run
+    SHORTEST_NAP = 50_000_000
+
+cdef int64_t LONGEST_NAP = 5_000_000_000
+
+FLOATING_ERRORS = {"divide": FE_DIVBYZERO, "over": FE_OVERFLOW, "under": FE_UNDERFLOW, "invalid": FE_INVALID}
+DONE = object()  # the value of a statement whose stretch has written to its target
+
+cdef object compiler = None
+cdef bint eager = False
+
+
+def connect(new_compiler):
+    global compiler
+    compiler = new_compiler
+
+
+def set_eager(bint eagerly):
+    """Whether a site goes to the compiler at once, and all that can be compiled is, however little it gains."""
+    global eager
+    eager = eagerly
+
+
+def is_eager():
+    return eager
+
+
+@cython.final
+cdef class Policy:
+    """What the program wants done about floating-point errors.
+
+    Its `strictness` is 0 if it hears of none, 1 if at most by a warning, and 2 if one might raise.
+    """
+
+    cdef object variable, state, trap
+    cdef list filters
+    cdef readonly int watched, strictness
+
+    def __cinit__(self, variable, trap, int watched, int strictness):
+        """`variable` holds NumPy's `errstate`. Under `trap`, all errors that are `watched` raise."""
+        self.variable, self.state, self.filters = variable, get_value(variable, None), list(warnings.filters)
+        self.trap, self.watched, self.strictness = trap, watched, strictness
+
+
+cdef Policy policy = None
+cdef dict WARNINGS = vars(warnings)
+
+
+cpdef Policy present_policy():
+    global policy
+    if policy is None or get_value(policy.variable, None) is not policy.state or WARNINGS["filters"] != policy.filters:
+        policy = compiler.read_policy()
+    return policy
+
+
+@cython.final
+cdef class Stretch:
+    """Compiled code for some statements, each of which has one of the `sites`.
+
+    `function(watched, globals, arguments)` returns a value for each. Or it returns None or raises, and CPython can then
+    do them all, under any policy up to its `strictness`. It `computes` if it has NumPy do arithmetic.
+    """
+
+    cdef readonly object function, key
+    cdef readonly tuple sites
+    cdef int strictness
+    cdef bint computes
+
+    def __cinit__(self, function, tuple sites not None, key, *, int strictness, bint computes):
+        self.function, self.sites, self.key, self.strictness, self.computes = function, sites, key, strictness, computes
+
+    cdef tuple run(self, args):
+        cdef Policy policy = present_policy()
+        if policy.strictness > self.strictness:
+            return None
+        if not self.computes or not policy.watched:
+            return self.function(policy.watched, <object>PyEval_GetGlobals(), args)
+        token = PyContextVar_Set(policy.variable, policy.trap)
+        try:
+            return self.function(policy.watched, <object>PyEval_GetGlobals(), args)
+        finally:
+            PyContextVar_Reset(policy.variable, token)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(32)
+cdef class Handover:
+    """The value for a statement that has been done."""
+
+    cdef object frame, value
+    cdef Handover below  # for the same site in another frame, whose handover has run a finalizer
+
+
+cdef Meter timed = None  # the site that CPython has been running since `timed_from`, for `timed_runs` runs
+cdef int64_t timed_from, timed_runs
+cdef int64_t recent = 0  # how long the latest statements took
+cdef list sleepers = []
+cdef int64_t alarm = 0, nap = SHORTEST_NAP
+
+
+cdef class Meter:
+    """All of a site but its switch. The sites of a passage keep one account of their time, in the `first`."""
+
+    cdef readonly object source
+    cdef readonly int number
+    cdef readonly list stretches
+    cdef public object reason  # why it was last left to CPython
+    cdef readonly int64_t runs, hits  # by CPython, and by a stretch
+    cdef Meter first
+    cdef int64_t spent, typical, budget, least_budget  # nanoseconds
+    cdef int64_t countdown, stride, next_look, woken_at, duration
+    cdef int misses
+    cdef bint is_at_top, is_asleep
+    cdef Handover handover
+
+    def __init__(self, source, int number, Meter first, int64_t budget, *, bint is_at_top):
+        self.source, self.number, self.stretches, self.first = source, number, [], self if first is None else first
+        self.least_budget, self.is_at_top = budget, is_at_top
+        self.wake()
+
+    def __neg__(self):
+        """Whether it is worth the time to pass the arguments."""
+        if timed is not None:
+            stop_timing(self)
+        self.countdown -= 1
+        return self.countdown <= 0 or self.handover is not None
+
+    def __getitem__(self, args):
+        """Whether the statement has been done. Unless `args` is None, this may do it."""
+        if self.handover is not None and self.own_handover() is not None:
+            return True
+        if args is None:
+            return False
+        # A debugger would show names that have no value yet, and a profiler would miss calls.
+        if is_traced() or (self.is_at_top and PyEval_GetLocals() != PyEval_GetGlobals()):
+            self.countdown = LONGEST_STRIDE
+            return False
+        if self.stretches and self.run(args):
+            return True
+        if self.is_due():
+            self.budget, self.next_look = 2 * self.first.spent, self.runs + self.runs // 2 + 1
+            if compiler.consider(self, args, <object>PyEval_GetGlobals()) and self.run(args):
+                return True
+        self.start_timing()
+        return False
+
+    def __pos__(self):
+        """Whether its value has yet to be stored."""
+        if self.own_handover() is not None and self.own_handover().value is DONE:
+            self.take_value()
+            return False
+        return True
+
+    def __invert__(self):
+        """Its value."""
+        return self.take_value()
+
+    @property
+    def keeps_missing(self):
+        return self.misses >= MOST_MISSES
+
+    @property
+    def pace(self):
+        """The nanoseconds that CPython took for its latest run."""
+        return self.duration
+
+    def look_soon(self):
+        self.budget = self.next_look = self.countdown = self.misses = 0
+
+    cdef bint is_due(self) noexcept:
+        if self.runs < self.next_look:
+            return False
+        return eager or (self.first.spent >= self.budget if self.runs else recent >= SLOW)
+
+    cdef Handover own_handover(self):
+        cdef Handover handover = self.handover
+        while handover is not None and <PyObject*>handover.frame != running_frame():
+            handover = handover.below
+        return handover
+
+    cdef object take_value(self):
+        cdef Handover handover = self.own_handover(), above = self.handover
+        if handover is None:
+            raise RuntimeError("expected a statement that has been done")
+        if above is handover:
+            self.handover = handover.below
+            return handover.value
+        while above.below is not handover:
+            above = above.below
+        above.below = handover.below
+        return handover.value
+
+    cdef bint run(self, args) except -1:
+        cdef Stretch stretch = None
+        cdef Handover handover
+        cdef Meter site
+        cdef tuple values = None
+        cdef Py_ssize_t k = 0
+        cdef PyObject* frame = running_frame()
+        while values is None and k < len(self.stretches) and frame != NULL:
+            stretch, k = self.stretches[k], k + 1
+            try:
+                values = stretch.run(args)
+            except Exception as error:
+                compiler.note_failure(self, error)
+        if values is None:
+            self.misses = min(self.misses + MISS, 2 * MOST_MISSES)
+            return False
+        if 1 < k <= len(self.stretches):  # the likeliest for the next run
+            self.stretches[0], self.stretches[k - 1] = self.stretches[k - 1], self.stretches[0]
+        self.stride, self.misses = 1, max(self.misses - 1, 0)
+        for k in range(len(stretch.sites)):
+            site, handover = stretch.sites[k], Handover.__new__(Handover)
+            handover.frame, handover.value, handover.below = <object>frame, values[k], site.handover
+            site.handover, site.hits = handover, site.hits + 1
+            if site.is_asleep:
+                site.wake()
+        return True
+
+    cdef int start_timing(self) except -1:
+        """A run stands for all those since the last one that was timed."""
+        global timed, timed_from, timed_runs
+        timed, timed_runs, self.runs = self, self.stride, self.runs + self.stride
+        if self.stretches and self.misses < MOST_MISSES:
+            self.stride = 1
+        elif self.runs - self.woken_at >= SETTLED and self.first.typical < QUICK and self.handover is None:
+            self.on, self.is_asleep = False, True
+            sleepers.append(self)
+        else:
+            self.stride = min(max((self.runs - self.woken_at) // 8, 1), LONGEST_STRIDE)
+        self.countdown, timed_from = self.stride, nanoseconds()
+        return 0
+
+    cdef int wake(self) except -1:
+        self.on, self.is_asleep, self.woken_at, self.next_look = True, False, self.runs, self.runs
+        self.countdown, self.stride, self.budget = 0, 1, self.first.spent + self.least_budget
+        return 0
+
+
+class Site(Meter):
+    """A statement or an expression of the user's that may work on arrays.
+
+    One that has shown itself to be quick switches itself off. CPython reads a slot in a few nanoseconds.
+    """
+
+    __slots__ = ("on",)
+    Unbound = NameError
+
+
+cdef int stop_timing(Meter following) except -1:
+    """The next site may lie in a function that the statement calls, so its time counts too."""
+    global timed, recent, alarm, nap
+    cdef int64_t now = nanoseconds()
+    cdef Meter site = timed, sleeper
+    timed, site.duration = None, max(now - timed_from, 0)
+    cdef int64_t duration = site.duration + (following.duration if following.first is not site.first else 0)
+    site.first.spent += duration * timed_runs
+    site.first.typical += (min(duration, 16 * QUICK) - site.first.typical) // 8
+    recent = max(site.duration, recent // 2)
+    if site.duration >= SLOW // 4 and now >= alarm:  # a sleeper may have met larger arrays
+        alarm, nap = now + nap, min(2 * nap, LONGEST_NAP)
+        while sleepers:
+            sleeper = sleepers.pop()
+            sleeper.wake()
+    return 0
+
+
+# What compiled code needs in order to look at objects without running any of their code.
+
+
+cpdef member(type kind, str name):
+    """What a class or one of its bases has under this name, or None."""
+    if kind is None or name is None:
+        raise TypeError("expected a class and a name")
+    cdef PyObject* found = find_member(<PyTypeObject*>kind, name)
+    return None if found == NULL else <object>found
+
+
+cdef tuple PLAIN_DESCRIPTORS = (FunctionType, MemberDescriptorType, staticmethod, _tuplegetter)
+
+
+def attribute(value, name, /):
+    """`getattr`, unless that would run code. For a property it is the property itself."""
+    if not has_plain_attributes(value):
+        raise TypeError(f"a {type(value).__name__} has its own way of finding attributes")
+    found = member(type(value), name)
+    if type(found) is property:
+        return found
+    if is_descriptor(found) and type(found) not in PLAIN_DESCRIPTORS:
+        raise TypeError(f"`{name}` is computed by a {type(found).__name__}")
+    return getattr(value, name)
+
+
+def code_of(function, /):
+    """The code that a function runs, whatever its `__code__` says."""
+    return <object>PyFunction_GetCode(function)
+
+
+def note_modified(type kind not None, /):
+    PyType_Modified(kind)

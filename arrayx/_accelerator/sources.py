@@ -1,0 +1,185 @@
+"""From the code that Python compiled to the same code with sites, and back."""
+
+import __future__
+
+import ast
+import gc
+import marshal
+import os
+import sys
+import warnings
+from _thread import allocate_lock
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from types import CodeType, FunctionType
+from typing import Any
+
+from arrayx._accelerator import sites
+from arrayx._accelerator.failures import Refusal, reason_for, untranslated
+from arrayx._accelerator.instrumenting import MARK, instrument
+from arrayx._accelerator.scopes import Scope
+from arrayx._accelerator.sites import Site
+from arrayx._accelerator.survey import Survey
+
+Tree = ast.Module | ast.Interactive
+
+_CACHED_FROM = 30_000  # characters of source in one process, which take as long to translate as the cache to import
+_BUDGET = 2_000_000  # nanoseconds that a passage runs before the compiler looks at it
+_SURVEY_COST = 500  # nanoseconds for each character
+_OPTIMIZED = 1  # the flag of a function's code
+
+by_file: dict[str, list["Source"]] = {}
+_originals: dict[int, tuple[CodeType, CodeType]] = {}  # by the id of code with sites: its original, and itself
+_translated = 0
+_importing = allocate_lock()
+
+
+class Source:
+    """A file or a cell. `parse` gives a new tree of it each time, since trees are too large to keep."""
+
+    def __init__(self, original: CodeType, parse: Callable[[], Tree], text: str | bytes) -> None:
+        self.original, self._parse, self._text = original, parse, text
+        self.sites: dict[int, Site] = {}
+        self.twins: dict[CodeType, CodeType] = {}  # for the original of each code object, the one with sites
+        self.code = self._link(self._template(), original)
+
+    @cached_property
+    def survey(self) -> Survey:
+        with quietly():
+            return Survey(self._parse())
+
+    def _template(self) -> CodeType:
+        global _translated
+        _translated += len(self._text)
+        if not self._text or _translated < _CACHED_FROM:
+            return self._translate()
+        from arrayx._runtime import disk_cache
+
+        key = repr((sys.version, _translator(), marshal.dumps(self.original, 2), self._text))
+        if (stored := disk_cache.load(key)) is None:
+            disk_cache.save(key, stored := marshal.dumps(self._translate()))
+        template: CodeType = marshal.loads(stored)
+        return template
+
+    def _translate(self) -> CodeType:
+        with quietly():
+            tree = self._parse()
+            if self._compile(tree) != self.original:
+                raise Refusal("its source is not that of the code which runs")
+            instrument(Survey(tree).spots.values())
+            return self._compile(tree)
+
+    def _compile(self, tree: Tree) -> CodeType:
+        flags = self.original.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        mode = "single" if isinstance(tree, ast.Interactive) else "exec"
+        code: CodeType = compile(tree, self.original.co_filename, mode, flags, dont_inherit=True)
+        return code
+
+    def _link(self, template: CodeType, original: CodeType) -> CodeType:
+        constants, inner = list(template.co_consts), inner_codes(original)
+        for k, constant in enumerate(constants):
+            if type(constant) is CodeType:
+                constants[k] = self._link(constant, inner.pop(0))
+            elif type(constant) is str and constant.startswith(MARK):
+                number, first = map(int, constant.removeprefix(MARK).split())
+                constants[k] = self._site(number, first, is_at_top=not template.co_flags & _OPTIMIZED)
+        if inner or (template.co_name, template.co_freevars) != (original.co_name, original.co_freevars):
+            raise RuntimeError(f"the code of {original.co_name} has changed its shape")
+        code = self.twins[original] = template.replace(co_consts=tuple(constants))
+        _originals[id(code)] = original, code
+        return code
+
+    def _site(self, number: int, first: int, *, is_at_top: bool) -> Site:
+        if number not in self.sites:
+            leader = None if first == number else self._site(first, first, is_at_top=is_at_top)
+            budget = max(_BUDGET, _SURVEY_COST * len(self._text))
+            self.sites[number] = Site(self, number, leader, budget, is_at_top=is_at_top)
+        return self.sites[number]
+
+
+def with_sites(original: CodeType, parse: Callable[[], Tree], text: str | bytes = "") -> CodeType:
+    """Code that does what `original` does. If anything fails it is `original` itself, and the profile says why."""
+    _prepare()
+    try:
+        source = Source(original, parse, text)
+    except Exception as error:
+        untranslated[original.co_filename] = reason_for(error)
+        return original
+    by_file.setdefault(original.co_filename, []).append(source)
+    return source.code
+
+
+def original_of(code: CodeType) -> CodeType:
+    return _originals[id(code)][0] if id(code) in _originals else code
+
+
+def source_of(code: CodeType) -> Source | None:
+    original = original_of(code)
+    return next((source for source in reversed(by_file.get(code.co_filename, ())) if original in source.twins), None)
+
+
+def scope_of(code: CodeType) -> Scope | None:
+    """That of a function whose source is known."""
+    source = source_of(code)
+    found = source.survey.functions.get((code.co_name, code.co_firstlineno), []) if source else []
+    return found[0] if len(found) == 1 else None
+
+
+def inner_codes(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if type(constant) is CodeType]
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Python has already warned of this source. `catch_warnings` would make it repeat the warnings that it gave once."""
+    filters: Any = warnings.filters
+    ours = [("ignore", None, category, None, 0) for category in (SyntaxWarning, DeprecationWarning)]
+    filters[:0] = ours
+    try:
+        yield
+    finally:
+        for entry in ours:
+            with suppress(ValueError):  # another thread has reset them
+                filters.remove(entry)
+
+
+@cache
+def _translator() -> list[bytes]:
+    folder, texts = os.path.dirname(__file__), []
+    for name in ("scopes.py", "survey.py", "instrumenting.py"):
+        with open(os.path.join(folder, name), "rb") as file:
+            texts.append(file.read())
+    return texts
+
+
+class _Doorkeeper:
+    """Stands for the compiler, which a program that never gets hot need not import."""
+
+    @staticmethod
+    def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
+        # The program's own import hooks may have sites, and so may other threads.
+        if not hasattr(sys.modules.get("numpy"), "ndarray") or not _importing.acquire(blocking=False):
+            return False
+        try:
+            from arrayx._accelerator import compiler
+        except Exception as error:
+            site.reason = reason_for(error)
+            return False
+        finally:
+            _importing.release()
+        sites.connect(compiler)
+        return compiler.consider(site, args, globals)
+
+
+@cache
+def _prepare() -> None:
+    sites.connect(_Doorkeeper)
+    if os.environ.get("ARRAYX_COMPILE") or os.environ.get("ARRAYX_FUSE"):  # else the settings need not be imported yet
+        from arrayx._config.settings import current
+
+        sites.set_eager("always" in (current().compile, current().fuse))
+    # Numba reads a function's `__code__`, and cloudpickle ships it. They must see what the user wrote.
+    (members,) = gc.get_referents(vars(FunctionType))
+    members["__code__"] = property(lambda function: original_of(sites.code_of(function)), members["__code__"].__set__)
+    sites.note_modified(FunctionType)

@@ -1,0 +1,236 @@
+"""Finding the spots in a module's syntax tree that may work on arrays. Each of them gets a site.
+
+Plain statements that follow one another form a passage, which one stretch may do at once. A part of an expression has
+a spot of its own if the whole may turn out to call something unknown.
+"""
+
+import ast
+from itertools import count, takewhile
+from typing import Any, NamedTuple
+
+from arrayx._accelerator.scopes import NO_NAMES, Function, Names, Scope, parameters, target_names, targets_of
+
+LONGEST_PASSAGE = 32
+MOST_ITEMS = 16  # of a tuple or a list
+
+_OPERATIONS = {ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call}
+_PLAIN = _OPERATIONS | {ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.List, ast.keyword}
+_PLAIN |= {ast.BoolOp, ast.IfExp}
+_SIMPLE = {ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr}
+_COMPREHENSIONS = {ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp}
+_SKIPPED = {"ctx", "op", "ops", "annotation", "returns", "type_params"}  # an annotation may be kept as text
+_BINDERS = {ast.ExceptHandler: "name", ast.MatchAs: "name", ast.MatchStar: "name", ast.MatchMapping: "rest"}
+
+Place = tuple[Any, Any]  # a list and an index, or a node and a field
+
+
+class Summary(NamedTuple):
+    operations: int
+    calls: int
+    is_plain: bool  # whether the tracer knows all of its syntax
+    reads: tuple[str, ...]
+
+
+_NOTHING, _OPAQUE = Summary(0, 0, True, ()), Summary(0, 0, False, ())
+
+
+class Spot:
+    def __init__(self, number: int, node: ast.AST, place: Place, scope: Scope, bound: Names) -> None:
+        self.number, self.node, self.place, self.scope, self.bound = number, node, place, scope, bound
+        self.first = number  # of its passage
+        self.following: Spot | None = None
+        self.reads: tuple[str, ...] = ()  # what the rest of its passage reads before it assigns it
+        self.arguments: list[str] = []  # the variables among those
+        self.is_sure = True  # whether they all have values
+
+
+class Survey:
+    def __init__(self, tree: ast.Module | ast.Interactive) -> None:
+        self.spots: dict[int, Spot] = {}
+        self._numbers = count()
+        self.functions: dict[tuple[str, int], list[Scope]] = {}  # by the name and the first line of their code
+        self._deleted: set[str] = set()
+        self._block(tree.body, Scope("module", tree), NO_NAMES)
+        for spot in self.spots.values():
+            variables = [name for name in spot.reads if spot.scope.owner(name)]
+            sure = [name for name in variables if name not in self._deleted and spot.scope.surely_has(name, spot.bound)]
+            spot.arguments = variables if isinstance(spot.node, ast.stmt) else sure  # only a statement can `try`
+            spot.is_sure = spot.arguments == sure
+
+    def _spot(self, node: ast.AST, place: Place, scope: Scope, bound: Names, reads: tuple[str, ...]) -> Spot:
+        spot = Spot(next(self._numbers), node, place, scope, bound)
+        spot.reads, self.spots[spot.number] = tuple(dict.fromkeys(reads)), spot
+        return spot
+
+    def _block(self, statements: list[ast.stmt], scope: Scope, bound: Names) -> Names:
+        passage: list[tuple[Spot, int]] = []
+        for index, statement in enumerate(statements):
+            if type(statement) not in _SIMPLE:
+                self._close(passage)
+                bound = self._compound(statement, scope, bound)
+                continue
+            before = next(self._numbers)
+            operations, _, is_plain, reads = self._simple(statement, scope, bound, bool(passage))
+            targets = targets_of(statement)
+            if is_plain and scope.has_sites and (operations or passage):
+                passage.append((self._spot(statement, (statements, index), scope, bound, reads), operations))
+                for number in takewhile(before.__lt__, reversed(self.spots)):
+                    if self.spots[number].scope is scope:
+                        self.spots[number].first = passage[0][0].number
+            goes_on = targets and all(map(_only_binds, targets)) and len(passage) < LONGEST_PASSAGE
+            if not is_plain or not goes_on or (scope.kind == "module" and type(statement) is ast.AnnAssign):
+                self._close(passage)
+            if scope.kind == "function":
+                bound = bound.union(*map(target_names, targets))
+        self._close(passage)
+        return bound
+
+    def _close(self, passage: list[tuple[Spot, int]]) -> None:
+        while passage and not passage[-1][1]:
+            del self.spots[passage.pop()[0].number]
+        for (spot, _), (following, _) in reversed(list(zip(passage, passage[1:]))):
+            assigned = [name for target in targets_of(spot.node) for name in target_names(target)]
+            later = [name for name in following.reads if name not in assigned]
+            spot.following, spot.reads = following, tuple(dict.fromkeys([*spot.reads, *later]))
+        passage.clear()
+
+    def _simple(self, statement: Any, scope: Scope, bound: Names, continues: bool) -> Summary:
+        is_update = type(statement) is ast.AugAssign
+        targets = [self._walk(target, scope, bound, with_spots=False) for target in targets_of(statement)]
+        if statement.value is None:
+            self._parts(statement, scope, bound)
+            return _OPAQUE
+        value = self._walk(statement.value, scope, bound)
+        operations, calls, is_plain, reads = _joined([value, *targets])
+        if is_update:
+            operations, reads = operations + 1, (*target_names(statement.target), *reads)
+        if continues and value.reads and ast.Subscript in map(type, targets_of(statement)):
+            operations += 1  # the store may fuse with what comes before
+        if not is_plain or calls > value.calls or is_update:
+            self._offer(statement.value, (statement, "value"), value, scope, bound)
+        return Summary(operations, calls, is_plain, reads)
+
+    def _compound(self, node: Any, scope: Scope, bound: Names) -> Names:
+        kind = type(node)
+        if kind in (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef):
+            self._parts(node, scope, bound, skipped="body")
+            scope.stored.add(node.name)
+            bound = bound | {node.name} if scope.kind == "function" else bound
+            if kind is ast.ClassDef:
+                self._block(node.body, self._inner_scope(node, scope, bound), NO_NAMES)
+            else:
+                self._function(node, scope, bound)
+        elif kind in (ast.Import, ast.ImportFrom):
+            names = [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
+            scope.stored.update(names)
+            bound = bound.union(names) if scope.kind == "function" else bound
+        elif kind in (ast.Global, ast.Nonlocal):
+            (scope.globals if kind is ast.Global else scope.nonlocals).update(node.names)
+        elif kind.__name__ == "TypeAlias":
+            scope.stored.add(node.name.id)
+        else:
+            self._parts(node, scope, bound, skipped="body orelse finalbody handlers cases")
+            named = [getattr(node, "target", None), *[item.optional_vars for item in getattr(node, "items", ())]]
+            ends = [self._block(getattr(node, "body", []), scope, bound.union(*map(target_names, named)))]
+            for clause in (*getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+                self._compound(clause, scope, bound)
+            ends += [self._block(getattr(node, field, []), scope, bound) for field in ("orelse", "finalbody")]
+            bound = ends[0] & ends[1] if kind is ast.If else bound
+        return bound
+
+    def _inner_scope(self, node: Function | ast.ClassDef, scope: Scope, bound: Names) -> Scope:
+        if generic := [parameter.name for parameter in getattr(node, "type_params", ())]:
+            scope = Scope("function", node, scope, bound)
+            scope.stored.update(generic)
+            bound = frozenset(generic)
+        return Scope("class" if isinstance(node, ast.ClassDef) else "function", node, scope, bound)
+
+    def _function(self, node: Function, scope: Scope, bound: Names) -> None:
+        inner = self._inner_scope(node, scope, bound)
+        names = frozenset([parameter.arg for parameter in parameters(node)])
+        inner.stored |= names
+        if isinstance(node, ast.Lambda):
+            key = "<lambda>", node.lineno
+            self._offer(node.body, (node, "body"), self._walk(node.body, inner, names), inner, names, least=1)
+        else:
+            key = node.name, min([node.lineno, *[decorator.lineno for decorator in node.decorator_list]])
+            self._block(node.body, inner, names)
+        self.functions.setdefault(key, []).append(inner)
+
+    def _comprehension(self, node: Any, scope: Scope, bound: Names) -> None:
+        inner = Scope("comprehension", node, scope, bound)
+        self._walk(node.generators[0].iter, scope, bound)
+        for clause in node.generators:
+            self._parts(clause, inner, NO_NAMES, skipped="iter" * (clause is node.generators[0]))
+        self._parts(node, inner, frozenset(inner.stored), skipped="generators")
+
+    def _offer(self, node: Any, place: Place, summary: Summary, scope: Scope, bound: Names, least: int = 2) -> None:
+        if summary.operations >= least and summary.is_plain and type(node) in _OPERATIONS and scope.has_sites:
+            self._spot(node, place, scope, bound, summary.reads)
+
+    def _parts(self, node: Any, scope: Scope, bound: Names, skipped: str = "", with_spots: bool = True) -> Summary:
+        kind, parts = type(node), []
+        if kind in _BINDERS and (name := getattr(node, _BINDERS[kind])):
+            scope.stored.add(name)
+            self._deleted.add(name)
+        for field in node._fields:
+            if field in _SKIPPED or (skipped and field in skipped.split()):
+                continue
+            value = getattr(node, field, None)
+            if type(value) is list:
+                parts += [(part, (value, k)) for k, part in enumerate(value) if isinstance(part, ast.AST)]
+            elif isinstance(value, ast.AST):
+                parts.append((value, (node, field)))
+        summaries = [self._walk(part, scope, bound, with_spots) for part, _ in parts]
+        if kind is ast.Subscript and not _may_be_mask(node.slice):
+            summaries[1] = summaries[1]._replace(operations=0)
+        operations, calls, is_plain, reads = _joined(summaries)
+        is_plain &= kind in _PLAIN and len(parts) <= MOST_ITEMS and getattr(node, "arg", "") is not None
+        calls += kind is ast.Call
+        for (part, place), summary in zip(parts, summaries):
+            if with_spots and summary.operations and (not is_plain or calls > summary.calls or kind is ast.Attribute):
+                self._offer(part, place, summary, scope, bound)
+        return Summary((operations + (kind in _OPERATIONS)) * bool(reads), calls, is_plain, reads)
+
+    def _walk(self, node: Any, scope: Scope, bound: Names, with_spots: bool = True) -> Summary:
+        kind = type(node)
+        if kind is ast.Name:
+            if type(node.ctx) is ast.Load:
+                return Summary(0, 0, True, (node.id,))
+            scope.stored.add(node.id)
+            if type(node.ctx) is ast.Del:
+                self._deleted.add(node.id)
+            return _NOTHING
+        if kind is ast.Constant:
+            return _NOTHING
+        if kind is ast.Lambda:
+            self._parts(node.args, scope, bound)
+            self._function(node, scope, bound)
+        elif kind in _COMPREHENSIONS:
+            self._comprehension(node, scope, bound)
+        elif kind is ast.NamedExpr:
+            self._parts(node, scope, bound, skipped="target")
+            while scope.kind == "comprehension" and scope.parent:
+                scope = scope.parent
+            scope.stored.add(node.target.id)
+        else:
+            return self._parts(node, scope, bound, with_spots=with_spots)
+        return _OPAQUE
+
+
+def _joined(summaries: list[Summary]) -> Summary:
+    if len(summaries) < 2:
+        return summaries[0] if summaries else _NOTHING
+    operations, calls, plain, reads = zip(*summaries)
+    return Summary(sum(operations), sum(calls), all(plain), sum(reads, ()) if all(plain) else ())
+
+
+def _only_binds(target: ast.expr) -> bool:
+    return all(map(_only_binds, target.elts)) if isinstance(target, ast.Tuple | ast.List) else type(target) is ast.Name
+
+
+def _may_be_mask(key: ast.expr) -> bool:
+    """Other arithmetic in a key is nearly always on integers."""
+    if isinstance(key, ast.BinOp):
+        return isinstance(key.op, ast.BitAnd | ast.BitOr | ast.BitXor)
+    return type(key) in _OPERATIONS

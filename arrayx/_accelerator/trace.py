@@ -1,0 +1,309 @@
+"""The straight line of code that tracing leaves: loads, guards, views, calls of NumPy, and nodes.
+
+No line has an effect, and none may run code of the user's. So a value's type is guarded before anything is done to it.
+The user's constants and names never become source: they are variables of the generated function's module.
+"""
+
+import builtins
+from collections.abc import Callable
+from functools import lru_cache
+from types import BuiltinFunctionType, CodeType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrayx._accelerator import sites
+from arrayx._accelerator.failures import Refusal, reason_for
+from arrayx._accelerator.survey import MOST_ITEMS
+from arrayx._accelerator.values import NUMBERS, SCALARS, Instance, Node, Pack, Term, Value, Write, name_of, nbytes
+
+FILENAME = "<arrayx>"
+MOST_NODES = 160
+
+_MOST_HELD = 64 << 20  # bytes of examples
+_UNIQUE = (type, ModuleType, np.ufunc, type(None), type(...), CodeType, property)
+
+
+def new_namespace() -> dict[str, Any]:
+    """With a registry that is no dictionary, a warning about a generated line is an error. CPython then gives it."""
+    helpers = {name: getattr(sites, name) for name in ("attribute", "member", "code_of")}
+    return {"__builtins__": vars(builtins), "__warningregistry__": False, "ndarray": np.ndarray, **helpers}
+
+
+@lru_cache(maxsize=1024)
+def _function_of(template: str, count: int) -> Callable[..., Any]:
+    names = [f"x{k}" for k in range(count)]
+    code = compile(f"lambda {', '.join(names)}: {template.format(*names)}", FILENAME, "eval")
+    function: Callable[..., Any] = eval(code, new_namespace())
+    return function
+
+
+def evaluate(template: str, examples: list[Any]) -> Any:
+    try:
+        return _function_of(template, len(examples))(*examples)
+    except Exception as error:
+        reason_for(error)
+        raise Refusal(f"it warns or raises ({type(error).__name__}: {error})") from None
+
+
+class Mark(NamedTuple):
+    lines: int
+    write: Write | None
+    successors: dict[Value, Value]
+    built: dict[Value, Value]
+
+
+class Trace:
+    def __init__(self, *, is_patient: bool) -> None:
+        """Unless it `is_patient`, there is no time to compute examples."""
+        self.lines: list[Value] = []  # a guard is a line with no name
+        self.namespace = new_namespace()
+        self.write: Write | None = None
+        self.successors: dict[Value, Value] = {}  # of the nodes that were changed in place
+        self.readers: set[Value] = set()  # the lines that read the elements of arrays
+        self.calculators: set[Value] = set()  # those that may meet a floating-point error
+        self.is_patient = is_patient
+        self._built: dict[Value, Value] = {}
+        self._known: dict[tuple[Any, ...], Value] = {}
+        self._held = 0
+
+    def mark(self) -> Mark:
+        return Mark(len(self.lines), self.write, dict(self.successors), dict(self._built))
+
+    def rewind(self, mark: Mark) -> None:
+        del self.lines[mark.lines :]
+        self.write, self.successors, self._built = mark.write, dict(mark.successors), dict(mark.built)
+        self._known = {key: value for key, value in self._known.items() if value.is_constant}
+
+    def latest(self, value: Value) -> Value:
+        while value in self.successors:
+            value = self.successors[value]
+        return value
+
+    def constant(self, example: Any) -> Value:
+        key = (type(example), repr(example)) if type(example) in SCALARS | {slice} else (id(example),)
+        if key not in self._known:
+            self._known[key] = value = Value(f"c{len(self.namespace)}", example)
+            value.is_constant, self.namespace[value.name] = True, example
+        return self._known[key]
+
+    def require(self, template: str, *inputs: Value) -> None:
+        """A guard, which the caller knows to hold now."""
+        inputs = tuple(map(self.built, inputs))
+        is_settled = all(value.is_constant and value.kind in SCALARS | {tuple} for value in inputs)
+        if not is_settled and (key := ("guard", template, *inputs)) not in self._known:
+            self._known[key] = self._append(Value("", None, template, inputs))
+
+    def fixed(self, value: Value) -> Any:
+        """The example, with a guard that it is always that. It must be a scalar, a type, a dtype or a tuple."""
+        if value.kind is tuple:
+            return tuple(map(self.fixed, self.items(value)))
+        if not value.is_constant:
+            if value.kind not in SCALARS and not isinstance(value.example, np.dtype):
+                raise Refusal(f"it gives a {value.kind.__name__} where arrayx needs a constant")
+            self.require("{0} == {1}", value, self.constant(self.real(value)))
+        return value.example
+
+    def load(self, template: str, *inputs: Value) -> Value:
+        """Look up something of any type, which stays the same for the rest of the stretch."""
+        key = ("load", template, *inputs)
+        if key not in self._known:
+            self._known[key] = self.guarded(self.line(template, *inputs))
+        return self._known[key]
+
+    def given(self, template: str, example: Any) -> Value:
+        """Likewise, for one of the generated function's own arguments."""
+        if (key := ("given", template)) not in self._known:
+            self._known[key] = self.guarded(self._append(Value(f"v{len(self.lines)}", example, template)))
+        return self._known[key]
+
+    def scalar(self, template: str, *inputs: Value, keeps_type: bool = True) -> Value:
+        """Work on scalars. The result's type follows from theirs if it `keeps_type`."""
+        inputs = tuple(map(self.built, inputs))
+        if all(value.is_constant for value in inputs) and not any(issubclass(x.kind, np.generic) for x in inputs):
+            result = evaluate(template, [value.example for value in inputs])
+            if type(result) in SCALARS or type(result) is slice:
+                return self.constant(result)
+        if (key := ("scalar", template, *inputs)) not in self._known:
+            value = self.line(template, *inputs)
+            if issubclass(value.kind, np.generic) or any(issubclass(x.kind, np.generic) for x in inputs):
+                self.calculators.add(value)
+            self._known[key] = value if keeps_type else self.guarded(value)
+        return self._known[key]
+
+    def view(self, template: str, *inputs: Value) -> Value:
+        """A view or an element of an array of numbers. Each view is an object of its own."""
+        value = self.line(template, *inputs)
+        if not value.is_array:
+            self.readers.add(value)
+        elif (first := self._known.setdefault(("view", template, *map(original, value.inputs)), value)) is not value:
+            value.twin, value.is_optional = first, True
+        return value
+
+    def library(self, template: str, *inputs: Value, example: Any = None, is_quick: bool = False) -> Value:
+        """A call of NumPy's. One that `is_quick` gives a result whose type and shape depend on no element."""
+        for value in inputs[template.startswith("{0}(") :]:  # but for the function
+            self.check_plain(value)
+        inputs = tuple(map(self.built, inputs))
+        if example is None:
+            needed = [leaf for leaf in _leaves(inputs) if not (is_quick and leaf.is_array)]
+            if not is_quick:
+                self._take_time(inputs)
+            for leaf in needed:
+                self.real(leaf)
+        value = self.line(template, *inputs, example=example)
+        self.readers.add(value)
+        self.calculators.add(value)
+        if value.is_array and value.example.flags.owndata and not any(x.example is value.example for x in inputs):
+            value.is_new, self._held = True, self._held + value.example.nbytes * (not value.is_guess)
+        return self.guarded(value)
+
+    def line(self, template: str, *inputs: Value, example: Any = None) -> Value:
+        inputs = tuple(map(self.built, inputs))
+        is_guess = example is not None or any(value.is_guess for value in _leaves(inputs))
+        if example is None:
+            example = evaluate(template, [value.example for value in inputs])
+        value = Value(f"v{len(self.lines)}", example, template, inputs)
+        value.is_guess = is_guess
+        return self._append(value)
+
+    def node(self, term: Term, result: Any, template: str, inputs: tuple[Value, ...], saved: int) -> Node:
+        if sum(isinstance(line, Node) for line in self.lines) >= MOST_NODES:
+            raise Refusal(f"it has more than {MOST_NODES} operations")
+        node = Node(f"v{len(self.lines)}", term, result, template, inputs, saved)
+        self._append(node)
+        return node
+
+    def guarded(self, value: Value) -> Value:
+        example, kind = value.example, self.constant(value.kind)
+        is_builtin = value.kind is BuiltinFunctionType and type(example.__self__) in (ModuleType, type(None))
+        if is_builtin or issubclass(value.kind, _UNIQUE) or name_of(example):
+            self.require("{0} is {1}", value, self.constant(example))
+            return self.constant(example)
+        if value.is_array:
+            template = f"type({{0}}) is ndarray and type({{0}}.dtype) is {{1}} and {{0}}.ndim == {example.ndim}"
+            self.require(template, value, self.constant(type(example.dtype)))
+        else:
+            self.require("type({0}) is {1}", value, kind)
+        return value
+
+    def items(self, value: Value) -> list[Value]:
+        """Of a short tuple or list."""
+        if isinstance(value, Pack):
+            return [self.latest(item) for item in value.items]
+        if value.kind not in (tuple, list) or len(value.example) > MOST_ITEMS:
+            raise Refusal(f"it takes a {value.kind.__name__} apart")
+        if value.is_constant:
+            return [self.constant(item) for item in value.example]
+        self.require(f"len({{0}}) == {len(value.example)}", value)
+        return [self.load(f"{{0}}[{k}]", value) for k in range(len(value.example))]
+
+    def check_plain(self, value: Value) -> None:
+        """Guard that NumPy can be given it without running any of the user's code."""
+        if value.kind in (tuple, list):
+            parts = self.items(value)
+        elif value.kind is slice:
+            is_ours = value.is_constant or value.template.startswith("slice(")
+            parts = [] if is_ours else [self.load(f"{{0}}.{name}", value) for name in ("start", "stop", "step")]
+        elif value.dtype.kind in "biufc" if value.is_array else _is_atom(value):
+            parts = []
+        else:
+            what = f"an array of {value.dtype}" if value.is_array else f"a {value.kind.__name__}"
+            raise Refusal(f"it works on {what}")
+        for part in parts:
+            self.check_plain(part)
+
+    def built(self, value: Value) -> Value:
+        """As an object that a line can take."""
+        value = self.latest(value)
+        if isinstance(value, Pack | Instance) and value not in self._built:
+            write, self.write = self.write, None  # these lines read no element, so they may move before it
+            self._built[value] = self._build(value)
+            self.write = write
+        return self._built.get(value, value)
+
+    def real(self, value: Value) -> Any:
+        """Its true example, which may take NumPy's time to compute."""
+        value = self.built(value)
+        if value.is_guess:
+            self._take_time(value.inputs)
+            value.example = evaluate(value.template, [self.real(x) for x in value.inputs])
+            value.is_guess, self._held = False, self._held + (nbytes(value) if value.is_new else 0)
+        return value.example
+
+    def _take_time(self, inputs: tuple[Value, ...]) -> None:
+        if not self.is_patient and any(leaf.is_array for leaf in _leaves(inputs)):
+            raise Refusal("it calls a library, and has not run often enough to repay a trial")
+        if self._held + sum([nbytes(x) for x in _leaves(inputs) if x.is_guess and x.is_array]) > _MOST_HELD:
+            raise Refusal("it calls a library on arrays that are too large for a trial")
+
+    def _build(self, value: Pack | Instance) -> Value:
+        if isinstance(value, Pack):
+            inputs = tuple(map(self.built, value.items))
+            fields = "".join([f"{{{k}}}, " for k in range(len(inputs))])
+            template = f"({fields})" if value.kind is tuple else f"[{fields}]"
+            if value.kind is tuple:  # equal keys give the same views
+                key = ("tuple", *inputs)
+                if key not in self._known and all(item.is_constant for item in inputs):
+                    self._known[key] = self.constant(tuple([item.example for item in inputs]))
+                elif key not in self._known:
+                    self._known[key] = self._append(_Built(f"v{len(self.lines)}", tuple, template, inputs))
+                return self._known[key]
+        else:
+            inputs = self.constant(_new_instance), value.owner, self.constant(tuple(value.attributes))
+            inputs += tuple(map(self.built, value.attributes.values()))
+            template = "{0}(" + ", ".join([f"{{{k}}}" for k in range(1, len(inputs))]) + ")"
+        return self._append(_Built(f"v{len(self.lines)}", value.kind, template, inputs))
+
+    def _append(self, value: Value) -> Value:
+        if self.write is not None:
+            raise Refusal("it does more after writing to an array")
+        if not isinstance(value, Node):
+            for needed in value.inputs:
+                if isinstance(needed, Node):
+                    needed.is_exposed = True
+        self.lines.append(value)
+        return value
+
+
+class _Built(Value):
+    """The line that builds a pack or an instance. Its example is made anew from those of its parts."""
+
+    is_optional = True
+
+    def __init__(self, name: str, kind: type, template: str, inputs: tuple[Value, ...]) -> None:
+        self.name, self.kind, self.template, self.inputs = name, kind, template, inputs
+
+    @property
+    def example(self) -> Any:  # type: ignore[override]
+        return evaluate(self.template, [value.example for value in self.inputs])
+
+    @property
+    def miniature(self) -> Any:
+        return evaluate(self.template, [value.miniature for value in self.inputs])
+
+
+def _new_instance(kind: type, names: tuple[str, ...], *values: object) -> object:
+    instance: object = object.__new__(kind)
+    for name, value in zip(names, values):
+        setattr(instance, name, value)
+    return instance
+
+
+def _is_atom(value: Value) -> bool:
+    is_number_type = value.kind is type and value.example in NUMBERS
+    return (
+        value.kind in SCALARS or is_number_type or (issubclass(value.kind, np.dtype) and value.example.kind in "biufc")
+    )
+
+
+def _leaves(values: tuple[Value, ...]) -> list[Value]:
+    return [leaf for value in values for leaf in (_leaves(value.inputs) if isinstance(value, _Built) else [value])]
+
+
+def original(value: Value) -> Value:
+    return value.twin or value
+
+
+def arrays_read_by(line: Value) -> list[Value]:
+    return [original(leaf) for leaf in _leaves(line.inputs) if leaf.is_array]

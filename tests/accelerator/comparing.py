@@ -1,0 +1,93 @@
+"""Running one source as Python does and with sites, and noting all that a program could tell the two apart by."""
+
+import ast
+import hashlib
+import linecache
+import textwrap
+import traceback
+import warnings
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from arrayx._accelerator import sites, sources
+
+_numbers = count()
+
+
+def describe(value):
+    """Which of two NaNs comes out of an operation is not fixed in NumPy either, so all count as one."""
+    if isinstance(value, tuple | list):
+        return type(value).__name__, [*map(describe, value)]
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+        parts = np.stack([value.real, value.imag]) if value.dtype.kind == "c" else np.asarray(value)
+        plain = np.where(np.isnan(parts), parts.dtype.type(7), parts) if parts.dtype.kind == "f" else parts
+        digest = hashlib.md5(plain.tobytes()).hexdigest()[:10]
+        base = None if value.base is None else np.shape(value.base)
+        return type(value).__name__, value.dtype.char, value.shape, value.strides, value.flags.num, base, digest
+    if type(value).__module__ == "program":
+        return type(value).__name__, [(name, describe(item)) for name, item in vars(value).items()]
+    return type(value).__name__, repr(value)
+
+
+@contextmanager
+def eagerly():
+    sources.with_sites(compile("", "<nothing>", "exec"), partial(ast.parse, ""))
+    sites.set_eager(True)
+    try:
+        yield
+    finally:
+        sites.set_eager(False)
+
+
+def observe(code, action="always"):
+    """The values that it shows, its warnings and its errors, in order."""
+    log = []
+
+    def show(*values):
+        log.append([*map(describe, values)])
+        arrays = [value for value in values if isinstance(value, np.ndarray)]
+        log.append([[(a is b) + 2 * (a.base is b) for b in arrays] for a in arrays])
+
+    def caught(error):
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+        places = [(frame.name, frame.lineno, frame.end_lineno, frame.colno, frame.end_colno) for frame in frames]
+        log.append([type(error).__name__, str(error), places])
+
+    with warnings.catch_warnings(action=action):
+        warnings.showwarning = lambda message, kind, file, line, *_: log.append(
+            [kind.__name__, str(message), file, line]
+        )
+        try:
+            exec(code, {"__name__": "program", "np": np, "show": show, "caught": caught})
+        except Exception as error:
+            caught(error)
+    return log
+
+
+def compare(text, action="always"):
+    """Assert that nothing differs. Returns the source, whose sites say what was compiled."""
+    text, filename = textwrap.dedent(text), f"<program {next(_numbers)}>"
+    linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
+    original = compile(text, filename, "exec")
+    expected = observe(original, action)
+    with eagerly():
+        code = sources.with_sites(original, partial(ast.parse, text))
+        assert code is not original, sources.untranslated[filename]
+        got = observe(code, action)
+    (source,) = sources.by_file.pop(filename)
+    del linecache.cache[filename]
+    for ours, theirs in zip(got, expected):
+        differences = [pair for pair in zip(ours, theirs) if pair[0] != pair[1]]
+        assert ours == theirs, f"{differences[:2] or (ours, theirs)}\n{text}"
+    assert len(got) == len(expected), f"{got[len(expected) :][:2]} {expected[len(got) :][:2]}\n{text}"
+    failures = [site.reason for site in source.sites.values() if "the compiler failed" in (site.reason or "")]
+    assert not failures, f"{failures}\n{text}"
+    return source
+
+
+def compiled_lines(source):
+    """Those of the statements and expressions that a stretch has done."""
+    return {source.survey.spots[number].node.lineno for number, site in source.sites.items() if site.hits}

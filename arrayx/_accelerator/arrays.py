@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._accelerator import terms
+from arrayx._accelerator import masks, terms
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import FUSED, LIBRARY, QUICK, UFUNC_CALL
 from arrayx._accelerator.trace import Trace, evaluate, original
@@ -44,6 +44,7 @@ OPERATORS: dict[type, tuple[str, str, np.ufunc]] = {
     ast.UAdd: ("+", "pos", np.positive),
     ast.Invert: ("~", "invert", np.invert),
 }
+_ELEMENT_OBJECT = 45  # nanoseconds
 _SHORTCUTS = (-1, 0, 0.5, 1, 2)  # the exponents for which `**` may call another ufunc than `power`
 
 
@@ -139,8 +140,9 @@ _signature = cache(inspect.signature)
 def call(trace: Trace, name: str, function: Value | None, args: list[Value], keywords: Keywords) -> Value:
     """Of one of NumPy's functions, or without `function` of the first argument's method."""
     if name == "copyto" and len(args) == 2 and not keywords and function is not None:
-        check = call_template("{0}", 1, args, {})
-        evaluate(check, [function.example, np.empty_like(args[0].miniature), args[1].miniature])
+        for value in args:
+            trace.check_plain(value)
+        evaluate("{0}({1}.copy(), {2})", [function.example, args[0].miniature, args[1].miniature])
         if not args[0].is_array or not store(trace, args[0], args[1]):
             raise Refusal("it copies to an array in a way that does not fuse")
         return trace.constant(None)
@@ -161,6 +163,10 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
                 trace.check_plain(value)
             if node := _node(trace, build(trace, *args, **keywords), template, inputs, saved):
                 return node
+    if name in ("mean", "std", "var") and args and args[0].is_array:  # they warn of too few elements from inside NumPy
+        if min(args[0].shape, default=0) < 2 or "ddof" in keywords:
+            raise Refusal(f"its `{name}` might warn")
+        trace.require("min({0}.shape) > 1", args[0])
     if name == "dot" and len(args) == 2 and not keywords:
         return _product(trace, template, *inputs)
     return trace.library(template, *inputs, is_quick=name in QUICK)
@@ -170,17 +176,26 @@ def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywo
     ufunc = function.example
     if "O" * ufunc.nin + "->O" in ufunc.types[:1]:
         raise Refusal(f"it calls `{ufunc.__name__}`, which runs Python code")
-    operands, outs = args[: ufunc.nin], [*args[ufunc.nin :], *keywords.values()]
-    if keywords.keys() - {"out"} or len(operands) < ufunc.nin or len(outs) > 1 or (outs and ufunc.nout > 1):
-        raise Refusal(f"it gives `{ufunc.__name__}` other arguments than its operands and `out`")
+    mask = keywords.get("where")
+    operands, outs = args[: ufunc.nin], [*args[ufunc.nin :], *filter(None, [keywords.get("out")])]
+    is_known = len(operands) == ufunc.nin and len(outs) <= (ufunc.nout == 1) and not (mask and not outs)
+    if not is_known or keywords.keys() - {"out", "where"} or (mask and not masks.is_mask(mask)):
+        raise Refusal(f"it gives `{ufunc.__name__}` arguments that arrayx does not know")
     template, inputs = call_template("{0}", 1, operands, {}), (function, *operands)
     if not outs and all(x.kind in NUMBERS for x in operands):
         return trace.scalar(template, *inputs, keeps_type=False)
     for value in (*operands, *outs):
         trace.check_plain(value)
     term = terms.ufunc(trace, ufunc, *operands)
+    if mask and term:
+        if term.op.startswith(NUMPY_LOOP) or not _can_store(outs[0], mask) or not _can_store(outs[0], term):
+            raise Refusal(f"its `{ufunc.__name__}` does not fuse under a mask")
+        term = terms.mapped(term.op, term.dtype, *[masks.or_one(trace, mask, arg) for arg in term.args])
+        term = masks.or_old(trace, mask, term, outs[0])
     if outs:
-        return _update(trace, outs[0], term, f"{template[:-1]}, out={{{len(inputs)}}}.copy('K'))", (*inputs, outs[0]))
+        return _update(
+            trace, outs[0], term, f"{template[:-1]}, out={{{len(inputs)}}}.copy('K'))", (*inputs, outs[0]), mask
+        )
     if ufunc is np.matmul:
         return _product(trace, template, *inputs)
     return _node(trace, term, template, inputs, UFUNC_CALL) or trace.library(template, *inputs)
@@ -193,9 +208,8 @@ def call_outer(trace: Trace, function: Value, a: Value, b: Value) -> Value:
 
 def absolute(trace: Trace, x: Value) -> Value:
     trace.check_plain(x)
-    return _node(trace, terms.ufunc(trace, np.absolute, x), "abs({0})", (x,), UFUNC_CALL) or trace.library(
-        "abs({0})", x
-    )
+    term = terms.ufunc(trace, np.absolute, x)
+    return _node(trace, term, "abs({0})", (x,), UFUNC_CALL) or trace.library("abs({0})", x)
 
 
 def _refuse(reason: str) -> Value:
@@ -206,25 +220,22 @@ def operate_in_place(trace: Trace, op: type, target: Value, value: Value) -> Val
     trace.check_plain(target)
     trace.check_plain(value)
     function = trace.constant(getattr(operator, f"i{OPERATORS[op][1]}"))
-    return _update(
-        trace, target, _operator_term(trace, op, [target, value]), "{0}({1}.copy('K'), {2})", (function, target, value)
-    )
+    term = _operator_term(trace, op, [target, value])
+    return _update(trace, target, term, "{0}({1}.copy('K'), {2})", (function, target, value))
 
 
-def _update(trace: Trace, target: Value, term: Term | None, template: str, inputs: tuple[Value, ...]) -> Value:
-    """Put a ufunc's result in an array. The template does so on a copy."""
-    if (
-        term is None
-        or not _can_store(target, term)
-        or (term.op.startswith(NUMPY_LOOP) and not terms.goes_forwards(target))
-    ):
+def _update(
+    trace: Trace, target: Value, term: Term | None, template: str, inputs: tuple[Value, ...], mask: Value | None = None
+) -> Value:
+    """Put a ufunc's result in an array. The template does so on a copy, but knows nothing of a mask."""
+    is_loop = term is not None and term.op.startswith(NUMPY_LOOP)
+    if term is None or not _can_store(target, term) or (is_loop and not terms.goes_forwards(target)):
         raise Refusal("it changes an array in place, in a way that does not fuse")
     whole = Term("cast", target.dtype, target.shape, (term,))
-    if isinstance(target, Node) and not target.is_exposed:
-        trace.successors[target] = _node(trace, whole, template, inputs, UFUNC_CALL) or _refuse(
-            "its axes have no order"
-        )
-        return trace.latest(target)
+    if isinstance(target, Node) and not target.is_exposed and mask is None:
+        if node := _node(trace, whole, template, inputs, UFUNC_CALL):
+            trace.successors[target] = node
+            return node
     evaluate(template, [value.miniature for value in inputs])
     _write(trace, target, whole)
     return target
@@ -248,9 +259,11 @@ def _write(trace: Trace, target: Value, term: Term) -> None:
 
 def store(trace: Trace, target: Value, value: Value) -> bool:
     """Whether `target[...] = value` has become the stretch's write."""
-    if not value.is_array or not terms.is_operand(value) or not _can_store(target, value):
+    if not _can_store(target, target) or not terms.can_assign(value, target.dtype):
         return False
-    _write(trace, target, Term("cast", target.dtype, target.shape, (original(value),)))
+    if value.is_array and not _can_store(target, value):
+        return False
+    _write(trace, target, Term("cast", target.dtype, target.shape, (terms.cast(value, target.dtype),)))
     return True
 
 
@@ -274,28 +287,29 @@ def index(trace: Trace, array: Value, key: Value) -> Value:
 
 def assign(trace: Trace, array: Value, key: Value, value: Value) -> bool:
     """Whether `array[key] = value` has become the stretch's write."""
-    if array.dtype.kind not in "biufc" or not (value.is_array or value.kind in NUMBERS):
+    if not (value.is_array or value.kind in NUMBERS) or array.dtype.kind not in "biufc" or not is_basic(trace, key):
         return False
-    if key.is_array and key.dtype.kind == "b":
-        return _assign_masked(trace, array, key, value)
-    if not value.is_array or key.kind in (list, np.ndarray, str):
-        return False
-    trace.check_plain(key)
-    return is_basic(trace, key) and store(trace, index(trace, array, key), value)
+    return store(trace, index(trace, array, key), value)
 
 
-def _assign_masked(trace: Trace, array: Value, mask: Value, value: Value) -> bool:
-    is_exact = (
-        value.kind in (bool, int) or (value.kind is float and array.dtype.kind == "f") or value.dtype == array.dtype
-    )
-    if value.is_array or not is_exact or mask.shape != array.shape or not all(map(terms.is_operand, (mask, value))):
-        return False
-    if not _can_store(array, array) or not (array.is_guess or terms.is_private(array.example)):
-        return False
-    trace.require("{0}({1})", trace.constant(terms.is_private), array)
-    choice = terms.cast(mask, terms.BOOL), terms.cast(value, array.dtype), original(array)
-    _write(trace, array, terms.mapped("where", array.dtype, *choice))
-    return True
+def assign_selected(trace: Trace, target: Value, selection: masks.Selection, value: Value) -> None:
+    if not _can_store(target, target) or target.shape != selection.mask.shape:
+        raise Refusal("its mask has another shape")
+    selection.check(value, target.dtype)
+    _write(trace, target, masks.or_old(trace, selection.mask, value, target))
+
+
+def fold(trace: Trace, function: Value, x: Value) -> Value:
+    """Python's own `max`, `min` or `sum` of a vector, which would make an object of each element."""
+    name = function.example.__name__
+    if len(x.shape) != 1 or x.dtype.kind != "f" or not terms.is_operand(x):
+        raise Refusal(f"it calls Python's `{name}` on an array that is no vector of floats")
+    template = "0 + {0}.cumsum()[-1]" if name == "sum" else f"{{0}}[{{0}}.arg{name}()]"
+    result = trace.library(template, x, example=x.dtype.type(1))
+    if name != "sum":  # a NaN only wins in the first place
+        trace.require("{0} == {0}", result)
+    result.saved = _ELEMENT_OBJECT * x.shape[0] - 1500
+    return result
 
 
 def attribute(trace: Trace, array: Value, name: str) -> Value | Callable[[list[Value], Keywords], Value]:

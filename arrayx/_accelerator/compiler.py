@@ -13,18 +13,20 @@ from typing import Any
 import numpy as np
 from numpy._core.umath import _extobj_contextvar as ERRSTATE  # type: ignore[attr-defined]
 
+from arrayx._accelerator import sources
 from arrayx._accelerator.failures import Refusal, reason_for
 from arrayx._accelerator.liveness import liveness_of
 from arrayx._accelerator.scheduling import Schedule
 from arrayx._accelerator.scopes import target_names, targets_of
-from arrayx._accelerator.sites import FLOATING_ERRORS, Policy, Site, Stretch, is_eager, present_policy
+from arrayx._accelerator.sites import DONE, FLOATING_ERRORS, Policy, Site, Stretch, is_eager, present_policy
 from arrayx._accelerator.survey import Spot
 from arrayx._accelerator.trace import Mark, Trace
 from arrayx._accelerator.tracer import Tracer
-from arrayx._accelerator.values import Node, Pack, Value
+from arrayx._accelerator.values import Pack, Value
 from arrayx._config.settings import current
+from arrayx._runtime.host.pool import lend_to_numpy
 
-_MOST_VARIANTS = 8
+_MOST_VARIANTS = 12
 _MOST_EXTRA_BYTES = 48 << 20
 _TRIAL_RUNS = 32  # after which one more, to find the results of library calls, hardly counts
 # In nanoseconds.
@@ -45,6 +47,8 @@ def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool
         return False
     try:
         strictness = present_policy().strictness
+        if sources.lends_memory:
+            lend_to_numpy()
         with np.errstate(all="ignore"):
             site.stretches.insert(0, _compile(site, args, globals, strictness))
         return True
@@ -121,7 +125,7 @@ def _follow(trace: Trace, first: Spot, args: tuple[Any, ...], globals: dict[str,
             if not steps:
                 raise
             break
-        if trace.write is not None or any(isinstance(line, Node) for line in trace.lines[start:]):
+        if trace.write is not None or any(line.saved > 0 for line in trace.lines[start:]):
             useful = len(steps)
         elif not useful:
             is_library = any(line.is_new for line in trace.lines) or bool(trace.calculators & trace.readers)
@@ -137,10 +141,9 @@ def _schedule(trace: Trace, steps: list[Step], strictness: int, overlaps: Any) -
     handed: list[Value] = []
 
     def needed(target: ast.expr, value: Value) -> Value:
-        if isinstance(target, ast.Name):
-            if isinstance(last.node, ast.stmt) and last.scope.kind == "function" and target.id not in last_reads:
-                value = trace.constant(None) if liveness_of(last.scope).is_dead_after(last.node, target.id) else value
-            return final.setdefault(target.id, value)
+        if isinstance(target, ast.Name) and target.id not in last_reads:
+            is_dead = last.scope.kind == "function" and liveness_of(last.scope).is_dead_after(last.node, target.id)
+            return final.setdefault(target.id, trace.constant(None) if is_dead else value)
         if isinstance(target, ast.Tuple | ast.List) and isinstance(value, Pack):
             return Pack(tuple, [*map(needed, target.elts[::-1], trace.items(value)[::-1])][::-1])
         for name in target_names(target):
@@ -148,7 +151,7 @@ def _schedule(trace: Trace, steps: list[Step], strictness: int, overlaps: Any) -
         return value
 
     # CPython is still to evaluate the target of the last statement, unless the stretch has stored to it.
-    is_stored = steps[-1][1].is_constant and trace.write is not None
+    is_stored = steps[-1][1] is trace.constant(DONE)
     unread = [] if is_stored else [node for target in targets_of(last.node) for node in ast.walk(target)]
     last_reads = {node.id for node in unread if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
     for spot, value, _ in reversed(steps):
@@ -166,9 +169,9 @@ def _may_overlap(read: Any, written: Any) -> bool:
 
 def _check_gain(site: Site, schedule: Schedule) -> None:
     gain, kernels = schedule.gain(current().threads), schedule.kernels
-    if gain < _LEAST_GAIN * len(kernels):
+    if gain < _LEAST_GAIN * max(len(kernels), 1):
         raise Refusal("it has too little to fuse, for the size of its arrays")
-    saved = gain * (site.runs + 1)
+    saved = max(gain * (site.runs + 1), site.time_spent / 8)  # its arrays may have been larger
     if saved < sum([_KERNEL_COST + _NODE_COST * len(kernel.members) for kernel in kernels]):
         raise Refusal("it has not run long enough to repay compiling")
     if "arrayx._core.execute" not in sys.modules:

@@ -3,6 +3,7 @@
 from types import TracebackType
 
 untranslated: dict[str, str] = {}  # for the profile: the files that got no sites, and why
+own_threads: set[object] = set()  # the profilers whose threads are running
 
 
 class Refusal(Exception):

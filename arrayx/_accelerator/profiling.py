@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import arrayx
 from arrayx._accelerator import sources
-from arrayx._accelerator.failures import untranslated
+from arrayx._accelerator.failures import own_threads, untranslated
 from arrayx._accelerator.reach import NEVER, Reach
 from arrayx._accelerator.session import Session
-from arrayx._accelerator.sites import Site
+from arrayx._accelerator.sites import Site, keep_awake, pause
 
 _INTERVAL = 0.002  # seconds between samples
 _MOST_ROWS = 20
@@ -48,21 +48,24 @@ class Report:
         self.engine: Any = None  # the drop-in's report
         self._reach: Reach = session.reach
         self._spans: list[tuple[float, float, Sample]] = []
-        self._thread, self._stop, self._stopped = get_ident(), allocate_lock(), allocate_lock()
-        self._stop.acquire()
+        self._thread, self._is_stopping, self._stopped = get_ident(), False, allocate_lock()
         self._stopped.acquire()
+        keep_awake(True)
+        own_threads.add(self)
         start_new_thread(self._sample, (time.perf_counter(),))  # which the program's `threading` does not list
 
     def stop(self) -> None:
-        self._stop.release()
+        self._is_stopping = True
         self._stopped.acquire()
+        own_threads.remove(self)
+        keep_awake(False)
 
     def _sample(self, start: float) -> None:
-        before, is_last = start, False
+        before = start
         try:
-            while not is_last:
-                is_last = self._stop.acquire(timeout=_INTERVAL)
-                sample, now = self._look(), time.perf_counter()
+            while not self._is_stopping:
+                site = pause(_INTERVAL)
+                sample, now = self._look() if site is None else _sample_at(site), time.perf_counter()
                 self.seconds[sample] += now - before  # type: ignore[assignment]
                 if self._spans and self._spans[-1][2] == sample:
                     self._spans[-1] = self._spans[-1][0], now - start, sample
@@ -92,8 +95,9 @@ class Report:
             elif self._reach.covers_globals(frame.f_globals):
                 return Sample(file, frame.f_lineno or 0, activity)
             elif activity not in (_COMPILING, _COMPILED):
+                package = module.partition(".")[0]
                 is_import = activity == _IMPORTING or module.startswith(("importlib.", "_frozen_importlib"))
-                activity = _IMPORTING if is_import else module.partition(".")[0]
+                activity = _IMPORTING if is_import else _PYTHON if package == "numpy" else package
             frame = frame.f_back
         return Sample("", 0, activity if activity in (_COMPILING, _IMPORTING) else _PYTHON)
 
@@ -163,6 +167,11 @@ class Report:
             json.dump({"traceEvents": events}, opened)
 
 
+def _sample_at(site: Site) -> Sample:
+    activity = _COMPILED if site.hits > site.runs else _PYTHON
+    return Sample(site.source.original.co_filename, site.source.survey.spots[site.number].node.lineno, activity)
+
+
 def _sites_at(file: str, line: int) -> list[Site]:
     """The outermost first."""
     found = []
@@ -176,12 +185,13 @@ def _sites_at(file: str, line: int) -> list[Site]:
 
 def _fate(file: str, line: int, seconds: Counter[str]) -> str:
     activity, found = seconds.most_common(1)[0][0], _sites_at(file, line)
+    elsewhere = f"; its time is in {activity}" * activity.isidentifier()
     if activity == _IMPORTING:
         return "importing"
     if file not in sources.by_file:
         return f"not compiled: {untranslated.get(file, 'its code was not loaded from a source file')}"
     if not found:
-        return "not compiled: it has no arithmetic on arrays" + f"; its time is in {activity}" * activity.isidentifier()
+        return "not compiled: it has no arithmetic on arrays" + elsewhere
     whole = found[0]
     reason = whole.reason or ("each run is too short to gain" if whole.runs > 1 else "it ran only once")
     if whole.hits:
@@ -191,7 +201,7 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
         return fate + f"; in the others {reason}" * (whole.runs > whole.hits and whole.keeps_missing)
     if any(site.hits for site in found):
         return f"compiled in part: {reason}"
-    return f"not compiled: {reason}" + f"; its time is in {activity}" * activity.isidentifier()
+    return f"not compiled: {reason}{elsewhere}"
 
 
 @contextmanager

@@ -51,6 +51,7 @@ class Schedule:
         self._write, self._pending = trace.write, list[Node]()
         lines = _used(trace.lines, [*handed, *(Kernel([], [], trace.write).needs)])
         self._nodes = [line for line in lines if isinstance(line, Node)]
+        self._saved = sum([line.saved for line in lines])
         self.computes = not trace.calculators.isdisjoint(lines)
         self._read = [array for line in lines if line in trace.readers for array in arrays_read_by(line)]
         # A node that nothing uses is computed all the same, since it may warn.
@@ -113,9 +114,9 @@ class Schedule:
 
     def gain(self, threads: int) -> float:
         """The nanoseconds that a run should save."""
-        saved = sum([node.saved + _passes(node.term) for node in self._nodes]) - _ENTRY - _LINE * len(self.order)
+        saved = self._saved + sum([_passes(node.term) for node in self._nodes]) - _ENTRY - _LINE * len(self.order)
         if self._write is not None:
-            saved += _WRITE + _passes(self._write.term)
+            saved += _WRITE + _passes(self._write.term) * (1 + 3 * _holds(self._write.term, ["where"]))
         for kernel in self.kernels:
             stored = [*kernel.results, *(kernel.write[:1] * (1 + kernel.has_backup) if kernel.write else ())]
             saved -= _LAUNCH + _OPERAND * len(kernel.needs) + sum([_RESULT + _BYTE * nbytes(x) for x in stored])

@@ -8,6 +8,7 @@ cimport cython
 from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
 from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport int64_t
+from posix.unistd cimport usleep
 
 import warnings
 from collections import _tuplegetter
@@ -46,6 +47,7 @@ cdef enum:
     SETTLED = 64  # runs, after which a site knows whether it is quick
     MISS = 4  # what a miss adds to `misses`, where a hit takes 1 off
     MOST_MISSES = 32
+    LOOK_SHARE = 12  # times the cost of the looks that came to nothing must be spent before the next
     # In nanoseconds.
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
     SLOW = 4_000_000  # after a statement this long, the next are worth a look before their first run
@@ -145,6 +147,9 @@ cdef class Handover:
 cdef Meter timed = None  # the site that CPython has been running since `timed_from`, for `timed_runs` runs
 cdef int64_t timed_from, timed_runs
 cdef int64_t recent = 0  # how long the latest statements took
+cdef PyObject* latest = NULL  # the last site to be asked. Sites live for good
+cdef int64_t visits = 0
+cdef bint may_sleep = True
 cdef list sleepers = []
 cdef int64_t alarm = 0, nap = SHORTEST_NAP
 
@@ -158,7 +163,7 @@ cdef class Meter:
     cdef public object reason  # why it was last left to CPython
     cdef readonly int64_t runs, hits  # by CPython, and by a stretch
     cdef Meter first
-    cdef int64_t spent, typical, budget, least_budget  # nanoseconds
+    cdef int64_t spent, debt, typical, budget, least_budget  # nanoseconds
     cdef int64_t countdown, stride, next_look, woken_at, duration
     cdef int misses
     cdef bint is_at_top, is_asleep
@@ -171,6 +176,8 @@ cdef class Meter:
 
     def __neg__(self):
         """Whether it is worth the time to pass the arguments."""
+        global latest, visits
+        latest, visits = <PyObject*>self, visits + 1
         if timed is not None:
             stop_timing(self)
         self.countdown -= 1
@@ -188,10 +195,8 @@ cdef class Meter:
             return False
         if self.stretches and self.run(args):
             return True
-        if self.is_due():
-            self.budget, self.next_look = 2 * self.first.spent, self.runs + self.runs // 2 + 1
-            if compiler.consider(self, args, <object>PyEval_GetGlobals()) and self.run(args):
-                return True
+        if self.is_due() and self.look(args) and self.run(args):
+            return True
         self.start_timing()
         return False
 
@@ -211,17 +216,32 @@ cdef class Meter:
         return self.misses >= MOST_MISSES
 
     @property
+    def time_spent(self):
+        """By CPython on its passage, in nanoseconds."""
+        return self.first.spent
+
+    @property
     def pace(self):
         """The nanoseconds that CPython took for its latest run."""
         return self.duration
 
     def look_soon(self):
-        self.budget = self.next_look = self.countdown = self.misses = 0
+        self.budget = self.next_look = self.countdown = self.misses = self.first.debt = 0
 
     cdef bint is_due(self) noexcept:
         if self.runs < self.next_look:
             return False
-        return eager or (self.first.spent >= self.budget if self.runs else recent >= SLOW)
+        return eager or (self.first.spent >= max(self.budget, self.first.debt) if self.runs else recent >= SLOW)
+
+    cdef bint look(self, args) except -1:
+        """Ask the compiler. Looks that come to nothing get rarer, and take a small part of the passage's time."""
+        cdef int64_t start = nanoseconds()
+        self.budget, self.next_look = 3 * self.first.spent, self.runs + self.runs // 2 + 1
+        if compiler.consider(self, args, <object>PyEval_GetGlobals()):
+            self.budget, self.next_look = self.first.spent + self.least_budget, self.runs + 1
+            return True
+        self.first.debt += LOOK_SHARE * min(nanoseconds() - start, <int64_t>SLOW)
+        return False
 
     cdef Handover own_handover(self):
         cdef Handover handover = self.handover
@@ -274,7 +294,7 @@ cdef class Meter:
         timed, timed_runs, self.runs = self, self.stride, self.runs + self.stride
         if self.stretches and self.misses < MOST_MISSES:
             self.stride = 1
-        elif self.runs - self.woken_at >= SETTLED and self.first.typical < QUICK and self.handover is None:
+        elif self.runs - self.woken_at >= SETTLED and self.first.typical < QUICK and may_sleep and self.handover is None:
             self.on, self.is_asleep = False, True
             sleepers.append(self)
         else:
@@ -314,6 +334,29 @@ cdef int stop_timing(Meter following) except -1:
             sleeper = sleepers.pop()
             sleeper.wake()
     return 0
+
+
+def keep_awake(bint is_kept):
+    """For the profiler, which asks where the program is."""
+    global may_sleep
+    may_sleep = not is_kept
+    while sleepers:
+        (<Meter>sleepers.pop()).wake()
+
+
+def pause(double seconds):
+    """Sleep. Returns the site that was running at the end of that, if the program is passing sites in quick succession.
+
+    A thread mostly gets the GIL where NumPy lets go of it, so a sampler would else charge those lines for all.
+    """
+    cdef PyObject* site
+    cdef int64_t before, seen
+    with nogil:
+        usleep(<unsigned int>(seconds * 0.8e6))
+        before = visits
+        usleep(<unsigned int>(seconds * 0.2e6))
+        site, seen = latest, visits
+    return <object>site if before < seen < visits else None
 
 
 # What compiled code needs in order to look at objects without running any of their code.

@@ -31,6 +31,7 @@ _OPTIMIZED = 1  # the flag of a function's code
 
 by_file: dict[str, list["Source"]] = {}
 _originals: dict[int, tuple[CodeType, CodeType]] = {}  # by the id of code with sites: its original, and itself
+lends_memory = False  # whether NumPy is to reuse large blocks, which is for a whole program to decide
 _translated = 0
 _importing = allocate_lock()
 

@@ -70,7 +70,7 @@ class Survey:
                 bound = self._compound(statement, scope, bound)
                 continue
             before = next(self._numbers)
-            operations, _, is_plain, reads = self._simple(statement, scope, bound, bool(passage))
+            operations, _, is_plain, reads = self._simple(statement, scope, bound)
             targets = targets_of(statement)
             if is_plain and scope.has_sites and (operations or passage):
                 passage.append((self._spot(statement, (statements, index), scope, bound, reads), operations))
@@ -94,7 +94,7 @@ class Survey:
             spot.following, spot.reads = following, tuple(dict.fromkeys([*spot.reads, *later]))
         passage.clear()
 
-    def _simple(self, statement: Any, scope: Scope, bound: Names, continues: bool) -> Summary:
+    def _simple(self, statement: Any, scope: Scope, bound: Names) -> Summary:
         is_update = type(statement) is ast.AugAssign
         targets = [self._walk(target, scope, bound, with_spots=False) for target in targets_of(statement)]
         if statement.value is None:
@@ -104,8 +104,7 @@ class Survey:
         operations, calls, is_plain, reads = _joined([value, *targets])
         if is_update:
             operations, reads = operations + 1, (*target_names(statement.target), *reads)
-        if continues and value.reads and ast.Subscript in map(type, targets_of(statement)):
-            operations += 1  # the store may fuse with what comes before
+        operations += ast.Subscript in map(type, targets_of(statement))
         if not is_plain or calls > value.calls or is_update:
             self._offer(statement.value, (statement, "value"), value, scope, bound)
         return Summary(operations, calls, is_plain, reads)

@@ -5,10 +5,8 @@ elementwise work calls NumPy's loop on blocks. Some of those loops round differe
 stand still, so such operands are left to NumPy too.
 """
 
-import _thread
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
 import numpy as np
 from numpy._core import umath
@@ -71,6 +69,15 @@ def can_cast(source: DType, dtype: DType) -> bool:
     if dtype.char not in DTYPES or (source.kind == "c" and dtype.kind != "c"):
         return False
     return source.kind != "f" or dtype.kind not in "iu" or (dtype.kind == "i" and dtype.itemsize >= 4)
+
+
+def can_assign(value: Value, dtype: DType) -> bool:
+    """NumPy has rules of its own for a scalar that is assigned to another kind of array."""
+    if not is_operand(value):
+        return False
+    if value.is_array:
+        return can_cast(value.dtype, dtype)
+    return value.kind in (bool, int) or (value.kind is float and dtype.kind == "f") or value.dtype == dtype
 
 
 def mapped(op: str, dtype: DType, *args: Value | Term) -> Term:
@@ -253,6 +260,7 @@ def may_be_either_zero(term: Term) -> bool:
 def length(trace: Trace, value: Value, axis: int) -> Value:
     """That of a node is taken from an operand, which its kernel checks against the others."""
     part: Value | Term = value
+    trace.measured.append(value)
     axis -= len(value.shape) * (axis >= 0)
     if isinstance(value, Node) and value.shape[axis] == 1:
         return trace.constant(1)
@@ -266,9 +274,3 @@ def length(trace: Trace, value: Value, axis: int) -> Value:
     found = trace.scalar(f"{{0}}.shape[{axis}]", part)
     found.is_guess = False
     return found
-
-
-def is_private(array: Any) -> bool:
-    """Whether nothing else can be writing to its memory, so that an element may be written back unchanged."""
-    owner = array if array.base is None else array.base
-    return not _thread._count() and type(owner) is np.ndarray and owner.base is None and owner.flags.owndata

@@ -20,6 +20,7 @@ from arrayx._accelerator.values import NUMBERS, SCALARS, Instance, Node, Pack, T
 FILENAME = "<arrayx>"
 MOST_NODES = 160
 
+_BY_VALUE = SCALARS | {slice}  # constants of which one stands for all that are equal
 _MOST_HELD = 64 << 20  # bytes of examples
 _UNIQUE = (type, ModuleType, np.ufunc, type(None), type(...), CodeType, property)
 
@@ -62,6 +63,7 @@ class Trace:
         self.successors: dict[Value, Value] = {}  # of the nodes that were changed in place
         self.readers: set[Value] = set()  # the lines that read the elements of arrays
         self.calculators: set[Value] = set()  # those that may meet a floating-point error
+        self.measured: list[Value] = []  # the arrays whose lengths were asked for
         self.is_patient = is_patient
         self._built: dict[Value, Value] = {}
         self._known: dict[tuple[Any, ...], Value] = {}
@@ -73,7 +75,8 @@ class Trace:
     def rewind(self, mark: Mark) -> None:
         del self.lines[mark.lines :]
         self.write, self.successors, self._built = mark.write, dict(mark.successors), dict(mark.built)
-        self._known = {key: value for key, value in self._known.items() if value.is_constant}
+        kept = set(self.lines)
+        self._known = {key: value for key, value in self._known.items() if value.is_constant or value in kept}
 
     def latest(self, value: Value) -> Value:
         while value in self.successors:
@@ -81,7 +84,7 @@ class Trace:
         return value
 
     def constant(self, example: Any) -> Value:
-        key = (type(example), repr(example)) if type(example) in SCALARS | {slice} else (id(example),)
+        key = (type(example), repr(example)) if type(example) in _BY_VALUE else (id(example),)
         if key not in self._known:
             self._known[key] = value = Value(f"c{len(self.namespace)}", example)
             value.is_constant, self.namespace[value.name] = True, example
@@ -215,6 +218,8 @@ class Trace:
 
     def built(self, value: Value) -> Value:
         """As an object that a line can take."""
+        if type(value) is Value:
+            return value
         value = self.latest(value)
         if isinstance(value, Pack | Instance) and value not in self._built:
             write, self.write = self.write, None  # these lines read no element, so they may move before it

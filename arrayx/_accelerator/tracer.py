@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._accelerator import arrays, terms
+from arrayx._accelerator import arrays, masks, terms
 from arrayx._accelerator.arrays import OPERATORS, Keywords
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import BUILTINS
@@ -35,6 +35,7 @@ class Frame:
     def __init__(self, scope: Scope, globals: dict[str, Any], function: Value | None, depth: int) -> None:
         self.scope, self.globals, self.function, self.depth = scope, globals, function, depth
         self.variables: dict[str, Value] = {}
+        self.selection: tuple[masks.Selection, str] | None = None  # with the syntax of its mask
 
 
 class Tracer:
@@ -42,12 +43,15 @@ class Tracer:
         self.trace, self._objects = trace, Objects(trace)
         self._arguments = {name: (position, args[position]) for position, name in enumerate(spot.arguments)}
         self._top = self._frame = Frame(spot.scope, globals, None, 0)
+        self._unfinished: tuple[Instance, ...] = ()  # those whose `__init__` is being followed
         trace.require("globals is {0}", trace.constant(globals))
 
     def follow(self, node: Any) -> Value:
         """The value to hand over for a spot."""
         if not isinstance(node, ast.stmt):
             return self._object(node)
+        if self._try_masked(node):
+            return self.trace.constant(DONE)
         if isinstance(node, ast.AugAssign):
             value, is_stored = self._augment(node)
         else:
@@ -56,6 +60,34 @@ class Tracer:
         for target in targets_of(node):
             self._bind_names(target, value)
         return self.trace.constant(DONE) if is_stored else value
+
+    def _try_masked(self, node: Any) -> bool:
+        """Whether it is `a[mask] = f(a[mask], b[mask])`, and has become the stretch's write."""
+        if not may_write(node) or not isinstance(target := targets_of(node)[0], ast.Subscript):
+            return False
+        last, mark = _key_parts(target)[-1], self.trace.mark()
+        try:
+            if isinstance(last, ast.Slice | ast.Constant) or not masks.is_mask(mask := self._value(last)):
+                raise Refusal("it has no mask")
+            self._frame.selection = selection, _ = masks.Selection(self.trace, mask), ast.dump(last)
+            array = self._before_mask(target)
+            if isinstance(node, ast.AugAssign):
+                value = arrays.operate_in_place(self.trace, type(node.op), selection.of(array), self._value(node.value))
+            else:
+                value = self._value(node.value)
+            arrays.assign_selected(self.trace, array, selection, value)
+            return True
+        except Refusal:
+            self.trace.rewind(mark)
+            return False
+        finally:
+            self._frame.selection = None
+
+    def _before_mask(self, node: ast.Subscript) -> Value:
+        array, *before = self._values([node.value, *_key_parts(node)[:-1]])
+        if not array.is_array or any(part.kind not in INTEGERS for part in before):
+            raise Refusal("its mask does not come after integers alone")
+        return arrays.index(self.trace, array, Pack(tuple, before)) if before else array
 
     def _try_store(self, target: ast.Subscript, value: Value) -> bool:
         """What the stretch does not store, CPython does."""
@@ -93,14 +125,11 @@ class Tracer:
     def _store(self, target: Any, value: Value) -> None:
         """Inside a function that is being followed, where CPython cannot be left to do it."""
         if isinstance(target, ast.Attribute) and isinstance(owner := self._value(target.value), Instance):
-            if self._frame.scope.node.name == "__init__":  # type: ignore[attr-defined]
-                if owner is next(iter(self._frame.variables.values())) and owner in self._unfinished:
-                    return self._objects.set_attribute(owner, _unmangled(target.attr), value)
+            if owner in self._unfinished:
+                return self._objects.set_attribute(owner, _unmangled(target.attr), value)
         elif isinstance(target, ast.Subscript) and self._store_item(target, value):
             return None
         raise Refusal(f"it calls a function that assigns to `{ast.unparse(target)}`")
-
-    _unfinished: tuple[Instance, ...] = ()  # those whose `__init__` is being followed
 
     def _augment(self, node: ast.AugAssign) -> tuple[Value, bool]:
         """The new value of the target, and whether that is in place already."""
@@ -133,6 +162,8 @@ class Tracer:
                 case ast.Assert(test=test):
                     if not self._is_true(self._value(test)):
                         raise Refusal("it fails an assertion")
+                case ast.Assign() | ast.AugAssign() if self._try_masked(statement):
+                    pass
                 case ast.AugAssign(target=target):
                     result, is_stored = self._augment(statement)
                     if not is_stored:
@@ -204,6 +235,8 @@ class Tracer:
             case ast.Attribute(value=owner, attr=name):
                 return self._attribute(self._value(owner), _unmangled(name))
             case ast.Subscript(value=container, slice=key):
+                if (selection := self._frame.selection) and ast.dump(_key_parts(node)[-1]) == selection[1]:
+                    return selection[0].of(self._before_mask(node))
                 return self._item(*self._values([container, key]))
             case ast.Slice(lower=lower, upper=upper, step=step):
                 parts = [self._value(part) if part else trace.constant(None) for part in (lower, upper, step)]
@@ -348,6 +381,8 @@ class Tracer:
         if called is abs and len(args) == 1 and args[0].kind not in NUMBERS:
             method = self._objects.special_method(args[0], "__abs__")
             return self._call(method, [], {}) if method else arrays.absolute(trace, args[0])
+        if called in (max, min, sum) and len(args) == 1 and args[0].is_array:
+            return arrays.fold(trace, function, args[0])
         if called is len and len(args) == 1:
             if args[0].is_array and args[0].shape:
                 return terms.length(trace, args[0], 0)
@@ -373,6 +408,10 @@ def _outer(trace: Trace, function: Value, args: list[Value], keywords: Keywords)
     if len(args) != 2 or keywords:
         raise Refusal("its `outer` does not fuse")
     return arrays.call_outer(trace, function, *args)
+
+
+def _key_parts(node: ast.Subscript) -> list[ast.expr]:
+    return node.slice.elts or [node.slice] if isinstance(node.slice, ast.Tuple) else [node.slice]
 
 
 def _describe(function: Value) -> str:

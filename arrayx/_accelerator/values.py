@@ -28,6 +28,7 @@ class Value:
     is_guess = False
     is_new = False  # whether it is an array that the stretch has made, which NumPy might reuse as a temporary
     is_optional = False  # whether its line may go if nothing uses it
+    saved = 0  # the nanoseconds that the program's own way would have taken beyond this
     twin: "Value | None" = None  # an earlier view of the same elements
 
     def __init__(self, name: str, example: Any, template: str = "", inputs: tuple["Value", ...] = ()) -> None:

@@ -161,6 +161,12 @@ class Writer:
             f"s = s * 0.5 + float(np.mean({old}.real > 1))",
         ]
         rare += [f"box = box * s + Pair({value}, {old})", f"if ({value} > 1).any(): {name} = {old} * 2 + 1"]
+        forms += [f"{old}[{key}] = {self.pick(SCALARS)}"]
+        mask, other = self.pick([f"{self.leaf()} > 1", f"{old} < 2", "m"]), self.pick(self.names)
+        chosen = self.expression(self.random.randint(0, 2), f"[{mask}]")
+        forms += [f"{old}[{mask}] {self.pick(['=', '=', update])} {chosen}", f"m = {value} > 1"]
+        rare += [f"{old}[k, m[0]] = {other}[0, m[0]]", f"np.divide({value}, {other}, out={old}, where={mask})"]
+        rare += [f"show({self.pick(['max', 'min', 'sum'])}(({value}).ravel()[:99]))"]
         return self.pick([*forms, *self.random.sample(rare, 4)])
 
     def body(self):

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.npbench FOLDER`: NPBench's programs on arrayx.numpy, beside NumPy and NPBench's own ports."""
+"""`python -m benchmarks.npbench FOLDER`: NPBench's programs on arrayx, beside NumPy and NPBench's own ports."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.npbench_program import ARRAYX, Program
+from benchmarks.npbench_program import ARRAYX, RUN, Program
 from benchmarks.peers import on_gpu
 from benchmarks.tables import figure, print_head, print_row, print_summary
 
@@ -52,7 +52,7 @@ def run_apart(name: str, library: str, source: Path, args: argparse.Namespace) -
 
 def measure(name: str, args: argparse.Namespace) -> dict[str, Any]:
     program = Program(args.folder, name)
-    row = {"program": name, "kind": kind_of(name), "warm": {}} | run_apart(name, ARRAYX, program.file("numpy"), args)
+    row = {"program": name, "kind": kind_of(name), "warm": {}} | run_apart(name, args.way, program.file("numpy"), args)
     if "error" in row and args.peers:  # the ports still need NumPy's time
         row["warm"] = run_apart(name, "numpy", program.file("numpy"), args).get("warm", {})
     for peer in args.peers:
@@ -67,14 +67,14 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, Any]:
 def report(kind: str, names: list[str], args: argparse.Namespace) -> list[dict[str, Any]]:
     """Measure the programs, and print their table and then arrayx's errors."""
     print(f"{kind} programs, preset {args.preset}, {args.device}; above 1 is faster than NumPy\n")
-    libraries = [ARRAYX, *args.peers]
+    libraries = [args.way, *args.peers]
     print_head("", "NumPy, ms", "first call, ms", "warm, ms", *[f"{library} over NumPy" for library in libraries])
     rows, speed_ups = [], []
     for name in names:
         rows.append(row := measure(name, args))
         warm = row["warm"]
         speed_ups.append([warm["numpy"] / warm[key] if {"numpy", key} <= warm.keys() else None for key in libraries])
-        cells = [figure(time and time * 1e3) for time in (warm.get("numpy"), row.get("first"), warm.get(ARRAYX))]
+        cells = [figure(time and time * 1e3) for time in (warm.get("numpy"), row.get("first"), warm.get(args.way))]
         cells += map(figure, speed_ups[-1])
         if "error" in row:
             cells[1:4] = "", "", "**failed**: " + row["error"].splitlines()[-1].replace("|", r"\|")
@@ -103,6 +103,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS, help="what bounds the programs in NumPy")
     parser.add_argument("--only", nargs="+", metavar="NAME")
     parser.add_argument("--peers", nargs="*", default=[], choices=list(PORTS), help="NPBench's ports to time too")
+    parser.add_argument("--run", dest="way", action="store_const", const=RUN, default=ARRAYX, help="not the drop-in")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seconds", type=float, default=0.5, help="of timing, for each program and library")
     parser.add_argument("--limit", type=float, default=120, help="seconds that each process may take")
@@ -118,7 +119,7 @@ def main(argv: list[str] | None = None) -> None:
     if args.json:
         args.json.write_text(json.dumps({"device": args.device, "preset": args.preset, "rows": rows}))
     if failed := [row["program"] for row in rows if "error" in row]:
-        raise SystemExit(f"wrong or failing on {ARRAYX}: {', '.join(failed)}")
+        raise SystemExit(f"wrong or failing on {args.way}: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Time and check one NPBench program on one library. `benchmarks.npbench` runs this in a process of its own."""
 
+import ast
 import json
 import os
 import sys
@@ -11,10 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from arrayx._accelerator.reach import Reach
+from arrayx._accelerator.session import Session
+from arrayx._accelerator.sources import with_sites
 from benchmarks.peers import Peer, best_times, flatten, make_peer, timed
 
 ARRAYX = "arrayx.numpy"
-PEERS = {ARRAYX: ARRAYX, "numpy": "numpy", "numba": "numpy", "jax": "jax.jit", "cupy": "cupy"}
+RUN = "arrayx run"
+PEERS = {ARRAYX: ARRAYX, RUN: "numpy", "numpy": "numpy", "numba": "numpy", "jax": "jax.jit", "cupy": "cupy"}
 
 # A chaotic program magnifies any rounding, so it is checked with these arguments, which stop it early.
 FIRST_STEPS = {"nbody": {"Nt": 5}}
@@ -22,10 +27,14 @@ FIRST_STEPS = {"nbody": {"Nt": 5}}
 Values = dict[str, Any]
 
 
-def load(path: Path) -> ModuleType:
+def load(path: Path, *, as_under_run: bool = False) -> ModuleType:
     """A new module each time, so that two can differ in their `np`. Nothing is written to the checkout."""
-    module = ModuleType(path.stem)
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    module, text = ModuleType(path.stem), path.read_bytes()
+    code = compile(text, path, "exec")
+    if as_under_run:
+        Session(Reach(), is_drop_in=False).start()
+        code = with_sites(code, lambda: ast.parse(text), text)
+    exec(code, vars(module))
     return module
 
 
@@ -94,6 +103,13 @@ def check_drop_in(program: Program, got: Values, expected: Values) -> None:
             raise SystemExit(f"wrong {name}: {difference}")
 
 
+def check_bits(got: Values, expected: Values) -> None:
+    ours, theirs = [{name: (x.dtype, x.shape, x.tobytes()) for name, x in side.items()} for side in (got, expected)]
+    for name in ours | theirs:
+        if ours.get(name) != theirs.get(name):
+            raise SystemExit(f"wrong {name}: not NumPy's bits")
+
+
 def check_port(program: Program, got: Values, expected: Values, arguments: Values) -> None:
     """A port may return what NumPy's version writes, or keep its scratch work to itself, so any output may match."""
     returned = [name for name in expected if name not in arguments]
@@ -107,26 +123,31 @@ def measure(folder: Path, name: str, preset: str, library: str, source: Path, se
     program = Program(folder, name)
     arguments, function_name = program.arguments(preset), program.info["func_name"]
     peer = make_peer(PEERS[library], os.environ["ARRAYX_DEVICE"])  # before a port is loaded: it turns on JAX's x64
-    module = load(source)
+    checked = arguments | (FIRST_STEPS.get(name, {}) if library != RUN else {})
+    original = Version(getattr(load(program.file("numpy")), function_name), make_peer("numpy", "cpu"))
+    expected = original.outputs(*original.call(checked)[1:])
+    warm = {}
+    if library == RUN:  # NumPy goes first, since its own calls are given reused memory too once anything is hot
+        warm = best_times({"numpy": lambda: original.call(arguments)[0]}, seconds / 2)
+    module = load(source, as_under_run=library == RUN)
     if library == ARRAYX:
         module.np = peer.xp
     version = Version(getattr(module, function_name), peer)
-    original = Version(getattr(load(program.file("numpy")), function_name), make_peer("numpy", "cpu"))
-    checked = arguments | FIRST_STEPS.get(name, {})
-    expected = original.outputs(*original.call(checked)[1:])
 
     def check(result: Any, arrays: Values) -> None:
-        if library == ARRAYX:
+        if library == RUN:
+            check_bits(version.outputs(result, arrays), expected)
+        elif library == ARRAYX:
             check_drop_in(program, version.outputs(result, arrays), expected)
         else:
             check_port(program, version.outputs(result, arrays), expected, checked)
 
     first, *outcome = version.call(arguments)
-    check(*(version.call(checked)[1:] if name in FIRST_STEPS else outcome))
+    check(*(version.call(checked)[1:] if name in FIRST_STEPS and library != RUN else outcome))
     del outcome
     versions = {"numpy": original, library: version} if library == ARRAYX else {library: version}
-    warm = best_times({key: lambda each=each: each.call(arguments)[0] for key, each in versions.items()}, seconds)
-    if library == ARRAYX:  # once warm, it may run compiled code that the first call did not
+    warm |= best_times({key: lambda each=each: each.call(arguments)[0] for key, each in versions.items()}, seconds)
+    if library in (ARRAYX, RUN):  # once warm, it may run compiled code that the first call did not
         check(*version.call(checked)[1:])
     return {"first": first, "warm": warm}
 

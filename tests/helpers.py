@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import textwrap
 import tracemalloc
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,7 @@ from arrayx._runtime.host import pool
 ROOT = Path(__file__).parent.parent
 DTYPES = list(xp.__array_namespace_info__().dtypes().values())
 HALVES = [xp.float16, xp.bfloat16]
+RUN = "-m", "arrayx", "run"
 LARGE = 70_001  # above the size from which `cpu` fuses, and no multiple of a tile
 
 HAS_GPU = "cuda:0" in xp.__array_namespace_info__().devices()
@@ -66,6 +68,16 @@ def run_python(code, **environment):
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def run_files(folder, files, *command, **environment):
+    """The status, output and errors of a new interpreter in `folder`, with `src` and `site-packages` on its path."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+    env = child_environment(folder / "src", folder / "site-packages") | {"IPYTHONDIR": str(folder)} | environment
+    done = subprocess.run([sys.executable, *command], cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+    return done.returncode, done.stdout, done.stderr
 
 
 def peak_bytes(function):

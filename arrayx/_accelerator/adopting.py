@@ -22,7 +22,7 @@ _asked: WeakSet[FunctionType] = WeakSet()
 
 
 def accelerate(function: F, /) -> F:
-    """Compile a function's hot statements on NumPy's own arrays, as `python -m arrayx run` would. Only its time changes.
+    """Compile a function's hot code on NumPy's own arrays, as `python -m arrayx run` would. Only its time changes.
 
     It returns the same function. The functions of its module that it calls may be compiled into it.
     """
@@ -34,7 +34,7 @@ def accelerate(function: F, /) -> F:
     functions = [link for link in chain if type(link) is FunctionType]
     if not functions:
         raise TypeError(
-            f"accelerate: expected a function that is written in Python, got {function!r}; put it directly above a `def`"
+            f"accelerate: expected a function written in Python, got {function!r}; put it directly above a `def`"
         )
     adopt(functions[-1])
     _asked.add(functions[-1])
@@ -47,11 +47,12 @@ accelerate.__module__ = "arrayx"
 def adopt(function: FunctionType) -> None:
     original = function.__code__
     try:
-        source = source_of(original) or _translate(original, function.__globals__) or source_of(original)
+        if source_of(original) is None:
+            _translate(original, function.__globals__)
     except Exception as error:
         untranslated[original.co_filename] = reason_for(error)
         return
-    if source is not None:
+    if source := source_of(original):
         function.__code__ = source.twins[original]
 
 
@@ -75,7 +76,8 @@ def _functions() -> list[FunctionType]:
 def _translate(code: CodeType, globals: dict[str, Any]) -> None:
     """A notebook compiles each statement of a cell alone, which gives other code than the whole would."""
     linecache.checkcache(code.co_filename)
-    text = "".join(linecache.getlines(code.co_filename, globals))
+    # cloudpickle gives code another file name.
+    text = "".join(linecache.getlines(code.co_filename, globals) or linecache.getlines(str(globals.get("__file__"))))
     flags = code.co_flags & __future__.annotations.compiler_flag
     for line in (None, code.co_firstlineno):
         module = _compiled(text, code.co_filename, flags, line)

@@ -232,10 +232,10 @@ def _update(
     if term is None or not _can_store(target, term) or (is_loop and not terms.goes_forwards(target)):
         raise Refusal("it changes an array in place, in a way that does not fuse")
     whole = Term("cast", target.dtype, target.shape, (term,))
-    if isinstance(target, Node) and not target.is_exposed and mask is None:
-        if node := _node(trace, whole, template, inputs, UFUNC_CALL):
-            trace.successors[target] = node
-            return node
+    is_unseen = isinstance(target, Node) and not target.is_exposed and mask is None
+    if is_unseen and (node := _node(trace, whole, template, inputs, UFUNC_CALL)):
+        trace.successors[target] = node
+        return node
     evaluate(template, [value.miniature for value in inputs])
     _write(trace, target, whole)
     return target

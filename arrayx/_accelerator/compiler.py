@@ -11,13 +11,13 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy._core.umath import _extobj_contextvar as ERRSTATE  # type: ignore[attr-defined]
+from numpy._core.umath import _extobj_contextvar as ERRSTATE
 
 from arrayx._accelerator import sources
 from arrayx._accelerator.failures import Refusal, reason_for
 from arrayx._accelerator.liveness import liveness_of
-from arrayx._accelerator.scheduling import Schedule
-from arrayx._accelerator.scopes import target_names, targets_of
+from arrayx._accelerator.scheduling import Overlaps, Schedule
+from arrayx._accelerator.scopes import targets_of
 from arrayx._accelerator.sites import DONE, FLOATING_ERRORS, Policy, Site, Stretch, is_eager, present_policy
 from arrayx._accelerator.survey import Spot
 from arrayx._accelerator.trace import Mark, Trace
@@ -134,30 +134,39 @@ def _follow(trace: Trace, first: Spot, args: tuple[Any, ...], globals: dict[str,
     return steps[:useful]
 
 
-def _schedule(trace: Trace, steps: list[Step], strictness: int, overlaps: Any) -> Schedule:
-    """A name that nothing will read is given None, and a global that is assigned again its last value."""
-    trace.rewind(steps[-1][2])
-    last, final = steps[-1][0], dict[str, Value]()
-    handed: list[Value] = []
-
-    def needed(target: ast.expr, value: Value) -> Value:
-        if isinstance(target, ast.Name) and target.id not in last_reads:
-            is_dead = last.scope.kind == "function" and liveness_of(last.scope).is_dead_after(last.node, target.id)
-            return final.setdefault(target.id, trace.constant(None) if is_dead else value)
-        if isinstance(target, ast.Tuple | ast.List) and isinstance(value, Pack):
-            return Pack(tuple, [*map(needed, target.elts[::-1], trace.items(value)[::-1])][::-1])
-        for name in target_names(target):
-            final.pop(name, None)
-        return value
-
-    # CPython is still to evaluate the target of the last statement, unless the stretch has stored to it.
-    is_stored = steps[-1][1] is trace.constant(DONE)
-    unread = [] if is_stored else [node for target in targets_of(last.node) for node in ast.walk(target)]
-    last_reads = {node.id for node in unread if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+def _schedule(trace: Trace, steps: list[Step], strictness: int, overlaps: Overlaps) -> Schedule:
+    last, last_value, mark = steps[-1]
+    trace.rewind(mark)
+    if last.place[1] == "test" and last_value.is_array:  # the traceback would point at the statement, and not at it
+        raise Refusal("it tests an array")
+    names = _Names(trace, last, is_stored=last_value is trace.constant(DONE))
+    handed = []
     for spot, value, _ in reversed(steps):
         targets = targets_of(spot.node)
-        handed.append(trace.built(needed(targets[0], value) if len(targets) == 1 else value))
+        handed.append(trace.built(names.value_for(targets[0], value) if len(targets) == 1 else value))
     return Schedule(trace, handed[::-1], strictness, overlaps)
+
+
+class _Names:
+    """What to hand over for the names that a stretch assigns, from its last statement to its first.
+
+    One that nothing will read is given None, and one that is assigned again its last value.
+    """
+
+    def __init__(self, trace: Trace, last: Spot, *, is_stored: bool) -> None:
+        self._trace, self._last, self._final = trace, last, dict[str, Value]()
+        # CPython is still to evaluate the target of the last statement, unless the stretch has stored to it.
+        nodes = [] if is_stored else [node for target in targets_of(last.node) for node in ast.walk(target)]
+        self._read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+
+    def value_for(self, target: ast.expr, value: Value) -> Value:
+        scope = self._last.scope
+        if isinstance(target, ast.Name) and target.id not in self._read:
+            is_dead = scope.kind == "function" and liveness_of(scope).is_dead_after(self._last.node, target.id)
+            return self._final.setdefault(target.id, self._trace.constant(None) if is_dead else value)
+        if isinstance(target, ast.Tuple | ast.List) and isinstance(value, Pack):
+            return Pack(tuple, [*map(self.value_for, target.elts[::-1], self._trace.items(value)[::-1])][::-1])
+        return value
 
 
 def _may_overlap(read: Any, written: Any) -> bool:

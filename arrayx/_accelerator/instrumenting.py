@@ -52,7 +52,7 @@ def _instrument(spot: Spot) -> None:
     site = ast.Constant(f"{MARK}{spot.number} {spot.first}", **at)
     is_on, is_due = ast.Attribute(site, "on", _LOAD, **at), ast.UnaryOp(ast.USub(), site, **at)
     arguments = ast.Tuple([ast.Name(name, _LOAD, **at) for name in spot.arguments], _LOAD, **at)
-    run, value = ast.Subscript(site, arguments, _LOAD, **at), ast.UnaryOp(ast.Invert(), site, **at)
+    run, value = ast.Subscript(site, arguments, _LOAD, **at), ast.copy_location(ast.UnaryOp(ast.Invert(), site), node)
     asks: list[ast.expr] = (
         [is_due, run] if spot.is_sure else [ast.Subscript(site, ast.Constant(None, **at), _LOAD, **at)]
     )

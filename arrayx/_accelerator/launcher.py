@@ -48,7 +48,7 @@ def launch(program: Callable[[Session], None], session: Session) -> None:
 
 
 # CPython keeps frames in 16 kB chunks, and maps and unmaps one whenever a call crosses an edge. Our few frames can move
-# an edge into a busy place, as they did for ten thousand calls in SciPy's import. One large frame gets a chunk with room.
+# an edge into a busy place, as they did for ten thousand calls in SciPy's import. A large frame gets a chunk with room.
 launch.__code__ = launch.__code__.replace(co_stacksize=launch.__code__.co_stacksize + (1 << 15))
 
 

@@ -146,7 +146,8 @@ def _holds(term: Term, ops: Any) -> bool:
 
 def _passes(term: Term) -> float:
     """What NumPy spends on going over memory for it."""
-    whole = max([term, *[leaf for leaf in term.leaves if leaf.is_array]], key=lambda part: prod(part.shape))
+    parts: list[Term | Value] = [term, *[leaf for leaf in term.leaves if leaf.is_array]]
+    whole = max(parts, key=lambda part: prod(part.shape))
     in_rows = _holds(term, REDUCTIONS) and bool(term.shape)
     for leaf in term.leaves:
         in_rows |= leaf.is_array and (leaf.shape != whole.shape or not leaf.miniature.flags.forc)

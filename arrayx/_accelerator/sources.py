@@ -133,7 +133,7 @@ def inner_codes(code: CodeType) -> list[CodeType]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Python has already warned of this source. `catch_warnings` would make it repeat the warnings that it gave once."""
+    """Python has already warned of this source. `catch_warnings` would make it repeat what it has given once."""
     filters: Any = warnings.filters
     ours = [("ignore", None, category, None, 0) for category in (SyntaxWarning, DeprecationWarning)]
     filters[:0] = ours

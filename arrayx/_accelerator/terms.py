@@ -7,6 +7,7 @@ stand still, so such operands are left to NumPy too.
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy._core import umath
@@ -18,7 +19,7 @@ from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
 MOST_AXES = 5
 BOOL, UINT8, FLOAT64 = np.dtype(bool), np.dtype(np.uint8), np.dtype(np.float64)
-DTYPES = {np.dtype(name).char for name in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()}
+DTYPES = {*"?bhiBHIfdFD", np.dtype(np.int64).char, np.dtype(np.uint64).char}
 
 # The ufuncs that the engine does itself, with its op and the kinds of dtype for which it does.
 OWN = {
@@ -164,7 +165,7 @@ def astype(trace: Trace, a: Value, dtype: Value, /) -> Term | None:
 
 def roll(trace: Trace, a: Value, shift: Value, axis: Value | None = None) -> Term | None:
     """A "concat" has the whole as its first argument, which gives its lengths."""
-    along = axis and trace.fixed(axis)
+    along: Any = axis and trace.fixed(axis)
     along = 0 if along is None and len(a.shape) == 1 else along
     if not _can_be_copied(a) or shift.kind not in INTEGERS or type(along) not in INTEGERS:
         return None
@@ -194,7 +195,7 @@ def diff(trace: Trace, a: Value, /, *, axis: Value | None = None) -> Term | None
 def _reduced(trace: Trace, op: str, a: Value, dtype: DType, axis: Value | None, keepdims: Value | None) -> Term | None:
     if not a.is_array or not _fit([a]) or a.dtype.kind == "c":
         return None
-    along, ndim = axis and trace.fixed(axis), len(a.shape)
+    along, ndim = None if axis is None else trace.fixed(axis), len(a.shape)
     try:
         axes = tuple(sorted(normalize_axis_tuple(range(ndim) if along is None else along, ndim)))
     except (TypeError, ValueError):

@@ -280,7 +280,7 @@ class _Built(Value):
         self.name, self.kind, self.template, self.inputs = name, kind, template, inputs
 
     @property
-    def example(self) -> Any:  # type: ignore[override]
+    def example(self) -> Any:
         return evaluate(self.template, [value.example for value in self.inputs])
 
     @property

@@ -63,7 +63,8 @@ class Tracer:
 
     def _try_masked(self, node: Any) -> bool:
         """Whether it is `a[mask] = f(a[mask], b[mask])`, and has become the stretch's write."""
-        if not may_write(node) or not isinstance(target := targets_of(node)[0], ast.Subscript):
+        target = targets_of(node)[0] if may_write(node) else None
+        if not isinstance(target, ast.Subscript):
             return False
         last, mark = _key_parts(target)[-1], self.trace.mark()
         try:
@@ -170,8 +171,8 @@ class Tracer:
                         self._bind_names(target, result)
                 case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value) | ast.Expr(value=value):
                     result = self._value(value)
-                    for target in targets_of(statement):
-                        self._bind_names(target, result)
+                    for each in targets_of(statement):
+                        self._bind_names(each, result)
                 case ast.Pass() | ast.Global() | ast.Nonlocal():
                     pass
                 case _:

@@ -10,7 +10,7 @@ import numpy as np
 Shape = tuple[int, ...]
 DType = np.dtype[Any]
 
-NUMBERS = frozenset([bool, int, float, complex, *[np.dtype(code).type for code in "?bhilqBHILQefdgFDG"]])
+NUMBERS = frozenset[type]([bool, int, float, complex, *[np.dtype(code).type for code in "?bhilqBHILQefdgFDG"]])
 INTEGERS = frozenset([kind for kind in NUMBERS if kind is int or issubclass(kind, np.integer)])
 SCALARS = NUMBERS | {str, type(None), type(...)}
 
@@ -92,7 +92,7 @@ class Node(Value):
         self.order = order_of(result) if self.is_array else ()
 
     @cached_property
-    def example(self) -> Any:  # type: ignore[override]
+    def example(self) -> Any:
         """Its memory is never touched, so it costs nothing."""
         return np.empty_like(self._result, shape=self.shape) if self.is_array else self._result
 

@@ -1,5 +1,6 @@
 """Running one source as Python does and with sites, and noting all that a program could tell the two apart by."""
 
+import _thread
 import ast
 import hashlib
 import linecache
@@ -13,6 +14,7 @@ from itertools import count
 import numpy as np
 
 from arrayx._accelerator import sites, sources
+from arrayx._accelerator.failures import own_threads
 
 _numbers = count()
 
@@ -36,10 +38,12 @@ def describe(value):
 def eagerly():
     sources.with_sites(compile("", "<nothing>", "exec"), partial(ast.parse, ""))
     sites.set_eager(True)
+    own_threads.update(range(_thread._count()))  # pytest's write to no array
     try:
         yield
     finally:
         sites.set_eager(False)
+        own_threads.clear()
 
 
 def observe(code, action="always"):

@@ -23,8 +23,9 @@ def make(shape, dtype, layout, special):
     if dtype[0] == "c":
         values = values + 1j * rng.uniform(-2, 2, wide)
     if special == "odd" and dtype[0] in "fc":
-        values.flat[rng.integers(values.size, size=values.size // 9)] = rng.choice([0.0, -0.0, np.inf, np.nan, 1e30], 5)[0]
-    values = (values > 1.5 if dtype == "?" else abs(values) * 9 + 1 if dtype[0] == "u" else values * 9 + 1 if dtype[0] == "i" else values)
+        values.flat[rng.integers(values.size, size=values.size // 9)] = rng.choice([0.0, -0.0, np.inf, np.nan, 1e30])
+    if dtype[0] in "?iu":
+        values = values > 1.5 if dtype == "?" else (abs(values) if dtype[0] == "u" else values) * 9 + 1
     values = values.astype(dtype)
     inner = values[tuple(slice(1, n + 1) for n in shape)]
     if layout == "steps":
@@ -63,12 +64,10 @@ class Pair:
     def total(self):
         return self.x * self.scale + self.y
 """
-UNARY = (
-    "sqrt exp log sin cos tanh arctan abs fabs floor rint sign square negative isnan log1p cbrt reciprocal copy".split()
-)
-BINARY = "maximum minimum hypot arctan2 power logical_and add multiply fmod copysign less".split()
+UNARY = "sqrt exp log sin cos tanh arctan abs fabs floor rint sign square negative isnan log1p cbrt reciprocal copy"
+BINARY = "maximum minimum hypot arctan2 power logical_and add multiply fmod copysign less"
 OPERATORS = [*"+-*" * 5, *"//<>&|%", "//", "==", ">=", "**"]
-REDUCTIONS = "sum sum sum mean mean max min any all std prod argmax".split()
+REDUCTIONS = "sum sum sum mean mean max min any all std prod argmax"
 SCALARS = ["2", "0.5", "3", "-1", "1.5", "s", "k", "s", "g", "True", "1j", "np.float32(1.1)", "300", "0", "1e30"]
 KEYS = ["1:", ":-1", "::2", "1::2", "::-1", ":", "k", "0", "k:", "..., 1:", "..., :-1", "..., k", "..., None", "None"]
 DTYPES = ["f8"] * 8 + ["f4"] * 4 + ["i8", "i8", "i4", "u1", "i2", "?", "c16", "c8", "f2", ">f8", "u8"]
@@ -115,13 +114,19 @@ class Writer:
             f"(-{x})",
             f"({x} ** {self.pick(['2', '0.5', '-1', '3', 's'])})",
         ]
-        forms += [f"np.{self.pick(UNARY)}({x})"] * 3 + [f"np.{self.pick(BINARY)}({x}, {self.pick([y, scalar])})"] * 2
+        forms += [f"np.{self.pick(UNARY.split())}({x})"] * 3 + [
+            f"np.{self.pick(BINARY.split())}({x}, {self.pick([y, scalar])})"
+        ] * 2
         forms += [
             f"np.where({x} > 1, {y}, {self.pick([x, scalar])})",
             f"np.clip({x}, 0.5, {self.pick([y, '2', 'None'])})",
         ]
-        forms += [f"({x}).{self.pick(REDUCTIONS)}({axis})", f"np.{self.pick(REDUCTIONS)}({x}, {axis})", f"abs({x})"]
-        forms += [f"({x} - ({y}).{self.pick(REDUCTIONS)}({axis}))", f"({x}).astype({self.pick(DTYPES)!r})"]
+        forms += [
+            f"({x}).{self.pick(REDUCTIONS.split())}({axis})",
+            f"np.{self.pick(REDUCTIONS.split())}({x}, {axis})",
+            f"abs({x})",
+        ]
+        forms += [f"({x} - ({y}).{self.pick(REDUCTIONS.split())}({axis}))", f"({x}).astype({self.pick(DTYPES)!r})"]
         forms += [f"np.roll({x}, {self.pick(['1', '-2', 'k', '0'])}, {self.pick(['0', '-1'])})", f"({x}).copy()"]
         forms += [f"blend({x}, {y})", f"blend({x}, {y}, weight=s)", f"(Pair({x}, {y}) * s + box).total"]
         rare = [
@@ -232,5 +237,8 @@ def test_a_generated_program_does_the_same(seed):
 def test_most_generated_programs_are_compiled():
     with xp.config(compile="never"):
         found = [compare(Writer(seed).program(), "ignore") for seed in range(12)]
-    own = [[site for n, site in source.sites.items() if source.survey.spots[n].node.lineno > 45] for source in found]
+    own = [
+        [site for n, site in source.sites.items() if source.survey.spots[n].node.lineno > PRELUDE.count(chr(10))]
+        for source in found
+    ]
     assert sum(any(site.hits for site in sites) for sites in own) >= 9

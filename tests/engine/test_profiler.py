@@ -303,7 +303,7 @@ def test_an_empty_report_prints():
 def test_the_command_reports_on_standard_error_even_if_the_program_fails(tmp_path):
     script = "import numpy as np, sys\nprint(np.sort(np.arange(1e6)).sum(), sys.argv[1:])\n1 / 0\n"
     (tmp_path / "job.py").write_text(script)
-    command = [sys.executable, "-m", "arrayx", "run", "--profile=trace.json", "job.py", "--profile"]
+    command = [sys.executable, "-m", "arrayx", "run", "--device", "cpu", "--profile=trace.json", "job.py", "--profile"]
     done = subprocess.run(command, cwd=tmp_path, env=child_environment(), capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "499999500000.0 ['--profile']\n")
     assert done.stderr.index("ZeroDivisionError") < done.stderr.index("job.py:2: it is a library call")

@@ -1,22 +1,11 @@
-"""`python -m arrayx run` beside `python`, and `%load_ext arrayx`."""
+"""The drop-in under `python -m arrayx run --device` and `%load_ext arrayx`."""
 
-import subprocess
-import sys
 from importlib.util import find_spec
 
 import pytest
 
-from tests.helpers import child_environment, run_python
-
-
-def run(folder, files, *command):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    env = child_environment(folder / "job" / "site-packages")
-    done = subprocess.run([sys.executable, *command], cwd=folder, env=env, capture_output=True, text=True, timeout=120)
-    return done.returncode, done.stdout, done.stderr
-
+from tests.helpers import RUN, run_python
+from tests.helpers import run_files as run
 
 SPELLINGS = """
 import importlib, multiprocessing, numpy, numpy.linalg as la, numpy.lib.stride_tricks
@@ -37,17 +26,11 @@ if __name__ == "__main__":
 
 
 def test_the_programs_modules_get_the_drop_in(tmp_path):
-    files = {"job/job.py": SPELLINGS, "job/beside.py": "import numpy", "job/site-packages/installed.py": "import numpy"}
-    assert run(tmp_path, files, "-m", "arrayx", "run", "job/job.py") == (0, "arrayx.numpy numpy\n", "")
+    files = {"job/job.py": SPELLINGS, "job/beside.py": "import numpy", "site-packages/installed.py": "import numpy"}
+    assert run(tmp_path, files, *RUN, "--device", "cpu", "job/job.py") == (0, "arrayx.numpy numpy\n", "")
 
 
 FACTS = "import sys\nprint(sys.argv, sys.path[0], __name__, __file__, __package__, sorted(globals()))\n"
-
-
-@pytest.mark.parametrize("ending", ["sys.exit(3)", "import beside", "raise KeyboardInterrupt", "def"])
-def test_a_script_runs_as_under_python(tmp_path, ending):
-    files, command = {"job/job.py": FACTS + ending, "job/beside.py": "import absent"}, ("job/job.py", "-m", "a b")
-    assert run(tmp_path, files, "-m", "arrayx", "run", *command) == run(tmp_path, files, *command)
 
 
 def test_a_package_runs_as_under_python(tmp_path):
@@ -56,24 +39,20 @@ def test_a_package_runs_as_under_python(tmp_path):
         "job/__main__.py": FACTS + "from . import numpy; sys.exit(numpy.__name__)",
     }
     status, output, _ = run(tmp_path, files, "-m", "job", "-h")
-    assert run(tmp_path, files, "-m", "arrayx", "run", "-m", "job", "-h") == (status, output, "arrayx.numpy\n")
+    assert run(tmp_path, files, *RUN, "--device=CPU", "-m", "job", "-h") == (status, output, "arrayx.numpy\n")
 
 
-@pytest.mark.parametrize(
-    "command, status, message", [(["absent.py"], 2, "can't open"), (["-m", "a.b"], 1, "No module"), ([], 2, "usage")]
-)
-def test_what_cannot_run(tmp_path, command, status, message):
-    got, _, errors = run(tmp_path, {}, "-m", "arrayx", "run", *command)
-    assert got == status and message in errors and "Traceback" not in errors
+def test_another_device_in_the_environment_gives_the_drop_in(tmp_path):
+    files = {"job.py": "import numpy; print(numpy.__name__, numpy.ones(1).device)"}
+    assert run(tmp_path, files, *RUN, "job.py", ARRAYX_DEVICE="xla:cpu") == (0, "arrayx.numpy xla:cpu:0\n", "")
 
 
 @pytest.mark.skipif(not find_spec("IPython"), reason="needs IPython")
-def test_a_notebooks_cells_get_the_drop_in(tmp_path):
+def test_a_notebooks_cells_get_the_drop_in_on_another_device(tmp_path):
     code = """
 from IPython.core.interactiveshell import InteractiveShell
-shell = InteractiveShell.instance()
-shell.run_cell("%load_ext arrayx")
-shell.run_cell("import numpy as np; print(np.__name__)")
-import numpy; print(numpy.__name__)
+for cell in "%load_ext arrayx", "import numpy; print(numpy.__name__)", "%unload_ext arrayx", "import numpy as np":
+    InteractiveShell.instance().run_cell(cell)
+InteractiveShell.instance().run_cell("print(np.__name__)")
 """
-    assert run_python(code, IPYTHONDIR=str(tmp_path)).split() == ["arrayx.numpy", "numpy"]
+    assert run_python(code, IPYTHONDIR=str(tmp_path), ARRAYX_DEVICE="xla:cpu").split() == ["arrayx.numpy", "numpy"]

@@ -49,7 +49,7 @@ def _small(line: LineCosts) -> Reason:
     return Reason(
         "small",
         f"the arrays are too small for {device}: starting each step takes longer than its work",
-        "do many steps in one statement, or give the loop to Numba"
+        "do many steps in one statement, or use NumPy's own arrays under `python -m arrayx run`"
         if device is CPU
         else "do many steps in one statement, or run this part on cpu",
     )
@@ -81,7 +81,7 @@ def _host(line: LineCosts) -> Reason:
 _INDEXING = Reason(
     "unfused",
     "it indexes by a mask or by integer arrays, which runs at once and alone, and on a GPU may wait",
-    "use `where` or slices if they can say it, or index once outside the loop",
+    "use slices if they can say it, or index once outside the loop",
 )
 _SAMPLING = Reason(
     "unfused",

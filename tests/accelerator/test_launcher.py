@@ -1,0 +1,272 @@
+"""`python -m arrayx run`, `%load_ext arrayx` and `accelerate`: what they reach, and that nothing else changes."""
+
+import json
+import py_compile
+from importlib.util import find_spec
+
+import pytest
+
+import arrayx as xp
+from tests.helpers import RUN, run_files
+
+WORK = """
+    import numpy as np
+
+    def work(x):
+        for _ in range(20):
+            x = x * 0.5 + x * x * 0.25 + 0.25
+        return x
+
+    def fused(_=None):
+        import arrayx
+        with arrayx.counters() as counts:
+            x = work(np.ones(1 << 12))
+        assert type(x) is np.ndarray and np.__name__ == "numpy"
+        return 0 < counts.launches <= 20
+"""
+EAGER = {"ARRAYX_COMPILE": "always"}
+
+
+def needs(*modules):
+    return pytest.mark.skipif(not all(map(find_spec, modules)), reason=f"needs {' and '.join(modules)}")
+
+
+def printed(folder, files, *command, **environment):
+    status, output, errors = run_files(folder, files, *command, **environment)
+    assert (status, errors) == (0, ""), output + errors
+    return output.split()
+
+
+FACTS = "import sys\nprint(sys.argv, sys.path[0], __name__, __file__, __package__, list(globals()), type(__loader__))\n"
+SCRIPTS = {
+    "exit": FACTS + "sys.exit(3)",
+    "a failing import": FACTS + "import beside",
+    "a module with a syntax error": "import broken",
+    "an interrupt": "raise KeyboardInterrupt",
+    "a syntax error": "print(1)\ndef",
+    "a syntax warning": "x = 1\nprint(x + x is 2, '\\d')\nimport warned",
+    "another encoding": "# coding: latin-1\nx = 1\nprint(ascii('é' * x * 2), 1 / (x - 1))".encode("latin-1"),
+    "an undeclared encoding": "print(1)  # é".encode("latin-1"),
+    "a null byte": b"print(1)\n\0",
+    "a deep expression": "x = 1\nprint(x" + " + x" * 900 + ")",
+    "annotations": "from __future__ import annotations\ndef f(a: x * y + z): pass\nb: p * q + r = 1\n"
+    "print(f.__annotations__, __annotations__)",
+    "a hook": "import sys\nsys.excepthook = lambda k, e, t: print(t.tb_lineno, t.tb_next)\n1 / 0",
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_runs_as_under_python(tmp_path, name):
+    files = {"job/job.py": SCRIPTS[name], "job/beside.py": "import absent", "job/broken.py": "def"}
+    files["job/warned.py"] = "x = 1\nx * x + x is 2"
+    command = ("-B", "job/job.py", "-m", "a b")
+    assert run_files(tmp_path, files, "-B", *RUN, *command[1:]) == run_files(tmp_path, files, *command)
+
+
+@pytest.mark.parametrize("command", [("-m", "job", "-h"), ("job",), ("job.pyc",), ("-m", "absent.module")])
+def test_a_package_a_folder_and_bytecode_run_as_under_python(tmp_path, command):
+    files = {"job/__init__.py": "", "job/__main__.py": FACTS + "sys.exit(len(sys.argv) * 2 + 1)"}
+    run_files(tmp_path, files, "-c", "")
+    py_compile.compile(tmp_path / "job/__main__.py", tmp_path / "job.pyc")
+    assert run_files(tmp_path, files, *RUN, *command) == run_files(tmp_path, files, *command)
+
+
+@pytest.mark.parametrize(
+    "options, environment, status, message",
+    [
+        (["absent.py"], {}, 2, "can't open"),
+        (["--bogus", "job.py"], {}, 2, "usage"),
+        (["--include"], {}, 2, "usage"),
+        (["--include", "absent", "job.py"], {}, 1, "--include absent: no such module"),
+        (["--exclude=json.absent", "job.py"], {}, 1, "--exclude json.absent: no such module"),
+        (["--include", "numpy", "job.py"], {}, 1, "always stay as they are"),
+        (["--device", "abacus", "job.py"], {}, 1, "abacus"),
+        (["--profile=absent/trace.json", "job.py"], {}, 1, "can be written"),
+        (["job.py"], {"ARRAYX_THREADS": "many"}, 1, "ARRAYX_THREADS"),
+    ],
+)
+def test_what_cannot_run(tmp_path, options, environment, status, message):
+    got, output, errors = run_files(tmp_path, {"job.py": "print('ran')"}, *RUN, *options, **environment)
+    assert (got, output) == (status, "") and message in errors and "Traceback" not in errors
+
+
+def test_a_program_that_never_gets_hot_loads_no_engine(tmp_path):
+    job = "import numpy, sys\nprint(numpy.ones(3) * 2 + 1)\nprint(*sys.modules)"
+    loaded = printed(tmp_path, {"job.py": job}, *RUN, "job.py")
+    assert "arrayx._accelerator.sites" in loaded
+    assert not [name for name in loaded if name.startswith(("arrayx._core", "arrayx._runtime.host.inter", "llvmlite"))]
+
+
+def test_a_hot_program_is_compiled_unasked_and_warns_once(tmp_path):
+    job = """
+        import numpy as np, sys
+        x = np.ones(1 << 18)
+        for step in range(100_000):
+            np.float64(1) / 0
+            x = x * 0.5 + x * x * 0.25 + 0.25
+            if "arrayx._core.execute" in sys.modules:
+                break
+        print(step < 99_999, np.float64(1) * 2)
+        for _ in range(2):
+            np.log(x - x)
+    """
+    status, output, errors = run_files(tmp_path, {"job.py": job}, *RUN, "job.py")
+    assert (status, output, errors.count("RuntimeWarning")) == (0, "True 2.0\n", 2)
+
+
+def test_reach(tmp_path):
+    names = "mine", "mine.part", "theirs", "theirs.part"
+    files = {
+        f"{'src' if 'mine' in name else 'site-packages'}/{name.replace('.', '/')}/__init__.py": WORK for name in names
+    }
+    files["scripts/job.py"] = f"import {', '.join(names)}\nprint({', '.join(name + '.fused()' for name in names)})"
+    for options, expected in [
+        ([], "True True False False"),
+        (["--include", "theirs", "--exclude", "theirs.part,mine"], "False False True False"),
+    ]:
+        assert printed(tmp_path, files, *RUN, *options, "scripts/job.py", **EAGER) == expected.split()
+
+
+def test_a_large_program_goes_through_the_cache(tmp_path):
+    files = {"mine.py": WORK + "    # padding\n" * 4000, "job.py": "import mine; print(mine.fused())"}
+    for _ in range(2):
+        assert printed(tmp_path, files, *RUN, "job.py", ARRAYX_CACHE_DIR="cache", ARRAYX_FUSE="always") == ["True"]
+        assert len([*tmp_path.glob("cache/programs/*")]) == 1
+
+
+@needs("joblib")
+def test_workers(tmp_path):
+    job = """
+    if __name__ == "__main__":
+        import joblib, mine, multiprocessing
+        print(*joblib.Parallel(2)([joblib.delayed(mine.fused)(), joblib.delayed(fused)()]))
+        for method in "fork", "spawn", "forkserver":
+            with multiprocessing.get_context(method).Pool(1) as pool:
+                print(pool.apply(mine.fused), pool.apply(fused))
+    """
+    files = {"mine.py": WORK, "job.py": WORK + job}
+    assert printed(tmp_path, files, "-W", "ignore", *RUN, "job.py", **EAGER) == ["True"] * 8
+
+
+@pytest.mark.parametrize("workers", ["0", pytest.param("1", marks=needs("xdist"))])
+def test_pytest(tmp_path, workers):
+    tests = """
+    import mine
+    def test_fused():
+        assert fused() and mine.fused()
+    def test_explained():
+        x = np.ones(3)
+        assert (x * 2 + 1).sum() == 8
+    """
+    command = (
+        *RUN,
+        "-m",
+        "pytest",
+        "-q",
+        "-c",
+        "/dev/null",
+        "--rootdir=.",
+        "test_mine.py",
+        *["-n", workers] * int(workers),
+    )
+    for _ in range(2 - int(workers)):  # the second time its code comes from pytest's files
+        status, output, _ = run_files(tmp_path, {"mine.py": WORK, "test_mine.py": WORK + tests}, *command, **EAGER)
+        assert status == 1 and "1 failed, 1 passed" in output and "np.float64(9.0) == 8" in output, output
+
+
+@needs("IPython")
+def test_a_notebook(tmp_path):
+    cells = [WORK, "import mine", "%load_ext arrayx", WORK.replace("work", "later").replace("fused", "also")]
+    cells += ["import other", "print(fused(), mine.fused(), also(), other.fused())", "np.ones(2) * 2 + 1"]
+    cells += ["%%arrayx_profile\nfused();", "%unload_ext arrayx", "print(fused(), mine.fused(), also(), other.fused())"]
+    job = f"""
+        from IPython.core.interactiveshell import InteractiveShell
+        for cell in {cells!r}:
+            InteractiveShell.instance().run_cell(cell, store_history=True).raise_error()
+    """
+    output = " ".join(printed(tmp_path, {"mine.py": WORK, "other.py": WORK, "job.py": job}, "job.py", **EAGER))
+    assert output.startswith("True True True True Out[7]: array([3., 3.])") and "ms in all" in output
+    assert output.endswith("False False False False")
+
+
+def test_one_function(tmp_path):
+    job = WORK.replace("    def work", "    import arrayx\n    @arrayx.accelerate\n    def work")
+    job += "\n    print(fused(), work.__name__, arrayx.accelerate(eval('lambda x: x * x + 1'))(2))"
+    assert printed(tmp_path, {"job.py": job}, "job.py", **EAGER) == ["True", "work", "5"]
+    with pytest.raises(TypeError, match="directly above a `def`"):
+        xp.accelerate(len)
+
+
+def test_others_see_the_function_that_was_written(tmp_path):
+    job = """
+    import dis, inspect, marshal, sys
+    work(np.ones(9))
+    dis.dis(work)
+    print(inspect.getsource(work), inspect.signature(work))
+    print(marshal.loads(marshal.dumps(work.__code__)) == work.__code__)
+    lines = []
+    def trace(frame, event, _):
+        lines.append((event, frame.f_lineno, sorted(frame.f_locals)))
+        return trace
+    sys.settrace(trace)
+    work(np.ones(9))
+    sys.settrace(None)
+    print(lines)
+    """
+    files = {"job.py": WORK + job}
+    assert run_files(tmp_path, files, *RUN, "job.py", **EAGER) == run_files(tmp_path, files, "job.py")
+
+
+def test_an_error_from_a_signal_handler_is_never_swallowed(tmp_path):
+    job = """
+        import numpy as np, signal
+        class Late(Exception):
+            pass
+        def stop(number, frame):
+            raise Late
+        signal.signal(signal.SIGALRM, stop)
+        x = np.ones(50)
+        for delay in np.geomspace(1e-4, 0.1, 40):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                while True:
+                    x = np.cumsum(x * 0.5 + 1) * np.float32(0.001)
+            except Late:
+                pass
+        print(x.shape)
+    """
+    assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", **EAGER) == ["(50,)"]
+
+
+def test_the_profile_says_what_became_of_each_line(tmp_path):
+    job = """
+        import numpy as np, time, theirs
+        x = np.ones(1 << 18)
+        for _ in range(300):
+            x = x * 0.5 + np.exp(-x)
+        for _ in range(2):
+            time.sleep(x[0] * 0.3)
+        for _ in range(30):
+            theirs.work(x)
+        1 / 0
+    """
+    files = {"job.py": job, "site-packages/theirs.py": WORK}
+    status, _, report = run_files(tmp_path, files, *RUN, "--profile=trace.json", "job.py", **EAGER)
+    assert status == 1 and report.index("ZeroDivisionError") < report.index("ms in all")
+    for wanted in "compiled, for 300 of 300 runs", "not compiled: it calls `sleep`", "try --include theirs":
+        assert wanted in report, report
+    assert json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+
+
+def test_a_failure_of_the_compiler_costs_only_speed(tmp_path):
+    job = """
+        import numpy as np
+        from arrayx._accelerator import generating
+        generating.Program = None
+        x = np.ones(1 << 18)
+        for _ in range(200):
+            x = x * 0.5 + x * 0.5
+        print(x[0])
+    """
+    status, output, report = run_files(tmp_path, {"job.py": job}, *RUN, "--profile", "job.py", **EAGER)
+    assert (status, output) == (0, "1.0\n") and "not compiled: the compiler failed with TypeError" in report

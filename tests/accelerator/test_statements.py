@@ -1,0 +1,353 @@
+"""Statements in which a compiler could stray from Python or NumPy."""
+
+import gc
+import textwrap
+import weakref
+
+import numpy as np
+import pytest
+from numpy._core import umath
+
+import arrayx as xp
+from tests.accelerator.comparing import compare, compiled_lines
+
+GRID = "grid = lambda *shape, dtype=float: (np.random.default_rng(0).random(shape or (20, 30)) * 3).astype(dtype)\n"
+
+# A line that ends with `# yes` must have been compiled, and one with `# no` must not.
+CASES = {
+    "memory order": """
+        f, c = np.asfortranarray(grid()), grid(4, 5, 6)
+        for _ in range(2):
+            r = f * 2 + 1, f + f[0], np.exp(c.transpose(2, 0, 1)) * 2, (f > 0.5) & (f < 0.7), f[::-1] * 2 - 1  # yes
+            show(*r)
+    """,
+    "a reused temporary keeps its order": """
+        f, c = np.asfortranarray(grid(300, 300)), grid(300, 300)
+        r = (f * 2) + c
+        show(r, c + (f * 2), (c * 1j) * np.exp(c * 2j))
+    """,
+    "order of sums": """
+        for a in grid(30, 700, dtype="f4"), grid(600, 700, dtype="f4"), grid(3, 40_000):
+            r = (a * a).sum(), (a * a).sum(0), (a * 2).mean(1), (a[::2, 1:] + 1).sum()  # yes
+            show(*r, (a.T * 2).sum(1), a[::2, 1:].mean(), a.std(1), a[0] @ a[1], a[0].prod())
+    """,
+    "overlap": """
+        def step(a, b):
+            a[1:] = 0.5 * (b[1:] + b[:-1])  # yes
+            a += b * 0.01  # yes
+        x, y = grid(500), grid(500) + 1
+        for a, b in (x, y), (x, y), (x, x), (x[1:], x[:-1]), (x[::-1], x), (x, y):
+            step(a, b)
+            show(x, y)
+    """,
+    "identity": """
+        x, kept = grid(), []
+        first = x
+        for i in range(3):
+            x += 0.01 * x  # yes
+            y = x * 2 + 1  # yes
+            z, rows = y, (y[3], y[3])
+            w = rows[0] * 2
+            kept.append(y)
+        show(x, first, y, z, *rows, *kept)
+    """,
+    "a temporary that is changed in place under two names": """
+        def work(a):
+            t = a * 2  # yes
+            u = t
+            t += a  # yes
+            v = u * 3
+            row = t[0]
+            t *= 2
+            return t, u, v, row
+        show(*work(grid()))
+    """,
+    "other kinds of array": """
+        def work(a, b):
+            return a * b + a  # yes
+        square = grid(9, 9)
+        for a in square, np.ma.masked_less(square, 0.5), square.astype(">f8"), square[0], square > 0.5:
+            for _ in range(3):
+                show(work(a, a))
+        show(work([1, 2], 2), work(square.astype(object), 2).tolist(), work(np.array(2.0), 3), work(square[:0], 1))
+    """,
+    "a callee writes to an operand": """
+        x = grid()
+        def bump():
+            x.flat[::7] += 1
+            return 2.0
+        for _ in range(3):
+            t = x * 0.5
+            y = (x * 3 + 1) * bump() + x - t
+            show(x, y)
+    """,
+    "shapes that disagree, and a read-only target": """
+        x, out = grid(), np.zeros((20, 30))
+        for i in range(5):
+            y = x[: 19 if i == 3 else 20]
+            out.flags.writeable = i < 4
+            try:
+                out += 1  # yes
+                out[:] = x * 2 + y  # yes
+            except ValueError as error:
+                caught(error)
+            show(out)
+    """,
+    "a late zero": """
+        x, out = grid() + 1, grid()
+        def work():
+            t = 1 / x  # yes
+            out[...] = t + np.log(x)  # yes
+            out[1:] += 1 / x[1:]  # yes
+        for state in {}, {"divide": "ignore"}, {"all": "raise"}, {"all": "call", "call": show}:
+            for x[5, 5] in 1, 1, 1, 0:
+                try:
+                    with np.errstate(**state):
+                        work()
+                except (FloatingPointError, RuntimeWarning) as error:
+                    caught(error)
+                show(out)
+    """,
+    "errors that nothing would keep": """
+        def work(x):
+            unused = np.log(x)  # yes
+            return np.where(x > 0, 1 / x, 0), (np.sqrt(x - 1) > -1).any()
+        x = grid(300, 300) + 2
+        for x[-1, -1] in 2, 2, 0:
+            show(*work(x))
+    """,
+    "the sign of the larger zero": """
+        for x in grid(2, 40) + 1, np.tile([0.0, -0.0], (2, 20)), np.tile([-0.0, 0.0], (2, 20)):
+            show((x * 1).max(), (x * 1).min(1), np.maximum(x, -x), max(x[0]), sum(x[0][1::2]))
+    """,
+    "names are rebound": """
+        SCALE = 1.0
+        class Body:
+            def force(self, x, by=2):
+                return x * by * SCALE
+        body, damp, x = Body(), np.sin, grid()
+        for i in range(12):
+            y = damp(x) + body.force(x)  # yes
+            show(y)
+            if i == 2: SCALE = 3
+            if i == 4: damp = np.cos
+            if i == 6: Body.force.__defaults__ = (7,)
+            if i == 8: Body.force = lambda self, x: x * 5
+            if i == 10: body.force = abs
+    """,
+    "a callee reads what the stretch has assigned": """
+        def outer(a):
+            t = a
+            def inner():
+                return t + 1
+            for _ in range(3):
+                t = t * 2  # yes
+                u = inner() * 2
+                show(u)
+        def later():
+            return g + 1
+        for a in grid(), grid():
+            outer(a)
+            g = a * 3  # yes
+            h = later() * 2  # yes
+            show(h)
+    """,
+    "a patch of NumPy's own name": """
+        from unittest import mock
+        def work(x):
+            return np.sqrt(x) + np.sum(x * x)  # yes
+        show(work(grid()))
+        for name in "numpy.sqrt", "numpy.sum":
+            with mock.patch(name, lambda x: 7):
+                show(work(grid()))
+        show(work(grid()))
+    """,
+    "attributes that do work": """
+        class Model:
+            reads = 0
+            @property
+            def rate(self):
+                self.reads += 1
+                return self.reads % 3
+        class Lazy:
+            def __getattr__(self, name):
+                show(name)
+                return 2
+        model, lazy, x = Model(), Lazy(), grid()
+        for _ in range(3):
+            y = x * model.rate + model.rate  # no
+            z = x * lazy.rate + 1  # no
+            show(y, z, model.reads)
+    """,
+    "variables that others can see": """
+        import sys
+        def seen_by_locals(a):
+            t = a * 2  # yes
+            u = t + 1
+            return sorted(locals().items(), key=lambda pair: pair[0])
+        def look_up(name):
+            return sys._getframe(1).f_locals[name]
+        def named_in_a_string(a):
+            t = a * 2  # yes
+            u = t + 1
+            return u, look_up("t")
+        def read_by_a_handler(a):
+            try:
+                t = a * 2  # yes
+                u = t + 1
+                {}[1]
+                t = u
+            except KeyError:
+                return t
+        def read_in_the_next_round(a):
+            for i in range(3):
+                if i:
+                    show(t)
+                t = a * i  # yes
+                a = t + 1
+        def captured(a):
+            get = lambda: t
+            t = a * 2  # yes
+            u = t + 1
+            return u, get()
+        for work in seen_by_locals, named_in_a_string, read_by_a_handler, read_in_the_next_round, captured:
+            show(work(grid()))
+    """,
+    "a variable without a value": """
+        def work(a, has):
+            if has:
+                b = a
+            t = a * 2  # yes
+            show(t)
+            t = a * 3  # yes
+            return t * b
+        for has in True, False, True:
+            try:
+                show(work(grid(), has))
+            except NameError as error:
+                caught(error)
+    """,
+    "every kind of place": """
+        def steps(x):
+            while (x * x).max() > 1:  # yes
+                yield x * 2 + 1  # yes
+                x = x / 2  # yes
+        class Holder:
+            twice = grid() * 2 + 1  # no
+            def method(self, x):
+                self.__private = x * 2 + 1  # yes
+                return self.__private * 2
+        x, rate = grid(), lambda x: x * x + 1  # yes
+        show(*steps(x), Holder().method(x), [rate(row) for row in x], {k: k * x + 1 for k in (1, 2)}[2])
+        if x * x > 1:
+            pass
+    """,
+    "masks": """
+        x, y, cube = grid() - 1, grid(), grid(3, 20, 30)
+        for _ in range(2):
+            m = x > 0.5
+            x[m] = x[m] * y[m] + 1  # yes
+            y[y > 2] /= 3  # yes
+            cube[1, m] = cube[2, m]  # yes
+            np.divide(y, x * m, out=y, where=m)  # yes
+            y[m] = x[m] - x[m].mean()
+            y[m] = x[m] / len(x[m])
+            y[m] = x[m][::-1]
+            show(x, y, cube)
+    """,
+    "objects of the user's": """
+        class Vector:
+            def __init__(self, x, y):
+                self.x, self.y = x, y
+            def __sub__(self, other):
+                return Vector(self.x - other.x, self.y - other.y)
+            def __rmul__(self, factor):
+                return Vector(self.x * factor, self.y * factor)
+            def __abs__(self):
+                return np.sqrt(self.x**2 + self.y**2)
+        class Counted(Vector):
+            def __setattr__(self, name, value):
+                show(name)
+                super().__setattr__(name, value)
+        def work(kind, x):
+            d = 2 * (kind(x, 1.5) - kind(x.T.T, x))  # yes
+            return d, d, abs(d)
+        for kind in Vector, Vector, Counted, Counted:
+            d, e, r = work(kind, grid())
+            show(d, d is e, r)
+    """,
+}
+
+
+@pytest.mark.parametrize("action", ["always", "ignore", "error"])
+@pytest.mark.parametrize("name", CASES)
+def test_a_trap(name, action):
+    text = GRID + textwrap.dedent(CASES[name])
+    compiled = compiled_lines(compare(text, action))
+    for number, line in enumerate(text.splitlines(), 1):
+        assert not line.endswith("# yes") or number in compiled or action == "error", line
+        assert not line.endswith("# no") or number not in compiled, line
+
+
+UFUNCS = sorted({f.__name__ for f in vars(umath).values() if isinstance(f, np.ufunc) and getattr(np, f.__name__, 0) is f})
+
+
+@pytest.mark.parametrize("name", UFUNCS)
+def test_a_ufunc_has_numpys_bits_and_warnings(name):
+    compare(f"""
+        rng = np.random.default_rng(0)
+        odd = np.array([0.0, -0.0, 1, -1, 0.5, np.inf, -np.inf, np.nan, 1e-310, 1e300, 127, -128])
+        for dtype in "f8", "f4", "c16", "i8", "u1", "?":
+            with np.errstate(all="ignore"):
+                x, y = rng.uniform(0.1, 0.9, (2, 1031)) * (1 if dtype[0] in "fc" else 9), np.meshgrid(odd, odd)
+                x, y = (x + 1j * x[::-1] if dtype == "c16" else x).astype(dtype), np.array(y).astype(dtype)
+            for a, b in x, y, (x[0], 3), (2, x[1]), x[:, ::2], (x[0, ::-1], x[1]), (x, x[0]):
+                for state in "warn", "ignore":
+                    try:
+                        with np.errstate(all=state):
+                            r = np.{name}({"a, b" if getattr(np, name).nin == 2 else "a"})
+                        show(r)
+                    except (TypeError, ValueError) as error:
+                        caught(error)
+    """)
+
+
+def test_a_stretch_is_one_launch_and_stores_no_temporary():
+    text = """
+        def blend(p, q):
+            return 0.5 * p + q
+        def fused(a):
+            t = np.exp(a) * 2
+            u = blend(t, a)
+            return u * t
+        fused(*[np.ones(1000)])
+    """
+    with xp.counters() as counts:
+        source = compare(text)
+    (stretch,) = [stretch for site in source.sites.values() for stretch in site.stretches]
+    assert (counts.launches, len(stretch.sites)) == (1, 3)
+    globals = next(value for value in stretch.function.__globals__.values() if type(value) is dict and "fused" in value)
+    assert [value is None for value in stretch.function(0, globals, (np.ones(5),))] == [True, True, False]
+
+
+def test_no_array_outlives_its_last_name():
+    found = []
+    gc.disable()
+    try:
+        np.watch = lambda x: found.append(weakref.ref(x))
+        compare("""
+            def work(a):
+                np.watch(a)
+                t = a @ a * 2 + a[0]
+                np.watch(t)
+                try:
+                    u = t * 2 + a[:2]
+                except ValueError:
+                    pass
+            for _ in range(3):
+                work(np.ones((9, 9)))
+        """)
+    finally:
+        del np.watch
+        gc.enable()
+    assert len(found) == 12 and not any(reference() is not None for reference in found)

@@ -8,7 +8,7 @@ import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-HOST, CORE = Path("arrayx/_runtime/host"), Path("arrayx/_core")
+HOST, CORE, ACCELERATOR = Path("arrayx/_runtime/host"), Path("arrayx/_core"), Path("arrayx/_accelerator")
 
 # No contraction to FMA, so that arithmetic has NumPy's bits. Integers wrap, as NumPy's do.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
@@ -29,8 +29,12 @@ def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(path) for path in (source, *more)],
-        include_dirs=[np.get_include(), str(HOST), str(CORE)],
-        depends=[str(path) for folder in (HOST, CORE) for path in sorted(folder.glob("*.h"))],
+        include_dirs=[np.get_include(), str(HOST), str(CORE), str(ACCELERATOR)],
+        depends=[
+            str(path)
+            for folder in ([ACCELERATOR] if source.parent == ACCELERATOR else [HOST, CORE])
+            for path in sorted(folder.glob("*.h"))
+        ],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
         extra_compile_args=[*FLAGS, *flags, "-fvisibility=hidden", "-fno-plt"],
         extra_link_args=SANITIZERS,
@@ -41,7 +45,7 @@ EXTENSIONS = [
     *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(CORE.glob("*.pyx"))],
     extension(HOST / "interpreter.pyx", *sorted(HOST.glob("*.c")), flags=["-funroll-loops"]),
     extension(HOST / "pool.pyx"),
-    extension(Path("arrayx/_accelerator/sites.pyx")),
+    *[extension(source) for source in sorted(ACCELERATOR.glob("*.pyx"))],
     extension(Path("arrayx/_runtime/signals.pyx")),
     extension(Path("arrayx/_runtime/cuda/launching.pyx")),
 ]

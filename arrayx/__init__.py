@@ -5,6 +5,8 @@
 import typing as _typing
 from importlib import import_module as _import_module
 
+from arrayx._runtime import processes as _processes  # noqa: F401  (it must see every fork)
+
 __version__ = "0.1.0"
 
 _SUBMODULES = ("extend", "fft", "lib", "linalg", "random", "sharding", "special", "xla")

@@ -12,7 +12,8 @@ import numpy as np
 
 from arrayx._accelerator import masks, terms
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.functions import FUSED, LIBRARY, QUICK, UFUNC_CALL
+from arrayx._accelerator.functions import LIBRARY, QUICK
+from arrayx._accelerator.terms import FUSED, UFUNC_CALL
 from arrayx._accelerator.trace import Trace, evaluate, original
 from arrayx._accelerator.values import INTEGERS, NUMBERS, Node, Pack, Term, Value, Write, order_of, strides_for
 from arrayx._ir.ops import NUMPY_LOOP
@@ -263,7 +264,7 @@ def store(trace: Trace, target: Value, value: Value) -> bool:
         return False
     if value.is_array and not _can_store(target, value):
         return False
-    _write(trace, target, Term("cast", target.dtype, target.shape, (terms.cast(value, target.dtype),)))
+    _write(trace, target, Term("cast", target.dtype, target.shape, (original(value) if value.is_array else terms.cast(value, target.dtype),)))
     return True
 
 

@@ -1,30 +1,25 @@
-"""What the sites ask: to compile a passage that has become hot, and what to do about floating-point errors.
+"""Compiling a passage that has become hot.
 
 A stretch is compiled once the time that it would have saved so far has paid for that, and for loading the engine.
 """
 
 import ast
 import sys
-import warnings
-from _thread import allocate_lock
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy._core.umath import _extobj_contextvar as ERRSTATE
 
-from arrayx._accelerator import sources
-from arrayx._accelerator.failures import Refusal, reason_for
+from arrayx._accelerator import policy  # noqa: F401  (`hooks.py` needs it from now on)
+from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.liveness import liveness_of
 from arrayx._accelerator.scheduling import Overlaps, Schedule
 from arrayx._accelerator.scopes import targets_of
-from arrayx._accelerator.sites import DONE, FLOATING_ERRORS, Policy, Site, Stretch, is_eager, present_policy
+from arrayx._accelerator.sites import DONE, Site, Stretch, is_eager, present_policy
 from arrayx._accelerator.survey import Spot
 from arrayx._accelerator.trace import Mark, Trace
 from arrayx._accelerator.tracer import Tracer
 from arrayx._accelerator.values import Pack, Value
 from arrayx._config.settings import current
-from arrayx._runtime.host.pool import lend_to_numpy
 
 _MOST_VARIANTS = 12
 _MOST_EXTRA_BYTES = 48 << 20
@@ -35,38 +30,15 @@ _LEAST_GAIN = 200
 _ENGINE_COST = 15_000_000  # a part of the true one, since a program that has saved this much mostly goes on
 _KERNEL_COST, _NODE_COST = 300_000, 30_000
 
-_lock = allocate_lock()
 _waiting: dict[Site, float] = {}  # for the engine, with the time that each would have saved
 
 Step = tuple[Spot, Value, Mark]  # a statement that has been traced, its value, and the trace after it
 
 
-def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
-    """Whether the site has been given a new stretch."""
-    if not _lock.acquire(blocking=False):
-        return False
-    try:
-        strictness = present_policy().strictness
-        if sources.lends_memory:
-            lend_to_numpy()
-        with np.errstate(all="ignore"):
-            site.stretches.insert(0, _compile(site, args, globals, strictness))
-        return True
-    except Exception as error:
-        site.reason = reason_for(error)
-        return False
-    finally:
-        _lock.release()
-
-
-def note_failure(site: Site, error: Exception) -> None:
-    reason = reason_for(error)
-    if type(error).__name__ == "Declined":
-        site.reason = str(error)
-    elif isinstance(error, FloatingPointError):
-        site.reason = "it meets a floating-point error, of which only NumPy can warn"
-    else:
-        site.reason = reason.replace("the compiler failed with", "its compiled code met")
+def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> Stretch:
+    strictness = present_policy().strictness
+    with np.errstate(all="ignore"):  # the examples that are guesses hold anything
+        return _compile(site, args, globals, strictness)
 
 
 def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictness: int) -> Stretch:
@@ -187,28 +159,3 @@ def _check_gain(site: Site, schedule: Schedule) -> None:
         _waiting[site] = saved
         if sum(_waiting.values()) < _ENGINE_COST:
             raise Refusal("the program has not run long enough to repay loading the engine")
-
-
-def read_policy() -> Policy:
-    actions = set()  # that the filters may take on one of NumPy's warnings
-    for action, message, category, module, line in warnings.filters:
-        if issubclass(RuntimeWarning, category):
-            actions.add(action)
-            if not (message or module or line):
-                break
-    else:
-        actions.add(warnings.defaultaction)  # type: ignore[attr-defined]
-    modes = np.geterr()
-    heard = {
-        name: mode for name, mode in modes.items() if mode != "ignore" and (mode != "warn" or actions != {"ignore"})
-    }
-    may_raise = "error" in actions or any(mode not in ("warn", "print") for mode in heard.values())
-    watched = sum([FLOATING_ERRORS[name] for name in heard])
-    return Policy(ERRSTATE, _trap(tuple(heard), np.getbufsize()), watched, bool(heard) + (bool(heard) and may_raise))
-
-
-@lru_cache(maxsize=64)
-def _trap(errors: tuple[str, ...], buffer_size: int) -> object:
-    """The state keeps the buffer's size too, on which the order of some sums depends."""
-    with np.errstate(all="ignore", **dict.fromkeys(errors, "raise")):  # type: ignore[arg-type]
-        return ERRSTATE.get()

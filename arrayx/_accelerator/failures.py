@@ -1,5 +1,6 @@
 """Telling the compiler's own failures, which cost only speed, from errors that the program must get."""
 
+import _thread
 from types import TracebackType
 
 untranslated: dict[str, str] = {}  # for the profile: the files that got no sites, and why
@@ -8,6 +9,15 @@ own_threads: set[object] = set()  # the profilers whose threads are running
 
 class Refusal(Exception):
     """Why some code is left to CPython, in words for the profile."""
+
+
+class TooLarge(Refusal):
+    """A loop will not gain, however often it is tried."""
+
+
+def is_alone() -> bool:
+    """Whether the program has no other thread."""
+    return _thread._count() <= len(own_threads)
 
 
 def reason_for(error: Exception) -> str:

@@ -1,34 +1,16 @@
-"""The functions that a stretch may call, and how. A call of any other ends it."""
+"""The functions of NumPy's and Python's that compiled code may call, since it can undo or repeat them."""
 
-from collections.abc import Callable
-from functools import partial
+import builtins
+from types import BuiltinFunctionType, FunctionType
+from typing import Any
 
 import numpy as np
 
-from arrayx._accelerator import terms
-from arrayx._accelerator.values import Term
+from arrayx._accelerator import sites
 
-# NumPy's functions, and the methods of the same names, that can become nodes. Every ufunc can too. With each go the
-# nanoseconds that NumPy takes for the call itself.
-FUSED: dict[str, tuple[Callable[..., Term | None], int]] = {
-    "where": (terms.where, 900),
-    "clip": (terms.clip, 1800),
-    "round": (terms.rounded, 1000),
-    "copy": (terms.copy, 300),
-    "astype": (terms.astype, 350),
-    "roll": (terms.roll, 5000),
-    "diff": (terms.diff, 1800),
-    "outer": (lambda trace, a, b, /: terms.outer(trace, np.multiply, a, b), 2000),
-    "sum": (terms.total, 1800),
-    "mean": (terms.mean, 3500),
-    **dict.fromkeys(["max", "amax"], (partial(terms.extreme, "max"), 1800)),
-    **dict.fromkeys(["min", "amin"], (partial(terms.extreme, "min"), 1800)),
-    "any": (partial(terms.truth, "max"), 1800),
-    "all": (partial(terms.truth, "min"), 1800),
-}
-UFUNC_CALL = 450
+FILENAME = "<arrayx>"  # of generated code
 
-# Those that NumPy does between the kernels. They have no effect, call nothing that they are given, and with at most
+# These, and the methods of the same names, have no effect, call nothing that they are given, and with at most
 # this many positional arguments have no `out`.
 LIBRARY = {
     name: most
@@ -59,3 +41,20 @@ QUICK = {
 
 # On scalars alone. All of `math` counts too.
 BUILTINS = (abs, bool, complex, divmod, float, int, max, min, pow, round)
+
+_DISPATCHER = np._core._multiarray_umath._ArrayFunctionDispatcher  # type: ignore[attr-defined]
+
+
+def name_of(function: Any) -> str | None:
+    """What NumPy calls one of its own functions. The program may have patched the name itself."""
+    is_in_python = type(function) is FunctionType and str(function.__globals__.get("__name__")).startswith("numpy.")
+    if not is_in_python and type(function) not in (_DISPATCHER, BuiltinFunctionType):
+        return None
+    package, _, module = str(getattr(function, "__module__", "")).partition(".")
+    return f"{module}.{function.__name__}".lstrip(".") if package == "numpy" else None
+
+
+def new_namespace() -> dict[str, Any]:
+    """With a registry that is no dictionary, a warning about a generated line is an error. CPython then gives it."""
+    helpers = {name: getattr(sites, name) for name in ("attribute", "member", "code_of")}
+    return {"__builtins__": vars(builtins), "__warningregistry__": False, "ndarray": np.ndarray, **helpers}

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from arrayx._accelerator.functions import FILENAME
 from arrayx._accelerator.scheduling import Kernel, Schedule
-from arrayx._accelerator.trace import FILENAME
 from arrayx._accelerator.values import DType, Node, Term, Value, strides_for
 from arrayx._core.execute import BoundPlan
 from arrayx._ir.dtypes import SUPPORTED

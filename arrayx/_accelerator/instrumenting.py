@@ -12,6 +12,18 @@ A statement that may write to an array becomes
     else:
         the statement
 
+A loop becomes
+
+    for target in S @ items:
+        if S.on and -S:
+            if S[its, variables]:
+                if +S:
+                    a_variable_that_it_assigns = ~S
+                if ~S:
+                    break
+                continue
+        its body
+
 A site is no valid constant, so a string stands for it until the code has been compiled.
 """
 
@@ -20,7 +32,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from arrayx._accelerator.scopes import targets_of
-from arrayx._accelerator.survey import Spot
+from arrayx._accelerator.survey import LoopSpot, Spot
 
 MARK = "\0arrayx site "
 
@@ -38,7 +50,51 @@ def may_write(node: ast.AST) -> bool:
 def instrument(spots: Iterable[Spot]) -> None:
     """Last to first, so that an inserted statement moves none that is still to come."""
     for spot in sorted(spots, key=lambda spot: (isinstance(spot.node, ast.stmt), -spot.number)):
-        _instrument(spot)
+        if isinstance(spot, LoopSpot):
+            _instrument_loop(spot)
+        else:
+            _instrument(spot)
+
+
+def _position(node: Any) -> Any:
+    return {"lineno": node.lineno, "end_lineno": node.lineno, "col_offset": 0, "end_col_offset": 0}
+
+
+def _site(spot: Spot, at: Any) -> tuple[ast.expr, ast.expr, ast.expr, ast.expr]:
+    """`S`, `S.on`, `-S` and `S[its, variables]`."""
+    site = ast.Constant(f"{MARK}{spot.number} {spot.first}", **at)
+    arguments = ast.Tuple([ast.Name(name, _LOAD, **at) for name in spot.arguments], _LOAD, **at)
+    is_on, is_due = ast.Attribute(site, "on", _LOAD, **at), ast.UnaryOp(ast.USub(), site, **at)
+    return site, is_on, is_due, ast.Subscript(site, arguments, _LOAD, **at)
+
+
+def _unless_unbound(statement: ast.stmt, site: ast.expr, at: Any) -> ast.stmt:
+    """Passing a variable that has no value would raise too early."""
+    handler = ast.ExceptHandler(ast.Attribute(site, "Unbound", _LOAD, **at), None, [ast.Pass(**at)], **at)
+    return ast.Try([statement], [handler], [], [], **at)
+
+
+def _instrument_loop(spot: LoopSpot) -> None:
+    node: Any = spot.node
+    at = _position(node.body[0])
+    site, is_on, is_due, run = _site(spot, at)
+    has_value, value = ast.UnaryOp(ast.UAdd(), site, **at), ast.UnaryOp(ast.Invert(), site, **at)
+    passing = []
+    for place, name in enumerate(spot.unsure):
+        slot = ast.Subscript(site, ast.Constant(place, **at), ast.Store(), **at)
+        passing.append(_unless_unbound(ast.Assign([slot], ast.Name(name, _LOAD, **at), **at), site, at))
+    ending: list[ast.stmt] = [
+        ast.If(has_value, [ast.Assign([ast.Name(name, ast.Store(), **at)], value, **at)], [], **at)
+        for name in spot.assigned
+    ]
+    ending += [ast.If(value, [ast.Break(**at)], [], **at), ast.Continue(**at)]
+    node.body.insert(
+        0, ast.If(ast.BoolOp(ast.And(), [is_on, is_due], **at), [*passing, ast.If(run, ending, [], **at)], [], **at)
+    )
+    if isinstance(node, ast.For):
+        node.iter = ast.copy_location(
+            ast.BinOp(ast.Constant(site.value, **_position(node.iter)), ast.MatMult(), node.iter), node.iter
+        )  # type: ignore[attr-defined]
 
 
 def _instrument(spot: Spot) -> None:
@@ -47,12 +103,9 @@ def _instrument(spot: Spot) -> None:
     if isinstance(node, ast.stmt) and not may_write(node):
         holder, key, node = spot.node, "value", node.value  # type: ignore[attr-defined]
     # Where CPython would start, so that a debugger meets no line that it would not have.
-    start = node.value if isinstance(node, ast.Assign) else node
-    at: Any = {"lineno": start.lineno, "end_lineno": start.lineno, "col_offset": 0, "end_col_offset": 0}
-    site = ast.Constant(f"{MARK}{spot.number} {spot.first}", **at)
-    is_on, is_due = ast.Attribute(site, "on", _LOAD, **at), ast.UnaryOp(ast.USub(), site, **at)
-    arguments = ast.Tuple([ast.Name(name, _LOAD, **at) for name in spot.arguments], _LOAD, **at)
-    run, value = ast.Subscript(site, arguments, _LOAD, **at), ast.copy_location(ast.UnaryOp(ast.Invert(), site), node)
+    at = _position(node.value if isinstance(node, ast.Assign) else node)
+    site, is_on, is_due, run = _site(spot, at)
+    value = ast.copy_location(ast.UnaryOp(ast.Invert(), site), node)
     asks: list[ast.expr] = (
         [is_due, run] if spot.is_sure else [ast.Subscript(site, ast.Constant(None, **at), _LOAD, **at)]
     )
@@ -64,8 +117,7 @@ def _instrument(spot: Spot) -> None:
         holder[key] = ast.copy_location(ast.IfExp(is_done, value, node), node)
     else:
         setattr(holder, key, ast.copy_location(ast.IfExp(is_done, value, node), node))
-    if not spot.is_sure:  # passing a variable that has no value would raise too early
-        handler = ast.ExceptHandler(ast.Attribute(site, "Unbound", _LOAD, **at), None, [ast.Pass(**at)], **at)
-        attempt = ast.Try([ast.Expr(run, **at)], [handler], [], [], **at)
+    if not spot.is_sure:
+        attempt = _unless_unbound(ast.Expr(run, **at), site, at)
         statements, index = spot.place
         statements.insert(index, ast.If(ast.BoolOp(ast.And(), [is_on, is_due], **at), [attempt], [], **at))

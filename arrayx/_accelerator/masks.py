@@ -3,13 +3,12 @@
 There the operands are 1, which few operations object to. If one does, CPython does the statement after all.
 """
 
-import _thread
 from typing import Any
 
 import numpy as np
 
 from arrayx._accelerator import terms
-from arrayx._accelerator.failures import Refusal, own_threads
+from arrayx._accelerator.failures import Refusal, is_alone
 from arrayx._accelerator.trace import Trace, original
 from arrayx._accelerator.values import DType, Node, Term, Value
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
@@ -22,8 +21,7 @@ _CHEAP_LOOPS = [NUMPY_LOOP + name for name in ("multiply", "square", "maximum", 
 def is_private(array: Any) -> bool:
     """Whether nothing else can be writing to its memory, so that an element may be written back unchanged."""
     owner = array if array.base is None else array.base
-    is_alone = _thread._count() <= len(own_threads)
-    return is_alone and type(owner) is np.ndarray and owner.base is None and owner.flags.owndata
+    return is_alone() and type(owner) is np.ndarray and owner.base is None and owner.flags.owndata
 
 
 def is_mask(value: Value) -> bool:

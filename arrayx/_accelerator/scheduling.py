@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
+from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.trace import Trace, arrays_read_by
 from arrayx._accelerator.values import Node, Term, Value, Write, nbytes
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
@@ -97,6 +98,8 @@ class Schedule:
         last = Kernel(self._pending, [node for node in self._pending if node in self._wanted], write)
         is_read = target in [leaf for term in last.terms for leaf in term.leaves]
         if any(map(meets, last.needs)) or (is_read and any(_holds(term, ["concat"]) for term in last.terms)):
+            if all(isinstance(arg, Value) and arg not in self._nodes for arg in write.term.args):
+                raise Refusal("it copies within one array")  # for vectors, NumPy has an order of its own
             value = Node("stored", write.term, target.miniature.copy("K"), "", (), 0)
             self.order.append(Kernel([*last.members, value], [*last.results, value]))
             self.order.append(Kernel([], [], Write(target, Term("cast", target.dtype, target.shape, (value,)))))

@@ -3,6 +3,8 @@
 import ast
 from typing import Literal
 
+from arrayx._accelerator.failures import Refusal
+
 Names = frozenset[str]
 NO_NAMES: Names = frozenset()
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -23,6 +25,7 @@ class Scope:
         self.stored: set[str] = set()
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
+        self.lists_variables = False  # whether it may call `locals`, which shows the order of their first mention
         # A class body looks its names up in a mapping of the metaclass's choice.
         self.has_sites: bool = kind != "class" and (kind != "comprehension" or bool(parent and parent.has_sites))
 
@@ -66,3 +69,9 @@ def targets_of(statement: ast.AST) -> list[ast.expr]:
 def parameters(function: Function) -> list[ast.arg]:
     given = function.args
     return [*given.posonlyargs, *given.args, *given.kwonlyargs, *filter(None, [given.vararg, given.kwarg])]
+
+
+def unmangled(name: str) -> str:
+    if name.startswith("__") and not name.endswith("__"):
+        raise Refusal(f"it uses the private name `{name}`")
+    return name

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from arrayx._accelerator import loader, sources
+from arrayx._accelerator import hooks, loader
 from arrayx._accelerator.reach import Reach
 
 _SPAWNERS = ("multiprocessing.spawn", "joblib.externals.loky.backend.spawn", "loky.backend.spawn")
@@ -31,7 +31,7 @@ class Session:
             redirect(self.reach.covers_globals)
         else:
             loader.set_reach(self.reach)
-            sources.lends_memory = True
+            hooks.lends_memory = True
         for name in _SPAWNERS:
             loader.watch(name, _follow_spawner)
         loader.watch("execnet.gateway_io", _follow_execnet)

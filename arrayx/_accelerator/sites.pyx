@@ -6,8 +6,9 @@ handlers and other threads after a call. So nothing comes between a stretch and 
 
 cimport cython
 from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
 from libc.stdint cimport int64_t
+from libc.string cimport strcmp
 from posix.unistd cimport usleep
 
 import warnings
@@ -21,18 +22,12 @@ cdef extern from "<fenv.h>":
 
 cdef extern from *:
     """
-    #include <time.h>
-    static int64_t nanoseconds(void) {
-        struct timespec time;
-        timespec_get(&time, TIME_UTC);
-        return time.tv_sec * 1000000000LL + time.tv_nsec;
-    }
     static int is_traced(void) { return PyThreadState_Get()->c_tracefunc || PyThreadState_Get()->c_profilefunc; }
     #define has_plain_attributes(o) (Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
     #define is_descriptor(o) (Py_TYPE(o)->tp_descr_get || Py_TYPE(o)->tp_descr_set)
     """
-    int64_t nanoseconds()
     bint is_traced()
+    bint PySeqIter_Check(value)
     bint has_plain_attributes(value)
     bint is_descriptor(value)
     PyObject* find_member "_PyType_Lookup"(PyTypeObject* kind, name)
@@ -83,10 +78,6 @@ cdef class Policy:
 
     Its `strictness` is 0 if it hears of none, 1 if at most by a warning, and 2 if one might raise.
     """
-
-    cdef object variable, state, trap
-    cdef list filters
-    cdef readonly int watched, strictness
 
     def __cinit__(self, variable, trap, int watched, int strictness):
         """`variable` holds NumPy's `errstate`. Under `trap`, all errors that are `watched` raise."""
@@ -141,13 +132,24 @@ cdef class Handover:
     """The value for a statement that has been done."""
 
     cdef object frame, value
-    cdef Handover below  # for the same site in another frame, whose handover has run a finalizer
+    cdef Handover below  # the next one, or one for another frame whose handover has run a finalizer
+
+
+@cython.final
+cdef class Raising:
+    """In place of a value."""
+
+    cdef object error
+
+    def __cinit__(self, error):
+        self.error = error
 
 
 cdef Meter timed = None  # the site that CPython has been running since `timed_from`, for `timed_runs` runs
 cdef int64_t timed_from, timed_runs
 cdef int64_t recent = 0  # how long the latest statements took
 cdef PyObject* latest = NULL  # the last site to be asked. Sites live for good
+cdef PyObject* running = NULL  # the site of the loop that the machine is running
 cdef int64_t visits = 0
 cdef bint may_sleep = True
 cdef list sleepers = []
@@ -209,7 +211,10 @@ cdef class Meter:
 
     def __invert__(self):
         """Its value."""
-        return self.take_value()
+        value = self.take_value()
+        if type(value) is Raising:
+            raise (<Raising>value).error
+        return value
 
     @property
     def keeps_missing(self):
@@ -249,6 +254,11 @@ cdef class Meter:
             handover = handover.below
         return handover
 
+    cdef int hand_over(self, value, PyObject* frame) except -1:
+        cdef Handover handover = Handover.__new__(Handover)
+        handover.frame, handover.value, handover.below, self.handover = <object>frame, value, self.handover, handover
+        return 0
+
     cdef object take_value(self):
         cdef Handover handover = self.own_handover(), above = self.handover
         if handover is None:
@@ -263,7 +273,6 @@ cdef class Meter:
 
     cdef bint run(self, args) except -1:
         cdef Stretch stretch = None
-        cdef Handover handover
         cdef Meter site
         cdef tuple values = None
         cdef Py_ssize_t k = 0
@@ -281,9 +290,9 @@ cdef class Meter:
             self.stretches[0], self.stretches[k - 1] = self.stretches[k - 1], self.stretches[0]
         self.stride, self.misses = 1, max(self.misses - 1, 0)
         for k in range(len(stretch.sites)):
-            site, handover = stretch.sites[k], Handover.__new__(Handover)
-            handover.frame, handover.value, handover.below = <object>frame, values[k], site.handover
-            site.handover, site.hits = handover, site.hits + 1
+            site = stretch.sites[k]
+            site.hand_over(values[k], frame)
+            site.hits += 1
             if site.is_asleep:
                 site.wake()
         return True
@@ -294,12 +303,18 @@ cdef class Meter:
         timed, timed_runs, self.runs = self, self.stride, self.runs + self.stride
         if self.stretches and self.misses < MOST_MISSES:
             self.stride = 1
-        elif self.runs - self.woken_at >= SETTLED and self.first.typical < QUICK and may_sleep and self.handover is None:
-            self.on, self.is_asleep = False, True
-            sleepers.append(self)
+        elif self.runs - self.woken_at >= SETTLED and self.first.typical < QUICK:
+            if may_sleep and self.handover is None:
+                self.sleep()
         else:
             self.stride = min(max((self.runs - self.woken_at) // 8, 1), LONGEST_STRIDE)
         self.countdown, timed_from = self.stride, nanoseconds()
+        return 0
+
+    cdef int sleep(self) except -1:
+        if not self.is_asleep:
+            self.on, self.is_asleep = False, True
+            sleepers.append(self)
         return 0
 
     cdef int wake(self) except -1:
@@ -316,6 +331,9 @@ class Site(Meter):
 
     __slots__ = ("on",)
     Unbound = NameError
+
+
+include "loop_sites.pxi"
 
 
 cdef int stop_timing(Meter following) except -1:
@@ -345,18 +363,19 @@ def keep_awake(bint is_kept):
 
 
 def pause(double seconds):
-    """Sleep. Returns the site that was running at the end of that, if the program is passing sites in quick succession.
+    """Sleep. Returns the site that was running then, if it is a loop's or one of many in quick succession.
 
     A thread mostly gets the GIL where NumPy lets go of it, so a sampler would else charge those lines for all.
     """
     cdef PyObject* site
+    cdef PyObject* loop
     cdef int64_t before, seen
     with nogil:
         usleep(<unsigned int>(seconds * 0.8e6))
         before = visits
         usleep(<unsigned int>(seconds * 0.2e6))
-        site, seen = latest, visits
-    return <object>site if before < seen < visits else None
+        site, seen, loop = latest, visits, running
+    return <object>loop if loop != NULL else <object>site if before < seen < visits else None
 
 
 # What compiled code needs in order to look at objects without running any of their code.
@@ -373,7 +392,7 @@ cpdef member(type kind, str name):
 cdef tuple PLAIN_DESCRIPTORS = (FunctionType, MemberDescriptorType, staticmethod, _tuplegetter)
 
 
-def attribute(value, name, /):
+cpdef attribute(value, str name):
     """`getattr`, unless that would run code. For a property it is the property itself."""
     if not has_plain_attributes(value):
         raise TypeError(f"a {type(value).__name__} has its own way of finding attributes")

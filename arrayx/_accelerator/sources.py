@@ -8,18 +8,17 @@ import marshal
 import os
 import sys
 import warnings
-from _thread import allocate_lock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from types import CodeType, FunctionType
 from typing import Any
 
-from arrayx._accelerator import sites
+from arrayx._accelerator import hooks, sites
 from arrayx._accelerator.failures import Refusal, reason_for, untranslated
 from arrayx._accelerator.instrumenting import MARK, instrument
 from arrayx._accelerator.scopes import Scope
-from arrayx._accelerator.sites import Site
+from arrayx._accelerator.sites import LoopSite, Meter, Site
 from arrayx._accelerator.survey import Survey
 
 Tree = ast.Module | ast.Interactive
@@ -31,9 +30,7 @@ _OPTIMIZED = 1  # the flag of a function's code
 
 by_file: dict[str, list["Source"]] = {}
 _originals: dict[int, tuple[CodeType, CodeType]] = {}  # by the id of code with sites: its original, and itself
-lends_memory = False  # whether NumPy is to reuse large blocks, which is for a whole program to decide
 _translated = 0
-_importing = allocate_lock()
 
 
 class Source:
@@ -41,7 +38,7 @@ class Source:
 
     def __init__(self, original: CodeType, parse: Callable[[], Tree], text: str | bytes) -> None:
         self.original, self._parse, self._text = original, parse, text
-        self.sites: dict[int, Site] = {}
+        self.sites: dict[int, Any] = {}
         self.twins: dict[CodeType, CodeType] = {}  # for the original of each code object, the one with sites
         self.code = self._link(self._template(), original)
 
@@ -83,7 +80,7 @@ class Source:
             if type(constant) is CodeType:
                 constants[k] = self._link(constant, inner.pop(0))
             elif type(constant) is str and constant.startswith(MARK):
-                number, first = map(int, constant.removeprefix(MARK).split())
+                number, first = map(int, constant.removeprefix(MARK).split())  # a loop has no first
                 constants[k] = self._site(number, first, is_at_top=not template.co_flags & _OPTIMIZED)
         if inner or (template.co_name, template.co_freevars) != (original.co_name, original.co_freevars):
             raise RuntimeError(f"the code of {original.co_name} has changed its shape")
@@ -91,12 +88,13 @@ class Source:
         _originals[id(code)] = original, code
         return code
 
-    def _site(self, number: int, first: int, *, is_at_top: bool) -> Site:
+    def _site(self, number: int, first: int, *, is_at_top: bool) -> Meter:
         if number not in self.sites:
-            leader = None if first == number else self._site(first, first, is_at_top=is_at_top)
+            leader = None if first in (number, -1) else self._site(first, first, is_at_top=is_at_top)
             budget = max(_BUDGET, _SURVEY_COST * len(self._text))
-            self.sites[number] = Site(self, number, leader, budget, is_at_top=is_at_top)
-        return self.sites[number]
+            self.sites[number] = (LoopSite if first == -1 else Site)(self, number, leader, budget, is_at_top=is_at_top)
+        site: Meter = self.sites[number]
+        return site
 
 
 def with_sites(original: CodeType, parse: Callable[[], Tree], text: str | bytes = "") -> CodeType:
@@ -154,28 +152,9 @@ def _translator() -> list[bytes]:
     return texts
 
 
-class _Doorkeeper:
-    """Stands for the compiler, which a program that never gets hot need not import."""
-
-    @staticmethod
-    def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
-        # The program's own import hooks may have sites, and so may other threads.
-        if not hasattr(sys.modules.get("numpy"), "ndarray") or not _importing.acquire(blocking=False):
-            return False
-        try:
-            from arrayx._accelerator import compiler
-        except Exception as error:
-            site.reason = reason_for(error)
-            return False
-        finally:
-            _importing.release()
-        sites.connect(compiler)
-        return compiler.consider(site, args, globals)
-
-
 @cache
 def _prepare() -> None:
-    sites.connect(_Doorkeeper)
+    sites.connect(hooks)
     if os.environ.get("ARRAYX_COMPILE") or os.environ.get("ARRAYX_FUSE"):  # else the settings need not be imported yet
         from arrayx._config.settings import current
 

@@ -44,18 +44,40 @@ class Spot:
         self.is_sure = True  # whether they all have values
 
 
+class LoopSpot(Spot):
+    """Its `arguments` all have values at the top of an iteration."""
+
+    def __init__(self, number: int, node: ast.For | ast.While, scope: Scope, bound: Names) -> None:
+        super().__init__(number, node, (node.body, 0), scope, bound)
+        self.first = -1
+        self.needed: dict[str, None] = {}  # the names that it may read before it assigns them
+        self.stored: dict[str, None] = {}
+        self.unsure: list[str] = []  # the other variables that it needs
+        self.assigned: list[str] = []
+
+
 class Survey:
     def __init__(self, tree: ast.Module | ast.Interactive) -> None:
         self.spots: dict[int, Spot] = {}
         self._numbers = count()
         self.functions: dict[tuple[str, int], list[Scope]] = {}  # by the name and the first line of their code
         self._deleted: set[str] = set()
+        self._loops: list[LoopSpot] = []  # that the walk is in
         self._block(tree.body, Scope("module", tree), NO_NAMES)
-        for spot in self.spots.values():
-            variables = [name for name in spot.reads if spot.scope.owner(name)]
-            sure = [name for name in variables if name not in self._deleted and spot.scope.surely_has(name, spot.bound)]
-            spot.arguments = variables if isinstance(spot.node, ast.stmt) else sure  # only a statement can `try`
-            spot.is_sure = spot.arguments == sure
+        for spot in [*self.spots.values()]:
+            scope = spot.scope
+            variables = [
+                name for name in (spot.needed if isinstance(spot, LoopSpot) else spot.reads) if scope.owner(name)
+            ]
+            sure = [name for name in variables if name not in self._deleted and scope.surely_has(name, spot.bound)]
+            if not isinstance(spot, LoopSpot):
+                spot.arguments = variables if isinstance(spot.node, ast.stmt) else sure  # only a statement can `try`
+                spot.is_sure = spot.arguments == sure
+            elif scope.lists_variables:
+                del self.spots[spot.number]
+            else:
+                spot.arguments, spot.unsure = sure, [name for name in variables if name not in sure]
+                spot.assigned = [name for name in spot.stored if scope.owner(name)]
 
     def _spot(self, node: ast.AST, place: Place, scope: Scope, bound: Names, reads: tuple[str, ...]) -> Spot:
         spot = Spot(next(self._numbers), node, place, scope, bound)
@@ -104,6 +126,8 @@ class Survey:
         operations, calls, is_plain, reads = _joined([value, *targets])
         if is_update:
             operations, reads = operations + 1, (*target_names(statement.target), *reads)
+            for name in target_names(statement.target):
+                self._note_read(name, scope, bound)
         operations += ast.Subscript in map(type, targets_of(statement))
         if not is_plain or calls > value.calls or is_update:
             self._offer(statement.value, (statement, "value"), value, scope, bound)
@@ -127,6 +151,8 @@ class Survey:
             (scope.globals if kind is ast.Global else scope.nonlocals).update(node.names)
         elif kind.__name__ == "TypeAlias":
             scope.stored.add(node.name.id)
+        elif kind in (ast.For, ast.While) and scope.has_sites:
+            self._loop(node, scope, bound)
         else:
             self._parts(node, scope, bound, skipped="body orelse finalbody handlers cases")
             named = [getattr(node, "target", None), *[item.optional_vars for item in getattr(node, "items", ())]]
@@ -136,6 +162,24 @@ class Survey:
             ends += [self._block(getattr(node, field, []), scope, bound) for field in ("orelse", "finalbody")]
             bound = ends[0] & ends[1] if kind is ast.If else bound
         return bound
+
+    def _loop(self, node: ast.For | ast.While, scope: Scope, bound: Names) -> None:
+        if isinstance(node, ast.For):
+            self._parts(node, scope, bound, skipped="target body orelse")
+        inside = bound.union(target_names(getattr(node, "target", None)))
+        self._loops.append(loop := LoopSpot(next(self._numbers), node, scope, inside))
+        self.spots[loop.number] = loop
+        self._parts(node, scope, bound, skipped="iter body orelse")
+        self._block(node.body, scope, inside)
+        self._block(self._loops.pop().node.orelse, scope, bound)  # type: ignore[attr-defined]
+
+    def _note_read(self, name: str, scope: Scope, bound: Names) -> None:
+        while scope.kind == "comprehension" and scope.parent and name not in scope.stored:
+            scope, bound = scope.parent, scope.bound_outside
+        scope.lists_variables |= name in ("locals", "vars")
+        for loop in self._loops:
+            if loop.scope is scope and (name in loop.bound or name not in bound):
+                loop.needed[name] = None
 
     def _inner_scope(self, node: Function | ast.ClassDef, scope: Scope, bound: Names) -> Scope:
         if generic := [parameter.name for parameter in getattr(node, "type_params", ())]:
@@ -195,8 +239,12 @@ class Survey:
         kind = type(node)
         if kind is ast.Name:
             if type(node.ctx) is ast.Load:
+                self._note_read(node.id, scope, bound)
                 return Summary(0, 0, True, (node.id,))
             scope.stored.add(node.id)
+            for loop in self._loops:
+                if loop.scope is scope:
+                    loop.stored[node.id] = None
             if type(node.ctx) is ast.Del:
                 self._deleted.add(node.id)
             return _NOTHING

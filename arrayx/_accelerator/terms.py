@@ -5,7 +5,8 @@ elementwise work calls NumPy's loop on blocks. Some of those loops round differe
 stand still, so such operands are left to NumPy too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -275,3 +276,24 @@ def length(trace: Trace, value: Value, axis: int) -> Value:
     found = trace.scalar(f"{{0}}.shape[{axis}]", part)
     found.is_guess = False
     return found
+
+
+# NumPy's functions, and the methods of the same names, that can become nodes. Every ufunc can too. With each go the
+# nanoseconds that NumPy takes for the call itself.
+FUSED: dict[str, tuple[Callable[..., Term | None], int]] = {
+    "where": (where, 900),
+    "clip": (clip, 1800),
+    "round": (rounded, 1000),
+    "copy": (copy, 300),
+    "astype": (astype, 350),
+    "roll": (roll, 5000),
+    "diff": (diff, 1800),
+    "outer": (lambda trace, a, b, /: outer(trace, np.multiply, a, b), 2000),
+    "sum": (total, 1800),
+    "mean": (mean, 3500),
+    **dict.fromkeys(["max", "amax"], (partial(extreme, "max"), 1800)),
+    **dict.fromkeys(["min", "amin"], (partial(extreme, "min"), 1800)),
+    "any": (partial(truth, "max"), 1800),
+    "all": (partial(truth, "min"), 1800),
+}
+UFUNC_CALL = 450

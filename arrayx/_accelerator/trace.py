@@ -4,7 +4,6 @@ No line has an effect, and none may run code of the user's. So a value's type is
 The user's constants and names never become source: they are variables of the generated function's module.
 """
 
-import builtins
 from collections.abc import Callable
 from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, ModuleType
@@ -12,23 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayx._accelerator import sites
 from arrayx._accelerator.failures import Refusal, reason_for
+from arrayx._accelerator.functions import FILENAME, name_of, new_namespace
 from arrayx._accelerator.survey import MOST_ITEMS
-from arrayx._accelerator.values import NUMBERS, SCALARS, Instance, Node, Pack, Term, Value, Write, name_of, nbytes
+from arrayx._accelerator.values import NUMBERS, SCALARS, Instance, Node, Pack, Term, Value, Write, nbytes
 
-FILENAME = "<arrayx>"
 MOST_NODES = 160
 
 _BY_VALUE = SCALARS | {slice}  # constants of which one stands for all that are equal
 _MOST_HELD = 64 << 20  # bytes of examples
 _UNIQUE = (type, ModuleType, np.ufunc, type(None), type(...), CodeType, property)
-
-
-def new_namespace() -> dict[str, Any]:
-    """With a registry that is no dictionary, a warning about a generated line is an error. CPython then gives it."""
-    helpers = {name: getattr(sites, name) for name in ("attribute", "member", "code_of")}
-    return {"__builtins__": vars(builtins), "__warningregistry__": False, "ndarray": np.ndarray, **helpers}
 
 
 @lru_cache(maxsize=1024)

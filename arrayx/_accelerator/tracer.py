@@ -15,15 +15,15 @@ import numpy as np
 from arrayx._accelerator import arrays, masks, terms
 from arrayx._accelerator.arrays import OPERATORS, Keywords
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.functions import BUILTINS
+from arrayx._accelerator.functions import BUILTINS, name_of
 from arrayx._accelerator.instrumenting import may_write
 from arrayx._accelerator.objects import Bound, Getter, Method, Objects, is_users
-from arrayx._accelerator.scopes import Function, Scope, targets_of
+from arrayx._accelerator.scopes import Function, Scope, targets_of, unmangled
 from arrayx._accelerator.sites import DONE, code_of
 from arrayx._accelerator.sources import scope_of
 from arrayx._accelerator.survey import Spot
 from arrayx._accelerator.trace import Trace
-from arrayx._accelerator.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value, name_of
+from arrayx._accelerator.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value
 
 _DEEPEST = 6  # calls
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -113,7 +113,7 @@ class Tracer:
             for part, item in zip(target.elts, items):
                 self._bind_names(part, item)
         elif isinstance(target, ast.Name):
-            frame, owner = self._frame, self._frame.scope.owner(_unmangled(target.id))
+            frame, owner = self._frame, self._frame.scope.owner(unmangled(target.id))
             if frame is not self._top and owner is not frame.scope:
                 raise Refusal(f"it calls a function that assigns to the outer `{target.id}`")
             if owner is None:
@@ -127,7 +127,7 @@ class Tracer:
         """Inside a function that is being followed, where CPython cannot be left to do it."""
         if isinstance(target, ast.Attribute) and isinstance(owner := self._value(target.value), Instance):
             if owner in self._unfinished:
-                return self._objects.set_attribute(owner, _unmangled(target.attr), value)
+                return self._objects.set_attribute(owner, unmangled(target.attr), value)
         elif isinstance(target, ast.Subscript) and self._store_item(target, value):
             return None
         raise Refusal(f"it calls a function that assigns to `{ast.unparse(target)}`")
@@ -232,9 +232,9 @@ class Tracer:
             case ast.Constant(value=value):
                 return trace.constant(value)
             case ast.Name(id=name):
-                return self._variable(_unmangled(name))
+                return self._variable(unmangled(name))
             case ast.Attribute(value=owner, attr=name):
-                return self._attribute(self._value(owner), _unmangled(name))
+                return self._attribute(self._value(owner), unmangled(name))
             case ast.Subscript(value=container, slice=key):
                 if (selection := self._frame.selection) and ast.dump(_key_parts(node)[-1]) == selection[1]:
                     return selection[0].of(self._before_mask(node))
@@ -265,7 +265,7 @@ class Tracer:
                 return self._value(body if self._is_true(self._value(test)) else orelse)
             case ast.Call(func=callee, args=args, keywords=keywords) if all(keyword.arg for keyword in keywords):
                 function, *given = self._values([callee, *args, *[keyword.value for keyword in keywords]])
-                names = [_unmangled(keyword.arg or "") for keyword in keywords]
+                names = [unmangled(keyword.arg or "") for keyword in keywords]
                 return self._call(function, given[: len(args)], dict(zip(names, given[len(args) :])))
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`, which arrayx does not follow")
 
@@ -427,9 +427,3 @@ def _describe(function: Value) -> str:
 def _check_object(value: Value) -> None:
     if isinstance(value, Method | Bound):
         raise Refusal("it keeps a method without calling it")
-
-
-def _unmangled(name: str) -> str:
-    if name.startswith("__") and not name.endswith("__"):
-        raise Refusal(f"it uses the private name `{name}`")
-    return name

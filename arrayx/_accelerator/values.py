@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from math import prod
-from types import BuiltinFunctionType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +12,6 @@ DType = np.dtype[Any]
 NUMBERS = frozenset[type]([bool, int, float, complex, *[np.dtype(code).type for code in "?bhilqBHILQefdgFDG"]])
 INTEGERS = frozenset([kind for kind in NUMBERS if kind is int or issubclass(kind, np.integer)])
 SCALARS = NUMBERS | {str, type(None), type(...)}
-
-_DISPATCHER = np._core._multiarray_umath._ArrayFunctionDispatcher  # type: ignore[attr-defined]
 
 
 class Value:
@@ -152,12 +149,3 @@ def strides_for(shape: Shape, order: Shape) -> Shape:
 
 def nbytes(value: Value | Term) -> int:
     return prod(value.shape) * value.dtype.itemsize
-
-
-def name_of(function: Any) -> str | None:
-    """What NumPy calls one of its own functions. The program may have patched the name itself."""
-    is_in_python = type(function) is FunctionType and str(function.__globals__.get("__name__")).startswith("numpy.")
-    if not is_in_python and type(function) not in (_DISPATCHER, BuiltinFunctionType):
-        return None
-    package, _, module = str(getattr(function, "__module__", "")).partition(".")
-    return f"{module}.{function.__name__}".lstrip(".") if package == "numpy" else None

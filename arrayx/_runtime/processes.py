@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 _started = False  # whether XLA has started its threads, here or in a parent
 _orphaned = False  # whether that was in a parent
@@ -14,6 +13,8 @@ def _before_fork() -> None:
     """The user's own JAX may have started XLA. No public call says so without starting it, but Linux names threads."""
     global _started
     if not _started and "jaxlib" in sys.modules:
+        from pathlib import Path  # which JAX has imported, and which `import arrayx` does without
+
         for name in Path("/proc/self/task").glob("*/comm"):
             with suppress(OSError):  # the thread has ended
                 _started |= name.read_bytes().startswith(b"tf_XLA")

@@ -29,6 +29,8 @@ def describe(value):
         digest = hashlib.md5(plain.tobytes()).hexdigest()[:10]
         base = None if value.base is None else np.shape(value.base)
         return type(value).__name__, value.dtype.char, value.shape, value.strides, value.flags.num, base, digest
+    if isinstance(value, dict):
+        return "dict", [*map(describe, value.items())]
     if type(value).__module__ == "program":
         return type(value).__name__, [(name, describe(item)) for name, item in vars(value).items()]
     return type(value).__name__, repr(value)
@@ -71,7 +73,7 @@ def observe(code, action="always"):
     return log
 
 
-def compare(text, action="always"):
+def compare(text, action="always", *, with_loops=True):
     """Assert that nothing differs. Returns the source, whose sites say what was compiled."""
     text, filename = textwrap.dedent(text), f"<program {next(_numbers)}>"
     linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
@@ -80,6 +82,8 @@ def compare(text, action="always"):
     with eagerly():
         code = sources.with_sites(original, partial(ast.parse, text))
         assert code is not original, sources.untranslated[filename]
+        for site in sources.by_file[filename][0].sites.values():
+            site.on = with_loops or not is_loop(site)
         got = observe(code, action)
     (source,) = sources.by_file.pop(filename)
     del linecache.cache[filename]
@@ -94,4 +98,8 @@ def compare(text, action="always"):
 
 def compiled_lines(source):
     """Those of the statements and expressions that a stretch has done."""
-    return {source.survey.spots[number].node.lineno for number, site in source.sites.items() if site.hits}
+    return {source.survey.spots[number].node.lineno for number, site in source.sites.items() if site.hits and not is_loop(site)}
+
+
+def is_loop(site):
+    return isinstance(site, sites.LoopSite)

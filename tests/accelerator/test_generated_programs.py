@@ -178,7 +178,7 @@ class Writer:
         space = {"np": np, "show": lambda *_: None, "s": 0.75, "k": 1, "g": np.float64(1.25)}
         exec(self.prelude, space)
         space.update({name: space["make"](*kind) for name, kind in zip(ARRAYS, self.kinds)})
-        space["box"], lines = space["Pair"](space["a"] * 1, space["b"]), []
+        space["box"], lines = space["Pair"](space["a"].copy(), space["b"]), []
         for _ in range(self.random.randint(3, 12)):
             line, before = self.statement(), dict(space)
             if max(self.shape) > 1000 and "@" in line:

@@ -40,6 +40,13 @@ CASES = {
             step(a, b)
             show(x, y)
     """,
+    "a copy within one array": """
+        a, b = grid(6, 6), grid(12)
+        for i in range(5):
+            a[:, i + 1] = a[i]
+            b[::2] = b[:6]
+            show(a, b)
+    """,
     "identity": """
         x, kept = grid(), []
         first = x
@@ -283,13 +290,16 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_trap(name, action):
     text = GRID + textwrap.dedent(CASES[name])
-    compiled = compiled_lines(compare(text, action))
+    compiled = compiled_lines(compare(text, action, with_loops=False))
+    compare(text, action)
     for number, line in enumerate(text.splitlines(), 1):
         assert not line.endswith("# yes") or number in compiled or action == "error", line
         assert not line.endswith("# no") or number not in compiled, line
 
 
-UFUNCS = sorted({f.__name__ for f in vars(umath).values() if isinstance(f, np.ufunc) and getattr(np, f.__name__, 0) is f})
+UFUNCS = sorted(
+    {f.__name__ for f in vars(umath).values() if isinstance(f, np.ufunc) and getattr(np, f.__name__, 0) is f}
+)
 
 
 @pytest.mark.parametrize("name", UFUNCS)

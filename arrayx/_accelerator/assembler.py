@@ -1,0 +1,390 @@
+"""From the syntax tree of a loop or a function to the machine's instructions.
+
+It knows no types. Whatever the machine has no instruction for becomes one that fails, if it is ever reached.
+"""
+
+import ast
+import sys
+from typing import Any, NamedTuple
+
+from arrayx._accelerator.failures import Refusal
+from arrayx._accelerator.machine import Cell, Code, Global, Runner, constant, global_cell
+from arrayx._accelerator.scopes import Function, Scope, target_names, unmangled
+from arrayx._accelerator.survey import LoopSpot
+
+MOST_INSTRUCTIONS = 20_000
+
+_OPERATIONS: dict[type, str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
+    **{ast.Pow: "pow", ast.LShift: "lshift", ast.RShift: "rshift", ast.MatMult: "matmul"},
+    **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"},
+    **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+}
+_GOES_ON, _BREAKS, _HAS_ENDED = range(3)  # what an iteration returns
+_TAKES_ALL = ("sum", "min", "max")  # of a generator, so that a list will do
+
+
+class Label:
+    position = 0
+
+
+class Line(NamedTuple):
+    """An instruction. `machine/running.pxi` shows what each does with its fields."""
+
+    name: str
+    result: Cell | None = None
+    a: Cell | None = None
+    b: Cell | None = None
+    more: tuple[Cell, ...] = ()
+    key: tuple[tuple[Cell, ...], ...] = ()
+    operation: str = ""
+    target: Label | None = None
+    detail: Any = None
+
+
+class Assembler:
+    def __init__(self, scope: Scope, globals: dict[str, Any]) -> None:
+        self.scope, self.globals = scope, globals
+        self.lines: list[Line] = []
+        self.variables: dict[str, Cell] = {}
+        self._temporaries: list[Cell] = []
+        self._globals: dict[str, Global] = {}
+        self._inner: dict[str, Cell] = {}  # the variables of the comprehensions that it is in
+        self._loops: list[tuple[Label, Label] | None] = []  # where to continue and to break. None for a `finally`
+        self._is_function = False
+
+    def function(self, origin: Any) -> Code:
+        node, self._is_function = self.scope.node, True
+        assert isinstance(node, Function)
+        unnamed, positional = len(node.args.posonlyargs), len(node.args.posonlyargs + node.args.args)
+        parameters = tuple([arg.arg for arg in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)])
+        self.variables = {name: Cell() for name in (*parameters, *origin.co_freevars)}
+        self._block([ast.Return(node.body)] if isinstance(node, ast.Lambda) else [*node.body, ast.Return(None)])
+        self._emit("return", a=constant(None))
+        signature: Any = {"parameters": parameters, "unnamed": unnamed, "positional": positional}
+        return self._code(origin=origin, free=origin.co_freevars, **signature)
+
+    def loop(self, spot: LoopSpot) -> Runner:
+        node, item, goes_on, breaks, has_ended = spot.node, None, Label(), Label(), Label()
+        assert isinstance(node, ast.For | ast.While)
+        if isinstance(node, ast.For):
+            item = self._temporary()
+            self._guarded(node, self._assign, node.target, item)
+        else:
+            self._guarded(node, self._branch, node.test, has_ended, False)
+        body = len(self.lines)
+        self._loops.append((goes_on, breaks))
+        self._block(node.body)
+        for label, outcome in ((goes_on, _GOES_ON), (breaks, _BREAKS), (has_ended, _HAS_ENDED)):
+            self._place(label)
+            self._emit("return", a=constant(outcome))
+        given = [self._variable(name) for name in (*spot.arguments, *spot.unsure)]
+        assigned = {name: self._variable(name) for name in spot.assigned}
+        return Runner(self._code(), body, item, given, assigned)
+
+    def _code(self, **more: Any) -> Code:
+        cells = [*self.variables.values()], self._temporaries, [*self._globals.values()]
+        return Code(self.lines, *cells, globals=self.globals, **more)
+
+    def _emit(
+        self, name: str, result: Cell | None = None, a: Cell | None = None, b: Cell | None = None, **more: Any
+    ) -> Any:
+        if len(self.lines) >= MOST_INSTRUCTIONS:
+            raise OverflowError(f"it is longer than {MOST_INSTRUCTIONS:,} operations")
+        self.lines.append(Line(name, result, a, b, **more))
+        return result
+
+    def _place(self, label: Label) -> None:
+        label.position = len(self.lines)
+
+    def _temporary(self) -> Cell:
+        self._temporaries.append(Cell())
+        return self._temporaries[-1]
+
+    def _variable(self, name: str) -> Cell:
+        if name in self._inner:
+            return self._inner[name]
+        if self.scope.owner(name):
+            return self.variables.setdefault(name, Cell())
+        return self._globals.setdefault(name, global_cell(self.globals, name))
+
+    # Statements.
+
+    def _block(self, statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            self._guarded(statement, self._statement, statement)
+
+    def _guarded(self, node: ast.stmt, assemble: Any, *args: Any) -> None:
+        start, loops, inner = len(self.lines), [*self._loops], self._inner
+        try:
+            assemble(*args)
+        except Refusal as refusal:
+            del self.lines[start:]
+            self._loops, self._inner = loops, inner
+            self._emit("fail", detail=f"{refusal}, in line {getattr(node, 'lineno', '?')}")
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)) if len(targets) == len(
+                values
+            ):
+                for target, cell in zip(targets, [self._value(value, self._temporary()) for value in values]):
+                    self._assign(target, cell)
+            case ast.Assign(targets=[target], value=value):
+                self._assign(target, self._value(value, self._local(target)))
+            case ast.AnnAssign(target=target, value=ast.expr() as value) if self.scope.kind == "function":
+                self._assign(target, self._value(value))
+            case ast.Assign(targets=targets, value=value):
+                cell = self._value(value, self._temporary())
+                for target in targets:
+                    self._assign(target, cell)
+            case ast.AugAssign():
+                self._augment(node)
+            case ast.Expr(value=value):
+                self._value(value, None if isinstance(value, ast.Constant | ast.Call) else self._temporary())
+            case ast.If(test=test, body=body, orelse=orelse):
+                self._branch(test, otherwise := Label(), False)
+                self._block(body)
+                self._emit("jump", target=(end := Label())) if orelse else None
+                self._place(otherwise)
+                if orelse:
+                    self._block(orelse)
+                    self._place(end)
+            case ast.While() | ast.For():
+                self._inner_loop(node)
+            case ast.Break() | ast.Continue() if self._loops[-1] is not None:
+                self._emit("jump", target=self._loops[-1][isinstance(node, ast.Break)])  # type: ignore[index]
+            case ast.Return(value=value) if self._is_function and None not in self._loops:
+                self._emit("return", a=self._value(value) if value else constant(None))
+            case ast.Assert(test=test):
+                if not sys.flags.optimize:
+                    self._branch(test, holds := Label(), True)
+                    self._emit("fail", detail=f"it fails the assertion in line {node.lineno}")
+                    self._place(holds)
+            case ast.Try(body=body, orelse=orelse, finalbody=finalbody):  # any error is CPython's to handle
+                self._loops += [None] * bool(finalbody)
+                self._block(body + orelse)
+                del self._loops[len(self._loops) - bool(finalbody) :]
+                self._block(finalbody)
+            case ast.Pass() | ast.Global() | ast.Nonlocal():
+                pass
+            case _:
+                raise Refusal(f"it has `{ast.unparse(node).split()[0].rstrip(':')}`")
+
+    def _inner_loop(self, node: ast.While | ast.For) -> None:
+        otherwise, end = Label(), Label()
+        if isinstance(node, ast.For):
+            start = self._iterate(node.iter, node.target, otherwise)
+        else:
+            self._place(start := Label())
+            self._branch(node.test, otherwise, False)
+        self._loops.append((start, end))
+        self._block(node.body)
+        self._loops.pop()
+        self._emit("jump", target=start)
+        self._place(otherwise)
+        self._block(node.orelse)
+        self._place(end)
+
+    def _iterate(self, source: ast.expr, target: ast.expr, end: Label, inner: dict[str, Cell] | None = None) -> Label:
+        """Returns where each iteration starts. A comprehension's `inner` variables exist once its source is known."""
+        start, state = Label(), (self._temporary(), self._temporary(), self._temporary())
+        match source:
+            case ast.Call(func=ast.Name(id="range") as function, args=args, keywords=[]) if 0 < len(args) <= 3:
+                callee, *bounds = self._values([function, *args])
+                self._emit("range", a=callee, more=(*state, *bounds))
+                step = Line("next_in_range", more=state, target=end)
+            case _:
+                self._emit("iterate", state[0], self._value(source), state[1])
+                step = Line("next", a=state[0], b=state[1], target=end)
+        self._inner = self._inner | (inner or {})
+        self._place(start)
+        item = self._local(target) or self._temporary()
+        self.lines.append(step._replace(result=item))
+        self._assign(target, item)
+        return start
+
+    def _local(self, target: ast.expr) -> Cell | None:
+        """The cell that an instruction may write its result straight to."""
+        if not isinstance(target, ast.Name) or isinstance(cell := self._variable(unmangled(target.id)), Global):
+            return None
+        if self._is_function and target.id not in self._inner and self.scope.owner(target.id) is not self.scope:
+            raise Refusal(f"it assigns to the outer `{target.id}`")
+        return cell
+
+    def _assign(self, target: ast.expr, value: Cell) -> None:
+        match target:
+            case ast.Name(id=name):
+                if (cell := self._local(target)) is None:
+                    self._emit("assign_global", a=value, detail=self._variable(name))
+                elif cell is not value:
+                    self._emit("move", cell, value)
+            case ast.Tuple(elts=targets) | ast.List(elts=targets):
+                items = tuple([self._temporary() for _ in targets])
+                self._emit("unpack", a=value, more=items)
+                for part, item in zip(targets, items):
+                    self._assign(part, item)
+            case ast.Attribute(value=owner, attr=name):
+                value = self._kept(value, [owner])
+                self._emit("set_attribute", None, self._value(owner), value, detail=unmangled(name))
+            case ast.Subscript():
+                value = self._kept(value, [target])
+                container, key = self._subscript(target)
+                self._emit("set_item", None, container, value, **key)
+            case _:
+                raise Refusal(f"it assigns to `{ast.unparse(target)}`")
+
+    def _augment(self, node: ast.AugAssign) -> None:
+        target, operation, old = node.target, _OPERATIONS[type(node.op)], self._temporary()
+        if isinstance(target, ast.Name):
+            left, right = self._values([target, node.value])
+            self._assign(target, self._emit("update", self._local(target) or old, left, right, operation=operation))
+            return
+        if isinstance(target, ast.Subscript):
+            kind, (owner, fields) = "item", self._subscript(target, [node.value])
+        else:
+            owner = self._kept(self._value(target.value), [node.value])
+            kind, fields = "attribute", {"detail": unmangled(target.attr)}
+        self._emit(f"get_{kind}", old, owner, **fields)
+        new = self._emit("update", self._temporary(), old, self._value(node.value), operation=operation)
+        self._emit(f"set_{kind}", None, owner, new, **fields)
+
+    # Expressions.
+
+    def _kept(self, cell: Cell, later: list[ast.expr]) -> Cell:
+        """An instruction reads a global when it runs, and a call that comes before that might assign it."""
+        if isinstance(cell, Global) and any(isinstance(part, ast.Call) for node in later for part in ast.walk(node)):
+            return self._emit("move", self._temporary(), cell)  # type: ignore[no-any-return]
+        return cell
+
+    def _values(self, nodes: list[ast.expr], later: list[ast.expr] | None = None) -> list[Cell]:
+        return [self._kept(self._value(node), nodes[k + 1 :] + (later or [])) for k, node in enumerate(nodes)]
+
+    def _subscript(self, node: ast.Subscript, later: list[ast.expr] | None = None) -> tuple[Cell, dict[str, Any]]:
+        is_tuple = isinstance(node.slice, ast.Tuple) and bool(node.slice.elts)
+        groups = [
+            [bound or ast.Constant(None) for bound in (part.lower, part.upper, part.step)]
+            if isinstance(part, ast.Slice)
+            else [part]
+            for part in (node.slice.elts if is_tuple else [node.slice])  # type: ignore[attr-defined]
+        ]
+        cells = iter(self._values([node.value, *[part for group in groups for part in group]], later))
+        container = next(cells)
+        key = tuple([tuple([next(cells) for _ in group]) for group in groups])
+        return container, {"key": key, "detail": tuple if is_tuple else None}
+
+    def _branch(self, test: ast.expr, target: Label, when: bool) -> None:
+        """Jump if the truth of `test` is `when`."""
+        match test:
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                self._branch(operand, target, not when)
+            case ast.BoolOp(op=op, values=[*others, last]):
+                settles, end = isinstance(op, ast.Or), Label()
+                for other in others:
+                    self._branch(other, target if settles == when else end, settles)
+                self._branch(last, target, when)
+                self._place(end)
+            case _:
+                self._emit("jump_if" if when else "jump_unless", a=self._value(test), target=target)
+
+    def _value(self, node: ast.expr, result: Cell | None = None) -> Cell:
+        """In `result` if one is given, which is only written by the last instruction."""
+        cell: Cell
+        match node:
+            case ast.Constant(value=value):
+                cell = constant(value)
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
+                cell = constant(-value)
+            case ast.Name(id=name):
+                cell = self._variable(unmangled(name))
+            case ast.BoolOp() | ast.IfExp() | ast.ListComp() | ast.Compare(ops=[_, _, *_]):
+                cell = self._stepwise(node)
+            case _:
+                cell = self._operation(node, result or self._temporary())
+                return cell
+        return self._emit("move", result, cell) if result else cell  # type: ignore[no-any-return]
+
+    def _operation(self, node: ast.expr, result: Cell) -> Any:
+        match node:
+            case ast.BinOp(left=left, op=op, right=right):
+                return self._emit("operate", result, *self._values([left, right]), operation=_OPERATIONS[type(op)])
+            case ast.Compare(left=left, ops=[comparison], comparators=[right]):
+                return self._compare(comparison, result, *self._values([left, right]))
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return self._emit("not", result, self._value(operand))
+            case ast.UnaryOp(op=unary, operand=operand):
+                return self._emit("unary", result, self._value(operand), operation=_OPERATIONS[type(unary)])
+            case ast.Subscript():
+                container, key = self._subscript(node)
+                return self._emit("get_item", result, container, **key)
+            case ast.Attribute(value=owner, attr=name):
+                return self._emit("get_attribute", result, self._value(owner), detail=unmangled(name))
+            case ast.Tuple(elts=items) | ast.List(elts=items):
+                return self._emit(type(node).__name__.lower(), result, more=tuple(self._values(items)))
+            case ast.Call(func=callee, args=args, keywords=keywords) if all(keyword.arg for keyword in keywords):
+                given, receiver = [*args, *[keyword.value for keyword in keywords]], None
+                if isinstance(callee, ast.Attribute):
+                    function, receiver = self._temporary(), self._temporary()
+                    self._emit(
+                        "get_method", function, self._value(callee.value), receiver, detail=unmangled(callee.attr)
+                    )
+                else:
+                    function = self._kept(self._value(callee), given)
+                if (
+                    isinstance(callee, ast.Name)
+                    and callee.id in _TAKES_ALL
+                    and isinstance(given and given[0], ast.GeneratorExp)
+                ):
+                    self._expect_builtin(function, callee.id)
+                    given[0] = ast.ListComp(given[0].elt, given[0].generators)  # type: ignore[attr-defined]
+                names = tuple([keyword.arg for keyword in keywords])
+                return self._emit("call", result, function, receiver, more=tuple(self._values(given)), detail=names)
+        raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
+
+    def _expect_builtin(self, function: Cell, name: str) -> None:
+        is_builtin = self._emit("is", self._temporary(), function, constant(getattr(sys.modules["builtins"], name)))
+        self._emit("jump_if", a=is_builtin, target=(holds := Label()))
+        self._emit("fail", detail=f"its `{name}` is not Python's")
+        self._place(holds)
+
+    def _compare(self, op: ast.cmpop, result: Cell, left: Cell, right: Cell) -> Any:
+        if type(op) in _OPERATIONS:
+            return self._emit("operate", result, left, right, operation=_OPERATIONS[type(op)])
+        self._emit("is" if isinstance(op, ast.Is | ast.IsNot) else "in", result, left, right)
+        return self._emit("not", result, result) if isinstance(op, ast.IsNot | ast.NotIn) else result
+
+    def _stepwise(self, node: ast.expr) -> Cell:
+        result, end = self._temporary(), Label()
+        match node:
+            case ast.BoolOp(op=op, values=values):
+                for value in values:
+                    self._value(value, result)
+                    if value is not values[-1]:
+                        self._emit("jump_if" if isinstance(op, ast.Or) else "jump_unless", a=result, target=end)
+            case ast.IfExp(test=test, body=body, orelse=orelse):
+                self._branch(test, otherwise := Label(), False)
+                self._value(body, result)
+                self._emit("jump", target=end)
+                self._place(otherwise)
+                self._value(orelse, result)
+            case ast.Compare(left=first, ops=ops, comparators=others):
+                left = self._value(first, self._temporary())
+                for comparison, other in zip(ops, others):
+                    self._compare(comparison, result, left, left := self._value(other, self._temporary()))
+                    if other is not others[-1]:
+                        self._emit("jump_unless", a=result, target=end)
+            case ast.ListComp(elt=item, generators=clauses):
+                outer, start = self._inner, end
+                inner = {name: self._temporary() for clause in clauses for name in target_names(clause.target)}
+                self._emit("list", result)
+                for clause in clauses:
+                    if clause.is_async:
+                        raise Refusal("it has `async for`")
+                    start = self._iterate(clause.iter, clause.target, start, inner)
+                    for condition in clause.ifs:
+                        self._branch(condition, start, False)
+                self._emit("push", None, result, self._value(item))
+                self._emit("jump", target=start)
+                self._inner = outer
+        self._place(end)
+        return result

@@ -1,0 +1,64 @@
+"""What the sites ask of Python. It imports the compilers only once something is hot, and lets no failure of theirs out."""
+
+import sys
+from _thread import allocate_lock
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from arrayx._accelerator.failures import Refusal, TooLarge, reason_for
+from arrayx._accelerator.sites import LoopSite, Policy, Site
+
+lends_memory = False  # whether NumPy is to reuse large blocks, which is for a whole program to decide
+
+_lock = allocate_lock()  # the program's own import hooks may have sites, and so may other threads
+
+
+def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> Any:
+    if not hasattr(sys.modules.get("numpy"), "ndarray"):
+        site.reason = "the program has not imported NumPy"
+    elif _lock.acquire(blocking=False):
+        try:
+            if lends_memory:
+                import_module("arrayx._runtime.host.pool").lend_to_numpy()
+            compile: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), function)
+            return compile(site, *args)
+        except Exception as error:
+            site.reason = reason_for(error)
+        finally:
+            _lock.release()
+    return None
+
+
+def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
+    """Whether the site has been given a new stretch."""
+    if stretch := _attempt(site, "compiler", "stretch_for", args, globals):
+        site.stretches.insert(0, stretch)
+    return bool(stretch)
+
+
+def consider_loop(site: LoopSite, globals: dict[str, Any]) -> Any:
+    return _attempt(site, "natives", "runner_for", globals)
+
+
+def read_policy() -> Policy:
+    policy: Policy = sys.modules[f"{__package__}.policy"].read()
+    return policy
+
+
+def note_failure(site: Site | LoopSite, error: Exception) -> None:
+    """Of compiled code, after which CPython takes over."""
+    reason = reason_for(error)
+    if isinstance(error, FloatingPointError):
+        reason = "it meets a floating-point error, of which only NumPy can warn"
+    elif not isinstance(error, Refusal):
+        reason = str(error) if type(error).__name__ == "Declined" else f"it meets {type(error).__name__}: {error}"
+    site.reason = reason
+
+
+def note_loop_failure(site: LoopSite, error: BaseException) -> bool:
+    """Whether it is no use trying again. Raises an error that the program must get."""
+    if not isinstance(error, Exception):
+        raise error
+    note_failure(site, error)
+    return isinstance(error, TooLarge)

@@ -1,0 +1,141 @@
+# The sites of loops. The machine takes over at the top of an iteration, and gives the variables back there.
+
+cdef enum:
+    # In nanoseconds.
+    LONGEST_GAP = 100_000  # that counts towards being hot, since it may be the time between two calls
+    LONG_ITERATION = 3_000_000  # beside which the loop itself costs nothing
+    SAVED_BY_INSTRUCTION = 20
+    ENTRY_COST = 600
+    FAILURE_COST = 4000
+    MOST_DEBT = 300_000
+    MOST_CREDIT = 3_000_000
+
+cdef frozenset PLAIN_ITERATORS = frozenset([type(iter(items)) for items in (range(0), [], (), reversed([]))])
+cdef frozenset WRAPPED = PLAIN_ITERATORS | {range, list, tuple, enumerate, zip, reversed}
+
+
+cdef inline bint is_array(value) noexcept:
+    return strcmp(Py_TYPE(value).tp_name, "numpy.ndarray") == 0
+
+
+cdef bint steps_plainly(iterator) except -1:
+    """Whether taking an item runs no code of the user's."""
+    kind = type(iterator)
+    if kind is enumerate or kind is zip:
+        return all([type(part) is int or steps_plainly(part) for part in iterator.__reduce__()[1]])
+    if kind is reversed or PySeqIter_Check(iterator):
+        source = iterator.__reduce__()[1][0]
+        return type(source) is tuple or is_array(source)
+    return kind in PLAIN_ITERATORS
+
+
+@cython.final
+cdef class Cursor:
+    """The iterator of a `for`, which the machine can share with CPython."""
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        (<LoopMeter>self.site).cursor = <PyObject*>self
+        if not self.has_returned:
+            return next(self.iterator)
+        item, self.returned, self.has_returned = self.returned, None, False
+        return item
+
+    cdef void put_back(self, item) noexcept:
+        self.returned, self.has_returned = item, True
+
+    def __dealloc__(self):
+        if self.site is not None and (<LoopMeter>self.site).cursor == <PyObject*>self:
+            (<LoopMeter>self.site).cursor = NULL
+
+
+cdef class LoopMeter(Meter):
+    cdef object runner
+    cdef PyObject* cursor  # the last to give an item
+    cdef list offered
+    cdef int64_t visited, credit
+
+    def __matmul__(self, iterable):
+        """What to iterate over."""
+        if self.is_asleep or not (type(iterable) in WRAPPED if type(type(iterable)) is type else False):
+            if self.is_asleep or not is_array(iterable) or not iterable.ndim:
+                return iterable
+        cdef Cursor cursor = Cursor.__new__(Cursor)
+        cursor.site, cursor.iterator, cursor.frame, cursor.is_plain = self, iter(iterable), running_frame(), -1
+        return cursor
+
+    def __neg__(self):
+        cdef int64_t now
+        if timed is not None:
+            stop_timing(self)
+        self.countdown, self.runs = self.countdown - 1, self.runs + 1
+        if self.countdown > 0 or self.runner is not None or eager:
+            return self.countdown <= 0
+        now = nanoseconds()
+        self.duration, self.visited = now - self.visited, now
+        self.spent += min(self.duration, <int64_t>LONGEST_GAP)
+        return self.spent >= self.budget and self.duration < LONG_ITERATION
+
+    def __setitem__(self, Py_ssize_t place, value):
+        """Pass a variable that might have had no value."""
+        if self.offered is None:
+            self.offered = []
+        self.offered += [DONE] * (place - len(self.offered)) + [value]
+
+    def __getitem__(self, tuple args not None):
+        """Whether the machine has done this iteration, and maybe more. It then hands over the variables that the loop
+        assigns, and last whether to `break`."""
+        if self.offered is not None:
+            args, self.offered = args + tuple(self.offered), None
+        if is_traced() or (self.is_at_top and PyEval_GetLocals() != PyEval_GetGlobals()):
+            self.countdown = LONGEST_STRIDE
+            return False
+        if self.runner is None:
+            self.runner = compiler.consider_loop(self, <object>PyEval_GetGlobals())
+        return self.run_loop(args) if self.runner is not None else self.sleep()
+
+    cdef bint run_loop(self, tuple args) except -1:
+        global running
+        cdef Cursor cursor = None
+        cdef int64_t start = nanoseconds()
+        cdef PyObject* frame = running_frame()
+        cdef PyObject* outer = running
+        runner, ending = self.runner, False
+        if self.cursor != NULL and (<Cursor>self.cursor).frame == frame:
+            cursor = <Cursor>self.cursor
+            cursor.is_plain = steps_plainly(cursor.iterator) if cursor.is_plain < 0 else cursor.is_plain
+        running = <PyObject*>self
+        try:
+            outcome = runner.run(<object>PyEval_GetGlobals(), args, cursor if cursor is not None and cursor.is_plain else None)
+        finally:
+            running = outer
+        if outcome is None:  # another thread has the machine
+            return False
+        values, iterations, done, undone, breaks, error = outcome
+        self.hits, self.runs = self.hits + iterations, self.runs - (iterations > 0)
+        self.credit = min(self.credit + SAVED_BY_INSTRUCTION * <int64_t>done - ENTRY_COST, <int64_t>MOST_CREDIT)
+        if error is not None:
+            self.credit -= FAILURE_COST + (SAVED_BY_INSTRUCTION * undone if iterations else nanoseconds() - start)
+            self.countdown = 2 if iterations else 0  # CPython must do the next one
+            try:
+                self.credit -= MOST_CREDIT * compiler.note_loop_failure(self, error)
+            except BaseException:
+                if not iterations:
+                    raise
+                ending = Raising(error)
+            error = outcome = None
+        if iterations:
+            self.hand_over(ending or breaks, frame)
+            for value in reversed(values):
+                self.hand_over(value, frame)
+        if self.credit < -MOST_DEBT:
+            self.credit = 0
+            self.sleep()
+        return iterations > 0
+
+
+class LoopSite(LoopMeter):
+    __slots__ = ("on",)
+    Unbound = NameError

@@ -1,0 +1,44 @@
+/* What the loop machine needs of C, CPython and NumPy that Cython cannot say. */
+#include <fenv.h>
+#include <math.h>
+#include <stdint.h>
+
+typedef struct {
+    int tag;
+    int extra; /* the dtype's number of a NumPy integer; of an array, whether the machine has made it */
+    union {
+        int64_t i;
+        double f;
+        PyObject *o;
+    };
+} Value;
+
+#define ERROR_FLAGS (FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID)
+#define likely(x) __builtin_expect(!!(x), 1)
+#define type_number(array) ((array)->descr->type_num)
+#define is_native(array) (PyArray_ISNBO((array)->descr->byteorder) && !PyDataType_METADATA((array)->descr))
+#define ufunc_loop(ufunc, k) ((void *)((PyUFuncObject *)(ufunc))->functions[k])
+#define ufunc_data(ufunc, k) (((PyUFuncObject *)(ufunc))->data ? ((PyUFuncObject *)(ufunc))->data[k] : NULL)
+#define dot_of(array) (PyDataType_GetArrFuncs((array)->descr)->dotfunc)
+#define is_unbound_method(found, o) \
+    (Py_TYPE(found)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR && !Py_TYPE(o)->tp_dictoffset && \
+     Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
+#define sets_plainly(o) (Py_TYPE(o)->tp_setattro == PyObject_GenericSetAttr)
+#define is_users(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_HEAPTYPE)
+#define scalar_bytes(o) ((char *)&PyArrayScalar_VAL((o), Double))
+
+static inline PyObject *new_array(PyArray_Descr *dtype, int ndim, npy_intp *shape, char *data) {
+    return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype), ndim, shape, NULL, data, 0, NULL);
+}
+
+static inline void set_dtype(PyArrayObject_fields *array, PyArray_Descr *dtype) {
+    if (array->descr != dtype) Py_SETREF(array->descr, (PyArray_Descr *)Py_NewRef(dtype));
+}
+
+/* As numpy/random/bitgen.h has it. */
+typedef struct {
+    void *state;
+    uint64_t (*next_uint64)(void *);
+    uint32_t (*next_uint32)(void *);
+    double (*next_double)(void *);
+} BitGenerator;

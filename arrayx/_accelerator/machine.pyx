@@ -1,0 +1,110 @@
+"""The loop machine: it runs the user's loops on numbers that have no objects, and on arrays that it reuses.
+
+It runs no code of the user's but what it has assembled itself. Each iteration of the outermost loop is a transaction:
+whatever the machine does not know, and any error or warning, undoes it, and CPython then runs that iteration.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
+from cpython.object cimport PyObject, PyObject_IsTrue, PyTypeObject, Py_TYPE
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
+from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cpython.slice cimport PySlice_AdjustIndices
+from libc cimport math as libm
+from libc.stdint cimport (
+    INT64_MAX, INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
+)
+from libc.string cimport memcpy, memset
+
+from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanoseconds, present_policy
+
+import operator
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+
+import numpy as np
+
+from arrayx._accelerator.failures import Refusal, TooLarge
+from arrayx._accelerator.sites import DONE, code_of
+
+cnp.import_array()
+
+ctypedef Py_ssize_t Index
+ctypedef void (*Loop)(char** args, const Index* count, const Index* steps, void* data) noexcept
+
+cdef extern from "numpy/arrayscalars.h":
+    pass
+
+cdef extern from "machine.h":
+    ctypedef struct Value:
+        int tag, extra
+        int64_t i
+        double f
+        PyObject* o
+
+    ctypedef struct Descr "PyArray_Descr":
+        pass
+
+    ctypedef struct Array "PyArrayObject_fields":
+        char* data
+        int nd, flags
+        Index* dimensions
+        Index* strides
+        PyObject* base
+        PyObject* weakreflist
+        Descr* descr
+
+    ctypedef struct BitGenerator:
+        void* state
+        uint32_t (*next_uint32)(void*) noexcept
+        double (*next_double)(void*) noexcept
+
+    enum:
+        ERROR_FLAGS
+    int fetestexcept(int flags)
+    int feclearexcept(int flags)
+    bint likely(bint x)
+    bint isless(double a, double b)
+    bint islessequal(double a, double b)
+    bint add_overflows "__builtin_add_overflow"(int64_t a, int64_t b, int64_t* result)
+    bint subtract_overflows "__builtin_sub_overflow"(int64_t a, int64_t b, int64_t* result)
+    bint multiply_overflows "__builtin_mul_overflow"(int64_t a, int64_t b, int64_t* result)
+    int leading_zeros "__builtin_clzll"(uint64_t x)
+    Index references "Py_REFCNT"(PyObject* value)
+    int type_number(Array* array)
+    bint is_native(Array* array)
+    void* ufunc_loop(ufunc, int k)
+    void* ufunc_data(ufunc, int k)
+    void* dot_of(Array* array)
+    bint is_unbound_method(found, value)
+    bint sets_plainly(value)
+    bint is_users(value)
+    char* scalar_bytes(scalar)
+    object new_array(Descr* dtype, int ndim, Index* shape, char* data)
+    void set_dtype(Array* array, Descr* dtype)
+    object new_scalar "PyArray_Scalar"(void* data, Descr* dtype, PyObject* base)
+    object matrix_product "PyArray_MatrixProduct2"(PyObject* a, PyObject* b, void* out)
+    int set_base "PyArray_SetBaseObject"(cnp.PyArrayObject* array, PyObject* base) except -1
+    void update_flags "PyArray_UpdateFlags"(cnp.PyArrayObject* array, int flags)
+
+cdef object natives = None  # `natives.py`, which decides what the machine then remembers
+
+
+def connect(module):
+    global natives
+    natives = module
+
+
+include "machine/values.pxi"
+include "machine/journal.pxi"
+include "machine/scalars.pxi"
+include "machine/arrays.pxi"
+include "machine/indexing.pxi"
+include "machine/objects.pxi"
+include "machine/calls.pxi"
+include "machine/running.pxi"

@@ -1,0 +1,276 @@
+# Calls: of the user's functions and classes, of the machine's own routines, and of pure functions of libraries.
+
+cdef enum:
+    FUNCTION, CLASS, PURE, LIBRARY, ITERATING, UFUNC, MATH, ABS, LEN, TO_INT, TO_FLOAT, MIN, MAX, APPEND, DOT, REDUCE, MEAN
+    NORM, FROM_LISTS, DRAW, DRAW_DOUBLE, DRAW_UNIFORM, DRAW_INTEGER
+
+# Their names in `natives.py`, in that order.
+cdef list KINDS = (
+    "function class pure library iterating ufunc math abs len int float min max append dot reduce mean norm array draw "
+    "draw_double draw_uniform draw_integer"
+).split()
+
+ctypedef double (*Math)(double) noexcept nogil
+
+MATH_FUNCTIONS = "sqrt exp log sin cos tan tanh atan asin acos sinh cosh log10 fabs"
+cdef Math[14] MATH_ROUTINES = [
+    libm.sqrt, libm.exp, libm.log, libm.sin, libm.cos, libm.tan, libm.tanh, libm.atan, libm.asin, libm.acos, libm.sinh,
+    libm.cosh, libm.log10, libm.fabs,
+]
+
+cdef enum:
+    DEEPEST = 64  # calls
+
+cdef int depth = 0
+cdef int64_t run_number = 0
+cdef bint is_alone = False  # whether the process has no other thread that could draw from a generator
+
+
+@cython.final
+cdef class Callee:
+    """What an instruction remembers of the function that it last called, and of the module that it last read."""
+
+    cdef object function, detail, module, generator
+    cdef int kind
+    cdef Math math
+    cdef Global cell
+    cdef Code code
+    cdef Stream stream
+    cdef int64_t run, stream_run
+
+    cdef inline int find(self, function, int count, tuple keywords) except -1:
+        if function is not self.function:
+            self.function = None
+            check_errors()
+            kind, self.detail = natives.classify(function, count - len(keywords), keywords)
+            clear_errors()
+            self.kind, self.function = KINDS.index(kind), function
+            if self.kind == MATH:
+                self.math = MATH_ROUTINES[<int>MATH_FUNCTIONS.split().index(self.detail)]
+        return self.kind
+
+
+@cython.final
+cdef class Stream:
+    """A random generator. Its state lies in the bodies of its `parts`, each given with its size."""
+
+    cdef tuple parts
+    cdef object generator, owner
+    cdef BitGenerator* bits
+    cdef int64_t noted_in
+
+    def __cinit__(self, generator, tuple parts not None, owner):
+        """`owner` is NumPy's bit generator, or None for one of Python's."""
+        self.generator, self.parts, self.owner = generator, parts, owner
+        self.bits = NULL if owner is None else <BitGenerator*>PyCapsule_GetPointer(owner.capsule, "BitGenerator")
+
+    cdef int note_state(self) except -1:
+        cdef Index size
+        if self.noted_in == transaction:
+            return 0
+        for part, size in self.parts:
+            note(KEPT, part, None)
+            size -= sizeof(PyObject)
+            note_row(<char*><PyObject*>part + sizeof(PyObject), 1, 0, size)
+        if self.owner is None:
+            set_reference(&note(ATTRIBUTE, self.generator, "gauss_next").old, OBJECT, self.generator.gauss_next)
+        self.noted_in = transaction
+        return 0
+
+
+cdef int draw(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Those that NumPy has promised never to change are done here. 0 for the others, whose state has been noted."""
+    generator = callee.detail
+    if generator is None:
+        generator, args, count = box(args[0]) if count else None, args + 1, count - 1
+    if generator is not callee.generator or callee.stream_run != run_number:
+        callee.stream = natives.stream_of(generator)
+        callee.generator, callee.stream_run = generator, run_number
+    callee.stream.note_state()
+    cdef BitGenerator* bits = callee.stream.bits
+    cdef int64_t low, span = 0
+    cdef uint32_t number = 0
+    cdef double width
+    if bits == NULL or not is_alone or count > 2:
+        return 0
+    if callee.kind == DRAW_DOUBLE and count == 0:
+        return set_float(result, FLOAT, bits.next_double(bits.state))
+    if callee.kind == DRAW_UNIFORM and count == 2 and is_number(args[0]) and is_number(args[1]):
+        width = as_double(args[1]) - as_double(args[0])
+        if 0 < width < libm.INFINITY:
+            return set_float(result, FLOAT, as_double(args[0]) + width * bits.next_double(bits.state))
+    if callee.kind == DRAW_INTEGER and count and is_index(args[0]) and is_index(args[count - 1]):
+        low = args[0].i if count == 2 else 0
+        if not subtract_overflows(args[count - 1].i, low, &span) and 1 < span < 0xFFFFFFFF:
+            while True:
+                number = bits.next_uint32(bits.state) & ((~<uint64_t>0) >> leading_zeros(span - 1))
+                if number < span:
+                    return set_integer(result, INT, low + number, 0)
+    return 0
+
+
+cdef int call_natively(Instruction* at, Callee callee, Value* result, const Value** args, int count) except -1:
+    """0 for arguments that are left to the function itself."""
+    cdef const Value* first = args[0]
+    cdef const Value* best = first
+    cdef int k, kind = callee.kind
+    cdef Value found
+    cdef double number
+    found.tag = UNBOUND
+    if kind == UFUNC:
+        return elementwise(<Kernel>at.kernel, callee.function, result, first, args[1] if count == 2 else NULL)
+    if kind == DOT:
+        return dot(result, first, args[1]) if count == 2 else 0
+    if kind == APPEND and count == 2:
+        append(first, args[1])
+        return set_reference(result, OBJECT, None)
+    if (kind == MIN or kind == MAX) and count > 1:
+        for k in range(1, count):
+            if not on_numbers(LESS if kind == MIN else GREATER, &found, args[k], best):
+                return 0
+            best = args[k] if found.i else best
+        copy(result, best)
+        return 1
+    if count != 1:
+        return 0
+    if kind == MATH and is_number(first) and libm.isfinite(as_double(first)):
+        number = callee.math(as_double(first))
+        return set_float(result, FLOAT, number) if libm.isnormal(number) else 0
+    if kind == ABS:
+        if not on_number(ABSOLUTE, result, first):
+            operate(at, ABSOLUTE, result, first, NULL)
+        return 1
+    if kind == TO_FLOAT and is_number(first):
+        return set_float(result, FLOAT, as_double(first))
+    if kind == TO_INT and is_number(first) and (is_integral(first) or isless(libm.fabs(first.f), 1e18)):
+        return set_integer(result, INT, first.i if is_integral(first) else <int64_t>first.f, 0)
+    if kind == LEN and (is_sequence(first) or type(box(first)) in (dict, set)):
+        return set_integer(result, INT, len(box(first)), 0)
+    if kind == REDUCE:
+        return reduce_all(<Kernel>at.kernel, callee.detail, result, first)
+    if kind == MEAN and first.tag == ARRAY and type_number(array_of(first)) == cnp.NPY_DOUBLE:
+        if reduce_all(<Kernel>at.kernel, UFUNCS[ADD], &found, first):
+            return set_float(result, FLOAT64, found.f / size_of(array_of(first)))
+    if kind == NORM and is_float_vector(first) and array_of(first).strides[0] == 8:
+        if type_number(array_of(first)) == cnp.NPY_DOUBLE and dot(&found, first, first):
+            return set_float(result, FLOAT64, libm.sqrt(found.f))
+    return from_lists(result, first) if kind == FROM_LISTS else 0
+
+
+cdef int call(Instruction* at, Value* result, const Value** args, int count, tuple keywords) except -1:
+    """The last arguments are those of the keywords. There is room for one more before the first."""
+    cdef Callee callee = <Callee>at.callee
+    cdef Value receiver
+    cdef int k
+    function, receiver.tag = box(at.a), UNBOUND
+    try:
+        if type(function) is MethodType:
+            set_reference(&receiver, OBJECT, function.__self__)
+            function, args, count = function.__func__, args - 1, count + 1
+            args[0] = &receiver
+        elif is_users(function) and type(member(type(function), "__call__")) is FunctionType:
+            if not isinstance(function, type):
+                function, args, count = member(type(function), "__call__"), args - 1, count + 1
+                args[0] = at.a
+        callee.find(function, count, keywords)
+        if callee.kind == FUNCTION:
+            return call_function(callee, result, function, args, count, keywords)
+        if callee.kind == CLASS:
+            return construct(callee, result, function, args, count, keywords)
+        if callee.kind == ITERATING:
+            given = [iterable(args[k]) if not is_number(args[k]) else box(args[k]) for k in range(count)]
+            return set_reference(result, ITERATOR, function(*given))
+        if callee.kind >= DRAW:
+            if draw(callee, result, args, count + MOST_ARGUMENTS * bool(keywords)):
+                return 1
+        elif callee.kind >= UFUNC and count and not keywords and call_natively(at, callee, result, args, count):
+            return 1
+        k = callee.kind >= DRAW and callee.detail is None  # the generator
+        given = [box(args[0])] * k + [plain(args[k]) for k in range(k, count)] if count else []
+    finally:
+        release(&receiver)
+    check_errors()
+    if callee.kind == PURE or MATH <= callee.kind <= MAX:
+        if not keywords and all([type(value) is not NDARRAY or callee.kind >= LEN for value in given]):
+            return adopt(result, function(*given))
+    count -= len(keywords)
+    adopt(result, natives.call(function, given[:count], dict(zip(keywords, given[count:])) if keywords else {}))
+    return check_time()
+
+
+cdef int construct(Callee callee, Value* result, kind, const Value** args, int count, tuple keywords) except -1:
+    cdef Value instance, returned
+    instance.tag = returned.tag = UNBOUND
+    if callee.run != run_number:
+        callee.detail, callee.run = natives.initializer_of(kind), run_number
+    try:
+        set_reference(&instance, OBJECT, object.__new__(kind))
+        args -= 1
+        args[0] = &instance
+        call_function(callee, &returned, callee.detail, args, count + 1, keywords)
+        if not is_none(&returned):
+            refuse("its `__init__` returns something")
+        copy(result, &instance)
+    finally:
+        release(&instance)
+        release(&returned)
+    return 1
+
+
+cdef int bind(Code code, function, Value* given, const Value** args, int count, tuple keywords) except -1:
+    """Fill in a value for each parameter."""
+    cdef int k, place, positional = count - len(keywords)
+    if positional > code.positional:
+        refuse("it calls a function with the wrong arguments")
+    for k in range(count):
+        place = k if k < positional else code.parameters.index(keywords[k - positional], code.unnamed)
+        if given[place].tag != UNBOUND or args[k].tag == UNBOUND or args[k].tag == ITERATOR:
+            refuse("it calls a function with the wrong arguments")
+        copy(given + place, args[k])
+    for k in range(positional, len(code.parameters)):
+        if given[k].tag == UNBOUND:
+            is_named = k >= code.positional
+            default = function.__kwdefaults__[code.parameters[k]] if is_named else function.__defaults__[::-1][code.positional - 1 - k]
+            unbox(given + k, default)
+    return 0
+
+
+cdef int call_function(Callee callee, Value* result, function, const Value** args, int count, tuple keywords) except -1:
+    global depth
+    cdef Value[MOST_ARGUMENTS] given
+    cdef Value returned
+    cdef Code code = callee.code
+    cdef Index k
+    cdef list outer = None
+    if type(function) is not FunctionType:
+        refuse(f"it calls a {type(function).__name__}")
+    if code is None or code.origin is not code_of(function) or code.globals is not function.__globals__:
+        check_errors()
+        callee.code = code = natives.assembled(function)
+        clear_errors()
+    if depth == DEEPEST:
+        refuse(f"its calls go deeper than {DEEPEST}")
+    cdef Index parameter_count = len(code.parameters)
+    for k in range(parameter_count):
+        given[k].tag = UNBOUND
+    depth, returned.tag = depth + 1, UNBOUND
+    try:
+        bind(code, function, given, args, count, keywords)
+        outer = code.enter()
+        try:
+            for k in range(parameter_count):
+                copy(code.values[k], given + k)
+            for k in range(len(code.free)):
+                if code.free[k] in running_loop.assigned:
+                    refuse(f"it calls a closure that reads `{code.free[k]}`, which it assigns")
+                unbox(code.values[parameter_count + k], function.__closure__[k].cell_contents)
+            execute(code.instructions, &returned)
+        finally:
+            code.leave(outer)
+        copy(result, &returned)
+    finally:
+        depth -= 1
+        release(&returned)
+        for k in range(parameter_count):
+            release(given + k)
+    return 1

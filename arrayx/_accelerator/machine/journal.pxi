@@ -1,0 +1,178 @@
+# What a transaction has changed, so that it can be undone.
+
+cdef enum:
+    MOST_JOURNAL_BYTES = 16 << 20
+
+cdef enum:
+    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, DICT_ITEM, ATTRIBUTE
+
+cdef struct Stack:
+    char* data
+    Index used, room
+
+cdef struct Row:  # of elements that were overwritten. Their old bytes lie before it
+    char* data
+    Index count, step, itemsize
+
+cdef struct Change:  # to an object, which it keeps alive
+    int kind
+    PyObject* target
+    PyObject* key
+    Index position
+    Value old
+
+cdef Stack rows, changes
+cdef int64_t transaction = 1
+cdef PyObject* kept[8]  # some of the arrays that the changes keep alive
+
+
+cdef int grow(Stack* stack, Index nbytes) except -1:
+    if stack.used + nbytes > MOST_JOURNAL_BYTES:
+        raise TooLarge("one iteration writes too much, so the loops inside it are compiled on their own")
+    cdef void* moved = PyMem_Realloc(stack.data, 2 * (stack.used + nbytes))
+    if moved == NULL:
+        raise MemoryError
+    stack.data, stack.room = <char*>moved, 2 * (stack.used + nbytes)
+    return 0
+
+
+cdef inline char* push(Stack* stack, Index nbytes) except NULL:
+    if stack.used + nbytes > stack.room:
+        grow(stack, nbytes)
+    stack.used += nbytes
+    return stack.data + stack.used - nbytes
+
+
+cdef inline Index padded(Index nbytes) noexcept:
+    return (nbytes + 7) & ~7
+
+
+cdef inline void copy_row(char* target, Index target_step, const char* source, Index step, Index count,
+                          Index itemsize) noexcept:
+    cdef Index k
+    if count > 1 and target_step == step == itemsize:
+        memcpy(target, source, count * itemsize)
+    elif itemsize == 8:
+        for k in range(count):
+            memcpy(target + k * target_step, source + k * step, 8)
+    elif itemsize == 4:
+        for k in range(count):
+            memcpy(target + k * target_step, source + k * step, 4)
+    else:
+        for k in range(count):
+            memcpy(target + k * target_step, source + k * step, itemsize)
+
+
+cdef inline int note_row(char* data, Index count, Index step, Index itemsize) except -1:
+    cdef char* saved = push(&rows, padded(count * itemsize) + sizeof(Row))
+    copy_row(saved, itemsize, data, step, count, itemsize)
+    (<Row*>(saved + padded(count * itemsize)))[0] = Row(data, count, step, itemsize)
+    return 0
+
+
+cdef Change* note(int kind, target, key) except NULL:
+    cdef Change* change = <Change*>push(&changes, sizeof(Change))
+    Py_INCREF(target)
+    Py_INCREF(key)
+    change.kind, change.target, change.key, change.old.tag = kind, <PyObject*>target, <PyObject*>key, UNBOUND
+    return change
+
+
+cdef inline int prepare_write(Array* array) except -1:
+    """Its memory must outlive the rows that are noted of it."""
+    cdef PyObject* owner = <PyObject*>array if array.base == NULL or array.flags & cnp.NPY_ARRAY_OWNDATA else array.base
+    cdef int place = <uintptr_t>owner >> 5 & 7
+    if not array.flags & cnp.NPY_ARRAY_WRITEABLE:
+        refuse("it writes to a read-only array")
+    if kept[place] != owner:
+        note(KEPT, <object>owner, None)
+        kept[place] = owner
+    return 0
+
+
+cdef inline int assign_global(Global cell, const Value* value) except -1:
+    cdef Change* change
+    if cell.noted_in != transaction:
+        change = note(GLOBAL, cell, None)
+        copy(&change.old, &cell.value)
+        cell.noted_in, change.position = transaction, cell.is_assigned
+        if not cell.is_assigned:
+            assigned_globals.append(cell)
+            cell.is_assigned = True
+    copy(&cell.value, value)
+    return 0
+
+
+cdef void commit() noexcept:
+    global transaction
+    cdef Change change
+    rows.used, transaction = 0, transaction + 1
+    if changes.used:
+        memset(kept, 0, sizeof(kept))
+    while changes.used:
+        changes.used -= sizeof(Change)
+        change = (<Change*>(changes.data + changes.used))[0]
+        release(&change.old)
+        Py_XDECREF(change.target)
+        Py_XDECREF(change.key)
+
+
+cdef int undo() except -1:
+    cdef Row row
+    cdef Index end = changes.used
+    while rows.used:
+        row = (<Row*>(rows.data + rows.used - sizeof(Row)))[0]
+        rows.used -= padded(row.count * row.itemsize) + sizeof(Row)
+        copy_row(row.data, row.step, rows.data + rows.used, row.itemsize, row.count, row.itemsize)
+    try:
+        while end:
+            end -= sizeof(Change)
+            undo_change(<Change*>(changes.data + end))
+    finally:
+        commit()
+    return 0
+
+
+cdef int undo_change(Change* change) except -1:
+    target, key, is_new = <object>change.target, <object>change.key, change.old.tag == UNBOUND
+    if change.kind == GLOBAL:
+        copy(&(<Global>target).value, &change.old)
+        (<Global>target).is_assigned = change.position
+    elif change.kind == LIST_ITEM:
+        target[change.position:change.position + 1] = [box(&change.old)]
+    elif change.kind == LIST_LENGTH:
+        del target[change.position:]
+    elif change.kind == DICT_ITEM:
+        target.pop(key, None) if is_new else target.__setitem__(key, box(&change.old))
+    elif change.kind == ATTRIBUTE:
+        delattr(target, key) if is_new else setattr(target, key, box(&change.old))
+    return 0
+
+
+cdef int watched = 0  # the floating-point errors that the program would hear of
+cdef int64_t deadline  # for the present transaction
+
+
+cdef inline int check_errors() except -1:
+    """Before anything of NumPy's that clears their flags, and before a commit."""
+    if watched and fetestexcept(watched):
+        refuse("it meets a floating-point error, of which only NumPy can warn")
+    return 0
+
+
+cdef inline void clear_errors() noexcept:
+    if watched and fetestexcept(ERROR_FLAGS):
+        feclearexcept(ERROR_FLAGS)
+
+
+cdef int check_time() except -1:
+    """Signal handlers and other threads must get their turn."""
+    if nanoseconds() > deadline:
+        raise TooLarge("one iteration takes long, so the loops inside it are compiled on their own")
+    return 0
+
+
+cdef int adopt(Value* target, result) except -1:
+    """The result of one of Python's or NumPy's own functions, which has dealt with its own floating-point errors."""
+    clear_errors()
+    return unbox(target, result)

@@ -1,0 +1,237 @@
+# Operators, items and attributes for values of any type.
+
+cdef enum:
+    MOST_ARGUMENTS = 16
+
+
+cdef int call_special(Instruction* at, Value* result, str name, const Value* first, const Value* second) except -1:
+    """Call a method of a class of the user's, if it has one."""
+    cdef const Value* args[2]
+    if first.tag != OBJECT or not is_users(<object>first.o):
+        return 0
+    function = member(type(<object>first.o), name)
+    if function is None:
+        return 0
+    args[0], args[1] = first, second
+    call_function(<Callee>at.callee, result, function, args, 1 if second == NULL else 2, ())
+    if result.tag == OBJECT and result.o == <PyObject*>NotImplemented:
+        refuse("its operator is not implemented")
+    return 1
+
+
+cdef int operate(Instruction* at, int operation, Value* result, const Value* a, const Value* b) except -1:
+    """Any operator but those on plain numbers. `b` is NULL for one of one operand."""
+    cdef bint has_array = a.tag == ARRAY or (b != NULL and b.tag == ARRAY)
+    if has_array and on_arrays(<Kernel>at.kernel, operation, result, a, b):
+        return 1
+    if a.tag == OBJECT and is_users(<object>a.o):
+        is_derived = b != NULL and b.tag == OBJECT and Py_TYPE(box(b)) != Py_TYPE(box(a)) and is_users(box(b))
+        if not is_derived and call_special(at, result, f"__{OPERATION_NAMES[operation]}__", a, b):
+            return 1
+    elif b != NULL and b.tag == OBJECT and (a.tag == INT or a.tag == FLOAT) and operation < EQUAL:
+        if call_special(at, result, f"__r{OPERATION_NAMES[operation]}__", b, a):
+            return 1
+    check_errors()
+    adopt(result, FUNCTIONS[operation](plain(a)) if b == NULL else FUNCTIONS[operation](plain(a), plain(b)))
+    return check_time() if has_array else 0
+
+
+cdef int operate_in_place(Instruction* at, int operation, Value* result, const Value* a, const Value* b) except -1:
+    if a.tag == ARRAY:
+        update(<Kernel>at.kernel, operation, a, b)
+        copy(result, a)
+    elif a.tag == OBJECT and type(<object>a.o) is list:
+        refuse("it extends a list")
+    elif a.tag != OBJECT or not call_special(at, result, f"__i{OPERATION_NAMES[operation]}__", a, b):
+        operate(at, operation, result, a, b)
+    return 0
+
+
+cdef inline int truth(const Value* value) except -1:
+    if likely(is_integral(value)):
+        return value.i != 0
+    if is_number(value):
+        return value.f != 0
+    boxed = box(value)
+    is_container = type(boxed) is list or type(boxed) is tuple or type(boxed) is dict
+    if value.tag == ARRAY and size_of(array_of(value)) != 1:
+        refuse("it tests an array")
+    return PyObject_IsTrue(boxed if is_container else plain(value))
+
+
+cdef bint is_same(const Value* a, const Value* b) except -1:
+    """A number has no object, so it cannot be told from an equal one."""
+    if a.tag != b.tag or a.tag == BOOL or a.tag == ARRAY or a.tag == OBJECT:
+        return box(a) is box(b)
+    return refuse("it compares numbers by identity")
+
+
+cdef bint contains(const Value* container, const Value* item) except -1:
+    boxed = box(container)
+    if is_number(item) and libm.isnan(as_double(item)):
+        refuse("it looks for a NaN")
+    if type(boxed) is dict or type(boxed) is set or type(boxed) is frozenset:
+        return plain(item) in boxed
+    check_errors()
+    cdef bint found = plain(item) in plain(container)
+    clear_errors()
+    return found
+
+
+cdef inline Index position_in(sequence, const Key* key) noexcept:
+    """Or -1."""
+    cdef const Value* index = key.parts[0].start
+    cdef Index length = PySequence_Fast_GET_SIZE(sequence)
+    if key.is_tuple or key.parts[0].stop != NULL or not is_index(index) or not -length <= index.i < length:
+        return -1
+    return index.i + length * (index.i < 0)
+
+
+cdef int get_item(Instruction* at, Value* result, const Value* container, const Key* key) except -1:
+    cdef Index position
+    cdef Value given
+    if container.tag == ARRAY:
+        return index_array(result, container, key)
+    boxed = box(container)
+    if type(boxed) is list or type(boxed) is tuple:
+        position = position_in(boxed, key)
+        if position >= 0:
+            return unbox(result, <object>PySequence_Fast_GET_ITEM(boxed, position))
+    elif is_users(boxed):
+        given.tag = UNBOUND
+        try:
+            unbox(&given, box_key(key))
+            return call_special(at, result, "__getitem__", container, &given) or refuse("it indexes an object")
+        finally:
+            release(&given)
+    elif type(boxed) is not dict:
+        boxed = plain(container)
+    return unbox(result, boxed[box_key(key)])
+
+
+cdef int set_item(const Value* container, const Key* key, const Value* value) except -1:
+    cdef Change* change
+    if container.tag == ARRAY:
+        return assign_array(container, key, value)
+    boxed, item = box(container), box(value)
+    if type(boxed) is list and position_in(boxed, key) >= 0:
+        change = note(LIST_ITEM, boxed, None)
+        change.position = position_in(boxed, key)
+        set_reference(&change.old, OBJECT, boxed[change.position])
+        boxed[change.position] = item
+    elif type(boxed) is dict and "__builtins__" not in boxed:  # a module's globals have cells
+        name = box_key(key)
+        old = boxed.get(name, DONE)
+        change = note(DICT_ITEM, boxed, name)
+        if old is not DONE:
+            set_reference(&change.old, OBJECT, old)
+        boxed[name] = item
+    else:
+        refuse(f"it assigns to a part of a {type(boxed).__name__}")
+    return 0
+
+
+cdef int append(const Value* container, const Value* value) except -1:
+    boxed, item = box(container), box(value)
+    if type(boxed) is not list:
+        refuse(f"it appends to a {type(boxed).__name__}")
+    note(LIST_LENGTH, boxed, None).position = PyList_GET_SIZE(boxed)
+    (<list>boxed).append(item)
+    return 0
+
+
+cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "size", "ndim", "dtype", "real", "imag"])
+
+
+cdef int get_attribute(Instruction* at, Value* result, const Value* owner) except -1:
+    cdef str name = <str>at.detail
+    cdef Callee callee = <Callee>at.callee
+    cdef Global cell
+    if owner.tag == ARRAY and name == "T":
+        return transpose(result, array_of(owner))
+    boxed = box(owner)
+    if type(boxed) is ModuleType:
+        if callee.module is not boxed or callee.run != run_number:
+            cell = global_cell(vars(boxed), name)
+            if name not in cell.globals:
+                refuse(f"its `{name}` is no plain attribute of its module")
+            cell.fetch()
+            callee.module, callee.cell, callee.run = boxed, cell, run_number
+        copy(result, &callee.cell.value)
+        return 0
+    if not is_users(boxed) and name in PLAIN_ATTRIBUTES and is_plain(boxed, 0):
+        return unbox(result, getattr(boxed, name))
+    if isinstance(boxed, type):
+        return unbox(result, natives.class_attribute(boxed, name))
+    found = attribute(boxed, name)
+    if type(found) is property:
+        return call_function(callee, result, found.fget, &owner, 1, ())
+    return unbox(result, found)
+
+
+cdef int get_method(Instruction* at, Value* function, Value* receiver, const Value* owner) except -1:
+    """The receiver is left without a value unless it has to be the first argument."""
+    boxed = box(owner)
+    found = None if type(boxed) is ModuleType else member(type(boxed), <str>at.detail)
+    if found is not None and is_unbound_method(found, boxed):
+        copy(receiver, owner)
+        return set_reference(function, OBJECT, found)
+    release(receiver)
+    return get_attribute(at, function, owner)
+
+
+cdef int set_attribute(const Value* owner, str name, const Value* value) except -1:
+    boxed, item = box(owner), box(value)
+    found = member(type(boxed), name)
+    is_slot = type(found) is MemberDescriptorType
+    if not is_users(boxed) or not sets_plainly(boxed) or (found is not None and not is_slot and hasattr(type(found), "__set__")):
+        refuse(f"it sets `{name}`, which is no plain attribute")
+    if member(type(boxed), "__getattr__") is not None:
+        refuse(f"it sets `{name}` of an object that has its own way of finding attributes")
+    old = getattr(boxed, name, DONE) if found is None or is_slot else vars(boxed).get(name, DONE)
+    cdef Change* change = note(KEPT, boxed, name)
+    if old is not DONE:
+        set_reference(&change.old, OBJECT, old)
+    setattr(boxed, name, item)
+    change.kind = ATTRIBUTE  # only now is there something to undo
+    return 0
+
+
+cdef int unpack(const Value* source, Value** targets, int count) except -1:
+    cdef Index k
+    boxed = box(source)
+    if (type(boxed) is not tuple and type(boxed) is not list and source.tag != ARRAY) or len(boxed) != count:
+        refuse(f"it unpacks a {type(boxed).__name__}")
+    for k in range(count):
+        item_at(targets[k], source, k)
+    return 0
+
+
+cdef inline int item_at(Value* result, const Value* source, int64_t position) except -1:
+    """Of a list, a tuple or an array with an axis. 0 if it has ended."""
+    cdef Array* array = array_of(source)
+    if source.tag != ARRAY:
+        if position >= PySequence_Fast_GET_SIZE(<object>source.o):
+            return 0
+        return unbox(result, <object>PySequence_Fast_GET_ITEM(<object>source.o, position))
+    if position >= array.dimensions[0]:
+        return 0
+    cdef char* data = array.data + position * array.strides[0]
+    if array.nd == 1:
+        return load(result, data, type_number(array))
+    if array.nd > MOST_AXES + 1:
+        return unbox(result, box(source)[position])
+    return new_view(result, array, data, array.nd - 1, array.dimensions + 1, array.strides + 1)
+
+
+cdef bint is_sequence(const Value* value) except -1:
+    if value.tag == ARRAY:
+        return array_of(value).nd > 0
+    return value.tag == OBJECT and (type(<object>value.o) is list or type(<object>value.o) is tuple)
+
+
+cdef object iterable(const Value* value):
+    """An iterator has a state that could not be undone, unless this transaction has made it."""
+    if value.tag == ITERATOR or is_sequence(value) or type(box(value)) is range:
+        return <object>value.o
+    refuse(f"it iterates over a {type(box(value)).__name__}")

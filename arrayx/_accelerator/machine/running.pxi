@@ -1,0 +1,410 @@
+# Instructions, and running a loop for a while.
+
+cdef enum:
+    # Those below MOVE are the operators on two operands, and those from UPDATE on their augmented assignments.
+    MOVE = 32
+    ASSIGN_GLOBAL, UNARY, NOT, IS, IN, JUMP, JUMP_IF, JUMP_UNLESS, RANGE, NEXT_IN_RANGE, ITERATE, NEXT, GET_ITEM
+    SET_ITEM, GET_ATTRIBUTE, GET_METHOD, SET_ATTRIBUTE, CALL, TUPLE, LIST, PUSH, UNPACK, RETURN, FAIL, UPDATE
+
+# Their names in `assembler.py`, in that order.
+cdef list OPCODES = (
+    "move assign_global unary not is in jump jump_if jump_unless range next_in_range iterate next get_item "
+    "set_item get_attribute get_method set_attribute call tuple list push unpack return fail update"
+).split()
+
+cdef enum:
+    # In nanoseconds.
+    SLICE = 2_000_000  # after which CPython gets a turn
+    LONGEST_ITERATION = 20_000_000
+    TICKS = 1024  # instructions between looks at the clock
+
+cdef struct Instruction:
+    int opcode, number, count
+    Value* result
+    Value* a
+    Value* b
+    Value** more
+    Key key
+    Instruction* target
+    PyObject* detail
+    PyObject* kernel
+    PyObject* callee
+
+cdef Value nothing  # for an operand that an instruction does not have
+cdef int64_t executed = 0, next_tick = 0
+cdef list used_codes = []
+cdef Runner running_loop = None
+
+
+cdef void* zeroed(Index count, Index size) except NULL:
+    cdef void* memory = PyMem_Calloc(count + 1, size)
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+cdef inline Value* value_of(Cell cell) noexcept:
+    return &nothing if cell is None else &cell.value
+
+
+@cython.final
+cdef class Code:
+    """A function or a loop, as `assembler.py` describes it.
+
+    `variables` begin with the parameters and the free ones. The first `unnamed` parameters take no keyword.
+    """
+
+    cdef Instruction* instructions
+    cdef Value** values  # of the variables, and then of the temporaries
+    cdef Index length, variable_count, cell_count
+    cdef object origin, globals
+    cdef tuple parameters, free
+    cdef list kept, global_cells
+    cdef int unnamed, positional, calls
+    cdef int64_t run
+
+    def __cinit__(self, list listing not None, list variables, list temporaries, list global_cells, *, origin=None,
+                  globals=None, tuple parameters=(), int unnamed=0, int positional=0, tuple free=()):
+        cdef Instruction* at
+        cdef Part* part
+        cells = variables + temporaries
+        if len(parameters) > MOST_ARGUMENTS or len(parameters) + len(free) > len(variables):
+            refuse(f"it calls a function of more than {MOST_ARGUMENTS} parameters")
+        if not listing or listing[len(listing) - 1].name != "return":
+            raise ValueError("expected instructions that end with a return")
+        self.origin, self.globals, self.parameters, self.free = origin, globals, parameters, free
+        self.unnamed, self.positional, self.global_cells = unnamed, min(positional, len(parameters)), global_cells
+        self.kept, self.variable_count = [listing, cells], len(variables)
+        self.values = <Value**>zeroed(len(cells), sizeof(Value*))
+        for cell in cells:
+            self.values[self.cell_count], self.cell_count = value_of(cell), self.cell_count + 1
+        self.instructions = <Instruction*>zeroed(len(listing), sizeof(Instruction))
+        for line in listing:
+            at, self.length = self.instructions + self.length, self.length + 1
+            at.number = OPERATION_NAMES.index(line.operation) if line.operation else 0
+            at.opcode = at.number if line.name == "operate" else MOVE + OPCODES.index(line.name)
+            at.opcode += at.number * (at.opcode == UPDATE)
+            at.result, at.a, at.b = value_of(line.result), value_of(line.a), value_of(line.b)
+            at.target = self.instructions + <Index>range(len(listing))[line.target.position if line.target else 0]
+            self.kept += [kernel := Kernel(), callee := Callee()]
+            at.detail, at.kernel, at.callee = <PyObject*>line.detail, <PyObject*>kernel, <PyObject*>callee
+            at.more, at.count = <Value**>zeroed(len(line.more), sizeof(Value*)), len(line.more)
+            for k, cell in enumerate(line.more):
+                at.more[<int>k] = value_of(cell)
+            at.key = Key(<Part*>zeroed(len(line.key), sizeof(Part)), len(line.key), line.detail is tuple)
+            for k, bounds in enumerate(line.key):
+                part = at.key.parts + <int>k
+                part.start = value_of(bounds[0])
+                if len(bounds) == 3:
+                    part.stop, part.step = value_of(bounds[1]), value_of(bounds[2])
+
+    def __dealloc__(self):
+        cdef Index k
+        for k in range(self.length):
+            PyMem_Free(self.instructions[k].more)
+            PyMem_Free(self.instructions[k].key.parts)
+        PyMem_Free(self.instructions)
+        PyMem_Free(self.values)
+
+    cdef list enter(self):
+        """Returns the values of a call that is still running, since there is one set of cells for all."""
+        cdef list outer = None
+        cdef Index k
+        if self.run != run_number:
+            used_codes.append(self)
+            for cell in self.global_cells:
+                (<Global?>cell).fetch()
+            self.run = run_number
+        if self.calls:
+            outer = [Cell() for _ in range(self.cell_count)]
+            for k in range(self.cell_count):
+                (<Cell>outer[k]).value, self.values[k].tag = self.values[k][0], UNBOUND
+        self.calls += 1
+        return outer
+
+    cdef void leave(self, list outer) noexcept:
+        cdef Index k
+        self.calls -= 1
+        for k in range(self.variable_count if outer is None else self.cell_count):
+            copy(self.values[k], &nothing if outer is None else &(<Cell>outer[k]).value)
+
+
+cdef int start_range(Instruction* at) except -1:
+    """`more` has the next value, the stop and the step, and then the arguments."""
+    cdef int k, count = at.count - 3
+    if at.a.tag != OBJECT or at.a.o != <PyObject*>range:
+        refuse("its `range` is not Python's")
+    set_integer(at.more[0], INT, 0, 0)
+    set_integer(at.more[2], INT, 1, 0)
+    for k in range(count):
+        if not is_index(at.more[3 + k]) or not -EXACT < at.more[3 + k].i < EXACT:
+            refuse("its range is not of small integers")
+        set_integer(at.more[k + (count == 1)], INT, at.more[3 + k].i, 0)
+    return 0 if at.more[2].i else refuse("its range has no step")
+
+
+cdef int run_call(Instruction* at) except -1:
+    cdef const Value* args[MOST_ARGUMENTS + 3]
+    cdef int k, first = 2 + (at.b.tag == UNBOUND)
+    if at.count > MOST_ARGUMENTS:
+        refuse(f"it gives a function more than {MOST_ARGUMENTS} arguments")
+    args[2] = at.b
+    for k in range(at.count):
+        args[3 + k] = at.more[k]
+    return call(at, at.result, args + first, at.count + 3 - first, <tuple>at.detail)
+
+
+cdef int run_slowly(Instruction* at) except -1:
+    """The instructions that make or take apart objects, which would crowd the common ones."""
+    cdef int k, opcode = at.opcode
+    if opcode == TUPLE or opcode == LIST:
+        items = [box(at.more[k]) for k in range(at.count)]
+        return set_reference(at.result, OBJECT, tuple(items) if opcode == TUPLE else items)
+    if opcode == PUSH:  # to a comprehension's own list
+        return (<list?>box(at.a)).append(box(at.b)) or 0
+    if opcode == ITERATE:
+        set_integer(at.b, INT, 0, 0)
+        if not is_sequence(at.a):
+            return set_reference(at.result, ITERATOR, iter(iterable(at.a)))
+        copy(at.result, at.a)
+        return 0
+    if opcode == GET_ATTRIBUTE:
+        return get_attribute(at, at.result, at.a)
+    if opcode == GET_METHOD:
+        return get_method(at, at.result, at.b, at.a)
+    if opcode == SET_ATTRIBUTE:
+        return set_attribute(at.a, <str>at.detail, at.b)
+    if opcode == UNPACK:
+        return unpack(at.a, at.more, at.count)
+    if opcode == IS or opcode == IN:
+        return set_integer(at.result, BOOL, is_same(at.a, at.b) if opcode == IS else contains(at.b, at.a), 0)
+    return refuse(<str>at.detail)
+
+
+cdef int step_iterator(Value* result, const Value* iterator) except -1:
+    item = next(<object>iterator.o, DONE)
+    return 0 if item is DONE else unbox(result, item)
+
+
+cdef inline int check_movable(const Value* value) except -1:
+    if value.tag == UNBOUND or value.tag == ITERATOR:
+        box(value)  # which says why not
+    return 0
+
+
+cdef int look_at_clock() except -1:
+    global next_tick
+    next_tick = executed + TICKS
+    return check_time()
+
+
+cdef int execute(Instruction* following, Value* returned) except -1:
+    global executed
+    cdef Instruction* at
+    cdef char* element
+    cdef int opcode
+    while True:
+        at, following, executed = following, following + 1, executed + 1
+        opcode = at.opcode
+        # The commonest operators have cases of their own, so that the compiler can fold each.
+        if opcode == ADD or opcode == UPDATE + ADD:
+            if on_numbers(ADD, at.result, at.a, at.b):
+                continue
+        elif opcode == SUBTRACT or opcode == UPDATE + SUBTRACT:
+            if on_numbers(SUBTRACT, at.result, at.a, at.b):
+                continue
+        elif opcode == MULTIPLY or opcode == UPDATE + MULTIPLY:
+            if on_numbers(MULTIPLY, at.result, at.a, at.b):
+                continue
+        elif opcode == GET_ITEM:
+            element = find_element(array_of(at.a), &at.key) if at.a.tag == ARRAY else NULL
+            if element == NULL:
+                get_item(at, at.result, at.a, &at.key)
+            else:
+                load(at.result, element, type_number(array_of(at.a)))
+            continue
+        elif opcode == SET_ITEM:
+            element = find_element(array_of(at.a), &at.key) if at.a.tag == ARRAY else NULL
+            if element == NULL or not store_element(array_of(at.a), element, at.b):
+                set_item(at.a, &at.key, at.b)
+            continue
+        elif opcode == MOVE:
+            check_movable(at.a)
+            copy(at.result, at.a)
+            continue
+        elif opcode == ASSIGN_GLOBAL:
+            check_movable(at.a)
+            assign_global(<Global>at.detail, at.a)
+            continue
+        elif opcode == JUMP_IF or opcode == JUMP_UNLESS:
+            if truth(at.a) == (opcode == JUMP_IF):
+                following = at.target
+            if executed >= next_tick:
+                look_at_clock()
+            continue
+        elif opcode == JUMP:
+            following = at.target
+            if executed >= next_tick:
+                look_at_clock()
+            continue
+        elif opcode == NEXT_IN_RANGE:
+            if at.more[0].i < at.more[1].i if at.more[2].i > 0 else at.more[0].i > at.more[1].i:
+                set_integer(at.result, INT, at.more[0].i, 0)
+                at.more[0].i += at.more[2].i
+            else:
+                following = at.target
+            continue
+        elif opcode == NEXT:
+            if not (step_iterator(at.result, at.a) if at.a.tag == ITERATOR else item_at(at.result, at.a, at.b.i)):
+                following = at.target
+            at.b.i += 1
+            continue
+        elif opcode == CALL:
+            run_call(at)
+            continue
+        elif opcode == RANGE:
+            start_range(at)
+            continue
+        elif opcode == NOT:
+            set_integer(at.result, BOOL, not truth(at.a), 0)
+            continue
+        elif opcode == UNARY:
+            if not on_number(at.number, at.result, at.a):
+                operate(at, at.number, at.result, at.a, NULL)
+            continue
+        elif opcode == RETURN:
+            check_movable(at.a)
+            copy(returned, at.a)
+            return 0
+        elif MOVE < opcode < UPDATE:
+            run_slowly(at)
+            continue
+        elif on_numbers(at.number, at.result, at.a, at.b):
+            continue
+        if opcode < UPDATE:
+            operate(at, at.number, at.result, at.a, at.b)
+        else:
+            operate_in_place(at, at.number, at.result, at.a, at.b)
+
+
+cdef enum:  # what an iteration returns
+    GOES_ON, BREAKS, HAS_ENDED
+
+
+@cython.final
+cdef class Runner:
+    """A loop. Its code begins by assigning `item` or by testing its condition, and its body at `body`.
+
+    It is `given` a value for some of its variables, and hands back those that are `assigned`, by name.
+    """
+
+    cdef Code code
+    cdef Index body
+    cdef Cell item
+    cdef list given, results, saved
+    cdef dict assigned
+    cdef bint is_while
+    cdef object error  # that stopped the present run
+    cdef int64_t iterations, done, undone  # the last two are instructions
+    cdef bint breaks
+
+    def __cinit__(self, Code code not None, Index body, Cell item, list given not None, dict assigned not None):
+        """A `while` has no item."""
+        self.code, self.body, self.item, self.is_while = code, range(code.length)[body], item, item is None
+        self.given, self.assigned = [<Cell?>cell for cell in given], assigned
+        self.results, self.saved = [<Cell?>cell for cell in assigned.values()], [Cell() for _ in assigned]
+
+    def run(self, dict globals, tuple args not None, Cursor cursor):
+        """Run the iteration that has begun, and those after it. None if the machine is busy.
+
+        Else the variables' values, the iterations, the instructions done and undone, whether it has met a `break`, and
+        the error that stopped it. `DONE` stands for no value, and so does an argument that is missing.
+        """
+        global running_loop, run_number, watched, is_alone
+        cdef Policy policy
+        if running_loop is not None or globals is not self.code.globals:
+            return None
+        self.iterations, self.done, self.undone, self.breaks = 0, 0, 0, False
+        running_loop, run_number, token = self, run_number + 1, None
+        try:
+            policy = present_policy()
+            watched, is_alone = policy.watched, natives.is_alone()
+            token = PyContextVar_Set(policy.variable, policy.trap) if watched else None
+            self.code.enter()
+            for cell, value in zip(self.given, args):
+                if value is not DONE:
+                    unbox(&(<Cell>cell).value, value)
+            self.iterate(cursor)
+            values = [DONE if (<Cell>x).value.tag == UNBOUND else box(&(<Cell>x).value) for x in self.results]
+            return values, self.iterations, self.done, self.undone, self.breaks, self.error
+        except Exception as error:
+            if self.iterations:
+                raise
+            return [], 0, 0, 0, False, error
+        finally:
+            self.code.calls, self.error = 0, None
+            try:
+                self.finish()
+            finally:
+                running_loop = None
+                if token is not None:
+                    PyContextVar_Reset(policy.variable, token)
+
+    cdef int iterate(self, Cursor cursor) except -1:
+        global deadline
+        cdef Instruction* start = self.code.instructions + self.body
+        cdef int64_t before, now = nanoseconds(), end = now + SLICE, tick = executed + TICKS
+        cdef Value outcome
+        cdef Index k, count = len(self.results)
+        outcome.tag, item, deadline = UNBOUND, DONE, end + LONGEST_ITERATION
+        clear_errors()
+        while True:
+            before = executed
+            for k in range(count):
+                copy(&(<Cell>PyList_GET_ITEM(self.saved, k)).value, &(<Cell>PyList_GET_ITEM(self.results, k)).value)
+            try:
+                if self.iterations and not self.is_while:
+                    item = DONE if cursor is None else next(cursor, DONE)
+                    if item is DONE:
+                        return 0
+                    unbox(&self.item.value, item)
+                execute(start, &outcome)
+                check_errors()
+            except BaseException as error:
+                self.error, self.undone, outcome.i = error, executed - before, HAS_ENDED
+            if outcome.i == HAS_ENDED:
+                for k in range(count):
+                    copy(&(<Cell>self.results[k]).value, &(<Cell>self.saved[k]).value)
+                if item is not DONE:
+                    cursor.put_back(item)
+                return undo()
+            commit()
+            start, item = self.code.instructions, DONE
+            self.iterations, self.done, self.breaks = self.iterations + 1, self.done + executed - before, outcome.i
+            if self.breaks:
+                return 0
+            if executed >= tick or not self.iterations & 15:
+                tick = executed + TICKS
+                if nanoseconds() > end:
+                    return 0
+
+    cdef int finish(self) except -1:
+        """Write the globals back, and let go of every object."""
+        cdef Global cell
+        cdef Code code
+        cdef Index k
+        try:
+            for cell in assigned_globals:
+                if cell.is_assigned:
+                    cell.globals[cell.name] = box(&cell.value)
+        finally:
+            for cell in loaded_globals:
+                cell.is_loaded = cell.is_assigned = False
+                release(&cell.value)
+            for code in used_codes:
+                for k in range(code.cell_count):
+                    release(code.values[k])
+            for saved in self.saved:
+                release(&(<Cell>saved).value)
+            assigned_globals.clear(), loaded_globals.clear(), used_codes.clear()
+        return 0

@@ -1,0 +1,317 @@
+# Values, the cells that hold them, and their objects.
+
+cdef enum:  # the tags. Those up to FLOAT are Python's, and those from ARRAY on hold a reference
+    UNBOUND, BOOL, INT, FLOAT, FLOAT64, FLOAT32, NUMPY_INT, NUMPY_BOOL, ARRAY, OBJECT, ITERATOR
+
+cdef enum:
+    MOST_AXES = 4  # of an array that the machine makes
+    TYPE_COUNT = 16  # NumPy numbers its dtypes of bools, integers, floats and complex numbers from 0
+    MOST_ELEMENTS = 2048  # beyond which a statement is better left to a stretch
+    SIZE_CLASSES = 17
+    MOST_SPARES = 8
+
+cdef list DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQfdgFD"]
+cdef dict TYPE_NUMBERS = {dtype.type: dtype.num for dtype in DTYPES}
+cdef object NDARRAY = np.ndarray, NUMPY_FLOAT = np.float64, NUMPY_COMPLEX = np.complex128
+cdef int LONG = np.dtype(np.int64).num
+cdef Index[<int>TYPE_COUNT] ITEMSIZE = [dtype.itemsize for dtype in DTYPES]
+cdef int64_t[<int>TYPE_COUNT] LOWEST, HIGHEST  # equal, unless it is an integer type that the machine unboxes
+for _dtype in DTYPES:
+    if _dtype.kind == "i" or (_dtype.kind == "u" and _dtype.itemsize < 8):
+        LOWEST[_dtype.num], HIGHEST[_dtype.num] = np.iinfo(_dtype).min, np.iinfo(_dtype).max
+
+cdef frozenset ATOMS = frozenset([bool, int, float, complex, str, type(None), type(...), range, *TYPE_NUMBERS])
+
+
+cdef int refuse(str reason) except -1:
+    raise Refusal(reason)
+
+
+cdef inline Descr* dtype_of(int number) noexcept:
+    return <Descr*>PyList_GET_ITEM(DTYPES, number)
+
+
+cdef inline Array* array_of(const Value* value) noexcept:
+    return <Array*>value.o
+
+
+cdef inline Index size_of(const Array* array) noexcept:
+    cdef Index size = 1
+    cdef int axis
+    for axis in range(array.nd):
+        size *= array.dimensions[axis]
+    return size
+
+
+# An array that the machine has made is kept for the next, once nothing refers to it. Views are of size class 0, and
+# the others have memory for the largest size of their class.
+
+cdef PyObject* spares[MOST_AXES + 1][SIZE_CLASSES][MOST_SPARES]
+cdef int spare_counts[MOST_AXES + 1][SIZE_CLASSES]
+
+
+cdef inline int size_class(Index nbytes) noexcept:
+    return 64 - leading_zeros((nbytes - 1) | 31)
+
+
+cdef void recycle(Array* array) noexcept:
+    cdef int group = 0 if array.base != NULL else size_class(size_of(array) * ITEMSIZE[type_number(array)])
+    cdef PyObject* base = array.base
+    if spare_counts[array.nd][group] == MOST_SPARES:
+        Py_XDECREF(<PyObject*>array)
+        return
+    array.base = NULL
+    spares[array.nd][group][spare_counts[array.nd][group]] = <PyObject*>array
+    spare_counts[array.nd][group] += 1
+    Py_XDECREF(base)
+
+
+cdef Array* take_spare(int ndim, int group, Descr* dtype) except NULL:
+    """A new reference, to an array whose layout has yet to be set."""
+    cdef Index[MOST_AXES] shape = [1, 1, 1, 1]
+    cdef Array* array
+    if spare_counts[ndim][group]:
+        spare_counts[ndim][group] -= 1
+        array = <Array*>spares[ndim][group][spare_counts[ndim][group]]
+    else:
+        shape[0] = (<Index>1) << group
+        made = new_array(dtype_of(cnp.NPY_UBYTE), ndim, shape, NULL if group else <char*>spare_counts)
+        Py_INCREF(made)
+        array = <Array*><PyObject*>made
+    set_dtype(array, dtype)
+    return array
+
+
+cdef inline void release(Value* value) noexcept:
+    cdef int tag = value.tag
+    value.tag = UNBOUND
+    if tag < ARRAY:
+        return
+    if tag == ARRAY and value.extra and references(value.o) == 1 and array_of(value).weakreflist == NULL:
+        recycle(array_of(value))
+    else:
+        Py_XDECREF(value.o)
+
+
+cdef inline void take(Value* target, Value new) noexcept:
+    """With its reference."""
+    cdef Value old = target[0]
+    target[0] = new
+    if old.tag >= ARRAY:
+        release(&old)
+
+
+cdef inline void copy(Value* target, const Value* source) noexcept:
+    if source.tag >= ARRAY:
+        Py_XINCREF(source.o)
+    take(target, source[0])
+
+
+cdef inline int set_integer(Value* target, int tag, int64_t number, int dtype) noexcept:
+    cdef Value new
+    new.tag, new.extra, new.i = tag, dtype, number
+    take(target, new)
+    return 1
+
+
+cdef inline int set_float(Value* target, int tag, double number) noexcept:
+    cdef Value new
+    new.tag, new.extra, new.f = tag, 0, number
+    take(target, new)
+    return 1
+
+
+cdef inline int set_own_array(Value* target, Array* array) noexcept:
+    cdef Value new
+    new.tag, new.extra, new.o = ARRAY, True, <PyObject*>array
+    take(target, new)
+    return 1
+
+
+cdef inline int set_reference(Value* target, int tag, held) noexcept:
+    cdef Value new
+    Py_INCREF(held)
+    new.tag, new.extra, new.o = tag, False, <PyObject*>held
+    take(target, new)
+    return 1
+
+
+cdef inline int load(Value* target, const char* data, int dtype) except -1:
+    """An element, as the scalar that NumPy would make of it."""
+    if likely(dtype == cnp.NPY_DOUBLE):
+        return set_float(target, FLOAT64, (<const double*>data)[0])
+    if dtype == cnp.NPY_FLOAT:
+        return set_float(target, FLOAT32, (<const float*>data)[0])
+    if dtype == cnp.NPY_BOOL:
+        return set_integer(target, NUMPY_BOOL, data[0] != 0, 0)
+    if not HIGHEST[dtype]:
+        return set_reference(target, OBJECT, new_scalar(<void*>data, dtype_of(dtype), NULL))
+    cdef Index size = ITEMSIZE[dtype]
+    cdef int64_t number = (
+        (<const int64_t*>data)[0] if size == 8 else (<const int32_t*>data)[0] if size == 4
+        else (<const int16_t*>data)[0] if size == 2 else (<const int8_t*>data)[0]
+    )
+    return set_integer(target, NUMPY_INT, number if LOWEST[dtype] else number & HIGHEST[dtype], dtype)
+
+
+cdef inline bint is_integral(const Value* value) noexcept:
+    return value.tag == INT or value.tag == NUMPY_INT or value.tag == BOOL or value.tag == NUMPY_BOOL
+
+
+cdef inline bint is_number(const Value* value) noexcept:
+    return UNBOUND < value.tag < ARRAY
+
+
+cdef inline double as_double(const Value* value) noexcept:
+    return value.f if FLOAT <= value.tag <= FLOAT32 else <double>value.i
+
+
+cdef inline bint convert(char* data, int dtype, const Value* value) noexcept:
+    """Make an element of a number, if that is plain."""
+    if not is_number(value):
+        if dtype != cnp.NPY_CDOUBLE or value.tag != OBJECT or not is_complex(<object>value.o):
+            return False
+        memcpy(data, scalar_bytes(<object>value.o), 16)  # Python's has the layout of NumPy's
+    elif likely(dtype == cnp.NPY_DOUBLE):
+        (<double*>data)[0] = as_double(value)
+    elif dtype == cnp.NPY_CDOUBLE:
+        (<double*>data)[0], (<double*>data)[1] = as_double(value), 0
+    elif dtype == cnp.NPY_FLOAT and value.tag != NUMPY_INT:
+        (<float*>data)[0] = <float>as_double(value)
+    elif not is_integral(value):
+        return False
+    elif dtype == cnp.NPY_BOOL:
+        data[0] = value.i != 0
+    elif not HIGHEST[dtype] or not LOWEST[dtype] <= value.i <= HIGHEST[dtype]:
+        return False
+    elif ITEMSIZE[dtype] == 8:
+        (<int64_t*>data)[0] = value.i
+    elif ITEMSIZE[dtype] == 4:
+        (<uint32_t*>data)[0] = <uint32_t>value.i
+    elif ITEMSIZE[dtype] == 2:
+        (<uint16_t*>data)[0] = <uint16_t>value.i
+    else:
+        (<uint8_t*>data)[0] = <uint8_t>value.i
+    return True
+
+
+cdef inline bint is_complex(value) noexcept:
+    return type(value) is complex or type(value) is NUMPY_COMPLEX
+
+
+cdef inline bint is_plain_array(value) noexcept:
+    """The flag that NumPy keeps to itself asks for a warning at a write."""
+    cdef Array* array = <Array*><PyObject*>value
+    if type(value) is not NDARRAY or type_number(array) >= TYPE_COUNT:
+        return False
+    return is_native(array) and array.flags & cnp.NPY_ARRAY_ALIGNED and array.flags >= 0
+
+
+cdef int unbox(Value* target, value) except -1:
+    cdef int overflow = 0
+    cdef int64_t number
+    kind = type(value)
+    if kind is float or kind is NUMPY_FLOAT:
+        return set_float(target, FLOAT if kind is float else FLOAT64, value)
+    if kind is int or kind is bool:
+        number = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if not overflow:
+            return set_integer(target, INT if kind is int else BOOL, number, 0)
+    elif is_plain_array(value):
+        return set_reference(target, ARRAY, value)
+    elif not is_users(value) and isinstance(value, cnp.generic) and kind in TYPE_NUMBERS:
+        dtype = TYPE_NUMBERS[kind]
+        if HIGHEST[<int>dtype] or dtype == cnp.NPY_FLOAT or dtype == cnp.NPY_BOOL:
+            return load(target, scalar_bytes(value), dtype)
+    return set_reference(target, OBJECT, value)
+
+
+cdef object box(const Value* value):
+    cdef double[2] element
+    cdef int dtype = value.extra
+    if value.tag == ARRAY or value.tag == OBJECT:
+        return <object>value.o
+    if value.tag == INT:
+        return value.i
+    if value.tag == FLOAT:
+        return value.f
+    if value.tag == BOOL:
+        return value.i != 0
+    if not is_number(value):
+        refuse("it uses a name that has no value" if value.tag == UNBOUND else "it keeps an iterator")
+    if value.tag != NUMPY_INT:
+        dtype = cnp.NPY_DOUBLE if value.tag == FLOAT64 else cnp.NPY_FLOAT if value.tag == FLOAT32 else cnp.NPY_BOOL
+    convert(<char*>element, dtype, value)
+    return new_scalar(element, dtype_of(dtype), NULL)
+
+
+cdef bint is_plain(value, int depth) except -1:
+    """Whether Python's and NumPy's own functions can be given it without running any code of the user's."""
+    kind = type(value)
+    if kind is tuple or kind is list:
+        for item in value:
+            if type(item) is not float and type(item) is not int and not (depth and is_plain(item, depth - 1)):
+                return False
+        return True
+    if kind is slice:
+        return is_plain((value.start, value.stop, value.step), 1)
+    if kind is type:
+        return value in ATOMS
+    if isinstance(value, cnp.dtype):
+        return (<cnp.dtype>value).type_num < TYPE_COUNT
+    return is_plain_array(value) or (not is_users(value) and kind in ATOMS)
+
+
+cdef object plain(const Value* value):
+    boxed = box(value)
+    if value.tag == OBJECT and not is_plain(boxed, 4):
+        refuse(f"it works on a {type(boxed).__name__}")
+    return boxed
+
+
+cdef class Cell:
+    """A variable, a temporary or a constant. Instructions point straight at its value."""
+
+    cdef Value value
+
+    def __dealloc__(self):
+        release(&self.value)
+
+
+def constant(value):
+    cdef Cell cell = Cell()
+    unbox(&cell.value, value)
+    return cell
+
+
+@cython.final
+cdef class Global(Cell):
+    """It is read from its module at its first use in a run, and written back at the end if it has been assigned."""
+
+    cdef dict globals
+    cdef str name
+    cdef bint is_loaded, is_assigned
+    cdef int64_t noted_in  # the transaction
+
+    cdef int fetch(self) except -1:
+        cdef PyObject* found
+        if self.is_loaded:
+            return 0
+        loaded_globals.append(self)
+        self.is_loaded, found = True, PyDict_GetItemWithError(self.globals, self.name)
+        if found == NULL:
+            builtins = self.globals["__builtins__"]
+            found = PyDict_GetItemWithError(vars(builtins) if type(builtins) is ModuleType else builtins, self.name)
+        return 0 if found == NULL else unbox(&self.value, <object>found)
+
+
+cdef dict all_globals = {}
+cdef list loaded_globals = [], assigned_globals = []
+
+
+cpdef Global global_cell(dict globals, str name):
+    cdef Global cell = all_globals.get((id(globals), name))
+    if cell is None:
+        all_globals[id(globals), name] = cell = Global()
+        cell.globals, cell.name = globals, name
+    return cell

@@ -1,0 +1,174 @@
+"""What the loop machine does with each function that it meets. The machine asks once, and remembers."""
+
+import inspect
+import math
+import random
+import sys
+from collections.abc import Callable
+from functools import cache, lru_cache
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType
+from typing import Any
+
+import numpy as np
+from numpy._core import umath
+
+from arrayx._accelerator import machine, policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
+from arrayx._accelerator.assembler import Assembler
+from arrayx._accelerator.failures import Refusal, is_alone
+from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, name_of, new_namespace
+from arrayx._accelerator.machine import MATH_FUNCTIONS, Code, Runner, Stream
+from arrayx._accelerator.sites import LoopSite, code_of, member
+
+__all__ = ["is_alone"]
+
+# The functions that the machine does itself for common arguments. It calls those of `functions.py` for the others.
+NATIVE_BUILTINS: dict[Any, str] = {abs: "abs", len: "len", int: "int", float: "float", min: "min", max: "max"}
+NATIVE_BUILTINS |= dict.fromkeys([enumerate, zip, reversed], "iterating") | {list.append: "append"}
+NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
+    **{name: (name, None) for name in ("dot", "mean", "array")},
+    "linalg.norm": ("norm", None),
+    "sum": ("reduce", umath.add),
+    **dict.fromkeys(["max", "amax"], ("reduce", umath.maximum)),
+    **dict.fromkeys(["min", "amin"], ("reduce", umath.minimum)),
+}
+PURE = (*BUILTINS, sum, range, tuple, list, sorted, any, all, isinstance, slice)
+# The methods of random generators, with the most positional arguments that have no `out`.
+DRAWS = dict.fromkeys(["random", "standard_normal", "standard_exponential"], 1) | {"standard_gamma": 2}
+DRAWS |= dict.fromkeys(
+    "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma lognormal"
+    " geometric permutation gauss normalvariate randrange expovariate getrandbits".split(),
+    4,
+)
+_LEGACY_DRAWS = {"rand": "draw_double", "random_sample": "draw_double", "randint": "draw_integer"}
+_LEGACY_DRAWS |= {"uniform": "draw_uniform"}
+
+# Their results do not depend on the strides that their loops are given.
+_EXACT = "add subtract negative positive equal not_equal less less_equal greater greater_equal"
+_EXACT_IF_REAL = "multiply divide sqrt square absolute floor ceil rint bitwise_and bitwise_or bitwise_xor invert"
+_FUNCTION_TYPES = ("function", "builtin_function_or_method", "method_descriptor", "cython_function_or_method")
+_UNFOLLOWED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_UNFOLLOWED |= inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+
+# A warning about its caller is an error, so that CPython gives it at the right line.
+call = eval(compile("lambda function, args, keywords: function(*args, **keywords)", FILENAME, "eval"), new_namespace())
+
+_assembled: dict[tuple[int, int], Code] = {}  # which keeps the code and the globals alive
+
+
+def runner_for(site: LoopSite, globals: dict[str, Any]) -> Runner:
+    spot = site.source.survey.spots[site.number]
+    return Assembler(spot.scope, globals).loop(spot)
+
+
+def assembled(function: FunctionType) -> Code:
+    code: CodeType = code_of(function)
+    if (key := (id(code), id(function.__globals__))) not in _assembled:
+        scope = None if code.co_flags & _UNFOLLOWED else sources.scope_of(code)
+        if scope is None:
+            raise Refusal(f"it calls `{function.__name__}`, which arrayx does not follow")
+        _assembled[key] = Assembler(scope, function.__globals__).function(code)
+    return _assembled[key]
+
+
+def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple[str, Any]:
+    """The machine's name for its kind, and what that kind needs to know."""
+    kind = type(function)
+    if kind is np.ufunc and function.nin <= 2 and (positional, keywords) == (function.nin, ()):
+        if getattr(umath, function.__name__, None) is function:
+            return "ufunc" if function.nout == 1 and not function.signature else "library", None
+    if kind in (type, BuiltinFunctionType, MethodDescriptorType):
+        if function in NATIVE_BUILTINS and not keywords:
+            return NATIVE_BUILTINS[function], None
+        if getattr(function, "__self__", None) is math:
+            return ("math", function.__name__) if function.__name__ in MATH_FUNCTIONS.split() else ("pure", None)
+        if function in PURE and not keywords:
+            return "pure", None
+        if kind is type and issubclass(function, np.number) and function.__module__ == "numpy":
+            return "library", None
+    if found := _classify_draw(function, positional, keywords):
+        return found
+    is_method = kind is MethodDescriptorType and function.__objclass__ is np.ndarray
+    if name := function.__name__ if is_method else name_of(function):
+        if positional <= LIBRARY.get(name, QUICK.get(name, -1)) and not {"out", "like"} & set(keywords):
+            return NATIVE_NUMPY.get(name, ("library", None))
+    elif kind is FunctionType or (kind is type and type(member(function, "__init__")) is FunctionType):
+        return "function" if kind is FunctionType else "class", None
+    has_name = kind.__module__ in ("builtins", "numpy") or kind.__name__ in _FUNCTION_TYPES
+    raise Refusal(
+        f"it calls {f'`{function.__name__}`' if has_name else f'a {kind.__name__}'}, which arrayx does not know"
+    )
+
+
+def _classify_draw(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple[str, Any] | None:
+    """What it needs to know is the generator, unless that is the first argument."""
+    if type(function).__name__ not in _FUNCTION_TYPES:
+        return None
+    name, receiver = function.__name__, function.__self__ if type(function) is BuiltinFunctionType else None
+    for owner in _generator_types():
+        is_own = member(owner, name) is function if receiver is None else type(receiver) is owner
+        if is_own and positional - (receiver is None) <= DRAWS.get(name, -1) and "out" not in keywords:
+            if name == "random" and owner is not random.Random:
+                return "draw_double", receiver
+            return _LEGACY_DRAWS.get(name, "draw") if owner.__name__ == "RandomState" else "draw", receiver
+    return None
+
+
+def _generator_types() -> list[type]:
+    """NumPy imports its own only when they are first used."""
+    module = sys.modules.get("numpy.random")
+    return [random.Random, *([module.RandomState, module.Generator] if module else [])]
+
+
+@lru_cache(maxsize=16)
+def _stream(generator: Any, bits: Any) -> Stream:
+    if bits is None:
+        return Stream(generator, ((generator, random.Random.__base__.__basicsize__),), None)  # type: ignore[union-attr]
+    if type(bits) not in [getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")]:
+        raise Refusal(f"it draws from a {type(bits).__name__}")
+    return Stream(generator, tuple([(part, type(part).__basicsize__) for part in (generator, bits)]), bits)
+
+
+def stream_of(generator: Any) -> Stream:
+    if type(generator) not in _generator_types():
+        raise Refusal(f"it draws from a {type(generator).__name__}")
+    if type(generator) is random.Random and vars(generator).keys() != {"gauss_next"}:
+        raise Refusal("it draws from a generator that has been patched")
+    return _stream(generator, None if type(generator) is random.Random else generator._bit_generator)
+
+
+@cache
+def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
+    """The place of its loop, the numbers of that loop's dtypes, and whether it is exact."""
+    if type(ufunc) is not np.ufunc or len(types) != ufunc.nin or ufunc.__name__.startswith("logical_"):
+        return None
+    if all(isinstance(kind, type) for kind in types):  # Python's numbers alone have their default dtypes
+        types = tuple(map(np.dtype, types))
+    try:
+        dtypes = ufunc.resolve_dtypes((*types, None))
+    except TypeError:
+        return None
+    signature = "".join([dtype.char for dtype in dtypes[:-1]]) + f"->{dtypes[-1].char}"
+    kinds, name = {dtype.kind for dtype in dtypes}, ufunc.__name__
+    if signature not in ufunc.types or not set(signature) <= set("?bBhHiIlLqQfdFD->"):
+        return None
+    if name == "power" and kinds & set("iu"):  # whose loop raises by itself
+        return None
+    is_exact = name in _EXACT.split() or (name in _EXACT_IF_REAL.split() and "c" not in kinds)
+    return ufunc.types.index(signature), [dtype.num for dtype in dtypes], is_exact
+
+
+def class_attribute(kind: type, name: str) -> Any:
+    found = member(kind, name) if type(kind) is type and member(type, name) is None else None
+    if found is None or (hasattr(type(found), "__get__") and type(found) not in (FunctionType, staticmethod)):
+        raise Refusal(f"its `{name}` is no plain attribute of its class")
+    return found.__func__ if type(found) is staticmethod else found
+
+
+def initializer_of(kind: type) -> Callable[..., None]:
+    if any(member(kind, name) is not member(object, name) for name in ("__new__", "__del__")):
+        raise Refusal(f"it makes a {kind.__name__}")
+    initializer: Callable[..., None] = member(kind, "__init__")
+    return initializer
+
+
+machine.connect(sys.modules[__name__])

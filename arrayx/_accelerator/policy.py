@@ -1,0 +1,34 @@
+"""What the program wants done about floating-point errors, from NumPy's state and the filters of warnings."""
+
+import warnings
+from functools import lru_cache
+
+import numpy as np
+from numpy._core.umath import _extobj_contextvar as ERRSTATE
+
+from arrayx._accelerator.sites import FLOATING_ERRORS, Policy
+
+
+def read() -> Policy:
+    actions = set()  # that the filters may take on one of NumPy's warnings
+    for action, message, category, module, line in warnings.filters:
+        if issubclass(RuntimeWarning, category):
+            actions.add(action)
+            if not (message or module or line):
+                break
+    else:
+        actions.add(warnings.defaultaction)  # type: ignore[attr-defined]
+    modes = np.geterr()
+    heard = {
+        name: mode for name, mode in modes.items() if mode != "ignore" and (mode != "warn" or actions != {"ignore"})
+    }
+    may_raise = "error" in actions or any(mode not in ("warn", "print") for mode in heard.values())
+    watched = sum([FLOATING_ERRORS[name] for name in heard])
+    return Policy(ERRSTATE, _trap(tuple(heard), np.getbufsize()), watched, bool(heard) + (bool(heard) and may_raise))
+
+
+@lru_cache(maxsize=64)
+def _trap(errors: tuple[str, ...], buffer_size: int) -> object:
+    """The state keeps the buffer's size too, on which the order of some sums depends."""
+    with np.errstate(all="ignore", **dict.fromkeys(errors, "raise")):  # type: ignore[arg-type]
+        return ERRSTATE.get()

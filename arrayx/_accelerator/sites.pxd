@@ -1,0 +1,33 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
+
+
+cdef extern from *:
+    """
+    #include <time.h>
+    static inline int64_t nanoseconds(void) {
+        struct timespec time;
+        timespec_get(&time, TIME_UTC);
+        return time.tv_sec * 1000000000LL + time.tv_nsec;
+    }
+    """
+    int64_t nanoseconds()
+
+
+cdef class Policy:
+    cdef object variable, state, trap
+    cdef list filters
+    cdef readonly int watched, strictness
+
+
+cdef class Cursor:
+    cdef object site, iterator, returned
+    cdef PyObject* frame
+    cdef bint has_returned
+    cdef int is_plain
+    cdef void put_back(self, item) noexcept
+
+
+cpdef Policy present_policy()
+cpdef member(type kind, str name)
+cpdef attribute(value, str name)

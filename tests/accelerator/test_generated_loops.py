@@ -1,0 +1,175 @@
+"""Generated loops over numbers, elements, small arrays, objects and random draws do the same in the machine."""
+
+import random
+import warnings
+
+import numpy as np
+import pytest
+
+import arrayx as xp
+from tests.accelerator.comparing import compare, is_loop
+from tests.accelerator.test_generated_programs import COUNT, FIRST
+
+PRELUDE = """
+import math, random
+np.random.seed({seed}), random.seed({seed})
+rng, setup = np.random.default_rng({seed}), np.random.default_rng(0)
+G, COUNTS = 1.5, {{}}
+
+def make(shape, dtype, order="C"):
+    values = setup.uniform(-2, 3, shape) * (1 if dtype[0] in "fc" else 20)
+    return (values + 1j * values[::-1] if dtype[0] == "c" else abs(values) if dtype[0] == "u" else values).astype(dtype, order)
+
+def pick(p, q=2, *, scale=1):
+    if p > q:
+        return p * scale
+    for step in range(3):
+        q = q + step
+    return q
+
+def bump(values, at):
+    global G
+    values[at] += 1
+    G = G * 0.5 + 1
+    return values[at]
+
+def fib(n):
+    return n if n < 2 else fib(n - 1) + fib(n - 2)
+
+class Body:
+    drag = 0.5
+    def __init__(self, mass, position):
+        self.mass, self.position = mass, position
+    def push(self, force):
+        self.position = self.position + force * self.drag
+        return self.position
+    def __add__(self, other):
+        return Body(self.mass + other.mass, self.position)
+    @property
+    def weight(self):
+        return self.mass * G
+
+def state():
+    kind = {dtype!r}
+    arrays = make(6, "f8"), make(12, kind)[::{step}][:6], make((6, 6), "f8", {order!r}), make((6, 6), kind), make(150, "f8")
+    return *arrays, [1, 2.5, 3], Body(2.0, make(6, "f8")), 0, 1.0, np.float32(0.5), np.int32(3), 1
+"""
+VARIABLES = "u, v, A, B, w, items, body, n, x, y, m, z"
+NUMBERS = ["1", "2", "3", "-2", "7", "0.5", "1.5", "-0.25", "True", "0", "0.0", "2**40", "1e200", "255", "1j", "G"]
+NUMBERS += ["np.uint8(200)", "np.int64(5)", "np.True_", "np.float64(0.1)", "np.int8(-7)", "np.uint64(9)"]
+OPERATORS = [*"+-*" * 4, *"//%<>&|^", "//", "==", "!=", ">=", "<=", "**", ">>", "<<"]
+INDICES = ["i", "i", "j", "j", "0", "-1", "i - j", "(i + j) % 6", "5 - i", "np.int64(2)"]
+SLICES = [":", "1:", ":-1", "::-1", ":i", "j:", "::2", "i:j", "-3:", "5:0:-2"]
+DRAWS = """np.random.rand() np.random.randn() np.random.randint(7) np.random.randint(-2,i+1) np.random.uniform(-1,2)
+    np.random.normal(x,2) np.random.random() np.random.choice(items) rng.random() rng.normal() rng.integers(5)
+    rng.uniform(0,2) random.random() random.gauss(0,1) random.randint(1,6) random.uniform(1,2)"""
+
+
+class Writer:
+    """It runs each statement as it writes it, and keeps few of those that raise."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.pick = self.random.choice
+        dtype = self.pick(["f8", "f8", "f8", "f4", "i8", "i4", "u1", "c16", "?"])
+        self.prelude = PRELUDE.format(seed=seed, dtype=dtype, step=self.pick([1, 2, -1]), order=self.pick("CCF"))
+
+    def number(self, depth):
+        index, other = self.pick(INDICES), self.pick(INDICES)
+        if depth == 0:
+            leaves = [*"nxymzij", *"nxij", f"u[{index}]", f"v[{index}]", f"A[{index}, {other}]", f"B[{index}][{other}]"]
+            return self.pick([*leaves, *self.random.sample(NUMBERS, 5), "items[j % 3]", "body.mass", "body.weight"])
+        a, b, p, q = self.number(depth - 1), self.number(self.random.randrange(depth)), self.array(depth - 1), self.array(0)
+        operator = self.pick(OPERATORS)
+        forms = [f"({a} {operator} {self.pick(['2', '3', '0.5', 'j']) if operator in ('**', '<<') else b})"] * 12
+        forms += [f"(-{a})", f"(~{a})", f"(not {a})", f"({a} if {b} else 1)", f"({a} and {b})", f"(0 < {a} <= {b})"]
+        forms += [f"{self.pick(['abs', 'int', 'float', 'round', 'bool'])}({a})", f"{self.pick(['min', 'max'])}({a}, {b})"]
+        forms += [f"math.{self.pick(['sqrt', 'exp', 'log', 'sin', 'tanh', 'floor', 'fabs'])}({a})", f"math.hypot({a}, {b})"]
+        forms += [f"np.{self.pick(['sqrt', 'exp', 'log', 'cos', 'tanh', 'abs', 'sign'])}({a})", f"np.power({a}, {b})"]
+        forms += [f"np.dot({p}, {q})", f"({p} @ {q})", f"{p}.{self.pick(['sum', 'max', 'min', 'mean', 'argmax'])}()"]
+        forms += [f"np.linalg.norm({p})", f"len({p})", f"sum({p})", f"{p}.shape[0]", self.pick(DRAWS.split())]
+        forms += [f"pick({a})", f"pick({a}, scale={b})", f"bump(u, {index})", "fib(j)", "(body + body).mass"]
+        forms += [f"sum(k * {a} for k in range(j) if k != 2)", f"({a} in items)", "np.dot(w[i:140:2], w[i + 1 : 141 : 2])"]
+        return self.pick([*forms, "w[i:].sum()", "(w[j:] @ w[::-1][j:])", f"COUNTS.get(i, {a})", "COUNTS[0]"])
+
+    def array(self, depth):
+        index, key = self.pick(INDICES), self.pick(SLICES)
+        if depth == 0:
+            leaves = ["u", "v", "u", f"A[{index}]", f"A[:, {index}]", f"B[{index}, :]", "u[::-1]", "body.position"]
+            return self.pick([*leaves * 3, "A", "B.T", f"u[{key}]", f"A[{key}, {index}]", f"A[{key}]", "u[:, None]"])
+        p, q, a = self.array(depth - 1), self.array(self.random.randrange(depth)), self.number(self.random.randrange(depth))
+        forms = [f"({p} {self.pick(OPERATORS[:-3])} {self.pick([q, q, a])})"] * 8 + [f"({a} * {p})", f"({a} - {p})"]
+        forms += [f"(-{p})", f"({p} ** {self.pick(['2', '3', '0.5'])})", f"abs({p})", f"(A @ {p})", f"{p}.dot(B)"]
+        forms += [f"np.{self.pick(['sqrt', 'exp', 'sin', 'rint', 'copy', 'flip', 'cumsum'])}({p})", f"({p} @ B.T)"]
+        forms += [f"np.{self.pick(['maximum', 'arctan2', 'power', 'multiply'])}({p}, {self.pick([q, a])})", f"{p}[{key}]"]
+        forms += [f"np.array([{a}, 1, 2, 3, x, 5])", f"np.array([{p}, {q}]).T", "np.zeros(6)", f"np.where({p} > 0, {q}, 0)"]
+        return self.pick([*forms, "rng.normal(size=6)", "np.random.rand(6)", f"body.push({p})", f"u[[{index}, 1]]"])
+
+    def simple(self):
+        a, p = self.number(self.random.randint(0, 3)), self.array(self.random.randint(0, 2))
+        index, other, key = self.pick(INDICES), self.pick(INDICES), self.pick(SLICES)
+        name, sign = self.pick("nxymz"), self.pick(["=", "=", "=", "+=", "-=", "*=", "/="])
+        array = self.pick([f"A[{index}]", f"B[:, {index}]", f"u[{key}]", "v[:]", f"A[{key}, {key}]", "u[[0, i]]", "u[u > 1]"])
+        forms = [f"{name} {sign} {a}"] * 5 + [f"{self.pick('uv')}[{index}] {sign} {a}", f"A[{index}, {other}] {sign} {a}"] * 2
+        forms += [f"{array} {sign} {self.pick([a, p, p])}"] * 3 + [f"{self.pick('uv')} {sign} {p}", f"B[(i, j)] = {a}"]
+        forms += [f"x, y = y, {a}", f"items.append({self.pick([a, a, p])})", f"items[j % 3] {sign} {a}", f"x, z = {p}[:2]"]
+        forms += [f"body.mass {sign} {a}", f"body.drag = {a}", f"COUNTS[j] = {a}", f"u[i], u[j] = u[j], {a}", f"fresh = {a}"]
+        return self.pick([*forms, f"z = [{a} for k in items[:3]][-1]", "assert i < 5 or j < 3", f"body = Body({a}, {p})"])
+
+    def statement(self, space):
+        while True:
+            line, before = self.simple(), dict(space)
+            try:
+                with warnings.catch_warnings(action="error" if self.random.random() < 0.9 else "ignore"):
+                    exec(line, space)
+                if all(np.ndim(space[name]) == 0 for name in "nxymz") and space["u"].shape == space["v"].shape == (6,):
+                    return line
+            except Exception:
+                if self.random.random() < 0.02:
+                    return line
+            space.update(before)
+
+    def block(self, space, depth, size):
+        lines = []
+        for _ in range(self.random.randint(1, size)):
+            chance, inner = self.random.random(), []
+            if chance < 0.3 and depth:
+                inner = [f"    {line}" for line in self.block(space, depth - 1, 3)]
+            if not inner:
+                lines.append(self.statement(space))
+            elif chance < 0.15:
+                ending = self.pick(["pass", "pass", "pass", "continue", "break", "show(i, x)"])
+                lines += [f"if {self.pick(['i == 4', 'j % 2', 'i > j', 'u[j] > 0'])}:", *inner, f"    {ending}"]
+                lines += self.pick([[], ["else:", f"    {self.statement(space)}"]])
+            else:
+                head = ["for j in range(i):", "for j in range(4, -1, -2):", "for j, z in enumerate(u):", "for j in (1, 2):"]
+                head += ["for j, (x, z) in enumerate(zip(v, items)):", "for j in np.arange(3):", "try:"]
+                lines += [head := self.pick(head), *inner]
+                closing = ["except ArithmeticError:", "finally:"] if head == "try:" else ["else:", ""]
+                lines += [closer, "    n += 1"] if (closer := self.pick(closing)) else []
+        return lines
+
+    def program(self):
+        space = {"np": np, "i": 3, "j": 2}
+        exec(f"{self.prelude}\n{VARIABLES} = state()", space)
+        body = self.block(space, 2, 6)
+        heads = [["for i in range(6):"]] * 3 + [["i = -1", "while i < 5 and rng.random() < 2:", "    i += 1"]]
+        heads += [["for i, m in enumerate(np.arange(6, dtype='i4')):"], ["for i in (k for k in [0, 5, 3, 4]):"]]
+        loop = [f"{VARIABLES} = state()", "j = 1", "try:", *[f"    {line}" for line in self.pick(heads)]]
+        loop += [f"        {line}" for line in body] + ["except Exception as error:", "    caught(error)"]
+        loop += [f"show({VARIABLES}, i, j, G, COUNTS, np.random.randn(), rng.random(), random.gauss(0, 1))", "show(fresh)"]
+        if self.random.random() < 0.7:
+            loop = ["def work():", *[f"    {line}" for line in loop], "work()"]
+        return self.prelude + "\n".join(loop) + "\n"
+
+
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + 3 * COUNT))
+def test_a_generated_loop_does_the_same(seed):
+    with xp.config(compile="never"):
+        compare(Writer(seed).program(), ("always", "always", "ignore", "default", "error")[seed % 5])
+
+
+def test_most_generated_loops_run_in_the_machine():
+    with xp.config(compile="never"):
+        found = [compare(Writer(seed).program(), "ignore") for seed in range(30)]
+    assert sum(any(site.hits > 1 for site in source.sites.values() if is_loop(site)) for source in found) >= 15

@@ -45,7 +45,7 @@ EXTENSIONS = [
     *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(CORE.glob("*.pyx"))],
     extension(HOST / "interpreter.pyx", *sorted(HOST.glob("*.c")), flags=["-funroll-loops"]),
     extension(HOST / "pool.pyx"),
-    *[extension(source) for source in sorted(ACCELERATOR.glob("*.pyx"))],
+    *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(ACCELERATOR.glob("*.pyx"))],
     extension(Path("arrayx/_runtime/signals.pyx")),
     extension(Path("arrayx/_runtime/cuda/launching.pyx")),
 ]

@@ -1,5 +1,6 @@
 """What the sites ask of Python. It imports the compilers only once something is hot, and lets no failure of theirs out."""
 
+import gc
 import sys
 from _thread import allocate_lock
 from collections.abc import Callable
@@ -18,7 +19,9 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
     if not hasattr(sys.modules.get("numpy"), "ndarray"):
         site.reason = "the program has not imported NumPy"
     elif _lock.acquire(blocking=False):
+        was_collecting = gc.isenabled()
         try:
+            gc.disable()  # our imports and traces would set off collections of all that the program has
             if lends_memory:
                 import_module("arrayx._runtime.host.pool").lend_to_numpy()
             compile: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), function)
@@ -27,6 +30,8 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
             site.reason = reason_for(error)
         finally:
             _lock.release()
+            if was_collecting:
+                gc.enable()
     return None
 
 

@@ -24,11 +24,13 @@ A loop becomes
                 continue
         its body
 
+The body of a simple loop stands twice, as `if G.on: with its sites; else: as written`, where `G` is its group.
+
 A site is no valid constant, so a string stands for it until the code has been compiled.
 """
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from arrayx._accelerator.scopes import targets_of
@@ -47,13 +49,29 @@ def may_write(node: ast.AST) -> bool:
     )
 
 
-def instrument(spots: Iterable[Spot]) -> None:
+def instrument(spots: Collection[Spot]) -> None:
     """Last to first, so that an inserted statement moves none that is still to come."""
+    bodies = {spot: _copy(spot.node.body) for spot in spots if spot.group == spot.number}  # type: ignore[attr-defined]
     for spot in sorted(spots, key=lambda spot: (isinstance(spot.node, ast.stmt), -spot.number)):
         if isinstance(spot, LoopSpot):
             _instrument_loop(spot)
         else:
             _instrument(spot)
+    for spot, original in bodies.items():
+        at, body = _position(original[0]), spot.place[0]
+        is_on = ast.Attribute(ast.Constant(f"{MARK}{spot.number}", **at), "on", _LOAD, **at)
+        body[:] = [ast.If(is_on, body[:], original, **at)]
+
+
+def _copy(node: Any) -> Any:
+    """`deepcopy` takes many times as long."""
+    if type(node) is list:
+        return [*map(_copy, node)]
+    if not isinstance(node, ast.AST) or not node._fields:
+        return node
+    made = type(node).__new__(type(node))
+    vars(made).update({field: _copy(value) for field, value in vars(node).items()})
+    return made
 
 
 def _position(node: Any) -> Any:
@@ -62,7 +80,7 @@ def _position(node: Any) -> Any:
 
 def _site(spot: Spot, at: Any) -> tuple[ast.expr, ast.expr, ast.expr, ast.expr]:
     """`S`, `S.on`, `-S` and `S[its, variables]`."""
-    site = ast.Constant(f"{MARK}{spot.number} {spot.first}", **at)
+    site = ast.Constant(f"{MARK}{spot.number} {spot.first} {spot.group}", **at)
     arguments = ast.Tuple([ast.Name(name, _LOAD, **at) for name in spot.arguments], _LOAD, **at)
     is_on, is_due = ast.Attribute(site, "on", _LOAD, **at), ast.UnaryOp(ast.USub(), site, **at)
     return site, is_on, is_due, ast.Subscript(site, arguments, _LOAD, **at)

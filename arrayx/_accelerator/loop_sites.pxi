@@ -4,7 +4,6 @@ cdef enum:
     # In nanoseconds.
     LONGEST_GAP = 100_000  # that counts towards being hot, since it may be the time between two calls
     LONG_ITERATION = 3_000_000  # beside which the loop itself costs nothing
-    SAVED_BY_INSTRUCTION = 20
     ENTRY_COST = 600
     FAILURE_COST = 4000
     MOST_DEBT = 300_000
@@ -38,8 +37,11 @@ cdef class Cursor:
 
     def __next__(self):
         (<LoopMeter>self.site).cursor = <PyObject*>self
+        return self.take(None) if self.has_returned else next(self.iterator)
+
+    cdef object take(self, at_end):
         if not self.has_returned:
-            return next(self.iterator)
+            return next(self.iterator, at_end)
         item, self.returned, self.has_returned = self.returned, None, False
         return item
 
@@ -113,11 +115,11 @@ cdef class LoopMeter(Meter):
             running = outer
         if outcome is None:  # another thread has the machine
             return False
-        values, iterations, done, undone, breaks, error = outcome
+        values, iterations, gain, breaks, error = outcome
         self.hits, self.runs = self.hits + iterations, self.runs - (iterations > 0)
-        self.credit = min(self.credit + SAVED_BY_INSTRUCTION * <int64_t>done - ENTRY_COST, <int64_t>MOST_CREDIT)
+        self.credit = min(self.credit + <int64_t>gain - ENTRY_COST, <int64_t>MOST_CREDIT)
         if error is not None:
-            self.credit -= FAILURE_COST + (SAVED_BY_INSTRUCTION * undone if iterations else nanoseconds() - start)
+            self.credit -= FAILURE_COST + (nanoseconds() - start) // (<int64_t>iterations + 1)
             self.countdown = 2 if iterations else 0  # CPython must do the next one
             try:
                 self.credit -= MOST_CREDIT * compiler.note_loop_failure(self, error)
@@ -130,7 +132,8 @@ cdef class LoopMeter(Meter):
             self.hand_over(ending or breaks, frame)
             for value in reversed(values):
                 self.hand_over(value, frame)
-        if self.credit < -MOST_DEBT:
+        if self.credit < -MOST_DEBT and not (eager and iterations):
+            self.reason = self.reason or "CPython is as quick at its work on objects"
             self.credit = 0
             self.sleep()
         return iterations > 0

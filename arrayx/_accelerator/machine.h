@@ -14,6 +14,12 @@ typedef struct {
 } Value;
 
 #define ERROR_FLAGS (FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID)
+/* The flags that C's own arithmetic raises. Asking the x87 unit too, as `fetestexcept` does, takes far longer. */
+#ifdef __x86_64__
+#define arithmetic_errors(watched) ((int)__builtin_ia32_stmxcsr() & (watched))
+#else
+#define arithmetic_errors(watched) fetestexcept(watched)
+#endif
 #define likely(x) __builtin_expect(!!(x), 1)
 #define type_number(array) ((array)->descr->type_num)
 #define is_native(array) (PyArray_ISNBO((array)->descr->byteorder) && !PyDataType_METADATA((array)->descr))
@@ -26,6 +32,18 @@ typedef struct {
 #define sets_plainly(o) (Py_TYPE(o)->tp_setattro == PyObject_GenericSetAttr)
 #define is_users(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_HEAPTYPE)
 #define scalar_bytes(o) ((char *)&PyArrayScalar_VAL((o), Double))
+
+/* In the order of `OPERATIONS`, up to the comparisons. */
+static PyObject *power(PyObject *a, PyObject *b) { return PyNumber_Power(a, b, Py_None); }
+static inline PyObject *apply_operator(int operation, PyObject *a, PyObject *b) {
+    static const binaryfunc functions[] = {
+        PyNumber_Add, PyNumber_Subtract, PyNumber_Multiply, PyNumber_TrueDivide, PyNumber_FloorDivide, PyNumber_Remainder,
+        power, PyNumber_Lshift, PyNumber_Rshift, PyNumber_And, PyNumber_Or, PyNumber_Xor, PyNumber_MatrixMultiply,
+    };
+    static const int comparisons[] = {Py_EQ, Py_NE, Py_LT, Py_LE, Py_GT, Py_GE};
+    const int count = sizeof functions / sizeof *functions;
+    return operation < count ? functions[operation](a, b) : PyObject_RichCompare(a, b, comparisons[operation - count]);
+}
 
 static inline PyObject *new_array(PyArray_Descr *dtype, int ndim, npy_intp *shape, char *data) {
     return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype), ndim, shape, NULL, data, 0, NULL);

@@ -25,12 +25,13 @@ from libc.string cimport memcpy, memset
 from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanoseconds, present_policy
 
 import operator
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from sys import intern
+from types import MemberDescriptorType
 
 import numpy as np
 
 from arrayx._accelerator.failures import Refusal, TooLarge
-from arrayx._accelerator.sites import DONE, code_of
+from arrayx._accelerator.sites import DONE
 
 cnp.import_array()
 
@@ -67,6 +68,15 @@ cdef extern from "machine.h":
     enum:
         ERROR_FLAGS
     int fetestexcept(int flags)
+    int arithmetic_errors(int flags)
+    object apply_operator(int operation, a, b)
+    PyObject* PyFunction_GET_CODE(function)
+    PyObject* PyFunction_GET_GLOBALS(function)
+    PyObject* PyMethod_GET_SELF(method)
+    PyObject* PyMethod_GET_FUNCTION(method)
+    bint PyFunction_Check(value)
+    bint PyMethod_Check(value)
+    bint PyModule_CheckExact(value)
     int feclearexcept(int flags)
     bint likely(bint x)
     bint isless(double a, double b)
@@ -92,6 +102,7 @@ cdef extern from "machine.h":
     int set_base "PyArray_SetBaseObject"(cnp.PyArrayObject* array, PyObject* base) except -1
     void update_flags "PyArray_UpdateFlags"(cnp.PyArrayObject* array, int flags)
 
+cdef object NO_VALUE = DONE
 cdef object natives = None  # `natives.py`, which decides what the machine then remembers
 
 

@@ -25,7 +25,7 @@ __all__ = ["is_alone"]
 NATIVE_BUILTINS: dict[Any, str] = {abs: "abs", len: "len", int: "int", float: "float", min: "min", max: "max"}
 NATIVE_BUILTINS |= dict.fromkeys([enumerate, zip, reversed], "iterating") | {list.append: "append"}
 NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
-    **{name: (name, None) for name in ("dot", "mean", "array")},
+    **{name: (name, None) for name in ("dot", "mean", "flip", "array")},
     "linalg.norm": ("norm", None),
     "sum": ("reduce", umath.add),
     **dict.fromkeys(["max", "amax"], ("reduce", umath.maximum)),
@@ -80,9 +80,9 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple
         if function in NATIVE_BUILTINS and not keywords:
             return NATIVE_BUILTINS[function], None
         if getattr(function, "__self__", None) is math:
-            return ("math", function.__name__) if function.__name__ in MATH_FUNCTIONS.split() else ("pure", None)
+            return ("math", function.__name__) if function.__name__ in MATH_FUNCTIONS.split() else ("library", None)
         if function in PURE and not keywords:
-            return "pure", None
+            return "library", None
         if kind is type and issubclass(function, np.number) and function.__module__ == "numpy":
             return "library", None
     if found := _classify_draw(function, positional, keywords):

@@ -17,7 +17,7 @@ from arrayx._accelerator import sources
 from arrayx._accelerator.failures import own_threads, untranslated
 from arrayx._accelerator.reach import NEVER, Reach
 from arrayx._accelerator.session import Session
-from arrayx._accelerator.sites import Site, keep_awake, pause
+from arrayx._accelerator.sites import LoopSite, Meter, Site, keep_awake, pause
 
 _INTERVAL = 0.002  # seconds between samples
 _MOST_ROWS = 20
@@ -167,41 +167,50 @@ class Report:
             json.dump({"traceEvents": events}, opened)
 
 
-def _sample_at(site: Site) -> Sample:
-    activity = _COMPILED if site.hits > site.runs else _PYTHON
+def _sample_at(site: Meter) -> Sample:
+    activity = _COMPILED if site.hits > site.runs or isinstance(site, LoopSite) else _PYTHON
     return Sample(site.source.original.co_filename, site.source.survey.spots[site.number].node.lineno, activity)
 
 
-def _sites_at(file: str, line: int) -> list[Site]:
-    """The outermost first."""
-    found = []
-    for source in sources.by_file.get(file, ()):
-        for number, site in source.sites.items():
-            node: Any = source.survey.spots[number].node
-            if node.lineno <= line <= node.end_lineno and (site.hits or site.runs):
-                found.append(((node.lineno, node.col_offset, -node.end_lineno, -node.end_col_offset), site))
-    return [site for _, site in sorted(found, key=lambda pair: pair[0])]
+def _sites_around(file: str, line: int) -> list[tuple[Any, Any]]:
+    """With their nodes, the outermost first."""
+    found = [
+        (source.survey.spots[number].node, site)
+        for source in sources.by_file.get(file, ())
+        for number, site in source.sites.items()
+        if site.hits or site.runs
+    ]
+    found = [(node, site) for node, site in found if node.lineno <= line <= node.end_lineno]
+    return sorted(found, key=lambda pair: (pair[0].lineno, pair[0].col_offset, -pair[1].number))
 
 
 def _fate(file: str, line: int, seconds: Counter[str]) -> str:
-    activity, found = seconds.most_common(1)[0][0], _sites_at(file, line)
-    elsewhere = f"; its time is in {activity}" * activity.isidentifier()
+    activity, around = seconds.most_common(1)[0][0], _sites_around(file, line)
     if activity == _IMPORTING:
         return "importing"
     if file not in sources.by_file:
         return f"not compiled: {untranslated.get(file, 'its code was not loaded from a source file')}"
-    if not found:
-        return "not compiled: it has no arithmetic on arrays" + elsewhere
-    whole = found[0]
-    reason = whole.reason or ("each run is too short to gain" if whole.runs > 1 else "it ran only once")
-    if whole.hits:
-        fate = f"compiled, for {whole.hits:,} of {whole.hits + whole.runs:,} runs"
-        if length := max([len(stretch.sites) for stretch in whole.stretches], default=1) - 1:
-            fate += f", with the next {length} statements" if length > 1 else ", with the next statement"
-        return fate + f"; in the others {reason}" * (whole.runs > whole.hits and whole.keeps_missing)
-    if any(site.hits for site in found):
-        return f"compiled in part: {reason}"
-    return f"not compiled: {reason}{elsewhere}"
+    loops = [(node.lineno, site) for node, site in around if isinstance(site, LoopSite)]
+    own = [site for node, site in around if not isinstance(site, LoopSite) or node.lineno == line]
+    if own and own[0].hits:
+        return _share(own[0])
+    reason = "it has no arithmetic on arrays"
+    if own:
+        reason = own[0].reason or ("each run is too short to gain" if own[0].runs > 1 else "it ran only once")
+    fate = f"{'compiled in part' if any(site.hits for site in own) else 'not compiled'}: {reason}"
+    if activity.isidentifier():
+        return f"{fate}; its time is in {activity}"
+    if loops and loops[-1][0] != line and loops[-1][1].reason:
+        return f"{fate}. As for its loop in line {loops[-1][0]}, {loops[-1][1].reason}"
+    return fate
+
+
+def _share(site: Site | LoopSite) -> str:
+    is_loop = isinstance(site, LoopSite)
+    share = f"compiled, for {site.hits:,} of {site.hits + site.runs:,} {'iterations' if is_loop else 'runs'}"
+    if length := max([len(stretch.sites) for stretch in site.stretches], default=1) - 1:
+        share += f", with the next {length} statements" if length > 1 else ", with the next statement"
+    return share + f"; in the others {site.reason}" * bool(site.reason and site.runs > site.hits)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ cdef class Cursor:
     cdef PyObject* frame
     cdef bint has_returned
     cdef int is_plain
+    cdef object take(self, at_end)
     cdef void put_back(self, item) noexcept
 
 

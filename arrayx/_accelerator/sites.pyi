@@ -66,6 +66,18 @@ class Site(Meter):
     on: bool
     Unbound: type[NameError]
 
+@disjoint_base
+class Members:
+    def __init__(self, code: CodeType | None = None, original: CodeType | None = None) -> None: ...
+    @property
+    def sites(self) -> list[Meter]: ...
+    def add(self, site: Meter) -> None: ...
+
+@disjoint_base
+class Group(Members):
+    __slots__ = ("on",)
+    on: bool
+
 @final
 class Cursor:
     def __iter__(self) -> Cursor: ...

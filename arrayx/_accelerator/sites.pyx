@@ -27,6 +27,7 @@ cdef extern from *:
     #define is_descriptor(o) (Py_TYPE(o)->tp_descr_get || Py_TYPE(o)->tp_descr_set)
     """
     bint is_traced()
+    bint PyType_Check(value)
     bint PySeqIter_Check(value)
     bint has_plain_attributes(value)
     bint is_descriptor(value)
@@ -170,10 +171,11 @@ cdef class Meter:
     cdef int misses
     cdef bint is_at_top, is_asleep
     cdef Handover handover
+    cdef tuple groups
 
     def __init__(self, source, int number, Meter first, int64_t budget, *, bint is_at_top):
         self.source, self.number, self.stretches, self.first = source, number, [], self if first is None else first
-        self.least_budget, self.is_at_top = budget, is_at_top
+        self.least_budget, self.is_at_top, self.groups = budget, is_at_top, ()
         self.wake()
 
     def __neg__(self):
@@ -315,11 +317,15 @@ cdef class Meter:
         if not self.is_asleep:
             self.on, self.is_asleep = False, True
             sleepers.append(self)
+            for group in self.groups if may_sleep and self.handover is None else ():
+                (<Members>group).rest()
         return 0
 
     cdef int wake(self) except -1:
         self.on, self.is_asleep, self.woken_at, self.next_look = True, False, self.runs, self.runs
         self.countdown, self.stride, self.budget = 0, 1, self.first.spent + self.least_budget
+        for group in self.groups:
+            (<Members>group).resume()
         return 0
 
 
@@ -333,6 +339,7 @@ class Site(Meter):
     Unbound = NameError
 
 
+include "groups.pxi"
 include "loop_sites.pxi"
 
 

@@ -18,7 +18,7 @@ from arrayx._accelerator import hooks, sites
 from arrayx._accelerator.failures import Refusal, reason_for, untranslated
 from arrayx._accelerator.instrumenting import MARK, instrument
 from arrayx._accelerator.scopes import Scope
-from arrayx._accelerator.sites import LoopSite, Meter, Site
+from arrayx._accelerator.sites import Group, LoopSite, Meter, Site
 from arrayx._accelerator.survey import Survey
 
 Tree = ast.Module | ast.Interactive
@@ -39,6 +39,7 @@ class Source:
     def __init__(self, original: CodeType, parse: Callable[[], Tree], text: str | bytes) -> None:
         self.original, self._parse, self._text = original, parse, text
         self.sites: dict[int, Any] = {}
+        self._groups: dict[int, Group] = {}
         self.twins: dict[CodeType, CodeType] = {}  # for the original of each code object, the one with sites
         self.code = self._link(self._template(), original)
 
@@ -76,17 +77,30 @@ class Source:
 
     def _link(self, template: CodeType, original: CodeType) -> CodeType:
         constants, inner = list(template.co_consts), inner_codes(original)
+        is_at_top = not template.co_flags & _OPTIMIZED
         for k, constant in enumerate(constants):
             if type(constant) is CodeType:
                 constants[k] = self._link(constant, inner.pop(0))
             elif type(constant) is str and constant.startswith(MARK):
-                number, first = map(int, constant.removeprefix(MARK).split())  # a loop has no first
-                constants[k] = self._site(number, first, is_at_top=not template.co_flags & _OPTIMIZED)
+                constants[k] = self._meaning(*map(int, constant.removeprefix(MARK).split()), is_at_top=is_at_top)
         if inner or (template.co_name, template.co_freevars) != (original.co_name, original.co_freevars):
             raise RuntimeError(f"the code of {original.co_name} has changed its shape")
         code = self.twins[original] = template.replace(co_consts=tuple(constants))
         _originals[id(code)] = original, code
+        if not is_at_top and not any(map(_has_sites, inner_codes(code))):
+            function = Group(code, original)
+            for site in [constant for constant in constants if isinstance(constant, Meter)]:
+                function.add(site)
         return code
+
+    def _meaning(self, number: int, first: int | None = None, group: int = -1, *, is_at_top: bool) -> Meter | Group:
+        """Of a placeholder. A loop has no first site, and a group has only its loop's number."""
+        if first is None:
+            return self._groups.setdefault(number, Group())
+        site = self._site(number, first, is_at_top=is_at_top)
+        if group >= 0:
+            self._groups.setdefault(group, Group()).add(site)
+        return site
 
     def _site(self, number: int, first: int, *, is_at_top: bool) -> Meter:
         if number not in self.sites:
@@ -127,6 +141,10 @@ def scope_of(code: CodeType) -> Scope | None:
 
 def inner_codes(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if type(constant) is CodeType]
+
+
+def _has_sites(code: CodeType) -> bool:
+    return any(isinstance(constant, Meter) for constant in code.co_consts) or any(map(_has_sites, inner_codes(code)))
 
 
 @contextmanager

@@ -17,6 +17,7 @@ _OPERATIONS = {ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call}
 _PLAIN = _OPERATIONS | {ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.List, ast.keyword}
 _PLAIN |= {ast.BoolOp, ast.IfExp}
 _SIMPLE = {ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr}
+_REPEATABLE = {ast.If, ast.Pass, ast.Break, ast.Continue, ast.Assert, ast.Raise, ast.Delete, ast.Try, ast.ExceptHandler}
 _COMPREHENSIONS = {ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp}
 _SKIPPED = {"ctx", "op", "ops", "annotation", "returns", "type_params"}  # an annotation may be kept as text
 _BINDERS = {ast.ExceptHandler: "name", ast.MatchAs: "name", ast.MatchStar: "name", ast.MatchMapping: "rest"}
@@ -38,6 +39,7 @@ class Spot:
     def __init__(self, number: int, node: ast.AST, place: Place, scope: Scope, bound: Names) -> None:
         self.number, self.node, self.place, self.scope, self.bound = number, node, place, scope, bound
         self.first = number  # of its passage
+        self.group = -1  # the number of the simple loop that it is in
         self.following: Spot | None = None
         self.reads: tuple[str, ...] = ()  # what the rest of its passage reads before it assigns it
         self.arguments: list[str] = []  # the variables among those
@@ -50,6 +52,7 @@ class LoopSpot(Spot):
     def __init__(self, number: int, node: ast.For | ast.While, scope: Scope, bound: Names) -> None:
         super().__init__(number, node, (node.body, 0), scope, bound)
         self.first = -1
+        self.is_simple = True  # whether its body has no loop, scope or declaration, and so can stand twice
         self.needed: dict[str, None] = {}  # the names that it may read before it assigns them
         self.stored: dict[str, None] = {}
         self.unsure: list[str] = []  # the other variables that it needs
@@ -135,6 +138,8 @@ class Survey:
 
     def _compound(self, node: Any, scope: Scope, bound: Names) -> Names:
         kind = type(node)
+        if kind not in _REPEATABLE:
+            self._complicate()
         if kind in (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef):
             self._parts(node, scope, bound, skipped="body")
             scope.stored.add(node.name)
@@ -170,8 +175,15 @@ class Survey:
         self._loops.append(loop := LoopSpot(next(self._numbers), node, scope, inside))
         self.spots[loop.number] = loop
         self._parts(node, scope, bound, skipped="iter body orelse")
+        first_inside = next(self._numbers)
         self._block(node.body, scope, inside)
+        for number in [loop.number, *takewhile(first_inside.__lt__, reversed(self.spots))] * loop.is_simple:
+            self.spots[number].group = loop.number
         self._block(self._loops.pop().node.orelse, scope, bound)  # type: ignore[attr-defined]
+
+    def _complicate(self) -> None:
+        for loop in self._loops:
+            loop.is_simple = False
 
     def _note_read(self, name: str, scope: Scope, bound: Names) -> None:
         while scope.kind == "comprehension" and scope.parent and name not in scope.stored:
@@ -250,6 +262,8 @@ class Survey:
             return _NOTHING
         if kind is ast.Constant:
             return _NOTHING
+        if kind is ast.Lambda or kind in _COMPREHENSIONS:
+            self._complicate()
         if kind is ast.Lambda:
             self._parts(node.args, scope, bound)
             self._function(node, scope, bound)

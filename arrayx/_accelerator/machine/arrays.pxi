@@ -137,12 +137,20 @@ cdef class Kernel:
     cdef int[MOST_OPERANDS] types
     cdef Loop loop
     cdef void* data
-    cdef bint is_exact
+    cdef bint is_exact, is_arithmetic  # the loops of arithmetic raise flags as C does, and clear none
 
     cdef inline bint find(self, ufunc, int first, int second) except -1:
         if ufunc is not self.ufunc or first != self.given[0] or second != self.given[1]:
             self.resolve(ufunc, first, second)
         return self.loop != NULL
+
+    cdef inline int prepare(self) except -1:
+        global has_run_loops
+        save(NUMPY_CALL_GAIN)
+        if not self.is_arithmetic:
+            check_errors()
+            has_run_loops = True
+        return 0
 
     cdef int resolve(self, ufunc, int first, int second) except -1:
         self.ufunc, self.loop = None, NULL
@@ -151,6 +159,7 @@ cdef class Kernel:
         clear_errors()
         if found is not None:
             position, types, self.is_exact = found
+            self.is_arithmetic = ufunc in UFUNCS[ADD:DIVIDE + 1] or ufunc is SQUARE
             for k, number in enumerate(types):
                 self.types[<int>k] = number
             self.loop, self.data = <Loop>ufunc_loop(ufunc, position), ufunc_data(ufunc, position)
@@ -196,7 +205,7 @@ cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const 
             return 0
         if not size or not join(&walk, array, <char*>scalars[k]):
             return 0
-    check_errors()
+    kernel.prepare()
     if walk.ndim == 0:
         walk.data[count], walk.steps[0][0], walk.steps[0][1] = <char*>scalars[count], 0, 0
         walk.steps[0][count] = ITEMSIZE[kernel.types[count]]
@@ -255,6 +264,7 @@ cdef int fill(Array* target, const Value* value) except -1:
         return 0
     merge_axes(&walk)
     each_row(&walk, 0, walk.data, NULL, NULL, ITEMSIZE[dtype])
+    save(ELEMENT_GAIN)
     return 1
 
 
@@ -280,13 +290,13 @@ cdef int matmul(Kernel kernel, Value* result, const Value* a, const Value* b) ex
     if not are_factors(a, b) or not kernel.find(UFUNCS[MATMUL], type_number(x), type_number(y)):
         return 0
     cdef Index[4] lengths = [1, x.dimensions[0] if x.nd == 2 else 1, y.dimensions[0], y.dimensions[1] if y.nd == 2 else 1]
-    if lengths[1] * lengths[3] > MOST_ELEMENTS or lengths[2] > 8 * MOST_ELEMENTS:
+    if lengths[1] * lengths[3] > MOST_ELEMENTS or lengths[1] * lengths[2] * lengths[3] > 64 * MOST_ELEMENTS:
         return 0
     cdef Index[9] steps = [
         0, 0, 0, core_step(x, 0) if x.nd == 2 else 0, core_step(x, x.nd - 1), core_step(y, 0),
         core_step(y, 1) if y.nd == 2 else 0, 0, 0,
     ]
-    check_errors()
+    kernel.prepare()
     if x.nd + y.nd > 2:
         shape[0], shape[1] = lengths[1] if x.nd == 2 else lengths[3], lengths[3]
         z = new_result(x.nd + y.nd - 2, shape, type_number(x))
@@ -318,6 +328,7 @@ cdef int dot(Value* result, const Value* a, const Value* b) except -1:
         check_errors()
         adopt(result, matrix_product(a.o, b.o, NULL))
         return 1 + check_time()
+    save(NUMPY_CALL_GAIN)
     (<Dot>dot_of(x))(x.data, x.strides[0], y.data, y.strides[0], <char*>&scalar, x.dimensions[0], NULL)
     return load(result, <char*>&scalar, type_number(x))
 
@@ -338,7 +349,8 @@ cdef int reduce_all(Kernel kernel, ufunc, Value* result, const Value* a) except 
     memcpy(&total, x.data, skipped * ITEMSIZE[dtype])
     cdef char* data[3]
     data[0], data[1], data[2] = <char*>&total, x.data + skipped * steps[1], <char*>&total
-    check_errors()
+    kernel.prepare()
+    save(3 * NUMPY_CALL_GAIN)
     kernel.loop(data, &count, steps, kernel.data)
     return load(result, <char*>&total, dtype)
 
@@ -387,6 +399,7 @@ cdef int from_lists(Value* result, const Value* a) except -1:
     cdef double* target = <double*>array_of(&made).data
     try:
         if gather_floats(<object>a.o, ndim, shape, &target, &has_float) and has_float:
+            save(2 * NUMPY_CALL_GAIN)
             copy(result, &made)
             return 1
         return 0

@@ -1,13 +1,13 @@
 # Calls: of the user's functions and classes, of the machine's own routines, and of pure functions of libraries.
 
 cdef enum:
-    FUNCTION, CLASS, PURE, LIBRARY, ITERATING, UFUNC, MATH, ABS, LEN, TO_INT, TO_FLOAT, MIN, MAX, APPEND, DOT, REDUCE, MEAN
-    NORM, FROM_LISTS, DRAW, DRAW_DOUBLE, DRAW_UNIFORM, DRAW_INTEGER
+    FUNCTION, CLASS, LIBRARY, ITERATING, UFUNC, MATH, ABS, LEN, TO_INT, TO_FLOAT, MIN, MAX, APPEND, DOT, REDUCE, MEAN
+    NORM, FLIP, FROM_LISTS, DRAW, DRAW_DOUBLE, DRAW_UNIFORM, DRAW_INTEGER
 
 # Their names in `natives.py`, in that order.
 cdef list KINDS = (
-    "function class pure library iterating ufunc math abs len int float min max append dot reduce mean norm array draw "
-    "draw_double draw_uniform draw_integer"
+    "function class library iterating ufunc math abs len int float min max append dot reduce mean norm flip array "
+    "draw draw_double draw_uniform draw_integer"
 ).split()
 
 ctypedef double (*Math)(double) noexcept nogil
@@ -70,8 +70,8 @@ cdef class Stream:
             return 0
         for part, size in self.parts:
             note(KEPT, part, None)
-            size -= sizeof(PyObject)
-            note_row(<char*><PyObject*>part + sizeof(PyObject), 1, 0, size)
+            note_row(<char*><PyObject*>part + sizeof(PyObject), 1, 0, size - sizeof(PyObject))
+        save(4 * OBJECT_GAIN)
         if self.owner is None:
             set_reference(&note(ATTRIBUTE, self.generator, "gauss_next").old, OBJECT, self.generator.gauss_next)
         self.noted_in = transaction
@@ -119,14 +119,17 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
     found.tag = UNBOUND
     if kind == UFUNC:
         return elementwise(<Kernel>at.kernel, callee.function, result, first, args[1] if count == 2 else NULL)
+    if kind == FLIP and count == 1 and first.tag == ARRAY and array_of(first).nd == 1:
+        return flip(result, array_of(first))
     if kind == DOT:
         return dot(result, first, args[1]) if count == 2 else 0
     if kind == APPEND and count == 2:
         append(first, args[1])
         return set_reference(result, OBJECT, None)
     if (kind == MIN or kind == MAX) and count > 1:
+        save(-2 * CALL_GAIN)
         for k in range(1, count):
-            if not on_numbers(LESS if kind == MIN else GREATER, &found, args[k], best):
+            if not on_mixed(LESS if kind == MIN else GREATER, &found, args[k], best):
                 return 0
             best = args[k] if found.i else best
         copy(result, best)
@@ -135,6 +138,7 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
         return 0
     if kind == MATH and is_number(first) and libm.isfinite(as_double(first)):
         number = callee.math(as_double(first))
+        save(-CALL_GAIN)
         return set_float(result, FLOAT, number) if libm.isnormal(number) else 0
     if kind == ABS:
         if not on_number(ABSOLUTE, result, first):
@@ -158,18 +162,23 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
 
 
 cdef int call(Instruction* at, Value* result, const Value** args, int count, tuple keywords) except -1:
-    """The last arguments are those of the keywords. There is room for one more before the first."""
+    """The last arguments are those of the keywords. There is room for two more before the first."""
     cdef Callee callee = <Callee>at.callee
     cdef Value receiver
     cdef int k
+    if at.a.tag == OBJECT and at.a.o == <PyObject*>callee.function:
+        if callee.kind == FUNCTION:
+            return call_function(callee, result, <object>at.a.o, args, count, keywords)
+        if UFUNC <= callee.kind < DRAW and count and not keywords and call_natively(at, callee, result, args, count):
+            return 1
     function, receiver.tag = box(at.a), UNBOUND
     try:
-        if type(function) is MethodType:
-            set_reference(&receiver, OBJECT, function.__self__)
-            function, args, count = function.__func__, args - 1, count + 1
+        if PyMethod_Check(function):
+            set_reference(&receiver, OBJECT, <object>PyMethod_GET_SELF(function))
+            function, args, count = <object>PyMethod_GET_FUNCTION(function), args - 1, count + 1
             args[0] = &receiver
-        elif is_users(function) and type(member(type(function), "__call__")) is FunctionType:
-            if not isinstance(function, type):
+        elif function is not callee.function and is_users(function) and not isinstance(function, type):
+            if PyFunction_Check(member(type(function), "__call__")):
                 function, args, count = member(type(function), "__call__"), args - 1, count + 1
                 args[0] = at.a
         callee.find(function, count, keywords)
@@ -182,17 +191,19 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
             return set_reference(result, ITERATOR, function(*given))
         if callee.kind >= DRAW:
             if draw(callee, result, args, count + MOST_ARGUMENTS * bool(keywords)):
+                save(NUMPY_CALL_GAIN * (4 if callee.kind == DRAW_INTEGER else 1))
                 return 1
-        elif callee.kind >= UFUNC and count and not keywords and call_natively(at, callee, result, args, count):
-            return 1
-        k = callee.kind >= DRAW and callee.detail is None  # the generator
-        given = [box(args[0])] * k + [plain(args[k]) for k in range(k, count)] if count else []
+        elif callee.kind == APPEND or callee.kind == ABS or callee.kind == LEN:  # which need no plain arguments
+            if count and not keywords and call_natively(at, callee, result, args, count):
+                return 1
+        if callee.kind == APPEND:
+            refuse("it calls `append` with the wrong arguments")
+        has_generator = callee.kind >= DRAW and callee.detail is None
+        given = [box(args[k]) if has_generator and k == 0 else plain(args[k]) for k in range(count)]
     finally:
         release(&receiver)
     check_errors()
-    if callee.kind == PURE or MATH <= callee.kind <= MAX:
-        if not keywords and all([type(value) is not NDARRAY or callee.kind >= LEN for value in given]):
-            return adopt(result, function(*given))
+    save(4 * OBJECT_GAIN)
     count -= len(keywords)
     adopt(result, natives.call(function, given[:count], dict(zip(keywords, given[count:])) if keywords else {}))
     return check_time()
@@ -242,9 +253,12 @@ cdef int call_function(Callee callee, Value* result, function, const Value** arg
     cdef Code code = callee.code
     cdef Index k
     cdef list outer = None
-    if type(function) is not FunctionType:
+    if not PyFunction_Check(function):
         refuse(f"it calls a {type(function).__name__}")
-    if code is None or code.origin is not code_of(function) or code.globals is not function.__globals__:
+    save(CALL_GAIN)
+    if code is None or <PyObject*>code.origin != PyFunction_GET_CODE(function) or (
+        <PyObject*>code.globals != PyFunction_GET_GLOBALS(function)
+    ):
         check_errors()
         callee.code = code = natives.assembled(function)
         clear_errors()

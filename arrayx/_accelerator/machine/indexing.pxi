@@ -1,7 +1,7 @@
 # Elements and views of arrays, checked as NumPy checks them. An index out of bounds is left to NumPy, which raises.
 
 cdef enum:
-    MOST_PARTS = 8
+    CONTIGUOUS = cnp.NPY_ARRAY_C_CONTIGUOUS | cnp.NPY_ARRAY_F_CONTIGUOUS
 
 cdef struct Part:  # of a key. A slice has all three, and anything else only the first
     const Value* start
@@ -50,7 +50,11 @@ cdef int new_view(Value* result, Array* array, char* data, int ndim, const Index
     for axis in range(ndim):
         view.dimensions[axis], view.strides[axis] = shape[axis], strides[axis]
     view.data, view.flags = data, array.flags & (cnp.NPY_ARRAY_WRITEABLE | cnp.NPY_ARRAY_ALIGNED)
-    update_flags(<cnp.PyArrayObject*>view, cnp.NPY_ARRAY_C_CONTIGUOUS | cnp.NPY_ARRAY_F_CONTIGUOUS)
+    if ndim > 1:
+        update_flags(<cnp.PyArrayObject*>view, CONTIGUOUS)
+    elif shape[0] < 2 or strides[0] == ITEMSIZE[type_number(view)]:
+        view.flags |= CONTIGUOUS
+    save(VIEW_GAIN)
     Py_XINCREF(<PyObject*>array)
     set_base(<cnp.PyArrayObject*>view, <PyObject*>array)
     return set_own_array(result, view)
@@ -109,8 +113,38 @@ cdef int transpose(Value* result, Array* array) except -1:
     return new_view(result, array, array.data, array.nd, shape, strides)
 
 
+cdef int flip(Value* result, Array* vector) except -1:
+    cdef Index length = vector.dimensions[0], step = -vector.strides[0]
+    return new_view(result, vector, vector.data - (length - 1) * step, 1, &length, &step) if length else 0
+
+
+cdef int take(Value* result, Array* vector, const Key* key) except -1:
+    """For a key that is a vector of indices."""
+    cdef const Value* given = key.parts[0].start
+    cdef Array* indices = array_of(given)
+    cdef Value made, index
+    cdef char* element
+    if key.count != 1 or key.parts[0].stop != NULL or given.tag != ARRAY or indices.nd != 1 or vector.nd != 1:
+        return 0
+    cdef Index k, count = indices.dimensions[0], itemsize = ITEMSIZE[type_number(vector)]
+    if not HIGHEST[type_number(indices)] or not 0 < count <= MOST_ELEMENTS:
+        return 0
+    made.tag = index.tag = UNBOUND
+    set_own_array(&made, new_result(1, &count, type_number(vector)))
+    for k in range(count):
+        element = vector.data
+        load(&index, indices.data + k * indices.strides[0], type_number(indices))
+        if not move_to(&element, vector, 0, index.i):
+            release(&made)
+            return 0
+        copy_row(array_of(&made).data + k * itemsize, 0, element, 0, 1, itemsize)
+    return set_own_array(result, array_of(&made))
+
+
 cdef object box_key(const Key* key):
     cdef const Part* part
+    if not key.is_tuple and key.parts[0].stop == NULL:
+        return plain(key.parts[0].start)
     parts = []
     for part in key.parts[:key.count]:
         is_slice = part.stop != NULL
@@ -141,7 +175,7 @@ cdef int index_array(Value* result, const Value* container, const Key* key) exce
     """For a key that is not plainly an element's."""
     cdef Array* array = array_of(container)
     cdef char* element
-    if find_view(result, array, key):
+    if find_view(result, array, key) or take(result, array, key):
         return 1
     element = find_by_tuple(array, key)
     if element != NULL:
@@ -155,6 +189,7 @@ cdef inline int store_element(Array* array, char* element, const Value* value) e
     cdef int dtype = type_number(array)
     prepare_write(array)
     note_row(element, 1, 0, ITEMSIZE[dtype])
+    save(ELEMENT_GAIN)
     return convert(element, dtype, value)
 
 

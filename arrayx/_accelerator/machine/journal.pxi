@@ -103,7 +103,7 @@ cdef inline int assign_global(Global cell, const Value* value) except -1:
     return 0
 
 
-cdef void commit() noexcept:
+cdef inline void commit() noexcept:
     global transaction
     cdef Change change
     rows.used, transaction = 0, transaction + 1
@@ -150,24 +150,29 @@ cdef int undo_change(Change* change) except -1:
 
 
 cdef int watched = 0  # the floating-point errors that the program would hear of
-cdef int64_t deadline  # for the present transaction
+cdef bint has_run_loops = False  # of NumPy's, since the last check. They may raise a flag by other means than arithmetic
+cdef int64_t deadline, last_time  # for the present transaction, and of the last look at the clock
 
 
 cdef inline int check_errors() except -1:
     """Before anything of NumPy's that clears their flags, and before a commit."""
-    if watched and fetestexcept(watched):
+    global has_run_loops
+    if watched and (fetestexcept(watched) if has_run_loops else arithmetic_errors(watched)):
         refuse("it meets a floating-point error, of which only NumPy can warn")
+    has_run_loops = False
     return 0
 
 
 cdef inline void clear_errors() noexcept:
-    if watched and fetestexcept(ERROR_FLAGS):
+    if watched and arithmetic_errors(watched):
         feclearexcept(ERROR_FLAGS)
 
 
 cdef int check_time() except -1:
     """Signal handlers and other threads must get their turn."""
-    if nanoseconds() > deadline:
+    global last_time
+    last_time = nanoseconds()
+    if last_time > deadline:
         raise TooLarge("one iteration takes long, so the loops inside it are compiled on their own")
     return 0
 

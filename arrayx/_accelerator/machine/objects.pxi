@@ -3,6 +3,11 @@
 cdef enum:
     MOST_ARGUMENTS = 16
 
+cdef list METHODS, REFLECTED_METHODS, IN_PLACE_METHODS
+METHODS, REFLECTED_METHODS, IN_PLACE_METHODS = [
+    [intern(f"__{prefix}{name}__") for name in OPERATION_NAMES] for prefix in ("", "r", "i")
+]
+
 
 cdef int call_special(Instruction* at, Value* result, str name, const Value* first, const Value* second) except -1:
     """Call a method of a class of the user's, if it has one."""
@@ -19,20 +24,29 @@ cdef int call_special(Instruction* at, Value* result, str name, const Value* fir
     return 1
 
 
+cdef inline bint is_of_python(const Value* value) noexcept:
+    return UNBOUND < value.tag <= FLOAT or (value.tag == OBJECT and is_pythons(<object>value.o))
+
+
 cdef int operate(Instruction* at, int operation, Value* result, const Value* a, const Value* b) except -1:
     """Any operator but those on plain numbers. `b` is NULL for one of one operand."""
     cdef bint has_array = a.tag == ARRAY or (b != NULL and b.tag == ARRAY)
     if has_array and on_arrays(<Kernel>at.kernel, operation, result, a, b):
         return 1
+    save(OBJECT_GAIN)
+    if b != NULL and is_of_python(a) and is_of_python(b):
+        return unbox(result, apply_operator(operation, box(a), box(b)))
     if a.tag == OBJECT and is_users(<object>a.o):
         is_derived = b != NULL and b.tag == OBJECT and Py_TYPE(box(b)) != Py_TYPE(box(a)) and is_users(box(b))
-        if not is_derived and call_special(at, result, f"__{OPERATION_NAMES[operation]}__", a, b):
+        if not is_derived and call_special(at, result, METHODS[operation], a, b):
             return 1
     elif b != NULL and b.tag == OBJECT and (a.tag == INT or a.tag == FLOAT) and operation < EQUAL:
-        if call_special(at, result, f"__r{OPERATION_NAMES[operation]}__", b, a):
+        if call_special(at, result, REFLECTED_METHODS[operation], b, a):
             return 1
     check_errors()
-    adopt(result, FUNCTIONS[operation](plain(a)) if b == NULL else FUNCTIONS[operation](plain(a), plain(b)))
+    if b == NULL:  # `~True` warns
+        return adopt(result, natives.call(FUNCTIONS[operation], (plain(a),), {}))
+    adopt(result, apply_operator(operation, plain(a), plain(b)))
     return check_time() if has_array else 0
 
 
@@ -42,14 +56,16 @@ cdef int operate_in_place(Instruction* at, int operation, Value* result, const V
         copy(result, a)
     elif a.tag == OBJECT and type(<object>a.o) is list:
         refuse("it extends a list")
-    elif a.tag != OBJECT or not call_special(at, result, f"__i{OPERATION_NAMES[operation]}__", a, b):
+    elif a.tag != OBJECT or not call_special(at, result, IN_PLACE_METHODS[operation], a, b):
         operate(at, operation, result, a, b)
     return 0
 
 
 cdef inline int truth(const Value* value) except -1:
-    if likely(is_integral(value)):
-        return value.i != 0
+    return value.i != 0 if likely(is_integral(value)) else truth_of_other(value)
+
+
+cdef int truth_of_other(const Value* value) except -1:
     if is_number(value):
         return value.f != 0
     boxed = box(value)
@@ -70,6 +86,7 @@ cdef bint contains(const Value* container, const Value* item) except -1:
     boxed = box(container)
     if is_number(item) and libm.isnan(as_double(item)):
         refuse("it looks for a NaN")
+    save(OBJECT_GAIN)
     if type(boxed) is dict or type(boxed) is set or type(boxed) is frozenset:
         return plain(item) in boxed
     check_errors()
@@ -106,6 +123,7 @@ cdef int get_item(Instruction* at, Value* result, const Value* container, const 
             release(&given)
     elif type(boxed) is not dict:
         boxed = plain(container)
+    save(OBJECT_GAIN)
     return unbox(result, boxed[box_key(key)])
 
 
@@ -114,16 +132,19 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
     if container.tag == ARRAY:
         return assign_array(container, key, value)
     boxed, item = box(container), box(value)
-    if type(boxed) is list and position_in(boxed, key) >= 0:
+    cdef Index position = position_in(boxed, key) if type(boxed) is list else -1
+    save(OBJECT_GAIN)
+    if position >= 0:
         change = note(LIST_ITEM, boxed, None)
-        change.position = position_in(boxed, key)
-        set_reference(&change.old, OBJECT, boxed[change.position])
-        boxed[change.position] = item
-    elif type(boxed) is dict and "__builtins__" not in boxed:  # a module's globals have cells
+        change.position = position
+        set_reference(&change.old, OBJECT, (<list>boxed)[position])
+        (<list>boxed)[position] = item
+    elif type(boxed) is dict and "__builtins__" not in <dict>boxed:  # a module's globals have cells
         name = box_key(key)
-        old = boxed.get(name, DONE)
+        save(2 * OBJECT_GAIN)
+        old = (<dict>boxed).get(name, NO_VALUE)
         change = note(DICT_ITEM, boxed, name)
-        if old is not DONE:
+        if old is not NO_VALUE:
             set_reference(&change.old, OBJECT, old)
         boxed[name] = item
     else:
@@ -137,6 +158,7 @@ cdef int append(const Value* container, const Value* value) except -1:
         refuse(f"it appends to a {type(boxed).__name__}")
     note(LIST_LENGTH, boxed, None).position = PyList_GET_SIZE(boxed)
     (<list>boxed).append(item)
+    save(OBJECT_GAIN)
     return 0
 
 
@@ -147,22 +169,27 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
     cdef str name = <str>at.detail
     cdef Callee callee = <Callee>at.callee
     cdef Global cell
+    if owner.tag == OBJECT and owner.o == <PyObject*>callee.module and callee.run == run_number:
+        copy(result, &callee.cell.value)
+        return 0
     if owner.tag == ARRAY and name == "T":
         return transpose(result, array_of(owner))
     boxed = box(owner)
-    if type(boxed) is ModuleType:
-        if callee.module is not boxed or callee.run != run_number:
-            cell = global_cell(vars(boxed), name)
-            if name not in cell.globals:
-                refuse(f"its `{name}` is no plain attribute of its module")
-            cell.fetch()
-            callee.module, callee.cell, callee.run = boxed, cell, run_number
+    if PyModule_CheckExact(boxed):
+        cell = global_cell(vars(boxed), name)
+        if name not in cell.globals:
+            refuse(f"its `{name}` is no plain attribute of its module")
+        cell.fetch()
+        callee.module, callee.cell, callee.run = boxed, cell, run_number
         copy(result, &callee.cell.value)
         return 0
+    if owner.tag == ARRAY and name == "size":
+        return set_integer(result, INT, size_of(array_of(owner)), 0)
     if not is_users(boxed) and name in PLAIN_ATTRIBUTES and is_plain(boxed, 0):
         return unbox(result, getattr(boxed, name))
     if isinstance(boxed, type):
         return unbox(result, natives.class_attribute(boxed, name))
+    save(OBJECT_GAIN)
     found = attribute(boxed, name)
     if type(found) is property:
         return call_function(callee, result, found.fget, &owner, 1, ())
@@ -172,7 +199,7 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
 cdef int get_method(Instruction* at, Value* function, Value* receiver, const Value* owner) except -1:
     """The receiver is left without a value unless it has to be the first argument."""
     boxed = box(owner)
-    found = None if type(boxed) is ModuleType else member(type(boxed), <str>at.detail)
+    found = None if PyModule_CheckExact(boxed) else member(type(boxed), <str>at.detail)
     if found is not None and is_unbound_method(found, boxed):
         copy(receiver, owner)
         return set_reference(function, OBJECT, found)
@@ -183,16 +210,17 @@ cdef int get_method(Instruction* at, Value* function, Value* receiver, const Val
 cdef int set_attribute(const Value* owner, str name, const Value* value) except -1:
     boxed, item = box(owner), box(value)
     found = member(type(boxed), name)
-    is_slot = type(found) is MemberDescriptorType
+    cdef bint is_slot = found is not None and type(found) is MemberDescriptorType
     if not is_users(boxed) or not sets_plainly(boxed) or (found is not None and not is_slot and hasattr(type(found), "__set__")):
         refuse(f"it sets `{name}`, which is no plain attribute")
     if member(type(boxed), "__getattr__") is not None:
         refuse(f"it sets `{name}` of an object that has its own way of finding attributes")
-    old = getattr(boxed, name, DONE) if found is None or is_slot else vars(boxed).get(name, DONE)
+    old = getattr(boxed, name, NO_VALUE) if found is None or is_slot else vars(boxed).get(name, NO_VALUE)
     cdef Change* change = note(KEPT, boxed, name)
-    if old is not DONE:
+    if old is not NO_VALUE:
         set_reference(&change.old, OBJECT, old)
     setattr(boxed, name, item)
+    save(3 * OBJECT_GAIN)
     change.kind = ATTRIBUTE  # only now is there something to undo
     return 0
 
@@ -218,6 +246,7 @@ cdef inline int item_at(Value* result, const Value* source, int64_t position) ex
         return 0
     cdef char* data = array.data + position * array.strides[0]
     if array.nd == 1:
+        save(ELEMENT_GAIN)
         return load(result, data, type_number(array))
     if array.nd > MOST_AXES + 1:
         return unbox(result, box(source)[position])

@@ -1,15 +1,15 @@
 # Instructions, and running a loop for a while.
 
 cdef enum:
-    # Those below MOVE are the operators on two operands, and those from UPDATE on their augmented assignments.
-    MOVE = 32
+    # Those below MOVE are the operators on two operands.
+    MOVE = GREATER_EQUAL + 1
     ASSIGN_GLOBAL, UNARY, NOT, IS, IN, JUMP, JUMP_IF, JUMP_UNLESS, RANGE, NEXT_IN_RANGE, ITERATE, NEXT, GET_ITEM
-    SET_ITEM, GET_ATTRIBUTE, GET_METHOD, SET_ATTRIBUTE, CALL, TUPLE, LIST, PUSH, UNPACK, RETURN, FAIL, UPDATE
+    SET_ITEM, GET_ATTRIBUTE, GET_METHOD, SET_ATTRIBUTE, CALL, TUPLE, LIST, PUSH, UNPACK, RETURN, FAIL
 
 # Their names in `assembler.py`, in that order.
 cdef list OPCODES = (
     "move assign_global unary not is in jump jump_if jump_unless range next_in_range iterate next get_item "
-    "set_item get_attribute get_method set_attribute call tuple list push unpack return fail update"
+    "set_item get_attribute get_method set_attribute call tuple list push unpack return fail"
 ).split()
 
 cdef enum:
@@ -20,6 +20,7 @@ cdef enum:
 
 cdef struct Instruction:
     int opcode, number, count
+    bint is_update
     Value* result
     Value* a
     Value* b
@@ -82,8 +83,8 @@ cdef class Code:
         for line in listing:
             at, self.length = self.instructions + self.length, self.length + 1
             at.number = OPERATION_NAMES.index(line.operation) if line.operation else 0
-            at.opcode = at.number if line.name == "operate" else MOVE + OPCODES.index(line.name)
-            at.opcode += at.number * (at.opcode == UPDATE)
+            at.is_update = line.name == "update"
+            at.opcode = at.number if at.is_update or line.name == "operate" else MOVE + OPCODES.index(line.name)
             at.result, at.a, at.b = value_of(line.result), value_of(line.a), value_of(line.b)
             at.target = self.instructions + <Index>range(len(listing))[line.target.position if line.target else 0]
             self.kept += [kernel := Kernel(), callee := Callee()]
@@ -158,6 +159,7 @@ cdef int run_slowly(Instruction* at) except -1:
     """The instructions that make or take apart objects, which would crowd the common ones."""
     cdef int k, opcode = at.opcode
     if opcode == TUPLE or opcode == LIST:
+        save(OBJECT_GAIN)
         items = [box(at.more[k]) for k in range(at.count)]
         return set_reference(at.result, OBJECT, tuple(items) if opcode == TUPLE else items)
     if opcode == PUSH:  # to a comprehension's own list
@@ -168,10 +170,11 @@ cdef int run_slowly(Instruction* at) except -1:
             return set_reference(at.result, ITERATOR, iter(iterable(at.a)))
         copy(at.result, at.a)
         return 0
-    if opcode == GET_ATTRIBUTE:
-        return get_attribute(at, at.result, at.a)
-    if opcode == GET_METHOD:
-        return get_method(at, at.result, at.b, at.a)
+    if opcode == RANGE:
+        save(-2 * CALL_GAIN)
+        return start_range(at)
+    if opcode == NOT:
+        return set_integer(at.result, BOOL, not truth(at.a), 0)
     if opcode == SET_ATTRIBUTE:
         return set_attribute(at.a, <str>at.detail, at.b)
     if opcode == UNPACK:
@@ -182,8 +185,8 @@ cdef int run_slowly(Instruction* at) except -1:
 
 
 cdef int step_iterator(Value* result, const Value* iterator) except -1:
-    item = next(<object>iterator.o, DONE)
-    return 0 if item is DONE else unbox(result, item)
+    item = next(<object>iterator.o, NO_VALUE)
+    return 0 if item is NO_VALUE else unbox(result, item)
 
 
 cdef inline int check_movable(const Value* value) except -1:
@@ -192,99 +195,114 @@ cdef inline int check_movable(const Value* value) except -1:
     return 0
 
 
-cdef int look_at_clock() except -1:
-    global next_tick
-    next_tick = executed + TICKS
-    return check_time()
+cdef inline int count_instructions(Index count) except -1:
+    """Those of a loop's body or of a function, as if none had been skipped."""
+    global executed, next_tick
+    executed += count
+    if executed >= next_tick:
+        next_tick = executed + TICKS
+        check_time()
+    return 0
 
 
-cdef int execute(Instruction* following, Value* returned) except -1:
-    global executed
-    cdef Instruction* at
+cdef int operate_otherwise(Instruction* at) except -1:
+    if on_mixed(at.opcode, at.result, at.a, at.b):
+        return 0
+    if at.is_update:
+        return operate_in_place(at, at.opcode, at.result, at.a, at.b)
+    return operate(at, at.opcode, at.result, at.a, at.b)
+
+
+cdef inline int run_operator(Instruction* at, int operation) except -1:
+    return on_like_numbers(operation, at.result, at.a, at.b) or operate_otherwise(at)
+
+
+cdef inline int run_get_item(Instruction* at) except -1:
     cdef char* element
-    cdef int opcode
+    cdef Index position
+    if at.a.tag == ARRAY:
+        element = find_element(array_of(at.a), &at.key)
+        if element != NULL:
+            save(ELEMENT_GAIN)
+            return load(at.result, element, type_number(array_of(at.a)))
+    elif at.a.tag == OBJECT and Py_TYPE(<object>at.a.o) == <PyTypeObject*>list:
+        position = position_in(<object>at.a.o, &at.key)
+        if position >= 0:
+            return unbox(at.result, <object>PyList_GET_ITEM(<object>at.a.o, position))
+    return get_item(at, at.result, at.a, &at.key)
+
+
+cdef inline int run_set_item(Instruction* at) except -1:
+    cdef char* element = find_element(array_of(at.a), &at.key) if at.a.tag == ARRAY else NULL
+    return (element != NULL and store_element(array_of(at.a), element, at.b)) or set_item(at.a, &at.key, at.b)
+
+
+cdef inline bint step_range(Instruction* at) noexcept:
+    cdef Value* position = at.more[0]
+    cdef int64_t number = position.i, stop = at.more[1].i, step = at.more[2].i
+    if number >= stop if step > 0 else number <= stop:
+        return False
+    position.i = number + step
+    return set_integer(at.result, INT, number, 0)
+
+
+cdef int execute(Instruction* start, Value* returned) except -1:
+    """The common operators have cases of their own, so that the C compiler can fold each."""
+    cdef Instruction* at
+    cdef Instruction* following = start
     while True:
-        at, following, executed = following, following + 1, executed + 1
-        opcode = at.opcode
-        # The commonest operators have cases of their own, so that the compiler can fold each.
-        if opcode == ADD or opcode == UPDATE + ADD:
-            if on_numbers(ADD, at.result, at.a, at.b):
-                continue
-        elif opcode == SUBTRACT or opcode == UPDATE + SUBTRACT:
-            if on_numbers(SUBTRACT, at.result, at.a, at.b):
-                continue
-        elif opcode == MULTIPLY or opcode == UPDATE + MULTIPLY:
-            if on_numbers(MULTIPLY, at.result, at.a, at.b):
-                continue
-        elif opcode == GET_ITEM:
-            element = find_element(array_of(at.a), &at.key) if at.a.tag == ARRAY else NULL
-            if element == NULL:
-                get_item(at, at.result, at.a, &at.key)
-            else:
-                load(at.result, element, type_number(array_of(at.a)))
-            continue
-        elif opcode == SET_ITEM:
-            element = find_element(array_of(at.a), &at.key) if at.a.tag == ARRAY else NULL
-            if element == NULL or not store_element(array_of(at.a), element, at.b):
-                set_item(at.a, &at.key, at.b)
-            continue
-        elif opcode == MOVE:
+        at, following = following, following + 1
+        if at.opcode == ADD:
+            run_operator(at, ADD)
+        elif at.opcode == SUBTRACT:
+            run_operator(at, SUBTRACT)
+        elif at.opcode == MULTIPLY:
+            run_operator(at, MULTIPLY)
+        elif at.opcode == DIVIDE:
+            run_operator(at, DIVIDE)
+        elif at.opcode == LESS:
+            run_operator(at, LESS)
+        elif at.opcode == GREATER:
+            run_operator(at, GREATER)
+        elif at.opcode == EQUAL:
+            run_operator(at, EQUAL)
+        elif at.opcode == GET_ITEM:
+            run_get_item(at)
+        elif at.opcode == SET_ITEM:
+            run_set_item(at)
+        elif at.opcode == MOVE:
             check_movable(at.a)
             copy(at.result, at.a)
-            continue
-        elif opcode == ASSIGN_GLOBAL:
+        elif at.opcode == ASSIGN_GLOBAL:
             check_movable(at.a)
             assign_global(<Global>at.detail, at.a)
-            continue
-        elif opcode == JUMP_IF or opcode == JUMP_UNLESS:
-            if truth(at.a) == (opcode == JUMP_IF):
+        elif at.opcode == JUMP_IF or at.opcode == JUMP_UNLESS or at.opcode == JUMP:
+            if at.opcode == JUMP or truth(at.a) == (at.opcode == JUMP_IF):
                 following = at.target
-            if executed >= next_tick:
-                look_at_clock()
-            continue
-        elif opcode == JUMP:
-            following = at.target
-            if executed >= next_tick:
-                look_at_clock()
-            continue
-        elif opcode == NEXT_IN_RANGE:
-            if at.more[0].i < at.more[1].i if at.more[2].i > 0 else at.more[0].i > at.more[1].i:
-                set_integer(at.result, INT, at.more[0].i, 0)
-                at.more[0].i += at.more[2].i
-            else:
+                if following <= at:
+                    count_instructions(at + 1 - following)
+        elif at.opcode == NEXT_IN_RANGE:
+            if not step_range(at):
                 following = at.target
-            continue
-        elif opcode == NEXT:
+        elif at.opcode == NEXT:
             if not (step_iterator(at.result, at.a) if at.a.tag == ITERATOR else item_at(at.result, at.a, at.b.i)):
                 following = at.target
             at.b.i += 1
-            continue
-        elif opcode == CALL:
+        elif at.opcode == CALL:
             run_call(at)
-            continue
-        elif opcode == RANGE:
-            start_range(at)
-            continue
-        elif opcode == NOT:
-            set_integer(at.result, BOOL, not truth(at.a), 0)
-            continue
-        elif opcode == UNARY:
+        elif at.opcode == GET_ATTRIBUTE:
+            get_attribute(at, at.result, at.a)
+        elif at.opcode == GET_METHOD:
+            get_method(at, at.result, at.b, at.a)
+        elif at.opcode == UNARY:
             if not on_number(at.number, at.result, at.a):
                 operate(at, at.number, at.result, at.a, NULL)
-            continue
-        elif opcode == RETURN:
+        elif at.opcode == RETURN:
             check_movable(at.a)
             copy(returned, at.a)
-            return 0
-        elif MOVE < opcode < UPDATE:
-            run_slowly(at)
-            continue
-        elif on_numbers(at.number, at.result, at.a, at.b):
-            continue
-        if opcode < UPDATE:
-            operate(at, at.number, at.result, at.a, at.b)
+            return count_instructions(at - start)
         else:
-            operate_in_place(at, at.number, at.result, at.a, at.b)
+            run_operator(at, at.opcode) if at.opcode < MOVE else run_slowly(at)
 
 
 cdef enum:  # what an iteration returns
@@ -305,7 +323,8 @@ cdef class Runner:
     cdef dict assigned
     cdef bint is_while
     cdef object error  # that stopped the present run
-    cdef int64_t iterations, done, undone  # the last two are instructions
+    cdef object taken  # from the cursor, for the present iteration
+    cdef int64_t iterations, gain, executed  # at the last commit
     cdef bint breaks
 
     def __cinit__(self, Code code not None, Index body, Cell item, list given not None, dict assigned not None):
@@ -317,14 +336,14 @@ cdef class Runner:
     def run(self, dict globals, tuple args not None, Cursor cursor):
         """Run the iteration that has begun, and those after it. None if the machine is busy.
 
-        Else the variables' values, the iterations, the instructions done and undone, whether it has met a `break`, and
+        Else the variables' values, the iterations, the nanoseconds that they saved, whether it has met a `break`, and
         the error that stopped it. `DONE` stands for no value, and so does an argument that is missing.
         """
         global running_loop, run_number, watched, is_alone
         cdef Policy policy
         if running_loop is not None or globals is not self.code.globals:
             return None
-        self.iterations, self.done, self.undone, self.breaks = 0, 0, 0, False
+        self.iterations, self.gain, self.breaks = 0, 0, False
         running_loop, run_number, token = self, run_number + 1, None
         try:
             policy = present_policy()
@@ -332,17 +351,17 @@ cdef class Runner:
             token = PyContextVar_Set(policy.variable, policy.trap) if watched else None
             self.code.enter()
             for cell, value in zip(self.given, args):
-                if value is not DONE:
+                if value is not NO_VALUE:
                     unbox(&(<Cell>cell).value, value)
             self.iterate(cursor)
-            values = [DONE if (<Cell>x).value.tag == UNBOUND else box(&(<Cell>x).value) for x in self.results]
-            return values, self.iterations, self.done, self.undone, self.breaks, self.error
+            values = [NO_VALUE if (<Cell>x).value.tag == UNBOUND else box(&(<Cell>x).value) for x in self.results]
+            return values, self.iterations, self.gain, self.breaks, self.error
         except Exception as error:
             if self.iterations:
                 raise
-            return [], 0, 0, 0, False, error
+            return [], 0, 0, False, error
         finally:
-            self.code.calls, self.error = 0, None
+            self.code.calls, self.error, self.taken = 0, None, None
             try:
                 self.finish()
             finally:
@@ -351,42 +370,50 @@ cdef class Runner:
                     PyContextVar_Reset(policy.variable, token)
 
     cdef int iterate(self, Cursor cursor) except -1:
+        global gain
+        cdef int64_t first = executed
+        gain, self.taken = 0, NO_VALUE
+        if watched and fetestexcept(watched):
+            feclearexcept(ERROR_FLAGS)
+        try:
+            if self.repeat(cursor) != HAS_ENDED:
+                return 0
+        except BaseException as error:
+            self.error = error
+        finally:
+            self.gain += (self.executed - first) * INSTRUCTION_GAIN * (self.iterations > 0)
+        for cell, saved in zip(self.results, self.saved):
+            copy(&(<Cell>cell).value, &(<Cell>saved).value)
+        if self.taken is not NO_VALUE:
+            cursor.put_back(self.taken)
+        return undo()
+
+    cdef int repeat(self, Cursor cursor) except -1:
+        """Until the loop or its time ends. Returns how the last iteration did."""
         global deadline
         cdef Instruction* start = self.code.instructions + self.body
-        cdef int64_t before, now = nanoseconds(), end = now + SLICE, tick = executed + TICKS
+        cdef int64_t end = nanoseconds() + SLICE
         cdef Value outcome
-        cdef Index k, count = len(self.results)
-        outcome.tag, item, deadline = UNBOUND, DONE, end + LONGEST_ITERATION
-        clear_errors()
+        cdef Index k
+        outcome.tag, deadline = UNBOUND, end + LONGEST_ITERATION
         while True:
-            before = executed
-            for k in range(count):
+            for k in range(PyList_GET_SIZE(self.results)):
                 copy(&(<Cell>PyList_GET_ITEM(self.saved, k)).value, &(<Cell>PyList_GET_ITEM(self.results, k)).value)
-            try:
-                if self.iterations and not self.is_while:
-                    item = DONE if cursor is None else next(cursor, DONE)
-                    if item is DONE:
-                        return 0
-                    unbox(&self.item.value, item)
-                execute(start, &outcome)
-                check_errors()
-            except BaseException as error:
-                self.error, self.undone, outcome.i = error, executed - before, HAS_ENDED
+            if self.iterations and not self.is_while:
+                self.taken = NO_VALUE if cursor is None else cursor.take(NO_VALUE)
+                if self.taken is NO_VALUE:
+                    return GOES_ON
+                unbox(&self.item.value, self.taken)
+            execute(start, &outcome)
+            check_errors()
             if outcome.i == HAS_ENDED:
-                for k in range(count):
-                    copy(&(<Cell>self.results[k]).value, &(<Cell>self.saved[k]).value)
-                if item is not DONE:
-                    cursor.put_back(item)
-                return undo()
+                return HAS_ENDED
             commit()
-            start, item = self.code.instructions, DONE
-            self.iterations, self.done, self.breaks = self.iterations + 1, self.done + executed - before, outcome.i
-            if self.breaks:
-                return 0
-            if executed >= tick or not self.iterations & 15:
-                tick = executed + TICKS
-                if nanoseconds() > end:
-                    return 0
+            save(ITERATION_GAIN)
+            start, self.taken, self.breaks = self.code.instructions, NO_VALUE, outcome.i == BREAKS
+            self.iterations, self.gain, self.executed = self.iterations + 1, gain, executed
+            if self.breaks or last_time > end:
+                return outcome.i
 
     cdef int finish(self) except -1:
         """Write the globals back, and let go of every object."""

@@ -99,7 +99,7 @@ cdef inline int on_integers(int operation, int dtype, Value* result, int64_t a, 
 
 
 cdef int on_mixed(int operation, Value* result, const Value* a, const Value* b) noexcept:
-    """Python's numbers take the type of NumPy's, where they fit it."""
+    """For any two numbers. Python's take the type of NumPy's, where they fit it."""
     cdef const Value* low = a if a.tag <= b.tag else b
     cdef const Value* high = b if a.tag <= b.tag else a
     cdef int tag, dtype = high.extra
@@ -131,12 +131,18 @@ cdef int on_mixed(int operation, Value* result, const Value* a, const Value* b) 
     return on_floats(operation, tag, result, as_double(a), as_double(b))
 
 
-cdef inline int on_numbers(int operation, Value* result, const Value* a, const Value* b) noexcept:
+cdef inline int on_like_numbers(int operation, Value* result, const Value* a, const Value* b) noexcept:
     if a.tag == INT and b.tag == INT:
         return on_integers(operation, 0, result, a.i, b.i)
     if FLOAT <= a.tag <= FLOAT64 and FLOAT <= b.tag <= FLOAT64:
         return on_floats(operation, max(a.tag, b.tag), result, a.f, b.f)
-    return on_mixed(operation, result, a, b)
+    if a.tag == NUMPY_INT and b.tag == NUMPY_INT and a.extra == b.extra:
+        return on_integers(operation, a.extra, result, a.i, b.i)
+    if a.tag == INT and FLOAT <= b.tag <= FLOAT64 and operation <= DIVIDE:
+        return on_floats(operation, b.tag, result, <double>a.i, b.f)
+    if b.tag == INT and FLOAT <= a.tag <= FLOAT64 and operation <= DIVIDE:
+        return on_floats(operation, a.tag, result, a.f, <double>b.i)
+    return 0
 
 
 cdef inline int on_number(int operation, Value* result, const Value* a) noexcept:

@@ -22,6 +22,23 @@ for _dtype in DTYPES:
 
 cdef frozenset ATOMS = frozenset([bool, int, float, complex, str, type(None), type(...), range, *TYPE_NUMBERS])
 
+# What the machine has saved over CPython, in nanoseconds. A loop whose sum stays negative is left to CPython.
+cdef int64_t gain = 0
+
+cdef enum:
+    INSTRUCTION_GAIN = 3
+    ELEMENT_GAIN = 70
+    VIEW_GAIN = 80
+    NUMPY_CALL_GAIN = 400
+    OBJECT_GAIN = -25
+    CALL_GAIN = -40
+    ITERATION_GAIN = -15
+
+
+cdef inline void save(int nanoseconds) noexcept:
+    global gain
+    gain += nanoseconds
+
 
 cdef int refuse(str reason) except -1:
     raise Refusal(reason)
@@ -82,58 +99,47 @@ cdef Array* take_spare(int ndim, int group, Descr* dtype) except NULL:
     return array
 
 
-cdef inline void release(Value* value) noexcept:
-    cdef int tag = value.tag
-    value.tag = UNBOUND
-    if tag < ARRAY:
-        return
-    if tag == ARRAY and value.extra and references(value.o) == 1 and array_of(value).weakreflist == NULL:
-        recycle(array_of(value))
+cdef void let_go(PyObject* held, bint is_own) noexcept:
+    if is_own and references(held) == 1 and (<Array*>held).weakreflist == NULL:
+        recycle(<Array*>held)
     else:
-        Py_XDECREF(value.o)
+        Py_XDECREF(held)
 
 
-cdef inline void take(Value* target, Value new) noexcept:
+cdef inline int set_integer(Value* target, int tag, int64_t number, int extra) noexcept:
+    """Field by field, since loading a whole value just after its parts were stored would stall the processor."""
+    cdef PyObject* held = target.o
+    cdef int old_tag = target.tag, was_own = target.extra
+    target.tag, target.extra, target.i = tag, extra, number
+    if not likely(old_tag < ARRAY):
+        let_go(held, was_own)
+    return 1
+
+
+cdef inline int set_float(Value* target, int tag, double number) noexcept:
+    cdef Value bits
+    bits.f = number
+    return set_integer(target, tag, bits.i, 0)
+
+
+cdef inline int set_own_array(Value* target, Array* array) noexcept:
     """With its reference."""
-    cdef Value old = target[0]
-    target[0] = new
-    if old.tag >= ARRAY:
-        release(&old)
+    return set_integer(target, ARRAY, <int64_t><uintptr_t>array, True)
+
+
+cdef inline int set_reference(Value* target, int tag, held) noexcept:
+    Py_INCREF(held)
+    return set_integer(target, tag, <int64_t><uintptr_t><PyObject*>held, False)
+
+
+cdef inline void release(Value* value) noexcept:
+    set_integer(value, UNBOUND, 0, 0)
 
 
 cdef inline void copy(Value* target, const Value* source) noexcept:
     if source.tag >= ARRAY:
         Py_XINCREF(source.o)
-    take(target, source[0])
-
-
-cdef inline int set_integer(Value* target, int tag, int64_t number, int dtype) noexcept:
-    cdef Value new
-    new.tag, new.extra, new.i = tag, dtype, number
-    take(target, new)
-    return 1
-
-
-cdef inline int set_float(Value* target, int tag, double number) noexcept:
-    cdef Value new
-    new.tag, new.extra, new.f = tag, 0, number
-    take(target, new)
-    return 1
-
-
-cdef inline int set_own_array(Value* target, Array* array) noexcept:
-    cdef Value new
-    new.tag, new.extra, new.o = ARRAY, True, <PyObject*>array
-    take(target, new)
-    return 1
-
-
-cdef inline int set_reference(Value* target, int tag, held) noexcept:
-    cdef Value new
-    Py_INCREF(held)
-    new.tag, new.extra, new.o = tag, False, <PyObject*>held
-    take(target, new)
-    return 1
+    set_integer(target, source.tag, source.i, source.extra)
 
 
 cdef inline int load(Value* target, const char* data, int dtype) except -1:
@@ -207,30 +213,44 @@ cdef inline bint is_plain_array(value) noexcept:
     return is_native(array) and array.flags & cnp.NPY_ARRAY_ALIGNED and array.flags >= 0
 
 
-cdef int unbox(Value* target, value) except -1:
-    cdef int overflow = 0
+cdef inline int unbox(Value* target, value) except -1:
+    if type(value) is float:
+        return set_float(target, FLOAT, value)
+    if type(value) is list or type(value) is tuple or is_users(value):
+        return set_reference(target, OBJECT, value)
+    return unbox_other(target, value)
+
+
+cdef int unbox_other(Value* target, value) except -1:
+    cdef int overflow = 0, dtype
     cdef int64_t number
-    kind = type(value)
-    if kind is float or kind is NUMPY_FLOAT:
-        return set_float(target, FLOAT if kind is float else FLOAT64, value)
-    if kind is int or kind is bool:
+    if type(value) is int or type(value) is bool:
         number = PyLong_AsLongLongAndOverflow(value, &overflow)
         if not overflow:
-            return set_integer(target, INT if kind is int else BOOL, number, 0)
+            return set_integer(target, INT if type(value) is int else BOOL, number, 0)
+    elif type(value) is NUMPY_FLOAT:
+        return set_float(target, FLOAT64, (<double*>scalar_bytes(value))[0])
     elif is_plain_array(value):
         return set_reference(target, ARRAY, value)
-    elif not is_users(value) and isinstance(value, cnp.generic) and kind in TYPE_NUMBERS:
-        dtype = TYPE_NUMBERS[kind]
-        if HIGHEST[<int>dtype] or dtype == cnp.NPY_FLOAT or dtype == cnp.NPY_BOOL:
+    elif not is_pythons(value) and isinstance(value, cnp.generic):
+        dtype = TYPE_NUMBERS.get(type(value), cnp.NPY_CDOUBLE)
+        if HIGHEST[dtype] or dtype == cnp.NPY_FLOAT or dtype == cnp.NPY_BOOL:
             return load(target, scalar_bytes(value), dtype)
     return set_reference(target, OBJECT, value)
 
 
-cdef object box(const Value* value):
+cdef inline bint is_pythons(value) noexcept:
+    """Whether it is one of the common objects that hold no other."""
+    return type(value) is float or type(value) is int or type(value) is str or type(value) is complex or value is None
+
+
+cdef inline object box(const Value* value):
+    return <object>value.o if value.tag == ARRAY or value.tag == OBJECT else box_number(value)
+
+
+cdef object box_number(const Value* value):
     cdef double[2] element
     cdef int dtype = value.extra
-    if value.tag == ARRAY or value.tag == OBJECT:
-        return <object>value.o
     if value.tag == INT:
         return value.i
     if value.tag == FLOAT:
@@ -250,7 +270,7 @@ cdef bint is_plain(value, int depth) except -1:
     kind = type(value)
     if kind is tuple or kind is list:
         for item in value:
-            if type(item) is not float and type(item) is not int and not (depth and is_plain(item, depth - 1)):
+            if not is_pythons(item) and not (depth and is_plain(item, depth - 1)):
                 return False
         return True
     if kind is slice:
@@ -262,9 +282,9 @@ cdef bint is_plain(value, int depth) except -1:
     return is_plain_array(value) or (not is_users(value) and kind in ATOMS)
 
 
-cdef object plain(const Value* value):
+cdef inline object plain(const Value* value):
     boxed = box(value)
-    if value.tag == OBJECT and not is_plain(boxed, 4):
+    if value.tag == OBJECT and not is_pythons(boxed) and not is_plain(boxed, 4):
         refuse(f"it works on a {type(boxed).__name__}")
     return boxed
 
@@ -301,7 +321,7 @@ cdef class Global(Cell):
         self.is_loaded, found = True, PyDict_GetItemWithError(self.globals, self.name)
         if found == NULL:
             builtins = self.globals["__builtins__"]
-            found = PyDict_GetItemWithError(vars(builtins) if type(builtins) is ModuleType else builtins, self.name)
+            found = PyDict_GetItemWithError(vars(builtins) if PyModule_CheckExact(builtins) else builtins, self.name)
         return 0 if found == NULL else unbox(&self.value, <object>found)
 
 

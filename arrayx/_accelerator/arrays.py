@@ -264,7 +264,16 @@ def store(trace: Trace, target: Value, value: Value) -> bool:
         return False
     if value.is_array and not _can_store(target, value):
         return False
-    _write(trace, target, Term("cast", target.dtype, target.shape, (original(value) if value.is_array else terms.cast(value, target.dtype),)))
+    _write(
+        trace,
+        target,
+        Term(
+            "cast",
+            target.dtype,
+            target.shape,
+            (original(value) if value.is_array else terms.cast(value, target.dtype),),
+        ),
+    )
     return True
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._accelerator import policy  # noqa: F401  (`hooks.py` needs it from now on)
-from arrayx._accelerator.failures import Refusal
+from arrayx._accelerator.failures import Premature, Refusal
 from arrayx._accelerator.liveness import liveness_of
 from arrayx._accelerator.scheduling import Overlaps, Schedule
 from arrayx._accelerator.scopes import targets_of
@@ -154,8 +154,8 @@ def _check_gain(site: Site, schedule: Schedule) -> None:
         raise Refusal("it has too little to fuse, for the size of its arrays")
     saved = max(gain * (site.runs + 1), site.time_spent / 8)  # its arrays may have been larger
     if saved < sum([_KERNEL_COST + _NODE_COST * len(kernel.members) for kernel in kernels]):
-        raise Refusal("it has not run long enough to repay compiling")
+        raise Premature("it has not run long enough to repay compiling")
     if "arrayx._core.execute" not in sys.modules:
         _waiting[site] = saved
         if sum(_waiting.values()) < _ENGINE_COST:
-            raise Refusal("the program has not run long enough to repay loading the engine")
+            raise Premature("the program has not run long enough to repay loading the engine")

@@ -11,6 +11,10 @@ class Refusal(Exception):
     """Why some code is left to CPython, in words for the profile."""
 
 
+class Premature(Refusal):
+    """It may be worth compiling once it has run for longer."""
+
+
 class TooLarge(Refusal):
     """A loop will not gain, however often it is tried."""
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from arrayx._accelerator.failures import Refusal, TooLarge, reason_for
+from arrayx._accelerator.failures import Premature, Refusal, TooLarge, reason_for
 from arrayx._accelerator.sites import LoopSite, Policy, Site
 
 lends_memory = False  # whether NumPy is to reuse large blocks, which is for a whole program to decide
@@ -28,6 +28,8 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
             return compile(site, *args)
         except Exception as error:
             site.reason = reason_for(error)
+            if isinstance(error, Premature):
+                site.look_when_doubled()
         finally:
             _lock.release()
             if was_collecting:

@@ -22,10 +22,18 @@ from arrayx._accelerator.sites import LoopSite, code_of, member
 __all__ = ["is_alone"]
 
 # The functions that the machine does itself for common arguments. It calls those of `functions.py` for the others.
-NATIVE_BUILTINS: dict[Any, str] = {abs: "abs", len: "len", int: "int", float: "float", min: "min", max: "max"}
+NATIVE_BUILTINS: dict[Any, str] = {
+    abs: "abs",
+    len: "len",
+    int: "int",
+    float: "float",
+    min: "min",
+    max: "max",
+    sum: "sum",
+}
 NATIVE_BUILTINS |= dict.fromkeys([enumerate, zip, reversed], "iterating") | {list.append: "append"}
 NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
-    **{name: (name, None) for name in ("dot", "mean", "flip", "array")},
+    **{name: (name, None) for name in ("dot", "mean", "any", "all", "where", "flip", "array")},
     "linalg.norm": ("norm", None),
     "sum": ("reduce", umath.add),
     **dict.fromkeys(["max", "amax"], ("reduce", umath.maximum)),
@@ -90,7 +98,8 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple
     is_method = kind is MethodDescriptorType and function.__objclass__ is np.ndarray
     if name := function.__name__ if is_method else name_of(function):
         if positional <= LIBRARY.get(name, QUICK.get(name, -1)) and not {"out", "like"} & set(keywords):
-            return NATIVE_NUMPY.get(name, ("library", None))
+            is_in_order = not keywords or (name, positional, keywords) == ("sum", 1, ("axis",))
+            return NATIVE_NUMPY[name] if name in NATIVE_NUMPY and is_in_order else ("library", None)
     elif kind is FunctionType or (kind is type and type(member(function, "__init__")) is FunctionType):
         return "function" if kind is FunctionType else "class", None
     has_name = kind.__module__ in ("builtins", "numpy") or kind.__name__ in _FUNCTION_TYPES

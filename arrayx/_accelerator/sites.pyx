@@ -43,7 +43,7 @@ cdef enum:
     SETTLED = 64  # runs, after which a site knows whether it is quick
     MISS = 4  # what a miss adds to `misses`, where a hit takes 1 off
     MOST_MISSES = 32
-    LOOK_SHARE = 12  # times the cost of the looks that came to nothing must be spent before the next
+    LOOK_SHARE = 20  # times the cost of the looks that came to nothing must be spent before the next
     # In nanoseconds.
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
     SLOW = 4_000_000  # after a statement this long, the next are worth a look before their first run
@@ -166,10 +166,10 @@ cdef class Meter:
     cdef public object reason  # why it was last left to CPython
     cdef readonly int64_t runs, hits  # by CPython, and by a stretch
     cdef Meter first
-    cdef int64_t spent, debt, typical, budget, least_budget  # nanoseconds
+    cdef int64_t spent, own_time, debt, typical, budget, least_budget  # nanoseconds
     cdef int64_t countdown, stride, next_look, woken_at, duration
     cdef int misses
-    cdef bint is_at_top, is_asleep
+    cdef bint is_at_top, is_asleep, was_refused
     cdef Handover handover
     cdef tuple groups
 
@@ -235,6 +235,12 @@ cdef class Meter:
     def look_soon(self):
         self.budget = self.next_look = self.countdown = self.misses = self.first.debt = 0
 
+    def look_when_doubled(self):
+        self.budget = 2 * self.first.spent
+
+    cdef inline int64_t average(self) noexcept:
+        return self.own_time // max(self.runs, 1)
+
     cdef bint is_due(self) noexcept:
         if self.runs < self.next_look:
             return False
@@ -243,10 +249,11 @@ cdef class Meter:
     cdef bint look(self, args) except -1:
         """Ask the compiler. Looks that come to nothing get rarer, and take a small part of the passage's time."""
         cdef int64_t start = nanoseconds()
-        self.budget, self.next_look = 3 * self.first.spent, self.runs + self.runs // 2 + 1
+        self.budget, self.next_look = 8 * self.first.spent, self.runs + self.runs // 2 + 1
         if compiler.consider(self, args, <object>PyEval_GetGlobals()):
             self.budget, self.next_look = self.first.spent + self.least_budget, self.runs + 1
             return True
+        self.was_refused = True
         self.first.debt += LOOK_SHARE * min(nanoseconds() - start, <int64_t>SLOW)
         return False
 
@@ -278,6 +285,7 @@ cdef class Meter:
         cdef Meter site
         cdef tuple values = None
         cdef Py_ssize_t k = 0
+        cdef bint is_dear = self.average() < 50 * QUICK  # whether a miss is, beside a run
         cdef PyObject* frame = running_frame()
         while values is None and k < len(self.stretches) and frame != NULL:
             stretch, k = self.stretches[k], k + 1
@@ -285,8 +293,9 @@ cdef class Meter:
                 values = stretch.run(args)
             except Exception as error:
                 compiler.note_failure(self, error)
+                is_dear = True
         if values is None:
-            self.misses = min(self.misses + MISS, 2 * MOST_MISSES)
+            self.misses = min(self.misses + MISS * is_dear, 2 * MOST_MISSES)
             return False
         if 1 < k <= len(self.stretches):  # the likeliest for the next run
             self.stretches[0], self.stretches[k - 1] = self.stretches[k - 1], self.stretches[0]
@@ -351,7 +360,11 @@ cdef int stop_timing(Meter following) except -1:
     timed, site.duration = None, max(now - timed_from, 0)
     cdef int64_t duration = site.duration + (following.duration if following.first is not site.first else 0)
     site.first.spent += duration * timed_runs
+    site.own_time += site.duration * timed_runs
     site.first.typical += (min(duration, 16 * QUICK) - site.first.typical) // 8
+    if site.was_refused and 16 * site.duration < site.average():  # the compiler has met an unusually light run
+        site.budget = site.next_look = 0
+    site.was_refused = False
     recent = max(site.duration, recent // 2)
     if site.duration >= SLOW // 4 and now >= alarm:  # a sleeper may have met larger arrays
         alarm, nap = now + nap, min(2 * nap, LONGEST_NAP)
@@ -382,7 +395,7 @@ def pause(double seconds):
         before = visits
         usleep(<unsigned int>(seconds * 0.2e6))
         site, seen, loop = latest, visits, running
-    return <object>loop if loop != NULL else <object>site if before < seen < visits else None
+    return <object>loop if loop != NULL else <object>site if before + 8 < seen < visits else None
 
 
 # What compiled code needs in order to look at objects without running any of their code.

@@ -23,8 +23,8 @@ from arrayx._accelerator.survey import Survey
 
 Tree = ast.Module | ast.Interactive
 
-_CACHED_FROM = 30_000  # characters of source in one process, which take as long to translate as the cache to import
-_BUDGET = 2_000_000  # nanoseconds that a passage runs before the compiler looks at it
+_CACHED_FROM = 12_000  # characters of source in one process, which take as long to translate as the cache to import
+_BUDGET = 3_000_000  # nanoseconds that a passage runs before the compiler looks at it
 _SURVEY_COST = 500  # nanoseconds for each character
 _OPTIMIZED = 1  # the flag of a function's code
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayx._accelerator.failures import Refusal, reason_for
+from arrayx._accelerator.failures import Premature, Refusal, reason_for
 from arrayx._accelerator.functions import FILENAME, name_of, new_namespace
 from arrayx._accelerator.survey import MOST_ITEMS
 from arrayx._accelerator.values import NUMBERS, SCALARS, Instance, Node, Pack, Term, Value, Write, nbytes
@@ -230,7 +230,7 @@ class Trace:
 
     def _take_time(self, inputs: tuple[Value, ...]) -> None:
         if not self.is_patient and any(leaf.is_array for leaf in _leaves(inputs)):
-            raise Refusal("it calls a library, and has not run often enough to repay a trial")
+            raise Premature("it calls a library, and has not run often enough to repay a trial")
         if self._held + sum([nbytes(x) for x in _leaves(inputs) if x.is_guess and x.is_array]) > _MOST_HELD:
             raise Refusal("it calls a library on arrays that are too large for a trial")
 

@@ -98,7 +98,11 @@ def compare(text, action="always", *, with_loops=True):
 
 def compiled_lines(source):
     """Those of the statements and expressions that a stretch has done."""
-    return {source.survey.spots[number].node.lineno for number, site in source.sites.items() if site.hits and not is_loop(site)}
+    return {
+        source.survey.spots[number].node.lineno
+        for number, site in source.sites.items()
+        if site.hits and not is_loop(site)
+    }
 
 
 def is_loop(site):

@@ -79,17 +79,33 @@ class Writer:
         if depth == 0:
             leaves = [*"nxymzij", *"nxij", f"u[{index}]", f"v[{index}]", f"A[{index}, {other}]", f"B[{index}][{other}]"]
             return self.pick([*leaves, *self.random.sample(NUMBERS, 5), "items[j % 3]", "body.mass", "body.weight"])
-        a, b, p, q = self.number(depth - 1), self.number(self.random.randrange(depth)), self.array(depth - 1), self.array(0)
+        a, b, p, q = (
+            self.number(depth - 1),
+            self.number(self.random.randrange(depth)),
+            self.array(depth - 1),
+            self.array(0),
+        )
         operator = self.pick(OPERATORS)
         forms = [f"({a} {operator} {self.pick(['2', '3', '0.5', 'j']) if operator in ('**', '<<') else b})"] * 12
         forms += [f"(-{a})", f"(~{a})", f"(not {a})", f"({a} if {b} else 1)", f"({a} and {b})", f"(0 < {a} <= {b})"]
-        forms += [f"{self.pick(['abs', 'int', 'float', 'round', 'bool'])}({a})", f"{self.pick(['min', 'max'])}({a}, {b})"]
-        forms += [f"math.{self.pick(['sqrt', 'exp', 'log', 'sin', 'tanh', 'floor', 'fabs'])}({a})", f"math.hypot({a}, {b})"]
+        forms += [
+            f"{self.pick(['abs', 'int', 'float', 'round', 'bool'])}({a})",
+            f"{self.pick(['min', 'max'])}({a}, {b})",
+        ]
+        forms += [
+            f"math.{self.pick(['sqrt', 'exp', 'log', 'sin', 'tanh', 'floor', 'fabs'])}({a})",
+            f"math.hypot({a}, {b})",
+        ]
         forms += [f"np.{self.pick(['sqrt', 'exp', 'log', 'cos', 'tanh', 'abs', 'sign'])}({a})", f"np.power({a}, {b})"]
         forms += [f"np.dot({p}, {q})", f"({p} @ {q})", f"{p}.{self.pick(['sum', 'max', 'min', 'mean', 'argmax'])}()"]
         forms += [f"np.linalg.norm({p})", f"len({p})", f"sum({p})", f"{p}.shape[0]", self.pick(DRAWS.split())]
         forms += [f"pick({a})", f"pick({a}, scale={b})", f"bump(u, {index})", "fib(j)", "(body + body).mass"]
-        forms += [f"sum(k * {a} for k in range(j) if k != 2)", f"({a} in items)", "np.dot(w[i:140:2], w[i + 1 : 141 : 2])"]
+        forms += [
+            f"sum(k * {a} for k in range(j) if k != 2)",
+            f"({a} in items)",
+            "np.dot(w[i:140:2], w[i + 1 : 141 : 2])",
+        ]
+        forms += [f"np.{self.pick(['any', 'all'])}({p} > {a})", f"{self.pick(['min', 'max'])}({p})"]
         return self.pick([*forms, "w[i:].sum()", "(w[j:] @ w[::-1][j:])", f"COUNTS.get(i, {a})", "COUNTS[0]"])
 
     def array(self, depth):
@@ -97,24 +113,59 @@ class Writer:
         if depth == 0:
             leaves = ["u", "v", "u", f"A[{index}]", f"A[:, {index}]", f"B[{index}, :]", "u[::-1]", "body.position"]
             return self.pick([*leaves * 3, "A", "B.T", f"u[{key}]", f"A[{key}, {index}]", f"A[{key}]", "u[:, None]"])
-        p, q, a = self.array(depth - 1), self.array(self.random.randrange(depth)), self.number(self.random.randrange(depth))
+        p, q, a = (
+            self.array(depth - 1),
+            self.array(self.random.randrange(depth)),
+            self.number(self.random.randrange(depth)),
+        )
         forms = [f"({p} {self.pick(OPERATORS[:-3])} {self.pick([q, q, a])})"] * 8 + [f"({a} * {p})", f"({a} - {p})"]
         forms += [f"(-{p})", f"({p} ** {self.pick(['2', '3', '0.5'])})", f"abs({p})", f"(A @ {p})", f"{p}.dot(B)"]
         forms += [f"np.{self.pick(['sqrt', 'exp', 'sin', 'rint', 'copy', 'flip', 'cumsum'])}({p})", f"({p} @ B.T)"]
-        forms += [f"np.{self.pick(['maximum', 'arctan2', 'power', 'multiply'])}({p}, {self.pick([q, a])})", f"{p}[{key}]"]
-        forms += [f"np.array([{a}, 1, 2, 3, x, 5])", f"np.array([{p}, {q}]).T", "np.zeros(6)", f"np.where({p} > 0, {q}, 0)"]
+        forms += [
+            f"np.{self.pick(['maximum', 'arctan2', 'power', 'multiply'])}({p}, {self.pick([q, a])})",
+            f"{p}[{key}]",
+        ]
+        forms += [
+            f"np.array([{a}, 1, 2, 3, x, 5])",
+            f"np.array([{p}, {q}]).T",
+            "np.zeros(6)",
+            f"np.where({p} > 0, {q}, 0)",
+        ]
+        forms += [
+            f"np.sum({p} * A, axis={self.pick([0, 1, -1])})",
+            f"np.where({p} > {a}, {a}, {q})",
+            "(A[:, :2] * u[:2]).sum(1)",
+        ]
         return self.pick([*forms, "rng.normal(size=6)", "np.random.rand(6)", f"body.push({p})", f"u[[{index}, 1]]"])
 
     def simple(self):
         a, p = self.number(self.random.randint(0, 3)), self.array(self.random.randint(0, 2))
         index, other, key = self.pick(INDICES), self.pick(INDICES), self.pick(SLICES)
         name, sign = self.pick("nxymz"), self.pick(["=", "=", "=", "+=", "-=", "*=", "/="])
-        array = self.pick([f"A[{index}]", f"B[:, {index}]", f"u[{key}]", "v[:]", f"A[{key}, {key}]", "u[[0, i]]", "u[u > 1]"])
-        forms = [f"{name} {sign} {a}"] * 5 + [f"{self.pick('uv')}[{index}] {sign} {a}", f"A[{index}, {other}] {sign} {a}"] * 2
+        array = self.pick(
+            [f"A[{index}]", f"B[:, {index}]", f"u[{key}]", "v[:]", f"A[{key}, {key}]", "u[[0, i]]", "u[u > 1]"]
+        )
+        forms = [f"{name} {sign} {a}"] * 5 + [
+            f"{self.pick('uv')}[{index}] {sign} {a}",
+            f"A[{index}, {other}] {sign} {a}",
+        ] * 2
         forms += [f"{array} {sign} {self.pick([a, p, p])}"] * 3 + [f"{self.pick('uv')} {sign} {p}", f"B[(i, j)] = {a}"]
-        forms += [f"x, y = y, {a}", f"items.append({self.pick([a, a, p])})", f"items[j % 3] {sign} {a}", f"x, z = {p}[:2]"]
-        forms += [f"body.mass {sign} {a}", f"body.drag = {a}", f"COUNTS[j] = {a}", f"u[i], u[j] = u[j], {a}", f"fresh = {a}"]
-        return self.pick([*forms, f"z = [{a} for k in items[:3]][-1]", "assert i < 5 or j < 3", f"body = Body({a}, {p})"])
+        forms += [
+            f"x, y = y, {a}",
+            f"items.append({self.pick([a, a, p])})",
+            f"items[j % 3] {sign} {a}",
+            f"x, z = {p}[:2]",
+        ]
+        forms += [
+            f"body.mass {sign} {a}",
+            f"body.drag = {a}",
+            f"COUNTS[j] = {a}",
+            f"u[i], u[j] = u[j], {a}",
+            f"fresh = {a}",
+        ]
+        return self.pick(
+            [*forms, f"z = [{a} for k in items[:3]][-1]", "assert i < 5 or j < 3", f"body = Body({a}, {p})"]
+        )
 
     def statement(self, space):
         while True:
@@ -142,7 +193,12 @@ class Writer:
                 lines += [f"if {self.pick(['i == 4', 'j % 2', 'i > j', 'u[j] > 0'])}:", *inner, f"    {ending}"]
                 lines += self.pick([[], ["else:", f"    {self.statement(space)}"]])
             else:
-                head = ["for j in range(i):", "for j in range(4, -1, -2):", "for j, z in enumerate(u):", "for j in (1, 2):"]
+                head = [
+                    "for j in range(i):",
+                    "for j in range(4, -1, -2):",
+                    "for j, z in enumerate(u):",
+                    "for j in (1, 2):",
+                ]
                 head += ["for j, (x, z) in enumerate(zip(v, items)):", "for j in np.arange(3):", "try:"]
                 lines += [head := self.pick(head), *inner]
                 closing = ["except ArithmeticError:", "finally:"] if head == "try:" else ["else:", ""]
@@ -157,7 +213,10 @@ class Writer:
         heads += [["for i, m in enumerate(np.arange(6, dtype='i4')):"], ["for i in (k for k in [0, 5, 3, 4]):"]]
         loop = [f"{VARIABLES} = state()", "j = 1", "try:", *[f"    {line}" for line in self.pick(heads)]]
         loop += [f"        {line}" for line in body] + ["except Exception as error:", "    caught(error)"]
-        loop += [f"show({VARIABLES}, i, j, G, COUNTS, np.random.randn(), rng.random(), random.gauss(0, 1))", "show(fresh)"]
+        loop += [
+            f"show({VARIABLES}, i, j, G, COUNTS, np.random.randn(), rng.random(), random.gauss(0, 1))",
+            "show(fresh)",
+        ]
         if self.random.random() < 0.7:
             loop = ["def work():", *[f"    {line}" for line in loop], "work()"]
         return self.prelude + "\n".join(loop) + "\n"

@@ -2,7 +2,7 @@
 
 cdef enum:
     WEAK = 32  # and then the tag, for the type of one of Python's numbers
-    MOST_OPERANDS = 3
+    MOST_OPERANDS = 4
 
 cdef struct Walk:
     int ndim, count
@@ -167,23 +167,19 @@ cdef class Kernel:
         return 0
 
 
-cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const Value* b) except -1:
-    """`b` may be NULL. An inexact loop gets the strides that NumPy would give it, since its bits may depend on them."""
-    cdef const Value* operands[2]
-    cdef double[MOST_OPERANDS][2] scalars
-    cdef Walk walk
+cdef Index broadcast(Walk* walk, const Value** operands, int count) except -1:
+    """Start a walk over their common shape, and return its size. 0 unless the result would be in C order."""
     cdef Array* array
     cdef Index size = 1, length
-    cdef int k, axis, count = 1 if b == NULL else 2, first = type_of(a), second = -1 if b == NULL else type_of(b)
-    operands[0], operands[1], walk.ndim, walk.count = a, b, 0, 0
+    cdef int k, axis
+    walk.ndim = walk.count = 0
     for k in range(count):
         if operands[k].tag == ARRAY:
-            check_size(size_of(array_of(operands[k])))
-            if not 0 < array_of(operands[k]).nd <= MOST_AXES:
+            array = array_of(operands[k])
+            check_size(size_of(array))
+            if not 0 < array.nd <= MOST_AXES or (array.nd > 1 and not is_in_c_order(array)):
                 return 0
-            walk.ndim = max(walk.ndim, array_of(operands[k]).nd)
-    if first < 0 or (b != NULL and second < 0) or not kernel.find(ufunc, first, second):
-        return 0
+            walk.ndim = max(walk.ndim, array.nd)
     for axis in range(walk.ndim):
         walk.shape[axis] = 1
         for k in range(count):
@@ -193,29 +189,82 @@ cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const 
                 walk.shape[axis] = walk.shape[axis] if length == 1 else length
         size *= walk.shape[axis]
     check_size(size)
+    save(-size // 2)  # which a stretch would save
+    return size
+
+
+cdef bint join_operand(Walk* walk, const Value* operand, int dtype, double* room) noexcept:
+    """A number is converted into `room`. An array must have the dtype."""
+    if operand.tag != ARRAY:
+        return convert(<char*>room, dtype, operand) and join(walk, NULL, <char*>room)
+    return type_number(array_of(operand)) == dtype and join(walk, array_of(operand), NULL)
+
+
+cdef int map_to_result(Walk* walk, Value* result, int dtype, Loop loop, void* data) except -1:
+    """Each call of a loop takes a while, so the longer of the last two axes becomes the rows."""
+    cdef Array* array = new_result(walk.ndim, walk.shape, dtype)
+    join(walk, array, NULL)
+    merge_axes(walk)
+    cdef int k, last = walk.ndim - 1
+    if last and walk.shape[last] < 8 and walk.shape[last] < walk.shape[last - 1]:
+        walk.shape[last], walk.shape[last - 1] = walk.shape[last - 1], walk.shape[last]
+        for k in range(walk.count):
+            walk.steps[last][k], walk.steps[last - 1][k] = walk.steps[last - 1][k], walk.steps[last][k]
+    each_row(walk, 0, walk.data, loop, data, 0)
+    return set_own_array(result, array)
+
+
+cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const Value* b) except -1:
+    """`b` may be NULL. An inexact loop gets the strides that NumPy would give it, since its bits may depend on them."""
+    cdef const Value* operands[2]
+    cdef double[MOST_OPERANDS][2] scalars
+    cdef Walk walk
+    cdef Array* array
+    cdef int k, count = 1 if b == NULL else 2, first = type_of(a), second = -1 if b == NULL else type_of(b)
+    operands[0], operands[1] = a, b
+    cdef Index size = broadcast(&walk, operands, count)
+    if not size or first < 0 or (b != NULL and second < 0) or not kernel.find(ufunc, first, second):
+        return 0
     for k in range(count):
-        array = array_of(operands[k]) if operands[k].tag == ARRAY else NULL
-        if array == NULL:
-            if not convert(<char*>scalars[k], kernel.types[k], operands[k]):
+        array = array_of(operands[k])
+        if operands[k].tag == ARRAY and not kernel.is_exact:
+            if size == 1 or not has_shape(array, walk.ndim, walk.shape):
                 return 0
-        elif type_number(array) != kernel.types[k] or (walk.ndim > 1 and not is_in_c_order(array)):
-            return 0
-        elif not kernel.is_exact and not (size > 1 and has_shape(array, walk.ndim, walk.shape) and
-                                          (walk.ndim == 1 or array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS)):
-            return 0
-        if not size or not join(&walk, array, <char*>scalars[k]):
+            if walk.ndim > 1 and not array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+                return 0
+        if not join_operand(&walk, operands[k], kernel.types[k], scalars[k]):
             return 0
     kernel.prepare()
-    if walk.ndim == 0:
-        walk.data[count], walk.steps[0][0], walk.steps[0][1] = <char*>scalars[count], 0, 0
-        walk.steps[0][count] = ITEMSIZE[kernel.types[count]]
-        kernel.loop(walk.data, &size, walk.steps[0], kernel.data)
-        return load(result, <char*>scalars[count], kernel.types[count])
-    array = new_result(walk.ndim, walk.shape, kernel.types[count])
-    join(&walk, array, NULL)
-    merge_axes(&walk)
-    each_row(&walk, 0, walk.data, kernel.loop, kernel.data, 0)
-    return set_own_array(result, array)
+    if walk.ndim:
+        return map_to_result(&walk, result, kernel.types[count], kernel.loop, kernel.data)
+    walk.data[count], walk.steps[0][0], walk.steps[0][1] = <char*>scalars[count], 0, 0
+    walk.steps[0][count] = ITEMSIZE[kernel.types[count]]
+    kernel.loop(walk.data, &size, walk.steps[0], kernel.data)
+    return load(result, <char*>scalars[count], kernel.types[count])
+
+
+cdef void choose(char** data, const Index* count, const Index* steps, void* unused) noexcept:
+    cdef Index k
+    cdef int side
+    for k in range(count[0]):
+        side = 1 if data[0][k * steps[0]] else 2
+        memcpy(data[3] + k * steps[3], data[side] + k * steps[side], 8)
+
+
+cdef int where(Value* result, const Value** operands) except -1:
+    """For a result of float64."""
+    cdef double[3][2] scalars
+    cdef Walk walk
+    cdef int k, first = type_of(operands[1]), second = type_of(operands[2])
+    if first != cnp.NPY_DOUBLE and second != cnp.NPY_DOUBLE:
+        return 0
+    if operands[0].tag != ARRAY or max(operands[1].tag, operands[2].tag) > ARRAY or not broadcast(&walk, operands, 3):
+        return 0
+    for k in range(3):
+        if not join_operand(&walk, operands[k], cnp.NPY_DOUBLE if k else cnp.NPY_BOOL, scalars[k]):
+            return 0
+    save(2 * NUMPY_CALL_GAIN)
+    return map_to_result(&walk, result, cnp.NPY_DOUBLE, choose, NULL)
 
 
 cdef bint may_overlap(const Array* a, const Array* b) noexcept:
@@ -266,93 +315,6 @@ cdef int fill(Array* target, const Value* value) except -1:
     each_row(&walk, 0, walk.data, NULL, NULL, ITEMSIZE[dtype])
     save(ELEMENT_GAIN)
     return 1
-
-
-cdef inline bint are_factors(const Value* a, const Value* b) noexcept:
-    """Whether they are vectors or matrices of one dtype, with elements, that can be multiplied."""
-    cdef Array* x = array_of(a)
-    cdef Array* y = array_of(b)
-    if a.tag != ARRAY or b.tag != ARRAY or type_number(x) != type_number(y) or not (0 < x.nd < 3 and 0 < y.nd < 3):
-        return False
-    return x.dimensions[x.nd - 1] == y.dimensions[0] and size_of(x) > 0 and size_of(y) > 0
-
-
-cdef inline Index core_step(const Array* array, int axis) noexcept:
-    return array.strides[axis] if array.dimensions[axis] > 1 else 0
-
-
-cdef int matmul(Kernel kernel, Value* result, const Value* a, const Value* b) except -1:
-    cdef double[2] scalar
-    cdef Index[2] shape
-    cdef Array* x = array_of(a)
-    cdef Array* y = array_of(b)
-    cdef Array* z = NULL
-    if not are_factors(a, b) or not kernel.find(UFUNCS[MATMUL], type_number(x), type_number(y)):
-        return 0
-    cdef Index[4] lengths = [1, x.dimensions[0] if x.nd == 2 else 1, y.dimensions[0], y.dimensions[1] if y.nd == 2 else 1]
-    if lengths[1] * lengths[3] > MOST_ELEMENTS or lengths[1] * lengths[2] * lengths[3] > 64 * MOST_ELEMENTS:
-        return 0
-    cdef Index[9] steps = [
-        0, 0, 0, core_step(x, 0) if x.nd == 2 else 0, core_step(x, x.nd - 1), core_step(y, 0),
-        core_step(y, 1) if y.nd == 2 else 0, 0, 0,
-    ]
-    kernel.prepare()
-    if x.nd + y.nd > 2:
-        shape[0], shape[1] = lengths[1] if x.nd == 2 else lengths[3], lengths[3]
-        z = new_result(x.nd + y.nd - 2, shape, type_number(x))
-        steps[7], steps[8] = core_step(z, 0) if x.nd == 2 else 0, core_step(z, z.nd - 1) if y.nd == 2 else 0
-    cdef char* data[3]
-    data[0], data[1], data[2] = x.data, y.data, <char*>scalar if z == NULL else z.data
-    kernel.loop(data, lengths, steps, kernel.data)
-    return load(result, <char*>scalar, type_number(x)) if z == NULL else set_own_array(result, z)
-
-
-ctypedef void (*Dot)(char*, Index, char*, Index, char*, Index, void*) noexcept
-
-
-cdef inline bint is_float_vector(const Value* value) noexcept:
-    """Of a few elements, which lie forwards."""
-    cdef Array* x = array_of(value)
-    if value.tag != ARRAY or x.nd != 1 or not 1 < x.dimensions[0] <= 4 * MOST_ELEMENTS or x.strides[0] <= 0:
-        return False
-    return type_number(x) == cnp.NPY_DOUBLE or type_number(x) == cnp.NPY_FLOAT
-
-
-cdef int dot(Value* result, const Value* a, const Value* b) except -1:
-    cdef double scalar
-    cdef Array* x = array_of(a)
-    cdef Array* y = array_of(b)
-    if not are_factors(a, b):
-        return 0
-    if not is_float_vector(a) or not is_float_vector(b):
-        check_errors()
-        adopt(result, matrix_product(a.o, b.o, NULL))
-        return 1 + check_time()
-    save(NUMPY_CALL_GAIN)
-    (<Dot>dot_of(x))(x.data, x.strides[0], y.data, y.strides[0], <char*>&scalar, x.dimensions[0], NULL)
-    return load(result, <char*>&scalar, type_number(x))
-
-
-cdef int reduce_all(Kernel kernel, ufunc, Value* result, const Value* a) except -1:
-    """A sum starts from 0, and an extreme from the first element."""
-    cdef double total = 0
-    cdef Array* x = array_of(a)
-    if a.tag != ARRAY:
-        return 0
-    cdef int dtype = type_number(x), skipped = ufunc is not UFUNCS[ADD]
-    cdef Index count = size_of(x) - skipped
-    cdef Index[3] steps = [0, x.strides[0] if x.nd == 1 else ITEMSIZE[dtype], 0]
-    if (dtype != cnp.NPY_DOUBLE and dtype != cnp.NPY_FLOAT and dtype != LONG) or not 1 < count <= MOST_ELEMENTS:
-        return 0
-    if steps[1] <= 0 or not (x.nd == 1 or x.flags & cnp.NPY_ARRAY_C_CONTIGUOUS) or not kernel.find(ufunc, dtype, dtype):
-        return 0
-    memcpy(&total, x.data, skipped * ITEMSIZE[dtype])
-    cdef char* data[3]
-    data[0], data[1], data[2] = <char*>&total, x.data + skipped * steps[1], <char*>&total
-    kernel.prepare()
-    save(3 * NUMPY_CALL_GAIN)
-    kernel.loop(data, &count, steps, kernel.data)
-    return load(result, <char*>&total, dtype)
 
 
 cdef bint gather_floats(items, int ndim, const Index* shape, double** target, bint* has_float) except -1:
@@ -408,7 +370,7 @@ cdef int from_lists(Value* result, const Value* a) except -1:
 
 
 cdef list UFUNCS = [
-    np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, None, np.left_shift, np.right_shift,
+    np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power, np.left_shift, np.right_shift,
     np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.matmul, np.equal, np.not_equal, np.less, np.less_equal, np.greater,
     np.greater_equal, np.negative, np.positive, np.invert, np.absolute,
 ]
@@ -424,6 +386,8 @@ cdef int on_arrays(Kernel kernel, int operation, Value* result, const Value* a, 
     check_size(size_of(array_of(a if a.tag == ARRAY else b)))
     if b.tag == INT and b.i == 2 and type_number(array_of(a)) != cnp.NPY_BOOL:
         return elementwise(kernel, SQUARE, result, a, NULL)
+    if a.tag == ARRAY and is_number(b) and (as_double(b) > 2 or as_double(b) < -1):  # for which `**` has no shortcut
+        return elementwise(kernel, UFUNCS[POWER], result, a, b)
     return 0
 
 

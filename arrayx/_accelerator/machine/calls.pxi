@@ -1,13 +1,13 @@
 # Calls: of the user's functions and classes, of the machine's own routines, and of pure functions of libraries.
 
 cdef enum:
-    FUNCTION, CLASS, LIBRARY, ITERATING, UFUNC, MATH, ABS, LEN, TO_INT, TO_FLOAT, MIN, MAX, APPEND, DOT, REDUCE, MEAN
-    NORM, FLIP, FROM_LISTS, DRAW, DRAW_DOUBLE, DRAW_UNIFORM, DRAW_INTEGER
+    FUNCTION, CLASS, LIBRARY, ITERATING, UFUNC, MATH, ABS, LEN, TO_INT, TO_FLOAT, MIN, MAX, SUM, APPEND, DOT, REDUCE
+    MEAN, NORM, ANY, ALL, WHERE, FLIP, FROM_LISTS, DRAW, DRAW_DOUBLE, DRAW_UNIFORM, DRAW_INTEGER
 
 # Their names in `natives.py`, in that order.
 cdef list KINDS = (
-    "function class library iterating ufunc math abs len int float min max append dot reduce mean norm flip array "
-    "draw draw_double draw_uniform draw_integer"
+    "function class library iterating ufunc math abs len int float min max sum append dot reduce mean norm any all "
+    "where flip array draw draw_double draw_uniform draw_integer"
 ).split()
 
 ctypedef double (*Math)(double) noexcept nogil
@@ -134,8 +134,16 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
             best = args[k] if found.i else best
         copy(result, best)
         return 1
+    if kind == WHERE and count == 3:
+        return where(result, args)
+    if kind == REDUCE and count == 2 and callee.detail is UFUNCS[ADD]:
+        return sum_along(result, first, args[1])
     if count != 1:
         return 0
+    if kind == MIN or kind == MAX or kind == SUM:
+        return fold(ADD if kind == SUM else LESS if kind == MIN else GREATER, result, first)
+    if kind == ANY or kind == ALL:
+        return search(result, first, kind == ANY)
     if kind == MATH and is_number(first) and libm.isfinite(as_double(first)):
         number = callee.math(as_double(first))
         save(-CALL_GAIN)
@@ -169,7 +177,7 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
     if at.a.tag == OBJECT and at.a.o == <PyObject*>callee.function:
         if callee.kind == FUNCTION:
             return call_function(callee, result, <object>at.a.o, args, count, keywords)
-        if UFUNC <= callee.kind < DRAW and count and not keywords and call_natively(at, callee, result, args, count):
+        if UFUNC <= callee.kind < DRAW and count and call_natively(at, callee, result, args, count):
             return 1
     function, receiver.tag = box(at.a), UNBOUND
     try:
@@ -194,7 +202,7 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
                 save(NUMPY_CALL_GAIN * (4 if callee.kind == DRAW_INTEGER else 1))
                 return 1
         elif callee.kind == APPEND or callee.kind == ABS or callee.kind == LEN:  # which need no plain arguments
-            if count and not keywords and call_natively(at, callee, result, args, count):
+            if count and call_natively(at, callee, result, args, count):
                 return 1
         if callee.kind == APPEND:
             refuse("it calls `append` with the wrong arguments")
@@ -203,7 +211,7 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
     finally:
         release(&receiver)
     check_errors()
-    save(4 * OBJECT_GAIN)
+    save(4 * OBJECT_GAIN - (min(size_of(array_of(args[0])), MOST_ELEMENTS) if count and args[0].tag == ARRAY else 0) // 2)
     count -= len(keywords)
     adopt(result, natives.call(function, given[:count], dict(zip(keywords, given[count:])) if keywords else {}))
     return check_time()

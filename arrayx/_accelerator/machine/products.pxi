@@ -1,0 +1,144 @@
+# Products and reductions of small arrays, by the routines and in the order of NumPy's own.
+
+cdef inline bint are_factors(const Value* a, const Value* b) noexcept:
+    """Whether they are vectors or matrices of one dtype, with elements, that can be multiplied."""
+    cdef Array* x = array_of(a)
+    cdef Array* y = array_of(b)
+    if a.tag != ARRAY or b.tag != ARRAY or type_number(x) != type_number(y) or not (0 < x.nd < 3 and 0 < y.nd < 3):
+        return False
+    return x.dimensions[x.nd - 1] == y.dimensions[0] and size_of(x) > 0 and size_of(y) > 0
+
+
+cdef inline Index core_step(const Array* array, int axis) noexcept:
+    return array.strides[axis] if array.dimensions[axis] > 1 else 0
+
+
+cdef int matmul(Kernel kernel, Value* result, const Value* a, const Value* b) except -1:
+    cdef double[2] scalar
+    cdef Index[2] shape
+    cdef Array* x = array_of(a)
+    cdef Array* y = array_of(b)
+    cdef Array* z = NULL
+    if not are_factors(a, b) or not kernel.find(UFUNCS[MATMUL], type_number(x), type_number(y)):
+        return 0
+    cdef Index[4] lengths = [1, x.dimensions[0] if x.nd == 2 else 1, y.dimensions[0], y.dimensions[1] if y.nd == 2 else 1]
+    if lengths[1] * lengths[3] > MOST_ELEMENTS or lengths[1] * lengths[2] * lengths[3] > 64 * MOST_ELEMENTS:
+        return 0
+    cdef Index[9] steps = [
+        0, 0, 0, core_step(x, 0) if x.nd == 2 else 0, core_step(x, x.nd - 1), core_step(y, 0),
+        core_step(y, 1) if y.nd == 2 else 0, 0, 0,
+    ]
+    kernel.prepare()
+    if x.nd + y.nd > 2:
+        shape[0], shape[1] = lengths[1] if x.nd == 2 else lengths[3], lengths[3]
+        z = new_result(x.nd + y.nd - 2, shape, type_number(x))
+        steps[7], steps[8] = core_step(z, 0) if x.nd == 2 else 0, core_step(z, z.nd - 1) if y.nd == 2 else 0
+    cdef char* data[3]
+    data[0], data[1], data[2] = x.data, y.data, <char*>scalar if z == NULL else z.data
+    kernel.loop(data, lengths, steps, kernel.data)
+    return load(result, <char*>scalar, type_number(x)) if z == NULL else set_own_array(result, z)
+
+
+ctypedef void (*Dot)(char*, Index, char*, Index, char*, Index, void*) noexcept
+
+
+cdef inline bint is_float_vector(const Value* value) noexcept:
+    """Of a few elements, which lie forwards."""
+    cdef Array* x = array_of(value)
+    if value.tag != ARRAY or x.nd != 1 or not 1 < x.dimensions[0] <= 4 * MOST_ELEMENTS or x.strides[0] <= 0:
+        return False
+    return type_number(x) == cnp.NPY_DOUBLE or type_number(x) == cnp.NPY_FLOAT
+
+
+cdef int dot(Value* result, const Value* a, const Value* b) except -1:
+    cdef double scalar
+    cdef Array* x = array_of(a)
+    cdef Array* y = array_of(b)
+    if not are_factors(a, b):
+        return 0
+    if not is_float_vector(a) or not is_float_vector(b):
+        check_errors()
+        adopt(result, matrix_product(a.o, b.o, NULL))
+        return 1 + check_time()
+    save(NUMPY_CALL_GAIN)
+    (<Dot>dot_of(x))(x.data, x.strides[0], y.data, y.strides[0], <char*>&scalar, x.dimensions[0], NULL)
+    return load(result, <char*>&scalar, type_number(x))
+
+
+cdef int reduce_all(Kernel kernel, ufunc, Value* result, const Value* a) except -1:
+    """A sum starts from 0, and an extreme from the first element."""
+    cdef double total = 0
+    cdef Array* x = array_of(a)
+    if a.tag != ARRAY:
+        return 0
+    cdef int dtype = type_number(x), skipped = ufunc is not UFUNCS[ADD]
+    cdef Index count = size_of(x) - skipped
+    cdef Index[3] steps = [0, x.strides[0] if x.nd == 1 else ITEMSIZE[dtype], 0]
+    if (dtype != cnp.NPY_DOUBLE and dtype != cnp.NPY_FLOAT and dtype != LONG) or not 1 < count <= MOST_ELEMENTS:
+        return 0
+    if steps[1] <= 0 or not (x.nd == 1 or x.flags & cnp.NPY_ARRAY_C_CONTIGUOUS) or not kernel.find(ufunc, dtype, dtype):
+        return 0
+    memcpy(&total, x.data, skipped * ITEMSIZE[dtype])
+    cdef char* data[3]
+    data[0], data[1], data[2] = <char*>&total, x.data + skipped * steps[1], <char*>&total
+    kernel.prepare()
+    save(3 * NUMPY_CALL_GAIN)
+    kernel.loop(data, &count, steps, kernel.data)
+    return load(result, <char*>&total, dtype)
+
+
+cdef int sum_along(Value* result, const Value* a, const Value* axis) except -1:
+    """Of a matrix of float64. NumPy adds row after row, and along a row of fewer than eight one by one."""
+    cdef Array* x = array_of(a)
+    if a.tag != ARRAY or x.nd != 2 or type_number(x) != cnp.NPY_DOUBLE or not x.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+        return 0
+    cdef Index row, column, rows = x.dimensions[0], columns = x.dimensions[1]
+    if axis.tag != INT or not -2 <= axis.i < 2 or rows < 2 or columns < 2 or rows * columns > MOST_ELEMENTS:
+        return 0
+    cdef int kept = 1 - (axis.i & 1)
+    if kept == 0 and columns >= 8:
+        return 0
+    cdef Array* sums = new_result(1, x.dimensions + kept, cnp.NPY_DOUBLE)
+    cdef double* totals = <double*>sums.data
+    memset(totals, 0, x.dimensions[kept] * sizeof(double))
+    for row in range(rows):
+        for column in range(columns):
+            totals[column if kept else row] += (<double*>x.data)[row * columns + column]
+    save(4 * NUMPY_CALL_GAIN)
+    return set_own_array(result, sums)
+
+
+cdef int search(Value* result, const Value* a, bint wanted) except -1:
+    """`any`, or for False `all`, of booleans."""
+    cdef Array* x = array_of(a)
+    cdef Index k = 0
+    if a.tag != ARRAY or type_number(x) != cnp.NPY_BOOL or not x.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+        return 0
+    cdef Index size = size_of(x)
+    while k < size <= MOST_ELEMENTS and (x.data[k] != 0) != wanted:
+        k += 1
+    save(4 * NUMPY_CALL_GAIN)
+    return set_integer(result, NUMPY_BOOL, (k < size) == wanted, 0) if size <= MOST_ELEMENTS else 0
+
+
+cdef int fold(int operation, Value* result, const Value* a) except -1:
+    """Python's own `sum`, `min` or `max` of a vector."""
+    cdef Value total, item, test
+    cdef Array* x = array_of(a)
+    cdef Index k
+    if a.tag != ARRAY or x.nd != 1 or not 0 < x.dimensions[0] <= 8 * MOST_ELEMENTS:
+        return 0
+    if type_number(x) != cnp.NPY_DOUBLE and type_number(x) != cnp.NPY_FLOAT and not HIGHEST[type_number(x)]:
+        return 0
+    total.tag = item.tag = test.tag = UNBOUND
+    set_integer(&total, INT, 0, 0)
+    for k in range(x.dimensions[0]):
+        load(&item, x.data + k * x.strides[0], type_number(x))
+        if operation == ADD:
+            if not on_mixed(ADD, &total, &total, &item):
+                return 0
+        elif k == 0 or (on_like_numbers(operation, &test, &item, &total) or on_mixed(operation, &test, &item, &total)) and test.i:
+            copy(&total, &item)
+    save(x.dimensions[0] * ELEMENT_GAIN // 4)
+    copy(result, &total)
+    return 1

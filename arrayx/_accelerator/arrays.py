@@ -45,7 +45,10 @@ OPERATORS: dict[type, tuple[str, str, np.ufunc]] = {
     ast.UAdd: ("+", "pos", np.positive),
     ast.Invert: ("~", "invert", np.invert),
 }
-_ELEMENT_OBJECT = 45  # nanoseconds
+# In nanoseconds.
+_SELECTED_ELEMENT = 0.5
+_ELEMENT_OBJECT = 45
+_WRITABLE, _WRITING = 0x400, 0x400 | 1 << 31  # with the flag that asks for a warning, even to look at the other
 _SHORTCUTS = (-1, 0, 0.5, 1, 2)  # the exponents for which `**` may call another ufunc than `power`
 
 
@@ -168,6 +171,14 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         if min(args[0].shape, default=0) < 2 or "ddof" in keywords:
             raise Refusal(f"its `{name}` might warn")
         trace.require("min({0}.shape) > 1", args[0])
+    if (
+        name == "extract"
+        and len(args) == 2
+        and not keywords
+        and args[1].is_array
+        and (x := _select(trace, *args[::-1]))
+    ):
+        return x
     if name == "dot" and len(args) == 2 and not keywords:
         return _product(trace, template, *inputs)
     return trace.library(template, *inputs, is_quick=name in QUICK)
@@ -246,7 +257,7 @@ def _can_store(target: Value, value: Value | Term) -> bool:
     if not target.is_array or not terms.is_operand(target) or prod(target.shape) < 2:
         return False
     fits = all(n in (1, m) for n, m in zip(reversed(value.shape), reversed(target.shape)))
-    is_writable = isinstance(target, Node) or target.example.flags.writeable
+    is_writable = isinstance(target, Node) or target.example.flags.num & _WRITING == _WRITABLE
     return fits and is_writable and len(value.shape) <= len(target.shape) and terms.can_cast(value.dtype, target.dtype)
 
 
@@ -289,10 +300,35 @@ def index(trace: Trace, array: Value, key: Value) -> Value:
         return trace.guarded(trace.view("{0}[{1}]", array, key))
     trace.check_plain(array)
     if not is_basic(trace, key):
-        return trace.library("{0}[{1}]", array, key)
-    for part in trace.items(key) if key.kind is tuple else [key]:
+        return _select(trace, array, key) or trace.library("{0}[{1}]", array, key)
+    parts = trace.items(key) if key.kind is tuple else [key]
+    for part in parts:
         trace.real(part)
-    return trace.view("{0}[{1}]", array, key)
+    view = trace.view("{0}[{1}]", array, key)
+    if view.is_array and len(array.shape) <= terms.MOST_AXES >= len(view.shape):
+        view.key = _spelt_out(trace, parts, len(array.shape))
+    return view
+
+
+def _spelt_out(trace: Trace, parts: list[Value], ndim: int) -> list[tuple[Value | None, ...]]:
+    key: list[tuple[Value | None, ...]] = []
+    whole = [(None, None, None)] * (ndim - sum(part.kind is slice or part.kind in INTEGERS for part in parts))
+    for part in parts:
+        if part.kind is type(...):
+            key, whole = [*key, *whole], []
+        elif part.kind is slice:
+            key.append(tuple([None if bound.kind is type(None) else bound for bound in trace.bounds(part)]))
+        else:
+            key.append(() if part.kind is type(None) else (part,))
+    return [*key, *whole]
+
+
+def _select(trace: Trace, array: Value, mask: Value) -> Value | None:
+    if not masks.is_mask(mask) or mask.shape != array.shape or not terms.is_operand(array):
+        return None
+    chosen = trace.library("compress({0}, {1})", array, mask)
+    chosen.saved = int(prod(array.shape) * _SELECTED_ELEMENT)
+    return chosen
 
 
 def assign(trace: Trace, array: Value, key: Value, value: Value) -> bool:

@@ -7,7 +7,7 @@ import ast
 import sys
 from typing import Any, NamedTuple
 
-from arrayx._accelerator.failures import Refusal
+from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.machine import Cell, Code, Global, Runner, constant, global_cell
 from arrayx._accelerator.scopes import Function, Scope, target_names, unmangled
 from arrayx._accelerator.survey import LoopSpot
@@ -50,7 +50,7 @@ class Assembler:
         self._temporaries: list[Cell] = []
         self._globals: dict[str, Global] = {}
         self._inner: dict[str, Cell] = {}  # the variables of the comprehensions that it is in
-        self._loops: list[tuple[Label, Label] | None] = []  # where to continue and to break. None for a `finally`
+        self._loops: list[tuple[Label, Label] | list[ast.stmt]] = []  # where to continue and to break, or a `finally`
         self._is_function = False
 
     def function(self, origin: Any) -> Code:
@@ -90,7 +90,7 @@ class Assembler:
         self, name: str, result: Cell | None = None, a: Cell | None = None, b: Cell | None = None, **more: Any
     ) -> Any:
         if len(self.lines) >= MOST_INSTRUCTIONS:
-            raise OverflowError(f"it is longer than {MOST_INSTRUCTIONS:,} operations")
+            raise TooLarge(f"it is longer than {MOST_INSTRUCTIONS:,} operations")
         self.lines.append(Line(name, result, a, b, **more))
         return result
 
@@ -118,6 +118,8 @@ class Assembler:
         start, loops, inner = len(self.lines), [*self._loops], self._inner
         try:
             assemble(*args)
+        except TooLarge:
+            raise
         except Refusal as refusal:
             del self.lines[start:]
             self._loops, self._inner = loops, inner
@@ -152,17 +154,19 @@ class Assembler:
                     self._place(end)
             case ast.While() | ast.For():
                 self._inner_loop(node)
-            case ast.Break() | ast.Continue() if self._loops[-1] is not None:
-                self._emit("jump", target=self._loops[-1][isinstance(node, ast.Break)])  # type: ignore[index]
-            case ast.Return(value=value) if self._is_function and None not in self._loops:
-                self._emit("return", a=self._value(value) if value else constant(None))
+            case ast.Break() | ast.Continue():
+                self._emit("jump", target=self._leave(to_loop=True)[isinstance(node, ast.Break)])
+            case ast.Return(value=value) if self._is_function:
+                result = self._value(value or ast.Constant(None), self._temporary() if self._loops else None)
+                self._leave(to_loop=False)
+                self._emit("return", a=result)
             case ast.Assert(test=test):
                 if not sys.flags.optimize:
                     self._branch(test, holds := Label(), True)
                     self._emit("fail", detail=f"it fails the assertion in line {node.lineno}")
                     self._place(holds)
             case ast.Try(body=body, orelse=orelse, finalbody=finalbody):  # any error is CPython's to handle
-                self._loops += [None] * bool(finalbody)
+                self._loops += [finalbody] * bool(finalbody)
                 self._block(body + orelse)
                 del self._loops[len(self._loops) - bool(finalbody) :]
                 self._block(finalbody)
@@ -170,6 +174,19 @@ class Assembler:
                 pass
             case _:
                 raise Refusal(f"it has `{ast.unparse(node).split()[0].rstrip(':')}`")
+
+    def _leave(self, *, to_loop: bool) -> Any:
+        """Run the `finally` blocks on the way out. Returns the labels of the loop."""
+        around = self._loops
+        try:
+            for depth, block in reversed([*enumerate(around)]):
+                if isinstance(block, list):
+                    self._loops = around[:depth]
+                    self._block(block)
+                elif to_loop:
+                    return block
+        finally:
+            self._loops = around
 
     def _inner_loop(self, node: ast.While | ast.For) -> None:
         otherwise, end = Label(), Label()

@@ -1,6 +1,7 @@
 """The functions of NumPy's and Python's that compiled code may call, since it can undo or repeat them."""
 
 import builtins
+import operator
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
@@ -57,4 +58,4 @@ def name_of(function: Any) -> str | None:
 def new_namespace() -> dict[str, Any]:
     """With a registry that is no dictionary, a warning about a generated line is an error. CPython then gives it."""
     helpers = {name: getattr(sites, name) for name in ("attribute", "member", "code_of")}
-    return {"__builtins__": vars(builtins), "__warningregistry__": False, "ndarray": np.ndarray, **helpers}
+    return {"__builtins__": vars(builtins), "__warningregistry__": False, "compress": operator.getitem, **helpers}

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from arrayx._accelerator.functions import FILENAME
 from arrayx._accelerator.scheduling import Kernel, Schedule
+from arrayx._accelerator.trace import LAYOUT_GUARD, TYPE_GUARD
 from arrayx._accelerator.values import DType, Node, Term, Value, strides_for
-from arrayx._core.execute import BoundPlan
+from arrayx._core.execute import BoundPlan, compress
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._ir.program import Step
 
@@ -19,15 +20,19 @@ class Description(NamedTuple):
     results: dict[int, tuple[int, ...]]
     backup: int | None
     pieces: tuple[int, ...]
+    others: tuple[int, ...]
 
 
 class _Steps:
-    def __init__(self, kernel: Kernel) -> None:
+    """A kernel's steps. It takes a view as its base and its key, unless the view has to be made anyway."""
+
+    def __init__(self, kernel: Kernel, made: set[Value]) -> None:
+        self._made = made
         self._steps: list[Step] = []
         self._slots: dict[Any, int] = {}
         self._operands: dict[int, Any] = {}
         self._pieces: list[int] = []
-        self.arguments: list[Value] = []
+        self.arguments: dict[Value, int] = {}  # with their places
         for node in kernel.members:
             self._slots[node] = self._slot(node.term)
         # A result is a step of its own even if the work was a leaf's, or is another result's too.
@@ -40,8 +45,11 @@ class _Steps:
                 results[backup] = tuple(sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis])))
             args = self._slot(kernel.write.term), self._slot(target)
             self._append(Step("store", self._steps[args[1]].dtype, target.shape, args, target.strides))
-        self.description = Description(tuple(self._steps), self._operands, results, backup, tuple(self._pieces))
-        self.arguments += [other for other in kernel.others if other not in self.arguments]
+        others = tuple(map(self._place, kernel.others))
+        self.description = Description(tuple(self._steps), self._operands, results, backup, (*self._pieces,), others)
+
+    def _place(self, value: Value | None) -> int:
+        return 0 if value is None else self.arguments.setdefault(value, len(self.arguments) + 1)
 
     def _append(self, step: Step) -> int:
         self._steps.append(step)
@@ -56,8 +64,11 @@ class _Steps:
     def _operand(self, key: Any, value: Value, step: Step, example: Any) -> int:
         if key not in self._slots:
             self._slots[key] = slot = self._append(step)
-            self._operands[slot] = example
-            self.arguments.append(value)
+            if value.key is not None and value not in self._made:
+                value, parts = value.inputs[0], [tuple(map(self._place, part)) for part in value.key]
+            else:
+                parts = [(0, 0, 0)] * len(value.shape)
+            self._operands[slot] = self._place(value), example, tuple(parts)
         return self._slots[key]
 
     def _scalar(self, value: Value, dtype: DType) -> int:
@@ -76,10 +87,8 @@ class _Steps:
         if part.op == "concat":  # whose pieces have any length along its axis, and whose whole only gives the lengths
             whole, *pieces = part.leaves
             self._slot(whole)
-            step, strides = (
-                Step("buffer", dtype, part.shape, (), None),
-                strides_for(part.shape, (*range(len(part.shape)),)),
-            )
+            step = Step("buffer", dtype, part.shape, (), None)
+            strides = strides_for(part.shape, tuple(range(len(part.shape))))
             args = tuple([self._operand(("piece", piece), piece, step, strides) for piece in pieces])
             self._pieces += args
         else:
@@ -92,19 +101,24 @@ class Program:
 
     def __init__(self, schedule: Schedule) -> None:
         self._plans: list[Description] = []
-        last_use = {value: k for k, part in enumerate(schedule.order) for value in part.needs}
-        last_use |= dict.fromkeys(schedule.handed, len(schedule.order))
+        parts = _needed(schedule)
+        last_use = {value: k for k, (_, needs, _) in enumerate(parts) for value in needs}
+        last_use |= dict.fromkeys(schedule.handed, len(parts))
         holding: set[Value] = set()  # the variables that keep new memory alive
         lines = ["def stretch(watched, globals, args):"]
-        for k, part in enumerate(schedule.order):
+        for k, (part, needs, description) in enumerate(parts):
+            names = [value.name for value in needs]
             if isinstance(part, Kernel):
-                lines += self._launch(part)
+                self._plans.append(description)
+                results = [node.name for node in part.results]
+                lines.append(f"[{', '.join(results)}] = plan{len(self._plans)}[watched, {', '.join(names)}]")
+                lines += [f"{node.name} = {node.name}[()]" for node in part.results if not node.is_array]
                 holding.update(part.results)
+            elif part.name:
+                lines.append(f"{part.name} = {part.template.format(*names)}")
+                holding.update([part] * (part.is_new or not holding.isdisjoint(needs)))
             else:
-                text = part.template.format(*[value.name for value in part.inputs])
-                lines.append(f"{part.name} = {text}" if part.name else f"if not ({text}): return None")
-                if part.name and (part.is_new or not holding.isdisjoint(part.inputs)):
-                    holding.add(part)
+                lines.append(f"if not ({part.template.format(*names)}): return None")
             if spent := sorted([value.name for value in holding if last_use.get(value, k) <= k]):
                 holding = {value for value in holding if value.name not in spent}
                 lines.append(f"del {', '.join(spent)}")
@@ -112,16 +126,39 @@ class Program:
         self.source = "\n    ".join(lines)
         self.key = self.source, repr(self._plans)
 
-    def _launch(self, kernel: Kernel) -> list[str]:
-        steps = _Steps(kernel)
-        self._plans.append(steps.description)
-        results: list[Node] = kernel.results
-        names = ", ".join([node.name for node in results])
-        launch = f"plan{len(self._plans)}[watched, {', '.join([value.name for value in steps.arguments])}]"
-        return [f"[{names}] = {launch}", *[f"{node.name} = {node.name}[()]" for node in results if not node.is_array]]
-
     def function(self, namespace: dict[str, Any]) -> Callable[..., Any]:
-        namespace = namespace | {f"plan{k}": BoundPlan(*plan) for k, plan in enumerate(self._plans, 1)}
+        namespace = namespace | {"compress": compress}
+        namespace |= {f"plan{k}": BoundPlan(*plan) for k, plan in enumerate(self._plans, 1)}
         exec(compile(self.source, FILENAME, "exec", dont_inherit=True), namespace)
         function: Callable[..., Any] = namespace.pop("stretch")
         return function
+
+
+def _needed(schedule: Schedule) -> list[tuple[Value | Kernel, list[Value], Any]]:
+    """Each part with what it needs, and a kernel with its description. What a plan does or checks itself is left out."""
+    made = {*schedule.handed, *[value for kernel in schedule.kernels for value in kernel.others]}
+    taken = {value for kernel in schedule.kernels for value in kernel.needs}
+    for line in [part for part in reversed(schedule.order) if isinstance(part, Value)]:
+        if line.template not in (LAYOUT_GUARD, TYPE_GUARD) and (line in made or not _may_go(line, taken)):
+            made.update(line.inputs)
+        elif line.key is not None and line in taken and line.inputs[0].key is not None:  # a plan takes only one key
+            made.add(line.inputs[0])
+    parts: list[tuple[Value | Kernel, list[Value], Any]] = []
+    used, checked = set(made), set[Value]()
+    for part in reversed(schedule.order):
+        if isinstance(part, Kernel):
+            steps = _Steps(part, made)
+            parts.append((part, [*steps.arguments], steps.description))
+            checked.update([value for value in steps.arguments if value not in part.others])
+        elif part.template == LAYOUT_GUARD and part.inputs[0] in checked - made:
+            continue
+        elif part in used or not _may_go(part, taken):
+            parts.append((part, [*part.inputs], None))
+        else:
+            continue
+        used.update(parts[-1][1])
+    return parts[::-1]
+
+
+def _may_go(line: Value, taken: set[Value]) -> bool:
+    return line.is_optional or (line.key is not None and line in taken)

@@ -9,6 +9,7 @@ cdef enum:
     MOST_DEBT = 300_000
     MOST_CREDIT = 3_000_000
 
+cdef object ENDED = object()
 cdef frozenset PLAIN_ITERATORS = frozenset([type(iter(items)) for items in (range(0), [], (), reversed([]))])
 cdef frozenset WRAPPED = PLAIN_ITERATORS | {range, list, tuple, enumerate, zip, reversed}
 
@@ -37,7 +38,10 @@ cdef class Cursor:
 
     def __next__(self):
         (<LoopMeter>self.site).cursor = <PyObject*>self
-        return self.take(None) if self.has_returned else next(self.iterator)
+        item = self.take(ENDED)
+        if item is ENDED:
+            raise StopIteration
+        return item
 
     cdef object take(self, at_end):
         if not self.has_returned:
@@ -61,9 +65,10 @@ cdef class LoopMeter(Meter):
 
     def __matmul__(self, iterable):
         """What to iterate over."""
-        if self.is_asleep or not (type(iterable) in WRAPPED if type(type(iterable)) is type else False):
-            if self.is_asleep or not is_array(iterable) or not iterable.ndim:
-                return iterable
+        if self.is_asleep or is_traced() or type(type(iterable)) is not type:
+            return iterable
+        if type(iterable) not in WRAPPED and not (is_array(iterable) and iterable.ndim):
+            return iterable
         cdef Cursor cursor = Cursor.__new__(Cursor)
         cursor.site, cursor.iterator, cursor.frame, cursor.is_plain = self, iter(iterable), running_frame(), -1
         return cursor

@@ -42,11 +42,9 @@ NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
 PURE = (*BUILTINS, sum, range, tuple, list, sorted, any, all, isinstance, slice)
 # The methods of random generators, with the most positional arguments that have no `out`.
 DRAWS = dict.fromkeys(["random", "standard_normal", "standard_exponential"], 1) | {"standard_gamma": 2}
-DRAWS |= dict.fromkeys(
-    "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma lognormal"
-    " geometric permutation gauss normalvariate randrange expovariate getrandbits".split(),
-    4,
-)
+_OTHER_DRAWS = "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma"
+_OTHER_DRAWS += " lognormal geometric permutation gauss normalvariate randrange expovariate getrandbits"
+DRAWS |= dict.fromkeys(_OTHER_DRAWS.split(), 4)
 _LEGACY_DRAWS = {"rand": "draw_double", "random_sample": "draw_double", "randint": "draw_integer"}
 _LEGACY_DRAWS |= {"uniform": "draw_uniform"}
 
@@ -81,9 +79,9 @@ def assembled(function: FunctionType) -> Code:
 def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple[str, Any]:
     """The machine's name for its kind, and what that kind needs to know."""
     kind = type(function)
-    if kind is np.ufunc and function.nin <= 2 and (positional, keywords) == (function.nin, ()):
-        if getattr(umath, function.__name__, None) is function:
-            return "ufunc" if function.nout == 1 and not function.signature else "library", None
+    is_ufunc = kind is np.ufunc and getattr(umath, function.__name__, None) is function
+    if is_ufunc and function.nin <= 2 and (positional, keywords) == (function.nin, ()):
+        return "ufunc" if function.nout == 1 and not function.signature else "library", None
     if kind in (type, BuiltinFunctionType, MethodDescriptorType):
         if function in NATIVE_BUILTINS and not keywords:
             return NATIVE_BUILTINS[function], None

@@ -18,6 +18,7 @@ Overlaps = Callable[[Any, Any], bool]
 # Estimates in nanoseconds.
 _ENTRY, _LINE = 250, 15
 _LAUNCH, _OPERAND, _RESULT = 450, 45, 120
+_VIEW = 120  # that a plan takes without its object
 _WRITE = 300  # NumPy's, of an assignment
 _BYTE = 0.04  # of an array that is stored and loaded again
 _ROW = 12  # NumPy's, for each row of an array that it cannot take in one piece
@@ -118,6 +119,7 @@ class Schedule:
     def gain(self, threads: int) -> float:
         """The nanoseconds that a run should save."""
         saved = self._saved + sum([_passes(node.term) for node in self._nodes]) - _ENTRY - _LINE * len(self.order)
+        saved += _VIEW * sum([value.key is not None for kernel in self.kernels for value in kernel.needs])
         if self._write is not None:
             saved += _WRITE + _passes(self._write.term) * (1 + 3 * _holds(self._write.term, ["where"]))
         for kernel in self.kernels:

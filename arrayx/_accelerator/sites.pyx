@@ -292,8 +292,7 @@ cdef class Meter:
             try:
                 values = stretch.run(args)
             except Exception as error:
-                compiler.note_failure(self, error)
-                is_dear = True
+                is_dear |= compiler.note_failure(self, error)
         if values is None:
             self.misses = min(self.misses + MISS * is_dear, 2 * MOST_MISSES)
             return False

@@ -17,6 +17,8 @@ from arrayx._accelerator.survey import MOST_ITEMS
 from arrayx._accelerator.values import NUMBERS, SCALARS, Instance, Node, Pack, Term, Value, Write, nbytes
 
 MOST_NODES = 160
+TYPE_GUARD = "type({0}) is {1}"
+LAYOUT_GUARD = "type({0}.dtype) is {1} and {0}.ndim == {2}"
 
 _BY_VALUE = SCALARS | {slice}  # constants of which one stands for all that are equal
 _MOST_HELD = 64 << 20  # bytes of examples
@@ -121,6 +123,7 @@ class Trace:
                 return self.constant(result)
         if (key := ("scalar", template, *inputs)) not in self._known:
             value = self.line(template, *inputs)
+            value.is_optional = value.kind is slice
             if issubclass(value.kind, np.generic) or any(issubclass(x.kind, np.generic) for x in inputs):
                 self.calculators.add(value)
             self._known[key] = value if keeps_type else self.guarded(value)
@@ -175,11 +178,9 @@ class Trace:
         if is_builtin or issubclass(value.kind, _UNIQUE) or name_of(example):
             self.require("{0} is {1}", value, self.constant(example))
             return self.constant(example)
+        self.require(TYPE_GUARD, value, kind)
         if value.is_array:
-            template = f"type({{0}}) is ndarray and type({{0}}.dtype) is {{1}} and {{0}}.ndim == {example.ndim}"
-            self.require(template, value, self.constant(type(example.dtype)))
-        else:
-            self.require("type({0}) is {1}", value, kind)
+            self.require(LAYOUT_GUARD, value, self.constant(type(example.dtype)), self.constant(example.ndim))
         return value
 
     def items(self, value: Value) -> list[Value]:
@@ -193,13 +194,20 @@ class Trace:
         self.require(f"len({{0}}) == {len(value.example)}", value)
         return [self.load(f"{{0}}[{k}]", value) for k in range(len(value.example))]
 
+    def bounds(self, value: Value) -> list[Value]:
+        """Of a slice."""
+        if value.is_constant:
+            return [*map(self.constant, (value.example.start, value.example.stop, value.example.step))]
+        if value.is_optional:
+            return [*value.inputs]
+        return [self.load(f"{{0}}.{name}", value) for name in ("start", "stop", "step")]
+
     def check_plain(self, value: Value) -> None:
         """Guard that NumPy can be given it without running any of the user's code."""
         if value.kind in (tuple, list):
             parts = self.items(value)
         elif value.kind is slice:
-            is_ours = value.is_constant or value.template.startswith("slice(")
-            parts = [] if is_ours else [self.load(f"{{0}}.{name}", value) for name in ("start", "stop", "step")]
+            parts = self.bounds(value)
         elif value.dtype.kind in "biufc" if value.is_array else _is_atom(value):
             parts = []
         else:

@@ -26,6 +26,8 @@ class Value:
     is_new = False  # whether it is an array that the stretch has made, which NumPy might reuse as a temporary
     is_optional = False  # whether its line may go if nothing uses it
     saved = 0  # the nanoseconds that the program's own way would have taken beyond this
+    # Of a view by a plain key, for each axis: an integer, or the three bounds of a slice, or for a new axis nothing.
+    key: "list[tuple[Value | None, ...]] | None" = None
     twin: "Value | None" = None  # an earlier view of the same elements
 
     def __init__(self, name: str, example: Any, template: str = "", inputs: tuple["Value", ...] = ()) -> None:

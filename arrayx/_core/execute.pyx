@@ -4,7 +4,9 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX, PY_SSIZE_T_MIN
 from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.slice cimport PySlice_AdjustIndices
 from libc.stdint cimport int64_t, int8_t, uint64_t
 from libc.stdlib cimport labs
 from libc.string cimport memcmp, memcpy, memset
@@ -29,7 +31,7 @@ from arrayx._core.python_api cimport new_owner, new_scalar, references, trailing
 from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
 from arrayx._runtime.host.interpreter cimport (
     ASSEMBLED_AXES, Assembly, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program, READY, Space, Tier,
-    copy_elements,
+    GATHER, Tally, copy_elements, count_chosen, move_elements,
 )
 from arrayx._runtime.host.pool cimport Block, allocate
 

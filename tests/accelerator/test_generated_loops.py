@@ -18,7 +18,8 @@ G, COUNTS = 1.5, {{}}
 
 def make(shape, dtype, order="C"):
     values = setup.uniform(-2, 3, shape) * (1 if dtype[0] in "fc" else 20)
-    return (values + 1j * values[::-1] if dtype[0] == "c" else abs(values) if dtype[0] == "u" else values).astype(dtype, order)
+    values = values + 1j * values[::-1] if dtype[0] == "c" else abs(values) if dtype[0] == "u" else values
+    return values.astype(dtype, order)
 
 def pick(p, q=2, *, scale=1):
     if p > q:
@@ -51,7 +52,8 @@ class Body:
 
 def state():
     kind = {dtype!r}
-    arrays = make(6, "f8"), make(12, kind)[::{step}][:6], make((6, 6), "f8", {order!r}), make((6, 6), kind), make(150, "f8")
+    arrays = make(6, "f8"), make(12, kind)[::{step}][:6], make((6, 6), "f8", {order!r})
+    arrays += make((6, 6), kind), make(150, "f8")
     return *arrays, [1, 2.5, 3], Body(2.0, make(6, "f8")), 0, 1.0, np.float32(0.5), np.int32(3), 1
 """
 VARIABLES = "u, v, A, B, w, items, body, n, x, y, m, z"

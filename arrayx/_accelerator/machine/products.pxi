@@ -58,7 +58,8 @@ cdef int dot(Value* result, const Value* a, const Value* b) except -1:
         return 0
     if not is_float_vector(a) or not is_float_vector(b):
         check_errors()
-        adopt(result, matrix_product(a.o, b.o, NULL))
+        product = matrix_product(a.o, b.o, NULL)
+        adopt(result, product[()] if x.nd + y.nd == 2 else product)
         return 1 + check_time()
     save(NUMPY_CALL_GAIN)
     (<Dot>dot_of(x))(x.data, x.strides[0], y.data, y.strides[0], <char*>&scalar, x.dimensions[0], NULL)

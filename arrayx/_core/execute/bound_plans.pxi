@@ -8,23 +8,45 @@ cdef extern from "workers.h":
     int fetestexcept(int flags)
     int feclearexcept(int flags)
 
+cdef extern from "Python.h":
+    Py_ssize_t PyNumber_AsSsize_t(value, PyObject* error) except? -1  # with no error it clips, as slices do
+
 cdef enum:
     MOST_LENGTHS = 64
+    MOST_PARTS = 2 * INLINE_AXES
+
+cdef enum:  # the kinds of part, each by the number of integers that it has
+    NEW_AXIS = 0
+    INTEGER = 1
+    SLICE = 3
 
 
 class Declined(Exception):
-    """The operands are not such as the plan is for, or it met a floating-point error. No array has changed."""
+    """The operands are not such as the plan is for. No array has changed."""
+
+
+cdef struct Part:  # of a key. It has the places of its integers among the arguments, or 0 for None
+    int kind
+    int start, stop, step
 
 
 cdef struct Member:  # what a plan knows of one of its nodes
     int[INLINE_AXES] lengths  # which of the region's each axis has, or -1 for 1
     int[INLINE_AXES] order  # of a result: its axes, from the slowest in memory
+    int place  # of an operand among the arguments, and else 0
     int given  # the type of a scalar
-    uint64_t pattern  # of an operand
+    bint is_piece
+    uint64_t pattern
+    int part_count  # of the key that gives the operand from its argument
+    Part[MOST_PARTS] parts
 
 
-cdef inline void clear_errors() noexcept:
-    if fetestexcept(ERROR_FLAGS):  # which is far quicker
+cdef inline int raised_errors(int errors) noexcept:
+    return fetestexcept(errors) if errors else 0
+
+
+cdef inline void clear_errors(int errors) noexcept:
+    if raised_errors(errors):  # which is far quicker
         feclearexcept(ERROR_FLAGS)
 
 
@@ -41,19 +63,41 @@ cdef inline uint64_t pattern_of(const Layout* layout) noexcept:
     return pattern
 
 
-cdef inline bint read_layout(Layout* layout, cnp.ndarray values) noexcept:
-    """In place of one with no memory of its own. False unless it has few axes, and strides of whole elements."""
-    cdef Py_ssize_t size = values.itemsize
-    cdef int axis
-    if values.ndim > INLINE_AXES or not cnp.PyArray_ISALIGNED(values):
-        return False
-    layout.ndim, layout.size = values.ndim, 1
-    for axis in range(values.ndim):
-        layout.shape[axis], layout.size = values.shape[axis], layout.size * values.shape[axis]
-        if values.strides[axis] & (size - 1):
-            return False
-        layout.strides[axis] = values.strides[axis] >> trailing_zeros(size) if values.shape[axis] > 1 else 0
-    return True
+cdef inline Py_ssize_t bound_at(tuple args, int place, Py_ssize_t default) except? -1:
+    return PyNumber_AsSsize_t(args[place], NULL) if place else default
+
+
+cdef char* read_view(Layout* layout, cnp.ndarray values, const Member* member, tuple args) except? NULL:
+    """What NumPy would give for the member's key, without the object. NULL unless it has the layout's axes."""
+    cdef Py_ssize_t length, start, stop, step, size = values.itemsize
+    cdef const Part* part
+    cdef char* data = values.data
+    cdef int k, axis = 0, ndim = 0
+    if not cnp.PyArray_ISALIGNED(values):
+        return NULL
+    layout.size = 1
+    for k in range(member.part_count):
+        part, length, step = member.parts + k, 1, 0
+        if part.kind != NEW_AXIS:
+            if axis == values.ndim or values.strides[axis] & (size - 1):
+                return NULL
+            length, step = values.shape[axis], bound_at(args, part.step, 1)
+            start = bound_at(args, part.start, 0 if step > 0 else PY_SSIZE_T_MAX)
+            if part.kind == INTEGER:
+                if not -length <= start < length:
+                    return NULL
+                data, axis = data + (start + length * (start < 0)) * values.strides[axis], axis + 1
+                continue
+            if step == 0 or step < -PY_SSIZE_T_MAX:
+                return NULL
+            stop = bound_at(args, part.stop, PY_SSIZE_T_MAX if step > 0 else PY_SSIZE_T_MIN)
+            length = PySlice_AdjustIndices(length, &start, &stop, step)
+            data += start * values.strides[axis] if length else 0
+            step, axis = step * (values.strides[axis] >> trailing_zeros(size)) if length > 1 else 0, axis + 1
+        if ndim == layout.ndim:
+            return NULL
+        layout.shape[ndim], layout.strides[ndim], layout.size, ndim = length, step, layout.size * length, ndim + 1
+    return data if axis == values.ndim and ndim == layout.ndim else NULL
 
 
 cdef inline Extent extent_of_bytes(cnp.ndarray values, Layout* layout) noexcept:
@@ -66,55 +110,76 @@ cdef inline Extent extent_of_bytes(cnp.ndarray values, Layout* layout) noexcept:
     return Extent(values.data, layout, 1, values.itemsize)
 
 
-cpdef bint overlaps(cnp.ndarray read, cnp.ndarray written) noexcept:
+cdef bint meets(cnp.ndarray read, Extent written) noexcept:
+    cdef Layout layout
+    return read.ndim > INLINE_AXES or (cnp.PyArray_SIZE(read) and overlap(extent_of_bytes(read, &layout), written) != APART)
+
+
+def overlaps(cnp.ndarray read not None, cnp.ndarray written not None):
     """Whether a plan that writes to one array could not be given the other."""
-    cdef Layout first, second
-    if read is None or written is None or read.ndim > INLINE_AXES or written.ndim > INLINE_AXES:
-        return True
-    if not cnp.PyArray_SIZE(read) or not cnp.PyArray_SIZE(written):
-        return False
-    return overlap(extent_of_bytes(read, &first), extent_of_bytes(written, &second)) != APART
+    cdef Layout layout
+    return written.ndim > INLINE_AXES or meets(read, extent_of_bytes(written, &layout))
+
+
+def compress(cnp.ndarray values not None, cnp.ndarray mask not None):
+    """`values[mask]`, on the engine's threads."""
+    cdef Tally tally
+    cdef Py_ssize_t count, size = values.itemsize
+    is_dense = cnp.PyArray_IS_C_CONTIGUOUS(values) and cnp.PyArray_IS_C_CONTIGUOUS(mask) and cnp.PyArray_ISALIGNED(values)
+    is_known = cnp.PyArray_TYPE(mask) == cnp.NPY_BOOL and code_of(values.descr) != NO_TYPE and values.ndim
+    if not is_dense or not is_known or not cnp.PyArray_SAMESHAPE(values, mask) or the_lock.depth:
+        return values[mask]
+    the_lock.acquire()
+    try:
+        count = count_chosen(&tally, mask.data, cnp.PyArray_SIZE(mask), settings().threads)
+        result = new_owner(values.descr, 1, &count, NULL)
+        move_elements(&tally, values.data, (<cnp.ndarray>result).data, size, size, GATHER)
+    finally:
+        the_lock.release()
+    return result
 
 
 @cython.final
 cdef class BoundPlan:
-    """`plan[errors, *operands, *others]` gives the results, unless one of those floating-point errors occurs.
+    """`plan[errors, *arguments]` gives the results, or raises `FloatingPointError` for one of those errors.
 
-    `operands` has for each its slot, and its strides or a scalar of its type. `results` has for each its slot, and
-    its axes from the slowest. If the last step is a store, no other operand may overlap its target, nor any of the
-    `others`. If it has a `backup`, that is a result which puts the target back after an error. A step in `pieces` may
-    have any length along an axis that the steps give more than one.
+    `operands` has for each slot its place among the arguments, its strides or a scalar of its type, and the key of its
+    view. `results` has for each its axes, from the slowest. If the last step is a store, no other operand may overlap
+    its target, nor any of the arguments in the places `others`. If it has a `backup`, that is a result which puts the
+    target back after an error. A step in `pieces` may have any length along an axis that the steps give more than one.
     """
 
     cdef Region region
     cdef Plan plan
     cdef Member* members
-    cdef tuple operands, results, pieces
-    cdef int length_count, target, backup
+    cdef tuple results, others
+    cdef bint casts_scalars  # to float32, which may overflow
+    cdef int length_count, last_place, target, backup
 
-    def __cinit__(self, tuple steps not None, dict operands not None, dict results not None, backup, tuple pieces):
+    def __cinit__(self, tuple steps not None, dict operands not None, dict results not None, backup, tuple pieces,
+                  tuple others):
         cdef Node node
         cdef Member* member
         lengths = list({length for step in steps for length in step.shape if length != 1})
         if len(lengths) > MOST_LENGTHS or max([len(step.shape) for step in steps]) > INLINE_AXES:
             raise ValueError(f"expected at most {MOST_LENGTHS} lengths and {INLINE_AXES} axes")
         self.region, self.plan, self.length_count = Region.__new__(Region), Plan.__new__(Plan), len(lengths)
-        self.operands, self.results, self.pieces = tuple(operands), tuple(results), pieces
+        self.results, self.others, self.last_place = tuple(results), others, max(others, default=0)
         self.target = steps[len(steps) - 1].args[1] if steps[len(steps) - 1].op == "store" else -1
         self.backup = -1 if backup is None else self.results.index(backup)
         self.members = <Member*>resized(NULL, len(steps) * sizeof(Member))
+        memset(self.members, 0, len(steps) * sizeof(Member))
         self.region.start(HOST)
         for slot, step in enumerate(steps):
             node, member = scalar_node(SCALAR_KIND, checked_code(step.dtype), HOST), self.members + <int>slot
             self.region.append(node, -1, False)
-            node.layout.ndim = len(step.shape)
+            node.layout.ndim, member.is_piece = len(step.shape), slot in pieces
             for axis, length in enumerate(step.shape):
                 node.layout.shape[axis], member.lengths[axis] = length, -1 if length == 1 else lengths.index(length)
                 member.order[axis] = results[slot][axis] if slot in results else axis
-                if slot in operands:
-                    node.layout.strides[axis] = operands[slot][axis] if length > 1 else 0
-            member.given = scalar_type(operands[slot]) if step.op == "scalar" else NO_TYPE
-            member.pattern = pattern_of(&node.layout) if step.op == "buffer" else 0
+            if slot in operands:
+                place, example, key = operands[slot]
+                self.describe_operand(member, node, place, example, key)
         found = planner.BoundHostPlan(steps, self.results, HOST.backend)
         self.plan.launches, self.plan.count = tuple([team_of(team) for team in found.launches]), len(found.stages)
         self.plan.outputs = self.plan.unstored = ()
@@ -122,21 +187,39 @@ cdef class BoundPlan:
     def __dealloc__(self):
         PyMem_Free(self.members)
 
-    cdef bint take(self, int slot, value, Py_ssize_t* lengths) except -1:
-        cdef Node node = self.region.node(slot)
+    cdef int describe_operand(self, Member* member, Node node, place, example, key) except -1:
+        places = [place, *[bound for part in key for bound in part]]
+        if len(key) > MOST_PARTS or min(places) < 0:
+            raise ValueError(f"expected a key of at most {MOST_PARTS} parts, got {key}")
+        self.last_place, member.place, member.part_count = max(self.last_place, max(places)), place, len(key)
+        member.given = NO_TYPE if type(example) is tuple else scalar_type(example)
+        for k, part in enumerate(key):
+            start, stop, step = (*part, 0, 0, 0)[:3]
+            member.parts[<int>k] = Part(len(part), start, stop, step)
+        for axis in range(node.layout.ndim):
+            node.layout.strides[axis] = example[axis] if node.layout.shape[axis] > 1 else 0
+        member.pattern = pattern_of(&node.layout)
+        self.casts_scalars |= member.given != NO_TYPE and DTYPES[node.code].char in "fF"
+        return 0
+
+    cdef bint take(self, int slot, tuple args, Py_ssize_t* lengths) except -1:
+        cdef Node node = <Node>self.region.slots[slot].node
         cdef const Member* member = self.members + slot
         cdef Py_ssize_t length
-        cdef int axis, ndim = node.layout.ndim
+        cdef int axis
+        value = args[member.place]
         if member.given != NO_TYPE:
             return scalar_type(value) == member.given and read_scalar(value, member.given, node.code, node.data)
-        if not cnp.PyArray_CheckExact(value) or (<cnp.ndarray>value).ndim != ndim:
+        if not cnp.PyArray_CheckExact(value):
             return False
-        if code_of((<cnp.ndarray>value).descr) != node.code or not read_layout(&node.layout, value):
-            return False
-        self.region.slots[slot].data = (<cnp.ndarray>value).data
-        if self.pieces and slot in self.pieces:
-            return True
-        for axis in range(ndim):
+        dtype = (<cnp.ndarray>value).descr
+        if dtype is not DTYPES[node.code]:  # as after a pickle
+            if type(dtype) is not type(DTYPES[node.code]) or not dtype.isnative or dtype.metadata:
+                return False
+        self.region.slots[slot].data = read_view(&node.layout, <cnp.ndarray>value, member, args)
+        if self.region.slots[slot].data == NULL or member.is_piece:
+            return self.region.slots[slot].data != NULL
+        for axis in range(node.layout.ndim):
             length = node.layout.shape[axis]
             if member.lengths[axis] >= 0 and lengths[member.lengths[axis]] == 1 < length:
                 lengths[member.lengths[axis]] = length
@@ -144,14 +227,32 @@ cdef class BoundPlan:
                 return False
         return pattern_of(&node.layout) == member.pattern
 
+    cdef inline Extent extent_at(self, int slot) noexcept:
+        cdef Layout* layout = &(<Node>self.region.slots[slot].node).layout
+        cdef int size = ITEMSIZE[(<Node>self.region.slots[slot].node).code]
+        return Extent(self.region.slots[slot].data, layout, size, size)
+
     cdef bint may_write(self, tuple args) except -1:
-        cdef cnp.ndarray target = args[1 + self.operands.index(self.target)]
-        cdef int met = 0
-        for value in args:
-            met += cnp.PyArray_Check(value) and overlaps(value, target)
+        cdef Extent written = self.extent_at(self.target)
+        cdef int slot, flags = cnp.PyArray_FLAGS(args[self.members[self.target].place])
+        for slot in range(self.region.count):
+            if self.members[slot].place and self.members[slot].given == NO_TYPE and slot != self.target:
+                if self.extent_at(slot).layout.size and overlap(self.extent_at(slot), written) != APART:
+                    return False
+        for place in self.others:
+            if not cnp.PyArray_Check(args[place]) or meets(args[place], written):
+                return False
         # The flag that NumPy keeps to itself asks for a warning, as the results of `broadcast_arrays` have it.
-        is_writable = cnp.PyArray_ISWRITEABLE(target) and cnp.PyArray_FLAGS(target) >= 0
-        return met == 1 and is_writable and not may_repeat(&self.region.node(self.target).layout)
+        return flags & cnp.NPY_ARRAY_WRITEABLE and flags >= 0 and not may_repeat(written.layout)
+
+    cdef void restore(self, cnp.ndarray backup) noexcept:
+        cdef Extent written = self.extent_at(self.target)
+        cdef Py_ssize_t[INLINE_AXES] strides
+        cdef int axis
+        for axis in range(backup.ndim):
+            strides[axis] = written.layout.strides[axis] * written.unit
+        copy_elements(written.first, <Index*>strides, backup.data, <Index*>backup.strides, <Index*>backup.shape,
+                      backup.ndim, written.itemsize)
 
     cdef object new_result(self, int slot):
         cdef Node node = self.region.node(slot)
@@ -171,35 +272,36 @@ cdef class BoundPlan:
         cdef int errors = args[0], slot, k
         cdef Layout* layout
         cdef bint again = True
-        if len(args) <= len(self.operands):
-            raise TypeError(f"expected the errors to watch for and {len(self.operands)} operands")
+        if len(args) <= self.last_place:
+            raise TypeError(f"expected the errors to watch for and {self.last_place} arguments")
         for k in range(self.length_count):
             lengths[k] = 1
-        clear_errors()
-        for k in range(len(self.operands)):
-            if not self.take(self.operands[k], args[k + 1], lengths):
+        clear_errors(errors)
+        for slot in range(self.region.count):
+            if self.members[slot].place and not self.take(slot, args, lengths):
                 raise Declined("its operands changed their type, shape or memory order")
         if self.target >= 0 and not self.may_write(args):
             raise Declined("it writes to an array that is read-only, or that overlaps another")
         for slot in range(self.region.count):
             layout = &(<Node>self.region.slots[slot].node).layout
-            if not self.pieces or slot not in self.pieces:
+            if not self.members[slot].place:
                 for k in range(layout.ndim):
                     layout.shape[k] = 1 if self.members[slot].lengths[k] < 0 else lengths[self.members[slot].lengths[k]]
                 layout.size = checked_size(layout.shape, layout.ndim)
-        cdef int raised = fetestexcept(errors)  # by the cast of a scalar
+        cdef int raised = raised_errors(errors) if self.casts_scalars else 0
         cdef list results = [self.new_result(slot) for slot in self.results]
         while again and not raised:
-            self.free_temporaries()
-            clear_errors()
             again = run_plan(self.plan, self.region, None)
-            raised = 0 if again else fetestexcept(errors)
+            if again:  # it has compiled instead
+                self.free_temporaries()
+                clear_errors(errors)
+            raised = raised_errors(errors)
         if self.backup >= 0:
             backup = results.pop(self.backup)
             if raised and not again:
-                cnp.PyArray_CopyInto(args[1 + self.operands.index(self.target)], backup)
+                self.restore(backup)
         if raised:
-            raise Declined("it meets a floating-point error, of which only NumPy can warn")
+            raise FloatingPointError
         return results
 
     cdef void free_temporaries(self) noexcept:

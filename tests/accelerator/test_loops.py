@@ -1,0 +1,283 @@
+"""Loops in which the machine could stray from Python or NumPy."""
+
+import textwrap
+
+import pytest
+
+from arrayx._accelerator import sites
+from tests.accelerator.comparing import compare, is_loop
+from tests.accelerator.test_launcher import printed
+from tests.accelerator.test_statements import GRID
+from tests.helpers import RUN
+
+# The machine must have done an iteration of a loop whose line ends with `# yes`.
+CASES = {
+    "integers grow": """
+        grown, wrapped, small = 1, np.int64(1), np.uint8(250)
+        for i in range(90):  # yes
+            grown, wrapped, small = grown * 3 + i, wrapped * 3, small + 1
+        show(grown, wrapped, small, -(2**63) // -1, 1 << 62 << 1)
+    """,
+    "names change their types": """
+        x, total, best = grid(50, dtype="f4"), 0, None
+        for i in range(100):  # yes
+            total = total + x[i % 50] * 0.1
+            best = i / 2 if best is None or i % 7 else i
+        show(total, best, i)
+    """,
+    "division": """
+        x, total = np.arange(-5.0, 5.0), 0
+        for i in range(-30, 3):  # yes
+            total += i // 7 + i % -3 + i % 4 + round(i / 4) + int(i / 3) + (i * 0.5) % 2 + (i + 0.5) ** 2
+            last = 1 / x[i % 10]
+            try:
+                total += 1 / i
+            except ZeroDivisionError as error:
+                caught(error)
+        show(total, last)
+    """,
+    "the bits of functions": """
+        import math
+        x, y, z = 0.3, np.float64(0.3), np.float32(0.3)
+        for _ in range(300):  # yes
+            x, y, z = math.sin(3.1 * math.exp(x)) ** 2, np.sin(3.1 * np.exp(y)) ** 2, np.tanh(3 * np.cos(7 * z)) ** 3
+        show(x, y, z)
+    """,
+    "products with any strides": """
+        for dtype in "f8", "f4", "c16", "i4":
+            a, found = grid(40, 70, dtype=dtype), []
+            for k in range(40):  # yes
+                found.append((a[k, :k] @ a[:k, k], np.dot(a[:k, k], a[k, :k]), np.dot(np.flip(a[0, :k]), a[1, :k])))
+                found.append((a[:k, :9] @ a[:9, :k], a[:3, :k].dot(a[k, :k]), a[k, :9] @ a[:k, :9].T, a[k, k:].sum()))
+            show(*found)
+    """,
+    "an error leaves all as it was": """
+        def inner(x, i):
+            x[i] += np.random.rand()
+            return x[i + 1]
+        def work(x):
+            total, seen = 0.0, []
+            try:
+                for i in range(len(x)):  # yes
+                    before = i * 2
+                    seen.append(before)
+                    total += inner(x, i) + 1
+                    after = i
+            except IndexError as error:
+                caught(error)
+            show(x, total, i, before, after, seen, np.random.rand())
+        np.random.seed(0)
+        work(np.zeros(40))
+    """,
+    "names are rebound in mid-loop": """
+        import math
+        SCALE = 1.0
+        class Body:
+            def force(self, x):
+                return x * 2
+        def work():
+            def change():
+                global SCALE
+                nonlocal damp
+                SCALE, damp, Body.force = 3, math.cos, lambda self, x: x * 5
+            body, damp, x = Body(), math.sin, np.zeros(4)
+            for i in range(60):  # yes
+                x[i % 4] += SCALE * damp(i) + body.force(i)
+                if i == 40:
+                    change()
+            show(x)
+        work()
+    """,
+    "a closure reads what the loop assigns": """
+        def work():
+            get, total = lambda: i, np.zeros(1)
+            for i in range(9):
+                total[0] += get()
+            show(total)
+        work()
+    """,
+    "a global is read before a call assigns it": """
+        def bump():
+            global G
+            G += 1
+            return G
+        G, x = 0, np.zeros(200)
+        for i in range(9):  # yes
+            x[G] = G + bump() * G
+            x[G] += bump()
+            G = G + bump()
+        show(x, G)
+    """,
+    "a list grows under its loop": """
+        class Model:
+            reads = 0
+            @property
+            def rate(self):
+                self.reads += 1
+                return self.reads % 3
+        model, x, queue = Model(), np.zeros(3), [1]
+        for item in queue:  # yes
+            x[0] += model.rate * item + model.rate
+            if len(queue) < 50:
+                queue.append(item % 5 + 1.5)
+            if len(queue) == 20:
+                show(model)
+        show(x, model, queue)
+    """,
+    "control flow": """
+        def work(x):
+            total = 0
+            for value in x:  # yes
+                for k in range(3):
+                    try:
+                        if value == k:
+                            break
+                        if k:
+                            continue
+                    finally:
+                        total += 1
+                else:
+                    total += value
+                if total < 0:
+                    never = 1
+                if value == 7:
+                    break
+            else:
+                total = None
+            while total:  # yes
+                total -= 1
+                if total == 3:
+                    return total, k
+            return never
+        show(work(np.arange(9)))
+        work(np.arange(3))
+    """,
+    "an iterator that others hold": """
+        x, pairs = np.zeros(9), enumerate(zip(range(9), grid(9)))
+        for i, (j, value) in pairs:  # yes
+            x[i] = value
+            if i == 3:
+                show(next(pairs))
+            if i == 6:
+                break
+        def noisy():
+            for i in range(4):
+                show(x)
+                yield i
+        for i, j in enumerate(noisy()):  # yes
+            x[i] += 1
+        for i in range(3):
+            for _ in pairs:
+                x[0] += 1
+            show(x)
+    """,
+    "arrays that are kept are never reused": """
+        a, kept = grid(9, 4), []
+        for i in range(9):  # yes
+            row, twice = a[i], a[i] * 2
+            part = twice[1:]
+            kept.append((row, part, (twice + 1)[::-1].T))
+            twice += 1
+        show(a, row, twice, part, *[item for items in kept for item in items])
+    """,
+    "overlap": """
+        def sweep(a, b):
+            for i in range(1, len(a)):  # yes
+                a[i] = b[i - 1] * 0.5 + a[i]
+                a[i:] += b[:-i]
+                a[: i + 1] = b[i::-1]
+        x = grid(12)
+        for a, b in (x, grid(12)), (x, x), (x[1:], x[:-1]), (x[::-1], x):
+            sweep(a, b)
+            show(x)
+    """,
+    "what may not be written": """
+        frozen, wide = np.broadcast_to(1.0, 5), np.broadcast_arrays(np.ones(5), np.ones((2, 1)))[0]
+        for target in np.ones(5), frozen, wide, np.ones(5, "u1"), (1, 2), np.ones(5, ">f8"), np.ma.ones(5):
+            try:
+                for i in range(5):
+                    target[i % 2] = 100 * i
+                show(target)
+            except (ValueError, TypeError, OverflowError) as error:
+                caught(error)
+    """,
+    "recursion and arguments": """
+        def fib(n, /, low=1, *, high=2):
+            return low * np.float64(n) if n < high else fib(n - 1, low, high=high) + fib(n - 2, low=low)
+        def deep(n):
+            return n and deep(n - 1) + 1
+        x = np.zeros(9)
+        for i in range(9):  # yes
+            x[i] = fib(i) + fib(i, 2, high=3) + deep(i * 20)
+        show(x)
+        for i in range(3):
+            x[i] = fib(i, n=2) if i == 2 else 0
+    """,
+}
+
+
+@pytest.mark.parametrize("action", ["always", "ignore", "error"])
+@pytest.mark.parametrize("name", CASES)
+def test_a_trap(name, action):
+    text = GRID + textwrap.dedent(CASES[name])
+    source = compare(text, action)
+    done = {source.survey.spots[n].node.lineno for n, site in source.sites.items() if is_loop(site) and site.hits}
+    for number, line in enumerate(text.splitlines(), 1):
+        assert not line.endswith("# yes") or number in done or action == "error", line
+
+
+@pytest.mark.parametrize("key", ["i", "-i - 1", "0, i", "i, ::2", ":, i", "[0, i]", "np.array([i, 0])", "(1, i)"])
+def test_no_index_reaches_outside_its_array(key):
+    compare(f"""
+        for x in np.arange(12.0).reshape(3, 4), np.arange(9)[3:6], np.zeros((0, 2)), np.array(1.0):
+            for i in 0, 1, 2, 3, 4, -4, -5, 2**31, 2**63 - 1, -(2**63), 2**64:
+                try:
+                    for _ in range(2):
+                        x[{key}] += x[{key}]
+                except (IndexError, OverflowError) as error:
+                    caught(error)
+            show(x, x.base)
+    """)
+
+
+def test_a_loop_lets_signals_and_threads_in(tmp_path):
+    job = """
+        import numpy as np, signal, threading
+        x, flag = np.zeros(2), np.zeros(1)
+        threading.Timer(0.2, flag.fill, [1]).start()
+        for _ in range(2):
+            while flag[0] == 0:
+                x[0] += 1
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for _ in range(20):
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            count, x[:] = 0, 0
+            try:
+                while True:
+                    count += 1
+                    x[0] += 1
+                    x[1] = np.sum(x[:1], axis=None)
+            except KeyboardInterrupt:
+                assert 0 <= count - x[0] <= 1, (count, x)
+        print("ended")
+    """
+    assert printed(tmp_path, {"job.py": job}, *RUN, "job.py") == ["ended"]
+
+
+def test_quick_code_goes_back_to_its_own_bytecode(tmp_path):
+    job = """
+        from arrayx._accelerator.sites import code_of
+        def quick(x):
+            return x + 1
+        print(code_of(quick) is quick.__code__, sum(map(quick, range(1000))), code_of(quick) is quick.__code__)
+    """
+    assert printed(tmp_path, {"job.py": job}, *RUN, "job.py") == ["False", "500500", "True"]
+
+
+def test_a_loop_past_the_limit_stays_with_cpython(monkeypatch):
+    from arrayx._accelerator import assembler
+
+    monkeypatch.setattr(assembler, "MOST_INSTRUCTIONS", 20)
+    source = compare("x = np.zeros(3)\nfor i in range(3):\n" + "    x[i] += 1\n" * 9 + "show(x)")
+    (loop,) = [site for site in source.sites.values() if isinstance(site, sites.LoopSite)]
+    assert (loop.hits, loop.reason) == (0, "it is longer than 20 operations")

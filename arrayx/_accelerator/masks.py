@@ -55,7 +55,7 @@ class Selection:
             or_one(self._trace, self.mask, original(array)),
             _SELECTING + _SELECTING_ONE * np.prod(array.shape),
         )
-        node = self._trace.node(term, np.ascontiguousarray(array.miniature), "", (), int(saved))
+        node = self._trace.node(term, np.ascontiguousarray(array.miniature), "{0}", (array,), int(saved))
         self._whole.add(node)
         return node
 

@@ -229,10 +229,15 @@ class Trace:
 
     def real(self, value: Value) -> Any:
         """Its true example, which may take NumPy's time to compute."""
-        value = self.built(value)
-        if value.is_guess:
+        return self._compute(self.built(value))
+
+    def _compute(self, value: Value) -> Any:
+        if isinstance(value, _Built):
+            for part in value.inputs:
+                self._compute(part)
+        elif value.is_guess:
             self._take_time(value.inputs)
-            value.example = evaluate(value.template, [self.real(x) for x in value.inputs])
+            value.example = evaluate(value.template, [*map(self._compute, value.inputs)])
             value.is_guess, self._held = False, self._held + (nbytes(value) if value.is_new else 0)
         return value.example
 

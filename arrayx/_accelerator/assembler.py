@@ -86,13 +86,12 @@ class Assembler:
         cells = [*self.variables.values()], self._temporaries, [*self._globals.values()]
         return Code(self.lines, *cells, globals=self.globals, **more)
 
-    def _emit(
-        self, name: str, result: Cell | None = None, a: Cell | None = None, b: Cell | None = None, **more: Any
-    ) -> Any:
+    def _emit(self, name: str, result: Any = None, a: Cell | None = None, b: Cell | None = None, **more: Any) -> Cell:
         if len(self.lines) >= MOST_INSTRUCTIONS:
             raise TooLarge(f"it is longer than {MOST_INSTRUCTIONS:,} operations")
         self.lines.append(Line(name, result, a, b, **more))
-        return result
+        cell: Cell = result
+        return cell
 
     def _place(self, label: Label) -> None:
         label.position = len(self.lines)
@@ -147,11 +146,12 @@ class Assembler:
             case ast.If(test=test, body=body, orelse=orelse):
                 self._branch(test, otherwise := Label(), False)
                 self._block(body)
-                self._emit("jump", target=(end := Label())) if orelse else None
-                self._place(otherwise)
+                end = Label()
                 if orelse:
-                    self._block(orelse)
-                    self._place(end)
+                    self._emit("jump", target=end)
+                self._place(otherwise)
+                self._block(orelse)
+                self._place(end)
             case ast.While() | ast.For():
                 self._inner_loop(node)
             case ast.Break() | ast.Continue():
@@ -271,7 +271,7 @@ class Assembler:
     def _kept(self, cell: Cell, later: list[ast.expr]) -> Cell:
         """An instruction reads a global when it runs, and a call that comes before that might assign it."""
         if isinstance(cell, Global) and any(isinstance(part, ast.Call) for node in later for part in ast.walk(node)):
-            return self._emit("move", self._temporary(), cell)  # type: ignore[no-any-return]
+            return self._emit("move", self._temporary(), cell)
         return cell
 
     def _values(self, nodes: list[ast.expr], later: list[ast.expr] | None = None) -> list[Cell]:
@@ -316,12 +316,15 @@ class Assembler:
                 cell = self._variable(unmangled(name))
             case ast.BoolOp() | ast.IfExp() | ast.ListComp() | ast.Compare(ops=[_, _, *_]):
                 cell = self._stepwise(node)
+            case ast.Call():  # which may give an iterator, and that must not get past a `move`
+                cell = self._operation(node, self._temporary())
             case _:
-                cell = self._operation(node, result or self._temporary())
-                return cell
-        return self._emit("move", result, cell) if result else cell  # type: ignore[no-any-return]
+                return self._operation(node, result or self._temporary())
+        if result is not None:
+            self._emit("move", result, cell)
+        return result or cell
 
-    def _operation(self, node: ast.expr, result: Cell) -> Any:
+    def _operation(self, node: ast.expr, result: Cell) -> Cell:
         match node:
             case ast.BinOp(left=left, op=op, right=right):
                 return self._emit("operate", result, *self._values([left, right]), operation=_OPERATIONS[type(op)])
@@ -364,7 +367,7 @@ class Assembler:
         self._emit("fail", detail=f"its `{name}` is not Python's")
         self._place(holds)
 
-    def _compare(self, op: ast.cmpop, result: Cell, left: Cell, right: Cell) -> Any:
+    def _compare(self, op: ast.cmpop, result: Cell, left: Cell, right: Cell) -> Cell:
         if type(op) in _OPERATIONS:
             return self._emit("operate", result, left, right, operation=_OPERATIONS[type(op)])
         self._emit("is" if isinstance(op, ast.Is | ast.IsNot) else "in", result, left, right)

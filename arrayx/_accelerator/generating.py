@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from arrayx._accelerator.functions import FILENAME
 from arrayx._accelerator.scheduling import Kernel, Schedule
 from arrayx._accelerator.trace import LAYOUT_GUARD, TYPE_GUARD
-from arrayx._accelerator.values import DType, Node, Term, Value, strides_for
+from arrayx._accelerator.values import DType, Term, Value, strides_for
 from arrayx._core.execute import BoundPlan, compress
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._ir.program import Step
@@ -65,7 +65,8 @@ class _Steps:
         if key not in self._slots:
             self._slots[key] = slot = self._append(step)
             if value.key is not None and value not in self._made:
-                value, parts = value.inputs[0], [tuple(map(self._place, part)) for part in value.key]
+                parts = [tuple(map(self._place, part)) for part in value.key]
+                value = value.inputs[0]
             else:
                 parts = [(0, 0, 0)] * len(value.shape)
             self._operands[slot] = self._place(value), example, tuple(parts)
@@ -135,7 +136,7 @@ class Program:
 
 
 def _needed(schedule: Schedule) -> list[tuple[Value | Kernel, list[Value], Any]]:
-    """Each part with what it needs, and a kernel with its description. What a plan does or checks itself is left out."""
+    """Each part with what it needs, and a kernel with its description. What a plan does itself is left out."""
     made = {*schedule.handed, *[value for kernel in schedule.kernels for value in kernel.others]}
     taken = {value for kernel in schedule.kernels for value in kernel.needs}
     for line in [part for part in reversed(schedule.order) if isinstance(part, Value)]:

@@ -1,12 +1,12 @@
-# Even a site that is off costs three bytecodes, which is much in a tight loop of plain Python. So the sites of a function,
-# and those of an innermost loop, are also switched off together.
+# Even a site that is off costs three bytecodes, which is much in a tight loop of plain Python. So the sites of a
+# function, and those of an innermost loop, are also switched off together.
 
 cdef class Members:
     cdef readonly list sites
     cdef object code, original, function
 
     def __init__(self, code=None, original=None):
-        """A function's has its code with sites and without. A loop has both forms of its body, and asks which to run."""
+        """A function's has its code with sites and without. A loop has its body in both forms, and asks."""
         self.sites, self.code, self.original, self.on = [], code, original, True
 
     def add(self, Meter site not None):

@@ -110,9 +110,8 @@ def _instrument_loop(spot: LoopSpot) -> None:
         0, ast.If(ast.BoolOp(ast.And(), [is_on, is_due], **at), [*passing, ast.If(run, ending, [], **at)], [], **at)
     )
     if isinstance(node, ast.For):
-        node.iter = ast.copy_location(
-            ast.BinOp(ast.Constant(site.value, **_position(node.iter)), ast.MatMult(), node.iter), node.iter
-        )  # type: ignore[attr-defined]
+        wrapping = ast.BinOp(_site(spot, _position(node.iter))[0], ast.MatMult(), node.iter)
+        node.iter = ast.copy_location(wrapping, node.iter)
 
 
 def _instrument(spot: Spot) -> None:

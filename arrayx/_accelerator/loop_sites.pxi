@@ -113,9 +113,10 @@ cdef class LoopMeter(Meter):
         if self.cursor != NULL and (<Cursor>self.cursor).frame == frame:
             cursor = <Cursor>self.cursor
             cursor.is_plain = steps_plainly(cursor.iterator) if cursor.is_plain < 0 else cursor.is_plain
+            cursor = cursor if cursor.is_plain else None
         running = <PyObject*>self
         try:
-            outcome = runner.run(<object>PyEval_GetGlobals(), args, cursor if cursor is not None and cursor.is_plain else None)
+            outcome = runner.run(<object>PyEval_GetGlobals(), args, cursor)
         finally:
             running = outer
         if outcome is None:  # another thread has the machine

@@ -174,7 +174,7 @@ def _sample_at(site: Meter) -> Sample:
 
 def _sites_around(file: str, line: int) -> list[tuple[Any, Any]]:
     """With their nodes, the outermost first."""
-    found = [
+    found: list[tuple[Any, Any]] = [
         (source.survey.spots[number].node, site)
         for source in sources.by_file.get(file, ())
         for number, site in source.sites.items()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import arrayx as xp
+from arrayx import _namespace as xp
 from arrayx._core import access, engine
 from arrayx._core.engine import Array
 from arrayx._interop.numpy_fallback import leaves, mapped

@@ -171,6 +171,16 @@ CASES = {
                 x[0] += 1
             show(x)
     """,
+    "an iterator that the loop keeps": """
+        x = np.zeros(9)
+        for i in range(4):
+            if i % 2 == 0:
+                pairs = enumerate(x)
+            else:
+                for j, _ in pairs:
+                    x[j] += j
+                show(x)
+    """,
     "arrays that are kept are never reused": """
         a, kept = grid(9, 4), []
         for i in range(9):  # yes

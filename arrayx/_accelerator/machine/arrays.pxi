@@ -297,7 +297,8 @@ cdef int fill(Array* target, const Value* value) except -1:
     cdef Walk walk
     cdef Array* source = array_of(value) if value.tag == ARRAY else NULL
     cdef int axis, dtype = type_number(target)
-    cdef bint is_same = source != NULL and source.data == target.data and has_shape(source, target.nd, target.dimensions)
+    cdef bint is_same = source != NULL and source.data == target.data
+    is_same = is_same and has_shape(source, target.nd, target.dimensions)
     prepare_write(target)
     for axis in range(target.nd if is_same else 0):
         is_same &= source.strides[axis] == target.strides[axis]
@@ -371,8 +372,8 @@ cdef int from_lists(Value* result, const Value* a) except -1:
 
 cdef list UFUNCS = [
     np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power, np.left_shift, np.right_shift,
-    np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.matmul, np.equal, np.not_equal, np.less, np.less_equal, np.greater,
-    np.greater_equal, np.negative, np.positive, np.invert, np.absolute,
+    np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.matmul, np.equal, np.not_equal, np.less, np.less_equal,
+    np.greater, np.greater_equal, np.negative, np.positive, np.invert, np.absolute,
 ]
 cdef object SQUARE = np.square
 
@@ -395,10 +396,12 @@ cdef int update(Kernel kernel, int operation, const Value* target, const Value* 
     """An array's augmented assignment."""
     cdef Value result
     cdef Array* array = array_of(target)
+    cdef Array* made
     result.tag = UNBOUND
     try:
         if operation != MATMUL and is_in_c_order(array) and on_arrays(kernel, operation, &result, target, value):
-            if type_number(array_of(&result)) == type_number(array) and has_shape(array_of(&result), array.nd, array.dimensions):
+            made = array_of(&result)
+            if type_number(made) == type_number(array) and has_shape(made, array.nd, array.dimensions):
                 return fill(array, &result)
     finally:
         release(&result)

@@ -129,7 +129,7 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
     if (kind == MIN or kind == MAX) and count > 1:
         save(-2 * CALL_GAIN)
         for k in range(1, count):
-            if not on_mixed(LESS if kind == MIN else GREATER, &found, args[k], best):
+            if not on_any_numbers(LESS if kind == MIN else GREATER, &found, args[k], best):
                 return 0
             best = args[k] if found.i else best
         copy(result, best)
@@ -211,7 +211,9 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
     finally:
         release(&receiver)
     check_errors()
-    save(4 * OBJECT_GAIN - (min(size_of(array_of(args[0])), MOST_ELEMENTS) if count and args[0].tag == ARRAY else 0) // 2)
+    save(4 * OBJECT_GAIN)
+    if count and args[0].tag == ARRAY:  # on which a stretch might save
+        save(-min(size_of(array_of(args[0])), MOST_ELEMENTS) // 2)
     count -= len(keywords)
     adopt(result, natives.call(function, given[:count], dict(zip(keywords, given[count:])) if keywords else {}))
     return check_time()
@@ -247,10 +249,10 @@ cdef int bind(Code code, function, Value* given, const Value** args, int count, 
             refuse("it calls a function with the wrong arguments")
         copy(given + place, args[k])
     for k in range(positional, len(code.parameters)):
-        if given[k].tag == UNBOUND:
-            is_named = k >= code.positional
-            default = function.__kwdefaults__[code.parameters[k]] if is_named else function.__defaults__[::-1][code.positional - 1 - k]
-            unbox(given + k, default)
+        if given[k].tag == UNBOUND and k >= code.positional:
+            unbox(given + k, function.__kwdefaults__[code.parameters[k]])
+        elif given[k].tag == UNBOUND:
+            unbox(given + k, function.__defaults__[::-1][code.positional - 1 - k])
     return 0
 
 

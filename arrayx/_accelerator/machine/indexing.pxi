@@ -44,7 +44,8 @@ cdef inline char* find_element(const Array* array, const Key* key) noexcept:
     return data
 
 
-cdef int new_view(Value* result, Array* array, char* data, int ndim, const Index* shape, const Index* strides) except -1:
+cdef int new_view(Value* result, Array* array, char* data, int ndim, const Index* shape,
+                  const Index* strides) except -1:
     cdef Array* view = take_spare(ndim, 0, array.descr)
     cdef int axis
     for axis in range(ndim):

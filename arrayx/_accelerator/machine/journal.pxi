@@ -150,7 +150,7 @@ cdef int undo_change(Change* change) except -1:
 
 
 cdef int watched = 0  # the floating-point errors that the program would hear of
-cdef bint has_run_loops = False  # of NumPy's, since the last check. They may raise a flag by other means than arithmetic
+cdef bint has_run_loops = False  # of NumPy's, since the last check. They have other ways to raise a flag
 cdef int64_t deadline, last_time  # for the present transaction, and of the last look at the clock
 
 

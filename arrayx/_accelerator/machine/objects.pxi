@@ -211,7 +211,8 @@ cdef int set_attribute(const Value* owner, str name, const Value* value) except 
     boxed, item = box(owner), box(value)
     found = member(type(boxed), name)
     cdef bint is_slot = found is not None and type(found) is MemberDescriptorType
-    if not is_users(boxed) or not sets_plainly(boxed) or (found is not None and not is_slot and hasattr(type(found), "__set__")):
+    is_computed = found is not None and not is_slot and hasattr(type(found), "__set__")
+    if not is_users(boxed) or not sets_plainly(boxed) or is_computed:
         refuse(f"it sets `{name}`, which is no plain attribute")
     if member(type(boxed), "__getattr__") is not None:
         refuse(f"it sets `{name}` of an object that has its own way of finding attributes")

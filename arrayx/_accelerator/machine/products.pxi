@@ -21,7 +21,9 @@ cdef int matmul(Kernel kernel, Value* result, const Value* a, const Value* b) ex
     cdef Array* z = NULL
     if not are_factors(a, b) or not kernel.find(UFUNCS[MATMUL], type_number(x), type_number(y)):
         return 0
-    cdef Index[4] lengths = [1, x.dimensions[0] if x.nd == 2 else 1, y.dimensions[0], y.dimensions[1] if y.nd == 2 else 1]
+    cdef Index[4] lengths = [
+        1, x.dimensions[0] if x.nd == 2 else 1, y.dimensions[0], y.dimensions[1] if y.nd == 2 else 1,
+    ]
     if lengths[1] * lengths[3] > MOST_ELEMENTS or lengths[1] * lengths[2] * lengths[3] > 64 * MOST_ELEMENTS:
         return 0
     cdef Index[9] steps = [
@@ -136,9 +138,9 @@ cdef int fold(int operation, Value* result, const Value* a) except -1:
     for k in range(x.dimensions[0]):
         load(&item, x.data + k * x.strides[0], type_number(x))
         if operation == ADD:
-            if not on_mixed(ADD, &total, &total, &item):
+            if not on_any_numbers(ADD, &total, &total, &item):
                 return 0
-        elif k == 0 or (on_like_numbers(operation, &test, &item, &total) or on_mixed(operation, &test, &item, &total)) and test.i:
+        elif k == 0 or (on_any_numbers(operation, &test, &item, &total) and test.i):
             copy(&total, &item)
     save(x.dimensions[0] * ELEMENT_GAIN // 4)
     copy(result, &total)

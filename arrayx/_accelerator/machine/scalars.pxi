@@ -145,6 +145,10 @@ cdef inline int on_like_numbers(int operation, Value* result, const Value* a, co
     return 0
 
 
+cdef inline int on_any_numbers(int operation, Value* result, const Value* a, const Value* b) noexcept:
+    return on_like_numbers(operation, result, a, b) or on_mixed(operation, result, a, b)
+
+
 cdef inline int on_number(int operation, Value* result, const Value* a) noexcept:
     cdef bint negates = operation == NEGATE or (operation == ABSOLUTE and a.i < 0)  # a float's sign is that bit too
     if FLOAT <= a.tag <= FLOAT32 and operation != INVERT:

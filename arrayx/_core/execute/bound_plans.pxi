@@ -112,7 +112,9 @@ cdef inline Extent extent_of_bytes(cnp.ndarray values, Layout* layout) noexcept:
 
 cdef bint meets(cnp.ndarray read, Extent written) noexcept:
     cdef Layout layout
-    return read.ndim > INLINE_AXES or (cnp.PyArray_SIZE(read) and overlap(extent_of_bytes(read, &layout), written) != APART)
+    if read.ndim > INLINE_AXES:
+        return True
+    return cnp.PyArray_SIZE(read) and overlap(extent_of_bytes(read, &layout), written) != APART
 
 
 def overlaps(cnp.ndarray read not None, cnp.ndarray written not None):
@@ -125,7 +127,7 @@ def compress(cnp.ndarray values not None, cnp.ndarray mask not None):
     """`values[mask]`, on the engine's threads."""
     cdef Tally tally
     cdef Py_ssize_t count, size = values.itemsize
-    is_dense = cnp.PyArray_IS_C_CONTIGUOUS(values) and cnp.PyArray_IS_C_CONTIGUOUS(mask) and cnp.PyArray_ISALIGNED(values)
+    is_dense = cnp.PyArray_ISCARRAY_RO(values) and cnp.PyArray_IS_C_CONTIGUOUS(mask)
     is_known = cnp.PyArray_TYPE(mask) == cnp.NPY_BOOL and code_of(values.descr) != NO_TYPE and values.ndim
     if not is_dense or not is_known or not cnp.PyArray_SAMESHAPE(values, mask) or the_lock.depth:
         return values[mask]

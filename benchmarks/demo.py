@@ -1,6 +1,8 @@
 """`make demo`: NumPy programs, workloads and a scikit-learn pipeline, on arrayx beside NumPy, and CuPy on a GPU."""
 
 import os
+import subprocess
+import sys
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads this when it is imported
 
@@ -20,6 +22,8 @@ import arrayx  # noqa: E402
 from benchmarks.peers import Peer, check, make_peer, timed, warm_times  # noqa: E402
 from benchmarks.programs import PROGRAMS  # noqa: E402
 from benchmarks.workloads import WORKLOADS  # noqa: E402
+
+RUNS = 20
 
 
 def digits_pipeline(put: Callable[[np.ndarray], Any]) -> tuple[Any, Any]:
@@ -46,14 +50,21 @@ def show_line(label: str, *cells: str) -> None:
     print(f"{label:16}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
 
 
+def run_apart(name: str, *launcher: str) -> tuple[float, str]:
+    command = [sys.executable, *launcher, "-m", "benchmarks.programs", name, str(RUNS)]
+    return timed(lambda: subprocess.check_output(command, env=os.environ | {"ARRAYX_DEVICE": "cpu"}, text=True))
+
+
 def show_programs() -> None:
-    peers = {"NumPy": make_peer("numpy", "cpu"), "arrayx.numpy": make_peer("arrayx.numpy", "cpu")}
-    print("Plain NumPy programs, with only the import changed. Warm times in ms, on the CPU.\n")
-    show_line("", *peers, "speed-up")
-    with arrayx.default_device("cpu"):
-        for label, program in PROGRAMS.items():
-            times = compare(label, peers, {name: peer.bind(program, []) for name, peer in peers.items()})
-            show(label, times, f"{times[0] / times[1]:.1f}x")
+    print(
+        f"Plain NumPy programs, unchanged, under `python` and `python -m arrayx run`. Processes of {RUNS} runs, in ms.\n"
+    )
+    show_line("", "python", "arrayx run", "speed-up")
+    for name in PROGRAMS:
+        (theirs, expected), (ours, got) = run_apart(name), run_apart(name, "-m", "arrayx", "run")
+        if got != expected:
+            raise SystemExit(f"{name}: the bits differ from NumPy's")
+        show(name, [theirs, ours], f"{theirs / ours:.1f}x")
 
 
 def show_workloads() -> None:

@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.npbench import KINDS
-from benchmarks.npbench_program import ARRAYX
+from benchmarks.npbench_program import ARRAYX, RUN
 
 # Each library's label, marker and colour.
 MARKS = {
-    ARRAYX: ("arrayx, unchanged program", "o", "#c0392b"),
+    RUN: ("arrayx run", "o", "#c0392b"),
+    ARRAYX: ("arrayx.numpy", "o", "#c0392b"),
     "jax": ("JAX port", "x", "#1f5fa8"),
     "numba": ("Numba port", "+", "#2e8b57"),
     "cupy": ("CuPy port", "1", "#7d3c98"),
@@ -23,7 +24,8 @@ LEAST, MOST = 0.125, 64  # speed-ups beyond these are drawn at the edge
 
 
 def draw(panel: Axes, title: str, rows: list[dict[str, Any]]) -> None:
-    rows = sorted(rows, key=lambda row: row["warm"]["numpy"] / row["warm"][ARRAYX])
+    ours = RUN if RUN in rows[0]["warm"] else ARRAYX
+    rows = sorted(rows, key=lambda row: row["warm"]["numpy"] / row["warm"][ours])
     panel.axvline(1, color="black", linewidth=0.8)
     for library, (label, marker, colour) in MARKS.items():
         found = {k: row["warm"]["numpy"] / row["warm"][library] for k, row in enumerate(rows) if library in row["warm"]}

@@ -105,3 +105,13 @@ def elimination(np: Any, n: int = 64) -> Any:
 
 
 PROGRAMS = {program.__name__: program for program in (wave, gray_scott, shallow_water, thomas, life, elimination)}
+
+if __name__ == "__main__":  # a program and a number of runs. It prints a digest of the result's bits
+    import hashlib
+    import sys
+
+    import numpy
+
+    for _ in range(int(sys.argv[2])):
+        result = PROGRAMS[sys.argv[1]](numpy)
+    print(hashlib.md5(result.tobytes()).hexdigest())

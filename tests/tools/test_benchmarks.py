@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import arrayx
-from benchmarks import idioms, npbench, plot, profiler, scaling, statements
+from benchmarks import idioms, npbench, plot, profiler, scaling, statements, wild
 from benchmarks.peers import make_peer
 from benchmarks.programs import PROGRAMS
 
@@ -119,3 +119,23 @@ def test_npbench_reports_a_wrong_or_failing_run(
     with pytest.raises(SystemExit, match="wrong or failing on arrayx.numpy: toy"):
         npbench.main([str(tmp_path), "--seconds", "0", *options])
     assert f"**failed**: {message}" in capsys.readouterr().out
+
+
+def test_npbench_under_run_asks_for_numpys_bits(tmp_path: Path, capsys: pytest.CaptureFixture[str]) -> None:
+    add_toy(tmp_path, "toy")
+    add_toy(tmp_path, "trisolv", "from arrayx._accelerator import session; total += 1e-12 * bool(session.current)")
+    with pytest.raises(SystemExit, match="wrong or failing on arrayx run: trisolv$"):
+        npbench.main([str(tmp_path), "--seconds", "0", "--run"])
+    assert "wrong result 0: not NumPy's bits" in capsys.readouterr().out
+
+
+def test_whole_programs_are_timed_and_compared(tmp_path: Path, capsys: pytest.CaptureFixture[str]) -> None:
+    (tmp_path / "us+toys").mkdir()
+    manifest = ""
+    for name, factor in ("same", "2"), ("other", "1 + 1e-15 * ('arrayx' in sys.modules)"):
+        (tmp_path / "us+toys" / f"{name}.py").write_text(f"import numpy, sys\nx = numpy.ones(9) * ({factor})\n")
+        manifest += f"[[program]]\nname = '{name}'\nkind = 'toy'\nrepo = 'us/toys'\ncommit = ''\npath = '{name}.py'\n"
+    (tmp_path / "toys.toml").write_text(manifest)
+    with pytest.raises(SystemExit, match="^other differs$"):
+        wild.main([str(tmp_path), "--manifest", str(tmp_path / "toys.toml")])
+    assert "geometric mean of 2" in capsys.readouterr().out

@@ -29,10 +29,10 @@ def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(path) for path in (source, *more)],
-        include_dirs=[np.get_include(), str(HOST), str(CORE), str(ACCELERATOR)],
+        include_dirs=[np.get_include(), str(HOST), str(CORE), str(source.parent)],
         depends=[
             str(path)
-            for folder in ([ACCELERATOR] if source.parent == ACCELERATOR else [HOST, CORE])
+            for folder in ([source.parent] if ACCELERATOR in source.parents else [HOST, CORE])
             for path in sorted(folder.glob("*.h"))
         ],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
@@ -45,7 +45,7 @@ EXTENSIONS = [
     *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(CORE.glob("*.pyx"))],
     extension(HOST / "interpreter.pyx", *sorted(HOST.glob("*.c")), flags=["-funroll-loops"]),
     extension(HOST / "pool.pyx"),
-    *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(ACCELERATOR.glob("*.pyx"))],
+    *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(ACCELERATOR.rglob("*.pyx"))],
     extension(Path("arrayx/_runtime/signals.pyx")),
     extension(Path("arrayx/_runtime/cuda/launching.pyx")),
 ]

@@ -56,9 +56,7 @@ def run_apart(name: str, *launcher: str) -> tuple[float, str]:
 
 
 def show_programs() -> None:
-    print(
-        f"Plain NumPy programs, unchanged, under `python` and `python -m arrayx run`. Processes of {RUNS} runs, in ms.\n"
-    )
+    print(f"NumPy programs as they are, under `python` and `python -m arrayx run`. Processes of {RUNS} runs, in ms.\n")
     show_line("", "python", "arrayx run", "speed-up")
     for name in PROGRAMS:
         (theirs, expected), (ours, got) = run_apart(name), run_apart(name, "-m", "arrayx", "run")

@@ -39,13 +39,13 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
 
 def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
     """Whether the site has been given a new stretch."""
-    if stretch := _attempt(site, "compiler", "stretch_for", args, globals):
+    if stretch := _attempt(site, "stretches.compiler", "stretch_for", args, globals):
         site.stretches.insert(0, stretch)
     return bool(stretch)
 
 
 def consider_loop(site: LoopSite, globals: dict[str, Any]) -> Any:
-    return _attempt(site, "natives", "runner_for", globals)
+    return _attempt(site, "loops.natives", "runner_for", globals)
 
 
 def read_policy() -> Policy:

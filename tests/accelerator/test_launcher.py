@@ -261,7 +261,7 @@ def test_the_profile_says_what_became_of_each_line(tmp_path):
 def test_a_failure_of_the_compiler_costs_only_speed(tmp_path):
     job = """
         import numpy as np
-        from arrayx._accelerator import generating
+        from arrayx._accelerator.stretches import generating
         generating.Program = None
         x = np.ones(1 << 18)
         for _ in range(200):

@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._accelerator import arrays, masks, terms
-from arrayx._accelerator.arrays import OPERATORS, Keywords
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import BUILTINS, name_of
 from arrayx._accelerator.instrumenting import may_write
-from arrayx._accelerator.objects import Bound, Getter, Method, Objects, is_users
 from arrayx._accelerator.scopes import Function, Scope, targets_of, unmangled
 from arrayx._accelerator.sites import DONE, code_of
 from arrayx._accelerator.sources import scope_of
+from arrayx._accelerator.stretches import arrays, masks, terms
+from arrayx._accelerator.stretches.arrays import OPERATORS, Keywords
+from arrayx._accelerator.stretches.objects import Bound, Getter, Method, Objects, is_users
+from arrayx._accelerator.stretches.trace import Trace
+from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value
 from arrayx._accelerator.survey import Spot
-from arrayx._accelerator.trace import Trace
-from arrayx._accelerator.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value
 
 _DEEPEST = 6  # calls
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR

@@ -10,12 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._accelerator import masks, terms
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import LIBRARY, QUICK
-from arrayx._accelerator.terms import FUSED, UFUNC_CALL
-from arrayx._accelerator.trace import Trace, evaluate, original
-from arrayx._accelerator.values import INTEGERS, NUMBERS, Node, Pack, Term, Value, Write, order_of, strides_for
+from arrayx._accelerator.stretches import masks, terms
+from arrayx._accelerator.stretches.terms import FUSED, UFUNC_CALL
+from arrayx._accelerator.stretches.trace import Trace, evaluate, original
+from arrayx._accelerator.stretches.values import (
+    INTEGERS,
+    NUMBERS,
+    Node,
+    Pack,
+    Term,
+    Value,
+    Write,
+    order_of,
+    strides_for,
+)
 from arrayx._ir.ops import NUMPY_LOOP
 
 Keywords = dict[str, Value]

@@ -11,14 +11,14 @@ import numpy as np
 
 from arrayx._accelerator import policy  # noqa: F401  (`hooks.py` needs it from now on)
 from arrayx._accelerator.failures import Premature, Refusal
-from arrayx._accelerator.liveness import liveness_of
-from arrayx._accelerator.scheduling import Overlaps, Schedule
 from arrayx._accelerator.scopes import targets_of
 from arrayx._accelerator.sites import DONE, Site, Stretch, is_eager, present_policy
+from arrayx._accelerator.stretches.liveness import liveness_of
+from arrayx._accelerator.stretches.scheduling import Overlaps, Schedule
+from arrayx._accelerator.stretches.trace import Mark, Trace
+from arrayx._accelerator.stretches.tracer import Tracer
+from arrayx._accelerator.stretches.values import Pack, Value
 from arrayx._accelerator.survey import Spot
-from arrayx._accelerator.trace import Mark, Trace
-from arrayx._accelerator.tracer import Tracer
-from arrayx._accelerator.values import Pack, Value
 from arrayx._config.settings import current
 
 _MOST_VARIANTS = 12
@@ -53,7 +53,7 @@ def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictn
     if not is_eager():
         _check_gain(site, schedule)
 
-    from arrayx._accelerator.generating import Program
+    from arrayx._accelerator.stretches.generating import Program
     from arrayx._core.execute import overlaps
 
     while _waiting:

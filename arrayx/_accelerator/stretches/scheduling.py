@@ -9,8 +9,8 @@ from math import prod
 from typing import Any
 
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.trace import Trace, arrays_read_by
-from arrayx._accelerator.values import Node, Term, Value, Write, nbytes
+from arrayx._accelerator.stretches.trace import Trace, arrays_read_by
+from arrayx._accelerator.stretches.values import Node, Term, Value, Write, nbytes
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
 Overlaps = Callable[[Any, Any], bool]

@@ -14,8 +14,8 @@ import numpy as np
 from numpy._core import umath
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from arrayx._accelerator.trace import Trace, original
-from arrayx._accelerator.values import INTEGERS, NUMBERS, DType, Node, Shape, Term, Value
+from arrayx._accelerator.stretches.trace import Trace, original
+from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, DType, Node, Shape, Term, Value
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
 MOST_AXES = 5

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._accelerator import terms
 from arrayx._accelerator.failures import Refusal, is_alone
-from arrayx._accelerator.trace import Trace, original
-from arrayx._accelerator.values import DType, Node, Term, Value
+from arrayx._accelerator.stretches import terms
+from arrayx._accelerator.stretches.trace import Trace, original
+from arrayx._accelerator.stretches.values import DType, Node, Term, Value
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
 _SELECTING = 2500  # nanoseconds that NumPy takes for a selection, and

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy._core import umath
 
-from arrayx._accelerator import machine, policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
-from arrayx._accelerator.assembler import Assembler
+from arrayx._accelerator import policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
 from arrayx._accelerator.failures import Refusal, is_alone
 from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, name_of, new_namespace
-from arrayx._accelerator.machine import MATH_FUNCTIONS, Code, Runner, Stream
+from arrayx._accelerator.loops import machine
+from arrayx._accelerator.loops.assembler import Assembler
+from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Code, Runner, Stream
 from arrayx._accelerator.sites import LoopSite, code_of, member
 
 __all__ = ["is_alone"]

@@ -7,8 +7,8 @@ from typing import Any
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.sites import member
-from arrayx._accelerator.trace import Trace
-from arrayx._accelerator.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value
+from arrayx._accelerator.stretches.trace import Trace
+from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value
 
 _METACLASSES = (type, ABCMeta)
 

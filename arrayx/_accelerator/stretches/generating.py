@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from arrayx._accelerator.functions import FILENAME
-from arrayx._accelerator.scheduling import Kernel, Schedule
-from arrayx._accelerator.trace import LAYOUT_GUARD, TYPE_GUARD
-from arrayx._accelerator.values import DType, Term, Value, strides_for
+from arrayx._accelerator.stretches.scheduling import Kernel, Schedule
+from arrayx._accelerator.stretches.trace import LAYOUT_GUARD, TYPE_GUARD
+from arrayx._accelerator.stretches.values import DType, Term, Value, strides_for
 from arrayx._core.execute import BoundPlan, compress
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._ir.program import Step

@@ -8,7 +8,7 @@ import sys
 from typing import Any, NamedTuple
 
 from arrayx._accelerator.failures import Refusal, TooLarge
-from arrayx._accelerator.machine import Cell, Code, Global, Runner, constant, global_cell
+from arrayx._accelerator.loops.machine import Cell, Code, Global, Runner, constant, global_cell
 from arrayx._accelerator.scopes import Function, Scope, target_names, unmangled
 from arrayx._accelerator.survey import LoopSpot
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from arrayx._accelerator.failures import Premature, Refusal, reason_for
 from arrayx._accelerator.functions import FILENAME, name_of, new_namespace
+from arrayx._accelerator.stretches.values import NUMBERS, SCALARS, Instance, Node, Pack, Term, Value, Write, nbytes
 from arrayx._accelerator.survey import MOST_ITEMS
-from arrayx._accelerator.values import NUMBERS, SCALARS, Instance, Node, Pack, Term, Value, Write, nbytes
 
 MOST_NODES = 160
 TYPE_GUARD = "type({0}) is {1}"

@@ -1,0 +1,1 @@
+"""Running loops over elements and small arrays in the loop machine."""

@@ -1,0 +1,1 @@
+"""Compiling statements on arrays into the engine's plans."""

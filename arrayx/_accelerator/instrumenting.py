@@ -15,14 +15,13 @@ A statement that may write to an array becomes
 A loop becomes
 
     for target in S @ items:
-        if S.on and -S:
-            if S[its, variables]:
-                if +S:
-                    a_variable_that_it_assigns = ~S
-                if ~S:
-                    break
-                continue
-        its body
+        if S.on and -S and S[its, variables]:
+            if +S:
+                a_variable_that_it_assigns = ~S
+            if ~S:
+                break
+        else:
+            its body
 
 The body of a simple loop stands twice, as `if G.on: with its sites; else: as written`, where `G` is its group.
 
@@ -105,10 +104,11 @@ def _instrument_loop(spot: LoopSpot) -> None:
         ast.If(has_value, [ast.Assign([ast.Name(name, ast.Store(), **at)], value, **at)], [], **at)
         for name in spot.assigned
     ]
-    ending += [ast.If(value, [ast.Break(**at)], [], **at), ast.Continue(**at)]
-    node.body.insert(
-        0, ast.If(ast.BoolOp(ast.And(), [is_on, is_due], **at), [*passing, ast.If(run, ending, [], **at)], [], **at)
-    )
+    # No `continue`, since CPython lets a signal's error at one escape a `try` that begins with the loop.
+    ending += [ast.If(value, [ast.Break(**at)], [], **at)]
+    node.body[:] = [ast.If(ast.BoolOp(ast.And(), [is_on, is_due, run], **at), ending, node.body[:], **at)]
+    if passing:
+        node.body.insert(0, ast.If(is_on, passing, [], **at))
     if isinstance(node, ast.For):
         wrapping = ast.BinOp(_site(spot, _position(node.iter))[0], ast.MatMult(), node.iter)
         node.iter = ast.copy_location(wrapping, node.iter)

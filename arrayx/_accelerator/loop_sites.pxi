@@ -74,6 +74,12 @@ cdef class LoopMeter(Meter):
         return cursor
 
     def __neg__(self):
+        if self.is_worth_asking():
+            return True
+        self.offered = None
+        return False
+
+    cdef bint is_worth_asking(self) except -1:
         cdef int64_t now
         if timed is not None:
             stop_timing(self)

@@ -30,5 +30,5 @@ cdef class Cursor:
 
 
 cpdef Policy present_policy()
-cpdef member(type kind, str name)
+cpdef member(kind, str name)
 cpdef attribute(value, str name)

@@ -400,9 +400,9 @@ def pause(double seconds):
 # What compiled code needs in order to look at objects without running any of their code.
 
 
-cpdef member(type kind, str name):
+cpdef member(kind, str name):
     """What a class or one of its bases has under this name, or None."""
-    if kind is None or name is None:
+    if not PyType_Check(kind) or name is None:
         raise TypeError("expected a class and a name")
     cdef PyObject* found = find_member(<PyTypeObject*>kind, name)
     return None if found == NULL else <object>found

@@ -277,8 +277,11 @@ def test_a_loop_lets_signals_and_threads_in(tmp_path):
 def test_quick_code_goes_back_to_its_own_bytecode(tmp_path):
     job = """
         from arrayx._accelerator.sites import code_of
-        def quick(x):
-            return x + 1
+        import abc
+        class Holder(abc.ABC):
+            def quick(x):
+                return x + 1
+        quick = Holder.quick
         print(code_of(quick) is quick.__code__, sum(map(quick, range(1000))), code_of(quick) is quick.__code__)
     """
     assert printed(tmp_path, {"job.py": job}, *RUN, "job.py") == ["False", "500500", "True"]

@@ -36,7 +36,7 @@ def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension
             for path in sorted(folder.glob("*.h"))
         ],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        extra_compile_args=[*FLAGS, *flags, "-fvisibility=hidden", "-fno-plt"],
+        extra_compile_args=[*FLAGS, *flags, "-fvisibility=hidden", "-fno-plt", *os.environ.get("CFLAGS", "").split()],
         extra_link_args=SANITIZERS,
     )
 

@@ -125,8 +125,9 @@ def _particular(line: LineCosts, lines: Sequence[LineCosts], times: dict[str, in
     elif line.runs >= _LOOP and lines[line.forced_by].reads >= _LOOP:
         yield _read(line, lines[line.forced_by])
     limit = _SMALL_ON_CPU if line.device in (None, CPU) else _SMALL_ON_OTHERS
-    needed_no_plan = line.launches >= _LOOP and not line.runs and line.library is None
-    if needed_no_plan or (line.runs >= _LOOP and line.run_nbytes < limit * line.runs):
+    needed_no_plan = line.launches >= _LOOP and not line.runs
+    is_small = needed_no_plan or (line.runs >= _LOOP and line.run_nbytes < limit * line.runs)
+    if is_small and line.library is None:  # whose bytes are not counted
         yield _small(line)
     if line.transfers and not line.fallbacks:
         yield _TRANSFER

@@ -61,7 +61,6 @@ class Meter:
     def __invert__(self) -> Any: ...
     def __getitem__(self, args: tuple[Any, ...] | None, /) -> bool: ...
 
-@disjoint_base
 class Site(Meter):
     __slots__ = ("on",)
     on: bool
@@ -74,7 +73,6 @@ class Members:
     def sites(self) -> list[Meter]: ...
     def add(self, site: Meter) -> None: ...
 
-@disjoint_base
 class Group(Members):
     __slots__ = ("on",)
     on: bool
@@ -89,7 +87,6 @@ class LoopMeter(Meter):
     def __matmul__(self, iterable: object, /) -> Any: ...
     def __setitem__(self, place: int, value: object, /) -> None: ...
 
-@disjoint_base
 class LoopSite(LoopMeter):
     __slots__ = ("on",)
     on: bool

@@ -33,7 +33,7 @@ typedef struct {
 #define is_users(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_HEAPTYPE)
 #define scalar_bytes(o) ((char *)&PyArrayScalar_VAL((o), Double))
 
-/* In the order of `OPERATIONS`, up to the comparisons. */
+/* In the order of `OPERATION_NAMES`, up to the comparisons. */
 static PyObject *power(PyObject *a, PyObject *b) { return PyNumber_Power(a, b, Py_None); }
 static inline PyObject *apply_operator(int operation, PyObject *a, PyObject *b) {
     static const binaryfunc functions[] = {

@@ -22,7 +22,7 @@ from arrayx._accelerator.survey import Spot
 from arrayx._config.settings import current
 
 _MOST_VARIANTS = 12
-_MOST_EXTRA_BYTES = 48 << 20
+_MOST_EXTRA_BYTES = 16 << 20
 _TRIAL_RUNS = 32  # after which one more, to find the results of library calls, hardly counts
 # In nanoseconds.
 _QUICK_TRIAL = 200_000

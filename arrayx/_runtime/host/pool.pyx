@@ -34,7 +34,7 @@ cdef enum:
     UNTOUCHED_FROM = 1 << 25  # below which the system would clear the memory too
     POOL_BYTES = 512 << 20
     MOST_KEPT = 64
-    SPARE_BYTES = 64 << 20  # that may be kept while more is asked of the system
+    SPARE_BYTES = 16 << 20  # that may be kept while more is asked of the system
 
 cdef struct Kept:
     void* raw

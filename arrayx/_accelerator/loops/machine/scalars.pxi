@@ -5,8 +5,9 @@ cdef enum:
     EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, NEGATE, PLUS, INVERT, ABSOLUTE
 
 # Their names in `operator`, in that order.
-OPERATIONS = "add sub mul truediv floordiv mod pow lshift rshift and or xor matmul eq ne lt le gt ge neg pos invert abs"
-cdef list OPERATION_NAMES = OPERATIONS.split()
+cdef list OPERATION_NAMES = (
+    "add sub mul truediv floordiv mod pow lshift rshift and or xor matmul eq ne lt le gt ge neg pos invert abs"
+).split()
 cdef list FUNCTIONS = [getattr(operator, f"__{name}__") for name in OPERATION_NAMES]
 cdef list IN_PLACE_FUNCTIONS = [getattr(operator, f"__i{name}__", None) for name in OPERATION_NAMES]
 

@@ -197,12 +197,14 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
     reason = "it has no arithmetic on arrays"
     if own:
         reason = own[0].reason or ("each run is too short to gain" if own[0].runs > 1 else "it ran only once")
+    if loops and loops[-1][0] != line and not activity.isidentifier():
+        start, loop = loops[-1]
+        if loop.hits > loop.runs:
+            return f"compiled with its loop in line {start}, but for {loop.runs:,} iterations"
+        if loop.reason and not loop.reason.startswith(("its arrays are large", "one iteration")):
+            reason = f"its loop in line {start} stays with CPython, since {loop.reason}"
     fate = f"{'compiled in part' if any(site.hits for site in own) else 'not compiled'}: {reason}"
-    if activity.isidentifier():
-        return f"{fate}; its time is in {activity}"
-    if loops and loops[-1][0] != line and loops[-1][1].reason:
-        return f"{fate}. As for its loop in line {loops[-1][0]}, {loops[-1][1].reason}"
-    return fate
+    return fate + f"; its time is in {activity}" * activity.isidentifier()
 
 
 def _share(site: Site | LoopSite) -> str:

@@ -257,6 +257,7 @@ CASES = {
             y[y > 2] /= 3  # yes
             cube[1, m] = cube[2, m]  # yes
             np.divide(y, x * m, out=y, where=m)  # yes
+            show(np.divide(y, 2, out=y + 1j, where=m))
             y[m] = x[m] - x[m].mean()
             y[m] = x[m] / len(x[m])
             y[m] = x[m][::-1]

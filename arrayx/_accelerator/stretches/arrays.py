@@ -210,7 +210,8 @@ def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywo
         trace.check_plain(value)
     term = terms.ufunc(trace, ufunc, *operands)
     if mask and term:
-        if term.op.startswith(NUMPY_LOOP) or not _can_store(outs[0], mask) or not _can_store(outs[0], term):
+        fits = _can_store(outs[0], mask) and _can_store(outs[0], term) and outs[0].dtype == term.dtype
+        if term.op.startswith(NUMPY_LOOP) or not fits:
             raise Refusal(f"its `{ufunc.__name__}` does not fuse under a mask")
         term = terms.mapped(term.op, term.dtype, *[masks.or_one(trace, mask, arg) for arg in term.args])
         term = masks.or_old(trace, mask, term, outs[0])

@@ -133,7 +133,7 @@ class Schedule:
     def extra_bytes(self) -> int:
         """Roughly what it holds beyond NumPy's peak, since no name lets go of its old value before the end."""
         stored = [nbytes(node) for kernel in self.kernels for node in kernel.results]
-        return sum(stored) - 3 * max(stored, default=0)
+        return sum(stored) - 2 * max(stored, default=0)
 
 
 def _used(lines: list[Value], roots: list[Value]) -> list[Value]:

@@ -22,7 +22,8 @@ lint: $(VENV)/has-lint $(CORE)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tools/stubtest.txt $(COMPILED)
+	$(BIN)/python -c "import arrayx._namespace, mypy.stubtest; exit(mypy.stubtest.main())" \
+		--mypy-config-file pyproject.toml --allowlist tools/stubtest.txt $(COMPILED)
 
 # The tests of `cpu` under AddressSanitizer and UBSan, which needs GCC. To run only some: make sanitize TESTS=...
 sanitize: $(VENV)/has-test $(VENV)/has-build $(CORE)

@@ -19,14 +19,15 @@ cdef inline bint is_array(value) noexcept:
 
 
 cdef bint steps_plainly(iterator) except -1:
-    """Whether taking an item runs no code of the user's."""
+    """Whether taking an item runs no code of the user's, and cannot raise."""
     kind = type(iterator)
     if kind is enumerate or kind is zip:
-        return all([type(part) is int or steps_plainly(part) for part in iterator.__reduce__()[1]])
-    if kind is reversed or PySeqIter_Check(iterator):
+        _, parts, *is_strict = iterator.__reduce__()
+        return not is_strict and all([type(part) is int or steps_plainly(part) for part in parts])
+    if kind is reversed or PySeqIter_Check(iterator):  # one that has ended says that it is over an empty tuple
         source = iterator.__reduce__()[1][0]
         return type(source) is tuple or is_array(source)
-    return kind in PLAIN_ITERATORS
+    return type(kind) is type and kind in PLAIN_ITERATORS
 
 
 @cython.final
@@ -69,8 +70,11 @@ cdef class LoopMeter(Meter):
             return iterable
         if type(iterable) not in WRAPPED and not (is_array(iterable) and iterable.ndim):
             return iterable
+        iterator = iter(iterable)
+        if not steps_plainly(iterator):
+            return iterable
         cdef Cursor cursor = Cursor.__new__(Cursor)
-        cursor.site, cursor.iterator, cursor.frame, cursor.is_plain = self, iter(iterable), running_frame(), -1
+        cursor.site, cursor.iterator, cursor.frame = self, iterator, running_frame()
         return cursor
 
     def __neg__(self):
@@ -118,8 +122,6 @@ cdef class LoopMeter(Meter):
         runner, ending = self.runner, False
         if self.cursor != NULL and (<Cursor>self.cursor).frame == frame:
             cursor = <Cursor>self.cursor
-            cursor.is_plain = steps_plainly(cursor.iterator) if cursor.is_plain < 0 else cursor.is_plain
-            cursor = cursor if cursor.is_plain else None
         running = <PyObject*>self
         try:
             outcome = runner.run(<object>PyEval_GetGlobals(), args, cursor)

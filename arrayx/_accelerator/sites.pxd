@@ -24,7 +24,6 @@ cdef class Cursor:
     cdef object site, iterator, returned
     cdef PyObject* frame
     cdef bint has_returned
-    cdef int is_plain
     cdef object take(self, at_end)
     cdef void put_back(self, item) noexcept
 

@@ -113,8 +113,9 @@ class Source:
 
 def with_sites(original: CodeType, parse: Callable[[], Tree], text: str | bytes = "") -> CodeType:
     """Code that does what `original` does. If anything fails it is `original` itself, and the profile says why."""
-    _prepare()
     try:
+        if not _prepare():
+            raise Refusal('ARRAYX_FUSE is "never"')
         source = Source(original, parse, text)
     except Exception as error:
         untranslated[original.co_filename] = reason_for(error)
@@ -171,13 +172,17 @@ def _translator() -> list[bytes]:
 
 
 @cache
-def _prepare() -> None:
+def _prepare() -> bool:
+    """Whether anything is to be compiled."""
     sites.connect(hooks)
     if os.environ.get("ARRAYX_COMPILE") or os.environ.get("ARRAYX_FUSE"):  # else the settings need not be imported yet
         from arrayx._config.settings import current
 
+        if current().fuse == "never":
+            return False
         sites.set_eager("always" in (current().compile, current().fuse))
     # Numba reads a function's `__code__`, and cloudpickle ships it. They must see what the user wrote.
     (members,) = gc.get_referents(vars(FunctionType))
     members["__code__"] = property(lambda function: original_of(sites.code_of(function)), members["__code__"].__set__)
     sites.note_modified(FunctionType)
+    return True

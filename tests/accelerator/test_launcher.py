@@ -193,6 +193,7 @@ def test_one_function(tmp_path):
     job = WORK.replace("    def work", "    import arrayx\n    @arrayx.accelerate\n    def work")
     job += "\n    print(fused(), work.__name__, arrayx.accelerate(eval('lambda x: x * x + 1'))(2))"
     assert printed(tmp_path, {"job.py": job}, "job.py", **EAGER) == ["True", "work", "5"]
+    assert printed(tmp_path, {}, "job.py", ARRAYX_FUSE="never", **EAGER)[0] == "False"
     with pytest.raises(TypeError, match="directly above a `def`"):
         xp.accelerate(len)
 

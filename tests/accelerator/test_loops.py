@@ -171,6 +171,19 @@ CASES = {
                 x[0] += 1
             show(x)
     """,
+    "an iterator that raises": """
+        def failing():
+            yield 1
+            raise KeyError
+        x = np.zeros(3)
+        for items in enumerate(failing()), zip(range(2), x, strict=True), np.array(1.0), 5:
+            try:
+                for _ in items:
+                    x[0] += 1
+            except (KeyError, ValueError, TypeError) as error:
+                caught(error)
+        show(x)
+    """,
     "an iterator that the loop keeps": """
         x = np.zeros(9)
         for i in range(4):

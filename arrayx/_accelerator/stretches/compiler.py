@@ -32,7 +32,7 @@ _KERNEL_COST, _NODE_COST = 300_000, 30_000
 
 _waiting: dict[Site, float] = {}  # for the engine, with the time that each would have saved
 
-Step = tuple[Spot, Value, Mark]  # a statement that has been traced, its value, and the trace after it
+Traced = tuple[Spot, Value, Mark]  # a statement that has been traced, its value, and the trace after it
 
 
 def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> Stretch:
@@ -42,8 +42,6 @@ def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> S
 
 
 def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictness: int) -> Stretch:
-    if current().fuse == "never":
-        raise Refusal('`fuse` is "never"')
     if len(site.stretches) >= _MOST_VARIANTS:
         raise Refusal(f"it has met more than {_MOST_VARIANTS} kinds of operands")
     trace = Trace(is_patient=is_eager() or site.runs >= _TRIAL_RUNS or 0 < site.pace <= _QUICK_TRIAL)
@@ -85,9 +83,9 @@ def _is_same(a: object, b: object) -> bool:
     return a is b or (type(a) is type(b) and isinstance(a, int | float | complex | str | slice) and repr(a) == repr(b))
 
 
-def _follow(trace: Trace, first: Spot, args: tuple[Any, ...], globals: dict[str, Any]) -> list[Step]:
+def _follow(trace: Trace, first: Spot, args: tuple[Any, ...], globals: dict[str, Any]) -> list[Traced]:
     """The statements from `first` to the last one that gives a kernel work, before any that is refused."""
-    tracer, steps, useful = Tracer(trace, first, args, globals), list[Step](), 0
+    tracer, steps, useful = Tracer(trace, first, args, globals), list[Traced](), 0
     spot: Spot | None = first
     while spot is not None and trace.write is None:
         start = len(trace.lines)
@@ -106,7 +104,7 @@ def _follow(trace: Trace, first: Spot, args: tuple[Any, ...], globals: dict[str,
     return steps[:useful]
 
 
-def _schedule(trace: Trace, steps: list[Step], strictness: int, overlaps: Overlaps) -> Schedule:
+def _schedule(trace: Trace, steps: list[Traced], strictness: int, overlaps: Overlaps) -> Schedule:
     last, last_value, mark = steps[-1]
     trace.rewind(mark)
     if last.place[1] == "test" and last_value.is_array:  # the traceback would point at the statement, and not at it

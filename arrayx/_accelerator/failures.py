@@ -19,6 +19,10 @@ class TooLarge(Refusal):
     """A loop will not gain, however often it is tried."""
 
 
+class Miss(Exception):
+    """Native code has met what it was not compiled for."""
+
+
 def is_alone() -> bool:
     """Whether the program has no other thread."""
     return _thread._count() <= len(own_threads)

@@ -48,6 +48,11 @@ def consider_loop(site: LoopSite, globals: dict[str, Any]) -> Any:
     return _attempt(site, "loops.natives", "runner_for", globals)
 
 
+def consider_native(site: LoopSite) -> None:
+    site.runner.patience = 2 * site.runner.lag + 1_000_000  # in case it fails
+    _attempt(site, "loops.tiering", "consider")
+
+
 def read_policy() -> Policy:
     policy: Policy = sys.modules[f"{__package__}.policy"].read()
     return policy

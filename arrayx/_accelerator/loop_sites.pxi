@@ -18,6 +18,10 @@ cdef inline bint is_array(value) noexcept:
     return strcmp(Py_TYPE(value).tp_name, "numpy.ndarray") == 0
 
 
+cdef inline bint is_small(number) except -1:
+    return type(number) is int and -(1 << 52) < number < 1 << 52
+
+
 cdef bint steps_plainly(iterator) except -1:
     """Whether taking an item runs no code of the user's, and cannot raise."""
     kind = type(iterator)
@@ -45,13 +49,24 @@ cdef class Cursor:
         return item
 
     cdef object take(self, at_end):
+        if self.iterator is None:
+            if not self.remaining:
+                return at_end
+            self.skip(1)
+            return self.position - self.step
         if not self.has_returned:
             return next(self.iterator, at_end)
         item, self.returned, self.has_returned = self.returned, None, False
         return item
 
     cdef void put_back(self, item) noexcept:
-        self.returned, self.has_returned = item, True
+        if self.iterator is None:
+            self.skip(-1)
+        else:
+            self.returned, self.has_returned = item, True
+
+    cdef void skip(self, int64_t count) noexcept:
+        self.position, self.remaining = self.position + count * self.step, self.remaining - count
 
     def __dealloc__(self):
         if self.site is not None and (<LoopMeter>self.site).cursor == <PyObject*>self:
@@ -59,7 +74,7 @@ cdef class Cursor:
 
 
 cdef class LoopMeter(Meter):
-    cdef object runner
+    cdef readonly object runner
     cdef PyObject* cursor  # the last to give an item
     cdef list offered
     cdef int64_t visited, credit
@@ -70,11 +85,14 @@ cdef class LoopMeter(Meter):
             return iterable
         if type(iterable) not in WRAPPED and not (is_array(iterable) and iterable.ndim):
             return iterable
-        iterator = iter(iterable)
-        if not steps_plainly(iterator):
-            return iterable
         cdef Cursor cursor = Cursor.__new__(Cursor)
-        cursor.site, cursor.iterator, cursor.frame = self, iterator, running_frame()
+        if type(iterable) is range and is_small(iterable.start) and is_small(iterable.stop) and is_small(iterable.step):
+            cursor.position, cursor.step, cursor.remaining = iterable.start, iterable.step, len(iterable)
+        else:
+            cursor.iterator = iter(iterable)
+            if not steps_plainly(cursor.iterator):
+                return iterable
+        cursor.site, cursor.frame = self, running_frame()
         return cursor
 
     def __neg__(self):
@@ -111,6 +129,8 @@ cdef class LoopMeter(Meter):
             return False
         if self.runner is None:
             self.runner = compiler.consider_loop(self, <object>PyEval_GetGlobals())
+        elif self.runner.is_ripe:
+            compiler.consider_native(self)
         return self.run_loop(args) if self.runner is not None else self.sleep()
 
     cdef bint run_loop(self, tuple args) except -1:

@@ -24,8 +24,10 @@ cdef class Cursor:
     cdef object site, iterator, returned
     cdef PyObject* frame
     cdef bint has_returned
+    cdef int64_t position, step, remaining  # of a range, which has no iterator
     cdef object take(self, at_end)
     cdef void put_back(self, item) noexcept
+    cdef void skip(self, int64_t count) noexcept
 
 
 cpdef Policy present_policy()

@@ -226,7 +226,7 @@ class Writer:
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + 3 * COUNT))
 def test_a_generated_loop_does_the_same(seed):
-    with xp.config(compile="never"):
+    with xp.config(compile="auto"):
         compare(Writer(seed).program(), ("always", "always", "ignore", "default", "error")[seed % 5])
 
 

@@ -8,7 +8,7 @@ import sys
 from typing import Any, NamedTuple
 
 from arrayx._accelerator.failures import Refusal, TooLarge
-from arrayx._accelerator.loops.machine import Cell, Code, Global, Runner, constant, global_cell
+from arrayx._accelerator.loops.machine import Cell, Code, Constant, Global, Runner, global_cell
 from arrayx._accelerator.scopes import Function, Scope, target_names, unmangled
 from arrayx._accelerator.survey import LoopSpot
 
@@ -29,7 +29,7 @@ class Label:
 
 
 class Line(NamedTuple):
-    """An instruction. `machine/running.pxi` shows what each does with its fields."""
+    """An instruction. `machine/instructions.pxi` shows what each does with its fields."""
 
     name: str
     result: Cell | None = None
@@ -60,27 +60,34 @@ class Assembler:
         parameters = tuple([arg.arg for arg in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)])
         self.variables = {name: Cell() for name in (*parameters, *origin.co_freevars)}
         self._block([ast.Return(node.body)] if isinstance(node, ast.Lambda) else [*node.body, ast.Return(None)])
-        self._emit("return", a=constant(None))
+        self._emit("return", a=Constant(None))
         signature: Any = {"parameters": parameters, "unnamed": unnamed, "positional": positional}
         return self._code(origin=origin, free=origin.co_freevars, **signature)
 
     def loop(self, spot: LoopSpot) -> Runner:
-        node, item, goes_on, breaks, has_ended = spot.node, None, Label(), Label(), Label()
+        node, item, body, goes_on, breaks, has_ended = spot.node, None, Label(), Label(), Label(), Label()
         assert isinstance(node, ast.For | ast.While)
+        batch, pauses = (self._temporary(), self._temporary(), self._temporary()), Label()
         if isinstance(node, ast.For):
             item = self._temporary()
             self._guarded(node, self._assign, node.target, item)
         else:
             self._guarded(node, self._branch, node.test, has_ended, False)
-        body = len(self.lines)
+        self._emit("return", a=Constant(_GOES_ON))
+        self._place(body)
         self._loops.append((goes_on, breaks))
         self._block(node.body)
-        for label, outcome in ((goes_on, _GOES_ON), (breaks, _BREAKS), (has_ended, _HAS_ENDED)):
+        self._place(goes_on)
+        if isinstance(node, ast.For) and item is not None:
+            self._emit("next_in_range", item, more=batch, target=pauses)
+            self._guarded(node, self._assign, node.target, item)
+            self._emit("jump", target=body)
+        for label, outcome in ((pauses, _GOES_ON), (breaks, _BREAKS), (has_ended, _HAS_ENDED)):
             self._place(label)
-            self._emit("return", a=constant(outcome))
+            self._emit("return", a=Constant(outcome))
         given = [self._variable(name) for name in (*spot.arguments, *spot.unsure)]
         assigned = {name: self._variable(name) for name in spot.assigned}
-        return Runner(self._code(), body, item, given, assigned)
+        return Runner(self._code(), body.position, item, batch, given, assigned)
 
     def _code(self, **more: Any) -> Code:
         cells = [*self.variables.values()], self._temporaries, [*self._globals.values()]
@@ -205,21 +212,32 @@ class Assembler:
 
     def _iterate(self, source: ast.expr, target: ast.expr, end: Label, inner: dict[str, Cell] | None = None) -> Label:
         """Returns where each iteration starts. A comprehension's `inner` variables exist once its source is known."""
-        start, state = Label(), (self._temporary(), self._temporary(), self._temporary())
-        match source:
-            case ast.Call(func=ast.Name(id="range") as function, args=args, keywords=[]) if 0 < len(args) <= 3:
-                callee, *bounds = self._values([function, *args])
-                self._emit("range", a=callee, more=(*state, *bounds))
-                step = Line("next_in_range", more=state, target=end)
-            case _:
-                self._emit("iterate", state[0], self._value(source), state[1])
-                step = Line("next", a=state[0], b=state[1], target=end)
+        parts, start = self._open(source, target), Label()
         self._inner = self._inner | (inner or {})
         self._place(start)
-        item = self._local(target) or self._temporary()
-        self.lines.append(step._replace(result=item))
-        self._assign(target, item)
+        items = [(self._local(target) if len(parts) == 1 else None) or self._temporary() for _, target in parts]
+        self.lines += [step._replace(result=item, target=end) for (step, _), item in zip(parts, items)]
+        for (_, target), item in zip(parts, items):
+            self._assign(target, item)
         return start
+
+    def _open(self, source: ast.expr, target: ast.expr) -> list[tuple[Line, ast.expr]]:
+        """Returns the instruction that takes each part of the next item, and the target of that part."""
+        state = self._temporary(), self._temporary(), self._temporary()
+        match source, target:
+            case ast.Call(func=ast.Name(id="range") as function, args=args, keywords=[]), _ if 0 < len(args) <= 3:
+                callee, *bounds = self._values([function, *args])
+                self._emit("range", a=callee, more=(*state, *bounds))
+                return [(Line("next_in_range", more=state), target)]
+            case ast.Call(ast.Name("enumerate") as function, [items], []), ast.Tuple([count, item]):
+                self._expect_builtin(self._value(function), "enumerate")
+                self._emit("range", a=Constant(range), more=(*state, Constant(1 << 52)))
+                return [(Line("next_in_range", more=state), count), *self._open(items, item)]
+            case ast.Call(ast.Name("zip") as function, args, []), ast.Tuple(targets) if 0 < len(args) == len(targets):
+                self._expect_builtin(self._value(function), "zip")
+                return [part for pair in zip(args, targets) for part in self._open(*pair)]
+        self._emit("iterate", state[0], self._value(source), state[1])
+        return [(Line("next", a=state[0], b=state[1]), target)]
 
     def _local(self, target: ast.expr) -> Cell | None:
         """The cell that an instruction may write its result straight to."""
@@ -309,9 +327,9 @@ class Assembler:
         cell: Cell
         match node:
             case ast.Constant(value=value):
-                cell = constant(value)
+                cell = Constant(value)
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
-                cell = constant(-value)
+                cell = Constant(-value)
             case ast.Name(id=name):
                 cell = self._variable(unmangled(name))
             case ast.BoolOp() | ast.IfExp() | ast.ListComp() | ast.Compare(ops=[_, _, *_]):
@@ -362,7 +380,7 @@ class Assembler:
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
 
     def _expect_builtin(self, function: Cell, name: str) -> None:
-        is_builtin = self._emit("is", self._temporary(), function, constant(getattr(sys.modules["builtins"], name)))
+        is_builtin = self._emit("is", self._temporary(), function, Constant(getattr(sys.modules["builtins"], name)))
         self._emit("jump_if", a=is_builtin, target=(holds := Label()))
         self._emit("fail", detail=f"its `{name}` is not Python's")
         self._place(holds)

@@ -1,6 +1,7 @@
 /* What the loop machine needs of C, CPython and NumPy that Cython cannot say. */
 #include <fenv.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
         double f;
         PyObject *o;
     };
+    uint64_t seen; /* a bit for each kind of value that a cell has held, by which native code is specialised */
 } Value;
 
 #define ERROR_FLAGS (FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID)
@@ -60,3 +62,10 @@ typedef struct {
     uint32_t (*next_uint32)(void *);
     double (*next_double)(void *);
 } BitGenerator;
+
+/* In the order of `FIELD_NAMES`. */
+static const size_t FIELD_OFFSETS[] = {
+    offsetof(Value, tag), offsetof(Value, extra), offsetof(Value, i), offsetof(PyArrayObject_fields, data),
+    offsetof(PyArrayObject_fields, nd), offsetof(PyArrayObject_fields, dimensions),
+    offsetof(PyArrayObject_fields, strides), offsetof(PyArrayObject_fields, descr), offsetof(PyArray_Descr, type_num),
+};

@@ -1,7 +1,8 @@
 """The loop machine: it runs the user's loops on numbers that have no objects, and on arrays that it reuses.
 
-It runs no code of the user's but what it has assembled itself. Each iteration of the outermost loop is a transaction:
-whatever the machine does not know, and any error or warning, undoes it, and CPython then runs that iteration.
+It runs no code of the user's but what it has assembled itself. Iterations of the outermost loop run in transactions.
+Whatever the machine does not know, and any error or warning, undoes one, and CPython then runs its first iteration.
+Native code, from `lowering/`, works on the same cells. If a guard of it fails, the machine does the transaction again.
 """
 
 cimport cython
@@ -30,7 +31,7 @@ from types import MemberDescriptorType
 
 import numpy as np
 
-from arrayx._accelerator.failures import Refusal, TooLarge
+from arrayx._accelerator.failures import Miss, Refusal, TooLarge
 from arrayx._accelerator.sites import DONE
 
 cnp.import_array()
@@ -47,6 +48,7 @@ cdef extern from "machine.h":
         int64_t i
         double f
         PyObject* o
+        uint64_t seen
 
     ctypedef struct Descr "PyArray_Descr":
         pass
@@ -67,11 +69,14 @@ cdef extern from "machine.h":
 
     enum:
         ERROR_FLAGS
+    const size_t* FIELD_OFFSETS
     int fetestexcept(int flags)
     int arithmetic_errors(int flags)
     object apply_operator(int operation, a, b)
     PyObject* PyFunction_GET_CODE(function)
     PyObject* PyFunction_GET_GLOBALS(function)
+    PyObject* PyFunction_GET_CLOSURE(function)
+    PyObject* PyCell_GET(cell)
     PyObject* PyMethod_GET_SELF(method)
     PyObject* PyMethod_GET_FUNCTION(method)
     bint PyFunction_Check(value)
@@ -118,5 +123,8 @@ include "machine/arrays.pxi"
 include "machine/products.pxi"
 include "machine/indexing.pxi"
 include "machine/objects.pxi"
+include "machine/attributes.pxi"
 include "machine/calls.pxi"
+include "machine/instructions.pxi"
+include "machine/routines.pxi"
 include "machine/running.pxi"

@@ -23,20 +23,34 @@ cdef enum:
 
 cdef int depth = 0
 cdef int64_t run_number = 0
+cdef bint is_sealed = False  # while native code has globals in registers
 cdef bint is_alone = False  # whether the process has no other thread that could draw from a generator
+
+
+cdef inline int check_unsealed() except -1:
+    if is_sealed:
+        raise Miss
+    return 0
 
 
 @cython.final
 cdef class Callee:
-    """What an instruction remembers of the function that it last called, and of the module that it last read."""
+    """What an instruction remembers of the function that it last called, or of the attribute that it last read."""
 
-    cdef object function, detail, module, generator
+    cdef readonly object function, detail, module
+    cdef readonly Global cell  # in the module
+    cdef readonly Cell found  # in the `owner`
+    cdef readonly Code code
+    cdef readonly bint is_bound
+    cdef object owner, generator
     cdef int kind
     cdef Math math
-    cdef Global cell
-    cdef Code code
     cdef Stream stream
-    cdef int64_t run, stream_run
+    cdef int64_t run, stream_run, found_at
+
+    @property
+    def kind_name(self):
+        return None if self.function is None else KINDS[self.kind]
 
     cdef inline int find(self, function, int count, tuple keywords) except -1:
         if function is not self.function:
@@ -181,7 +195,8 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
             return 1
     function, receiver.tag = box(at.a), UNBOUND
     try:
-        if PyMethod_Check(function):
+        callee.is_bound = PyMethod_Check(function)
+        if callee.is_bound:
             set_reference(&receiver, OBJECT, <object>PyMethod_GET_SELF(function))
             function, args, count = <object>PyMethod_GET_FUNCTION(function), args - 1, count + 1
             args[0] = &receiver
@@ -249,10 +264,33 @@ cdef int bind(Code code, function, Value* given, const Value** args, int count, 
             refuse("it calls a function with the wrong arguments")
         copy(given + place, args[k])
     for k in range(positional, len(code.parameters)):
-        if given[k].tag == UNBOUND and k >= code.positional:
-            unbox(given + k, function.__kwdefaults__[code.parameters[k]])
-        elif given[k].tag == UNBOUND:
-            unbox(given + k, function.__defaults__[::-1][code.positional - 1 - k])
+        if given[k].tag == UNBOUND:
+            unbox(given + k, default_of(code, function, k))
+    return 0
+
+
+cdef object default_of(Code code, function, int place):
+    if place >= code.positional:
+        return function.__kwdefaults__[code.parameters[place]]
+    defaults = function.__defaults__
+    return defaults[range(len(defaults))[place - code.positional]]
+
+
+cdef inline bint is_assembled_as(Code code, function) noexcept:
+    if <PyObject*>code.origin != PyFunction_GET_CODE(function):
+        return False
+    return <PyObject*>code.globals == PyFunction_GET_GLOBALS(function)
+
+
+cdef inline int read_closure(Code code, function) except -1:
+    cdef PyObject* content
+    cdef Index k
+    for k in range(len(code.free)):
+        content = PyCell_GET((<tuple>PyFunction_GET_CLOSURE(function))[k])
+        if content == NULL or (code.closure_run != run_number and code.free[k] in running_loop.assigned):
+            refuse(f"it calls a closure that reads `{code.free[k]}`, which it assigns")
+        unbox(code.values[len(code.parameters) + k], <object>content)
+    code.closure_run = run_number
     return 0
 
 
@@ -266,9 +304,9 @@ cdef int call_function(Callee callee, Value* result, function, const Value** arg
     if not PyFunction_Check(function):
         refuse(f"it calls a {type(function).__name__}")
     save(CALL_GAIN)
-    if code is None or <PyObject*>code.origin != PyFunction_GET_CODE(function) or (
-        <PyObject*>code.globals != PyFunction_GET_GLOBALS(function)
-    ):
+    count_instructions(CALL_WEIGHT)
+    check_unsealed()
+    if code is None or not is_assembled_as(code, function):
         check_errors()
         callee.code = code = natives.assembled(function)
         clear_errors()
@@ -284,10 +322,7 @@ cdef int call_function(Callee callee, Value* result, function, const Value** arg
         try:
             for k in range(parameter_count):
                 copy(code.values[k], given + k)
-            for k in range(len(code.free)):
-                if code.free[k] in running_loop.assigned:
-                    refuse(f"it calls a closure that reads `{code.free[k]}`, which it assigns")
-                unbox(code.values[parameter_count + k], function.__closure__[k].cell_contents)
+            read_closure(code, function)
             execute(code.instructions, &returned)
         finally:
             code.leave(outer)

@@ -46,6 +46,8 @@ cdef inline char* find_element(const Array* array, const Key* key) noexcept:
 
 cdef int new_view(Value* result, Array* array, char* data, int ndim, const Index* shape,
                   const Index* strides) except -1:
+    save(VIEW_GAIN)
+    count_instructions(VIEW_WEIGHT)
     cdef Array* view = take_spare(ndim, 0, array.descr)
     cdef int axis
     for axis in range(ndim):
@@ -55,7 +57,6 @@ cdef int new_view(Value* result, Array* array, char* data, int ndim, const Index
         update_flags(<cnp.PyArrayObject*>view, CONTIGUOUS)
     elif shape[0] < 2 or strides[0] == ITEMSIZE[type_number(view)]:
         view.flags |= CONTIGUOUS
-    save(VIEW_GAIN)
     Py_XINCREF(<PyObject*>array)
     set_base(<cnp.PyArrayObject*>view, <PyObject*>array)
     return set_own_array(result, view)

@@ -65,8 +65,9 @@ cdef inline void copy_row(char* target, Index target_step, const char* source, I
 
 cdef inline int note_row(char* data, Index count, Index step, Index itemsize) except -1:
     cdef char* saved = push(&rows, padded(count * itemsize) + sizeof(Row))
+    cdef Row* row = <Row*>(saved + padded(count * itemsize))
+    row.data, row.count, row.step, row.itemsize = data, count, step, itemsize
     copy_row(saved, itemsize, data, step, count, itemsize)
-    (<Row*>(saved + padded(count * itemsize)))[0] = Row(data, count, step, itemsize)
     return 0
 
 
@@ -90,7 +91,7 @@ cdef inline int prepare_write(Array* array) except -1:
     return 0
 
 
-cdef inline int assign_global(Global cell, const Value* value) except -1:
+cdef inline int note_global(Global cell) except -1:
     cdef Change* change
     if cell.noted_in != transaction:
         change = note(GLOBAL, cell, None)
@@ -99,7 +100,6 @@ cdef inline int assign_global(Global cell, const Value* value) except -1:
         if not cell.is_assigned:
             assigned_globals.append(cell)
             cell.is_assigned = True
-    copy(&cell.value, value)
     return 0
 
 
@@ -120,6 +120,7 @@ cdef inline void commit() noexcept:
 cdef int undo() except -1:
     cdef Row row
     cdef Index end = changes.used
+    forget_attributes(EVERY_NAME)
     while rows.used:
         row = (<Row*>(rows.data + rows.used - sizeof(Row)))[0]
         rows.used -= padded(row.count * row.itemsize) + sizeof(Row)

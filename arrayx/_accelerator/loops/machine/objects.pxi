@@ -1,4 +1,4 @@
-# Operators, items and attributes for values of any type.
+# Operators and items, for values of any type.
 
 cdef enum:
     MOST_ARGUMENTS = 16
@@ -141,6 +141,8 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
         (<list>boxed)[position] = item
     elif type(boxed) is dict and "__builtins__" not in <dict>boxed:  # a module's globals have cells
         name = box_key(key)
+        if type(name) is str:  # it may be an object's `__dict__`
+            forget_attributes(EVERY_NAME)
         save(2 * OBJECT_GAIN)
         old = (<dict>boxed).get(name, NO_VALUE)
         change = note(DICT_ITEM, boxed, name)
@@ -159,70 +161,6 @@ cdef int append(const Value* container, const Value* value) except -1:
     note(LIST_LENGTH, boxed, None).position = PyList_GET_SIZE(boxed)
     (<list>boxed).append(item)
     save(OBJECT_GAIN)
-    return 0
-
-
-cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "size", "ndim", "dtype", "real", "imag"])
-
-
-cdef int get_attribute(Instruction* at, Value* result, const Value* owner) except -1:
-    cdef str name = <str>at.detail
-    cdef Callee callee = <Callee>at.callee
-    cdef Global cell
-    if owner.tag == OBJECT and owner.o == <PyObject*>callee.module and callee.run == run_number:
-        copy(result, &callee.cell.value)
-        return 0
-    if owner.tag == ARRAY and name == "T":
-        return transpose(result, array_of(owner))
-    boxed = box(owner)
-    if PyModule_CheckExact(boxed):
-        cell = global_cell(vars(boxed), name)
-        if name not in cell.globals:
-            refuse(f"its `{name}` is no plain attribute of its module")
-        cell.fetch()
-        callee.module, callee.cell, callee.run = boxed, cell, run_number
-        copy(result, &callee.cell.value)
-        return 0
-    if owner.tag == ARRAY and name == "size":
-        return set_integer(result, INT, size_of(array_of(owner)), 0)
-    if not is_users(boxed) and name in PLAIN_ATTRIBUTES and is_plain(boxed, 0):
-        return unbox(result, getattr(boxed, name))
-    if isinstance(boxed, type):
-        return unbox(result, natives.class_attribute(boxed, name))
-    save(OBJECT_GAIN)
-    found = attribute(boxed, name)
-    if type(found) is property:
-        return call_function(callee, result, found.fget, &owner, 1, ())
-    return unbox(result, found)
-
-
-cdef int get_method(Instruction* at, Value* function, Value* receiver, const Value* owner) except -1:
-    """The receiver is left without a value unless it has to be the first argument."""
-    boxed = box(owner)
-    found = None if PyModule_CheckExact(boxed) else member(type(boxed), <str>at.detail)
-    if found is not None and is_unbound_method(found, boxed):
-        copy(receiver, owner)
-        return set_reference(function, OBJECT, found)
-    release(receiver)
-    return get_attribute(at, function, owner)
-
-
-cdef int set_attribute(const Value* owner, str name, const Value* value) except -1:
-    boxed, item = box(owner), box(value)
-    found = member(type(boxed), name)
-    cdef bint is_slot = found is not None and type(found) is MemberDescriptorType
-    is_computed = found is not None and not is_slot and hasattr(type(found), "__set__")
-    if not is_users(boxed) or not sets_plainly(boxed) or is_computed:
-        refuse(f"it sets `{name}`, which is no plain attribute")
-    if member(type(boxed), "__getattr__") is not None:
-        refuse(f"it sets `{name}` of an object that has its own way of finding attributes")
-    old = getattr(boxed, name, NO_VALUE) if found is None or is_slot else vars(boxed).get(name, NO_VALUE)
-    cdef Change* change = note(KEPT, boxed, name)
-    if old is not NO_VALUE:
-        set_reference(&change.old, OBJECT, old)
-    setattr(boxed, name, item)
-    save(3 * OBJECT_GAIN)
-    change.kind = ATTRIBUTE  # only now is there something to undo
     return 0
 
 

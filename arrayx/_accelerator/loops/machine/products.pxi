@@ -19,6 +19,8 @@ cdef int matmul(Kernel kernel, Value* result, const Value* a, const Value* b) ex
     cdef Array* x = array_of(a)
     cdef Array* y = array_of(b)
     cdef Array* z = NULL
+    if is_float_vector(a) and is_float_vector(b):
+        return dot(result, a, b)
     if not are_factors(a, b) or not kernel.find(UFUNCS[MATMUL], type_number(x), type_number(y)):
         return 0
     cdef Index[4] lengths = [

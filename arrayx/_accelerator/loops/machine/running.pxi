@@ -1,337 +1,105 @@
-# Instructions, and running a loop for a while.
-
-cdef enum:
-    # Those below MOVE are the operators on two operands.
-    MOVE = GREATER_EQUAL + 1
-    ASSIGN_GLOBAL, UNARY, NOT, IS, IN, JUMP, JUMP_IF, JUMP_UNLESS, RANGE, NEXT_IN_RANGE, ITERATE, NEXT, GET_ITEM
-    SET_ITEM, GET_ATTRIBUTE, GET_METHOD, SET_ATTRIBUTE, CALL, TUPLE, LIST, PUSH, UNPACK, RETURN, FAIL
-
-# Their names in `assembler.py`, in that order.
-cdef list OPCODES = (
-    "move assign_global unary not is in jump jump_if jump_unless range next_in_range iterate next get_item "
-    "set_item get_attribute get_method set_attribute call tuple list push unpack return fail"
-).split()
+# Running a loop for a while, in transactions.
 
 cdef enum:
     # In nanoseconds.
     SLICE = 2_000_000  # after which CPython gets a turn
     LONGEST_ITERATION = 20_000_000
-    TICKS = 1024  # instructions between looks at the clock
+    LONGEST_BATCH = 100_000
+    NATIVE_GAIN = 4  # over interpreting an instruction
 
-cdef struct Instruction:
-    int opcode, number, count
-    bint is_update
-    Value* result
-    Value* a
-    Value* b
-    Value** more
-    Key key
-    Instruction* target
-    PyObject* detail
-    PyObject* kernel
-    PyObject* callee
+cdef enum:  # what a loop's code returns. From MISSED on, it is the number of a guard of native code
+    GOES_ON, BREAKS, HAS_ENDED, MISSED
 
-cdef Value nothing  # for an operand that an instruction does not have
-cdef int64_t executed = 0, next_tick = 0
-cdef list used_codes = []
-cdef Runner running_loop = None
-
-
-cdef void* zeroed(Index count, Index size) except NULL:
-    cdef void* memory = PyMem_Calloc(count + 1, size)
-    if memory == NULL:
-        raise MemoryError
-    return memory
-
-
-cdef inline Value* value_of(Cell cell) noexcept:
-    return &nothing if cell is None else &cell.value
+ctypedef int (*Entry)(const uintptr_t* table) except -1
 
 
 @cython.final
-cdef class Code:
-    """A function or a loop, as `assembler.py` describes it.
+cdef class Native:
+    """A loop's body as a function of a table of addresses, with the code that it inlines and the globals it reads."""
 
-    `variables` begin with the parameters and the free ones. The first `unnamed` parameters take no keyword.
-    """
-
-    cdef Instruction* instructions
-    cdef Value** values  # of the variables, and then of the temporaries
-    cdef Index length, variable_count, cell_count
-    cdef object origin, globals
-    cdef tuple parameters, free
-    cdef list kept, global_cells
-    cdef int unnamed, positional, calls
+    cdef Entry entry
+    cdef uintptr_t* table
+    cdef list codes, global_cells
+    cdef Cell scratch
+    cdef object kept
     cdef int64_t run
 
-    def __cinit__(self, list listing not None, list variables, list temporaries, list global_cells, *, origin=None,
-                  globals=None, tuple parameters=(), int unnamed=0, int positional=0, tuple free=()):
-        cdef Instruction* at
-        cdef Part* part
-        cells = variables + temporaries
-        if len(parameters) > MOST_ARGUMENTS or len(parameters) + len(free) > len(variables):
-            refuse(f"it calls a function of more than {MOST_ARGUMENTS} parameters")
-        if not listing or listing[len(listing) - 1].name != "return":
-            raise ValueError("expected instructions that end with a return")
-        self.origin, self.globals, self.parameters, self.free = origin, globals, parameters, free
-        self.unnamed, self.positional, self.global_cells = unnamed, min(positional, len(parameters)), global_cells
-        self.kept, self.variable_count = [listing, cells], len(variables)
-        self.values = <Value**>zeroed(len(cells), sizeof(Value*))
-        for cell in cells:
-            self.values[self.cell_count], self.cell_count = value_of(cell), self.cell_count + 1
-        self.instructions = <Instruction*>zeroed(len(listing), sizeof(Instruction))
-        for line in listing:
-            at, self.length = self.instructions + self.length, self.length + 1
-            at.number = OPERATION_NAMES.index(line.operation) if line.operation else 0
-            at.is_update = line.name == "update"
-            at.opcode = at.number if at.is_update or line.name == "operate" else MOVE + OPCODES.index(line.name)
-            at.result, at.a, at.b = value_of(line.result), value_of(line.a), value_of(line.b)
-            at.target = self.instructions + <Index>range(len(listing))[line.target.position if line.target else 0]
-            self.kept += [kernel := Kernel(), callee := Callee()]
-            at.detail, at.kernel, at.callee = <PyObject*>line.detail, <PyObject*>kernel, <PyObject*>callee
-            at.more, at.count = <Value**>zeroed(len(line.more), sizeof(Value*)), len(line.more)
-            for k, cell in enumerate(line.more):
-                at.more[<int>k] = value_of(cell)
-            at.key = Key(<Part*>zeroed(len(line.key), sizeof(Part)), len(line.key), line.detail is tuple)
-            for k, bounds in enumerate(line.key):
-                part = at.key.parts + <int>k
-                part.start = value_of(bounds[0])
-                if len(bounds) == 3:
-                    part.stop, part.step = value_of(bounds[1]), value_of(bounds[2])
+    def __cinit__(self, uintptr_t entry, list table not None, list codes not None, list global_cells not None,
+                  Cell scratch not None, kept):
+        self.entry, self.codes, self.global_cells = <Entry>entry, codes, global_cells
+        self.scratch, self.kept = scratch, kept
+        self.table = <uintptr_t*>zeroed(len(table), sizeof(uintptr_t))
+        for k, address in enumerate(table):
+            self.table[<Index>k] = address
 
     def __dealloc__(self):
-        cdef Index k
-        for k in range(self.length):
-            PyMem_Free(self.instructions[k].more)
-            PyMem_Free(self.instructions[k].key.parts)
-        PyMem_Free(self.instructions)
-        PyMem_Free(self.values)
+        PyMem_Free(self.table)
 
-    cdef list enter(self):
-        """Returns the values of a call that is still running, since there is one set of cells for all."""
-        cdef list outer = None
-        cdef Index k
+    cdef int call(self) except -1:
+        """The inlined functions count as running, so that a call which is not inlined saves their cells."""
+        global is_sealed
+        cdef Index entered = 0
         if self.run != run_number:
-            used_codes.append(self)
             for cell in self.global_cells:
                 (<Global?>cell).fetch()
             self.run = run_number
-        if self.calls:
-            outer = [Cell() for _ in range(self.cell_count)]
-            for k in range(self.cell_count):
-                (<Cell>outer[k]).value, self.values[k].tag = self.values[k][0], UNBOUND
-        self.calls += 1
-        return outer
-
-    cdef void leave(self, list outer) noexcept:
-        cdef Index k
-        self.calls -= 1
-        for k in range(self.variable_count if outer is None else self.cell_count):
-            copy(self.values[k], &nothing if outer is None else &(<Cell>outer[k]).value)
-
-
-cdef int start_range(Instruction* at) except -1:
-    """`more` has the next value, the stop and the step, and then the arguments."""
-    cdef int k, count = at.count - 3
-    if at.a.tag != OBJECT or at.a.o != <PyObject*>range:
-        refuse("its `range` is not Python's")
-    set_integer(at.more[0], INT, 0, 0)
-    set_integer(at.more[2], INT, 1, 0)
-    for k in range(count):
-        if not is_index(at.more[3 + k]) or not -EXACT < at.more[3 + k].i < EXACT:
-            refuse("its range is not of small integers")
-        set_integer(at.more[k + (count == 1)], INT, at.more[3 + k].i, 0)
-    return 0 if at.more[2].i else refuse("its range has no step")
-
-
-cdef int run_call(Instruction* at) except -1:
-    cdef const Value* args[MOST_ARGUMENTS + 3]
-    cdef int k, first = 2 + (at.b.tag == UNBOUND)
-    if at.count > MOST_ARGUMENTS:
-        refuse(f"it gives a function more than {MOST_ARGUMENTS} arguments")
-    args[2] = at.b
-    for k in range(at.count):
-        args[3 + k] = at.more[k]
-    return call(at, at.result, args + first, at.count + 3 - first, <tuple>at.detail)
-
-
-cdef int run_slowly(Instruction* at) except -1:
-    """The instructions that make or take apart objects, which would crowd the common ones."""
-    cdef int k, opcode = at.opcode
-    if opcode == TUPLE or opcode == LIST:
-        save(OBJECT_GAIN)
-        items = [box(at.more[k]) for k in range(at.count)]
-        return set_reference(at.result, OBJECT, tuple(items) if opcode == TUPLE else items)
-    if opcode == PUSH:  # to a comprehension's own list
-        return (<list?>box(at.a)).append(box(at.b)) or 0
-    if opcode == ITERATE:
-        set_integer(at.b, INT, 0, 0)
-        if not is_sequence(at.a):
-            return set_reference(at.result, ITERATOR, iter(iterable(at.a)))
-        copy(at.result, at.a)
-        return 0
-    if opcode == RANGE:
-        save(-2 * CALL_GAIN)
-        return start_range(at)
-    if opcode == NOT:
-        return set_integer(at.result, BOOL, not truth(at.a), 0)
-    if opcode == SET_ATTRIBUTE:
-        return set_attribute(at.a, <str>at.detail, at.b)
-    if opcode == UNPACK:
-        return unpack(at.a, at.more, at.count)
-    if opcode == IS or opcode == IN:
-        return set_integer(at.result, BOOL, is_same(at.a, at.b) if opcode == IS else contains(at.b, at.a), 0)
-    return refuse(<str>at.detail)
-
-
-cdef int step_iterator(Value* result, const Value* iterator) except -1:
-    item = next(<object>iterator.o, NO_VALUE)
-    return 0 if item is NO_VALUE else unbox(result, item)
-
-
-cdef inline int check_movable(const Value* value) except -1:
-    if value.tag == UNBOUND or value.tag == ITERATOR:
-        box(value)  # which says why not
-    return 0
-
-
-cdef inline int count_instructions(Index count) except -1:
-    """Those of a loop's body or of a function, as if none had been skipped."""
-    global executed, next_tick
-    executed += count
-    if executed >= next_tick:
-        next_tick = executed + TICKS
-        check_time()
-    return 0
-
-
-cdef int operate_otherwise(Instruction* at) except -1:
-    if on_mixed(at.opcode, at.result, at.a, at.b):
-        return 0
-    if at.is_update:
-        return operate_in_place(at, at.opcode, at.result, at.a, at.b)
-    return operate(at, at.opcode, at.result, at.a, at.b)
-
-
-cdef inline int run_operator(Instruction* at, int operation) except -1:
-    return on_like_numbers(operation, at.result, at.a, at.b) or operate_otherwise(at)
-
-
-cdef inline int run_get_item(Instruction* at) except -1:
-    cdef char* element
-    cdef Index position
-    if at.a.tag == ARRAY:
-        element = find_element(array_of(at.a), &at.key)
-        if element != NULL:
-            save(ELEMENT_GAIN)
-            return load(at.result, element, type_number(array_of(at.a)))
-    elif at.a.tag == OBJECT and Py_TYPE(<object>at.a.o) == <PyTypeObject*>list:
-        position = position_in(<object>at.a.o, &at.key)
-        if position >= 0:
-            return unbox(at.result, <object>PyList_GET_ITEM(<object>at.a.o, position))
-    return get_item(at, at.result, at.a, &at.key)
-
-
-cdef inline int run_set_item(Instruction* at) except -1:
-    cdef char* element = find_element(array_of(at.a), &at.key) if at.a.tag == ARRAY else NULL
-    return (element != NULL and store_element(array_of(at.a), element, at.b)) or set_item(at.a, &at.key, at.b)
-
-
-cdef inline bint step_range(Instruction* at) noexcept:
-    cdef Value* position = at.more[0]
-    cdef int64_t number = position.i, stop = at.more[1].i, step = at.more[2].i
-    if number >= stop if step > 0 else number <= stop:
-        return False
-    position.i = number + step
-    return set_integer(at.result, INT, number, 0)
-
-
-cdef int execute(Instruction* start, Value* returned) except -1:
-    """The common operators have cases of their own, so that the C compiler can fold each."""
-    cdef Instruction* at
-    cdef Instruction* following = start
-    while True:
-        at, following = following, following + 1
-        if at.opcode == ADD:
-            run_operator(at, ADD)
-        elif at.opcode == SUBTRACT:
-            run_operator(at, SUBTRACT)
-        elif at.opcode == MULTIPLY:
-            run_operator(at, MULTIPLY)
-        elif at.opcode == DIVIDE:
-            run_operator(at, DIVIDE)
-        elif at.opcode == LESS:
-            run_operator(at, LESS)
-        elif at.opcode == GREATER:
-            run_operator(at, GREATER)
-        elif at.opcode == EQUAL:
-            run_operator(at, EQUAL)
-        elif at.opcode == GET_ITEM:
-            run_get_item(at)
-        elif at.opcode == SET_ITEM:
-            run_set_item(at)
-        elif at.opcode == MOVE:
-            check_movable(at.a)
-            copy(at.result, at.a)
-        elif at.opcode == ASSIGN_GLOBAL:
-            check_movable(at.a)
-            assign_global(<Global>at.detail, at.a)
-        elif at.opcode == JUMP_IF or at.opcode == JUMP_UNLESS or at.opcode == JUMP:
-            if at.opcode == JUMP or truth(at.a) == (at.opcode == JUMP_IF):
-                following = at.target
-                if following <= at:
-                    count_instructions(at + 1 - following)
-        elif at.opcode == NEXT_IN_RANGE:
-            if not step_range(at):
-                following = at.target
-        elif at.opcode == NEXT:
-            if not (step_iterator(at.result, at.a) if at.a.tag == ITERATOR else item_at(at.result, at.a, at.b.i)):
-                following = at.target
-            at.b.i += 1
-        elif at.opcode == CALL:
-            run_call(at)
-        elif at.opcode == GET_ATTRIBUTE:
-            get_attribute(at, at.result, at.a)
-        elif at.opcode == GET_METHOD:
-            get_method(at, at.result, at.b, at.a)
-        elif at.opcode == UNARY:
-            if not on_number(at.number, at.result, at.a):
-                operate(at, at.number, at.result, at.a, NULL)
-        elif at.opcode == RETURN:
-            check_movable(at.a)
-            copy(returned, at.a)
-            return count_instructions(at - start)
-        else:
-            run_operator(at, at.opcode) if at.opcode < MOVE else run_slowly(at)
-
-
-cdef enum:  # what an iteration returns
-    GOES_ON, BREAKS, HAS_ENDED
+        try:
+            for code in self.codes:
+                (<Code?>code).enter()
+                entered += 1
+            return self.entry(self.table)
+        except Miss:
+            return MISSED
+        finally:
+            is_sealed = False
+            release(&self.scratch.value)
+            while entered:
+                entered -= 1
+                (<Code>self.codes[entered]).leave(None)
 
 
 @cython.final
 cdef class Runner:
     """A loop. Its code begins by assigning `item` or by testing its condition, and its body at `body`.
 
-    It is `given` a value for some of its variables, and hands back those that are `assigned`, by name.
+    It is `given` a value for some of its variables, and hands back those that are `assigned`, by name. One transaction
+    takes a batch of a range, from the position to the stop that are in `batch`, beside the step.
     """
 
-    cdef Code code
-    cdef Index body
+    cdef readonly Code code
+    cdef readonly Index body
+    cdef readonly list results
+    cdef readonly tuple batch
     cdef Cell item
-    cdef list given, results, saved
+    cdef list given, saved
     cdef dict assigned
-    cdef bint is_while
     cdef object error  # that stopped the present run
-    cdef object taken  # from the cursor, for the present iteration
-    cdef int64_t iterations, gain, executed  # at the last commit
+    cdef object taken  # from the cursor, for the present transaction
+    cdef int64_t iterations, gain  # at the last commit
+    cdef int64_t streak, pace  # the iterations since the last failure, and the nanoseconds of one
+    cdef int64_t extra  # iterations in the present batch, after the first
     cdef bint breaks
 
-    def __cinit__(self, Code code not None, Index body, Cell item, list given not None, dict assigned not None):
+    cdef public Native native
+    cdef readonly dict guards  # a number for each instruction that has had some
+    cdef readonly set misses  # the numbers of those that have failed
+    cdef public int compiles
+    cdef public int64_t lag, patience  # what native code would have saved, and when to consider compiling it
+    cdef public int64_t interpreted, compiled  # iterations
+    cdef readonly int64_t remaining  # of a range
+
+    def __cinit__(self, Code code not None, Index body, Cell item, tuple batch not None, list given not None,
+                  dict assigned not None):
         """A `while` has no item."""
-        self.code, self.body, self.item, self.is_while = code, range(code.length)[body], item, item is None
+        position, stop, step = batch
+        self.code, self.body, self.item, self.guards, self.misses = code, range(code.length)[body], item, {}, set()
+        self.batch = <Cell?>position, <Cell?>stop, <Cell?>step
         self.given, self.assigned = [<Cell?>cell for cell in given], assigned
         self.results, self.saved = [<Cell?>cell for cell in assigned.values()], [Cell() for _ in assigned]
+
+    @property
+    def is_ripe(self):
+        return self.lag > self.patience
 
     def run(self, dict globals, tuple args not None, Cursor cursor):
         """Run the iteration that has begun, and those after it. None if the machine is busy.
@@ -349,6 +117,7 @@ cdef class Runner:
             policy = present_policy()
             watched, is_alone = policy.watched, natives.is_alone()
             token = PyContextVar_Set(policy.variable, policy.trap) if watched else None
+            forget_attributes(EVERY_NAME)
             self.code.enter()
             for cell, value in zip(self.given, args):
                 if value is not NO_VALUE:
@@ -370,55 +139,103 @@ cdef class Runner:
                     PyContextVar_Reset(policy.variable, token)
 
     cdef int iterate(self, Cursor cursor) except -1:
-        global gain
-        cdef int64_t first = executed
-        gain, self.taken = 0, NO_VALUE
+        self.taken = NO_VALUE
         if watched and fetestexcept(watched):
             feclearexcept(ERROR_FLAGS)
         try:
             if self.repeat(cursor) != HAS_ENDED:
                 return 0
         except BaseException as error:
-            self.error = error
-        finally:
-            self.gain += (self.executed - first) * INSTRUCTION_GAIN * (self.iterations > 0)
-        for cell, saved in zip(self.results, self.saved):
-            copy(&(<Cell>cell).value, &(<Cell>saved).value)
+            self.error = None if self.extra and isinstance(error, TooLarge) else error
+            self.streak = 0
         if self.taken is not NO_VALUE:
             cursor.put_back(self.taken)
+        return self.roll_back()
+
+    cdef int roll_back(self) except -1:
+        for cell, saved in zip(self.results, self.saved):
+            copy(&(<Cell>cell).value, &(<Cell>saved).value)
         return undo()
 
     cdef int repeat(self, Cursor cursor) except -1:
         """Until the loop or its time ends. Returns how the last iteration did."""
-        global deadline
-        cdef Instruction* start = self.code.instructions + self.body
-        cdef int64_t end = nanoseconds() + SLICE
-        cdef Value outcome
+        global deadline, last_time
+        cdef bint is_range = cursor is not None and cursor.iterator is None
+        cdef int64_t start, count
+        cdef int outcome
         cdef Index k
-        outcome.tag, deadline = UNBOUND, end + LONGEST_ITERATION
+        last_time = start = nanoseconds()
+        cdef int64_t end = start + SLICE
+        deadline, self.remaining = end + LONGEST_ITERATION, 0
         while True:
             for k in range(PyList_GET_SIZE(self.results)):
                 copy(&(<Cell>PyList_GET_ITEM(self.saved, k)).value, &(<Cell>PyList_GET_ITEM(self.results, k)).value)
-            if self.iterations and not self.is_while:
+            if self.iterations and self.item is not None:
                 self.taken = NO_VALUE if cursor is None else cursor.take(NO_VALUE)
                 if self.taken is NO_VALUE:
                     return GOES_ON
-                unbox(&self.item.value, self.taken)
-            execute(start, &outcome)
-            check_errors()
-            if outcome.i == HAS_ENDED:
+            self.remaining = cursor.remaining if is_range else 0
+            self.extra = min(self.remaining, self.streak // 4, LONGEST_BATCH // (self.pace + 1)) if is_range else 0
+            outcome = self.transact(cursor, self.native)
+            if outcome >= MISSED:
+                self.misses.add(outcome - MISSED)
+                self.roll_back()
+                feclearexcept(ERROR_FLAGS)
+                outcome = self.transact(cursor, None)
+            if outcome == HAS_ENDED:
                 return HAS_ENDED
             commit()
-            save(ITERATION_GAIN)
-            start, self.taken, self.breaks = self.code.instructions, NO_VALUE, outcome.i == BREAKS
-            self.iterations, self.gain, self.executed = self.iterations + 1, gain, executed
-            if self.breaks or last_time > end:
-                return outcome.i
+            count = self.count_batch()
+            if is_range:
+                cursor.skip(count - 1)
+                last_time = nanoseconds()
+                self.pace, start = (last_time - start) // count, last_time
+            self.taken, self.breaks = NO_VALUE, outcome == BREAKS
+            self.iterations, self.streak = self.iterations + count, self.streak + count
+            if self.breaks or last_time > end or self.lag > self.patience:
+                return outcome
+
+    cdef inline Value* batch_value(self, Index k) noexcept:
+        return &(<Cell>PySequence_Fast_GET_ITEM(self.batch, k)).value
+
+    cdef inline int64_t count_batch(self) noexcept:
+        """Its iterations so far."""
+        return 1 + self.extra - (self.batch_value(1).i - self.batch_value(0).i) // self.batch_value(2).i
+
+    cdef int transact(self, Cursor cursor, Native native) except -1:
+        global gain
+        cdef Value outcome
+        cdef int64_t first = executed
+        set_integer(self.batch_value(0), INT, cursor.position if self.extra else 0, 0)
+        set_integer(self.batch_value(1), INT, cursor.position + self.extra * cursor.step if self.extra else 0, 0)
+        set_integer(self.batch_value(2), INT, cursor.step if self.extra else 1, 0)
+        gain, outcome.tag, outcome.i = ITERATION_GAIN, UNBOUND, GOES_ON
+        if self.iterations:
+            if self.item is not None:
+                unbox(&self.item.value, self.taken)
+            execute(self.code.instructions, &outcome)
+        if outcome.i == HAS_ENDED:
+            check_errors()
+            return HAS_ENDED
+        if native is None:
+            execute(self.code.instructions + self.body, &outcome)
+            check_errors()
+            self.gain += gain + (executed - first) * INSTRUCTION_GAIN
+            self.lag += (executed - first) * NATIVE_GAIN
+            self.interpreted += self.count_batch()
+            return outcome.i
+        outcome.i = native.call()
+        if outcome.i < MISSED:
+            check_errors()
+            self.gain += max(gain, 0) + (executed - first) * (INSTRUCTION_GAIN + 4 * NATIVE_GAIN)
+            self.compiled += self.count_batch()
+        return outcome.i
 
     cdef int finish(self) except -1:
         """Write the globals back, and let go of every object."""
         cdef Global cell
         cdef Code code
+        cdef Callee callee
         cdef Index k
         try:
             for cell in assigned_globals:
@@ -431,7 +248,10 @@ cdef class Runner:
             for code in used_codes:
                 for k in range(code.cell_count):
                     release(code.values[k])
+            for callee in remembering:
+                callee.owner = None
+                release(&callee.found.value)
             for saved in self.saved:
                 release(&(<Cell>saved).value)
-            assigned_globals.clear(), loaded_globals.clear(), used_codes.clear()
+            assigned_globals.clear(), loaded_globals.clear(), used_codes.clear(), remembering.clear()
         return 0

@@ -10,6 +10,11 @@ cdef enum:
     SIZE_CLASSES = 17
     MOST_SPARES = 8
 
+cdef enum:  # where the bits of `Value.seen` start, after those of the tags
+    SEEN_INTEGERS = 16
+    SEEN_DTYPES = 32
+    SEEN_RANKS = 48
+
 cdef list DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQfdgFD"]
 cdef dict TYPE_NUMBERS = {dtype.type: dtype.num for dtype in DTYPES}
 cdef object NDARRAY = np.ndarray, NUMPY_FLOAT = np.float64, NUMPY_COMPLEX = np.complex128
@@ -106,11 +111,20 @@ cdef void let_go(PyObject* held, bint is_own) noexcept:
         Py_XDECREF(held)
 
 
+cdef inline uint64_t bit(int place) noexcept:
+    return (<uint64_t>1) << place
+
+
 cdef inline int set_integer(Value* target, int tag, int64_t number, int extra) noexcept:
     """Field by field, since loading a whole value just after its parts were stored would stall the processor."""
     cdef PyObject* held = target.o
     cdef int old_tag = target.tag, was_own = target.extra
     target.tag, target.extra, target.i = tag, extra, number
+    if tag == ARRAY:
+        array = <Array*><uintptr_t>number
+        target.seen |= bit(SEEN_DTYPES + type_number(array)) | bit(SEEN_RANKS + min(array.nd, MOST_AXES + 1))
+    else:
+        target.seen |= bit(SEEN_INTEGERS + extra if tag == NUMPY_INT else tag)
     if not likely(old_tag < ARRAY):
         let_go(held, was_own)
     return 1
@@ -297,11 +311,31 @@ cdef class Cell:
     def __dealloc__(self):
         release(&self.value)
 
+    @property
+    def address(self):
+        return <uintptr_t>&self.value
 
-def constant(value):
-    cdef Cell cell = Cell()
-    unbox(&cell.value, value)
-    return cell
+    def history(self):
+        """The kinds of all that it has held but arrays, and the dtypes and the ranks of those."""
+        cdef int k
+        places = [k for k in range(1, 64) if self.value.seen & bit(k)]
+        kinds = [k if k < SEEN_INTEGERS else kind_of(NUMPY_INT, k - SEEN_INTEGERS) for k in places if k < SEEN_DTYPES]
+        dtypes = [k - SEEN_DTYPES for k in places if SEEN_DTYPES <= k < SEEN_RANKS]
+        return kinds, dtypes, [k - SEEN_RANKS for k in places if k >= SEEN_RANKS]
+
+
+cdef inline int kind_of(int tag, int extra) noexcept:
+    """The type of a number, as native code has it."""
+    return tag | extra << 4
+
+
+@cython.final
+cdef class Constant(Cell):
+    cdef readonly object content
+
+    def __cinit__(self, value):
+        self.content = value
+        unbox(&self.value, value)
 
 
 @cython.final

@@ -1,0 +1,216 @@
+"""A loop's body as one native function, with the user's functions inlined.
+
+It follows only the branches that the machine has taken, and assumes the types that it has seen. A guard that fails
+just returns its number, since the transaction is then undone. The code is walked in order, and again until nothing
+new is learnt of what changes around each loop.
+"""
+
+from arrayx._accelerator.failures import TooLarge
+from arrayx._accelerator.loops.lowering.builder import NEWS, Builder
+from arrayx._accelerator.loops.lowering.frames import Form, Frame, Meeting, merge
+from arrayx._accelerator.loops.lowering.instructions import Instruction, Needs
+from arrayx._accelerator.loops.lowering.liveness import live_cells, operands
+from arrayx._accelerator.loops.lowering.values import Nothing, Reference
+from arrayx._accelerator.loops.lowering.vectors import ROOM_BYTES
+from arrayx._accelerator.loops.machine import ADDRESSES, Cell, Code, Constant, Global, Native, Runner
+from arrayx._runtime.host import jit
+
+MOST_INSTRUCTIONS = 4000
+_DEEPEST = 6  # calls that are inlined
+
+Place = tuple[int, ...]  # the position of each call that an instruction is inlined in, and then its own
+
+
+class Analysis:
+    def __init__(self, code: Code, at_return: list[Cell]) -> None:
+        self.live = live_cells(code.listing, at_return)
+        cells = [cell for line in code.listing for group in operands(line) for cell in group]
+        self.cells = {cell for cell in cells + code.variables if not isinstance(cell, Global)}
+        jumps = [(k, line.target.position) for k, line in enumerate(code.listing) if line.target]
+        self.loop_heads = {target for k, target in jumps if target <= k}
+
+
+class Compiler:
+    def __init__(self, runner: Runner) -> None:
+        self.runner, self.scratch = runner, Cell()
+        self.analyses = {runner.code: Analysis(runner.code, [*runner.results, runner.batch[0]])}
+        self.forms: dict[Place, dict[Cell, Form]] = {}  # at the head of each loop
+        self.inputs: dict[Cell, None] = {}  # which are observed once, at the start
+        self.is_settled = False
+        while not self.is_settled:
+            self._translate()
+
+    def _translate(self) -> None:
+        self.builder, self.needs, self.is_settled, self.size = Builder(ROOM_BYTES), Needs(), True, 0
+        frame = Frame(self.builder, self.scratch, self.builder.path)
+        for cell in self.inputs:
+            frame.observe(cell)
+        self._walk([self.runner.code], (), self.runner.body, frame, None)
+        own = self.analyses[self.runner.code].live[self.runner.body]
+        if inputs := [c for c in self.needs.inputs if c not in self.inputs and (isinstance(c, Global) or c in own)]:
+            self.inputs |= dict.fromkeys(inputs)
+            self.is_settled = False
+
+    def _walk(self, calls: list[Code], place: Place, start: int, first: Frame, result: Cell | None) -> list[Frame]:
+        """Returns the frames that return, if it is an inlined function."""
+        code, builder, returning = calls[-1], self.builder, []
+        analysis, arriving, heads = self.analyses[code], {start: [first]}, dict[int, Meeting]()
+
+        def go(frame: Frame, position: int, target: int) -> None:
+            frame.path = builder.path
+            frame.keep_only(analysis.live[target], analysis.cells)
+            if target > position:
+                arriving.setdefault(target, []).append(frame)
+            else:
+                self._loop_back(frame, heads[target], self.forms[*place, target], position + 1 - target)
+
+        for position in range(start, len(code.listing)):
+            if not (frames := arriving.pop(position, None)):
+                continue
+            line, (address, callee, goes_on, jumps) = code.listing[position], code.history(position)
+            self.size, builder.blame = self.size + 1, NEWS
+            if self.size > MOST_INSTRUCTIONS:
+                raise TooLarge(f"it is longer than {MOST_INSTRUCTIONS:,} operations, and so is interpreted")
+            frame = merge(frames)
+            if position in analysis.loop_heads:
+                meeting = heads[position] = self._open_loop(frame, self.forms.setdefault((*place, position), {}))
+                frame = meeting.frame.copy(meeting.frame.path)
+            builder.path = frame.path
+            target = line.target.position if line.target else position + 1
+            live = analysis.live[position + 1] | analysis.live[target] if line.name != "return" else frozenset()
+            instruction = Instruction(line, address, callee, frame, live, self.needs)
+            is_trusted = self._blame(code, position)
+            if line.name == "return":
+                returning += self._return(instruction, result)
+            elif line.name == "fail" or (line.target and line.name != "jump" and not goes_on and not jumps):
+                builder.miss()
+            elif line.name == "jump":
+                frame.spill_vectors()
+                go(frame, position, target)
+            elif line.target:
+                for after, has_jumped in self._branch(instruction, goes_on=goes_on, jumps=jumps):
+                    builder.path = after.path
+                    go(after, position, target if has_jumped else position + 1)
+            elif is_trusted and (inlined := self._inline(instruction, calls, (*place, position))) is not None:
+                for after in inlined:
+                    builder.path = after.path
+                    go(after, position, position + 1)
+            else:
+                if not (is_trusted and instruction.translate()):
+                    instruction.interpret()
+                    instruction.observe_results()
+                if position + 1 in arriving or position + 1 in analysis.loop_heads:
+                    frame.spill_vectors()
+                go(frame, position, position + 1)
+            self.needs.written.update(instruction.writes)
+        for meeting in heads.values():
+            meeting.close()
+        return returning
+
+    def _blame(self, code: Code, position: int) -> bool:
+        """Have guards name an instruction. Returns whether they are still to be trusted."""
+        number = self.runner.guards.setdefault((code, position), len(self.runner.guards) + 1)
+        self.builder.blame = NEWS + number
+        return number not in self.runner.misses
+
+    def _open_loop(self, frame: Frame, forms: dict[Cell, Form]) -> Meeting:
+        for cell, form in forms.items():
+            forms[cell] = form.with_that_of(frame, cell)
+        return Meeting(frame, forms.copy(), self.builder.new_path(frame.path))
+
+    def _loop_back(self, frame: Frame, meeting: Meeting, forms: dict[Cell, Form], length: int) -> None:
+        self._count(length)
+        frame.path, head = self.builder.path, meeting.frame
+        for cell in dict.fromkeys([*forms, *head.values, *frame.values]):
+            is_unspilled = cell in frame.unspilled and cell not in head.unspilled
+            has_changed = cell in head.values and frame.values.get(cell) is not head.values[cell]
+            if cell in forms or is_unspilled or has_changed:
+                forms[cell] = forms.get(cell, Form()).with_that_of(frame, cell)
+        self.is_settled &= forms == meeting.forms
+        meeting.arrive(frame)
+
+    def _count(self, length: int) -> None:
+        """As the machine counts instructions, and now and then looks at the clock."""
+        builder = self.builder
+        place = builder.address(ADDRESSES["executed"])
+        builder.store("i64", executed := builder.integer("add", builder.load("i64", place), length), place)
+        is_early = builder.compare("slt", executed, builder.load("i64", builder.address(ADDRESSES["next_tick"])))
+        builder.call_unless(is_early, "count_instructions", 0)
+
+    def _branch(self, instruction: Instruction, *, goes_on: bool, jumps: bool) -> list[tuple[Frame, bool]]:
+        """The frames after it, each with whether it has jumped."""
+        builder, frame = self.builder, instruction.frame
+        frame.spill_vectors()
+        native = instruction.test()
+        condition, builder.blame, found = native or instruction.interpret(), NEWS, []
+        if goes_on and jumps:
+            taken, builder.path = builder.fork(condition)
+            found.append((frame.copy(taken), True))
+        else:
+            builder.guard(condition if jumps else builder.negate(condition))
+        if goes_on:
+            instruction.advance() if native else instruction.observe_results()
+        frame.path = builder.path
+        return [*found, (frame, not goes_on)]
+
+    def _return(self, instruction: Instruction, result: Cell | None) -> list[Frame]:
+        frame, value = instruction.frame, instruction.reads[0]
+        if result is not None:
+            instruction.copy(result, value)
+            frame.spill_vectors()
+            frame.path = self.builder.path
+            return [frame]
+        for cell in [*frame.values]:
+            if isinstance(cell, Global) or cell in self.runner.results or cell is self.runner.batch[0]:
+                frame.spill(cell)
+        assert isinstance(value, Constant)
+        self.builder.do(f"ret i32 {value.content}")
+        return []
+
+    def _inline(self, instruction: Instruction, calls: list[Code], place: Place) -> list[Frame] | None:
+        line, callee, frame, code = instruction.line, instruction.callee, instruction.frame, instruction.callee.code
+        if line.name != "call" or callee.kind_name != "function" or code is None or code in calls:
+            return None
+        places = _bind(code, instruction.arguments(), line.detail, is_bound=callee.is_bound)
+        if places is None or len(calls) > _DEEPEST or not isinstance(instruction.get(line.a), Reference):
+            return None
+        analysis = self.analyses.get(code) or self.analyses.setdefault(code, Analysis(code, []))
+        self.needs.codes[code] = None
+        frame.spill_vectors()
+        for cell in code.variables:
+            frame.release(cell)
+        function = instruction.get(line.a)
+        assert isinstance(function, Reference)
+        missing = sum([1 << k for k in range(callee.is_bound, len(code.parameters)) if k not in places])
+        is_same = self.builder.ask("begin_call", self.builder.address(id(code)), function.address, +callee.is_bound, missing)
+        self.builder.guard(is_same)
+        instruction.live |= {cell for cell in places.values() if [*places.values()].count(cell) > 1}
+        for k, cell in enumerate(code.variables):
+            if k in places:
+                instruction.copy(cell, places[k])
+            elif k >= len(code.parameters) + len(code.free):
+                frame.assign(cell, Nothing())
+        frame.keep_only(analysis.live[0], analysis.cells)
+        frame.keep_only(instruction.live - {*instruction.writes}, self.analyses[calls[-1]].cells)
+        frame.path = self.builder.path
+        returning = self._walk([*calls, code], place, 0, frame, line.result)
+        for frame in returning:
+            frame.keep_only(frozenset(), analysis.cells)
+        return returning
+
+
+def _bind(code: Code, cells: list[Cell] | None, keywords: tuple[str, ...], *, is_bound: bool) -> dict[int, Cell] | None:
+    """The argument of each parameter that has one."""
+    if cells is None:
+        return None
+    count, named = is_bound + len(cells) - len(keywords), code.parameters[code.unnamed :]
+    if count > code.positional or not set(keywords) <= set(named) - set(code.parameters[:count]):
+        return None
+    return dict(zip([*range(is_bound, count), *map(code.parameters.index, keywords)], cells))
+
+
+def compile_loop(runner: Runner) -> Native:
+    compiler = Compiler(runner)
+    (entry,), library = jit.load(compiler.builder.text(), ["loop"])
+    needs = compiler.needs
+    return Native(entry, [*compiler.builder.table], [*needs.codes], [*needs.globals], compiler.scratch, (library, needs.kept))

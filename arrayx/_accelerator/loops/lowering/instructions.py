@@ -1,0 +1,370 @@
+"""One instruction in native code. What has no translation here, the machine interprets in its place."""
+
+from typing import Any
+
+import numpy as np
+
+from arrayx._accelerator.loops.assembler import Line
+from arrayx._accelerator.loops.lowering import numbers, vectors, views
+from arrayx._accelerator.loops.lowering.builder import Operand
+from arrayx._accelerator.loops.lowering.frames import Frame, observe
+from arrayx._accelerator.loops.lowering.liveness import operands
+from arrayx._accelerator.loops.lowering.values import (
+    BOOL,
+    EXACT,
+    FLOAT,
+    IN_CELL,
+    INT,
+    Items,
+    Nothing,
+    Number,
+    Reference,
+    Value,
+    Vector,
+    View,
+    number,
+)
+from arrayx._accelerator.loops.machine import Cell, Code, Constant, Global
+
+_OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
+_MOST_ITEMS = 64
+
+
+class Needs:
+    """What the code needs beside its frames, and what a later pass would like to know at its start."""
+
+    def __init__(self) -> None:
+        self.kept: list[object] = []  # whose addresses it has
+        self.codes: dict[Code, None] = {}  # that are inlined
+        self.globals: dict[Global, None] = {}  # of other modules
+        self.written: set[Cell] = set()
+        self.inputs: dict[Cell, None] = {}  # that are read before any instruction has written them
+
+
+class Instruction:
+    """Its methods with the names of instructions return whether they have done it. `live` is what is read later."""
+
+    def __init__(self, line: Line, address: int, callee: Any, frame: Frame, live: frozenset[Cell], needs: Needs) -> None:
+        self.line, self.address, self.callee, self.live, self.needs = line, address, callee, live, needs
+        self.frame, self.builder = frame, frame.builder
+        self.reads, self.writes = operands(line)
+
+    def translate(self) -> bool:
+        method = getattr(self, f"_{self.line.name}", None)
+        return method is not None and method()
+
+    def interpret(self) -> str:
+        """Returns whether it jumps. Only a call that is known to reach the user's code may see the globals."""
+        frame, callee = self.frame, self.callee
+        may_call = callee.code is not None or callee.module is not None
+        frame.spill_vectors()
+        for cell in self.reads + self.writes * bool(self.line.target):
+            frame.spill(cell)
+        for cell, value in [*frame.values.items()] if may_call else ():
+            if isinstance(cell, Global) or value.holders:
+                frame.spill(cell)
+        for cell in self.writes + [callee.found] * bool(callee.found):
+            frame.release(cell)
+        jumps = self.builder.ask("interpret", self.address, int(may_call))
+        for cell in self.writes + [cell for cell in frame.values if may_call and isinstance(cell, Global)]:
+            frame.forget(cell)
+        return jumps
+
+    def observe_results(self) -> None:
+        for cell in self.writes if self.line.name != "get_method" else ():
+            if cell in self.live:
+                self.frame.observe(cell)
+
+    # Operands.
+
+    def get(self, cell: Cell | None, *, is_lazy: bool = False) -> Value | None:
+        """A vector that is still to be computed is given only if `is_lazy`, and only to its last reader."""
+        if cell is None:
+            return None
+        value = self.frame.values.get(cell)
+        is_last = cell not in self.live or cell in self.writes
+        if isinstance(value, Nothing):
+            self.frame.spill(cell)
+            return None
+        if (isinstance(value, Vector) and not (is_lazy and is_last)) or (
+            isinstance(value, Number) and IN_CELL in value.kinds
+        ):
+            self.frame.spill(cell)
+        if cell not in self.frame.values and cell not in self.needs.written and not isinstance(cell, Constant):
+            self.needs.inputs[cell] = None
+        return self.frame.values.get(cell) or self.frame.observe(cell)
+
+    def shared(self, cell: Cell | None, *, is_lazy: bool = False) -> Value | None:
+        """For a second name, which must be one of the same object."""
+        value = self.get(cell, is_lazy=is_lazy)
+        if cell and value and value.has_identity and (cell in self.live or isinstance(cell, Global)):
+            self.frame.spill(cell)
+            return self.get(cell)
+        return value
+
+    def give(self, value: Value | None, cell: Cell | None = None) -> bool:
+        cell = cell or self.line.result
+        if value is not None and cell is not None:
+            for old in [old for old in self.reads if isinstance(self.frame.values.get(old), Vector)]:
+                self.frame.forget(old)
+            self.frame.assign(cell, value)
+            if isinstance(value, Vector) and cell not in self.live:
+                self.frame.spill(cell)
+        return value is not None
+
+    def copy(self, target: Cell, source: Cell) -> bool:
+        if not self.give(self.shared(source, is_lazy=True), target):
+            self.frame.release(target)
+            self.frame.forget(target)
+            self.builder.call("move", self.frame.prepare(target), self.builder.address(source.address))
+        return True
+
+    def expect(self, cell: Cell | None, expected: object) -> bool:
+        if isinstance(found := self.get(cell), Reference):
+            self.needs.kept.append(expected)
+            self.builder.guard(self.builder.compare("eq", found.address, self.builder.address(id(expected))))
+        return isinstance(found, Reference)
+
+    def _index(self, cell: Cell) -> Operand | None:
+        value = self.get(cell)
+        return value.bits if isinstance(value, Number) and value.is_index else None
+
+    def _key(self) -> views.Key | None:
+        key: views.Key = []
+        for part in self.line.key:
+            if isinstance(items := self.get(part[0]), Items) and len(part) == 1 and self.line.detail is not tuple:
+                indices = [item.bits for item in items.items if isinstance(item, Number) and item.is_index]
+                return [*indices] if len(indices) == len(items.items) > 0 else None
+            bounds = [self._index(cell) for cell in part]
+            if any(bound is None and not _is_none(cell) for bound, cell in zip(bounds, part)):
+                return None
+            key.append(bounds[0] if len(part) == 1 else (bounds[0], bounds[1], bounds[2]))
+        return key
+
+    def _part_of(self, view: Value | None) -> View | None:
+        key = self._key() if isinstance(view, View) else None
+        part = views.index(self.builder, view, key) if isinstance(view, View) and key is not None else None
+        return part if part is not None and (part.axes or views.kind_of(part.dtype)) else None
+
+    def _element_or(self, part: View) -> Value:
+        return part if part.axes else views.load(self.builder, part.dtype, part.data)
+
+    # Instructions.
+
+    def _move(self) -> bool:
+        return self.copy(self.writes[0], self.reads[0])
+
+    _assign_global = _move
+
+    def _operate(self) -> bool:
+        operation, (first, second) = self.line.operation, self.reads
+        if operation == "matmul":
+            return self.give(vectors.multiply(self.builder, self.get(first), self.get(second), is_dot=False))
+        if operation == "pow" and isinstance(second, Constant) and type(second.content) is int and second.content == 2:
+            if self._on_vectors("square", [first]):
+                return True
+        a, b = self.get(first, is_lazy=True), self.get(second, is_lazy=True)
+        if isinstance(a, Number) and isinstance(b, Number):
+            return self.give(numbers.operate(self.builder, operation, a, b))
+        return self._on_vectors(operation, self.reads)
+
+    def _on_vectors(self, operation: str, cells: list[Cell]) -> bool:
+        found: Any = [self.get(cell, is_lazy=True) for cell in cells]
+        dtype = vectors.dtype_for(operation, found)
+        return dtype is not None and self.give(vectors.operate(self.builder, operation, found, dtype))
+
+    def _update(self) -> bool:
+        target, operation = self.get(self.line.a, is_lazy=True), self.line.operation
+        if isinstance(target, Number):
+            return self._operate()
+        if self.line.a is not self.line.result:
+            self.shared(self.line.a)
+        target, value = self.get(self.line.a), self.get(self.line.b, is_lazy=True)
+        if not isinstance(target, View) or not value or (dtype := vectors.dtype_for(operation, [target, value])) is None:
+            return False
+        self._store(target, vectors.operate(self.builder, operation, [target, value], dtype))
+        return self.give(target)
+
+    def _store(self, target: View, value: Value) -> None:
+        if self.line.b and isinstance(self.frame.values.get(self.line.b), Vector):
+            self.frame.forget(self.line.b)
+        self.frame.spill_vectors()
+        vectors.store(self.builder, target, value)
+
+    def _unary(self, operation: str = "", cell: Cell | None = None) -> bool:
+        operation, cell = operation or self.line.operation, cell or self.reads[0]
+        if isinstance(a := self.get(cell, is_lazy=True), Number):
+            return self.give(numbers.unary(self.builder, operation, a))
+        return self._on_vectors(operation, [cell])
+
+    def _not(self) -> bool:
+        return isinstance(a := self.get(self.line.a), Number) and self.give(numbers.negation(self.builder, a))
+
+    def _is(self) -> bool:
+        a, b = self.get(self.line.a), self.get(self.line.b)
+        if not isinstance(b, Reference) or not isinstance(a, Reference | Number | View):
+            return False
+        is_same = self.builder.compare("eq", a.address, b.address) if isinstance(a, Reference) else "false"
+        return self.give(number(BOOL, numbers.from_truth(self.builder, is_same)))
+
+    def _range(self) -> bool:
+        bounds: Any = [self._index(cell) for cell in self.line.more[3:]]
+        if None in bounds or not self.expect(self.line.a, range):
+            return False
+        bounds = [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3]
+        self.builder.guard(self.builder.negate(self.builder.compare("eq", bounds[2], 0)))
+        for cell, bound in zip(self.writes, bounds):
+            self.builder.guard(self.builder.is_within(bound, -EXACT, EXACT))
+            self.give(number(INT, bound), cell)
+        return True
+
+    def _iterate(self) -> bool:
+        source = self.shared(self.line.a)
+        return isinstance(source, View) and self.give(source) and self.give(number(INT, 0), self.line.b)
+
+    def _get_item(self) -> bool:
+        container, first = self.get(self.line.a), self.line.key[0][0]
+        is_single = self.line.detail is not tuple and len(self.line.key[0]) == 1
+        if isinstance(container, Items) and is_single and isinstance(place := self._index(first), int):
+            return -len(container.items) <= place < len(container.items) and self.give(container.items[place])
+        if isinstance(container, View) and is_single and isinstance(indices := self.get(first), View):
+            return self.give(vectors.gather(self.builder, container, indices))
+        return (part := self._part_of(container)) is not None and self.give(self._element_or(part))
+
+    def _set_item(self) -> bool:
+        part, value = self._part_of(self.get(self.line.a)), self.get(self.line.b, is_lazy=True)
+        if part is None or value is None:
+            return False
+        if not part.axes:
+            self.frame.spill_vectors()
+            return isinstance(value, Number) and views.store(self.builder, part, value)
+        if isinstance(value, View) and (value.data, value.axes, value.dtype) == (part.data, part.axes, part.dtype):
+            self.builder.call("store_row", part.address, part.data, 0, 0, part.data)  # which checks that it may
+            return True
+        is_like = isinstance(value, View | Vector) and vectors.is_vector(value) and value.dtype == part.dtype
+        if is_done := vectors.is_vector(part) and (is_like or isinstance(value, Number)):
+            self._store(part, value)
+        return is_done
+
+    def _get_attribute(self) -> bool:
+        owner, callee, result = self.get(self.line.a), self.callee, self.writes[0]
+        if isinstance(owner, View):
+            return self.give(self._attribute_of(owner))
+        if callee.module is not None and self.expect(self.line.a, callee.module):
+            self.needs.globals[callee.cell] = None
+            return self.copy(result, callee.cell)
+        if not isinstance(owner, Reference) or callee.code is not None or not any(callee.found.history()):
+            return False
+        self.frame.release(callee.found)
+        owner = self.get(self.line.a)
+        assert isinstance(owner, Reference)
+        self.builder.guard(self.builder.ask("recall", self.address, owner.address))
+        if not self.give(observe(self.builder, callee.found)):
+            self.copy(result, callee.found)
+        return True
+
+    def _attribute_of(self, view: View) -> Value | None:
+        if self.line.detail == "shape":
+            return Items([number(INT, length) for length, _ in view.axes])
+        if self.line.detail == "size" and len(view.axes) == 1:
+            return number(INT, view.axes[0][0])
+        return view.part(view.data, view.axes[::-1]) if self.line.detail == "T" else None
+
+    def _get_method(self) -> bool:
+        if not isinstance(self.get(self.line.a), View):
+            return self._get_attribute() and self.give(Nothing(), self.line.b)
+        if not callable(method := vars(np.ndarray).get(self.line.detail)):
+            return False
+        self.needs.kept.append(constant := Constant(method))
+        return self.give(self.shared(self.line.a), self.line.b) and self.give(self.get(constant))
+
+    def _tuple(self) -> bool:
+        items: Any = [self.get(cell) for cell in self.reads]
+        if len(items) > _MOST_ITEMS or not all(isinstance(item, Number | Reference | View) for item in items):
+            return False
+        for cell, item in zip(self.reads, items):
+            if item.has_identity:
+                self.frame.spill(cell)
+        return self.give(Items([self.get(cell) for cell in self.reads]))  # type: ignore[misc]
+
+    def _unpack(self) -> bool:
+        source, count = self.get(self.line.a), len(self.writes)
+        if isinstance(source, View) and (len(source.axes) > 1 or views.kind_of(source.dtype)):
+            self.builder.guard(self.builder.compare("eq", source.axes[0][0], count))
+            source = Items([self._element_or(views.index(self.builder, source, [k])) for k in range(count)])  # type: ignore[arg-type]
+        if not isinstance(source, Items) or len(source.items) != count or set(source.holders) & set(self.writes):
+            return False
+        return all([self.give(item, cell) for item, cell in zip(source.items, self.writes)])
+
+    def arguments(self) -> list[Cell] | None:
+        """Of a call, with its receiver. None if it is not known whether it has one."""
+        receiver = self.frame.values.get(self.line.b) if self.line.b else Nothing()
+        if isinstance(receiver, Nothing):
+            return [*self.line.more]
+        return [self.line.b, *self.line.more] if receiver and self.line.b else None
+
+    def _call(self) -> bool:
+        """The machine has said what kind of function it is."""
+        builder, kind, function, cells = self.builder, self.callee.kind_name, self.callee.function, self.arguments()
+        if not cells or self.line.detail or self.callee.is_bound or kind in (None, "function", "library", "class"):
+            return False
+        if not self.expect(self.line.a, function):
+            return False
+        if kind == "abs" and len(cells) == 1:
+            return self._unary("abs", cells[0])
+        if kind == "ufunc" and self._on_vectors(_OPERATIONS.get(function, ""), cells):
+            return True
+        args: Any = [self.get(cell) for cell in cells]
+        if kind == "dot" and len(args) == 2:
+            return self.give(vectors.multiply(builder, *args, is_dot=True))
+        if kind in ("min", "max") and len(args) > 1 and all(isinstance(arg, Number) for arg in args):
+            return self.give(numbers.extreme(builder, "lt" if kind == "min" else "gt", args))
+        match kind, args:
+            case "len", [View(axes=axes)]:
+                return self.give(number(INT, axes[0][0]))
+            case "flip", [View(axes=[_]) as view]:
+                return self.give(views.index(builder, view, [(None, None, -1)]))
+            case "float", [Number() as a]:
+                return self.give(number(FLOAT, numbers.as_double(builder, a)))
+            case "int", [Number() as a]:
+                return self.give(numbers.to_int(builder, a))
+            case "math", [Number() as a]:
+                return self.give(numbers.of_math(builder, self.callee.detail, a))
+            case "ufunc", [Number() as a]:
+                return self.give(numbers.of_ufunc(builder, function.__name__, a))
+        return False
+
+    # Branches. The first method of each returns whether it jumps, and the second is for when it does not.
+
+    def test(self) -> str | None:
+        builder, name, values = self.builder, self.line.name, [self.get(cell) for cell in self.reads]
+        match name, values:
+            case "jump_if" | "jump_unless", [Number() as a]:
+                holds = numbers.truth(builder, a)
+                return holds if name == "jump_if" else builder.negate(holds)
+            case "next_in_range", [Number(bits=position), Number(bits=stop), Number(bits=step)]:
+                if (is_up := builder.compare("slt", 0, step)) != "false":
+                    has_ended = builder.compare("sge", position, stop)
+                    if is_up == "true":
+                        return has_ended
+                    return str(builder.select(is_up, has_ended, builder.compare("sle", position, stop), "i1"))
+                return builder.compare("sle", position, stop)
+            case "next", [View() as view, Number(bits=position)] if view.axes[1:] or views.kind_of(view.dtype):
+                return builder.compare("sge", position, view.axes[0][0])
+        return None
+
+    def advance(self) -> None:
+        values: Any = [self.get(cell) for cell in self.reads]
+        if self.line.name == "next_in_range":
+            position, _, step = values
+            self.give(number(INT, self.builder.integer("add", position.bits, step.bits)), self.writes[1])
+            self.give(position)
+        elif self.line.name == "next":
+            view, position = values
+            self.give(number(INT, self.builder.integer("add", position.bits, 1)), self.writes[1])
+            data = self.builder.integer("add", view.data, self.builder.integer("mul", position.bits, view.axes[0][1]))
+            self.give(self._element_or(view.part(data, view.axes[1:])))
+
+
+def _is_none(cell: Cell) -> bool:
+    return isinstance(cell, Constant) and cell.content is None

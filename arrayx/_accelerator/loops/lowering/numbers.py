@@ -1,0 +1,253 @@
+"""Arithmetic on numbers. The machine says what type comes out. A function returns None for what it leaves to that."""
+
+from functools import cache
+from itertools import product
+
+from arrayx._accelerator.loops.lowering.builder import Builder, Operand, double
+from arrayx._accelerator.loops.lowering.values import (
+    BOOL,
+    EXACT,
+    FLOAT,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT,
+    NUMPY_BOOL,
+    Kinds,
+    Number,
+    bounds_of,
+    number,
+    share_registers,
+)
+from arrayx._accelerator.loops.machine import result_kind
+
+ON_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
+_COMPARISONS = {
+    "eq": ("eq", "oeq"),
+    "ne": ("ne", "une"),
+    **{name: (f"s{name}", f"o{name}") for name in ("lt", "le", "gt", "ge")},
+}
+_INFINITY = double(float("inf"))
+
+
+def as_double(builder: Builder, a: Number) -> Operand:
+    if a.is_double:
+        return a.bits
+    builder.guard(builder.is_within(a.bits, -EXACT, EXACT))
+    return double(a.bits) if isinstance(a.bits, int) else builder.pure(f"sitofp i64 {a.bits} to double")
+
+
+def as_single(builder: Builder, a: Operand) -> str:
+    return builder.floating("fptrunc", "double", a, result="float")
+
+
+def widened(builder: Builder, single: str) -> str:
+    return builder.pure(f"fpext float {single} to double")
+
+
+def bits_among(builder: Builder, a: Number, kinds: Kinds) -> Operand:
+    """As a number of any of `kinds` has them."""
+    return as_double(builder, a) if kinds & FLOATS else a.bits
+
+
+def bits_in_cell(builder: Builder, a: Number) -> Operand:
+    if not a.is_double:
+        return a.bits
+    bits = builder.pure(f"bitcast double {a.bits} to i64")
+    if INT not in a.kinds:
+        return bits
+    is_int = builder.compare("eq", a.kind, INT)
+    whole = builder.select(is_int, a.bits, double(0), "double")
+    return builder.select(is_int, builder.intrinsic("fptosi.sat.i64.f64", "i64", f"double {whole}"), bits)
+
+
+def from_cell(builder: Builder, kinds: Kinds, kind: Operand, bits: Operand) -> Number:
+    if not kinds & FLOATS:
+        return Number(kinds, kind, bits)
+    value: Operand = builder.pure(f"bitcast i64 {bits} to double")
+    if INT in kinds:
+        is_int = builder.compare("eq", kind, INT)
+        value = builder.select(is_int, as_double(builder, number(INT, builder.select(is_int, bits, 0))), value, "double")
+    return Number(kinds, kind, value)
+
+
+def truth(builder: Builder, a: Number) -> str:
+    if a.is_double:
+        return builder.pure(f"fcmp une double {a.bits}, 0.0")
+    return builder.negate(builder.compare("eq", a.bits, 0))
+
+
+def from_truth(builder: Builder, holds: str) -> Operand:
+    return {"true": 1, "false": 0}[holds] if holds[0] != "%" else builder.pure(f"zext i1 {holds} to i64")
+
+
+@cache
+def _results(operation: str, first: Kinds, second: Kinds) -> dict[tuple[int, int], int]:
+    return {pair: result_kind(operation, *pair) for pair in product(sorted(first), sorted(second))}
+
+
+def operate(builder: Builder, operation: str, a: Number, b: Number) -> Number | None:
+    results = _results(operation, a.kinds, b.kinds)
+    kinds, has_float = frozenset(results.values()), a.is_double or b.is_double
+    is_single = {FLOAT32 in pair and FLOAT64 not in pair for pair in results}
+    if 0 in kinds or len(is_single) > 1:
+        return None
+    bits: Operand | None
+    if operation in _COMPARISONS and not has_float:
+        bits = from_truth(builder, builder.compare(_COMPARISONS[operation][0], a.bits, b.bits))
+    elif operation in _COMPARISONS or (operation in ON_FLOATS and kinds <= FLOATS):
+        _guard_operands(builder, a, b)
+        bits = _on_floats(builder, operation, a, b, is_single=True in is_single, may_raise=FLOAT in kinds)
+    else:
+        bits = None if has_float else _on_integers(builder, operation, a, b, kinds)
+    if bits is None:
+        return None
+    kind: Operand = max(sorted(kinds), key=[*results.values()].count)
+    for (first, second), other in results.items() if len(kinds) > 1 else ():
+        if other != max(sorted(kinds), key=[*results.values()].count):
+            is_pair = builder.both(builder.compare("eq", a.kind, first), builder.compare("eq", b.kind, second))
+            kind = builder.select(is_pair, other, kind)
+    return Number(kinds, kind, bits)
+
+
+def _guard_operands(builder: Builder, a: Number, b: Number) -> None:
+    """One of Python's ints must fit the type of one of NumPy's that it meets."""
+    for own, other in (a, b), (b, a):
+        if INT in own.kinds and bounds_of(other.kinds) != bounds_of(frozenset()):
+            whole = builder.select(builder.compare("eq", own.kind, INT), bits_in_cell(builder, own), 0)
+            builder.guard(builder.is_within(whole, *bounds_of(other.kinds)))
+
+
+def _on_floats(builder: Builder, operation: str, a: Number, b: Number, *, is_single: bool, may_raise: bool) -> Operand:
+    x, y, kind = as_double(builder, a), as_double(builder, b), "float" if is_single else "double"
+    if operation == "truediv" and may_raise:
+        builder.guard(builder.pure(f"fcmp une double {y}, 0.0"))
+    if is_single:
+        x, y = as_single(builder, x), as_single(builder, y)
+    if operation in _COMPARISONS:
+        return from_truth(builder, builder.pure(f"fcmp {_COMPARISONS[operation][1]} {kind} {x}, {y}"))
+    result = builder.floating(ON_FLOATS[operation], kind, x, y)
+    return widened(builder, result) if is_single else result
+
+
+def checked(builder: Builder, operation: str, x: Operand, y: Operand) -> Operand:
+    if isinstance(x, int) and isinstance(y, int) and max(abs(x), abs(y)) < 1 << 31:
+        return builder.integer(operation, x, y)
+    pair = builder.intrinsic(f"s{operation}.with.overflow.i64", "{i64, i1}", f"i64 {x}", f"i64 {y}")
+    builder.guard(builder.negate(builder.pure(f"extractvalue {{i64, i1}} {pair}, 1")))
+    return builder.pure(f"extractvalue {{i64, i1}} {pair}, 0")
+
+
+def _on_integers(builder: Builder, operation: str, a: Number, b: Number, kinds: Kinds) -> Operand | None:
+    x, y = a.bits, b.bits
+    if operation == "pow" and not (isinstance(y, int) and 0 < y < 8):
+        return None
+    _guard_operands(builder, a, b)
+    if operation in ("add", "sub", "mul"):
+        result = checked(builder, operation, x, y)
+    elif operation == "pow":
+        result = x
+        for _ in range(int(y) - 1):
+            result = checked(builder, "mul", result, x)
+    elif operation in ("floordiv", "mod"):
+        builder.guard(builder.compare("slt", 0, y))
+        rest = builder.integer("srem", x, y)
+        is_below = builder.integer("ashr", rest, 63)
+        if operation == "mod":
+            result = builder.integer("add", rest, builder.integer("and", is_below, y))
+        else:
+            result = builder.integer("add", builder.integer("sdiv", x, y), is_below)
+    elif operation in ("lshift", "rshift"):
+        builder.guard(builder.is_within(y, 0, 62))
+        if operation == "rshift":
+            result = builder.integer("ashr", x, y)
+        else:
+            result = checked(builder, "mul", x, builder.integer("shl", 1, y))
+    else:
+        result = builder.integer(operation, x, y)
+    builder.guard(builder.is_within(result, *bounds_of(kinds)))
+    return result
+
+
+def unary(builder: Builder, operation: str, a: Number) -> Number | None:
+    if a.kinds <= FLOATS and operation != "invert":
+        if operation == "abs":
+            return Number(a.kinds, a.kind, _magnitude(builder, a.bits))
+        return Number(a.kinds, a.kind, builder.pure(f"fneg double {a.bits}")) if operation == "neg" else a
+    if operation == "invert":
+        return number(INT, builder.integer("xor", a.bits, -1)) if a.kinds == {INT} else None
+    if not a.is_index or operation == "pos":
+        return None
+    result = checked(builder, "sub", 0, a.bits)
+    if operation == "abs":
+        result = builder.select(builder.compare("slt", a.bits, 0), result, a.bits)
+    builder.guard(builder.is_within(result, *bounds_of(a.kinds)))
+    return Number(a.kinds, a.kind, result)
+
+
+def _magnitude(builder: Builder, x: Operand) -> str:
+    return builder.intrinsic("fabs.f64", "double", f"double {x}")
+
+
+def _guard_below(builder: Builder, x: Operand, limit: str) -> None:
+    builder.guard(builder.pure(f"fcmp olt double {_magnitude(builder, x)}, {limit}"))
+
+
+def extreme(builder: Builder, operation: str, numbers: list[Number]) -> Number | None:
+    """Python's `min` for "lt" and its `max` for "gt"."""
+    best, *others = numbers
+    for other in others:
+        kinds = best.kinds | other.kinds
+        if not share_registers(kinds) or (wins := operate(builder, operation, other, best)) is None:
+            return None
+        holds, x, y = truth(builder, wins), bits_among(builder, other, kinds), bits_among(builder, best, kinds)
+        bits = builder.select(holds, x, y, "double" if kinds & FLOATS else "i64")
+        best = Number(kinds, builder.select(holds, other.kind, best.kind), bits)
+    return best
+
+
+def to_int(builder: Builder, a: Number) -> Number:
+    if not a.is_double:
+        return number(INT, a.bits)
+    _guard_below(builder, a.bits, double(1e18))
+    return number(INT, builder.pure(f"fptosi double {a.bits} to i64"))
+
+
+def of_math(builder: Builder, name: str, a: Number) -> Number:
+    """`math` raises where C gives no finite result."""
+    x = as_double(builder, a)
+    if name in ("sqrt", "fabs"):
+        result = builder.floating("sqrt", "double", x) if name == "sqrt" else _magnitude(builder, x)
+    else:
+        result = builder.emit(f"call double {builder.routine(name)}(double {x}) strictfp")
+    _guard_below(builder, result, _INFINITY)
+    return number(FLOAT, result)
+
+
+def of_ufunc(builder: Builder, name: str, a: Number) -> Number | None:
+    """Those that are exact."""
+    if name == "sqrt" and a.kinds <= {INT, FLOAT, FLOAT64}:
+        return number(FLOAT64, builder.floating("sqrt", "double", as_double(builder, a)))
+    if name == "absolute" and a.kinds <= {FLOAT, FLOAT64}:
+        return number(FLOAT64, _magnitude(builder, a.bits))
+    return None
+
+
+def negation(builder: Builder, a: Number) -> Number:
+    return number(BOOL, from_truth(builder, builder.negate(truth(builder, a))))
+
+
+def as_element(builder: Builder, a: Number, kind: int) -> Operand | None:
+    """What is stored for it in an array whose elements are of `kind`."""
+    if kind == FLOAT64:
+        return as_double(builder, a)
+    if kind == FLOAT32:
+        return as_single(builder, as_double(builder, a))
+    if a.is_double or not kind:
+        return None
+    if kind == NUMPY_BOOL:
+        return builder.pure(f"zext i1 {truth(builder, a)} to i8")
+    low, high = bounds_of(frozenset([kind]))
+    builder.guard(builder.is_within(a.bits, low, high))
+    width = (high - low).bit_length()
+    return a.bits if width == 64 else builder.pure(f"trunc i64 {a.bits} to i{width}")

@@ -1,0 +1,103 @@
+# Attributes. An instruction remembers the last one that it found, until one with a like name is set.
+
+cdef enum:
+    EVERY_NAME = 64  # below which the hashes of names are kept
+
+cdef int64_t[EVERY_NAME + 1] changed_at
+cdef int64_t epoch = 0
+cdef list remembering = []
+
+
+cdef inline void forget_attributes(int name) noexcept:
+    global epoch
+    epoch += 1
+    changed_at[name] = epoch
+
+
+cdef inline bint remembers(Instruction* at, PyObject* owner) noexcept:
+    cdef int64_t found_at = (<Callee>at.callee).found_at
+    return owner == <PyObject*>(<Callee>at.callee).owner and found_at >= max(changed_at[at.number], changed_at[EVERY_NAME])
+
+
+cdef int remember(Instruction* at, owner, found) except -1:
+    """A bound method is a new object each time, unless it is only called."""
+    cdef Callee callee = <Callee>at.callee
+    if callee.owner is None:
+        remembering.append(callee)
+    callee.owner, callee.found_at = owner, epoch if at.opcode == GET_METHOD or not callable(found) else -1
+    return unbox(&callee.found.value, found)
+
+
+cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "size", "ndim", "dtype", "real", "imag"])
+
+
+cdef inline int read_global(Value* result, Global cell) except -1:
+    check_unsealed()
+    copy(result, &cell.value)
+    return 0
+
+
+cdef int get_attribute(Instruction* at, Value* result, const Value* owner) except -1:
+    cdef str name = <str>at.detail
+    cdef Callee callee = <Callee>at.callee
+    cdef Global cell
+    if owner.tag == OBJECT and remembers(at, owner.o):
+        copy(result, &callee.found.value)
+        return 0
+    if owner.tag == OBJECT and owner.o == <PyObject*>callee.module and callee.run == run_number:
+        return read_global(result, callee.cell)
+    if owner.tag == ARRAY and name == "T":
+        return transpose(result, array_of(owner))
+    boxed = box(owner)
+    if PyModule_CheckExact(boxed):
+        cell = global_cell(vars(boxed), name)
+        if name not in cell.globals:
+            refuse(f"its `{name}` is no plain attribute of its module")
+        cell.fetch()
+        callee.module, callee.cell, callee.run = boxed, cell, run_number
+        return read_global(result, cell)
+    if owner.tag == ARRAY and name == "size":
+        return set_integer(result, INT, size_of(array_of(owner)), 0)
+    if not is_users(boxed) and name in PLAIN_ATTRIBUTES and is_plain(boxed, 0):
+        return unbox(result, getattr(boxed, name))
+    if isinstance(boxed, type):
+        return unbox(result, natives.class_attribute(boxed, name))
+    save(OBJECT_GAIN)
+    found = attribute(boxed, name)
+    if type(found) is property:
+        return call_function(callee, result, found.fget, &owner, 1, ())
+    remember(at, boxed, found)
+    copy(result, &callee.found.value)
+    return 0
+
+
+cdef int get_method(Instruction* at, Value* function, Value* receiver, const Value* owner) except -1:
+    """The receiver is left without a value unless it has to be the first argument."""
+    boxed = box(owner)
+    found = None if PyModule_CheckExact(boxed) or remembers(at, <PyObject*>boxed) else member(type(boxed), <str>at.detail)
+    if found is not None and is_unbound_method(found, boxed):
+        copy(receiver, owner)
+        return set_reference(function, OBJECT, found)
+    release(receiver)
+    return get_attribute(at, function, owner)
+
+
+cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) except -1:
+    cdef str name = <str>at.detail
+    forget_attributes(at.number)
+    boxed, item = box(owner), box(value)
+    found = member(type(boxed), name)
+    cdef bint is_slot = found is not None and type(found) is MemberDescriptorType
+    is_computed = found is not None and not is_slot and hasattr(type(found), "__set__")
+    if not is_users(boxed) or not sets_plainly(boxed) or is_computed:
+        refuse(f"it sets `{name}`, which is no plain attribute")
+    if member(type(boxed), "__getattr__") is not None:
+        refuse(f"it sets `{name}` of an object that has its own way of finding attributes")
+    old = getattr(boxed, name, NO_VALUE) if found is None or is_slot else vars(boxed).get(name, NO_VALUE)
+    cdef Change* change = note(KEPT, boxed, name)
+    if old is not NO_VALUE:
+        set_reference(&change.old, OBJECT, old)
+    setattr(boxed, name, item)
+    save(3 * OBJECT_GAIN)
+    change.kind = ATTRIBUTE  # only now is there something to undo
+    return 0

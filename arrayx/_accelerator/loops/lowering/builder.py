@@ -98,7 +98,7 @@ class Builder:
         inside, after = self.fork(self.compare("slt", index, stop))
         self.path = inside
         body(index)
-        self.do(f"{following} = add i64 {index}, {step}")
+        self.do(f"{following} = add i64 {self.opaque(index)}, {step}")
         self.jump(head)
         head.lines.insert(0, f"{index} = phi i64 [{start}, %{before.label}], [{following}, %{self.path.label}]")
         self.path = after
@@ -114,6 +114,10 @@ class Builder:
         if (operation, a) in (("add", 0), ("mul", 1)):
             return b
         return 0 if operation == "mul" and 0 in (a, b) else self.pure(f"{operation} i64 {a}, {b}")
+
+    def opaque(self, value: Operand) -> str:
+        """For a loop's counter. LLVM would spend half of its time on reducing the strength of all that uses it."""
+        return self.emit(f'call i64 asm "", "=r,0"(i64 {value}) nounwind memory(none) strictfp')
 
     def compare(self, predicate: str, a: Operand, b: Operand) -> str:
         if predicate == "eq" and (a == b or (isinstance(a, int) and isinstance(b, int))):

@@ -5,7 +5,7 @@ cdef enum:
     SLICE = 2_000_000  # after which CPython gets a turn
     LONGEST_ITERATION = 20_000_000
     LONGEST_BATCH = 100_000
-    NATIVE_GAIN = 4  # over interpreting an instruction
+    NATIVE_GAIN = 8  # over interpreting an instruction
 
 cdef enum:  # what a loop's code returns. From MISSED on, it is the number of a guard of native code
     GOES_ON, BREAKS, HAS_ENDED, MISSED
@@ -227,7 +227,7 @@ cdef class Runner:
         outcome.i = native.call()
         if outcome.i < MISSED:
             check_errors()
-            self.gain += max(gain, 0) + (executed - first) * (INSTRUCTION_GAIN + 4 * NATIVE_GAIN)
+            self.gain += max(gain, 0) + (executed - first) * (INSTRUCTION_GAIN + 2 * NATIVE_GAIN)
             self.compiled += self.count_batch()
         return outcome.i
 

@@ -58,15 +58,14 @@ def read_policy() -> Policy:
     return policy
 
 
-def note_failure(site: Site | LoopSite, error: Exception) -> bool:
-    """Of compiled code, after which CPython takes over. Returns whether it may have done much work in vain."""
+def note_failure(site: Site | LoopSite, error: Exception) -> None:
+    """Of compiled code, after which CPython takes over."""
     reason = reason_for(error)
     if isinstance(error, FloatingPointError):
         reason = "it meets a floating-point error, of which only NumPy can warn"
     elif not isinstance(error, Refusal):
         reason = str(error) if type(error).__name__ == "Declined" else f"it meets {type(error).__name__}: {error}"
     site.reason = reason
-    return type(error).__name__ != "Declined"
 
 
 def note_loop_failure(site: LoopSite, error: BaseException) -> bool:

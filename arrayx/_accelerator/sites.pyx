@@ -286,14 +286,16 @@ cdef class Meter:
         cdef tuple values = None
         cdef Py_ssize_t k = 0
         cdef bint is_dear = self.average() < 50 * QUICK  # whether a miss is, beside a run
+        cdef int64_t start = 0 if is_dear else nanoseconds()
         cdef PyObject* frame = running_frame()
         while values is None and k < len(self.stretches) and frame != NULL:
             stretch, k = self.stretches[k], k + 1
             try:
                 values = stretch.run(args)
             except Exception as error:
-                is_dear |= compiler.note_failure(self, error)
+                compiler.note_failure(self, error)
         if values is None:
+            is_dear = is_dear or 50 * (nanoseconds() - start) > self.average()
             self.misses = min(self.misses + MISS * is_dear, 2 * MOST_MISSES)
             return False
         if 1 < k <= len(self.stretches):  # the likeliest for the next run

@@ -40,6 +40,14 @@ CASES = {
             step(a, b)
             show(x, y)
     """,
+    "a write that broadcasts over what was read": """
+        z, w = grid(), grid(20, 30) + 1
+        for _ in range(2):
+            n = z[:-2, 1:] + z[2:, :-1]  # yes
+            z[...] = 0.5
+            w[1:] = w[0] * 2 + w[1]  # yes
+            show(n, z, w)
+    """,
     "a copy within one array": """
         a, b = grid(6, 6), grid(12)
         for i in range(5):

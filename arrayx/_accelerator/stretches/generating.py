@@ -33,6 +33,8 @@ class _Steps:
         self._operands: dict[int, Any] = {}
         self._pieces: list[int] = []
         self.arguments: dict[Value, int] = {}  # with their places
+        for value in kernel.sized_by:
+            self._slot(value)
         for node in kernel.members:
             self._slots[node] = self._slot(node.term)
         # A result is a step of its own even if the work was a leaf's, or is another result's too.

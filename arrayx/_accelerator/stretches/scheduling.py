@@ -33,6 +33,7 @@ class Kernel:
     write: Write | None = None
     has_backup: bool = False  # whether it can put its target back after a floating-point error
     others: list[Value] = field(default_factory=list)  # arrays that the target must not overlap either
+    sized_by: list[Value] = field(default_factory=list)  # arrays that only give it their lengths
 
     @property
     def terms(self) -> list[Term]:
@@ -42,7 +43,7 @@ class Kernel:
     def needs(self) -> list[Value]:
         inside = set(self.members)
         leaves = [leaf for term in self.terms for leaf in term.leaves if leaf not in inside]
-        return [*dict.fromkeys([*leaves, *(self.write[:1] if self.write else ()), *self.others])]
+        return [*dict.fromkeys([*leaves, *(self.write[:1] if self.write else ()), *self.others, *self.sized_by])]
 
 
 class Schedule:
@@ -96,13 +97,16 @@ class Schedule:
 
         if target in [leaf for term in Kernel(self._pending, [], write).terms for leaf in term.leaves]:
             self._flush({node for node in self._pending if _holds(node.term, REDUCTIONS)})
+        is_apart = not any(leaf in self._pending or meets(leaf) for leaf in write.term.leaves)
+        if is_apart and any(map(meets, Kernel(self._pending, []).needs)):
+            self._flush(self._wanted)
         last = Kernel(self._pending, [node for node in self._pending if node in self._wanted], write)
         is_read = target in [leaf for term in last.terms for leaf in term.leaves]
         if any(map(meets, last.needs)) or (is_read and any(_holds(term, ["concat"]) for term in last.terms)):
             if all(isinstance(arg, Value) and arg not in self._nodes for arg in write.term.args):
                 raise Refusal("it copies within one array")  # for vectors, NumPy has an order of its own
             value = Node("stored", write.term, target.miniature.copy("K"), "", (), 0)
-            self.order.append(Kernel([*last.members, value], [*last.results, value]))
+            self.order.append(Kernel([*last.members, value], [*last.results, value], sized_by=[target]))
             self.order.append(Kernel([], [], Write(target, Term("cast", target.dtype, target.shape, (value,)))))
             return
         # After a floating-point error CPython does it all again, so what it reads must be as it was.

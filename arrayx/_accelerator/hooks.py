@@ -10,6 +10,9 @@ from typing import Any
 from arrayx._accelerator.failures import Premature, Refusal, TooLarge, reason_for
 from arrayx._accelerator.sites import LoopSite, Policy, Site
 
+_MANY_RUNS = 16
+_QUICK_RUN = 100_000  # nanoseconds
+
 lends_memory = False  # whether NumPy is to reuse large blocks, which is for a whole program to decide
 
 _lock = allocate_lock()  # the program's own import hooks may have sites, and so may other threads
@@ -25,7 +28,7 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
             if lends_memory:
                 import_module("arrayx._runtime.host.pool").lend_to_numpy()
             compile: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), function)
-            return compile(site, *args)
+            return compile(*args)
         except Exception as error:
             site.reason = reason_for(error)
             if isinstance(error, Premature):
@@ -39,18 +42,26 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
 
 def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
     """Whether the site has been given a new stretch."""
-    if stretch := _attempt(site, "stretches.compiler", "stretch_for", args, globals):
-        site.stretches.insert(0, stretch)
-    return bool(stretch)
+    for compiler in compilers_for(site):
+        if stretch := _attempt(site, compiler, "stretch_for", site, args, globals):
+            site.stretches.insert(0, stretch)
+            return True
+    return False
+
+
+def compilers_for(site: Site) -> list[str]:
+    """The machine needs no engine, and soon finds out if the arrays are large."""
+    is_quick = site.runs >= _MANY_RUNS and site.pace < _QUICK_RUN and not site.stretches
+    return ["loops.passages"] * is_quick + ["stretches.compiler"]
 
 
 def consider_loop(site: LoopSite, globals: dict[str, Any]) -> Any:
-    return _attempt(site, "loops.natives", "runner_for", globals)
+    return _attempt(site, "loops.natives", "runner_for", site, globals)
 
 
-def consider_native(site: LoopSite) -> None:
-    site.runner.patience = 2 * site.runner.lag + 1_000_000  # in case it fails
-    _attempt(site, "loops.tiering", "consider")
+def consider_native(site: Site | LoopSite, runner: Any) -> None:
+    runner.patience = 2 * runner.lag + 1_000_000  # in case it fails
+    _attempt(site, "loops.tiering", "consider", runner)
 
 
 def read_policy() -> Policy:

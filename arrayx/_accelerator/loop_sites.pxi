@@ -130,7 +130,7 @@ cdef class LoopMeter(Meter):
         if self.runner is None:
             self.runner = compiler.consider_loop(self, <object>PyEval_GetGlobals())
         elif self.runner.is_ripe:
-            compiler.consider_native(self)
+            compiler.consider_native(self, self.runner)
         return self.run_loop(args) if self.runner is not None else self.sleep()
 
     cdef bint run_loop(self, tuple args) except -1:

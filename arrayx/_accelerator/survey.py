@@ -19,6 +19,10 @@ _PLAIN |= {ast.BoolOp, ast.IfExp}
 _SIMPLE = {ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr}
 _REPEATABLE = {ast.If, ast.Pass, ast.Break, ast.Continue, ast.Assert, ast.Raise, ast.Delete, ast.Try, ast.ExceptHandler}
 _COMPREHENSIONS = {ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp}
+_PLAIN_IN_COMPREHENSIONS = _PLAIN | {ast.Name, ast.Constant, ast.ListComp, ast.GeneratorExp, ast.comprehension}
+_PLAIN_IN_COMPREHENSIONS |= {
+    kind for base in (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop) for kind in base.__subclasses__()
+}
 _SKIPPED = {"ctx", "op", "ops", "annotation", "returns", "type_params"}  # an annotation may be kept as text
 _BINDERS = {ast.ExceptHandler: "name", ast.MatchAs: "name", ast.MatchStar: "name", ast.MatchMapping: "rest"}
 
@@ -28,7 +32,7 @@ Place = tuple[Any, Any]  # a list and an index, or a node and a field
 class Summary(NamedTuple):
     operations: int
     calls: int
-    is_plain: bool  # whether the tracer knows all of its syntax
+    is_plain: bool  # whether a compiler knows all of its syntax
     reads: tuple[str, ...]
 
 
@@ -269,6 +273,7 @@ class Survey:
             self._function(node, scope, bound)
         elif kind in _COMPREHENSIONS:
             self._comprehension(node, scope, bound)
+            return _summary_of_comprehension(node)
         elif kind is ast.NamedExpr:
             self._parts(node, scope, bound, skipped="target")
             while scope.kind == "comprehension" and scope.parent:
@@ -277,6 +282,16 @@ class Survey:
         else:
             return self._parts(node, scope, bound, with_spots=with_spots)
         return _OPAQUE
+
+
+def _summary_of_comprehension(node: Any) -> Summary:
+    """It counts as a call, which only the loop machine can do."""
+    parts = [*ast.walk(node)]
+    if isinstance(node, ast.SetComp | ast.DictComp) or any(type(part) not in _PLAIN_IN_COMPREHENSIONS for part in parts):
+        return _OPAQUE
+    own = {name for clause in node.generators for name in target_names(clause.target)}
+    outside = [part.id for part in ast.walk(node.generators[0].iter) if isinstance(part, ast.Name)]
+    return Summary(1, 1, True, (*outside, *[p.id for p in parts if isinstance(p, ast.Name) and p.id not in own]))
 
 
 def _joined(summaries: list[Summary]) -> Summary:

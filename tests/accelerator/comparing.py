@@ -10,10 +10,11 @@ import warnings
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
+from unittest import mock
 
 import numpy as np
 
-from arrayx._accelerator import sites, sources
+from arrayx._accelerator import hooks, sites, sources
 from arrayx._accelerator.failures import own_threads
 
 _numbers = count()
@@ -73,13 +74,17 @@ def observe(code, action="always"):
     return log
 
 
-def compare(text, action="always", *, with_loops=True):
-    """Assert that nothing differs. Returns the source, whose sites say what was compiled."""
+def compare(text, action="always", *, with_loops=True, with_passages=False):
+    """Assert that nothing differs. Returns the source, whose sites say what was compiled.
+
+    Statements outside the machine's loops go to the engine, or else `with_passages` to the machine.
+    """
+    compilers = ["loops.passages" if with_passages else "stretches.compiler"]
     text, filename = textwrap.dedent(text), f"<program {next(_numbers)}>"
     linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
     original = compile(text, filename, "exec")
     expected = observe(original, action)
-    with eagerly():
+    with eagerly(), mock.patch.object(hooks, "compilers_for", lambda site: compilers):
         code = sources.with_sites(original, partial(ast.parse, text))
         assert code is not original, sources.untranslated[filename]
         for site in sources.by_file[filename][0].sites.values():

@@ -11,10 +11,10 @@ from tests.accelerator.comparing import compare, is_loop
 from tests.accelerator.test_generated_programs import COUNT, FIRST
 
 PRELUDE = """
-import math, random
+import enum, math, random
 np.random.seed({seed}), random.seed({seed})
 rng, setup = np.random.default_rng({seed}), np.random.default_rng(0)
-G, COUNTS = 1.5, {{}}
+G, COUNTS, kept, Side = 1.5, {{}}, [], enum.Enum("Side", "LEFT RIGHT")
 
 def make(shape, dtype, order="C"):
     values = setup.uniform(-2, 3, shape) * (1 if dtype[0] in "fc" else 20)
@@ -33,6 +33,11 @@ def bump(values, at):
     values[at] += 1
     G = G * 0.5 + 1
     return values[at]
+
+def imported(p):
+    import numpy as again
+    from math import tanh as squash
+    return squash(p) * again.pi
 
 def fib(n):
     return n if n < 2 else fib(n - 1) + fib(n - 2)
@@ -108,6 +113,9 @@ class Writer:
             "np.dot(w[i:140:2], w[i + 1 : 141 : 2])",
         ]
         forms += [f"np.{self.pick(['any', 'all'])}({p} > {a})", f"{self.pick(['min', 'max'])}({p})"]
+        forms += [f"np.linalg.det(A[j:, j:] * {a})", f"({p} * 1).flatten()[:1].item()", "items.index(items[0])"]
+        forms += [f"math.atan2({a}, {b})", f"imported({a})", "(Side.LEFT == (Side.LEFT if i > j else Side.RIGHT))"]
+        forms += ["sum([key * count for key, count in COUNTS.items()])", "np.linalg.slogdet(A).sign"]
         return self.pick([*forms, "w[i:].sum()", "(w[j:] @ w[::-1][j:])", f"COUNTS.get(i, {a})", "COUNTS[0]"])
 
     def array(self, depth):
@@ -138,6 +146,12 @@ class Writer:
             f"np.where({p} > {a}, {a}, {q})",
             "(A[:, :2] * u[:2]).sum(1)",
         ]
+        joining, shape = self.pick(["hstack", "vstack", "concatenate"]), self.pick(["6", "-1", "(2, 3)", "-1, 1", "1, 6"])
+        forms += [f"np.{joining}(({p}, {q}))", f"np.{joining}([{p}, {q}])[:6]", f"{p}.reshape({shape})"]
+        forms += [f"np.{self.pick(['array', 'asarray', 'zeros_like', 'ones_like', 'transpose', 'fabs'])}({p})"] * 2
+        forms += [f"{p}.{self.pick(['copy', 'flatten', 'transpose'])}()", f"np.ones(({shape}), dtype=float)"]
+        forms += [f"np.linalg.solve({self.pick(['A', 'B', 'A * (i - 2)'])}, {p})", f"np.linalg.inv(A + {p})"]
+        forms += [f"np.linalg.cholesky(A @ A.T - {a})", f"np.random.rand({shape})", f"rng.random(({shape}))"]
         return self.pick([*forms, "rng.normal(size=6)", "np.random.rand(6)", f"body.push({p})", f"u[[{index}, 1]]"])
 
     def simple(self):
@@ -165,6 +179,8 @@ class Writer:
             f"u[i], u[j] = u[j], {a}",
             f"fresh = {a}",
         ]
+        forms += [f"items += [{a}, 2]; del items[{index}]", f"items.extend((x, {a})); z = items.pop()", f"fresh = {p}"]
+        forms += [f"fresh = {p}", f"kept.append({p})", f"kept.append({p})", f"kept.append({a})"]
         return self.pick(
             [*forms, f"z = [{a} for k in items[:3]][-1]", "assert i < 5 or j < 3", f"body = Body({a}, {p})"]
         )
@@ -216,7 +232,7 @@ class Writer:
         loop = [f"{VARIABLES} = state()", "j = 1", "try:", *[f"    {line}" for line in self.pick(heads)]]
         loop += [f"        {line}" for line in body] + ["except Exception as error:", "    caught(error)"]
         loop += [
-            f"show({VARIABLES}, i, j, G, COUNTS, np.random.randn(), rng.random(), random.gauss(0, 1))",
+            f"show({VARIABLES}, i, j, G, COUNTS, kept, np.random.randn(), rng.random(), random.gauss(0, 1))",
             "show(fresh)",
         ]
         if self.random.random() < 0.7:
@@ -226,8 +242,9 @@ class Writer:
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + 3 * COUNT))
 def test_a_generated_loop_does_the_same(seed):
-    with xp.config(compile="auto"):
-        compare(Writer(seed).program(), ("always", "always", "ignore", "default", "error")[seed % 5])
+    program, action = Writer(seed).program(), ("always", "always", "ignore", "default", "error")[seed % 5]
+    with xp.config(compile="auto" if seed % 3 else "never"):
+        compare(program, action, with_loops=seed % 7 > 1, with_passages=seed % 2 or seed % 7 <= 1)
 
 
 def test_most_generated_loops_run_in_the_machine():

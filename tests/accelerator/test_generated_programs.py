@@ -231,7 +231,9 @@ class Writer:
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
 def test_a_generated_program_does_the_same(seed):
     with xp.config(compile="always" if seed % 4 == 0 else "never"):
-        compare(Writer(seed).program(), ("always", "always", "ignore", "default", "error")[seed % 5])
+        program, action = Writer(seed).program(), ("always", "always", "ignore", "default", "error")[seed % 5]
+        compare(program, action)
+        compare(program, action, with_loops=False, with_passages=True)
 
 
 def test_most_generated_programs_are_compiled():

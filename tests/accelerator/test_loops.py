@@ -243,6 +243,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_trap(name, action):
     text = GRID + textwrap.dedent(CASES[name])
+    compare(text, action, with_loops=False, with_passages=True)
     source = compare(text, action)
     done = {source.survey.spots[n].node.lineno for n, site in source.sites.items() if is_loop(site) and site.hits}
     for number, line in enumerate(text.splitlines(), 1):

@@ -301,6 +301,7 @@ def test_a_trap(name, action):
     text = GRID + textwrap.dedent(CASES[name])
     compiled = compiled_lines(compare(text, action, with_loops=False))
     compare(text, action)
+    compare(text, action, with_loops=False, with_passages=True)
     for number, line in enumerate(text.splitlines(), 1):
         assert not line.endswith("# yes") or number in compiled or action == "error", line
         assert not line.endswith("# no") or number not in compiled, line

@@ -4,13 +4,16 @@ It knows no types. Whatever the machine has no instruction for becomes one that 
 """
 
 import ast
+import builtins
 import sys
+from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
 from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.loops.machine import Cell, Code, Constant, Global, Runner, global_cell
-from arrayx._accelerator.scopes import Function, Scope, target_names, unmangled
-from arrayx._accelerator.survey import LoopSpot
+from arrayx._accelerator.scopes import Function, Scope, target_names, targets_of, unmangled
+from arrayx._accelerator.sites import DONE
+from arrayx._accelerator.survey import LoopSpot, Spot
 
 MOST_INSTRUCTIONS = 20_000
 
@@ -89,6 +92,30 @@ class Assembler:
         assigned = {name: self._variable(name) for name in spot.assigned}
         return Runner(self._code(), body.position, item, batch, given, assigned)
 
+    def passage(self, spots: list[Spot]) -> Runner:
+        """As a loop of one iteration, whose last results are what the sites of the statements hand over."""
+        given, values = [self._variable(name) for name in spots[0].arguments], [self._temporary() for _ in spots]
+        for spot, value in zip(spots, values):
+            self._guarded(spot.node, self._hand_over, spot, value, spot is spots[-1])
+        self._emit("return", a=Constant(_BREAKS))
+        names = [name for spot in spots[:-1] for target in targets_of(spot.node) for name in target_names(target)]
+        assigned = {name: self._variable(name) for name in names if self.scope.owner(name)}
+        batch = self._temporary(), self._temporary(), self._temporary()
+        return Runner(self._code(), 0, None, batch, given, assigned | dict(enumerate(values)))
+
+    def _hand_over(self, spot: Spot, value: Cell, is_last: bool) -> None:
+        node: Any = spot.node
+        if spot.place[1] == "test":  # which may raise, and then at another place
+            node = ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), node))
+        if isinstance(node, ast.AugAssign):
+            self._augment(node)
+            self._emit("move", value, self._value(node.target) if isinstance(node.target, ast.Name) else Constant(DONE))
+            return
+        cell = self._value(node.value if isinstance(node, ast.stmt) else node, self._temporary())
+        for target in () if is_last else targets_of(node):
+            self._assign(target, cell)
+        self._emit("move", value, cell)
+
     def _code(self, **more: Any) -> Code:
         cells = [*self.variables.values()], self._temporaries, [*self._globals.values()]
         return Code(self.lines, *cells, globals=self.globals, **more)
@@ -120,7 +147,7 @@ class Assembler:
         for statement in statements:
             self._guarded(statement, self._statement, statement)
 
-    def _guarded(self, node: ast.stmt, assemble: Any, *args: Any) -> None:
+    def _guarded(self, node: ast.AST, assemble: Any, *args: Any) -> None:
         start, loops, inner = len(self.lines), [*self._loops], self._inner
         try:
             assemble(*args)
@@ -177,10 +204,34 @@ class Assembler:
                 self._block(body + orelse)
                 del self._loops[len(self._loops) - bool(finalbody) :]
                 self._block(finalbody)
+            case ast.Import() | ast.ImportFrom(level=0) if self._is_function:
+                self._import(node)
+            case ast.Delete(targets=[ast.Subscript(value=items, slice=place)]) if not isinstance(place, ast.Slice):
+                args = tuple(self._values([items, place]))
+                self._emit("call", self._temporary(), Constant(list.pop), more=args, detail=())
             case ast.Pass() | ast.Global() | ast.Nonlocal():
                 pass
             case _:
                 raise Refusal(f"it has `{ast.unparse(node).split()[0].rstrip(':')}`")
+
+    def _import(self, node: ast.Import | ast.ImportFrom) -> None:
+        """Of modules that are loaded."""
+        self._expect_builtin(self._variable("__import__"), "__import__")
+        for alias in node.names:
+            module = self._module(getattr(node, "module", alias.name))
+            if isinstance(node, ast.ImportFrom):
+                module = self._emit("get_attribute", self._temporary(), module, detail=alias.name)
+            elif "." in alias.name and alias.asname:
+                raise Refusal(f"it has `{ast.unparse(node)}`")
+            elif "." in alias.name:
+                module = self._module(alias.name.partition(".")[0])
+            self._assign(ast.Name(alias.asname or alias.name.partition(".")[0]), module)
+
+    def _module(self, name: str) -> Cell:
+        modules = self._emit("get_attribute", self._temporary(), Constant(sys), detail="modules")
+        module = self._emit("get_item", self._temporary(), modules, key=((Constant(name),),))
+        self._emit("get_attribute", self._temporary(), module, detail="__name__")  # which None has not
+        return module
 
     def _leave(self, *, to_loop: bool) -> Any:
         """Run the `finally` blocks on the way out. Returns the labels of the loop."""
@@ -380,7 +431,10 @@ class Assembler:
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
 
     def _expect_builtin(self, function: Cell, name: str) -> None:
-        is_builtin = self._emit("is", self._temporary(), function, Constant(getattr(sys.modules["builtins"], name)))
+        builtin = getattr(builtins, name)
+        if getattr(builtin, "__module__", None) != "builtins" or type(builtin) not in (type, BuiltinFunctionType):
+            raise Refusal(f"`{name}` has been patched")
+        is_builtin = self._emit("is", self._temporary(), function, Constant(builtin))
         self._emit("jump_if", a=is_builtin, target=(holds := Label()))
         self._emit("fail", detail=f"its `{name}` is not Python's")
         self._place(holds)

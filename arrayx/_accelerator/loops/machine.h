@@ -69,3 +69,9 @@ static const size_t FIELD_OFFSETS[] = {
     offsetof(PyArrayObject_fields, nd), offsetof(PyArrayObject_fields, dimensions),
     offsetof(PyArrayObject_fields, strides), offsetof(PyArrayObject_fields, descr), offsetof(PyArray_Descr, type_num),
 };
+
+/* Or any other subclass that is still a sequence as a tuple is. */
+static inline int is_named_tuple(PyObject *o) {
+    return PyTuple_Check(o) && Py_TYPE(o)->tp_iter == PyTuple_Type.tp_iter &&
+           Py_TYPE(o)->tp_as_sequence->sq_length == PyTuple_Type.tp_as_sequence->sq_length;
+}

@@ -69,6 +69,7 @@ cdef extern from "machine.h":
 
     enum:
         ERROR_FLAGS
+        INVALID_FLAG "FE_INVALID"
     const size_t* FIELD_OFFSETS
     int fetestexcept(int flags)
     int arithmetic_errors(int flags)
@@ -99,6 +100,7 @@ cdef extern from "machine.h":
     bint is_unbound_method(found, value)
     bint sets_plainly(value)
     bint is_users(value)
+    bint is_named_tuple(value)
     char* scalar_bytes(scalar)
     object new_array(Descr* dtype, int ndim, Index* shape, char* data)
     void set_dtype(Array* array, Descr* dtype)
@@ -122,9 +124,11 @@ include "machine/scalars.pxi"
 include "machine/arrays.pxi"
 include "machine/products.pxi"
 include "machine/indexing.pxi"
+include "machine/creating.pxi"
 include "machine/objects.pxi"
 include "machine/attributes.pxi"
 include "machine/calls.pxi"
 include "machine/instructions.pxi"
 include "machine/routines.pxi"
 include "machine/running.pxi"
+include "machine/passages.pxi"

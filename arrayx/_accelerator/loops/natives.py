@@ -4,13 +4,16 @@ import inspect
 import math
 import random
 import sys
+from abc import ABCMeta
 from collections.abc import Callable
+from enum import EnumType
 from functools import cache, lru_cache
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType
 from typing import Any
 
 import numpy as np
 from numpy._core import umath
+from numpy.linalg import _umath_linalg as lapack
 
 from arrayx._accelerator import policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
 from arrayx._accelerator.failures import Refusal, is_alone
@@ -32,26 +35,55 @@ NATIVE_BUILTINS: dict[Any, str] = {
     max: "max",
     sum: "sum",
 }
-NATIVE_BUILTINS |= dict.fromkeys([enumerate, zip, reversed], "iterating") | {list.append: "append"}
+NATIVE_BUILTINS |= dict.fromkeys([enumerate, zip, reversed, dict.items, dict.keys, dict.values], "iterating")
+NATIVE_BUILTINS |= {list.append: "append", list.extend: "extend", list.pop: "pop", dict.get: "lookup", round: "builtin"}
 NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
-    **{name: (name, None) for name in ("dot", "mean", "any", "all", "where", "flip", "array")},
+    **{name: (name, None) for name in ("dot", "mean", "any", "all", "where", "flip", "transpose", "reshape")},
+    **{name: ("join", name) for name in ("concatenate", "hstack", "vstack")},
+    **{name: ("filled", float(name == "ones")) for name in ("empty", "zeros", "ones")},
+    **{f"{name}_like": ("filled_like", float(name == "ones")) for name in ("empty", "zeros", "ones")},
+    "array": ("copy", None),
+    "copy": ("copy", None),
+    "flatten": ("copy", "flat"),
+    "asarray": ("as_array", None),
+    "linalg.inv": ("solve", (lapack.inv,)),
+    "linalg.det": ("solve", (lapack.det,)),
+    "linalg.cholesky": ("solve", (lapack.cholesky_lo,)),
+    "linalg.solve": ("solve", (lapack.solve1, lapack.solve)),
     "linalg.norm": ("norm", None),
     "sum": ("reduce", umath.add),
     **dict.fromkeys(["max", "amax"], ("reduce", umath.maximum)),
     **dict.fromkeys(["min", "amin"], ("reduce", umath.minimum)),
 }
 PURE = (*BUILTINS, sum, range, tuple, list, sorted, any, all, isinstance, slice)
+PURE += (list.index, list.count, list.copy, tuple.index, tuple.count, str.startswith, str.endswith, str.lower, str.upper)
+# Beside those of `functions.py`, with the most positional arguments that have no effect. A stretch could not foresee
+# the types of their results.
+PURE_NUMPY = {
+    name: most
+    for most, names in {
+        1: "item tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity",
+        2: "median nanmax nanmin nanmean nansum array_equal angle sinc isin digitize bincount diagflat linalg.eigh"
+        " linalg.eigvalsh linalg.pinv linalg.matrix_power linalg.multi_dot percentile quantile cov corrcoef ediff1d",
+        3: "average delete histogram argpartition linalg.svd linalg.lstsq select gradient trapezoid rot90 diagonal",
+        4: "allclose insert",
+    }.items()
+    for name in names.split()
+}
+_MUTATING = {"out", "like", "overwrite_input"}  # keywords
+_IN_ORDER = {("sum", 1, ("axis",)), *[(name, 1, ("dtype",)) for name in ("empty", "zeros", "ones")]}
 # The methods of random generators, with the most positional arguments that have no `out`.
 DRAWS = dict.fromkeys(["random", "standard_normal", "standard_exponential"], 1) | {"standard_gamma": 2}
 _OTHER_DRAWS = "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma"
 _OTHER_DRAWS += " lognormal geometric permutation gauss normalvariate randrange expovariate getrandbits"
 DRAWS |= dict.fromkeys(_OTHER_DRAWS.split(), 4)
-_LEGACY_DRAWS = {"rand": "draw_double", "random_sample": "draw_double", "randint": "draw_integer"}
+_LEGACY_DRAWS = {"rand": "draw_doubles", "random_sample": "draw_double", "randint": "draw_integer"}
 _LEGACY_DRAWS |= {"uniform": "draw_uniform"}
 
 # Their results do not depend on the strides that their loops are given.
 _EXACT = "add subtract negative positive equal not_equal less less_equal greater greater_equal"
 _EXACT_IF_REAL = "multiply divide sqrt square absolute floor ceil rint bitwise_and bitwise_or bitwise_xor invert"
+_EXACT_IF_REAL += " fabs trunc sign isnan isfinite isinf remainder floor_divide"
 _FUNCTION_TYPES = ("function", "builtin_function_or_method", "method_descriptor", "cython_function_or_method")
 _UNFOLLOWED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _UNFOLLOWED |= inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
@@ -87,7 +119,9 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple
         if function in NATIVE_BUILTINS and not keywords:
             return NATIVE_BUILTINS[function], None
         if getattr(function, "__self__", None) is math:
-            return ("math", function.__name__) if function.__name__ in MATH_FUNCTIONS.split() else ("library", None)
+            if keywords:
+                return "library", None
+            return ("math", function.__name__) if function.__name__ in MATH_FUNCTIONS.split() else ("builtin", None)
         if function in PURE and not keywords:
             return "library", None
         if kind is type and issubclass(function, np.number) and function.__module__ == "numpy":
@@ -96,8 +130,10 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple
         return found
     is_method = kind is MethodDescriptorType and function.__objclass__ is np.ndarray
     if name := function.__name__ if is_method else name_of(function):
-        if positional <= LIBRARY.get(name, QUICK.get(name, -1)) and not {"out", "like"} & set(keywords):
-            is_in_order = not keywords or (name, positional, keywords) == ("sum", 1, ("axis",))
+        most = LIBRARY.get(name) or QUICK.get(name) or PURE_NUMPY.get(name, -1)
+        if positional <= most and _MUTATING.isdisjoint(keywords):
+            is_in_order = not keywords or (name, positional, keywords) in _IN_ORDER
+            is_in_order &= name != "reshape" or is_method or positional == 2
             return NATIVE_NUMPY[name] if name in NATIVE_NUMPY and is_in_order else ("library", None)
     elif kind is FunctionType or (kind is type and type(member(function, "__init__")) is FunctionType):
         return "function" if kind is FunctionType else "class", None
@@ -166,7 +202,9 @@ def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
 
 
 def class_attribute(kind: type, name: str) -> Any:
-    found = member(kind, name) if type(kind) is type and member(type, name) is None else None
+    if type(kind) is EnumType and name in kind._member_map_:
+        return kind._member_map_[name]
+    found = member(kind, name) if type(kind) in (type, ABCMeta) and member(type(kind), name) is None else None
     if found is None or (hasattr(type(found), "__get__") and type(found) not in (FunctionType, staticmethod)):
         raise Refusal(f"its `{name}` is no plain attribute of its class")
     return found.__func__ if type(found) is staticmethod else found

@@ -3,7 +3,7 @@
 import sys
 
 from arrayx._accelerator.loops.machine import Runner
-from arrayx._accelerator.sites import LoopSite, is_eager
+from arrayx._accelerator.sites import is_eager
 
 # In nanoseconds.
 _LLVM_COST = 60_000_000
@@ -14,9 +14,8 @@ _NEVER = 1 << 62
 _MOST_COMPILES = 6
 
 
-def consider(site: LoopSite) -> None:
+def consider(runner: Runner) -> None:
     """It compiles once interpreting has cost as much as that will, or is about to."""
-    runner: Runner = site.runner
     cost = _LOOP_COST + _INSTRUCTION_COST * len(runner.code.listing)
     cost = (cost << runner.compiles) + _LLVM_COST * ("llvmlite.binding" not in sys.modules)
     ahead = runner.lag * runner.remaining // (runner.interpreted + runner.compiled)

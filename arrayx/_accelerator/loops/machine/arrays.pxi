@@ -245,11 +245,19 @@ cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const 
 
 
 cdef void choose(char** data, const Index* count, const Index* steps, void* unused) noexcept:
-    cdef Index k
-    cdef int side
+    """Without a branch, which would often be mispredicted."""
+    cdef const char* tests = data[0]
+    cdef const char* chosen = data[1]
+    cdef const char* others = data[2]
+    cdef char* results = data[3]
+    cdef Index k, test_step = steps[0], chosen_step = steps[1], other_step = steps[2], result_step = steps[3]
+    cdef uint64_t mask, a, b
     for k in range(count[0]):
-        side = 1 if data[0][k * steps[0]] else 2
-        memcpy(data[3] + k * steps[3], data[side] + k * steps[side], 8)
+        mask = -<uint64_t>(tests[k * test_step] != 0)
+        memcpy(&a, chosen + k * chosen_step, 8)
+        memcpy(&b, others + k * other_step, 8)
+        a = a & mask | b & ~mask
+        memcpy(results + k * result_step, &a, 8)
 
 
 cdef int where(Value* result, const Value** operands) except -1:
@@ -319,64 +327,12 @@ cdef int fill(Array* target, const Value* value) except -1:
     return 1
 
 
-cdef bint gather_floats(items, int ndim, const Index* shape, double** target, bint* has_float) except -1:
-    cdef Array* row = <Array*><PyObject*>items
-    cdef Index k
-    if ndim == 0:
-        if type(items) is not float and type(items) is not NUMPY_FLOAT:
-            if type(items) is not int or not -EXACT <= items <= EXACT:
-                return False
-        has_float[0] |= type(items) is not int
-        target[0][0], target[0] = items, target[0] + 1
-        return True
-    if is_plain_array(items) and ndim == 1 and has_shape(row, 1, shape) and type_number(row) == cnp.NPY_DOUBLE:
-        copy_row(<char*>target[0], 8, row.data, row.strides[0], shape[0], 8)
-        has_float[0], target[0] = True, target[0] + shape[0]
-        return True
-    if (type(items) is not list and type(items) is not tuple) or PySequence_Fast_GET_SIZE(items) != shape[0]:
-        return False
-    for k in range(shape[0]):
-        if not gather_floats(<object>PySequence_Fast_GET_ITEM(items, k), ndim - 1, shape + 1, target, has_float):
-            return False
-    return True
-
-
-cdef int from_lists(Value* result, const Value* a) except -1:
-    """`numpy.array` of nested lists that make a small array of float64."""
-    cdef Index[MOST_AXES] shape
-    cdef Index size = 1
-    cdef int ndim = 0
-    cdef bint has_float = False
-    cdef Value made
-    if a.tag != OBJECT:
-        return 0
-    first = <object>a.o
-    while type(first) is list or type(first) is tuple or (ndim and is_plain_array(first) and first.ndim == 1):
-        if ndim == MOST_AXES or not 0 < size * len(first) <= MOST_ELEMENTS:
-            return 0
-        shape[ndim], size, ndim = len(first), size * len(first), ndim + 1
-        first = None if type(first) is NDARRAY else first[0]
-    if ndim == 0:
-        return 0
-    made.tag = UNBOUND
-    set_own_array(&made, new_result(ndim, shape, cnp.NPY_DOUBLE))
-    cdef double* target = <double*>array_of(&made).data
-    try:
-        if gather_floats(<object>a.o, ndim, shape, &target, &has_float) and has_float:
-            save(2 * NUMPY_CALL_GAIN)
-            copy(result, &made)
-            return 1
-        return 0
-    finally:
-        release(&made)
-
-
 cdef list UFUNCS = [
     np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power, np.left_shift, np.right_shift,
     np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.matmul, np.equal, np.not_equal, np.less, np.less_equal,
     np.greater, np.greater_equal, np.negative, np.positive, np.invert, np.absolute,
 ]
-cdef object SQUARE = np.square
+cdef object SQUARE = np.square, SQUARE_ROOT = np.sqrt
 
 
 cdef int on_arrays(Kernel kernel, int operation, Value* result, const Value* a, const Value* b) except -1:
@@ -388,6 +344,8 @@ cdef int on_arrays(Kernel kernel, int operation, Value* result, const Value* a, 
     check_size(size_of(array_of(a if a.tag == ARRAY else b)))
     if b.tag == INT and b.i == 2 and type_number(array_of(a)) != cnp.NPY_BOOL:
         return elementwise(kernel, SQUARE, result, a, NULL)
+    if b.tag == FLOAT and b.f == 0.5 and type_number(array_of(a)) == cnp.NPY_DOUBLE:
+        return elementwise(kernel, SQUARE_ROOT, result, a, NULL)
     if a.tag == ARRAY and is_number(b) and (as_double(b) > 2 or as_double(b) < -1):  # for which `**` has no shortcut
         return elementwise(kernel, UFUNCS[POWER], result, a, b)
     return 0

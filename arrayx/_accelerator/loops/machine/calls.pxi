@@ -1,13 +1,15 @@
 # Calls: of the user's functions and classes, of the machine's own routines, and of pure functions of libraries.
 
 cdef enum:
-    FUNCTION, CLASS, LIBRARY, ITERATING, UFUNC, MATH, ABS, LEN, TO_INT, TO_FLOAT, MIN, MAX, SUM, APPEND, DOT, REDUCE
-    MEAN, NORM, ANY, ALL, WHERE, FLIP, FROM_LISTS, DRAW, DRAW_DOUBLE, DRAW_UNIFORM, DRAW_INTEGER
+    FUNCTION, CLASS, LIBRARY, ITERATING, LOOKUP, UFUNC, MATH, BUILTIN, TO_INT, TO_FLOAT, MIN, MAX, SUM, DOT, REDUCE
+    MEAN, NORM, ANY, ALL, WHERE, FLIP, TRANSPOSE, RESHAPE, FILLED, FILLED_LIKE, COPY, AS_ARRAY, JOIN, SOLVE
+    ABS, LEN, APPEND, EXTEND, POP, DRAW, DRAW_DOUBLE, DRAW_DOUBLES, DRAW_UNIFORM, DRAW_INTEGER
 
-# Their names in `natives.py`, in that order.
+# Their names in `natives.py`, in that order. Those from `abs` to `pop` need no plain arguments.
 cdef list KINDS = (
-    "function class library iterating ufunc math abs len int float min max sum append dot reduce mean norm any all "
-    "where flip array draw draw_double draw_uniform draw_integer"
+    "function class library iterating lookup ufunc math builtin int float min max sum dot reduce "
+    "mean norm any all where flip transpose reshape filled filled_like copy as_array join solve "
+    "abs len append extend pop draw draw_double draw_doubles draw_uniform draw_integer"
 ).split()
 
 ctypedef double (*Math)(double) noexcept nogil
@@ -24,7 +26,6 @@ cdef enum:
 cdef int depth = 0
 cdef int64_t run_number = 0
 cdef bint is_sealed = False  # while native code has globals in registers
-cdef bint is_alone = False  # whether the process has no other thread that could draw from a generator
 
 
 cdef inline int check_unsealed() except -1:
@@ -42,6 +43,7 @@ cdef class Callee:
     cdef readonly Cell found  # in the `owner`
     cdef readonly Code code
     cdef readonly bint is_bound
+    cdef bint is_alone  # whether the process has no other thread that could draw from its generator
     cdef object owner, generator
     cdef int kind
     cdef Math math
@@ -98,17 +100,23 @@ cdef int draw(Callee callee, Value* result, const Value** args, int count) excep
     if generator is None:
         generator, args, count = box(args[0]) if count else None, args + 1, count - 1
     if generator is not callee.generator or callee.stream_run != run_number:
-        callee.stream = natives.stream_of(generator)
+        callee.stream, callee.is_alone = natives.stream_of(generator), natives.is_alone()
         callee.generator, callee.stream_run = generator, run_number
     callee.stream.note_state()
     cdef BitGenerator* bits = callee.stream.bits
     cdef int64_t low, span = 0
     cdef uint32_t number = 0
     cdef double width
-    if bits == NULL or not is_alone or count > 2:
+    cdef Index k
+    if bits == NULL or not callee.is_alone or count > 2:
         return 0
-    if callee.kind == DRAW_DOUBLE and count == 0:
+    if (callee.kind == DRAW_DOUBLE or callee.kind == DRAW_DOUBLES) and count == 0:
         return set_float(result, FLOAT, bits.next_double(bits.state))
+    if (callee.kind == DRAW_DOUBLES and args[0].tag != OBJECT) or (callee.kind == DRAW_DOUBLE and count == 1):
+        if new_floats(result, args, count):
+            for k in range(size_of(array_of(result))):
+                (<double*>array_of(result).data)[k] = bits.next_double(bits.state)
+            return 1
     if callee.kind == DRAW_UNIFORM and count == 2 and is_number(args[0]) and is_number(args[1]):
         width = as_double(args[1]) - as_double(args[0])
         if 0 < width < libm.INFINITY:
@@ -123,8 +131,19 @@ cdef int draw(Callee callee, Value* result, const Value** args, int count) excep
     return 0
 
 
+cdef int call_builtin(function, Value* result, const Value** args, int count) except -1:
+    """One that does not warn of numbers or strings, so that it needs no frame of ours."""
+    cdef int k
+    for k in range(count):
+        if count > 2 or not (is_number(args[k]) or is_of_python(args[k])):
+            return 0
+    check_errors()
+    save(OBJECT_GAIN)
+    return adopt(result, function(box(args[0])) if count == 1 else function(box(args[0]), box(args[1])))
+
+
 cdef int call_natively(Instruction* at, Callee callee, Value* result, const Value** args, int count) except -1:
-    """0 for arguments that are left to the function itself."""
+    """0 for arguments that are left to the function itself. The result's cell is none of theirs."""
     cdef const Value* first = args[0]
     cdef const Value* best = first
     cdef int k, kind = callee.kind
@@ -140,6 +159,19 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
     if kind == APPEND and count == 2:
         append(first, args[1])
         return set_reference(result, OBJECT, None)
+    if kind == EXTEND and count == 2:
+        extend(first, args[1])
+        return set_reference(result, OBJECT, None)
+    if kind == POP and count <= 2:
+        return pop(result, first, args[1] if count == 2 else NULL)
+    if kind == BUILTIN:
+        return call_builtin(callee.function, result, args, count)
+    if kind == RESHAPE:
+        return reshape(result, first, args + 1, count - 1)
+    if kind == FILLED and (count == 1 or (count == 2 and is_float64_type(args[1]))):
+        return new_floats(result, args, 1) and fill_floats(array_of(result), callee.detail)
+    if kind == SOLVE:
+        return solve(<Kernel>at.kernel, callee.detail, result, args, count)
     if (kind == MIN or kind == MAX) and count > 1:
         save(-2 * CALL_GAIN)
         for k in range(1, count):
@@ -180,7 +212,20 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
     if kind == NORM and is_float_vector(first) and array_of(first).strides[0] == 8:
         if type_number(array_of(first)) == cnp.NPY_DOUBLE and dot(&found, first, first):
             return set_float(result, FLOAT64, libm.sqrt(found.f))
-    return from_lists(result, first) if kind == FROM_LISTS else 0
+    if kind == TO_FLOAT:
+        return call_builtin(callee.function, result, args, count)
+    if kind == JOIN:
+        return concatenate(result, first, callee.detail)
+    if first.tag != ARRAY:
+        return from_lists(result, first) if kind == AS_ARRAY or (kind == COPY and callee.detail is None) else 0
+    if kind == AS_ARRAY:
+        copy(result, first)
+        return 1
+    if kind == TRANSPOSE:
+        return transpose(result, array_of(first))
+    if kind == FILLED_LIKE and type_number(array_of(first)) == cnp.NPY_DOUBLE:
+        return new_like(result, array_of(first), is_flat=False) and fill_floats(array_of(result), callee.detail)
+    return copy_array(result, array_of(first), is_flat=callee.detail == "flat") if kind == COPY else 0
 
 
 cdef int call(Instruction* at, Value* result, const Value** args, int count, tuple keywords) except -1:
@@ -211,18 +256,18 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
             return construct(callee, result, function, args, count, keywords)
         if callee.kind == ITERATING:
             given = [iterable(args[k]) if not is_number(args[k]) else box(args[k]) for k in range(count)]
-            return set_reference(result, ITERATOR, function(*given))
+            return set_reference(result, ITERATOR, iter(function(*given)))
         if callee.kind >= DRAW:
             if draw(callee, result, args, count + MOST_ARGUMENTS * bool(keywords)):
                 save(NUMPY_CALL_GAIN * (4 if callee.kind == DRAW_INTEGER else 1))
                 return 1
-        elif callee.kind == APPEND or callee.kind == ABS or callee.kind == LEN:  # which need no plain arguments
+        elif callee.kind >= ABS:
             if count and call_natively(at, callee, result, args, count):
                 return 1
-        if callee.kind == APPEND:
-            refuse("it calls `append` with the wrong arguments")
-        has_generator = callee.kind >= DRAW and callee.detail is None
-        given = [box(args[k]) if has_generator and k == 0 else plain(args[k]) for k in range(count)]
+            if callee.kind >= APPEND:
+                refuse(f"it calls `{function.__name__}` with the wrong arguments")
+        is_exempt = callee.kind == LOOKUP or (callee.kind >= DRAW and callee.detail is None)
+        given = [box(args[k]) if is_exempt and k == 0 else plain(args[k]) for k in range(count)]
     finally:
         release(&receiver)
     check_errors()

@@ -4,7 +4,7 @@ cdef enum:
     MOST_JOURNAL_BYTES = 16 << 20
 
 cdef enum:
-    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, DICT_ITEM, ATTRIBUTE
+    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, LIST_GAP, DICT_ITEM, ATTRIBUTE
 
 cdef struct Stack:
     char* data
@@ -143,6 +143,8 @@ cdef int undo_change(Change* change) except -1:
         target[change.position:change.position + 1] = [box(&change.old)]
     elif change.kind == LIST_LENGTH:
         del target[change.position:]
+    elif change.kind == LIST_GAP:
+        target.insert(change.position, box(&change.old))
     elif change.kind == DICT_ITEM:
         target.pop(key, None) if is_new else target.__setitem__(key, box(&change.old))
     elif change.kind == ATTRIBUTE:

@@ -28,6 +28,14 @@ cdef inline bint is_of_python(const Value* value) noexcept:
     return UNBOUND < value.tag <= FLOAT or (value.tag == OBJECT and is_pythons(<object>value.o))
 
 
+cdef bint equals_only_itself(const Value* value) except -1:
+    """As the members of an `Enum` do."""
+    if value.tag != OBJECT or not is_users(<object>value.o):
+        return False
+    kind = type(<object>value.o)
+    return member(kind, "__eq__") is member(object, "__eq__") and member(kind, "__ne__") is member(object, "__ne__")
+
+
 cdef int operate(Instruction* at, int operation, Value* result, const Value* a, const Value* b) except -1:
     """Any operator but those on plain numbers. `b` is NULL for one of one operand."""
     cdef bint has_array = a.tag == ARRAY or (b != NULL and b.tag == ARRAY)
@@ -36,6 +44,8 @@ cdef int operate(Instruction* at, int operation, Value* result, const Value* a, 
     save(OBJECT_GAIN)
     if b != NULL and is_of_python(a) and is_of_python(b):
         return unbox(result, apply_operator(operation, box(a), box(b)))
+    if (operation == EQUAL or operation == NOT_EQUAL) and equals_only_itself(a) and equals_only_itself(b):
+        return set_integer(result, BOOL, (a.o == b.o) == (operation == EQUAL), 0)
     if a.tag == OBJECT and is_users(<object>a.o):
         is_derived = b != NULL and b.tag == OBJECT and Py_TYPE(box(b)) != Py_TYPE(box(a)) and is_users(box(b))
         if not is_derived and call_special(at, result, METHODS[operation], a, b):
@@ -55,7 +65,8 @@ cdef int operate_in_place(Instruction* at, int operation, Value* result, const V
         update(<Kernel>at.kernel, operation, a, b)
         copy(result, a)
     elif a.tag == OBJECT and type(<object>a.o) is list:
-        refuse("it extends a list")
+        extend(a, b) if operation == ADD else refuse("it repeats a list")
+        copy(result, a)
     elif a.tag != OBJECT or not call_special(at, result, IN_PLACE_METHODS[operation], a, b):
         operate(at, operation, result, a, b)
     return 0
@@ -154,20 +165,44 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
     return 0
 
 
-cdef int append(const Value* container, const Value* value) except -1:
-    boxed, item = box(container), box(value)
+cdef list list_in(const Value* container):
+    boxed = box(container)
     if type(boxed) is not list:
-        refuse(f"it appends to a {type(boxed).__name__}")
-    note(LIST_LENGTH, boxed, None).position = PyList_GET_SIZE(boxed)
-    (<list>boxed).append(item)
+        refuse(f"it changes a {type(boxed).__name__}")
     save(OBJECT_GAIN)
-    return 0
+    return <list>boxed
+
+
+cdef int append(const Value* container, const Value* value) except -1:
+    items, item = list_in(container), box(value)
+    note(LIST_LENGTH, items, None).position = len(items)
+    return items.append(item) or 0
+
+
+cdef int extend(const Value* container, const Value* source) except -1:
+    items, more = list_in(container), box(source)
+    if type(more) is not list and type(more) is not tuple:
+        refuse(f"it extends a list by a {type(more).__name__}")
+    note(LIST_LENGTH, items, None).position = len(items)
+    return items.extend(more) or 0
+
+
+cdef int pop(Value* result, const Value* container, const Value* index) except -1:
+    """`index` may be NULL."""
+    items = list_in(container)
+    if index != NULL and not is_index(index):
+        refuse("it takes a part out of a list")
+    cdef Index position = range(len(items))[-1 if index == NULL else index.i]
+    cdef Change* change = note(KEPT, items, None)
+    set_reference(&change.old, OBJECT, items.pop(position))
+    change.kind, change.position = LIST_GAP, position
+    return unbox(result, <object>change.old.o)
 
 
 cdef int unpack(const Value* source, Value** targets, int count) except -1:
     cdef Index k
     boxed = box(source)
-    if (type(boxed) is not tuple and type(boxed) is not list and source.tag != ARRAY) or len(boxed) != count:
+    if not is_sequence(source) or length_of(source) != count:
         refuse(f"it unpacks a {type(boxed).__name__}")
     for k in range(count):
         item_at(targets[k], source, k)
@@ -195,11 +230,17 @@ cdef inline int item_at(Value* result, const Value* source, int64_t position) ex
 cdef bint is_sequence(const Value* value) except -1:
     if value.tag == ARRAY:
         return array_of(value).nd > 0
-    return value.tag == OBJECT and (type(<object>value.o) is list or type(<object>value.o) is tuple)
+    if value.tag != OBJECT or type(<object>value.o) is list or type(<object>value.o) is tuple:
+        return value.tag == OBJECT
+    return is_named_tuple(<object>value.o)
+
+
+cdef inline Index length_of(const Value* sequence) noexcept:
+    return array_of(sequence).dimensions[0] if sequence.tag == ARRAY else PySequence_Fast_GET_SIZE(<object>sequence.o)
 
 
 cdef object iterable(const Value* value):
     """An iterator has a state that could not be undone, unless this transaction has made it."""
-    if value.tag == ITERATOR or is_sequence(value) or type(box(value)) is range:
+    if value.tag == ITERATOR or is_sequence(value) or type(box(value)) in (range, dict, str):
         return <object>value.o
     refuse(f"it iterates over a {type(box(value)).__name__}")

@@ -1,5 +1,8 @@
 # Products and reductions of small arrays, by the routines and in the order of NumPy's own.
 
+cdef object DETERMINANT = np.linalg._umath_linalg.det
+
+
 cdef inline bint are_factors(const Value* a, const Value* b) noexcept:
     """Whether they are vectors or matrices of one dtype, with elements, that can be multiplied."""
     cdef Array* x = array_of(a)
@@ -68,6 +71,47 @@ cdef int dot(Value* result, const Value* a, const Value* b) except -1:
     save(NUMPY_CALL_GAIN)
     (<Dot>dot_of(x))(x.data, x.strides[0], y.data, y.strides[0], <char*>&scalar, x.dimensions[0], NULL)
     return load(result, <char*>&scalar, type_number(x))
+
+
+cdef int solve(Kernel kernel, tuple ufuncs, Value* result, const Value** args, int count) except -1:
+    """LAPACK's routine for a square matrix of float64, and maybe a right side. There is a ufunc for each rank of that.
+
+    Each raises the flag of an invalid operation if it fails.
+    """
+    global has_run_loops
+    cdef Array* x = array_of(args[0])
+    cdef Array* last = array_of(args[count - 1])
+    cdef double determinant
+    cdef int k, axis, used = count + 1
+    for k in range(count):
+        if type_of(args[k]) != cnp.NPY_DOUBLE or args[k].tag != ARRAY or not 0 < size_of(array_of(args[k])) <= 1024:
+            return 0
+    if x.nd != 2 or not 0 < last.nd <= 2 or not x.dimensions[0] == x.dimensions[1] == last.dimensions[0]:
+        return 0
+    ufunc = ufuncs[(last.nd - 1) * (len(ufuncs) - 1)]
+    if count > 2 or not is_in_c_order(x) or not is_in_c_order(last) or (count == 2) != (len(ufuncs) == 2):
+        return 0
+    if not kernel.find(ufunc, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE if count == 2 else -1):
+        return 0
+    check_errors()
+    cdef Array* z = NULL if ufunc is DETERMINANT else new_result(last.nd, last.dimensions, cnp.NPY_DOUBLE)
+    cdef Index[3] lengths = [1, x.dimensions[0], last.dimensions[last.nd - 1]]
+    cdef Index[9] steps = [0, 0, 0, 0, 0, 0, 0, 0, 0]
+    cdef char* data[3]
+    cdef Array* array
+    data[count] = <char*>&determinant
+    for k in range(count + (z != NULL)):
+        array = array_of(args[k]) if k < count else z
+        data[k] = array.data
+        for axis in range(array.nd):
+            steps[used], used = core_step(array, axis), used + 1
+    if fetestexcept(INVALID_FLAG):
+        feclearexcept(ERROR_FLAGS)
+    kernel.loop(data, lengths, steps, kernel.data)
+    has_run_loops = True
+    save(8 * NUMPY_CALL_GAIN)
+    set_float(result, FLOAT64, determinant) if z == NULL else set_own_array(result, z)
+    return not fetestexcept(INVALID_FLAG)
 
 
 cdef int reduce_all(Kernel kernel, ufunc, Value* result, const Value* a) except -1:

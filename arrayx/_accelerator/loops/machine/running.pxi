@@ -75,6 +75,7 @@ cdef class Runner:
     cdef dict assigned
     cdef object error  # that stopped the present run
     cdef object taken  # from the cursor, for the present transaction
+    cdef int64_t start  # of the present run
     cdef int64_t iterations, gain  # at the last commit
     cdef int64_t streak, pace  # the iterations since the last failure, and the nanoseconds of one
     cdef int64_t extra  # iterations in the present batch, after the first
@@ -101,27 +102,28 @@ cdef class Runner:
     def is_ripe(self):
         return self.lag > self.patience
 
-    def run(self, dict globals, tuple args not None, Cursor cursor):
+    cpdef tuple run(self, dict globals, tuple args, Cursor cursor):
         """Run the iteration that has begun, and those after it. None if the machine is busy.
 
         Else the variables' values, the iterations, the nanoseconds that they saved, whether it has met a `break`, and
         the error that stopped it. `DONE` stands for no value, and so does an argument that is missing.
         """
-        global running_loop, run_number, watched, is_alone
+        global running_loop, run_number, watched
         cdef Policy policy
+        cdef Index k
         if running_loop is not None or globals is not self.code.globals:
             return None
-        self.iterations, self.gain, self.breaks = 0, 0, False
+        self.iterations, self.gain, self.breaks, self.start = 0, 0, False, nanoseconds()
         running_loop, run_number, token = self, run_number + 1, None
         try:
             policy = present_policy()
-            watched, is_alone = policy.watched, natives.is_alone()
+            watched = policy.watched
             token = PyContextVar_Set(policy.variable, policy.trap) if watched else None
             forget_attributes(EVERY_NAME)
             self.code.enter()
-            for cell, value in zip(self.given, args):
-                if value is not NO_VALUE:
-                    unbox(&(<Cell>cell).value, value)
+            for k in range(min(len(self.given), len(args))):
+                if args[k] is not NO_VALUE:
+                    unbox(&(<Cell>self.given[k]).value, args[k])
             self.iterate(cursor)
             values = [NO_VALUE if (<Cell>x).value.tag == UNBOUND else box(&(<Cell>x).value) for x in self.results]
             return values, self.iterations, self.gain, self.breaks, self.error
@@ -164,7 +166,7 @@ cdef class Runner:
         cdef int64_t start, count
         cdef int outcome
         cdef Index k
-        last_time = start = nanoseconds()
+        last_time = start = self.start
         cdef int64_t end = start + SLICE
         deadline, self.remaining = end + LONGEST_ITERATION, 0
         while True:
@@ -253,5 +255,5 @@ cdef class Runner:
                 release(&callee.found.value)
             for saved in self.saved:
                 release(&(<Cell>saved).value)
-            assigned_globals.clear(), loaded_globals.clear(), used_codes.clear(), remembering.clear()
+            del assigned_globals[:], loaded_globals[:], used_codes[:], remembering[:]
         return 0

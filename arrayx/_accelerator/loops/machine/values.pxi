@@ -290,7 +290,7 @@ cdef bint is_plain(value, int depth) except -1:
     if kind is slice:
         return is_plain((value.start, value.stop, value.step), 1)
     if kind is type:
-        return value in ATOMS
+        return value in ATOMS or value in (NDARRAY, list, tuple, dict)
     if isinstance(value, cnp.dtype):
         return (<cnp.dtype>value).type_num < TYPE_COUNT
     return is_plain_array(value) or (not is_users(value) and kind in ATOMS)

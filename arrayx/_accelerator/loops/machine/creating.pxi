@@ -1,0 +1,185 @@
+# Making small arrays. A function returns 0 for what it leaves to NumPy's own.
+
+cdef bint gather_floats(items, int ndim, const Index* shape, double** target, bint* has_float) except -1:
+    cdef Array* row = <Array*><PyObject*>items
+    cdef Index k
+    if ndim == 0:
+        if type(items) is not float and type(items) is not NUMPY_FLOAT:
+            if type(items) is not int or not -EXACT <= items <= EXACT:
+                return False
+        has_float[0] |= type(items) is not int
+        target[0][0], target[0] = items, target[0] + 1
+        return True
+    if is_plain_array(items) and ndim == 1 and has_shape(row, 1, shape) and type_number(row) == cnp.NPY_DOUBLE:
+        copy_row(<char*>target[0], 8, row.data, row.strides[0], shape[0], 8)
+        has_float[0], target[0] = True, target[0] + shape[0]
+        return True
+    if (type(items) is not list and type(items) is not tuple) or PySequence_Fast_GET_SIZE(items) != shape[0]:
+        return False
+    for k in range(shape[0]):
+        if not gather_floats(<object>PySequence_Fast_GET_ITEM(items, k), ndim - 1, shape + 1, target, has_float):
+            return False
+    return True
+
+
+cdef int from_lists(Value* result, const Value* a) except -1:
+    """`numpy.array` of nested lists that make a small array of float64."""
+    cdef Index[MOST_AXES] shape
+    cdef Index size = 1
+    cdef int ndim = 0
+    cdef bint has_float = False
+    cdef Value made
+    if a.tag != OBJECT:
+        return 0
+    first = <object>a.o
+    while type(first) is list or type(first) is tuple or (ndim and is_plain_array(first) and first.ndim == 1):
+        if ndim == MOST_AXES or not 0 < size * len(first) <= MOST_ELEMENTS:
+            return 0
+        shape[ndim], size, ndim = len(first), size * len(first), ndim + 1
+        first = None if type(first) is NDARRAY else first[0]
+    if ndim == 0:
+        return 0
+    made.tag = UNBOUND
+    set_own_array(&made, new_result(ndim, shape, cnp.NPY_DOUBLE))
+    cdef double* target = <double*>array_of(&made).data
+    try:
+        if gather_floats(<object>a.o, ndim, shape, &target, &has_float) and has_float:
+            save(2 * NUMPY_CALL_GAIN)
+            copy(result, &made)
+            return 1
+        return 0
+    finally:
+        release(&made)
+
+
+cdef int read_shape(Index* shape, const Value** args, int count) except -1:
+    """From integers, or from one tuple of them. Returns the number of axes."""
+    cdef int axis
+    if count == 1 and args[0].tag == OBJECT and type(<object>args[0].o) is tuple:
+        lengths = <tuple>args[0].o
+        for axis in range(len(lengths)):
+            if axis == MOST_AXES or type(lengths[axis]) is not int or not -1 <= lengths[axis] <= MOST_ELEMENTS:
+                return 0
+            shape[axis] = lengths[axis]
+        return len(lengths)
+    for axis in range(count):
+        if axis == MOST_AXES or not is_index(args[axis]) or not -1 <= args[axis].i <= MOST_ELEMENTS:
+            return 0
+        shape[axis] = args[axis].i
+    return count
+
+
+cdef inline bint is_float64_type(const Value* value) noexcept:
+    return value.tag == OBJECT and (value.o == <PyObject*>float or value.o == <PyObject*>NUMPY_FLOAT)
+
+
+cdef int new_floats(Value* result, const Value** lengths, int count) except -1:
+    cdef Index[MOST_AXES] shape
+    cdef Index size = 1
+    cdef int axis, ndim = read_shape(shape, lengths, count)
+    for axis in range(ndim):
+        size *= max(shape[axis], 0)
+    if not ndim or not 0 < size <= MOST_ELEMENTS:
+        return 0
+    save(NUMPY_CALL_GAIN)
+    return set_own_array(result, new_result(ndim, shape, cnp.NPY_DOUBLE))
+
+
+cdef int fill_floats(Array* array, double value) noexcept:
+    cdef Index k
+    for k in range(size_of(array)):
+        (<double*>array.data)[k] = value
+    return 1
+
+
+cdef inline bint is_small_in_c_order(const Array* array) noexcept:
+    return 0 < array.nd <= MOST_AXES and 0 < size_of(array) <= MOST_ELEMENTS and is_in_c_order(array)
+
+
+cdef int new_like(Value* result, Array* array, bint is_flat) except -1:
+    """With an axis of length 1, NumPy's strides depend on the array's own, unless that is contiguous."""
+    cdef Index size = size_of(array)
+    if not is_small_in_c_order(array) or not (is_flat or array.nd == 1 or array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS):
+        return 0
+    save(NUMPY_CALL_GAIN)
+    return set_own_array(result, new_result(1 if is_flat else array.nd, &size if is_flat else array.dimensions,
+                                            type_number(array)))
+
+
+cdef char* copy_out(char* target, const Array* array, const char* data, int axis) noexcept:
+    """In C order. Returns where the copy ends."""
+    cdef Index k, itemsize = ITEMSIZE[type_number(<Array*>array)]
+    if axis == array.nd - 1:
+        copy_row(target, itemsize, data, array.strides[axis], array.dimensions[axis], itemsize)
+        return target + array.dimensions[axis] * itemsize
+    for k in range(array.dimensions[axis]):
+        target = copy_out(target, array, data + k * array.strides[axis], axis + 1)
+    return target
+
+
+cdef int copy_array(Value* result, Array* array, bint is_flat) except -1:
+    if not new_like(result, array, is_flat):
+        return 0
+    copy_out(array_of(result).data, array, array.data, 0)
+    return 1
+
+
+cdef int reshape(Value* result, const Value* a, const Value** lengths, int count) except -1:
+    cdef Index[MOST_AXES] shape, strides
+    cdef Array* array = array_of(a)
+    cdef int axis, unknown = -1, ndim = read_shape(shape, lengths, count)
+    cdef Index known = 1
+    if not ndim or a.tag != ARRAY or not array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+        return 0
+    for axis in range(ndim):
+        if shape[axis] == 0 or (shape[axis] < 0 <= unknown):
+            return 0
+        unknown, known = axis if shape[axis] < 0 else unknown, known * abs(shape[axis])
+    if unknown >= 0:
+        shape[unknown] = size_of(array) // known
+        known *= shape[unknown]
+    if known != size_of(array) or not known or ndim == array.nd:  # for the same shape NumPy keeps the strides
+        return 0
+    known = ITEMSIZE[type_number(array)]
+    for axis in range(ndim - 1, -1, -1):
+        strides[axis], known = known, known * shape[axis]
+    save(NUMPY_CALL_GAIN // 2)
+    return new_view(result, array, array.data, ndim, shape, strides)
+
+
+cdef int concatenate(Value* result, const Value* a, str name) except -1:
+    """Vectors and matrices of one dtype, by `concatenate`, `hstack` or `vstack`."""
+    cdef Index[2] shape = [0, 0]
+    cdef Index k, row, rows, columns, start = 0
+    cdef Array* part
+    cdef Array* first = NULL
+    cdef bint lifts = name == "vstack"
+    if a.tag != OBJECT or not is_sequence(a) or not length_of(a):
+        return 0
+    for k in range(length_of(a)):
+        part = <Array*>PySequence_Fast_GET_ITEM(<object>a.o, k)
+        if not is_plain_array(<object><PyObject*>part) or part.nd > 2 or not is_small_in_c_order(part):
+            return 0
+        first = part if first == NULL else first
+        is_sideways = not lifts and (first.nd == 1 or name == "hstack")
+        rows, columns = part.dimensions[0] if part.nd == 2 else 1, part.dimensions[part.nd - 1]
+        if type_number(part) != type_number(first) or (part.nd != first.nd and not lifts):
+            return 0
+        if k and (rows != shape[0] if is_sideways else columns != shape[1]):
+            return 0
+        shape[0], shape[1] = rows + shape[0] * (not is_sideways), columns + shape[1] * is_sideways
+    if shape[0] * shape[1] > MOST_ELEMENTS:
+        return 0
+    cdef int ndim = 2 if lifts else first.nd
+    cdef Array* whole = new_result(ndim, &shape[2 - ndim], type_number(first))
+    cdef Index itemsize = ITEMSIZE[type_number(whole)]
+    for k in range(length_of(a)):
+        part = <Array*>PySequence_Fast_GET_ITEM(<object>a.o, k)
+        if part.nd == 1 or not is_sideways:
+            start = copy_out(whole.data + start, part, part.data, 0) - whole.data
+            continue
+        for row in range(shape[0]):
+            copy_out(whole.data + start + row * whole.strides[0], part, part.data + row * part.strides[0], 1)
+        start += part.dimensions[1] * itemsize
+    save(4 * NUMPY_CALL_GAIN)
+    return set_own_array(result, whole)

@@ -98,7 +98,7 @@ class Assembler:
         for spot, value in zip(spots, values):
             self._guarded(spot.node, self._hand_over, spot, value, spot is spots[-1])
         self._emit("return", a=Constant(_BREAKS))
-        names = [name for spot in spots[:-1] for target in targets_of(spot.node) for name in target_names(target)]
+        names = [name for spot in spots for target in targets_of(spot.node) for name in target_names(target)]
         assigned = {name: self._variable(name) for name in names if self.scope.owner(name)}
         batch = self._temporary(), self._temporary(), self._temporary()
         return Runner(self._code(), 0, None, batch, given, assigned | dict(enumerate(values)))

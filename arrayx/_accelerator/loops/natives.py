@@ -36,7 +36,8 @@ NATIVE_BUILTINS: dict[Any, str] = {
     sum: "sum",
 }
 NATIVE_BUILTINS |= dict.fromkeys([enumerate, zip, reversed, dict.items, dict.keys, dict.values], "iterating")
-NATIVE_BUILTINS |= {list.append: "append", list.extend: "extend", list.pop: "pop", dict.get: "lookup", round: "builtin"}
+NATIVE_BUILTINS |= {list.append: "append", list.extend: "extend", list.pop: "pop", dict.get: "lookup"}
+NATIVE_BUILTINS |= dict.fromkeys([round, isinstance], "builtin")
 NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
     **{name: (name, None) for name in ("dot", "mean", "any", "all", "where", "flip", "transpose", "reshape")},
     **{name: ("join", name) for name in ("concatenate", "hstack", "vstack")},

@@ -65,7 +65,7 @@ class Instruction:
                 frame.spill(cell)
         for cell in self.writes + [callee.found] * bool(callee.found):
             frame.release(cell)
-        jumps = self.builder.ask("interpret", self.address, int(may_call))
+        jumps = self.builder.ask("interpret", self.builder.address(self.address), int(may_call))
         for cell in self.writes + [cell for cell in frame.values if may_call and isinstance(cell, Global)]:
             frame.forget(cell)
         return jumps
@@ -258,7 +258,7 @@ class Instruction:
         self.frame.release(callee.found)
         owner = self.get(self.line.a)
         assert isinstance(owner, Reference)
-        self.builder.guard(self.builder.ask("recall", self.address, owner.address))
+        self.builder.guard(self.builder.ask("recall", self.builder.address(self.address), owner.address))
         if not self.give(observe(self.builder, callee.found)):
             self.copy(result, callee.found)
         return True

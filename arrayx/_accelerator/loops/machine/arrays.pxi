@@ -58,7 +58,10 @@ cdef bint join(Walk* walk, const Array* array, char* data) noexcept:
             return False
         walk.steps[axis][walk.count] = array.strides[own] if own >= 0 and array.dimensions[own] != 1 else 0
     walk.data[walk.count], walk.count = data if array == NULL else array.data, walk.count + 1
-    return ndim <= walk.ndim
+    for own in range(ndim - walk.ndim):  # which an assignment drops
+        if array.dimensions[own] != 1:
+            return False
+    return True
 
 
 cdef void merge_axes(Walk* walk) noexcept:

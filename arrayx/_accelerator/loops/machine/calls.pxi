@@ -136,7 +136,8 @@ cdef int call_builtin(function, Value* result, const Value** args, int count) ex
     cdef int k
     for k in range(count):
         if count > 2 or not (is_number(args[k]) or is_of_python(args[k])):
-            return 0
+            if function is not isinstance or count != 2 or type(box(args[k])) not in (type, NDARRAY):
+                return 0
     check_errors()
     save(OBJECT_GAIN)
     return adopt(result, function(box(args[0])) if count == 1 else function(box(args[0]), box(args[1])))

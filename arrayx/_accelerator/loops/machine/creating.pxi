@@ -23,9 +23,10 @@ cdef bint gather_floats(items, int ndim, const Index* shape, double** target, bi
 
 
 cdef int from_lists(Value* result, const Value* a) except -1:
-    """`numpy.array` of nested lists that make a small array of float64."""
+    """`numpy.array` of nested lists that make a small array of float64 or of int64."""
     cdef Index[MOST_AXES] shape
-    cdef Index size = 1
+    cdef Index k, size = 1
+    cdef int64_t whole
     cdef int ndim = 0
     cdef bint has_float = False
     cdef Value made
@@ -43,11 +44,16 @@ cdef int from_lists(Value* result, const Value* a) except -1:
     set_own_array(&made, new_result(ndim, shape, cnp.NPY_DOUBLE))
     cdef double* target = <double*>array_of(&made).data
     try:
-        if gather_floats(<object>a.o, ndim, shape, &target, &has_float) and has_float:
-            save(2 * NUMPY_CALL_GAIN)
-            copy(result, &made)
-            return 1
-        return 0
+        if not gather_floats(<object>a.o, ndim, shape, &target, &has_float):
+            return 0
+        if not has_float:
+            set_dtype(array_of(&made), dtype_of(LONG))
+            for k in range(size):
+                whole = <int64_t>target[k - size]
+                memcpy(target + k - size, &whole, 8)
+        save(2 * NUMPY_CALL_GAIN)
+        copy(result, &made)
+        return 1
     finally:
         release(&made)
 

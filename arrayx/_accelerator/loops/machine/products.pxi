@@ -89,9 +89,7 @@ cdef int solve(Kernel kernel, tuple ufuncs, Value* result, const Value** args, i
     if x.nd != 2 or not 0 < last.nd <= 2 or not x.dimensions[0] == x.dimensions[1] == last.dimensions[0]:
         return 0
     ufunc = ufuncs[(last.nd - 1) * (len(ufuncs) - 1)]
-    if count > 2 or not is_in_c_order(x) or not is_in_c_order(last) or (count == 2) != (len(ufuncs) == 2):
-        return 0
-    if not kernel.find(ufunc, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE if count == 2 else -1):
+    if count != len(ufuncs) or not kernel.find(ufunc, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE if count == 2 else -1):
         return 0
     check_errors()
     cdef Array* z = NULL if ufunc is DETERMINANT else new_result(last.nd, last.dimensions, cnp.NPY_DOUBLE)

@@ -210,6 +210,8 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
 def _share(site: Site | LoopSite) -> str:
     is_loop = isinstance(site, LoopSite)
     share = f"compiled, for {site.hits:,} of {site.hits + site.runs:,} {'iterations' if is_loop else 'runs'}"
+    if isinstance(site, LoopSite):
+        share += ", to native code" if site.runner.native else ", for the loop machine"
     if length := max([len(stretch.sites) for stretch in site.stretches], default=1) - 1:
         share += f", with the next {length} statements" if length > 1 else ", with the next statement"
     return share + f"; in the others {site.reason}" * bool(site.reason and site.runs > site.hits)

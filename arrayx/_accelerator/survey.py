@@ -21,7 +21,9 @@ _REPEATABLE = {ast.If, ast.Pass, ast.Break, ast.Continue, ast.Assert, ast.Raise,
 _COMPREHENSIONS = {ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp}
 _PLAIN_IN_COMPREHENSIONS = _PLAIN | {ast.Name, ast.Constant, ast.ListComp, ast.GeneratorExp, ast.comprehension}
 _PLAIN_IN_COMPREHENSIONS |= {
-    kind for base in (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop) for kind in base.__subclasses__()
+    kind
+    for base in (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop)
+    for kind in base.__subclasses__()
 }
 _SKIPPED = {"ctx", "op", "ops", "annotation", "returns", "type_params"}  # an annotation may be kept as text
 _BINDERS = {ast.ExceptHandler: "name", ast.MatchAs: "name", ast.MatchStar: "name", ast.MatchMapping: "rest"}
@@ -287,7 +289,9 @@ class Survey:
 def _summary_of_comprehension(node: Any) -> Summary:
     """It counts as a call, which only the loop machine can do."""
     parts = [*ast.walk(node)]
-    if isinstance(node, ast.SetComp | ast.DictComp) or any(type(part) not in _PLAIN_IN_COMPREHENSIONS for part in parts):
+    if isinstance(node, ast.SetComp | ast.DictComp) or any(
+        type(part) not in _PLAIN_IN_COMPREHENSIONS for part in parts
+    ):
         return _OPAQUE
     own = {name for clause in node.generators for name in target_names(clause.target)}
     outside = [part.id for part in ast.walk(node.generators[0].iter) if isinstance(part, ast.Name)]

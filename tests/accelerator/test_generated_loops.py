@@ -146,7 +146,10 @@ class Writer:
             f"np.where({p} > {a}, {a}, {q})",
             "(A[:, :2] * u[:2]).sum(1)",
         ]
-        joining, shape = self.pick(["hstack", "vstack", "concatenate"]), self.pick(["6", "-1", "(2, 3)", "-1, 1", "1, 6"])
+        joining, shape = (
+            self.pick(["hstack", "vstack", "concatenate"]),
+            self.pick(["6", "-1", "(2, 3)", "-1, 1", "1, 6"]),
+        )
         forms += [f"np.{joining}(({p}, {q}))", f"np.{joining}([{p}, {q}])[:6]", f"{p}.reshape({shape})"]
         forms += [f"np.{self.pick(['array', 'asarray', 'zeros_like', 'ones_like', 'transpose', 'fabs'])}({p})"] * 2
         forms += [f"{p}.{self.pick(['copy', 'flatten', 'transpose'])}()", f"np.ones(({shape}), dtype=float)"]

@@ -111,7 +111,7 @@ class Assembler:
             self._augment(node)
             self._emit("move", value, self._value(node.target) if isinstance(node.target, ast.Name) else Constant(DONE))
             return
-        cell = self._value(node.value if isinstance(node, ast.stmt) else node, self._temporary())
+        cell = self._value(node.value if isinstance(spot.node, ast.stmt) else node, self._temporary())
         for target in () if is_last else targets_of(node):
             self._assign(target, cell)
         self._emit("move", value, cell)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, final
 
 from typing_extensions import disjoint_base
@@ -5,16 +6,32 @@ from typing_extensions import disjoint_base
 from arrayx._accelerator.sites import Cursor
 
 MATH_FUNCTIONS: str
+FIELD_NAMES: str
+ADDRESSES: dict[str, int]
+OFFSETS: dict[str, int]
+LIMITS: dict[str, int]
+TAGS: dict[str, int]
 
 def connect(module: object) -> None: ...
+def result_kind(operation: str, first: int, second: int) -> int: ...
+def element_kind(dtype: int) -> int: ...
+def type_of_kind(kind: int) -> Any: ...
 
 @disjoint_base
-class Cell: ...
+class Cell:
+    @property
+    def address(self) -> int: ...
+    def history(self) -> tuple[list[int], list[int], list[int]]: ...
 
 @final
 class Global(Cell): ...
 
-def constant(value: object) -> Cell: ...
+@final
+class Constant(Cell):
+    def __new__(cls, value: object) -> Constant: ...
+    @property
+    def content(self) -> Any: ...
+
 def global_cell(globals: dict[str, Any], name: str) -> Global: ...
 
 @final
@@ -22,7 +39,25 @@ class Stream:
     def __new__(cls, generator: object, parts: tuple[tuple[object, int], ...], owner: object) -> Stream: ...
 
 @final
+class Callee:
+    function: Any
+    detail: Any
+    module: object
+    cell: Global
+    found: Cell
+    code: Code | None
+    is_bound: bool
+    @property
+    def kind_name(self) -> str | None: ...
+
+@final
 class Code:
+    listing: list[Any]
+    variables: list[Cell]
+    parameters: tuple[str, ...]
+    free: tuple[str, ...]
+    unnamed: int
+    positional: int
     def __new__(
         cls,
         listing: list[Any],
@@ -37,10 +72,50 @@ class Code:
         positional: int = 0,
         free: tuple[str, ...] = (),
     ) -> Code: ...
+    def history(self, position: int) -> tuple[int, Callee, bool, bool]: ...
+
+@final
+class Native:
+    def __new__(
+        cls, entry: int, table: list[int], codes: list[Code], global_cells: list[Global], scratch: Cell, kept: object
+    ) -> Native: ...
 
 @final
 class Runner:
+    code: Code
+    body: int
+    results: list[Cell]
+    batch: tuple[Cell, Cell, Cell]
+    native: Native | None
+    guards: dict[tuple[Code, int], int]
+    misses: set[int]
+    compiles: int
+    lag: int
+    patience: int
+    interpreted: int
+    compiled: int
+    remaining: int
     def __new__(
-        cls, code: Code, body: int, item: Cell | None, given: list[Cell], assigned: dict[str, Cell]
+        cls,
+        code: Code,
+        body: int,
+        item: Cell | None,
+        batch: tuple[Cell, Cell, Cell],
+        given: list[Cell],
+        assigned: dict[Any, Cell],
     ) -> Runner: ...
+    @property
+    def is_ripe(self) -> bool: ...
     def run(self, globals: dict[str, Any], args: tuple[Any, ...], cursor: Cursor | None) -> Any: ...
+
+@final
+class Passage:
+    runner: Runner
+    def __new__(
+        cls,
+        runner: Runner,
+        count: int,
+        ripen: Callable[[Runner], None],
+        give_up: Callable[[Passage, BaseException | None], None],
+    ) -> Passage: ...
+    def __call__(self, watched: int, globals: dict[str, Any], args: tuple[Any, ...]) -> tuple[Any, ...] | None: ...

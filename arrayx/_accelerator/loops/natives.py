@@ -56,8 +56,18 @@ NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
     **dict.fromkeys(["max", "amax"], ("reduce", umath.maximum)),
     **dict.fromkeys(["min", "amin"], ("reduce", umath.minimum)),
 }
-PURE = (*BUILTINS, sum, range, tuple, list, sorted, any, all, isinstance, slice)
-PURE += (list.index, list.count, list.copy, tuple.index, tuple.count, str.startswith, str.endswith, str.lower, str.upper)
+PURE: tuple[Any, ...] = (*BUILTINS, sum, range, tuple, list, sorted, any, all, isinstance, slice)
+PURE += (
+    list.index,
+    list.count,
+    list.copy,
+    tuple.index,
+    tuple.count,
+    str.startswith,
+    str.endswith,
+    str.lower,
+    str.upper,
+)
 # Beside those of `functions.py`, with the most positional arguments that have no effect. A stretch could not foresee
 # the types of their results.
 PURE_NUMPY = {

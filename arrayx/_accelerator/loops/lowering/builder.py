@@ -153,7 +153,9 @@ class Builder:
         suffixes = [name.translate(str.maketrans("<", "v", " x>")) for name in (result, kind) if name]
         name = ".".join([operation, *suffixes]).replace("double", "f64").replace("float", "f32")
         modes = 'metadata !"round.dynamic"', 'metadata !"fpexcept.strict"'
-        return self.intrinsic(f"experimental.constrained.{name}", result or kind, *[f"{kind} {a}" for a in args], *modes)
+        return self.intrinsic(
+            f"experimental.constrained.{name}", result or kind, *[f"{kind} {a}" for a in args], *modes
+        )
 
     # Memory and calls.
 

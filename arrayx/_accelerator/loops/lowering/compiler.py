@@ -182,7 +182,9 @@ class Compiler:
         function = instruction.get(line.a)
         assert isinstance(function, Reference)
         missing = sum([1 << k for k in range(callee.is_bound, len(code.parameters)) if k not in places])
-        is_same = self.builder.ask("begin_call", self.builder.address(id(code)), function.address, +callee.is_bound, missing)
+        is_same = self.builder.ask(
+            "begin_call", self.builder.address(id(code)), function.address, +callee.is_bound, missing
+        )
         self.builder.guard(is_same)
         instruction.live |= {cell for cell in places.values() if [*places.values()].count(cell) > 1}
         for k, cell in enumerate(code.variables):
@@ -213,4 +215,6 @@ def compile_loop(runner: Runner) -> Native:
     compiler = Compiler(runner)
     (entry,), library = jit.load(compiler.builder.text(), ["loop"])
     needs = compiler.needs
-    return Native(entry, [*compiler.builder.table], [*needs.codes], [*needs.globals], compiler.scratch, (library, needs.kept))
+    return Native(
+        entry, [*compiler.builder.table], [*needs.codes], [*needs.globals], compiler.scratch, (library, needs.kept)
+    )

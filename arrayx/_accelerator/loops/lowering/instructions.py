@@ -24,7 +24,7 @@ from arrayx._accelerator.loops.lowering.values import (
     View,
     number,
 )
-from arrayx._accelerator.loops.machine import Cell, Code, Constant, Global
+from arrayx._accelerator.loops.machine import Callee, Cell, Code, Constant, Global
 
 _OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
 _MOST_ITEMS = 64
@@ -44,7 +44,9 @@ class Needs:
 class Instruction:
     """Its methods with the names of instructions return whether they have done it. `live` is what is read later."""
 
-    def __init__(self, line: Line, address: int, callee: Any, frame: Frame, live: frozenset[Cell], needs: Needs) -> None:
+    def __init__(
+        self, line: Line, address: int, callee: Callee, frame: Frame, live: frozenset[Cell], needs: Needs
+    ) -> None:
         self.line, self.address, self.callee, self.live, self.needs = line, address, callee, live, needs
         self.frame, self.builder = frame, frame.builder
         self.reads, self.writes = operands(line)
@@ -160,9 +162,9 @@ class Instruction:
         operation, (first, second) = self.line.operation, self.reads
         if operation == "matmul":
             return self.give(vectors.multiply(self.builder, self.get(first), self.get(second), is_dot=False))
-        if operation == "pow" and isinstance(second, Constant) and type(second.content) is int and second.content == 2:
-            if self._on_vectors("square", [first]):
-                return True
+        is_two = isinstance(second, Constant) and type(second.content) is int and second.content == 2
+        if operation == "pow" and is_two and self._on_vectors("square", [first]):
+            return True
         a, b = self.get(first, is_lazy=True), self.get(second, is_lazy=True)
         if isinstance(a, Number) and isinstance(b, Number):
             return self.give(numbers.operate(self.builder, operation, a, b))
@@ -180,7 +182,11 @@ class Instruction:
         if self.line.a is not self.line.result:
             self.shared(self.line.a)
         target, value = self.get(self.line.a), self.get(self.line.b, is_lazy=True)
-        if not isinstance(target, View) or not value or (dtype := vectors.dtype_for(operation, [target, value])) is None:
+        if (
+            not isinstance(target, View)
+            or not value
+            or (dtype := vectors.dtype_for(operation, [target, value])) is None
+        ):
             return False
         self._store(target, vectors.operate(self.builder, operation, [target, value], dtype))
         return self.give(target)
@@ -294,7 +300,9 @@ class Instruction:
             source = Items([self._element_or(views.index(self.builder, source, [k])) for k in range(count)])  # type: ignore[arg-type]
         if not isinstance(source, Items) or len(source.items) != count or set(source.holders) & set(self.writes):
             return False
-        return all([self.give(item, cell) for item, cell in zip(source.items, self.writes)])
+        for item, cell in zip(source.items, self.writes):
+            self.give(item, cell)
+        return True
 
     def arguments(self) -> list[Cell] | None:
         """Of a call, with its receiver. None if it is not known whether it has one."""

@@ -67,7 +67,9 @@ def from_cell(builder: Builder, kinds: Kinds, kind: Operand, bits: Operand) -> N
     value: Operand = builder.pure(f"bitcast i64 {bits} to double")
     if INT in kinds:
         is_int = builder.compare("eq", kind, INT)
-        value = builder.select(is_int, as_double(builder, number(INT, builder.select(is_int, bits, 0))), value, "double")
+        value = builder.select(
+            is_int, as_double(builder, number(INT, builder.select(is_int, bits, 0))), value, "double"
+        )
     return Number(kinds, kind, value)
 
 

@@ -18,7 +18,7 @@ Kinds = frozenset[int]
 FLOATS = frozenset([FLOAT, FLOAT64, FLOAT32])
 EXACT = 1 << 53  # integers up to this are floats too
 
-DTYPES = {dtype.num: dtype for dtype in map(np.dtype, "?bBhHiIlLqQfdgFD")}
+DTYPES: dict[int, np.dtype] = {dtype.num: dtype for dtype in map(np.dtype, "?bBhHiIlLqQfdgFD")}
 
 
 def share_registers(kinds: Kinds) -> bool:

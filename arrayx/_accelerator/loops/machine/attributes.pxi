@@ -15,8 +15,8 @@ cdef inline void forget_attributes(int name) noexcept:
 
 
 cdef inline bint remembers(Instruction* at, PyObject* owner) noexcept:
-    cdef int64_t found_at = (<Callee>at.callee).found_at
-    return owner == <PyObject*>(<Callee>at.callee).owner and found_at >= max(changed_at[at.number], changed_at[EVERY_NAME])
+    cdef int64_t changed = max(changed_at[at.number], changed_at[EVERY_NAME])
+    return owner == <PyObject*>(<Callee>at.callee).owner and (<Callee>at.callee).found_at >= changed
 
 
 cdef int remember(Instruction* at, owner, found) except -1:
@@ -74,7 +74,8 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
 cdef int get_method(Instruction* at, Value* function, Value* receiver, const Value* owner) except -1:
     """The receiver is left without a value unless it has to be the first argument."""
     boxed = box(owner)
-    found = None if PyModule_CheckExact(boxed) or remembers(at, <PyObject*>boxed) else member(type(boxed), <str>at.detail)
+    is_known = PyModule_CheckExact(boxed) or remembers(at, <PyObject*>boxed)
+    found = None if is_known else member(type(boxed), <str>at.detail)
     if found is not None and is_unbound_method(found, boxed):
         copy(receiver, owner)
         return set_reference(function, OBJECT, found)

@@ -1,0 +1,230 @@
+"""Loops in which native code could stray from the machine."""
+
+import textwrap
+
+import pytest
+
+import arrayx as xp
+from arrayx._accelerator.loops import tiering
+from arrayx._accelerator.loops.lowering import compiler
+from tests.accelerator.comparing import compare, is_loop
+from tests.accelerator.test_launcher import printed
+from tests.accelerator.test_statements import GRID
+from tests.helpers import RUN
+
+# Native code must have done an iteration of a loop whose line ends with `# yes`.
+CASES = {
+    "a warning whose result nothing uses": """
+        def work(x):
+            for i in range(60):  # yes
+                unused = 1.0 / x[i]
+                row = x[i : i + 3] / x[i : i + 3]
+                unused = row = None
+        work(np.arange(-40.0, 30.0))
+    """,
+    "an error in the middle of a batch": """
+        x, total = grid(300), 0
+        try:
+            for i in range(1, 400):  # yes
+                x[i - 1] += np.random.default_rng(0).random() if i == 150 else 1
+                total += x[i]
+        except IndexError as error:
+            caught(error)
+        show(x, total, i)
+    """,
+    "a break in the middle of a batch": """
+        x, rng = grid(300), np.random.default_rng(0)
+        for step in 1, -3:
+            for i in range(150, 150 + 140 * step // abs(step), step):  # yes
+                x[i] = rng.random()
+                if abs(i - 150) > 101:
+                    break
+            show(x, i, rng.random())
+    """,
+    "integers leave their range": """
+        def work(a, b, c):
+            for i in range(140):  # yes
+                a, b, c = a + 2**56, b + 1, c * 2 - (i << 3) // -(i % 5 + 1)
+            return a, b, c
+        show(work(0, np.int8(0), 1), work(np.int64(0), np.uint8(200), np.int32(1)))
+    """,
+    "a total starts from an int": """
+        def work(x):
+            totals = []
+            for i in range(len(x)):  # yes
+                total, best = 0, -1
+                for j in range(i % 3):
+                    total += x[j] * 2
+                    best = max(best, x[i] if j else 0.5)
+                totals.append((total, best, total * -1))
+            return totals
+        show(work(grid(30)), work(grid(30, dtype="f4")), work(grid(30, dtype="i2")))
+    """,
+    "slices that overlap": """
+        def work(a, b):
+            for i in range(1, 19):  # yes
+                a[i, 1:] = a[i, :-1] * 0.5 + b[i, ::-1][1:]
+                a[:i, i] += a[1 : i + 1, i] / 3 - abs(b[i, 0] - b[0, -i:])
+                a[i] *= a[i]
+            return a
+        x = grid()
+        show(work(x, x), work(grid(dtype="f4"), grid(dtype="f4")), work(grid().T.copy().T, grid()))
+    """,
+    "lengths that broadcast, or do not": """
+        x, y = grid(40), grid(40)
+        for i in range(40):  # yes
+            try:
+                y[:5] = x[:5] + y[: 5 if i < 20 else i % 4]
+            except ValueError as error:
+                caught(error)
+        show(y)
+    """,
+    "a view outlives its array's name": """
+        def work():
+            a, kept = grid(4, 5), []
+            for i in range(30):  # yes
+                row = a[i % 4]
+                same = row
+                a = a * 1.5
+                row[0] += 1
+                kept.append((row, same, row is same, row[1:] * 2))
+            return kept
+        for items in work():
+            show(*items)
+    """,
+    "a vector is computed before its operands change": """
+        def bump(x):
+            x[0] += 1
+            return 2.0
+        def work(x):
+            for i in range(20):  # yes
+                y = x * 2
+                x[1] = i
+                x[:] = y * 0.25 + (x + 1) / bump(x)
+            return x
+        show(work(grid(9)))
+    """,
+    "products of vectors": """
+        def work(a, index):
+            found = np.zeros((70, 4), a.dtype)
+            for i in range(70):  # yes
+                x, y = a[:i], a[::-1][:i]
+                found[i, 0], found[i, 1] = x @ y, np.dot(x, y)
+                found[i, 2], found[i, 3] = a[index[:i]] @ x, (x * -1).dot(a[: 2 * i : 2])
+            return found
+        show(*[work(grid(150, dtype=dtype), np.arange(-35, 35)) for dtype in "df"])
+    """,
+    "a gather out of bounds": """
+        a, index, out = grid(30), np.arange(40), np.zeros(3)
+        try:
+            for i in range(35):  # yes
+                out[:] = a[index[i : i + 3]] * 2
+        except IndexError as error:
+            caught(error)
+        show(out, i)
+    """,
+    "attributes and globals change": """
+        class Box:
+            def scaled(self, x, by=2):
+                return x * by * self.rate + LEVEL
+        def rise():
+            global LEVEL
+            LEVEL += 1
+        box, x, LEVEL = Box(), grid(50), 0
+        box.rate, members = 1.0, box.__dict__
+        for i in range(50):  # yes
+            x[i] = box.scaled(x[i]) + box.scaled(1, by=i)
+            if i % 9 == 0:
+                box.rate += 1
+                rise()
+            if i % 20 == 19:
+                members["rate"] = 0.5
+        show(x, LEVEL, box)
+    """,
+    "the function that is called changes": """
+        def make(k):
+            return lambda x: x + k
+        def deep(n):
+            return 0.5 if n == 0 else n + deep(n - 1)
+        functions, x = [make(1), make(2.5), abs, deep], np.zeros(40)
+        for i in range(40):  # yes
+            x[i] = functions[i // 10](i % 4) + deep(i % 3)
+        show(x)
+    """,
+    "a variable without a value": """
+        def pick(i):
+            if i < 25:
+                found = i * 0.5
+            return found
+        x = np.zeros(30)
+        try:
+            for i in range(30):  # yes
+                x[i] = pick(i)
+        except NameError as error:
+            caught(error)
+        show(x)
+    """,
+    "a read-only array": """
+        def work(x):
+            for i in range(20):  # yes
+                x[i] = 1
+                x[i:] += 1
+        frozen = grid(20)
+        work(frozen)
+        frozen.flags.writeable = False
+        work(frozen)
+    """,
+}
+
+
+@pytest.mark.parametrize("action", ["always", "ignore", "error"])
+@pytest.mark.parametrize("name", CASES)
+def test_a_trap(name, action, monkeypatch):
+    text, have_run, consider = GRID + textwrap.dedent(CASES[name]), set(), tiering.consider
+    monkeypatch.setattr(
+        tiering, "consider", lambda runner: (runner.compiled and have_run.add(runner), consider(runner))
+    )
+    with xp.config(compile="auto"):
+        source = compare(text, action)
+    runners = {source.survey.spots[n].node.lineno: site.runner for n, site in source.sites.items() if is_loop(site)}
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.endswith("# yes") and action != "error":
+            assert runners[number].compiled or runners[number] in have_run, line
+
+
+JOB = """
+    import arrayx, numpy as np, sys
+    def work(x):
+        for i in range(1, len(x)):
+            x[i] = x[i - 1] * 0.5 + i % 3
+        return x[-1]
+    with arrayx.counters() as counts:
+        work(np.zeros(9))
+    print("llvmlite" in sys.modules, counts.compiles)
+"""
+
+
+def test_native_code_comes_from_the_disk_cache(tmp_path):
+    settings = {"ARRAYX_COMPILE": "always", "ARRAYX_CACHE_DIR": str(tmp_path / "cache")}
+    first, second = [printed(tmp_path, {"job.py": JOB}, *RUN, "job.py", **settings) for _ in range(2)]
+    assert first[1] != "0" and second == ["True", "0"]
+
+
+def test_a_loop_that_is_soon_done_loads_no_llvm(tmp_path):
+    assert printed(tmp_path, {"job.py": JOB.replace("(9)", "(20_000)")}, *RUN, "job.py") == ["False", "0"]
+
+
+def test_a_loop_whose_guards_keep_failing_stops_being_compiled():
+    branches = "".join([f"    if i == {k}:\n        x[0] += {k}\n" for k in range(2, 60, 2)])
+    with xp.config(compile="auto"):
+        source = compare(f"x = np.zeros(1)\nfor i in range(60):\n{branches}show(x)")
+    (runner,) = [site.runner for site in source.sites.values() if is_loop(site)]
+    assert runner.compiles == 6 and runner.native is None
+
+
+def test_a_loop_past_the_limit_stays_in_the_machine(monkeypatch):
+    monkeypatch.setattr(compiler, "MOST_INSTRUCTIONS", 20)
+    with xp.config(compile="auto"):
+        source = compare("x = np.zeros(3)\nfor i in range(3):\n" + "    x[i] += 1\n" * 9 + "show(x)")
+    (loop,) = [site for site in source.sites.values() if is_loop(site)]
+    assert (loop.hits, loop.runner.native) == (3, None) and "longer than 20 operations" in loop.reason

@@ -1,6 +1,7 @@
 """From a loop nest to what the core launches on `cpu`: an interpreted program, which compiles itself once that pays."""
 
-from functools import lru_cache, partial
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -51,9 +52,23 @@ def listing_of(nest: Nest, fresh: dict[int, int | None]) -> Listing:
     return Listing(tuple(body), tuple(results), tuple(overwriting))
 
 
-def _compiled(listing: Listing, pattern: int) -> Program:
-    program: Program = import_module("arrayx._codegen.llvm.fusing").compiled(listing, pattern)  # it loads LLVM
-    return program
+@cache
+def _fusing() -> Any:
+    """None if LLVM cannot be loaded, as for want of memory or while Python exits."""
+    try:
+        return import_module("arrayx._codegen.llvm.fusing")
+    except (ImportError, OSError) as error:
+        if type(error) is TimeoutError:  # a signal handler's
+            raise
+        return None
+
+
+def _compiled(listing: Listing, pattern: int) -> Program | None:
+    """None if it has to stay interpreted."""
+    if fusing := _fusing():
+        with suppress(fusing.jit.NotExecutable):
+            return fusing.compiled(listing, pattern)  # type: ignore[no-any-return]
+    return None
 
 
 @lru_cache(maxsize=1024)

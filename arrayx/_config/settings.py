@@ -59,11 +59,17 @@ def _cores() -> int:
     return cores
 
 
+def _default_threads() -> int:
+    """joblib, Dask and `torchrun` share the cores out among their workers by OpenMP's variable."""
+    share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(_cores(), int(share)) if share.isdecimal() and int(share) else _cores()
+
+
 _INITIAL = Settings(
     _from_environment("fuse"),
     _from_environment("transfers"),
     _from_environment("compile"),
-    _checked_threads(os.environ.get("ARRAYX_THREADS") or _cores(), "ARRAYX_THREADS"),
+    _checked_threads(os.environ.get("ARRAYX_THREADS") or _default_threads(), "ARRAYX_THREADS"),
 )
 variable = ContextVar("arrayx.settings", default=_INITIAL)
 current = variable.get

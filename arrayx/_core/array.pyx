@@ -53,6 +53,7 @@ from arrayx._runtime.host.interpreter cimport (
     are_in_bounds, cast_loop, chosen_positions, copy_elements, count_chosen, move_by_indices, move_elements,
 )
 
+import warnings
 from types import MethodDescriptorType, WrapperDescriptorType
 
 import numpy as np

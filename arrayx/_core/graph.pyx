@@ -22,6 +22,8 @@ from arrayx._runtime.cuda.launching cimport Memory, Queue, Stream
 from arrayx._runtime.host.interpreter cimport MOST_AXES, Tier
 from arrayx._runtime.host.pool cimport Block, allocate
 
+from os import register_at_fork
+
 from arrayx._config.settings import variable as settings_variable
 from arrayx._core import signatures
 from arrayx._ir.device import CPU

@@ -5,11 +5,12 @@ from cpython.pythread cimport (
     PyThread_acquire_lock,
     PyThread_allocate_lock,
     PyThread_free_lock,
+    PyThread_get_thread_ident,
     PyThread_release_lock,
     PyThread_type_lock,
 )
 
-from _thread import get_ident, start_new_thread
+from _thread import start_new_thread
 from contextvars import copy_context
 from threading import main_thread
 
@@ -41,7 +42,7 @@ cdef class BackgroundCall:
 def uninterrupted(function, *args):
     """Call `function` in another thread if this is the main one, which runs no handler while it waits."""
     cdef BackgroundCall call = BackgroundCall()
-    if get_ident() != MAIN_THREAD:
+    if <unsigned long>PyThread_get_thread_ident() != MAIN_THREAD:  # so always under gevent, whose threads are not real
         function(*args)
         return
     try:

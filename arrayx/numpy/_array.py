@@ -4,21 +4,22 @@ import math
 import operator
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial, wraps
 from importlib import import_module
+from types import MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
 
 from arrayx._core import access, engine, placement
 from arrayx._core.engine import Array, forward
-from arrayx._interop import numpy_functions
+from arrayx._interop import numpy_functions, pickling
 from arrayx._interop.numpy_fallback import leaves, mapped
 from arrayx._ir.device import CPU
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._methods import GENERAL_PATHS
 from arrayx._standard import elementwise, manipulation, products
-from arrayx.numpy import _attributes, _disguises, _functions
+from arrayx.numpy import _attributes, _functions
 from arrayx.numpy._forwarding import OPERATORS, UPDATES, forward_elsewhere
 from arrayx.numpy._members import replace, stand_in
 
@@ -29,6 +30,18 @@ class _Subclass(np.ndarray):
     def view(self, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = mapped(lambda x: np.ndarray if x is ndarray else x, (args, kwargs))
         return super().view(*args, **kwargs)
+
+
+_ASKED_OF_TYPES = ("__getattribute__", "__array_ufunc__", "__array_function__")
+
+
+def _method_for_both(ours: Any, theirs: Any) -> Callable[..., Any]:
+    @wraps(theirs)
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return (ours if isinstance(self, Array) else theirs)(self, *args, **kwargs)
+
+    method.__module__ = "arrayx.numpy"
+    return method
 
 
 class _ArrayType(type):
@@ -45,6 +58,18 @@ class _ArrayType(type):
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return cls.__subclasscheck__(type(instance))
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        _ArrayType.__getattribute__.cache_clear()
+
+    @cache  # noqa: B019  (NumPy asks at each mixed operation, and the two classes live for good)
+    def __getattribute__(cls, name: str) -> Any:
+        """A subclass that calls `np.ndarray.method(self)` is one of NumPy's own array."""
+        ours, theirs = super().__getattribute__(name), vars(np.ndarray).get(name)
+        if not isinstance(theirs, MethodDescriptorType | WrapperDescriptorType) or name in _ASKED_OF_TYPES:
+            return ours
+        return _method_for_both(ours, theirs)
 
     __array_finalize__ = staticmethod(np.ndarray.__array_finalize__)  # for subclasses to call
 
@@ -76,7 +101,14 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return _disguises.class_for(sys._getframe().f_back, type(self))
+        """Libraries sort their input by `isinstance`. C code that needs the real type still refuses ours."""
+        return np.ndarray if type(self) is ndarray else type(self)
+
+    def __reduce__(self) -> Any:
+        """On `cpu` it is stored as NumPy's own, which joblib can map from its file."""
+        if self.device is CPU:
+            return np.asarray, (access.to_numpy(self).copy("K"),)
+        return type(self), (), pickling.state_of(self)
 
     def __class_getitem__(cls, parameters: Any) -> Any:
         return np.ndarray[parameters]
@@ -94,9 +126,13 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
         return self.__copy__()
 
     def __array_namespace__(self, /, **version: Any) -> Any:
-        """`arrayx.numpy`, or `arrayx` for a caller that passes `api_version`, as code for the standard does."""
-        if self.device is CPU and (theirs := _disguises.namespace_for(sys._getframe().f_back)):
-            return theirs
+        """`arrayx.numpy`, or `arrayx` for a caller that passes `api_version`, as code for the standard does.
+
+        Each copy of array-api-compat has its own namespace for NumPy's arrays, with which ours on `cpu` must mix.
+        """
+        home, compat, _ = sys._getframe(1).f_globals.get("__name__", "").partition("array_api_compat.")
+        if compat and self.device is CPU:
+            return import_module(f"{home}{compat}numpy")
         return Array.__array_namespace__(self, **version) if version else import_module("arrayx.numpy")
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -196,13 +232,15 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
         self.imag[...] = value
 
     def resize(self, *shape: Any, refcheck: bool = True) -> None:
-        """Change the shape and size in place. Views that were made before keep the old memory."""
+        """Change the shape and size in place."""
         values = np.array(access.to_numpy(self), order="C")
         values.resize(*shape, refcheck=False)
         if values.size == self.size:
             self.shape = values.shape
         elif not engine.is_owner(self):
             raise ValueError("resize: expected an array that owns its data, got a view; use the function resize")
+        elif refcheck and engine.has_views(self):
+            raise ValueError("resize: expected an array that has no views; use the function resize, or refcheck=False")
         else:
             engine.take_over(self, placement.upload(values, self.device, self.committed))
 

@@ -24,7 +24,10 @@ class _Member:
         if name.startswith("_"):
             raise AttributeError(name)
         value = getattr(self._theirs, name)
-        return vars(self).setdefault(name, _forwarded(value)) if callable(value) else value
+        return vars(self).setdefault(name, method_of(self, name, value)) if callable(value) else value
+
+    def __reduce__(self) -> Any:
+        return (getattr, vars(self)["_bound_to"]) if "_bound_to" in vars(self) else self.__qualname__
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         binds = instance is not None and hasattr(type(self._theirs), "__get__")
@@ -65,6 +68,13 @@ def _forwarded(theirs: Any) -> Any:
     return function_for(theirs, engine.Forwarded, theirs)
 
 
+def method_of(owner: object, name: str, theirs: Any) -> Any:
+    """It is pickled and copied with its owner."""
+    ours = _forwarded(theirs)
+    ours._bound_to = owner, name
+    return ours
+
+
 def replace(theirs: Any, ours: Any) -> None:
     _STAND_INS[id(theirs)] = theirs, ours
 
@@ -89,6 +99,7 @@ def _outer(theirs: np.ufunc, ours: Callable[..., Any]) -> Callable[..., Any]:
             return engine.forward(theirs.outer, (a, b), kwargs)
         return ours(a[..., None] if b.ndim == 1 else a[(..., *[None] * b.ndim)], b)
 
+    outer.__module__, outer.__qualname__ = "arrayx.numpy", f"{theirs.__name__}.outer"
     return outer
 
 

@@ -8,28 +8,27 @@ import numpy as np
 
 from arrayx._core import engine
 from arrayx._core.engine import Array
-from arrayx.numpy._members import replace
+from arrayx.numpy._members import method_of, replace
 
 _Kind = TypeVar("_Kind", bound=type)
 
 
-def _shuffling(theirs: Callable[..., None]) -> Callable[..., None]:
+def _shuffle(theirs: Callable[..., None], x: Any, /, *args: Any, **kwargs: Any) -> None:
     """The rule would hand NumPy a copy of a list that holds arrays."""
+    if isinstance(x, Array):
+        engine.forward(theirs, (x, *args), kwargs)
+    else:
+        theirs(x, *args, **kwargs)
 
-    @wraps(theirs)
-    def shuffle(x: Any, *args: Any, **kwargs: Any) -> None:
-        if isinstance(x, Array):
-            engine.forward(theirs, (x, *args), kwargs)
-        else:
-            theirs(x, *args, **kwargs)
 
-    return shuffle
+@wraps(np.random.shuffle)
+def shuffle(x: Any) -> None:
+    _shuffle(np.random.shuffle, x)
 
 
 def _draw(name: str) -> "cached_property[Any]":
     # NumPy's methods call each other and need its own arrays back, so they run on a twin with the same bits.
-    wrap = _shuffling if name == "shuffle" else engine.Forwarded
-    return cached_property(lambda self: wrap(getattr(self._twin, name)))
+    return cached_property(lambda self: method_of(self, name, getattr(self._twin, name)))
 
 
 def _forwarding_draws(kind: _Kind) -> _Kind:
@@ -51,6 +50,10 @@ class Generator(np.random.Generator):
     def __reduce__(self) -> Any:
         return type(self), (self.bit_generator,)
 
+    @wraps(np.random.Generator.shuffle)
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        _shuffle(self._twin.shuffle, x, axis)
+
     def spawn(self, n_children: int) -> list[np.random.Generator]:
         return [type(self)(bits) for bits in self.bit_generator.spawn(n_children)]
 
@@ -64,12 +67,17 @@ class RandomState(np.random.RandomState):
     def __reduce__(self) -> Any:
         return type(self), (self._twin,)
 
+    @wraps(np.random.RandomState.shuffle)
+    def shuffle(self, x: Any) -> None:
+        _shuffle(self._twin.shuffle, x)
+
 
 @wraps(np.random.default_rng)
 def default_rng(seed: Any = None) -> Generator:
     return seed if isinstance(seed, Generator) else Generator(np.random.default_rng(seed).bit_generator)
 
 
-default_rng.__module__ = "arrayx.numpy.random"
+default_rng.__module__ = shuffle.__module__ = "arrayx.numpy.random"
+shuffle.__qualname__ = "shuffle"
 replace(np.random.default_rng, default_rng)
-replace(np.random.shuffle, _shuffling(np.random.shuffle))
+replace(np.random.shuffle, shuffle)

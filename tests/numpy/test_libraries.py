@@ -89,8 +89,38 @@ def test_xarray_indexes_by_a_scalar():
         assert xarray.DataArray(np.array([1.0, 5.0]), coords={"t": [3, 4]}).idxmax() == 4
 
 
-def test_code_for_the_standard_gets_the_standards_namespace():
-    assert array_namespace(np.ones(1), xp.ones(1)) is xp and np.ones(1).__array_namespace__() is np
+def test_array_api_compat_mixes_arrays_as_their_device_does(device):
+    x = np.ones(3)
+    assert array_namespace(x, x.sum()) is array_namespace(numpy.ones(1) if device == "cpu" else xp.ones(1))
+    assert x.__array_namespace__() is np and x.__array_namespace__(api_version="2025.12") is xp
+
+
+def test_a_library_fills_the_output_that_it_is_given():
+    from scipy import ndimage
+
+    with xp.default_device("cpu"):
+        seed, grown, distances = np.eye(3, dtype=bool), np.zeros((3, 3), bool), np.full(3, -1.0)
+        ndimage.binary_dilation(seed, output=grown)
+        ndimage.distance_transform_edt(np.array([0, 1, 1]), distances=distances)
+    assert grown.sum() == 7 and distances.tolist() == [0, 1, 2]
+
+
+def test_libraries_that_sort_their_input_by_its_type():
+    import pandas
+    from sklearn.model_selection import ParameterGrid
+
+    with xp.default_device("cpu"):
+        table = np.ones((3, 4))
+        assert pandas.DataFrame(table[table[:, 0] > 9]).shape == (0, 4)
+        assert len(ParameterGrid({"alpha": np.logspace(-2, 1, 3)})) == 3
+
+
+def test_joblib_maps_a_stored_array(tmp_path):
+    import joblib
+
+    joblib.dump(np.zeros(4, device="cpu"), path := tmp_path / "stored")
+    joblib.load(path, mmap_mode="r+")[:] = 5
+    assert joblib.load(path).tolist() == [5] * 4
 
 
 @pytest.mark.filterwarnings("ignore:you are shuffling")
@@ -120,7 +150,7 @@ def test_h5py(device):
     h5py = pytest.importorskip("h5py")
     with h5py.File(io.BytesIO(), "w") as file:
         file["x"] = np.arange(4.0) * 2
-        file["x"][np.array([0, 1])] = np.ones(2)
+        file["x"][np.array([0, 1]).to_numpy()] = np.ones(2)
         assert np.asarray(file["x"]).tolist() == [1, 1, 4, 6]
 
 
@@ -130,6 +160,7 @@ def test_numba():
     @numba.njit
     def double(x):
         x *= 2
+        x = x + 0.0
         return np.sqrt(np.sum(x) + np.ones(1))
 
     with xp.default_device("cpu"):

@@ -7,6 +7,7 @@ import inspect
 import io
 import json
 import pickle
+import warnings
 from collections import deque
 
 import numpy
@@ -60,10 +61,57 @@ def test_functions_have_the_habits_of_numpys():
 
 def test_pickles_and_copies(device):
     x = np.arange(4.0)[::-1]
-    for y in pickle.loads(pickle.dumps(x)), copy.copy(x), copy.deepcopy(x):
+    loaded = pickle.loads(stored := pickle.dumps(x))
+    assert (type(loaded) is numpy.ndarray and b"arrayx" not in stored) == (device == "cpu")
+    for y in np.asarray(loaded), copy.copy(x), copy.deepcopy(x):
         y[0] += 1
         assert type(y) is np.ndarray and y.device == device and (y.tolist(), x[0]) == ([4, 2, 1, 0], 3)
     assert type(pickle.loads(pickle.dumps(x.sum()))) is numpy.float64
+
+
+@pytest.mark.parametrize("duplicate", [lambda value: pickle.loads(pickle.dumps(value)), copy.deepcopy])
+def test_methods_are_pickled_and_copied_with_their_owners(duplicate):
+    for generator in np.random.default_rng(0), np.random.RandomState(0):
+        assert duplicate(generator.normal)(size=2).tolist() == generator.normal(size=2).tolist()
+        ours, theirs = [*range(9)], [*range(9)]
+        duplicate(generator.shuffle)(ours), generator.shuffle(theirs)
+        assert ours == theirs
+    for method in np.add.reduce, np.add.outer, np.random.shuffle:
+        assert duplicate(method) is method
+
+
+def test_a_subclass_calls_its_base_by_name():
+    class FromOne(np.ndarray):
+        def __getitem__(self, key):
+            return np.ndarray.__getitem__(self, key - 1)
+
+        def sum(self):
+            return np.ndarray.sum(self) + 1
+
+    x = np.arange(3).view(FromOne)
+    assert (x[1], x.sum(), np.ndarray.sum(np.arange(3))) == (0, 4, 3)
+
+
+def test_resize_refuses_to_leave_a_view_behind(device):
+    x = np.arange(4.0)
+    view = x[1:]
+    with pytest.raises(ValueError, match="no views"):
+        x.resize(6)
+    del view
+    x.resize(6)
+    assert x.tolist() == [0, 1, 2, 3, 0, 0]
+
+
+@pytest.mark.parametrize("size", [3, 100_000])
+def test_a_warning_that_is_an_error_is_raised_at_the_call(size):
+    with xp.default_device("cpu"), warnings.catch_warnings():
+        x = np.full(size, -1.0)
+        np.log(x)
+        warnings.simplefilter("error", RuntimeWarning)
+        with pytest.raises(RuntimeWarning, match="invalid value encountered in log"):
+            np.log(x)
+        with np.errstate(invalid="ignore"):
+            assert np.isnan(np.log(x)).all()
 
 
 def test_scalars_are_values(device):

@@ -363,6 +363,10 @@ def share_storage(Array x not None, Array y not None, /):
     return x.storage is y.storage
 
 
+def has_views(Array x not None, /):
+    return references(<PyObject*>x.storage) > 1
+
+
 def compute_together(arrays, /):
     evaluate_all([(<Array?>x).storage.node for x in arrays])
 

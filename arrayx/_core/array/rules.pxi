@@ -71,7 +71,7 @@ cdef inline bint traps_errors_quickly() except -1:
     cdef PyObject* state = context_value(ERROR_STATE)
     if unlikely((state if state else <PyObject*>None) != <PyObject*>latest_error_state):
         return traps_errors()
-    return latest_traps
+    return latest_traps if likely(not latest_raises and has_same_filters()) else traps_errors()
 
 
 cdef inline bint is_stacked_on(Call* call, int k) noexcept:

@@ -181,14 +181,29 @@ def from_shared(native, device, bint committed, /):
 
 
 cdef object ERROR_STATE = next(iter(QUIET))  # NumPy's context variable
-cdef object latest_error_state = None
-cdef bint latest_traps = False
+cdef dict WARNINGS = vars(warnings)
+cdef object latest_error_state = None, first_filter = None
+cdef list latest_filters = []
+cdef Py_ssize_t filter_count = 0
+cdef bint latest_traps = False, latest_raises = False
+
+
+cdef inline bint has_same_filters() except -1:
+    """Python's functions replace the list or add at one of its ends."""
+    filters = WARNINGS["filters"]
+    if filters is not latest_filters or len(latest_filters) != filter_count:
+        return False
+    return not filter_count or latest_filters[0] is first_filter
 
 
 cpdef bint traps_errors() except -1:
-    """Whether `errstate` asks for more than warnings, which only NumPy itself can give."""
-    global latest_error_state, latest_traps
+    """Whether `errstate` or a filter asks for more than warnings, which only NumPy itself can give at the call."""
+    global latest_error_state, latest_traps, latest_raises, latest_filters, first_filter, filter_count
     state = get_value(ERROR_STATE, None)
-    if state is not latest_error_state:
-        latest_traps, latest_error_state = not {"ignore", "warn"}.issuperset(np.geterr().values()), state
-    return latest_traps
+    if state is not latest_error_state or not has_same_filters():
+        modes, filters = set(np.geterr().values()), WARNINGS["filters"]
+        actions = [entry[0] for entry in filters if issubclass(RuntimeWarning, entry[2]) and not any(entry[1::2])]
+        latest_traps, latest_raises = not modes <= {"ignore", "warn"}, "warn" in modes and actions[:1] == ["error"]
+        latest_error_state, latest_filters, filter_count = state, filters, len(filters)
+        first_filter = filters[0] if filters else None
+    return latest_traps or (latest_raises and default_place().on_host)

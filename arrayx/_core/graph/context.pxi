@@ -24,6 +24,9 @@ cdef Place place_of(device):
         place.device, place.backend = device, backend_of(device)
         place.on_host, place.mutable = device is CPU, isinstance(place.backend, MutableBackend)
         place.queue = place.backend.queue if place.mutable and not place.on_host else None
+        if not place.on_host:  # its libraries take locks inside ours, so a fork must take ours before theirs
+            register_at_fork(before=lock.__enter__, after_in_parent=lock.__exit__,
+                             after_in_child=lock.after_fork_in_child)
         place.spans_processes = device._spans_processes
         place.number = len(places)
         place = places.setdefault(device._name, place)

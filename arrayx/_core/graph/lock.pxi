@@ -1,5 +1,13 @@
 # The one lock of the engine.
 
+cdef extern from *:
+    """
+    #if PY_VERSION_HEX < 0x030D0000
+    #define Py_IsFinalizing _Py_IsFinalizing
+    #endif
+    """
+    bint is_finalizing "Py_IsFinalizing"()
+
 
 @cython.final
 cdef class Lock:
@@ -21,6 +29,8 @@ cdef class Lock:
         cdef void* thread = this_thread()
         if likely(self.depth == 0 or self.owner == thread):
             self.depth += 1
+        elif is_finalizing():  # its owner is a daemon thread, which will never run again
+            self.depth, self.waiting = 1, 0
         else:
             self.waiting += 1
             with nogil:
@@ -28,7 +38,7 @@ cdef class Lock:
         self.owner = thread
 
     cdef inline void release(self) noexcept:
-        if likely(self.depth > 1 or self.waiting == 0):
+        if likely(self.depth > 1 or self.waiting == 0) or is_finalizing():
             self.depth -= 1
         else:
             self.waiting -= 1

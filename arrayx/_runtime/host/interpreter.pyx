@@ -7,6 +7,8 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 from numpy import ufunc
 
+import os
+
 from arrayx._ir.dtypes import ALL, QUIET
 
 
@@ -216,7 +218,7 @@ cdef class Program:
             if variant is None:
                 if tier == READY or len(self.variants) >= MOST_VARIANTS:
                     return self
-                self.variants[pattern] = self.compiler(pattern)
+                self.variants[pattern] = self.compiler(pattern) or self
                 return None
             self.latest, self.latest_pattern = variant, pattern
         return self.latest
@@ -242,6 +244,18 @@ cdef class Program:
         if status:
             raise MemoryError("no memory for the interpreter's blocks")
         return 0
+
+
+cdef extern from "workers.h":
+    void stop_workers() noexcept
+
+
+def before_fork():
+    """Python warns of a fork beside other threads."""
+    stop_workers()
+
+
+os.register_at_fork(before=before_fork)
 
 
 cdef Loop cast_loop(int source, int target) noexcept:

@@ -15,6 +15,10 @@ _names = counter()
 _open_contexts: list[Any] = []
 
 
+class NotExecutable(Exception):
+    """The system lets this process make no memory executable."""
+
+
 class Processor(NamedTuple):
     triple: str
     name: str
@@ -77,5 +81,10 @@ def load(source: str, functions: list[str]) -> tuple[list[int], object]:
     builder = binding.JITLibraryBuilder().add_object_img(code)
     for function in functions:
         builder.export_symbol(function)
-    library = builder.link(_linker(), f"arrayx{next(_names)}")
+    try:
+        library = builder.link(_linker(), f"arrayx{next(_names)}")
+    except RuntimeError as error:
+        if "materialize" not in str(error):
+            raise
+        raise NotExecutable(str(error)) from None
     return [library[function] for function in functions], library

@@ -9,6 +9,8 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memmove, memset
 
+from numpy._core.multiarray import _get_madvise_hugepage
+
 
 cdef extern from *:
     """
@@ -40,6 +42,7 @@ cdef struct Kept:
     void* raw
     Py_ssize_t nbytes
 
+cdef bint wants_huge_pages = _get_madvise_hugepage()  # as NUMPY_MADVISE_HUGEPAGE says
 cdef Kept[MOST_KEPT] kept  # oldest first
 cdef int kept_count = 0
 cdef Py_ssize_t kept_bytes = 0
@@ -90,7 +93,7 @@ cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     while block.raw == NULL:
         block.raw = PyMem_Calloc(<size_t>nbytes + margin, 1) if zeroed else PyMem_Malloc(<size_t>nbytes + margin)
         if block.raw != NULL:
-            if nbytes >= HUGE_PAGES_FROM:
+            if nbytes >= HUGE_PAGES_FROM and wants_huge_pages:
                 ask_for_huge_pages(<char*>block.raw, nbytes)
         elif kept_count:
             release()

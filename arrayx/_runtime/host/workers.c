@@ -10,7 +10,7 @@
 #include <time.h>
 
 /* A worker waits this long for the next statement before it sleeps, and gives way to any thread that wants its core. */
-enum { PATIENCE_NS = 100000, STREAK = 4 };
+enum { PATIENCE_NS = 100000, STREAK = 4, AFFINITY_NS = 1000000 };
 
 static struct {
     pthread_mutex_t mutex;
@@ -18,6 +18,9 @@ static struct {
     pthread_t workers[MOST_THREADS];
     int started;
     int avoided; /* the core that they keep off, plus one */
+    int cores;   /* that the caller could run on, */
+    int64_t asked_at; /* at this time */
+    atomic_int is_busy, is_stopping;
     Task task;
     void *job;
     int parts, threads;
@@ -66,7 +69,7 @@ static unsigned next_round(unsigned seen) {
 
 static void *work(void *number) {
     const int thread = (int)(intptr_t)number;
-    for (unsigned round = 0;;) {
+    for (unsigned round = 0; !atomic_load(&pool.is_stopping);) {
         if ((round = next_round(round)) % 2 == 0) continue;
         atomic_fetch_add(&pool.inside, 1);
         if (atomic_load(&pool.round) == round && thread < pool.threads) {
@@ -83,7 +86,7 @@ static void *work(void *number) {
 static void forget_workers(void) {
     pthread_mutex_init(&pool.mutex, NULL);
     pthread_cond_init(&pool.wake, NULL);
-    pool.started = pool.inside = pool.sleeping = pool.round = 0;
+    pool.started = pool.inside = pool.sleeping = pool.round = pool.is_busy = 0;
 }
 
 static void start_workers(int wanted) {
@@ -93,11 +96,41 @@ static void start_workers(int wanted) {
     watches_forks = 1;
     sigfillset(&all); /* signals are for the user's threads */
     pthread_sigmask(SIG_SETMASK, &all, &own);
-    for (pool.avoided = 0; pool.started < wanted; pool.started++) {
+    for (pool.avoided = 0; pool.started < wanted; pool.started++)
         if (pthread_create(&pool.workers[pool.started], NULL, work, (void *)(intptr_t)(pool.started + 1))) break;
-        pthread_detach(pool.workers[pool.started]);
-    }
     pthread_sigmask(SIG_SETMASK, &own, NULL);
+}
+
+static void wake_workers(void) {
+    pthread_mutex_lock(&pool.mutex);
+    pthread_cond_broadcast(&pool.wake);
+    pthread_mutex_unlock(&pool.mutex);
+}
+
+void stop_workers(void) {
+    if (atomic_exchange(&pool.is_busy, 1)) return;
+    atomic_store(&pool.is_stopping, 1);
+    atomic_fetch_add(&pool.round, 2);
+    wake_workers();
+    while (pool.started) pthread_join(pool.workers[--pool.started], NULL);
+    atomic_store(&pool.is_stopping, 0);
+    atomic_store(&pool.is_busy, 0);
+}
+
+/* A process may pin itself at any time, as the workers of a pool do. */
+static int allowed_cores(void) {
+#ifdef __linux__
+    cpu_set_t allowed;
+    const int64_t time = now();
+    if (time - pool.asked_at > AFFINITY_NS || !pool.cores) {
+        const int cores = sched_getaffinity(0, sizeof allowed, &allowed) ? MOST_THREADS : CPU_COUNT(&allowed);
+        pool.avoided *= cores == pool.cores;
+        pool.cores = cores, pool.asked_at = time;
+    }
+    return pool.cores;
+#else
+    return MOST_THREADS;
+#endif
 }
 
 /* While BLAS's threads spin no core looks idle, and Linux would wake a worker on the caller's, where it gains nothing. */
@@ -123,19 +156,22 @@ int comes_in_a_stream(void) {
 }
 
 void share(Task task, void *job, int parts, int threads) {
+    if (atomic_exchange(&pool.is_busy, 1)) { /* a daemon thread has them, while Python exits */
+        for (int part = 0; part < parts; part++) task(job, part, 0);
+        return;
+    }
+    const int cores = allowed_cores();
+    threads = threads < cores ? threads : cores;
     if (pool.started < threads - 1) start_workers(threads - 1);
     avoid_callers_core();
     pool.task = task, pool.job = job, pool.parts = parts, pool.threads = threads;
     fegetenv(&pool.modes);
     for (int part = 0; part < parts; part++) atomic_store_explicit(&pool.taken[part], 0, memory_order_relaxed);
     atomic_fetch_add(&pool.round, 1);
-    if (atomic_load(&pool.sleeping)) {
-        pthread_mutex_lock(&pool.mutex);
-        pthread_cond_broadcast(&pool.wake);
-        pthread_mutex_unlock(&pool.mutex);
-    }
+    if (threads > 1 && atomic_load(&pool.sleeping)) wake_workers();
     take_parts(0);
     atomic_fetch_add(&pool.round, 1);
     for (unsigned spins = 0; atomic_load(&pool.inside); spins++) relax(spins);
     if (atomic_load(&pool.raised)) feraiseexcept(atomic_exchange(&pool.raised, 0) & ~fetestexcept(ERROR_FLAGS));
+    atomic_store(&pool.is_busy, 0);
 }

@@ -13,8 +13,11 @@ typedef void (*Task)(void *job, int part, int thread);
 /* Whether a job that is too short to wake a thread for follows others so closely that one would stay awake. */
 int comes_in_a_stream(void);
 
-/* Run every part, on at most `threads` threads, and return when all are done. One call runs at a time.
+/* Run every part, on at most `threads` threads, and return when all are done.
    The caller gets the flags of the floating-point errors of all. */
 void share(Task task, void *job, int parts, int threads);
+
+/* End the threads. The next job starts new ones. */
+void stop_workers(void);
 
 #endif

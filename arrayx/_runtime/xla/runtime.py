@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, wraps
+from importlib import import_module
 from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any, ParamSpec, TypeVar
@@ -44,9 +45,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         # Without algsimp, jaxlib 0.10 and 0.11 give wrong sums unless this is empty.
         "xla_cpu_experimental_ynn_fusion_type": "",
         "xla_cpu_prefer_vector_width": 512,
+        # Whatever the user's XLA_FLAGS say.
+        "xla_cpu_enable_fast_math": False,
+        "xla_cpu_enable_fast_min_max": False,
     },
     # No atomics, and no kernel chosen by timing: the same bits on every run.
-    "gpu": {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0},
+    "gpu": {
+        "xla_gpu_deterministic_ops": True,
+        "xla_gpu_autotune_level": 0,
+        "xla_gpu_enable_fast_min_max": False,
+        "xla_gpu_ftz": False,
+    },
 }
 
 
@@ -164,8 +173,9 @@ def named(mesh: Any, spec: Spec) -> Any:
 @cache
 def _environment(device: Any) -> str:
     """What a stored executable depends on, besides its program."""
-    features, first = np.show_config(mode="dicts").get("SIMD Extensions"), members(device)[0]
-    versions = jax.__version__, first.client.platform_version, os.environ.get("XLA_FLAGS")
+    first = members(device)[0]
+    features = import_module("arrayx._runtime.host.jit").host() if first.platform == "cpu" else None
+    versions = jax.__version__, first.client.platform_version, os.environ.get("XLA_FLAGS"), _OPTIONS
     grid = dict(device.shape) if is_mesh(device) else None
     return repr((versions, first.platform, first.device_kind, [one.id for one in members(device)], grid, features))
 

@@ -1,0 +1,105 @@
+"""The engine beside forks, exits, other pools of threads and a system that has no room for LLVM."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+
+PRELUDE = """
+import os, threading, time
+import numpy
+import arrayx as xp
+def work(size=1 << 20, steps=3):
+    x = xp.ones(size, device="cpu")
+    for _ in range(steps):
+        x = x * 0.5 + 0.5
+        total = float(xp.sum(x))
+    return total
+count_threads = lambda: len(os.listdir("/proc/self/task"))
+"""
+
+
+def printed(code, **settings):
+    inherited = {name: value for name, value in os.environ.items() if name not in ("ARRAYX_THREADS", "OMP_NUM_THREADS")}
+    command, settings = (
+        [sys.executable, "-c", PRELUDE + textwrap.dedent(code)],
+        {"OPENBLAS_NUM_THREADS": "1"} | settings,
+    )
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100, env=inherited | settings)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_a_worker_keeps_to_its_share_of_the_cores():
+    assert printed("work(); print(count_threads())", OMP_NUM_THREADS="1") == ["1"]
+    pin = "os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})"
+    assert printed(f"xp.ones(1); {pin}; work(); print(count_threads())", ARRAYX_THREADS="4") == ["1"]
+
+
+def test_a_fork_meets_no_thread_of_ours():
+    code = """
+        work()
+        if not os.fork():
+            os._exit(work() != 1 << 20)
+        time.sleep(0.05)  # for the system to forget those that have ended
+        print(count_threads(), os.wait()[1], work())
+    """
+    assert printed(code, ARRAYX_THREADS="2") == ["1", "0", "1048576.0"]
+
+
+def test_a_fork_takes_our_lock_before_that_of_logging():
+    code = """
+        xp.asarray([1.0], device="xla:cpu")
+        thread = threading.Thread(target=lambda: [float(xp.sum(xp.ones(n, device="xla:cpu") * 2)) for n in (3, 4, 5)])
+        thread.start()
+        while thread.is_alive():
+            os.waitpid(os.fork() or os._exit(0), 0)
+        print("ended")
+    """
+    assert printed(code) == ["ended"]
+
+
+def test_a_finalizer_works_at_exit_beside_a_daemon():
+    code = """
+        class Report:
+            def __del__(self, write=os.write):
+                write(1, b"%d" % int(self.values[0] + 1))
+        report = Report()
+        report.values = xp.full(2, 65, dtype=xp.uint8, device="cpu")
+        loop = "x = xp.ones(1 << 21, device='cpu')\\nwhile True: x = xp.sin(x); float(x[0])"
+        threading.Thread(target=exec, args=(loop, {"xp": xp}), daemon=True).start()
+        time.sleep(0.3)
+    """
+    assert printed(code) == ["66"]
+
+
+@pytest.mark.parametrize(
+    "hindrance",
+    [
+        "import sys; sys.modules['llvmlite'] = None",
+        "import ctypes; ctypes.CDLL(None).prctl(65, 1, 0, 0, 0)",  # no memory of this process may become executable
+    ],
+)
+def test_the_interpreter_goes_on_without_llvm(hindrance):
+    assert printed(f"xp.ones(1); {hindrance}; print(work())", ARRAYX_COMPILE="always") == ["1048576.0"]
+
+
+def test_numpys_setting_of_huge_pages_holds():
+    code = """
+        x = xp.sin(xp.ones(1 << 22, device="cpu")).block_until_ready()
+        print(sum("hg" in line.split() for line in open("/proc/self/smaps") if line.startswith("VmFlags")))
+    """
+    assert printed(code, NUMPY_MADVISE_HUGEPAGE="0") == ["0"]
+
+
+def test_the_users_xla_flags_change_no_bit():
+    code = """
+        a = numpy.random.default_rng(0).random(4096)
+        x = xp.asarray(a, device="xla:cpu")
+        print((numpy.asarray(x / 3 * x + x) != a / 3 * a + a).sum())
+    """
+    assert printed(code, XLA_FLAGS="--xla_cpu_enable_fast_math=true") == ["0"]

@@ -183,6 +183,8 @@ class Writer:
             f"fresh = {a}",
         ]
         forms += [f"items += [{a}, 2]; del items[{index}]", f"items.extend((x, {a})); z = items.pop()", f"fresh = {p}"]
+        matrix = self.pick(["A", f"A[{key}]", f"A[:, {key}]", "A[i : i + 1]", "B"])
+        forms += [f"{matrix} {sign} {matrix} * 0.5 - {p}", f"kept.append(({p} * 2 - {matrix}) / A[:, :1])"] * 2
         forms += [f"fresh = {p}", f"kept.append({p})", f"kept.append({p})", f"kept.append({a})"]
         return self.pick(
             [*forms, f"z = [{a} for k in items[:3]][-1]", "assert i < 5 or j < 3", f"body = Body({a}, {p})"]

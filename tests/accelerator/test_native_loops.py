@@ -70,6 +70,19 @@ CASES = {
         x = grid()
         show(work(x, x), work(grid(dtype="f4"), grid(dtype="f4")), work(grid().T.copy().T, grid()))
     """,
+    "matrices": """
+        def work(a, b):
+            kept = []
+            for i in range(1, 19):  # yes
+                a[1:-1, i:] = (a[2:, i:] + a[:-2, : -i]) * 0.25 - b[0, i:] / 3
+                a[:i] -= a[:i, :1] * b[i] * 0.01
+                a[i:, ::2] = b[i, ::2] + 1
+                kept += [a[: 1 + i % 2, :3] * 2 - a[:, None, 0][:2], -b[:i].T]
+            return a, *kept
+        for dtype in "df":
+            show(*work(grid(dtype=dtype), grid(dtype=dtype)))
+        show(*work(grid(30, 20).T, grid()))
+    """,
     "lengths that broadcast, or do not": """
         x, y = grid(40), grid(40)
         for i in range(40):  # yes

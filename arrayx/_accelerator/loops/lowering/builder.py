@@ -134,6 +134,11 @@ class Builder:
     def both(self, a: str, b: str) -> str:
         return b if a == "true" else a if b == "true" else self.pure(f"and i1 {a}, {b}")
 
+    def either(self, a: str, b: str) -> str:
+        return (
+            "true" if "true" in (a, b) else b if a == "false" else a if b == "false" else self.pure(f"or i1 {a}, {b}")
+        )
+
     def negate(self, truth: str) -> str:
         return {"true": "false", "false": "true"}.get(truth) or self.pure(f"xor i1 {truth}, true")
 

@@ -4,6 +4,7 @@ A value stays in registers until the machine or another path needs it in its cel
 value that has an object borrows it from the cell that holds it, so it is spilled before that cell is written.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 from arrayx._accelerator.loops.lowering import numbers, vectors, views
@@ -43,11 +44,9 @@ def observe(builder: Builder, cell: Cell) -> Value | None:
     kind: Operand = builder.load_int(place, "tag")
     if any(kind >> 4 for kind in kinds):
         kind = builder.integer("or", kind, builder.integer("shl", builder.load_int(place, "extra"), 4))
-    tests = [builder.compare("eq", kind, each) for each in found or [ARRAY]]
-    for test in tests[1:]:
-        tests[0] = builder.pure(f"or i1 {tests[0]}, {test}")
+    is_known = reduce(builder.either, [builder.compare("eq", kind, each) for each in found or [ARRAY]])
     blame, builder.blame = builder.blame, NEWS
-    builder.guard("true" if isinstance(cell, Constant) else tests[0])
+    builder.guard("true" if isinstance(cell, Constant) else is_known)
     bits, value = builder.load("i64", place, "bits"), Value()
     if is_array:
         value = views.of_array(builder, cell, bits, DTYPES[dtypes[0]], ranks[0])

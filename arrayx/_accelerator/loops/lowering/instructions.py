@@ -172,6 +172,8 @@ class Instruction:
 
     def _on_vectors(self, operation: str, cells: list[Cell]) -> bool:
         found: Any = [self.get(cell, is_lazy=True) for cell in cells]
+        rank = max(map(_rank, found))
+        found = [self.get(cell, is_lazy=_rank(value) == rank) for cell, value in zip(cells, found)]
         dtype = vectors.dtype_for(operation, found)
         return dtype is not None and self.give(vectors.operate(self.builder, operation, found, dtype))
 
@@ -181,15 +183,17 @@ class Instruction:
             return self._operate()
         if self.line.a is not self.line.result:
             self.shared(self.line.a)
-        target, value = self.get(self.line.a), self.get(self.line.b, is_lazy=True)
-        if (
-            not isinstance(target, View)
-            or not value
-            or (dtype := vectors.dtype_for(operation, [target, value])) is None
-        ):
+        target = self.get(self.line.a)
+        if not isinstance(target, View) or (value := self._source_for(target)) is None:
+            return False
+        if (dtype := vectors.dtype_for(operation, [target, value])) is None:
             return False
         self._store(target, vectors.operate(self.builder, operation, [target, value], dtype))
         return self.give(target)
+
+    def _source_for(self, target: View) -> Value | None:
+        rank = _rank(self.get(self.line.b, is_lazy=True))
+        return self.get(self.line.b, is_lazy=rank == len(target.axes)) if rank <= len(target.axes) else None
 
     def _store(self, target: View, value: Value) -> None:
         if self.line.b and isinstance(self.frame.values.get(self.line.b), Vector):
@@ -238,14 +242,14 @@ class Instruction:
         return (part := self._part_of(container)) is not None and self.give(self._element_or(part))
 
     def _set_item(self) -> bool:
-        part, value = self._part_of(self.get(self.line.a)), self.get(self.line.b, is_lazy=True)
-        if part is None or value is None:
+        part = self._part_of(self.get(self.line.a))
+        if part is None or (value := self._source_for(part)) is None:
             return False
         if not part.axes:
             self.frame.spill_vectors()
             return isinstance(value, Number) and views.store(self.builder, part, value)
         if isinstance(value, View) and (value.data, value.axes, value.dtype) == (part.data, part.axes, part.dtype):
-            self.builder.call("store_row", part.address, part.data, 0, 0, part.data)  # which checks that it may
+            self.builder.call("store_rows", part.address, part.data, 0, 0, 0, 0, 0)  # which checks that it may
             return True
         is_like = isinstance(value, View | Vector) and vectors.is_vector(value) and value.dtype == part.dtype
         if is_done := vectors.is_vector(part) and (is_like or isinstance(value, Number)):
@@ -372,6 +376,10 @@ class Instruction:
             self.give(number(INT, self.builder.integer("add", position.bits, 1)), self.writes[1])
             data = self.builder.integer("add", view.data, self.builder.integer("mul", position.bits, view.axes[0][1]))
             self.give(self._element_or(view.part(data, view.axes[1:])))
+
+
+def _rank(value: Value | None) -> int:
+    return len(vectors.shape_of(value)) if isinstance(value, View | Vector) else 0
 
 
 def _is_none(cell: Cell) -> bool:

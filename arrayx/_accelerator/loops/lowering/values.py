@@ -89,21 +89,21 @@ class View(Value):
 
 
 class Vector(Value):
-    """Floats that have yet to be computed from `views`. `elements` gives so many of them, from an index on."""
+    """Floats that have yet to be computed from `views`. `elements` gives so many of a row, from a column on."""
 
     has_identity = True
 
     def __init__(
         self,
         dtype: np.dtype,
-        length: Operand,
-        elements: Callable[[str, int], str],
+        shape: list[Operand],
+        elements: Callable[[Operand, str, int], str],
         views: list[View],
         *,
         size: int = 1,
         is_scattered: bool = False,
     ) -> None:
-        self.dtype, self.length, self.elements, self.views = dtype, length, elements, views
+        self.dtype, self.shape, self.elements, self.views = dtype, shape, elements, views
         self.size, self.is_scattered = size, is_scattered
         self.holders = tuple([view.holders[0] for view in views])
 

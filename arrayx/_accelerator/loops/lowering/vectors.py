@@ -1,4 +1,6 @@
-"""Exact arithmetic on short vectors of floats. A statement becomes one loop, with no temporary."""
+"""Exact arithmetic on small vectors and matrices of floats. A statement becomes one loop, with no temporary."""
+
+from functools import partial
 
 import numpy as np
 
@@ -22,36 +24,56 @@ def _type(dtype: np.dtype, width: int) -> str:
 
 
 def is_vector(value: Value | None) -> bool:
-    return isinstance(value, Vector) or (isinstance(value, View) and len(value.axes) == 1 and value.dtype.char in "fd")
+    """A matrix is one too."""
+    return isinstance(value, Vector) or (isinstance(value, View) and len(value.axes) <= 2 and value.dtype.char in "fd")
 
 
-def length_of(value: Value) -> Operand:
-    return value.axes[0][0] if isinstance(value, View) else value.length  # type: ignore[attr-defined]
+def shape_of(value: Value) -> list[Operand]:
+    return [length for length, _ in value.axes] if isinstance(value, View) else value.shape  # type: ignore[attr-defined]
 
 
-def as_vector(builder: Builder, value: Value, dtype: np.dtype, length: Operand) -> Vector:
+def _size(builder: Builder, shape: list[Operand]) -> Operand:
+    return shape[0] if len(shape) == 1 else numbers.checked(builder, "mul", *shape)
+
+
+def _broadcast(builder: Builder, shapes: list[list[Operand]]) -> list[Operand]:
+    """Only beside a matrix may a length of 1 stretch. `as_vector` checks each operand."""
+    shape = [*max(shapes, key=len)]
+    for other in shapes if len(shape) == 2 else ():
+        for k in range(-len(other), 0):
+            shape[k] = builder.select(builder.compare("eq", shape[k], 1), other[k], shape[k])
+    return shape
+
+
+def as_vector(builder: Builder, value: Value, dtype: np.dtype, shape: list[Operand]) -> Vector:
     """A number is repeated."""
     if isinstance(value, Number):
         bits, name = numbers.as_element(builder, value, views.kind_of(dtype)), views.type_of(dtype)
 
-        def repeated(index: str, width: int) -> str:
+        def repeated(row: Operand, column: str, width: int) -> str:
             if width == 1:
                 return str(bits)
             first = builder.pure(f"insertelement {(kind := _type(dtype, width))} poison, {name} {bits}, i64 0")
             return builder.pure(f"shufflevector {kind} {first}, {kind} poison, <{width} x i32> zeroinitializer")
 
-        return Vector(dtype, length, repeated, [])
-    builder.guard(builder.compare("eq", length_of(value), length))
+        return Vector(dtype, shape, repeated, [])
+    for own, length in zip(shape_of(value)[::-1], shape[::-1]):
+        fits = builder.compare("eq", own, length)
+        builder.guard(fits if len(shape) == 1 else builder.either(fits, builder.compare("eq", own, 1)))
     if isinstance(value, Vector):
         return value
     assert isinstance(value, View)
-    data, stride = value.data, value.axes[0][1]
+    axes = value.axes
+    if len(shape) == 2:
+        axes = [(1, 0), *[(n, builder.select(builder.compare("eq", n, 1), 0, stride)) for n, stride in axes]][-2:]
+    view = value.part(value.data, axes)
 
-    def loaded(index: str, width: int) -> str:
-        offset = builder.integer("mul", index, stride if width == 1 else dtype.itemsize)
-        return builder.load(_type(dtype, width), builder.integer("add", data, offset))
+    def loaded(row: Operand, column: str, width: int) -> str:
+        start = builder.integer("add", view.data, builder.integer("mul", row, axes[0][1] if axes[1:] else 0))
+        offset = builder.integer("mul", column, axes[-1][1] if width == 1 else dtype.itemsize)
+        return builder.load(_type(dtype, width), builder.integer("add", start, offset))
 
-    return Vector(dtype, length, loaded, [value])
+    return Vector(dtype, shape, loaded, [view])
 
 
 def dtype_for(operation: str, operands: list[Value | None]) -> np.dtype | None:
@@ -68,11 +90,19 @@ def dtype_for(operation: str, operands: list[Value | None]) -> np.dtype | None:
 
 
 def operate(builder: Builder, operation: str, operands: list[Value], dtype: np.dtype) -> Vector:
-    length = next(length_of(value) for value in operands if is_vector(value))
-    parts = [as_vector(builder, value, dtype, length) for value in operands]
+    """Operands that are `Vector`s must have the result's rank."""
+    shape = _broadcast(builder, [shape_of(value) for value in operands if is_vector(value)])
+    builder.guard(builder.is_within(_size(builder, shape), len(shape) - 1, LIMITS["elements"]))
+    parts = [as_vector(builder, value, dtype, shape) for value in operands]
+    for value in operands:
+        if isinstance(value, View) and len(value.axes) == 2:  # else NumPy's result would not be in C order
+            (rows, outer), (columns, inner) = value.axes
+            is_line = builder.either(builder.compare("eq", rows, 1), builder.compare("eq", columns, 1))
+            is_ordered = builder.both(builder.compare("slt", 0, inner), builder.compare("slt", inner, outer))
+            builder.guard(builder.either(is_line, is_ordered))
 
-    def elements(index: str, width: int) -> str:
-        kind, args = _type(dtype, width), [part.elements(index, width) for part in parts]
+    def elements(row: Operand, column: str, width: int) -> str:
+        kind, args = _type(dtype, width), [part.elements(row, column, width) for part in parts]
         if operation == "neg":
             return builder.pure(f"fneg {kind} {args[0]}")
         if operation == "abs":
@@ -83,62 +113,68 @@ def operate(builder: Builder, operation: str, operands: list[Value], dtype: np.d
         return builder.floating(numbers.ON_FLOATS.get(operation, operation), kind, *args)
 
     sources, size = [view for part in parts for view in part.views], 1 + sum([part.size for part in parts])
-    return Vector(dtype, length, elements, sources, size=size, is_scattered=any(part.is_scattered for part in parts))
+    return Vector(dtype, shape, elements, sources, size=size, is_scattered=any(part.is_scattered for part in parts))
 
 
 def gather(builder: Builder, view: View, indices: View) -> Vector | None:
-    if not is_vector(view) or len(indices.axes) != 1 or not views.kind_of(indices.dtype) >> 4:
+    if not is_vector(view) or len(view.axes + indices.axes) != 2 or not views.kind_of(indices.dtype) >> 4:
         return None
 
-    def element(index: str, width: int) -> str:
-        place = builder.integer("add", indices.data, builder.integer("mul", index, indices.axes[0][1]))
+    def element(row: Operand, column: str, width: int) -> str:
+        place = builder.integer("add", indices.data, builder.integer("mul", column, indices.axes[0][1]))
         offset = views.offset_of(builder, views.load(builder, indices.dtype, place).bits, *view.axes[0])
         return builder.load(views.type_of(view.dtype), builder.integer("add", view.data, offset))
 
-    return Vector(view.dtype, length_of(indices), element, [view, indices], is_scattered=True)
+    builder.guard(builder.is_within(indices.axes[0][0], 0, LIMITS["elements"]))
+    return Vector(view.dtype, shape_of(indices), element, [view, indices], is_scattered=True)
 
 
-def _compute(builder: Builder, vector: Vector, target: Operand) -> None:
-    """Into contiguous memory, and several elements at a time if all the operands are contiguous."""
-    itemsize = vector.dtype.itemsize
-
-    def loop(start: Operand, stop: Operand, width: int) -> None:
-        def body(index: str) -> None:
-            place = builder.integer("add", target, builder.integer("mul", index, itemsize))
-            builder.store(_type(vector.dtype, width), vector.elements(index, width), place)
-
-        builder.count_up(start, stop, width, body)
-
-    is_dense, width = str(not vector.is_scattered).lower(), _REGISTER_BYTES // itemsize
+def _compute(builder: Builder, vector: Vector, shape: list[Operand], target: Operand) -> None:
+    """Into contiguous memory, and several elements at a time if the rows of all the operands are contiguous."""
+    itemsize, length = vector.dtype.itemsize, shape[-1]
+    is_dense, most = str(not vector.is_scattered).lower(), _REGISTER_BYTES // itemsize
     for view in vector.views if not vector.is_scattered else ():
-        is_dense = builder.both(is_dense, builder.compare("eq", view.axes[0][1], itemsize))
-    if (wide := builder.select(is_dense, builder.integer("and", vector.length, -width), 0)) != 0:
-        loop(0, wide, width)
-    loop(wide, vector.length, 1)
+        is_dense = builder.both(is_dense, builder.compare("eq", view.axes[-1][1], itemsize))
+    wide = builder.select(is_dense, builder.integer("and", length, -most), 0)
+
+    def compute_row(row: Operand) -> None:
+        def compute(width: int, column: str) -> None:
+            position = builder.integer("add", builder.integer("mul", row, length), column)
+            place = builder.integer("add", target, builder.integer("mul", position, itemsize))
+            builder.store(_type(vector.dtype, width), vector.elements(row, column, width), place)
+
+        if wide != 0:
+            builder.count_up(0, wide, most, partial(compute, most))
+        builder.count_up(wide, length, 1, partial(compute, 1))
+
+    compute_row(0) if len(shape) == 1 else builder.count_up(0, shape[0], 1, compute_row)
 
 
 def store(builder: Builder, target: View, value: Value) -> None:
-    """By way of scratch memory, so that it does not matter what overlaps."""
-    length, stride = target.axes[0]
-    builder.guard(builder.is_within(length, 0, LIMITS["elements"]))
-    _compute(builder, as_vector(builder, value, target.dtype, length), ROOM)
-    builder.call("store_row", target.address, target.data, length, stride, ROOM)
+    """By way of scratch memory, so that it does not matter what overlaps. A `Vector` must have the target's rank."""
+    shape = shape_of(target)
+    builder.guard(builder.is_within(_size(builder, shape), len(shape) - 1, LIMITS["elements"]))
+    _compute(builder, as_vector(builder, value, target.dtype, shape), shape, ROOM)
+    rows, columns = [(1, 0), *target.axes][-2:]
+    builder.call("store_rows", target.address, target.data, *rows, *columns, ROOM)
 
 
 def make_array(builder: Builder, vector: Vector, cell: Cell) -> View:
     """In a cell that it does not read."""
-    builder.guard(builder.is_within(vector.length, 0, LIMITS["elements"]))
-    builder.call("put_vector", builder.address(cell.address), vector.dtype.num, vector.length)
-    address = builder.load("i64", builder.address(cell.address), "bits")
-    array = views.of_array(builder, cell, address, vector.dtype, 1)
-    _compute(builder, vector, array.data)
-    return View(cell, address, vector.dtype, array.data, [(vector.length, array.axes[0][1])], is_whole=True)
+    place, rank = builder.address(cell.address), len(vector.shape)
+    builder.call("put_vector", place, vector.dtype.num, rank, builder.store_all(vector.shape))
+    array = views.of_array(builder, cell, builder.load("i64", place, "bits"), vector.dtype, rank)
+    _compute(builder, vector, vector.shape, array.data)
+    axes = [(length, stride) for length, (_, stride) in zip(vector.shape, array.axes)]
+    return View(cell, array.address, vector.dtype, array.data, axes, is_whole=True)
 
 
 def multiply(builder: Builder, a: Value | None, b: Value | None, *, is_dot: bool) -> Number | None:
-    if not (isinstance(a, View) and isinstance(b, View) and is_vector(a) and is_vector(b) and a.dtype == b.dtype):
+    if not (isinstance(a, View) and isinstance(b, View) and len(a.axes + b.axes) == 2):
         return None
-    builder.guard(builder.compare("eq", length_of(a), length_of(b)))
+    if not is_vector(a) or a.dtype != b.dtype:
+        return None
+    builder.guard(builder.compare("eq", a.axes[0][0], b.axes[0][0]))
     factors = [field for view in (a, b) for field in (view.address, view.data, view.axes[0][1])]
-    builder.call("multiply_vectors", ROOM, int(is_dot), length_of(a), *factors)
+    builder.call("multiply_vectors", ROOM, int(is_dot), a.axes[0][0], *factors)
     return views.load(builder, a.dtype, ROOM)

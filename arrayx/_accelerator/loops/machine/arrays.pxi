@@ -238,7 +238,9 @@ cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const 
         if not join_operand(&walk, operands[k], kernel.types[k], scalars[k]):
             return 0
     kernel.prepare()
-    count_instructions(VECTOR_WEIGHT * (walk.ndim == 1 and kernel.is_arithmetic))
+    if kernel.is_arithmetic and 0 < walk.ndim <= 2 and kernel.types[count] in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT):
+        count_instructions(VECTOR_WEIGHT + size // 32)
+        save(size // 2)  # which native code will save too
     if walk.ndim:
         return map_to_result(&walk, result, kernel.types[count], kernel.loop, kernel.data)
     walk.data[count], walk.steps[0][0], walk.steps[0][1] = <char*>scalars[count], 0, 0

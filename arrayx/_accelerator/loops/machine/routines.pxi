@@ -17,10 +17,11 @@ cdef int put_view(Value* target, Array* owner, char* data, int64_t ndim, const I
     return new_view(target, owner, data, ndim, layout, layout + ndim)
 
 
-cdef int put_vector(Value* target, int64_t dtype, Index length) except -1:
-    if length:
-        return set_own_array(target, new_result(1, &length, dtype))
-    return unbox(target, new_array(dtype_of(dtype), 1, &length, NULL))
+cdef int put_vector(Value* target, int64_t dtype, int64_t ndim, Index* shape) except -1:
+    """Only one of one axis may be empty."""
+    if shape[0]:
+        return set_own_array(target, new_result(ndim, shape, dtype))
+    return unbox(target, new_array(dtype_of(dtype), 1, shape, NULL))
 
 
 cdef int put_tuple(Value* target, int64_t count, const int64_t* kinds_and_bits) except -1:
@@ -43,12 +44,14 @@ cdef int note_element(Array* owner, char* element) except -1:
     return note_row(element, 1, 0, ITEMSIZE[type_number(owner)])
 
 
-cdef int store_row(Array* owner, char* data, Index length, Index stride, const char* source) except -1:
-    cdef Index itemsize = ITEMSIZE[type_number(owner)]
+cdef int store_rows(Array* owner, char* data, Index rows, Index row_stride, Index length, Index stride,
+                    const char* source) except -1:
+    cdef Index row, itemsize = ITEMSIZE[type_number(owner)]
     prepare_write(owner)
-    note_row(data, length, stride, itemsize)
-    copy_row(data, stride, source, itemsize, length, itemsize)
-    return count_instructions(length // 8)
+    for row in range(rows):
+        note_row(data + row * row_stride, length, stride, itemsize)
+        copy_row(data + row * row_stride, stride, source + row * length * itemsize, itemsize, length, itemsize)
+    return count_instructions(rows * length // 8)
 
 
 cdef int multiply_vectors(char* result, int64_t is_dot, Index length, Array* x, char* x_data, Index x_stride,
@@ -108,8 +111,8 @@ ADDRESSES = {
     "put_number": <uintptr_t>put_number, "put_global": <uintptr_t>put_global, "put_view": <uintptr_t>put_view,
     "put_vector": <uintptr_t>put_vector, "put_tuple": <uintptr_t>put_tuple, "unbind": <uintptr_t>unbind,
     "move": <uintptr_t>move, "note_global": <uintptr_t>note_global, "note_element": <uintptr_t>note_element,
-    "store_row": <uintptr_t>store_row, "multiply_vectors": <uintptr_t>multiply_vectors, "recall": <uintptr_t>recall,
-    "begin_call": <uintptr_t>begin_call, "interpret": <uintptr_t>interpret,
+    "store_rows": <uintptr_t>store_rows, "multiply_vectors": <uintptr_t>multiply_vectors,
+    "recall": <uintptr_t>recall, "begin_call": <uintptr_t>begin_call, "interpret": <uintptr_t>interpret,
     "count_instructions": <uintptr_t>count_instructions, "executed": <uintptr_t>&executed,
     "next_tick": <uintptr_t>&next_tick,
 }

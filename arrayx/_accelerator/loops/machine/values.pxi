@@ -6,8 +6,8 @@ cdef enum:  # the tags. Those up to FLOAT are Python's, and those from ARRAY on 
 cdef enum:
     MOST_AXES = 4  # of an array that the machine makes
     TYPE_COUNT = 16  # NumPy numbers its dtypes of bools, integers, floats and complex numbers from 0
-    MOST_ELEMENTS = 2048  # beyond which a statement is better left to a stretch
-    SIZE_CLASSES = 17
+    MOST_ELEMENTS = 4096  # beyond which a statement is better left to a stretch
+    SIZE_CLASSES = 18
     MOST_SPARES = 8
 
 cdef enum:  # where the bits of `Value.seen` start, after those of the tags

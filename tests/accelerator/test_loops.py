@@ -171,6 +171,15 @@ CASES = {
                 x[0] += 1
             show(x)
     """,
+    "a NaN is known by its identity": """
+        def reading(i):
+            return np.nan if i % 2 else i / 2
+        x, found = np.zeros(6), []
+        for i in range(6):  # yes
+            x[i] = last = reading(i)
+            found.append(last)
+        show(x, last is np.nan, [item is np.nan for item in found], found.count(np.nan))
+    """,
     "an iterator that raises": """
         def failing():
             yield 1
@@ -286,6 +295,23 @@ def test_a_loop_lets_signals_and_threads_in(tmp_path):
         print("ended")
     """
     assert printed(tmp_path, {"job.py": job}, *RUN, "job.py") == ["ended"]
+
+
+def test_undoing_an_iteration_keeps_what_another_thread_has_appended(tmp_path):
+    job = """
+        import numpy as np, threading
+        found, x = [], np.ones(3000)
+        def work():
+            for i in range(1500):
+                found.append(i)
+                total = np.cumsum(x)[-1]  # which lets the other thread run
+                if i % 3 == 0:
+                    id(total)
+        threads = [threading.Thread(target=work) for _ in range(3)]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+        print(sorted(found) == sorted(3 * [*range(1500)]))
+    """
+    assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", ARRAYX_COMPILE="always") == ["True"]
 
 
 def test_quick_code_goes_back_to_its_own_bytecode(tmp_path):

@@ -19,7 +19,9 @@ def work(size=1 << 20, steps=3):
         x = x * 0.5 + 0.5
         total = float(xp.sum(x))
     return total
-count_threads = lambda: len(os.listdir("/proc/self/task"))
+xp.ones(1, device="cpu") + 1
+others = {*os.listdir("/proc/self/task")}  # such as a GPU driver's
+count_workers = lambda: len({*os.listdir("/proc/self/task")} - others)
 """
 
 
@@ -27,7 +29,7 @@ def printed(code, **settings):
     inherited = {name: value for name, value in os.environ.items() if name not in ("ARRAYX_THREADS", "OMP_NUM_THREADS")}
     command, settings = (
         [sys.executable, "-c", PRELUDE + textwrap.dedent(code)],
-        {"OPENBLAS_NUM_THREADS": "1"} | settings,
+        {"OPENBLAS_NUM_THREADS": "1", "ARRAYX_DEVICE": "cpu"} | settings,
     )
     done = subprocess.run(command, capture_output=True, text=True, timeout=100, env=inherited | settings)
     assert done.returncode == 0, done.stderr
@@ -35,9 +37,9 @@ def printed(code, **settings):
 
 
 def test_a_worker_keeps_to_its_share_of_the_cores():
-    assert printed("work(); print(count_threads())", OMP_NUM_THREADS="1") == ["1"]
+    assert printed("work(); print(count_workers())", OMP_NUM_THREADS="1") == ["0"]
     pin = "os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})"
-    assert printed(f"xp.ones(1); {pin}; work(); print(count_threads())", ARRAYX_THREADS="4") == ["1"]
+    assert printed(f"{pin}; work(); print(count_workers())", ARRAYX_THREADS="4") == ["0"]
 
 
 def test_a_fork_meets_no_thread_of_ours():
@@ -46,9 +48,9 @@ def test_a_fork_meets_no_thread_of_ours():
         if not os.fork():
             os._exit(work() != 1 << 20)
         time.sleep(0.05)  # for the system to forget those that have ended
-        print(count_threads(), os.wait()[1], work())
+        print(count_workers(), os.wait()[1], work())
     """
-    assert printed(code, ARRAYX_THREADS="2") == ["1", "0", "1048576.0"]
+    assert printed(code, ARRAYX_THREADS="2") == ["0", "0", "1048576.0"]
 
 
 def test_a_fork_takes_our_lock_before_that_of_logging():
@@ -85,7 +87,7 @@ def test_a_finalizer_works_at_exit_beside_a_daemon():
     ],
 )
 def test_the_interpreter_goes_on_without_llvm(hindrance):
-    assert printed(f"xp.ones(1); {hindrance}; print(work())", ARRAYX_COMPILE="always") == ["1048576.0"]
+    assert printed(f"{hindrance}; print(work())", ARRAYX_COMPILE="always") == ["1048576.0"]
 
 
 def test_numpys_setting_of_huge_pages_holds():

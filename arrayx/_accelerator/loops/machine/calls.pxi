@@ -80,6 +80,9 @@ cdef class Stream:
         self.generator, self.parts, self.owner = generator, parts, owner
         self.bits = NULL if owner is None else <BitGenerator*>PyCapsule_GetPointer(owner.capsule, "BitGenerator")
 
+    cdef bint is_current(self) except -1:
+        return len(vars(self.generator)) == 1 if self.owner is None else self.generator._bit_generator is self.owner
+
     cdef int note_state(self) except -1:
         cdef Index size
         if self.noted_in == transaction:
@@ -87,7 +90,7 @@ cdef class Stream:
         for part, size in self.parts:
             note(KEPT, part, None)
             note_row(<char*><PyObject*>part + sizeof(PyObject), 1, 0, size - sizeof(PyObject))
-        save(4 * OBJECT_GAIN)
+        save(12 * OBJECT_GAIN)
         if self.owner is None:
             set_reference(&note(ATTRIBUTE, self.generator, "gauss_next").old, OBJECT, self.generator.gauss_next)
         self.noted_in = transaction
@@ -100,8 +103,9 @@ cdef int draw(Callee callee, Value* result, const Value** args, int count) excep
     if generator is None:
         generator, args, count = box(args[0]) if count else None, args + 1, count - 1
     if generator is not callee.generator or callee.stream_run != run_number:
-        callee.stream, callee.is_alone = natives.stream_of(generator), natives.is_alone()
-        callee.generator, callee.stream_run = generator, run_number
+        if generator is not callee.generator or not callee.stream.is_current():
+            callee.stream = natives.stream_of(generator)
+        callee.generator, callee.stream_run, callee.is_alone = generator, run_number, natives.is_alone()
     callee.stream.note_state()
     cdef BitGenerator* bits = callee.stream.bits
     cdef int64_t low, span = 0
@@ -272,7 +276,7 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
     finally:
         release(&receiver)
     check_errors()
-    save(4 * OBJECT_GAIN)
+    save(10 * OBJECT_GAIN)
     if count and args[0].tag == ARRAY:  # on which a stretch might save
         save(-min(size_of(array_of(args[0])), MOST_ELEMENTS) // 2)
     count -= len(keywords)

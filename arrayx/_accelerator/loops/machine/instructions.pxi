@@ -170,7 +170,7 @@ cdef int run_slowly(Instruction* at) except -1:
     """The instructions that make or take apart objects, which would crowd the common ones."""
     cdef int k, opcode = at.opcode
     if opcode == TUPLE or opcode == LIST:
-        save(OBJECT_GAIN)
+        save(OBJECT_GAIN * (2 + at.count) // 2)
         items = [box(at.more[k]) for k in range(at.count)]
         return set_reference(at.result, OBJECT, tuple(items) if opcode == TUPLE else items)
     if opcode == PUSH:  # to a comprehension's own list

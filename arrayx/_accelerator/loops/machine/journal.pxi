@@ -4,7 +4,7 @@ cdef enum:
     MOST_JOURNAL_BYTES = 16 << 20
 
 cdef enum:
-    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, LIST_GAP, DICT_ITEM, ATTRIBUTE
+    KEPT, GLOBAL, LIST_ITEM, APPENDED, LIST_GAP, DICT_ITEM, ATTRIBUTE
 
 cdef struct Stack:
     char* data
@@ -141,8 +141,11 @@ cdef int undo_change(Change* change) except -1:
         (<Global>target).is_assigned = change.position
     elif change.kind == LIST_ITEM:
         target[change.position:change.position + 1] = [box(&change.old)]
-    elif change.kind == LIST_LENGTH:
-        del target[change.position:]
+    elif change.kind == APPENDED:  # another thread may have appended since
+        for position in reversed(range(len(target))):
+            if target[position] is key:
+                del target[position]
+                break
     elif change.kind == LIST_GAP:
         target.insert(change.position, box(&change.old))
     elif change.kind == DICT_ITEM:

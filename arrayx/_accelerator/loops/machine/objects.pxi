@@ -173,18 +173,25 @@ cdef list list_in(const Value* container):
     return <list>boxed
 
 
+cdef inline int append_to(list items, item) except -1:
+    cdef Change* change = note(KEPT, items, item)
+    items.append(item)
+    change.kind = APPENDED
+    return 0
+
+
 cdef int append(const Value* container, const Value* value) except -1:
     items, item = list_in(container), box(value)
-    note(LIST_LENGTH, items, None).position = len(items)
-    return items.append(item) or 0
+    return append_to(items, item)
 
 
 cdef int extend(const Value* container, const Value* source) except -1:
     items, more = list_in(container), box(source)
     if type(more) is not list and type(more) is not tuple:
         refuse(f"it extends a list by a {type(more).__name__}")
-    note(LIST_LENGTH, items, None).position = len(items)
-    return items.extend(more) or 0
+    for item in tuple(more):
+        append_to(items, item)
+    return 0
 
 
 cdef int pop(Value* result, const Value* container, const Value* index) except -1:

@@ -2,7 +2,9 @@
 
 cdef enum:
     # In nanoseconds.
-    PASSAGE_COST = 900
+    PASSAGE_COST = 1400
+    COLD_AFTER = 100_000  # of other work, which pushes the machine's instructions and cells out of the cache
+    COLD_COST = 50  # of each instruction then
     PASSAGE_FAILURE_COST = 10_000
     MOST_PASSAGE_DEBT = 50_000
     MOST_PASSAGE_CREDIT = 500_000
@@ -25,12 +27,14 @@ cdef class Passage:
             return self.give_up(self, None)
         if self.runner.lag > self.runner.patience:
             self.ripen(self.runner)
+        cdef int64_t first = executed, previous = self.runner.start, cost
         outcome = self.runner.run(globals, args, None)
         if outcome is None:
             return None
         values, iterations, gain, _, error = outcome
         if iterations:
-            self.credit = min(self.credit + <int64_t>gain - PASSAGE_COST, <int64_t>MOST_PASSAGE_CREDIT)
+            cost = PASSAGE_COST + COLD_COST * (executed - first) * (self.runner.start - previous > COLD_AFTER)
+            self.credit = min(self.credit + <int64_t>gain - cost, <int64_t>MOST_PASSAGE_CREDIT)
             return tuple(values[len(values) - self.count:])
         self.credit -= PASSAGE_FAILURE_COST + nanoseconds() - self.runner.start
         if self.credit < -MOST_PASSAGE_DEBT or isinstance(error, TooLarge):

@@ -189,6 +189,9 @@ cdef inline double as_double(const Value* value) noexcept:
 cdef inline bint convert(char* data, int dtype, const Value* value) noexcept:
     """Make an element of a number, if that is plain."""
     if not is_number(value):
+        if dtype == cnp.NPY_DOUBLE and value.tag == OBJECT and type(<object>value.o) is float:
+            (<double*>data)[0] = <object>value.o
+            return True
         if dtype != cnp.NPY_CDOUBLE or value.tag != OBJECT or not is_complex(<object>value.o):
             return False
         memcpy(data, scalar_bytes(<object>value.o), 16)  # Python's has the layout of NumPy's
@@ -228,7 +231,8 @@ cdef inline bint is_plain_array(value) noexcept:
 
 
 cdef inline int unbox(Value* target, value) except -1:
-    if type(value) is float:
+    """A NaN keeps its object, since programs ask `x is np.nan`, and containers find it only by its identity."""
+    if type(value) is float and not libm.isnan(<double>value):
         return set_float(target, FLOAT, value)
     if type(value) is list or type(value) is tuple or is_users(value):
         return set_reference(target, OBJECT, value)

@@ -11,7 +11,9 @@ from arrayx._accelerator.failures import Premature, Refusal, TooLarge, reason_fo
 from arrayx._accelerator.sites import LoopSite, Policy, Site
 
 _MANY_RUNS = 16
-_QUICK_RUN = 100_000  # nanoseconds
+# In nanoseconds.
+_QUICK_RUN = 100_000
+_BRIEF_PASSAGE = 2500  # on which the engine could not save what its launch costs
 
 lends_memory = False  # whether NumPy is to reuse large blocks, which is for a whole program to decide
 
@@ -52,7 +54,8 @@ def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool
 def compilers_for(site: Site) -> list[str]:
     """The machine needs no engine, and soon finds out if the arrays are large."""
     is_quick = site.runs >= _MANY_RUNS and site.pace < _QUICK_RUN and not site.stretches
-    return ["loops.passages"] * is_quick + ["stretches.compiler"]
+    is_brief = site.runs >= _MANY_RUNS and site.time_spent < _BRIEF_PASSAGE * site.runs
+    return ["loops.passages"] * is_quick + ["stretches.compiler"] * (not is_brief)
 
 
 def consider_loop(site: LoopSite, globals: dict[str, Any]) -> Any:

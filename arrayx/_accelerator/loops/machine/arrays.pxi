@@ -240,7 +240,8 @@ cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const 
     kernel.prepare()
     if kernel.is_arithmetic and 0 < walk.ndim <= 2 and kernel.types[count] in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT):
         count_instructions(VECTOR_WEIGHT + size // 32)
-        save(size // 2)  # which native code will save too
+        if max(walk.steps[walk.ndim - 1][0], walk.steps[walk.ndim - 1][count - 1]) <= 8:
+            save(size // 2)  # which native code will save too, on contiguous rows
     if walk.ndim:
         return map_to_result(&walk, result, kernel.types[count], kernel.loop, kernel.data)
     walk.data[count], walk.steps[0][0], walk.steps[0][1] = <char*>scalars[count], 0, 0

@@ -192,7 +192,7 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
         return f"not compiled: {untranslated.get(file, 'its code was not loaded from a source file')}"
     loops = [(node.lineno, site) for node, site in around if isinstance(site, LoopSite)]
     own = [site for node, site in around if not isinstance(site, LoopSite) or node.lineno == line]
-    if own and own[0].hits:
+    if own and _is_compiled(own[0]):
         return _share(own[0])
     reason = "it has no arithmetic on arrays"
     if own:
@@ -203,8 +203,13 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
             return f"compiled with its loop in line {start}, but for {loop.runs:,} iterations"
         if loop.reason and not loop.reason.startswith(("its arrays are large", "one iteration", reason)):
             reason = f"its loop in line {start} stays with CPython, since {loop.reason}"
-    fate = f"{'compiled in part' if any(site.hits for site in own) else 'not compiled'}: {reason}"
+    fate = f"{'compiled in part' if any(map(_is_compiled, own)) else 'not compiled'}: {reason}"
     return fate + f"; its time is in {activity}" * activity.isidentifier()
+
+
+def _is_compiled(site: Meter) -> bool:
+    """A few runs may have been a trial that came to nothing."""
+    return 20 * site.hits > site.runs
 
 
 def _share(site: Site | LoopSite) -> str:

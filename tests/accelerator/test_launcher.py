@@ -259,6 +259,18 @@ def test_the_profile_says_what_became_of_each_line(tmp_path):
     assert json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
 
 
+def test_the_profile_blames_the_loop_for_a_statement_that_was_only_tried(tmp_path):
+    job = """
+        import numpy as np
+        x, total = np.ones(9), 0
+        for step in range(200_000):
+            total += x[step % 9] * x[0] + x[1]
+            id(total)
+    """
+    report = run_files(tmp_path, {"job.py": job}, *RUN, "--profile", "job.py")[2]
+    assert "not compiled: its loop in line 4 stays with CPython, since it calls `id`" in report, report
+
+
 def test_a_failure_of_the_compiler_costs_only_speed(tmp_path):
     job = """
         import numpy as np

@@ -20,7 +20,7 @@ WORK = """
     def fused(_=None):
         import arrayx
         with arrayx.counters() as counts:
-            x = work(np.ones(1 << 12))
+            x = work(np.ones(1 << 13))
         assert type(x) is np.ndarray and np.__name__ == "numpy"
         return 0 < counts.launches <= 20
 """

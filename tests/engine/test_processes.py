@@ -39,7 +39,7 @@ def printed(code, **settings):
 def test_a_worker_keeps_to_its_share_of_the_cores():
     assert printed("work(); print(count_workers())", OMP_NUM_THREADS="1") == ["0"]
     pin = "os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})"
-    assert printed(f"{pin}; work(); print(count_workers())", ARRAYX_THREADS="4") == ["0"]
+    assert printed(f"{pin}; work(); print(count_workers())") == ["0"]
 
 
 def test_a_fork_meets_no_thread_of_ours():

@@ -139,14 +139,10 @@ cdef inline Header* header_of(void* data) noexcept nogil:
 
 
 cdef void* lend_block(size_t nbytes, bint zeroed) noexcept with gil:
-    """Sizes are rounded up, so that an array which is joined to a row at each step finds its memory in the cache."""
-    cdef size_t unit = 1
     if nbytes > <size_t>-1 >> 2:
         return NULL
-    while unit < min(nbytes >> 5, <size_t>HUGE_PAGES_FROM >> 4):
-        unit *= 2
     try:
-        block = allocate((nbytes + HEADER + unit - 1) & ~(unit - 1), zeroed)
+        block = allocate(nbytes + HEADER, zeroed)
     except MemoryError:
         return NULL
     Py_INCREF(block)

@@ -18,8 +18,8 @@ static struct {
     pthread_t workers[MOST_THREADS];
     int started;
     int avoided; /* the core that they keep off, plus one */
-    int cores;   /* that the caller could run on, */
-    int64_t asked_at; /* at this time */
+    int first_cores, cores; /* that the caller could run on: at the start, and at the time `asked_at` */
+    int64_t asked_at;
     atomic_int is_busy, is_stopping;
     Task task;
     void *job;
@@ -117,20 +117,25 @@ void stop_workers(void) {
     atomic_store(&pool.is_busy, 0);
 }
 
-/* A process may pin itself at any time, as the workers of a pool do. */
-static int allowed_cores(void) {
+static int count_cores(void) {
 #ifdef __linux__
     cpu_set_t allowed;
+    if (!sched_getaffinity(0, sizeof allowed, &allowed)) return CPU_COUNT(&allowed);
+#endif
+    return MOST_THREADS;
+}
+
+__attribute__((constructor)) static void note_cores(void) { pool.cores = pool.first_cores = count_cores(); }
+
+/* The settings were made for the cores of the start. A process may pin itself later, as the workers of a pool do. */
+static int most_threads(void) {
     const int64_t time = now();
-    if (time - pool.asked_at > AFFINITY_NS || !pool.cores) {
-        const int cores = sched_getaffinity(0, sizeof allowed, &allowed) ? MOST_THREADS : CPU_COUNT(&allowed);
-        pool.avoided *= cores == pool.cores;
+    if (time - pool.asked_at > AFFINITY_NS) {
+        const int cores = count_cores();
+        if (cores != pool.cores) pool.avoided = 0;
         pool.cores = cores, pool.asked_at = time;
     }
-    return pool.cores;
-#else
-    return MOST_THREADS;
-#endif
+    return pool.cores < pool.first_cores ? pool.cores : MOST_THREADS;
 }
 
 /* While BLAS's threads spin no core looks idle, and Linux would wake a worker on the caller's, where it gains nothing. */
@@ -160,8 +165,8 @@ void share(Task task, void *job, int parts, int threads) {
         for (int part = 0; part < parts; part++) task(job, part, 0);
         return;
     }
-    const int cores = allowed_cores();
-    threads = threads < cores ? threads : cores;
+    const int most = most_threads();
+    threads = threads < most ? threads : most;
     if (pool.started < threads - 1) start_workers(threads - 1);
     avoid_callers_core();
     pool.task = task, pool.job = job, pool.parts = parts, pool.threads = threads;

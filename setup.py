@@ -1,6 +1,9 @@
 """Builds the compiled modules. Everything else is in pyproject.toml."""
 
 import os
+import shlex
+import subprocess
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,33 +13,37 @@ from setuptools import Extension, setup
 
 HOST, CORE, ACCELERATOR = Path("arrayx/_runtime/host"), Path("arrayx/_core"), Path("arrayx/_accelerator")
 
+# The sources are C with GNU's extensions, so they need GCC or Clang, on Windows too.
+COMPILER = os.environ.get("CC") or sysconfig.get_config_var("CC") or "gcc"
+IS_CLANG = "clang" in subprocess.check_output([*shlex.split(COMPILER), "--version"], text=True)
+
 # No contraction to FMA, so that arithmetic has NumPy's bits. Integers wrap, as NumPy's do.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
+FLAGS += ["-fvisibility=hidden", "-fno-plt", "-fsigned-char"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("ARRAYX_SANITIZE") else []
 if SANITIZERS:  # a free list would hide the use of an object that is gone
     FLAGS += [*SANITIZERS, "-O1", "-g1", "-DCYTHON_USE_FREELISTS=0"]
 # The core is made of short loops and small helpers, in which GCC would soon stop inlining.
-CORE_FLAGS = [
-    "-fno-tree-vectorize",
-    "--param=max-inline-insns-single=1500",
-    "--param=inline-unit-growth=200",
-    "--param=large-function-growth=1000",
-]
+GCC_INLINING = ["max-inline-insns-single=1500", "inline-unit-growth=200", "large-function-growth=1000"]
+CORE_FLAGS = ["-fno-tree-vectorize", *[f"--param={limit}" for limit in GCC_INLINING if not IS_CLANG]]
 DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
 
 
 def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension:
+    headers = [HOST / "system.h", HOST / "float_errors.h"]
+    if ACCELERATOR not in source.parents:
+        headers = [*HOST.glob("*.h"), *CORE.glob("*.h")]
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(path) for path in (source, *more)],
         include_dirs=[np.get_include(), str(HOST), str(CORE), str(source.parent)],
-        depends=[
-            str(path)
-            for folder in ([source.parent] if ACCELERATOR in source.parents else [HOST, CORE])
-            for path in sorted(folder.glob("*.h"))
+        depends=[str(path) for path in sorted({*headers, *source.parent.glob("*.h")})],
+        define_macros=[
+            ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+            ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+            ("SANITIZED", str(int(bool(SANITIZERS)))),
         ],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        extra_compile_args=[*FLAGS, *flags, "-fvisibility=hidden", "-fno-plt", *os.environ.get("CFLAGS", "").split()],
+        extra_compile_args=[*FLAGS, *flags, *os.environ.get("CFLAGS", "").split()],
         extra_link_args=SANITIZERS,
     )
 

@@ -63,7 +63,6 @@ def consider_loop(site: LoopSite, globals: dict[str, Any]) -> Any:
 
 
 def consider_native(site: Site | LoopSite, runner: Any) -> None:
-    runner.patience = 2 * runner.lag + 1_000_000  # in case it fails
     _attempt(site, "loops.tiering", "consider", runner)
 
 

@@ -80,9 +80,10 @@ def _run_file(path: str, session: Session) -> None:
             decode_source(text)
         code = compile(text, path, "exec", dont_inherit=True)
     except (SyntaxError, ValueError):  # `python` reads a file by other rules than `compile`, and has its own messages
-        from subprocess import _args_from_interpreter_flags as flags  # type: ignore[attr-defined]
+        import subprocess
 
-        os.execv(sys.executable, [sys.executable, *flags(), *sys.argv])
+        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+        raise SystemExit(subprocess.call([sys.executable, *flags, *sys.argv])) from None
     exec(code if session.is_drop_in else with_sites(code, partial(ast.parse, text), text), members)
 
 

@@ -129,7 +129,7 @@ cdef class LoopMeter(Meter):
             return False
         if self.runner is None:
             self.runner = compiler.consider_loop(self, <object>PyEval_GetGlobals())
-        elif self.runner.is_ripe:
+        elif self.runner.wants_compiling():
             compiler.consider_native(self, self.runner)
         return self.run_loop(args) if self.runner is not None else self.sleep()
 

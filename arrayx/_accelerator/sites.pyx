@@ -9,12 +9,14 @@ from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
 from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
 from libc.stdint cimport int64_t
 from libc.string cimport strcmp
-from posix.unistd cimport usleep
 
 import warnings
 from collections import _tuplegetter
 from types import FunctionType, MemberDescriptorType
 
+
+cdef extern from "system.h" nogil:
+    void sleep_for(double seconds)
 
 cdef extern from "<fenv.h>":
     enum:
@@ -392,9 +394,9 @@ def pause(double seconds):
     cdef PyObject* loop
     cdef int64_t before, seen
     with nogil:
-        usleep(<unsigned int>(seconds * 0.8e6))
+        sleep_for(0.8 * seconds)
         before = visits
-        usleep(<unsigned int>(seconds * 0.2e6))
+        sleep_for(0.2 * seconds)
         site, seen, loop = latest, visits, running
     return <object>loop if loop != NULL else <object>site if before + 8 < seen < visits else None
 

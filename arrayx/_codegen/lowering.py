@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy._core import umath
 
-from arrayx._ir import dtypes
+from arrayx._ir import dtypes, float_errors
 from arrayx._ir.dtypes import DType
 from arrayx._ir.formulas import BEYOND_NUMPY, SHARED, Formulas, Target, Value
 from arrayx._ir.formulas.target import Piece
@@ -52,6 +52,16 @@ def runs_in_python(op: str) -> bool:
 @lru_cache(maxsize=4096)
 def routine(op: str, types: tuple[DType, ...]) -> Routine:
     """What computes a primitive. `types` are its inputs' and then its output's."""
+    return _routine(op, types).blamed_on(suspects(op, types[-2], types[-1]))
+
+
+def suspects(op: str, given: DType, dtype: DType) -> float_errors.Suspects:
+    """Of the casts, only one to a signed integer or a narrower float is sure to raise no flag without cause."""
+    is_checked = given.kind == "f" and given != dtype and (dtype.kind == "i" or dtype == dtypes.float32)
+    return float_errors.suspects("" if op == "cast" and not is_checked else op)
+
+
+def _routine(op: str, types: tuple[DType, ...]) -> Routine:
     if op in ("cast", "bitcast"):
         return interpreter.cast(types[op == "bitcast"], types[1])
     if op.startswith(NUMPY_LOOP):

@@ -1,13 +1,13 @@
 """The settings in force, held in a context variable so that threads and tasks keep their own."""
 
-import math
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal
+
+from arrayx._config import system
 
 _CHOICES = {
     "fuse": ("auto", "always", "never"),
@@ -45,24 +45,9 @@ def _checked_threads(value: Any, source: str) -> int:
     return min(int(value), _MOST_THREADS)
 
 
-def _cores() -> int:
-    """Those that this process may run on, and that the quotas of its control groups let it keep busy."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    root, own = Path("/sys/fs/cgroup"), Path()
-    with suppress(OSError):
-        own = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
-    limits = [[root / group / "cpu.max"] for group in (own, *own.parents)]
-    for files in (*limits, [root / "cpu/cpu.cfs_quota_us", root / "cpu/cpu.cfs_period_us"]):
-        with suppress(OSError, ValueError):  # no such file, or no limit
-            quota, period = map(int, " ".join(file.read_text() for file in files).split())
-            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
-    return cores
-
-
 def _default_threads() -> int:
     """joblib, Dask and `torchrun` share the cores out among their workers by OpenMP's variable."""
-    share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(_cores(), int(share)) if share.isdecimal() and int(share) else _cores()
+    return min(system.usable_cores(), system.threads_in("OMP_NUM_THREADS") or _MOST_THREADS)
 
 
 _INITIAL = Settings(

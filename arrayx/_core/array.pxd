@@ -58,14 +58,15 @@ cdef Array copy_in_order(Array x, int code, bint as_numpy)
 cpdef object lend(Array x)
 cdef Array aliasing(cnp.ndarray values, bint committed, bint as_numpy)
 cdef object own_operand(x, bint has_ours)
+
+# errstate.pxi
 cpdef bint traps_errors() except -1
 
 # rules.pxi
 cdef Op op_named(str name)
-cdef bint traps_errors_quickly() except -1
 
 # elementwise.pxi
-cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy, bint follows_operands=*)
+cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy, bint follows_operands=*, bint is_quiet=*)
 cdef Array copy_of(Array x, int code, bint as_numpy)
 cdef Array filled(const Py_ssize_t* shape, int ndim, Value* value, int code, Place place, bint committed,
                   bint as_numpy)
@@ -104,8 +105,8 @@ cdef inline int require_length(Array x) except -1:
 
 
 cdef inline bint keeps_order(Array x, bint as_numpy) noexcept:
-    """Only NumPy's semantics on `cpu` give results in another order than C's."""
-    return as_numpy and x.layout.ndim > 1 and x.place.on_host
+    """Only NumPy's semantics give results in another order than C's."""
+    return as_numpy and x.layout.ndim > 1
 
 
 cdef inline bint is_dense(Array x) noexcept:

@@ -13,7 +13,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 from cpython.slice cimport PySlice_Unpack
 from libc.stdint cimport int64_t, uint64_t, uint8_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 from libc.string cimport memcmp, memcpy, memset
 
 from arrayx._core.elements cimport (
@@ -32,10 +32,10 @@ from arrayx._core.execute cimport (
 from arrayx._core.graph cimport (
     BUFFER, BUFFER_KIND, CALL, CAST_KIND, COMPRESS_KIND, Callee, Edge, GATHER_KIND, HOST, INDEX, Kind, LOOKUP_KIND, MAP,
     MOST_PUSHES, Node, ORIGIN_KIND, PART_KINDS, Place, REDUCTION, SCALAR, SCALAR_KIND, SMALL_BYTES, Settings, Storage,
-    UPDATE, VIEW, VIEW_KIND, add_input, add_inputs, as_type, concat_node, count_launch, default_place, general,
-    input_of, is_rearrangement, is_shared, is_temporary, kind_of, map_node, memory_on, nbytes_of, new_buffer, new_node,
-    new_storage, node_like, place_of, point_at, pushed, scalar_node, settings, small_storage, stays, storage_on,
-    the_lock, view_node,
+    UPDATE, VIEW, VIEW_KIND, add_input, add_inputs, as_type, check_unfrozen, concat_node, count_launch, default_place,
+    general, input_of, is_rearrangement, is_shared, is_temporary, kind_of, map_node, memory_on, nbytes_of, new_buffer,
+    new_node, new_storage, node_like, place_of, point_at, pushed, scalar_node, settings, small_storage, stays,
+    storage_on, the_lock, view_node,
 )
 from arrayx._core.profile cimport (
     CALLING, IN_LIBRARY, LineCosts, Span, WAITING, begin, begin_call, code_of_frame, end, end_call, end_on_gpu,
@@ -49,8 +49,9 @@ from arrayx._core.python_api cimport (
 )
 from arrayx._runtime.cuda.launching cimport Memory, Queue
 from arrayx._runtime.host.interpreter cimport (
-    ASSEMBLED_AXES, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, Motion, Routine, SCATTER, SmallReducer, Tally,
-    are_in_bounds, cast_loop, chosen_positions, copy_elements, count_chosen, move_by_indices, move_elements,
+    ASSEMBLED_AXES, Blame, ERROR_KINDS, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, Motion, Routine, SCATTER,
+    SmallReducer, Tally, are_in_bounds, cast_loop, check_errors, chosen_positions, copy_elements, count_chosen,
+    forget_errors, is_blamed, move_by_indices, move_elements,
 )
 
 import warnings
@@ -58,9 +59,11 @@ from types import MethodDescriptorType, WrapperDescriptorType
 
 import numpy as np
 
-from arrayx._core import faults, signatures
+from arrayx._codegen.lowering import routine as routine_of
+from arrayx._core import faults, float_errors, signatures
 from arrayx._core.profile import INDEXING
 from arrayx._ir.dtypes import ALL, QUIET
+from arrayx._ir.float_errors import suspects
 from arrayx._ir.ops import is_exact
 from arrayx._ir.view import View
 from arrayx._runtime.cuda import entry
@@ -71,6 +74,7 @@ cnp.import_array()
 include "array/access.pxi"
 include "array/order.pxi"
 include "array/sharing.pxi"
+include "array/errstate.pxi"
 include "array/rules.pxi"
 include "array/small.pxi"
 include "array/elementwise.pxi"

@@ -8,7 +8,7 @@ from cpython.pyport cimport PY_SSIZE_T_MAX, PY_SSIZE_T_MIN
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.slice cimport PySlice_AdjustIndices
 from libc.stdint cimport int64_t, int8_t, uint64_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 from libc.string cimport memcmp, memcpy, memset
 
 from arrayx._core.elements cimport (
@@ -17,11 +17,12 @@ from arrayx._core.elements cimport (
     read_scalar, resized, same_elements, scalar_type, set_layout, start_layout,
 )
 from arrayx._core.graph cimport (
-    BUFFER, BUFFER_KIND, CALL, Callee, Edge, Forwarding, HOST, Kind, MAP, Node, Place, REDUCTION, SCALAR, SCALAR_KIND,
-    STORE, STORE_KIND, Settings, Storage, UPDATE, UPDATE_KIND, VIEW, VIEW_KIND, account_for, add_input, become_buffer,
-    drop_inputs, enter_ledger, input_of, is_fill, is_read_by_gather, is_shared, is_temporary, latest_settings,
-    leave_ledger, nbytes_of, new_buffer, new_node, new_storage, numbered_kinds, operand_under, orphans, point_at,
-    promises, pushed, scalar_node, settings, stays, take_buffer, the_lock, view_node, whole_view, window,
+    BUFFER, BUFFER_KIND, CALL, CAST_KIND, Callee, Edge, Forwarding, HOST, Kind, MAP, Node, ORIGIN_KIND, Place,
+    REDUCTION, REPLACE_KIND, SCALAR, SCALAR_KIND, STORE, STORE_KIND, Settings, Storage, UPDATE, UPDATE_KIND, VIEW,
+    VIEW_KIND, account_for, add_input, become_buffer, check_unfrozen, drop_inputs, enter_ledger, input_of, is_fill,
+    is_read_by_gather, is_shared, is_temporary, latest_settings, leave_ledger, nbytes_of, new_buffer, new_node,
+    new_storage, numbered_kinds, operand_under, orphans, point_at, promises, pushed, scalar_node, settings, stays,
+    take_buffer, the_lock, view_node, whole_view, window,
 )
 from arrayx._core.profile cimport (
     COMPILING, LAUNCHING, LineCosts, MOST_SHARES, Shares, Span, begin, end, end_on_gpu, leave, line_now, present_span,
@@ -30,14 +31,13 @@ from arrayx._core.profile cimport (
 from arrayx._core.python_api cimport new_owner, new_scalar, references, trailing_zeros, unlikely
 from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
 from arrayx._runtime.host.interpreter cimport (
-    ASSEMBLED_AXES, Assembly, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program, READY, Space, Tier,
-    GATHER, Tally, copy_elements, count_chosen, move_elements,
+    ASSEMBLED_AXES, Assembly, Blame, ERROR_KINDS, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program,
+    READY, Space, Tally, Tier, copy_elements, count_chosen, is_blamed, move_elements,
 )
 from arrayx._runtime.host.pool cimport Block, allocate
 
-import os
-
-from arrayx._core import faults
+from arrayx._config.system import register_at_fork
+from arrayx._core import faults, float_errors
 from arrayx._core.graph import lock
 from arrayx._ir.program import Step
 from arrayx._runtime.signals import uninterrupted

@@ -1,7 +1,7 @@
 cimport cython
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_type_lock
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from arrayx._core.elements cimport ITEMSIZE, Layout, Value
 from arrayx._core.python_api cimport context_value, unlikely
@@ -18,7 +18,7 @@ cdef enum Tag:
     SCALAR  # known at the call, and an argument of whatever reads it
     VIEW  # its layout's elements of its input
     MAP  # an elementwise op, a cast, a fill or an iota
-    INDEX  # a concatenation or a gather, whose users read its sources in place
+    INDEX  # a concatenation or a gather, whose users read its sources in place; on XLA, a write too
     REDUCTION
     STORE  # of its input into its layout's elements of a buffer
     # These run alone, before any region that needs them.
@@ -68,10 +68,13 @@ cdef class Lock:
     cdef PyThread_type_lock gate  # open only for the moment of a handover
     cdef void* owner
     cdef int depth, waiting
+    cdef int sections  # of Python's that hold it
 
     cpdef forget_threads(self)
     cdef void acquire(self) noexcept
     cdef void release(self) noexcept
+    cdef int set_aside(self) noexcept
+    cdef void take_back(self, int depth) noexcept
 
 
 @cython.final
@@ -81,6 +84,7 @@ cdef class Kind:
     cdef Tag tag
     cdef bint may_raise  # on `cpu`, where Python computes it
     cdef bint is_slow
+    cdef uint64_t primitives  # that may be blamed for its floating-point errors
 
 
 cdef class Callee:
@@ -121,6 +125,7 @@ cdef class Node:
     cdef bint is_unnamed  # its array looks like an unnamed temporary
     cdef bint kept  # a buffer that another library has seen, and that must never be overwritten
     cdef bint may_raise  # whether an op that it needs may
+    cdef int warns  # a bit for each kind of floating-point error that it is to warn of
     cdef int runs  # of an update, that have begun and not ended
     cdef Ledger* ledger
     cdef PyObject* next_entry
@@ -131,6 +136,8 @@ cdef class Node:
 cdef class Storage:
     cdef Node node
     cdef int loans
+    cdef int freezes  # copies that stand for views of it, and would miss a write
+    cdef object freeze  # of the storage that it is such a copy of
     cdef bint foreign  # whether the memory came from another library that may still hold it
     cdef bint pinned  # whether its address may be known, so that it keeps its buffer even once it is not shared
 
@@ -144,7 +151,7 @@ cdef list numbered_kinds
 cdef Kind BUFFER_KIND, SCALAR_KIND
 cdef Kind VIEW_KIND, ORIGIN_KIND
 cdef Kind CAST_KIND, GATHER_KIND
-cdef Kind STORE_KIND, UPDATE_KIND
+cdef Kind STORE_KIND, UPDATE_KIND, REPLACE_KIND
 cdef Kind COMPRESS_KIND
 cdef Kind LOOKUP_KIND
 cdef tuple PART_KINDS
@@ -246,3 +253,10 @@ cdef inline bint is_shared(Storage storage) noexcept:
 cdef inline bint stays(Storage storage) noexcept:
     """Whether it must keep its buffer."""
     return storage.pinned or is_shared(storage)
+
+
+cdef inline int check_unfrozen(Storage storage) except -1:
+    if unlikely(storage.freezes):
+        raise ValueError(f"assignment: expected an array with no view in another dtype or class, which on "
+                         f"{storage.node.place.device} is a copy and would miss the write; copy or delete that view")
+    return 0

@@ -7,7 +7,7 @@ from cpython.object cimport PyObject
 from cpython.pythread cimport WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from arrayx._core.elements cimport (
     DTYPES, INLINE_AXES, ITEMSIZE, Layout, UINT8, Value, as_tuple, broadcast_layout, compose, copy_inline, copy_layout,
@@ -22,10 +22,10 @@ from arrayx._runtime.cuda.launching cimport Memory, Queue, Stream
 from arrayx._runtime.host.interpreter cimport MOST_AXES, Tier
 from arrayx._runtime.host.pool cimport Block, allocate
 
-from os import register_at_fork
-
 from arrayx._config.settings import variable as settings_variable
+from arrayx._config.system import register_at_fork
 from arrayx._core import signatures
+from arrayx._ir import float_errors
 from arrayx._ir.device import CPU
 from arrayx._runtime.base import MutableBackend
 from arrayx._runtime.discovery import backend_of

@@ -1,5 +1,6 @@
 """Turning what users pass into operands, and bringing those to one device."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,19 @@ def upload(values: np.ndarray, device: Device, committed: bool, implicit: bool =
     x = engine.empty(values.shape, values.dtype, CPU, committed)
     engine.lend(x)[...] = values
     return x
+
+
+def axes_by_stride(strides: Sequence[int]) -> list[int]:
+    """From the slowest in memory to the fastest."""
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+
+
+def upload_in_order(values: np.ndarray, device: Device, committed: bool) -> Array:
+    """A copy that has the memory order of `values`."""
+    if values.flags.c_contiguous:
+        return upload(values, device, committed)
+    order = axes_by_stride(values.strides)
+    return engine.permute(upload(values.transpose(order), device, committed), np.argsort(order).tolist())
 
 
 def moved(x: Array, device: Device, committed: bool, implicit: bool = False) -> Array:

@@ -1,12 +1,7 @@
 /* The profiler's clock, each thread's present span, and the calls on frames that are awkward to spell in Cython. */
 #include <Python.h>
-#include <time.h>
 
-static inline int64_t system_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
+#include "system.h"
 
 #ifdef __x86_64__
 /* Asking the system twice takes longer than indexing an array does, so this reads the processor's steady counter. */

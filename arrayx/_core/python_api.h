@@ -6,6 +6,46 @@
 #define usually(x) __builtin_expect(!!(x), 1)
 #define rarely(x) __builtin_expect(!!(x), 0)
 
+static inline int starts_with(PyObject *text, const char *start) {
+    return text && PyUnicode_Check(text) && PyUnicode_IS_ASCII(text) && !strncmp(PyUnicode_DATA(text), start, strlen(start));
+}
+
+/* Cython calls this to add each function's frame to an error. That is to end at the user's line, as NumPy's do, so the
+   ways into the core take our frames off instead, unless under `python -X dev`. They must have no `except` or `with`,
+   for which Cython needs a traceback. */
+static __attribute__((unused)) int add_frame(PyFrameObject *own) {
+    PyObject *kind, *error, *frames;
+    PyCodeObject *code = PyFrame_GetCode(own);
+    const int is_entry = starts_with(code->co_name, "arrayx._core.array.Array.") ||
+                         starts_with(code->co_name, "arrayx._core.functions.call_function");
+    Py_DECREF(code);
+    if (!is_entry || PyDict_GetItemString(PySys_GetXOptions(), "dev")) return PyTraceBack_Here(own);
+    PyErr_Fetch(&kind, &error, &frames);
+    while (frames && PyTraceBack_Check(frames)) {
+        PyObject *globals = PyFrame_GetGlobals(((PyTracebackObject *)frames)->tb_frame);
+        const int is_ours = starts_with(PyDict_GetItemString(globals, "__name__"), "arrayx.");
+        Py_DECREF(globals);
+        if (!is_ours) break;
+        Py_SETREF(frames, Py_XNewRef(((PyTracebackObject *)frames)->tb_next));
+    }
+    PyErr_Restore(kind, error, frames);
+    return 0;
+}
+#define PyTraceBack_Here add_frame
+
+/* Whether an argument looks like an unnamed temporary: only the caller's stack and the tuple of arguments hold it. */
+static inline int is_unnamed_argument(PyObject *value) {
+#if PY_VERSION_HEX >= 0x030E0000 /* the stack may now borrow a variable's reference */
+    if (Py_REFCNT(value) != 2) return 0;
+    Py_DECREF(value);
+    const int is_temporary = PyUnstable_Object_IsUniqueReferencedTemporary(value);
+    Py_INCREF(value);
+    return is_temporary;
+#else
+    return Py_REFCNT(value) <= 2;
+#endif
+}
+
 /* An instance of `kind`, a subclass of `base`, made without the subclass's own `__new__`. */
 static inline PyObject *new_instance(PyObject *base, PyObject *kind, PyObject *no_arguments) {
     return ((PyTypeObject *)base)->tp_new((PyTypeObject *)kind, no_arguments, NULL);
@@ -18,7 +58,7 @@ static __attribute__((noinline, unused)) int other_integer(PyObject *item, Py_ss
     if (!PyLong_CheckExact(item) && (PyType_HasFeature(Py_TYPE(item), Py_TPFLAGS_HEAPTYPE) || !PyIndex_Check(item) ||
                                      !PyArray_IsScalar(item, Integer)))
         return 0;
-    *value = PyLong_AsLongAndOverflow(item, &overflows);
+    *value = PyLong_AsLongLongAndOverflow(item, &overflows);
     if (*value != -1 || !PyErr_Occurred()) return !overflows;
     PyErr_Clear();
     return 0;
@@ -120,7 +160,7 @@ static inline PyObject *new_scalar(const char *data, PyObject *dtype) {
 
 /* Dead objects of one type, kept ready for use. Each holds the one reference that its next user will own.
    Making an object afresh and taking it apart costs as much as recording an op. */
-#ifdef __SANITIZE_ADDRESS__
+#if SANITIZED || defined(Py_GIL_DISABLED) /* there, an object belongs to the thread that made it */
 enum { MOST_RECYCLED = 0 };
 #else
 enum { MOST_RECYCLED = 256 };

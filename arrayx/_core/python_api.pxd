@@ -28,6 +28,7 @@ cdef extern from "python_api.h":
                        object base)
     object new_owner(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides)
     int trailing_zeros "__builtin_ctzll"(size_t value)
+    bint is_unnamed_argument(PyObject* value)
     bint is_weakly_held(PyObject* value)
     char* scalar_value(object scalar)
     int export_buffer(object exporter, Py_buffer* view, int flags) except -1

@@ -9,7 +9,6 @@ from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.formulas.real_ops import FIXED_EXPONENTS
 from arrayx._ir.ops import OPS, OperandType, is_exact
-from arrayx._runtime.host import interpreter
 from arrayx._runtime.host.interpreter import Routine
 
 EXPONENTS = (1, 2, *FIXED_EXPONENTS)  # Python numbers for which `pow` is said in simpler ops
@@ -54,7 +53,7 @@ def rule(op: str, types: tuple[OperandType, ...], exponent: float | str | None) 
     elif exponent in (1, 2, ROOT):
         op, inputs = {1: "cast", 2: "square", ROOT: "sqrt"}[exponent], (output,)
     elif exponent == -1 and kinds == {"f"}:
-        return Rule(op, -1.0, (output,), output, interpreter.own("reciprocal", output), suits_numpy)
+        return Rule(op, -1.0, (output,), output, lowering.routine("reciprocal", (output, output)), suits_numpy)
     elif exponent is not None and exponent != -1:
         param = float(exponent)
     elif kinds == {"i", "u"} or (op == "pow" and output.kind == "i"):

@@ -32,11 +32,13 @@ def shards_of(x: Array) -> list[Shard]:
     engine.keep_buffer(whole)  # the shards share its memory
     found = {}
     for shard in buffer.global_shards:
-        device, data = backend.named[shard.device], None
+        device, index, data = backend.named[shard.device], bounded(shard.index, x.shape), None
         if shard.data is not None:
             data = engine.from_buffer(shard.data, device, True)
             engine.keep_buffer(data)
-        found[device] = Shard(device, bounded(shard.index, x.shape), shard.replica_id, data)
+            if data.shape != (lengths := tuple([piece.stop - piece.start for piece in index])):  # it ends in padding
+                data = data[tuple(map(slice, lengths))]
+        found[device] = Shard(device, index, shard.replica_id, data)
     return [found[device] for device in x.device.devices]
 
 

@@ -28,7 +28,8 @@ def _source_device(obj: Any) -> Device:
     if not hasattr(obj, "__dlpack_device__"):
         import cupy
 
-        return Device(f"cuda:{cupy.asarray(obj).device.id}")
+        address = obj.__cuda_array_interface__["data"][0]
+        return Device(f"cuda:{max(cupy.cuda.runtime.pointerGetAttributes(address).device, 0) if address else 0}")
     kind, index = obj.__dlpack_device__()
     if kind not in _DLPACK_HOST + _DLPACK_CUDA:
         raise BufferError(
@@ -135,10 +136,16 @@ def _foreign(caller: str, obj: Any, dtype: DType | None, device: DeviceLike | No
     if source._kind == "cuda":
         may_copy = copy is False and hasattr(obj, "__dlpack__") and not array_api_compat.is_cupy_array(obj)
         native = backend.import_array(dlpack.Uncopied(obj) if may_copy else obj)
-        if as_dtype(native.dtype, caller).kind == "b" and copy:  # kernels expect 1 for true
+        kind = as_dtype(native.dtype, caller).kind
+        if not backend.is_addressable(native):
+            if copy is False:
+                raise _refusal(caller, "memory that is not aligned to whole elements needs a copy")
+            x, copy = engine.from_buffer(backend.realigned(native), source, False), None
+        elif kind == "b" and copy:  # kernels expect 1 for true
             x = engine.from_shared(native.view(np.uint8), source, False) != 0
         else:
             x = engine.from_shared(native, source, False)
+            engine.set_writable(x, hasattr(obj, "__dlpack__") or not obj.__cuda_array_interface__["data"][1])
     else:
         as_dtype(obj.dtype, caller)
         x, copy = engine.from_buffer(backend.receive(obj), source, False), None

@@ -1,5 +1,6 @@
 """Running a NumPy function that arrayx lacks, on the host. Each such call is counted."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -62,6 +63,12 @@ class _Mirror:
         view = View(values.shape, tuple([stride // dtype.itemsize for stride in strides]), offset)
         return engine.with_view(self.base, view, parts.get((values.dtype, rest)), not read_only)
 
+    def frozen(self, view: np.ndarray) -> np.ndarray:
+        """A view that has to stay on the host. No write would cross, so both sides refuse one while it lives."""
+        weakref.finalize(self.memory, id, engine.Freeze(self.base)).atexit = False
+        view.flags.writeable = False
+        return view
+
 
 def run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Whatever the function writes reaches the arrays, and its results come back to their device."""
@@ -95,18 +102,23 @@ def run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             writing.assign(placement.plain(x), values)
     given = {id(values): x for x, values in seen.values()} | {id(out): out for out in leaves(kwargs.get("out"))}
 
+    upload = placement.upload if all(type(x) is Array for x, _ in seen.values()) else placement.upload_in_order
+
     def to_device(value: Any) -> Any:
-        if id(value) in given:
-            return given[id(value)]
-        if type(value) is not np.ndarray or value.dtype not in SUPPORTED:
-            return value
-        for mirror in mirrors:
-            if np.may_share_memory(value, mirror.memory) and (view := mirror.view_for(value)) is not None:
-                return view
+        if id(value) in given or not isinstance(value, np.ndarray):
+            return given.get(id(value), value)
+        is_plain = type(value) is np.ndarray and value.dtype in SUPPORTED
+        mirror = next((mirror for mirror in mirrors if np.may_share_memory(value, mirror.memory)), None)
+        if not is_plain:
+            return value if mirror is None else mirror.frozen(value)
+        if mirror is not None and (view := mirror.view_for(value)) is not None:
+            return view
         is_view = any(np.may_share_memory(value, values) for _, values in seen.values())
         if is_view and device is CPU and placement.is_addressable(value):
             return engine.from_shared(value, CPU, committed)
-        copy = placement.upload(placement.host_values(value, "numpy"), device, committed)
+        copy = upload(placement.host_values(value, "numpy"), device, committed)
+        if mirror is not None:
+            engine.Freeze(mirror.base).last_as_long_as(copy)
         # NumPy meant a view. A write to this copy would be lost, so it refuses one.
         return views.broadcast(copy, copy.shape) if is_view else copy
 

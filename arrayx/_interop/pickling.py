@@ -11,7 +11,8 @@ from arrayx._runtime.resolution import as_device, default
 
 
 def state_of(x: Array) -> dict[str, Any]:
-    values = access.to_numpy(x).copy()  # pickle's out-of-band buffers may outlive the call
+    is_fortran = type(x) is not Array and x.flags.fnc  # type: ignore[attr-defined]
+    values = access.to_numpy(x).copy("F" if is_fortran else "C")  # pickle's out-of-band buffers may outlive the call
     return {"format": FORMAT, "values": values, "sharding": x.sharding, "committed": x.committed}
 
 
@@ -22,7 +23,7 @@ def restore(x: Array, state: dict[str, Any]) -> None:
     except ValueError as error:
         device, committed = default(), False
         warnings.warn(f"loading an array on {device}, because {error}", stacklevel=3)
-    loaded = placement.upload(placement.host_values(state["values"], "unpickling"), device, committed)
+    loaded = placement.upload_in_order(placement.host_values(state["values"], "unpickling"), device, committed)
     if isinstance(state["sharding"], NamedSharding) and device is state["sharding"].mesh:
         loaded = partitioning.laid_out("unpickling", loaded, state["sharding"])
     engine.become(x, engine.alias(loaded, committed), type(x) is not Array)

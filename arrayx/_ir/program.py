@@ -27,8 +27,8 @@ class Step(NamedTuple):
     - "lookup", which is CUDA's gather: its origin moved by the offsets in its second argument;
     - "take", which is XLA's: its first argument indexed by the others, along the axes from `param` on;
     - "store", which writes its first argument into such a view of its second, a buffer;
-    - "update", which is XLA's store: its first argument with the view that has `param` as its shape and strides
-      replaced by its second;
+    - "replace", which is XLA's: the base of its first argument, an "origin", with that part replaced by its second;
+    - "update", the same as XLA's generator takes it: of the base itself, with the part's shape and strides as `param`;
     - "layout", its argument split over a mesh as `param` says.
     """
 

@@ -10,6 +10,9 @@ from arrayx._ir.shapes import Shape
 
 Spec = tuple[tuple[str, ...], ...]  # for each axis of an array, the mesh axes that split it
 
+CHEAP_TO_GATHER = 1 << 14  # elements
+_LONG_AXIS = 8  # elements for each device
+
 
 @dataclass(frozen=True)
 class SingleDeviceSharding:
@@ -92,12 +95,19 @@ Sharding = SingleDeviceSharding | Mesh | NamedSharding
 DeviceLike = Device | SingleDeviceSharding | NamedSharding | str
 
 
-def default_spec(mesh: Any, shape: Shape) -> Spec:
-    """A bare mesh splits the first axis that divides evenly among all its devices, else replicates.
+def padded_shape(mesh: Any, shape: Shape) -> Shape:
+    """XLA splits an array only into equal parts, so the long axes of a large one are stored with a few more elements.
 
     `mesh` is ours or JAX's.
     """
-    axis = next((a for a, n in enumerate(shape) if n % mesh.size == 0), None)
+    if prod(shape) <= CHEAP_TO_GATHER:
+        return shape
+    return tuple([n + -n % mesh.size if n >= _LONG_AXIS * mesh.size else n for n in shape])
+
+
+def default_spec(mesh: Any, shape: Shape) -> Spec:
+    """A bare mesh splits the first axis that, once padded, divides evenly among all its devices, else replicates."""
+    axis = next((a for a, n in enumerate(padded_shape(mesh, shape)) if n % mesh.size == 0), None)
     return () if axis is None or 0 in shape else ((),) * axis + (mesh.axis_names,)
 
 
@@ -106,7 +116,7 @@ def spec_for(caller: str, sharding: Mesh | NamedSharding, shape: Shape) -> Spec:
         return default_spec(sharding, shape)
     spec, lengths = sharding.spec._axes, sharding.mesh.shape
     parts = [prod(lengths[name] for name in names) for names in spec]
-    if len(spec) > len(shape) or any(n % count for n, count in zip(shape, parts)):
+    if len(spec) > len(shape) or any(n % count for n, count in zip(padded_shape(sharding.mesh, shape), parts)):
         raise ValueError(
             f"{caller}: expected a shape that {sharding.spec} divides into {tuple(parts)} equal parts, got {shape}; "
             "pad the array, or pass the bare mesh, which suits any shape"

@@ -4,6 +4,7 @@ import os
 from functools import cache
 
 from arrayx._config.counters import compiling
+from arrayx._config.system import register_at_fork
 from arrayx._ir.device import CPU, Device, Mesh
 from arrayx._runtime import processes
 from arrayx._runtime.base import Backend
@@ -12,29 +13,47 @@ from arrayx._runtime.processes import cpu_device_count
 
 HOST = HostBackend()
 _backends: dict[str, Backend] = {CPU._name: HOST}
+_has_parents_cuda = False
 
 
 @cache
 @compiling
 def cuda_status() -> tuple[int, str]:
-    """The number of usable GPUs and, if that is 0, the reason and the mend."""
+    """The number of usable GPUs and why there are no more."""
+    if _has_parents_cuda:
+        return 0, "CUDA does not survive a fork; start processes with multiprocessing.get_context('spawn')"
     try:
         import cupy
-        from cuda.bindings import nvrtc  # noqa: F401
+
+        from arrayx._runtime.cuda import nvrtc
     except ImportError as error:
         cause = f"{error.name} is not installed" if isinstance(error, ModuleNotFoundError) else str(error).strip()
         return 0, f"{cause}; install arrayx[cuda12] or arrayx[cuda13], to match the driver"
     try:
-        return cupy.cuda.runtime.getDeviceCount(), "CuPy finds no GPU"
+        cards = [cupy.cuda.Device(index).compute_capability for index in range(cupy.cuda.runtime.getDeviceCount())]
     except RuntimeError as error:
         return 0, f"CuPy finds no GPU ({error}); check the NVIDIA driver and CUDA_VISIBLE_DEVICES"
+    for index, card in enumerate(cards):
+        if not nvrtc.can_compile_for(card):
+            advice = "install the extra of another CUDA version, or leave it out of CUDA_VISIBLE_DEVICES"
+            return index, f"NVRTC cannot compile for cuda:{index}, of compute capability {int(card) / 10}; {advice}"
+    return len(cards), f"CuPy finds {len(cards)} GPU(s), numbered from 0" if cards else "CuPy finds no GPU"
+
+
+def _after_fork() -> None:
+    global _has_parents_cuda
+    if cuda_status.cache_info().currsize and cuda_status()[0]:
+        _has_parents_cuda = True
+        cuda_status.cache_clear()
+
+
+register_at_fork(after_in_child=_after_fork)
 
 
 def status(kind: str) -> tuple[int, str]:
     """How many devices of a kind there are, and what to do for more. For accelerators this starts JAX."""
     if kind == "cuda":
-        count, reason = cuda_status()
-        return count, f"CuPy finds {count} GPU(s), numbered from 0" if count else reason
+        return cuda_status()
     if kind == "xla:cpu" and not processes.joined:
         return cpu_device_count(), f"there are {cpu_device_count()}; set ARRAYX_CPU_DEVICES for more"
     import jax

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from arrayx._config import system
+
 _MAX_BYTES = 512 << 20
 _DIGEST = hashlib.sha256().digest_size
 _NAME = re.compile("[0-9a-f]{64}")
@@ -22,9 +24,7 @@ def _directory() -> Path | None:
         status = path.stat()
     except (OSError, RuntimeError):
         return None
-    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
-        return None
-    return path
+    return path if system.is_private(status) else None
 
 
 @cache
@@ -57,14 +57,14 @@ def save(key: str, payload: bytes) -> None:
     """Keep `payload` if the disk allows. A cache that cannot be written only costs time."""
     if (directory := _directory()) is None:
         return
-    import tempfile  # which takes longer to import than a warm start spends here
-
     name = _name(key)
-    # Closing the staged file removes it if it is still there.
-    with suppress(OSError), tempfile.NamedTemporaryFile(dir=directory) as staged:
-        staged.write(hashlib.sha256(payload).digest() + payload)
-        staged.flush()
-        os.replace(staged.name, directory / name)
+    staged = directory / os.urandom(_DIGEST).hex()  # named as an entry, so that it is trimmed if it is left behind
+    with suppress(OSError):
+        try:
+            staged.write_bytes(hashlib.sha256(payload).digest() + payload)
+            staged.replace(directory / name)
+        finally:
+            staged.unlink(missing_ok=True)
         if name.endswith("00"):  # listing the folder is slow, so only one save in 256 does
             _trim(directory)
 

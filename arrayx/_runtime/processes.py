@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import suppress
+
+from arrayx._config import system
 
 _started = False  # whether XLA has started its threads, here or in a parent
 _orphaned = False  # whether that was in a parent
@@ -13,11 +14,7 @@ def _before_fork() -> None:
     """The user's own JAX may have started XLA. No public call says so without starting it, but Linux names threads."""
     global _started
     if not _started and "jaxlib" in sys.modules:
-        from pathlib import Path  # which JAX has imported, and which `import arrayx` does without
-
-        for name in Path("/proc/self/task").glob("*/comm"):
-            with suppress(OSError):  # the thread has ended
-                _started |= name.read_bytes().startswith(b"tf_XLA")
+        _started = any(name.startswith("tf_XLA") for name in system.thread_names())
 
 
 def _after_fork() -> None:
@@ -25,8 +22,7 @@ def _after_fork() -> None:
     _orphaned = _started
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
+system.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 
 
 def claim_xla() -> None:

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 
 from arrayx._config.settings import current, overridden
+from arrayx._config.system import register_at_fork
 from arrayx._ir.device import CPU, Device
 from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding
 from arrayx._runtime.discovery import backend_of, cuda_status
@@ -37,6 +38,9 @@ def _initial_default() -> Device:
         return as_device(name)
     except ValueError as error:
         raise ValueError(f"ARRAYX_DEVICE={name}: {error}") from None
+
+
+register_at_fork(after_in_child=_initial_default.cache_clear)  # a child cannot use its parent's GPU
 
 
 def default() -> Device:

@@ -14,6 +14,10 @@ from _thread import start_new_thread
 from contextvars import copy_context
 from threading import main_thread
 
+cdef extern from "Python.h":
+    bint PyGC_Enable()
+    bint PyGC_Disable()
+
 cdef object MAIN_THREAD = main_thread().ident
 
 
@@ -42,6 +46,15 @@ cdef class BackgroundCall:
 def uninterrupted(function, *args):
     """Call `function` in another thread if this is the main one, which runs no handler while it waits."""
     cdef BackgroundCall call = BackgroundCall()
+    cdef bint was_collecting = PyGC_Disable()  # a finalizer in that thread would wait for the locks of this one
+    try:
+        run_in_background(call, function, args)
+    finally:
+        if was_collecting:
+            PyGC_Enable()
+
+
+cdef run_in_background(BackgroundCall call, function, tuple args):
     if <unsigned long>PyThread_get_thread_ident() != MAIN_THREAD:  # so always under gevent, whose threads are not real
         function(*args)
         return

@@ -19,30 +19,32 @@ Launch = tuple[blocks.Blocks, Any, set[int]]  # on `cpu`, with the buffers that 
 
 
 class WholePlan:
-    """The backend's compiler takes the region as it is. Its buffers never change, so a store gives a new one."""
+    """The backend's compiler takes the region as it is. Its buffers never change, so a write gives a new one."""
 
     early = -1
 
     def __init__(self, region: Region, unstored: tuple[int, ...], backend: Any) -> None:
-        *steps, last = region.steps
-        if last.op == "store":
-            value, target = last.args
-            last = Step("update", last.dtype, steps[target].shape, (target, value), (last.shape, last.param))
-        self.region, self.unstored, self._backend = (
-            Region((*steps, last), region.outputs, region.reusable),
-            unstored,
-            backend,
-        )
+        steps = list(region.steps)
+        self._parts = {slot: step.args[0] for slot, step in enumerate(steps) if step.op == "replace"}
+        for slot, part in self._parts.items():
+            _, dtype, shape, (base,), strides = steps[part]
+            steps[slot] = Step("update", dtype, steps[base].shape, (base, steps[slot].args[1]), (shape, strides))
+            steps[part] = Step("cast", dtype, steps[base].shape, (base,), None)  # which nothing reads
+        self.region = Region(tuple(steps), region.outputs, region.reusable)
+        self.unstored, self._backend = unstored, backend
         self._xla = None if backend.device._kind == "traced" else import_module("arrayx._codegen.xla.running")
+
+    def _starts(self, offsets: list[int]) -> list[int]:
+        return [offsets[self._parts.get(slot, slot)] for slot in range(len(offsets))] if self._parts else offsets
 
     def run(self, values: list[Any], offsets: list[int], results: list[Any]) -> None:
         work = self._backend.run if self._xla is None else partial(self._xla.run, self._backend)
-        results += self._backend.launch(work, self.region, values, offsets)
+        results += self._backend.launch(work, self.region, values, self._starts(offsets))
 
     def describe(self, values: list[Any], offsets: list[int]) -> list[Description]:
         if self._xla is None:
             return [("traced, as part of a combiner", "")]
-        return [self._xla.describe(self._backend, self.region, values, offsets)]
+        return [self._xla.describe(self._backend, self.region, values, self._starts(offsets))]
 
 
 class Stage(NamedTuple):

@@ -150,6 +150,13 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
             return function(*args, **kwargs)
         return mapped(partial(_fetched, arrays), forward(function, args, kwargs))
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """Off `cpu`, what would be a view is a copy. It refuses writes, which would be lost."""
+        values = Array.__array__(self, dtype, copy)
+        if self.device is not CPU and not copy and values.dtype == self.dtype and type(self) is ndarray:
+            values.flags.writeable = False
+        return values
+
     def __array_wrap__(self, *args: Any) -> Any:
         return forward(np.ndarray.__array_wrap__, (self, *args), None)
 
@@ -161,8 +168,14 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
 
     @property
     def _typ(self) -> str | None:
-        """pandas takes a mask only from its own types and NumPy's. It knows its wrapper of NumPy's by this mark."""
-        return "npy_extension" if self.ndim == 1 else None
+        """pandas takes a mask only from its own types and NumPy's. It knows its wrapper of NumPy's by this mark.
+
+        Where it makes an index of a list, it takes all but its own indexes and NumPy's very type for mere labels.
+        """
+        asker = sys._getframe(1)
+        while asker.f_back and asker.f_globals.get("__name__") == "pandas.core.dtypes.generic":
+            asker = asker.f_back
+        return None if self.ndim != 1 else "index" if asker.f_code.co_name == "ensure_index" else "npy_extension"
 
     def to_numpy(self) -> np.ndarray:
         """A copy as NumPy's own array, on the host."""

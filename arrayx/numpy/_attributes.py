@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from arrayx._core import engine
 from arrayx._core.engine import Array
+from arrayx._ir.device import CPU
 
 
 def strides_of(x: Array) -> tuple[int, ...]:
@@ -79,7 +80,8 @@ class Flat:
 
     @cached_property
     def _iterator(self) -> "np.flatiter[Any]":
-        return np.asarray(self.base).flat
+        """Off `cpu` it only keeps the place, since a copy would miss later writes."""
+        return (np.asarray(self.base) if self.base.device is CPU else np.broadcast_to(0, self.base.shape)).flat
 
     @property
     def index(self) -> int:
@@ -99,10 +101,11 @@ class Flat:
         return self.base.size
 
     def __iter__(self) -> Iterator[Any]:
-        return self._iterator
+        return self._iterator if self.base.device is CPU else self
 
     def __next__(self) -> Any:
-        return next(self._iterator)
+        place, value = self.coords, next(self._iterator)
+        return value if self.base.device is CPU else self.base[place]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.base, dtype, copy=copy).ravel()

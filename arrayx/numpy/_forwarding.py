@@ -21,6 +21,7 @@ from arrayx._ir.dtypes import SUPPORTED, float16
 from arrayx._runtime.resolution import default, default_device
 from arrayx._standard import creation, indexing, manipulation
 from arrayx.numpy import _cupy
+from arrayx.numpy._order import in_numpys_order
 
 _OPERATOR_NAMES = {
     "abs": "abs", "add": "add", "bitwise_and": "and_", "bitwise_invert": "invert", "bitwise_left_shift": "lshift",
@@ -31,6 +32,8 @@ _OPERATOR_NAMES = {
 }  # fmt: skip
 OPERATORS = {op: getattr(operator, name) for op, name in _OPERATOR_NAMES.items()}
 UPDATES = {op: f for op, name in _OPERATOR_NAMES.items() if (f := getattr(operator, f"i{name.rstrip('_')}", None))}
+
+_CREATIONS = (np.array, np.asarray, np.empty, np.full, np.ones, np.zeros)  # any other's 0-d result stays NumPy's
 
 # Methods that take the arguments of the function of their name.
 _LIKE_FUNCTIONS = """all any argmax argmin argsort copy cumprod cumsum diagonal dot max mean min nonzero prod ravel
@@ -160,18 +163,26 @@ def _line(values: np.ndarray) -> Array:
     return creation.arange(first, first + values.size * (second - first), second - first).reshape(values.shape)
 
 
+def _owner(value: Any) -> Any:
+    """What holds the memory of a NumPy array or a buffer."""
+    below = value.base if isinstance(value, np.ndarray) else value.obj if type(value) is memoryview else None
+    return value if below is None else _owner(below)
+
+
 def _without_arrays(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if function == np.mgrid.__getitem__ and type(args[0]) is tuple and args[0]:  # dear to upload whole
         lines = [_line(values) for values in np.ogrid[args[0]]]
         return engine.as_numpy(manipulation.stack(manipulation.broadcast_arrays(*lines)))
-    result = _quiet(function)(*args, **kwargs)
+    result, given = _quiet(function)(*args, **kwargs), (*args, *kwargs.values())
 
     def uploaded(value: Any) -> Any:
         if type(value) is not np.ndarray or value.dtype not in SUPPORTED:
             return value
-        if any(value is argument for argument in (*args, *kwargs.values())):
+        if any(value is argument for argument in given) or not (value.ndim or function in _CREATIONS):
             return value
-        return engine.as_numpy(placement.upload(placement.host_values(value, "numpy"), default(), False))
+        if any(_owner(value) is _owner(argument) for argument in given):  # a write to a copy would not cross
+            return engine.adopted(value)
+        return engine.as_numpy(placement.upload_in_order(placement.host_values(value, "numpy"), default(), False))
 
     return mapped(uploaded, result)
 
@@ -212,5 +223,5 @@ def forward_elsewhere(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
     if any(x.ndim for x in arrays) and not needs_numpy:
         result = _on_device(function, args, kwargs)
         if result is not NotImplemented:
-            return result
+            return in_numpys_order(result, function, args, kwargs)
     return _through_host(function, args, kwargs)

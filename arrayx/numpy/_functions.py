@@ -76,16 +76,14 @@ def _array_of_other(*args: Any, **kwargs: Any) -> Any:
     values = args[0] if len(args) == 1 and not kwargs else None
     if type(values) is np.ndarray and values.size >= LARGE and values.dtype in SUPPORTED and values.flags.c_contiguous:
         return as_numpy(placement.upload(placement.host_values(values, "array"), default(), False))  # better aligned
-    return engine.forward(np.array, args, kwargs)
+    return engine.adopted(engine.forward(np.array, args, kwargs))
 
 
 @_general_path_of(np.asarray)
 def _asarray_of_other(*args: Any, **kwargs: Any) -> Any:
     result = engine.forward(np.asarray, args, kwargs)
-    if type(result) is not np.ndarray or "device" in kwargs:
-        return result
     # The rule hands back an argument as it is, but this call asks for one of ours.
-    return engine.adopted(result) if default() is CPU else engine.forward(np.ndarray.view, (result,), None)
+    return result if "device" in kwargs else engine.adopted(result)
 
 
 @recipe_for(np.array)

@@ -210,3 +210,50 @@ def test_two_processes_share_an_array_and_one_outlives_the_other_briefly():
         for worker in workers:
             worker.kill()
             worker.communicate()
+
+
+UNEVEN = np.random.default_rng(0).standard_normal((203, 131))
+UNEVEN[::2, ::3] = -0.0
+
+
+@pytest.mark.parametrize("mesh", [LINE, SQUARE], ids=["line", "square"])
+def test_lengths_that_do_not_divide_stay_split(mesh):
+    x, a = xp.asarray(UNEVEN, device=mesh), UNEVEN
+    pairs = [(x, a), (x[1:, 1:] - x[:-1, :-1], a[1:, 1:] - a[:-1, :-1]), (xp.sort(x, axis=1) + 0, np.sort(a) + 0)]
+    pairs += [(xp.ones(a.shape, device=mesh), np.ones(a.shape)), (pickle.loads(pickle.dumps(x)), a)]
+    pairs += [(from_callback(a.shape, x.sharding, a.__getitem__), a), (xp.xla.call(lambda v: v * 2, x), a * 2)]
+    for ours, expected in pairs:
+        assert_same(ours, expected)
+        assert not ours.is_fully_replicated and len(ours.addressable_shards) == 4
+        for shard in ours.addressable_shards:
+            assert shard.data.size < 0.26 * expected.size
+            assert_same(shard.data, expected[shard.index])
+    assert float(xp.max(x - 100)) == a.max() - 100 and xp.sum(x != 7).item() == a.size
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64", "bool"])
+def test_a_loop_over_rows_compiles_few_programs_and_gathers_nothing(dtype):
+    a = UNEVEN.astype(dtype)
+    x = xp.asarray(a, device=LINE)
+    with xp.counters() as counts:
+        for row in range(1, 200, 7):
+            for u in a, x:
+                u[row, 1::2] = u[row - 1, :-1:2]
+            if row == 8:
+                assert "all-gather" not in collectives(x)
+            x.block_until_ready()
+    assert counts.compiles <= 1
+    assert_same(x, a)
+
+
+def test_a_step_and_its_boundaries_are_one_program():
+    a = UNEVEN.copy()
+    x = xp.asarray(a, device=LINE)
+    with xp.counters() as counts:
+        for u in a, x:
+            u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+            u[0], u[:, 0] = 0, 1
+            u[-1] = u[-2]
+        x.block_until_ready()
+    assert counts.launches == 1 and not x.is_fully_replicated
+    assert_same(x, a)

@@ -7,6 +7,9 @@ import textwrap
 
 import pytest
 
+from arrayx._config import system
+from tests.helpers import run_python
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
 PRELUDE = """
@@ -105,3 +108,63 @@ def test_the_users_xla_flags_change_no_bit():
         print((numpy.asarray(x / 3 * x + x) != a / 3 * a + a).sum())
     """
     assert printed(code, XLA_FLAGS="--xla_cpu_enable_fast_math=true") == ["0"]
+
+
+def test_threadpoolctl_limits_the_workers():
+    code = """
+        from threadpoolctl import threadpool_limits
+        with threadpool_limits(1):
+            work()
+            print(count_workers())
+        work()
+        print(count_workers())
+    """
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two cores")
+    assert printed(code, ARRAYX_THREADS="2", OPENBLAS_NUM_THREADS="2") == ["0", "1"]
+
+
+@pytest.mark.parametrize("device", ["cpu", "xla:cpu"])
+def test_a_signal_handler_may_wait_for_a_thread_that_uses_arrays(device, tmp_path):
+    """It comes while a loop is planned and compiled."""
+    code = f"""
+        import signal
+        from concurrent.futures import ThreadPoolExecutor
+        counts, pool, rings = xp.zeros(10, device="cpu"), ThreadPoolExecutor(1), []
+        def ring(*_):
+            rings.append(pool.submit(counts.__iadd__, 1).result(timeout=20))
+            signal.setitimer(signal.ITIMER_REAL, 0.002)
+        x = xp.ones(100_000, device={device!r})
+        signal.signal(signal.SIGALRM, ring)
+        ring()
+        with xp.config(compile="always"):
+            for _ in range(20):
+                x = (x * 0.5 + 1) * 0.5 + 0.25
+                first = float(x[0])
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        print(first, float(counts[0]) == len(rings) > 2)
+    """
+    assert printed(code, ARRAYX_CACHE_DIR=str(tmp_path)) == ["1.0", "True"]
+
+
+def test_the_limits_of_control_groups_count(monkeypatch):
+    files = {
+        "/proc/self/cgroup": "0::/jobs/mine\n",
+        "/sys/fs/cgroup/jobs/mine/memory.max": "max\n",
+        "/sys/fs/cgroup/jobs/memory.max": f"{64 << 20}\n",
+        "/sys/fs/cgroup/jobs/mine/cpu.max": "50000 100000\n",
+    }
+    monkeypatch.setattr(system, "_text_of", lambda path: files.get(path, ""))
+    assert (system.usable_memory(), system.usable_cores()) == (64 << 20, 1)
+
+
+def test_the_pool_takes_a_small_part_of_the_memory_allowed():
+    code = """
+        from arrayx._config import system
+        system.usable_memory = lambda: 256 << 20
+        import arrayx as xp
+        from arrayx._runtime.host import pool
+        [xp.full(1 << 20, 1.0, device="cpu").block_until_ready() for _ in range(8)]
+        print(pool.pooled_bytes() >> 20)
+    """
+    assert run_python(textwrap.dedent(code)) == "16\n"

@@ -106,7 +106,8 @@ def test_resize_refuses_to_leave_a_view_behind(device):
 def test_a_warning_that_is_an_error_is_raised_at_the_call(size):
     with xp.default_device("cpu"), warnings.catch_warnings():
         x = np.full(size, -1.0)
-        np.log(x)
+        with pytest.warns(RuntimeWarning):
+            np.log(x).block_until_ready()
         warnings.simplefilter("error", RuntimeWarning)
         with pytest.raises(RuntimeWarning, match="invalid value encountered in log"):
             np.log(x)

@@ -20,3 +20,11 @@ def test_cimports_point_down():
 def test_the_runtime_knows_nothing_of_the_core():
     sources = list((ROOT / "arrayx" / "_runtime").rglob("*.p[xy][dxi]"))
     assert sources and not [source for source in sources if "arrayx._core" in source.read_text()]
+
+
+def test_the_functions_that_drop_tracebacks_catch_no_error():
+    """Cython would crash on an error that has no traceback."""
+    core = ROOT / "arrayx" / "_core"
+    for source in core / "array" / "array_type.pxi", core / "functions" / "functions.pxi":
+        entries = re.findall(r"^cdef (?:class Array:|object call_function)(?:.*\n)+?(?=\S)", source.read_text(), re.M)
+        assert len(entries) == 1 and not re.search(r"^ +(except|with)\b", entries[0], re.M), source

@@ -1,8 +1,9 @@
 /* What the loop machine needs of C, CPython and NumPy that Cython cannot say. */
-#include <fenv.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "float_errors.h"
 
 typedef struct {
     int tag;
@@ -15,13 +16,6 @@ typedef struct {
     uint64_t seen; /* a bit for each kind of value that a cell has held, by which native code is specialised */
 } Value;
 
-#define ERROR_FLAGS (FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID)
-/* The flags that C's own arithmetic raises. Asking the x87 unit too, as `fetestexcept` does, takes far longer. */
-#ifdef __x86_64__
-#define arithmetic_errors(watched) ((int)__builtin_ia32_stmxcsr() & (watched))
-#else
-#define arithmetic_errors(watched) fetestexcept(watched)
-#endif
 #define likely(x) __builtin_expect(!!(x), 1)
 #define type_number(array) ((array)->descr->type_num)
 #define is_native(array) (PyArray_ISNBO((array)->descr->byteorder) && !PyDataType_METADATA((array)->descr))

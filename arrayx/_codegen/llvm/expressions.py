@@ -227,6 +227,7 @@ _ROWS: list[tuple[str, str, Callable[..., object]]] = [
 ]
 _EXPRESSIONS = {(op, kind): build for ops, kinds, build in _ROWS for op in ops.split() for kind in kinds}
 ROUNDINGS = ("floor", "ceil", "trunc", "round")
+ORDERINGS = ("less", "less_equal", "greater", "greater_equal", "maximum", "minimum", "isfinite")
 
 
 def has_expression(op: str, given: DType, dtype: DType) -> bool:

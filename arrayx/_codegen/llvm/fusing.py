@@ -3,8 +3,12 @@
 Those are the very routines that the interpreter calls, and reductions are its own too, so no bit can differ.
 """
 
+from functools import reduce
+from operator import or_
+
+from arrayx._codegen import lowering
 from arrayx._codegen.llvm import kernels
-from arrayx._codegen.llvm.expressions import ROUNDINGS, has_expression
+from arrayx._codegen.llvm.expressions import ORDERINGS, ROUNDINGS, has_expression
 from arrayx._codegen.llvm.kernels import Kernel, Place
 from arrayx._codegen.programs import Call, Listing, Values
 from arrayx._ir.dtypes import float16, float32
@@ -86,10 +90,17 @@ class Fusion:
     def _reads(self, position: int) -> str:
         return "dense" if position in self._flat else "row heads" if position in self._heads else "rows"
 
+    def _suspects(self, members: list[int]) -> list[int]:
+        """A comparison with NaN raises the flag of an invalid value too, so beside one that says nothing."""
+        body = self.listing.body
+        given = [(body[k].op, body[body[k].args[-1]].dtype, body[k].dtype) for k in members]
+        divide, over, invalid = (reduce(or_, ops) for ops in zip(*[lowering.suspects(*one) for one in given]))
+        return [divide, over, 0 if any(op in ORDERINGS and dtype.kind == "f" for op, dtype, _ in given) else invalid]
+
     def program(self, addresses: list[int], owner: object) -> Program:
         listing, compiled = self.listing, iter(addresses)
         instructions = [
-            (interpreter.of_kernel(next(compiled), owner), [])
+            (interpreter.of_kernel(next(compiled), owner).blamed_on(self._suspects(members)), [])
             if members[0] in self.fused
             else self.values.instruction(members[0])
             for members in self.stages

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import jax
 import numpy as np
 
 from arrayx._codegen.xla.padding import Limits, padding_of
@@ -42,7 +43,7 @@ def describe(backend: XlaBackend, region: Region, values: Sequence[Any], offsets
         return "one XLA program, as for all work on this device", program.lower().as_text()
     executable: Any = program.executable
     inputs = ", ".join(str(backend.spec_of(values[slot])) for slot in program.buffers) or "none"
-    outputs = ", ".join(str(PartitionSpec(*sharding.spec)) for sharding in executable.output_shardings)
+    outputs = ", ".join(str(PartitionSpec(*sharding.spec)) for sharding in jax.tree.leaves(executable.output_shardings))
     collectives = ", ".join(sorted(set(_COLLECTIVE.findall(executable.as_text())))) or "none"
     who = f"one partitioned XLA program; inputs: {inputs}; outputs: {outputs}; collectives: {collectives}"
     return who, program.lower().as_text()
@@ -65,7 +66,7 @@ def _program(
         if limits and set(limits[slot]) - {None}:
             recipe, start = views.gathered(view)
         else:
-            recipe, start = views.recipe(whole, view, backend.is_static(whole, view))
+            recipe, start = backend.recipe(whole, view)
         recipes.append(recipe)
         starts += start
     buffers = [values[slot] for slot in region.buffers]

@@ -1,4 +1,6 @@
 # The Array type. `_methods.py` attaches the methods that the layers above supply.
+#
+# Its methods can have no `except` or `with`: see `add_frame` in `python_api.h`.
 
 cdef Op ADD = op_named("add")
 cdef Op SUBTRACT = op_named("subtract")

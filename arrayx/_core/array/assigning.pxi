@@ -10,6 +10,7 @@ cdef int write_node(Array x, Node value, bint now) except -1:
     cdef Node old = storage.node
     if x.layout.size == 0 and not x.is_unsized:
         return 0
+    check_unfrozen(storage)
     cdef bint may_stack = old.tag == UPDATE and (old.users != NULL or last_wrote(old, &x.layout))
     if stays(storage) or not is_whole(x) or may_stack:
         return write_part(storage, &x.layout, value, now or runs_at_once(x.place))
@@ -80,7 +81,7 @@ cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_num
     if x.layout.ndim > 1 and unlikely(not descends(&x.layout)):
         return apply_into_reordered(op, operands, count, x, as_numpy)
     call.operands, call.count, call.as_numpy, call.follows_operands = operands, count, as_numpy, False
-    call.reorders, call.target = False, <PyObject*>x
+    call.reorders, call.target, call.is_quiet = False, <PyObject*>x, False
     the_lock.acquire()
     try:
         rule = rule_for(op, &call)
@@ -93,6 +94,7 @@ cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_num
             return False
         if rule.output == x.code and is_small(rule, &call, &whole) and broadcasts_to(&whole, &x.layout):
             if x.layout.size <= COPIED_AT_ONCE and may_write_at_once(x) and write_small(rule, &call, &whole, x):
+                warn_of_errors(call.warns, &rule.routine.suspects, rule.routine.is_numpys)
                 if call.counts:
                     count_launch()
                 return True

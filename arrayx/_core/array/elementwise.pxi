@@ -38,6 +38,7 @@ cdef Node record(Rule rule, Call* call):
             third = source
     node = new_node(rule.kind, rule.output, <Place>call.place)  # last, so that it is younger than its inputs
     set_layout(&node.layout, ndim, shape, NULL, 0)
+    node.warns = call.warns
     add_input(node, first)
     if second is not None:
         add_input(node, second)
@@ -46,14 +47,15 @@ cdef Node record(Rule rule, Call* call):
     return node
 
 
-cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy, bint follows_operands=False):
+cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy, bint follows_operands=False,
+                     bint is_quiet=False):
     """The result, or None if the general path must give it or its error."""
     cdef Call call
     cdef Layout whole
     cdef Node node
     cdef Storage storage
     call.operands, call.count, call.as_numpy, call.follows_operands = operands, count, as_numpy, follows_operands
-    call.reorders, call.target = True, NULL
+    call.reorders, call.target, call.is_quiet = True, NULL, is_quiet
     cdef Rule rule = rule_for(op, &call)
     if unlikely(rule is None):
         return apply_mixed(op, &call)
@@ -65,6 +67,7 @@ cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy, bint 
     storage = small_storage(rule.output, &whole)
     if not compute_small(rule, &call, &whole, storage.node.data):
         return None
+    warn_of_errors(call.warns, &rule.routine.suspects, rule.routine.is_numpys)
     if call.counts:
         count_launch()
     if call.ndim == 0 and call.as_numpy:
@@ -78,11 +81,16 @@ cdef inline object apply_binary(Op op, x, y, bint follows_operands=False):
     return apply_op(op, operands, 2, as_numpy=False, follows_operands=follows_operands)
 
 
+cdef object apply_again(Op op, tuple operands, Call* call):
+    cdef PyObject** items = tuple_items(operands)
+    return apply_op(op, items, call.count, as_numpy=True, follows_operands=False, is_quiet=call.is_quiet)
+
+
 cdef object apply_in_order(Op op, Call* call):
     cdef Py_ssize_t[MOST_AXES] order
     find_order(order, call.ndim, call.operands, call.count)
     operands = all_reordered(call.operands, call.count, order, call.ndim)
-    return restored(apply_op(op, tuple_items(operands), call.count, as_numpy=True), order, call.ndim)
+    return restored(apply_again(op, operands, call), order, call.ndim)
 
 
 cdef object apply_mixed(Op op, Call* call):
@@ -91,7 +99,7 @@ cdef object apply_mixed(Op op, Call* call):
     for k in range(call.count):
         call.as_numpy |= call.follows_operands and is_dropin(<object>call.operands[k])
     aliases = with_aliases(call.operands, call.count) if call.as_numpy else None
-    return None if aliases is None else apply_op(op, tuple_items(aliases), call.count, as_numpy=True)
+    return None if aliases is None else apply_again(op, aliases, call)
 
 
 def try_elementwise(str op, tuple operands, /):
@@ -143,14 +151,20 @@ def record_take(Array x not None, tuple indices not None, int axis, shape, /):
 
 cdef Array copy_of(Array x, int code, bint as_numpy):
     require_length(x)
+    cdef int warns = warns_at(x.place, as_numpy) if FLOAT32 <= x.code <= FLOAT64 and code != x.code else 0
+    start_watching(warns, is_numpys=False)
     cdef Storage storage = copy_at_once(x, code)
     if storage is not None:
+        if warns:
+            caster = <Routine>routine_of("cast", (DTYPES[x.code], DTYPES[code]))
+            warn_of_errors(warns, &caster.suspects, is_numpys=False)
         return new_array(storage, x.is_committed, as_numpy)
     while prepare(x):
         pass
     cdef Node node = as_type(node_of(x), code)
     if node is x.storage.node:  # the two share it until one is written
         return new_array(new_storage(node), x.is_committed, as_numpy)
+    node.warns |= warns
     return submit(node, x.is_committed, as_numpy, is_shared(x.storage))
 
 

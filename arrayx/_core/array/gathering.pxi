@@ -143,7 +143,7 @@ cdef class Selection:
                 order[axis - self.first] = axis
                 continue
             at, count = count, count + 1
-            while at > self.chosen and labs(self.strides[order[at - 1]]) < labs(self.strides[axis]):
+            while at > self.chosen and llabs(self.strides[order[at - 1]]) < llabs(self.strides[axis]):
                 order[at], at, is_changed = order[at - 1], at - 1, True
             order[at] = axis
         for k in range(len(self.indices) + 2 if is_changed else 0):

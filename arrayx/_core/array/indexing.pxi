@@ -150,7 +150,7 @@ cdef inline bint set_item(Array x, key, value) except -1:
     cdef PyObject** items = tuple_items(key) if type(key) is tuple else &lone
     cdef Py_ssize_t offset, count = tuple_size(key) if type(key) is tuple else 1
     cdef Array view
-    if not x.writable or (x.as_numpy and x.code != FLOAT64 and traps_errors_quickly()):  # a cast may overflow
+    if not x.writable or (x.as_numpy and x.code != FLOAT64 and traps_errors()):  # a cast may overflow
         return False
     if count == x.layout.ndim and x.place.on_host:
         offset = element_offset(&x.layout, items)

@@ -160,7 +160,9 @@ cdef Node uncompressed(Node node, Node mask, bint is_top):
         sources.append(uncompressed(input_of(node, k), mask, is_top=False))
         if sources[k] is None:
             return None
-    return node_like(node, &mask.layout, sources)
+    node = node_like(node, &mask.layout, sources)
+    node.warns = 0  # the errors may be those of elements that were not chosen
+    return node
 
 
 cdef bint assign_masked(Array x, key, value) except -1:
@@ -212,7 +214,7 @@ cdef bint apply_where(Op op, PyObject** operands, int count, Array out, mask) ex
     """A ufunc's `out=` and `where=`, likewise."""
     if not is_array(<PyObject*>mask) or (<Array>mask).code != BOOL or (<Array>mask).place is not out.place:
         return False
-    result = apply_op(op, operands, count, as_numpy=True)
+    result = apply_op(op, operands, count, as_numpy=True, follows_operands=False, is_quiet=True)
     if not is_array(<PyObject*>result) or (<Array>result).code != out.code:
         return False
     the_lock.acquire()

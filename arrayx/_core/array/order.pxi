@@ -10,16 +10,16 @@ cdef inline bint descends(const Layout* layout) noexcept:
     cdef int axis
     for axis in range(layout.ndim):
         if layout.strides[axis] and layout.shape[axis] > 1:
-            if unlikely(<size_t>labs(layout.strides[axis]) > last):
+            if unlikely(<size_t>llabs(layout.strides[axis]) > last):
                 return False
-            last = labs(layout.strides[axis])
+            last = llabs(layout.strides[axis])
     return True
 
 
 cdef inline Py_ssize_t pace(const Layout* layout, int axis, bint joins) noexcept:
     """How fast it moves along an axis that is counted from the end, or 0 if that has no say in the order."""
     axis += layout.ndim
-    return labs(layout.strides[axis]) + joins if axis >= 0 and layout.shape[axis] > 1 else 0
+    return llabs(layout.strides[axis]) + joins if axis >= 0 and layout.shape[axis] > 1 else 0
 
 
 cdef bint find_order(Py_ssize_t* order, int ndim, PyObject** operands, Py_ssize_t count, bint joins=False) noexcept:
@@ -56,7 +56,7 @@ cdef bint find_own_order(Py_ssize_t* order, const Layout* layout) noexcept:
         return False
     for axis in range(layout.ndim):
         at = axis
-        while at and labs(layout.strides[order[at - 1]]) < labs(layout.strides[axis]):
+        while at and llabs(layout.strides[order[at - 1]]) < llabs(layout.strides[axis]):
             order[at], at = order[at - 1], at - 1
         order[at] = axis
     at = -1

@@ -10,6 +10,8 @@ cdef enum:
     SPELT_ROW = 24
 
 cdef tuple PRODUCTS = tuple([interpreter.of_ufunc(np.matmul, (dtype,) * 3) for dtype in ALL])
+cdef Blame PRODUCT_SUSPECTS
+PRODUCT_SUSPECTS.ops = suspects("matmul")
 cdef Op PRODUCT_TERM = op_named("multiply"), PRODUCT_ADDITION = op_named("add")
 cdef Reducer PRODUCT_SUM = Reducer("sum")
 
@@ -84,7 +86,7 @@ cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=True)
         a, b = cast(a, DTYPES[FLOAT64]), cast(b, DTYPES[FLOAT64])
     if not in_stacks and max(a.layout.ndim, b.layout.ndim) > 2:
         return None
-    if (is_half(a.code) and a.place.on_host) or (as_numpy and traps_errors_quickly()):
+    if (is_half(a.code) and a.place.on_host) or (as_numpy and traps_errors()):
         return None
     if not a.place.on_host:
         return multiply_on_cuda(a, b, as_numpy)
@@ -116,6 +118,8 @@ cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=True)
     storage = storage_on(HOST, a.code, shape, ndim)
     node = storage.node
     args[2] = node.data
+    cdef int warns = warns_at(HOST, as_numpy)
+    start_watching(warns, is_numpys=False)
     if lengths[2] == 0:
         memset(node.data, 0, nbytes_of(node))
     elif <double>node.layout.size * lengths[2] >= PRODUCTS_RELEASE_FROM:
@@ -129,6 +133,7 @@ cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=True)
         routine.loop(args, lengths, steps, routine.data)
     del left, right  # they kept the memory alive
     raise_if_set()  # the loop may have found no memory for a copy
+    warn_of_errors(warns, &PRODUCT_SUSPECTS, is_numpys=False)
     count_launch()
     if as_numpy and ndim == 0:
         return element(node.data, node.code, committed=False, as_numpy=True)

@@ -67,7 +67,7 @@ cdef bint find_walk(Py_ssize_t* order, Array x, uint64_t* axes, bint as_numpy) n
     cdef Py_ssize_t[MOST_AXES] found
     cdef uint64_t given = axes[0]
     cdef int k, at = 0
-    if not x.place.on_host or descends(&x.layout) or not find_order(found, x.layout.ndim, &operand, 1):
+    if not (x.place.on_host or as_numpy) or descends(&x.layout) or not find_order(found, x.layout.ndim, &operand, 1):
         return False
     cdef bint is_changed = as_numpy
     axes[0] = 0 if as_numpy else given
@@ -108,12 +108,15 @@ cdef object reduce_axes(Reducer reducer, Array x, uint64_t axes, int ndim, bint 
     cdef Node node, total, divisor
     cdef Storage storage
     cdef SmallReducer small_reducer = reducer.small_reducers[x.code]
-    if code == NO_TYPE or axes == 0 or x.layout.size == 0 or (as_numpy and traps_errors_quickly()):
+    if code == NO_TYPE or axes == 0 or x.layout.size == 0 or (as_numpy and traps_errors()):
         return None
+    cdef int warns = warns_at(x.place, as_numpy) if code >= FLOAT32 else 0
     if x.place.on_host and small_reducer is not None and not is_half(x.code) and not settings().fuses_always:
         if is_computed(x) and x.layout.ndim == ndim:
+            start_watching(warns, is_numpys=False)
             storage = reduce_small(small_reducer, x, axes, keepdims, code, INT64 if reducer.locates else code)
             if storage is not None:
+                warn_of_errors(warns, &small_reducer.suspects, is_numpys=False)
                 return small_total(storage, x, reducer.averages, as_numpy)
     cdef Kind kind = reducer.kinds.get(axes)
     if kind is None:
@@ -127,6 +130,7 @@ cdef object reduce_axes(Reducer reducer, Array x, uint64_t axes, int ndim, bint 
     node = node_of(x)
     node.is_unnamed = is_unnamed
     node = reduction_node(kind, as_type(node, code), axes, keepdims, INT64 if reducer.locates else code)
+    node.warns = warns
     if reducer.averages:
         total, divisor = node, scalar_node(SCALAR_KIND, code, x.place)
         read_scalar(<double>length, WEAK_FLOAT, code, divisor.data)

@@ -11,7 +11,7 @@ cdef class Rule:
     cdef int[3] inputs
     cdef Routine routine  # that computes it on `cpu`, if a single one does
     cdef int widest  # itemsize, before or after a cast
-    cdef bint suits_numpy, exact
+    cdef bint suits_numpy, exact, may_warn
 
 
 @cython.final
@@ -32,6 +32,7 @@ cdef Op op_named(str name):
 POW = op_named("pow")
 WHERE = op_named("where")
 DIVIDE = op_named("divide")
+cdef tuple DIVISIONS = ("floor_divide", "remainder", "fmod")  # the only ops that warn on integers
 cdef dict FIXED_POWERS = {exponent: Op("pow", exponent) for exponent in signatures.EXPONENTS}
 cdef dict NUMPY_POWERS = FIXED_POWERS | {0.5: Op("pow", signatures.ROOT)}
 
@@ -39,7 +40,11 @@ cdef dict NUMPY_POWERS = FIXED_POWERS | {0.5: Op("pow", signatures.ROOT)}
 cdef Rule learn_rule(Op op, int key, Call* call):
     cdef Rule rule = Rule.__new__(Rule)
     types = tuple([OPERAND_TYPES[call.types[k]] for k in range(call.count)])
-    found = signatures.rule(op.name, types, op.exponent)
+    cdef int depth = the_lock.set_aside()
+    try:
+        found = signatures.rule(op.name, types, op.exponent)
+    finally:
+        the_lock.take_back(depth)
     if found is not None:
         rule.kind, rule.count = kind_of(found.op, found.param, MAP), len(found.inputs)
         rule.output, rule.routine, rule.suits_numpy = checked_code(found.output), found.routine, found.suits_numpy
@@ -47,6 +52,7 @@ cdef Rule learn_rule(Op op, int key, Call* call):
             rule.inputs[k] = checked_code(dtype)
         strong = [dtype for dtype in types if isinstance(dtype, cnp.dtype)]
         rule.widest = max([dtype.itemsize for dtype in (*strong, *found.inputs, found.output)])
+        rule.may_warn = rule.kind.primitives and (found.output.kind not in "biu" or found.op in DIVISIONS)
         rule.exact = is_exact(found.op, found.inputs[len(found.inputs) - 1])
     op.rules[key] = rule
     return rule
@@ -62,16 +68,11 @@ cdef struct Call:  # an op's operands, and what follows from them
     bint committed, as_numpy, shared
     bint follows_operands  # whether any with the semantics of NumPy give them to the result
     bint fuses_always, counts  # as the settings are
+    bint is_quiet
+    int warns  # as a node has it
     bint computed  # whether all the arrays are
     bint reorders  # given: whether it may; found: whether the result takes another order, which ends `rule_for` early
     PyObject* target  # of an in-place op, if an operand that is that very view need not be prepared
-
-
-cdef inline bint traps_errors_quickly() except -1:
-    cdef PyObject* state = context_value(ERROR_STATE)
-    if unlikely((state if state else <PyObject*>None) != <PyObject*>latest_error_state):
-        return traps_errors()
-    return latest_traps if likely(not latest_raises and has_same_filters()) else traps_errors()
 
 
 cdef inline bint is_stacked_on(Call* call, int k) noexcept:
@@ -104,7 +105,7 @@ cdef inline bint disagrees_with_c(Call* call) noexcept:
     cdef int k
     for k in range(call.count):
         if call.is_array[k] and unlikely(not descends(&(<Array>call.operands[k]).layout)):
-            return (<Place>call.place).on_host and find_order(order, call.ndim, call.operands, call.count)
+            return find_order(order, call.ndim, call.operands, call.count)
     return False
 
 
@@ -144,8 +145,9 @@ cdef inline Rule rule_for(Op op, Call* call):
     rule = <Rule>op.rules[key]
     if unlikely(rule is None):
         rule = learn_rule(op, key, call)
-    if unlikely(rule.kind is None or (call.as_numpy and (not rule.suits_numpy or traps_errors_quickly()))):
+    if unlikely(rule.kind is None or (call.as_numpy and (not rule.suits_numpy or traps_errors()))):
         return None
+    call.warns = warns_at(<Place>place, call.as_numpy) if rule.may_warn and not call.is_quiet else 0
     current = settings()
     call.fuses_always, call.counts = current.fuses_always, current.counts or profiling
     while True:

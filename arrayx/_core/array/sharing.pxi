@@ -19,12 +19,33 @@ cdef class Loan:
                 x.storage.node.line = line_now()
             self.array, self.storage = x, x.storage
             self.storage.loans += 1
+            if x.place.queue is not None:
+                (<Memory?>x.storage.node.owner).is_shared = True
         finally:
             the_lock.release()
 
     def __dealloc__(self):
         if self.storage is not None:
             self.storage.loans -= 1
+
+
+@cython.final
+@cython.no_gc
+cdef class Freeze:
+    """Refuses writes to the memory of an array off `cpu`, for as long as it lives."""
+
+    cdef Storage storage
+
+    def __cinit__(self, Array x not None):
+        self.storage = x.storage
+        self.storage.freezes += 1
+
+    def __dealloc__(self):
+        if self.storage is not None:
+            self.storage.freezes -= 1
+
+    def last_as_long_as(self, Array copy not None, /):
+        copy.storage.freeze = self
 
 
 def lend_for_good(Array x not None, /):
@@ -176,34 +197,6 @@ def from_shared(native, device, bint committed, /):
     buffer, view = place.backend.adopt(native)
     x = from_buffer(buffer, device, committed)
     x.storage.foreign = x.storage.node.kept = True
-    (<Memory?>x.storage.node.owner).home = None
+    cdef Memory memory = x.storage.node.owner
+    memory.home, memory.is_shared = None, True
     return with_view(x, view, None, True)
-
-
-cdef object ERROR_STATE = next(iter(QUIET))  # NumPy's context variable
-cdef dict WARNINGS = vars(warnings)
-cdef object latest_error_state = None, first_filter = None
-cdef list latest_filters = []
-cdef Py_ssize_t filter_count = 0
-cdef bint latest_traps = False, latest_raises = False
-
-
-cdef inline bint has_same_filters() except -1:
-    """Python's functions replace the list or add at one of its ends."""
-    filters = WARNINGS["filters"]
-    if filters is not latest_filters or len(latest_filters) != filter_count:
-        return False
-    return not filter_count or latest_filters[0] is first_filter
-
-
-cpdef bint traps_errors() except -1:
-    """Whether `errstate` or a filter asks for more than warnings, which only NumPy itself can give at the call."""
-    global latest_error_state, latest_traps, latest_raises, latest_filters, first_filter, filter_count
-    state = get_value(ERROR_STATE, None)
-    if state is not latest_error_state or not has_same_filters():
-        modes, filters = set(np.geterr().values()), WARNINGS["filters"]
-        actions = [entry[0] for entry in filters if issubclass(RuntimeWarning, entry[2]) and not any(entry[1::2])]
-        latest_traps, latest_raises = not modes <= {"ignore", "warn"}, "warn" in modes and actions[:1] == ["error"]
-        latest_error_state, latest_filters, filter_count = state, filters, len(filters)
-        first_filter = filters[0] if filters else None
-    return latest_traps or (latest_raises and default_place().on_host)

@@ -121,6 +121,7 @@ cdef inline bint compute_small(Rule rule, Call* call, const Layout* whole, char*
             memcpy(value.bytes, args[k], sizeof(Value))
             copy_elements(args[k], steps + k, value.bytes, &still, &size, 1, steps[k])
     args[count], steps[count] = target, ITEMSIZE[rule.output]
+    start_watching(call.warns, rule.routine.is_numpys)
     rule.routine.loop(args, &size, steps, rule.routine.data)
     return True
 

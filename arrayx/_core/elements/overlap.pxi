@@ -14,17 +14,17 @@ cdef inline bint may_repeat(const Layout* layout) noexcept:
     cdef Py_ssize_t span = 0
     cdef int axis, other
     for axis in range(layout.ndim - 1, -1, -1):  # most have their axes in order
-        if layout.shape[axis] > 1 and labs(layout.strides[axis]) <= span:
+        if layout.shape[axis] > 1 and llabs(layout.strides[axis]) <= span:
             break
-        span += labs(layout.strides[axis]) * (layout.shape[axis] - 1)
+        span += llabs(layout.strides[axis]) * (layout.shape[axis] - 1)
     else:
         return False
     for axis in range(layout.ndim):
         span = 0
         for other in range(layout.ndim):
-            if other != axis and labs(layout.strides[other]) <= labs(layout.strides[axis]):
-                span += labs(layout.strides[other]) * (layout.shape[other] - 1)
-        if layout.shape[axis] > 1 and labs(layout.strides[axis]) <= span:
+            if other != axis and llabs(layout.strides[other]) <= llabs(layout.strides[axis]):
+                span += llabs(layout.strides[other]) * (layout.shape[other] - 1)
+        if layout.shape[axis] > 1 and llabs(layout.strides[axis]) <= span:
             return True
     return False
 
@@ -33,7 +33,7 @@ cdef inline void add_terms(Terms* terms, Extent extent) noexcept:
     cdef Py_ssize_t step, count
     cdef int axis, k, later
     for axis in range(extent.layout.ndim):
-        step, count, k = labs(extent.layout.strides[axis]) * extent.unit, extent.layout.shape[axis] - 1, 0
+        step, count, k = llabs(extent.layout.strides[axis]) * extent.unit, extent.layout.shape[axis] - 1, 0
         if step == 0 or count == 0:
             continue
         while k < terms.length and terms.steps[k] > step:

@@ -2,7 +2,7 @@
 #
 # One keeps a region for good. A run only checks its operands, and puts their addresses and layouts in the nodes.
 
-cdef extern from "workers.h":
+cdef extern from "float_errors.h":
     enum:
         ERROR_FLAGS
     int fetestexcept(int flags)
@@ -59,7 +59,7 @@ cdef inline uint64_t pattern_of(const Layout* layout) noexcept:
         own = layout.strides[axis]
         pattern = pattern << 2 | (own > 0) | (own < 0) << 1
         for other in range(axis):
-            pattern = pattern << 2 | (labs(own) > labs(layout.strides[other])) | (own == layout.strides[other]) << 1
+            pattern = pattern << 2 | (llabs(own) > llabs(layout.strides[other])) | (own == layout.strides[other]) << 1
     return pattern
 
 
@@ -155,6 +155,7 @@ cdef class BoundPlan:
     cdef Plan plan
     cdef Member* members
     cdef tuple results, others
+    cdef bint is_running
     cdef bint casts_scalars  # to float32, which may overflow
     cdef int length_count, last_place, target, backup
 
@@ -314,11 +315,13 @@ cdef class BoundPlan:
 
     def __getitem__(self, tuple args not None):
         """It is no call, since CPython would run signal handlers after one, between a write and what must follow it."""
-        if the_lock.depth:
+        if the_lock.depth or self.is_running:
             raise Declined("another thread is using the engine")
         the_lock.acquire()
+        self.is_running = True
         try:
             return self.run(args)
         finally:
             self.free_temporaries()
+            self.is_running = False
             the_lock.release()

@@ -139,7 +139,7 @@ def before_fork():
     cdef list pending = []
     cdef PyObject* entry
     cdef Node node
-    the_lock.acquire()
+    lock.__enter__()
     try:
         for k in range(2):
             entry = promises.first if k else window.first
@@ -153,4 +153,4 @@ def before_fork():
         pass
 
 
-os.register_at_fork(before=before_fork, after_in_parent=lock.__exit__, after_in_child=lock.after_fork_in_child)
+register_at_fork(before=before_fork, after_in_parent=lock.__exit__, after_in_child=lock.after_fork_in_child)

@@ -74,6 +74,8 @@ cdef class Region:
     cdef int64_t mark
     cdef uint64_t hash
     cdef bint reduces, may_raise
+    cdef bint warns  # whether any of its nodes does
+    cdef Blame blame
     cdef Place place
     cdef Node first  # an update or a call that must run before it can, or a node that must learn its length
     cdef Node target  # the buffer of a store, which is then the last node
@@ -92,7 +94,7 @@ cdef class Region:
         cdef Py_ssize_t slot, count = self.count
         if count == 0:
             return
-        self.count = self.words = self.ops = self.largest = self.reduces = self.may_raise = 0
+        self.count = self.words = self.ops = self.largest = self.reduces = self.may_raise = self.warns = 0
         for slot in range(count):
             (<Node>self.slots[slot].node).pins -= 1
         for slot in range(count - 1, -1, -1):
@@ -134,6 +136,7 @@ cdef class Region:
             (<Node>source).last_view = self.count
         elif node.tag > VIEW:
             self.ops += 1
+            self.warns |= node.warns
             if node.tag == REDUCTION:
                 self.reduces, self.largest = True, max(self.largest, (<Node>node.inputs[0].source).layout.size)
             self.may_raise |= node.kind.may_raise and self.place.on_host
@@ -169,13 +172,13 @@ cdef class Region:
         """Whether nothing will read this buffer once the region has run."""
         if nbytes_of(node) < (HOST_REUSES_FROM if self.place.on_host else DEVICE_REUSES_FROM) or self.may_raise:
             return False
-        if node.holders != (node is self.target and not self.place.mutable) or node.pins > 1 or node.kept:
+        if node.holders or node.pins > 1 or node.kept:
             return False
         return references(<PyObject*>node.owner) == 1 and not self.has_other_users(node)
 
     cdef inline int flags_of(self, Node node, bint is_root) noexcept:
         if node.tag == BUFFER:
-            return REUSABLE if (not node.holders or not self.place.mutable) and self.is_reusable(node) else 0
+            return REUSABLE if not node.holders and self.is_reusable(node) else 0
         if is_root:
             return ROOT
         if node.tag == SCALAR or not (node.holders or self.has_other_users(node)):
@@ -215,7 +218,7 @@ cdef class Region:
                     latest, name = length, length if exact or length <= 1 else name_of(&lengths, length)
                 key[0] = name
                 key, own = key + 1, own * MIXER + name
-            if exact and ((<Node>node).tag == VIEW or (<Node>node).tag == STORE):
+            if exact and (<Node>node).tag == VIEW:
                 for k in range(ndim):
                     key[0] = word = (<Node>node).layout.strides[k]
                     key, own = key + 1, own * MIXER + word

@@ -111,10 +111,20 @@ cdef int run_on_cuda(Plan plan, Region region) except -1:
             previous = launch
         take_results(plan, region, None)
     finally:
+        if meets_shared_memory(region):
+            queue.flush()
         queue.leave(stream, pushed)
     for _ in range(count):
         current.count_launch()
     return 0
+
+
+cdef bint meets_shared_memory(Region region) noexcept:
+    cdef Py_ssize_t slot
+    for slot in range(region.count):
+        if type(region.node(slot).owner) is Memory and (<Memory>region.node(slot).owner).is_shared:
+            return True
+    return False
 
 
 cdef object native_buffer(Node node):

@@ -67,6 +67,14 @@ cdef bint is_worth_planning(Region region) except -1:
 
 
 cdef int learn_plan(Region region) except -1:
+    cdef int depth = the_lock.set_aside()
+    try:
+        return add_plan(region)
+    finally:
+        the_lock.take_back(depth)
+
+
+cdef int add_plan(Region region) except -1:
     cdef Plan plan = Plan.__new__(Plan)
     plan.key = (<char*>region.key)[:region.key_length * 8]
     found = planner.plan(*region.described(), region.place.backend)
@@ -128,33 +136,60 @@ cdef inline int run_plan(Plan plan, Region region, list results) except -1:
 cdef int launch_plan(Plan plan, Region region, list results) except -1:
     """If this raises, either no node has changed, or all the results are in. 1 if it must be captured again.
 
-    XLA's plan puts them in `results`, and the buffer of a write is among them. A program that destroys its inputs runs
-    where no signal handler can.
+    XLA's plan puts them in `results`. A program that destroys its inputs runs where no signal handler can.
     """
-    cdef Settings current
+    cdef int depth = 0
     try:
         if region.place.on_host:
-            current = settings()
-            for launch in plan.launches:
-                if (<Launch>launch).run(region, current):
-                    return 1
-            take_results(plan, region, None)
-            for _ in range(plan.count):
-                current.count_launch()
-            return 0
+            return run_on_host(plan, region)
         if region.place.mutable:
             return run_on_cuda(plan, region)
         try:
             if plan.donates:
                 uninterrupted(plan.runner, region.values(), region.offsets(), results)
             else:
-                plan.runner(region.values(), region.offsets(), results)
+                values, offsets, depth = region.values(), region.offsets(), the_lock.set_aside()
+                plan.runner(values, offsets, results)
         finally:
+            the_lock.take_back(depth)
             if results:
                 take_results(plan, region, results)
     except MemoryError as error:
         raise faults.out_of_memory(region.described()[0], plan.outputs, region.place.device, error) from None
     return 0
+
+
+cdef int run_on_host(Plan plan, Region region) except -1:
+    cdef Settings current = settings()
+    memset(&region.blame, 0, sizeof(Blame))
+    for launch in plan.launches:
+        if (<Launch>launch).run(region, current):
+            return 1
+    cdef bint must_warn = is_blamed(&region.blame) and keep_warned(region)
+    take_results(plan, region, None)
+    for _ in range(plan.count):
+        current.count_launch()
+    if unlikely(must_warn):
+        float_errors.warn(region.blame.ops)
+    return 0
+
+
+cdef bint keep_warned(Region region) noexcept:
+    """Keep the blame only on the ops that warn wherever the region has them. Casts that nobody wrote do not count."""
+    cdef uint64_t warned, silent
+    cdef Py_ssize_t slot
+    cdef Node node
+    cdef int error
+    for error in range(ERROR_KINDS):
+        warned = silent = 0
+        for slot in range(region.count):
+            node = region.node(slot)
+            if node.warns >> error & 1:
+                warned |= node.kind.primitives
+            elif node.kind is not CAST_KIND:
+                silent |= node.kind.primitives
+        region.blame.ops[error] &= warned & ~silent
+    return is_blamed(&region.blame)
 
 
 cdef int take_results(Plan plan, Region region, list results) except -1:
@@ -166,7 +201,7 @@ cdef int take_results(Plan plan, Region region, list results) except -1:
         slot = region.slots + <int>plan.outputs[k]
         node = <Node>slot.node
         if node.tag == STORE:
-            finish_store(node, region, None if results is None else results[k])
+            finish_store(node, region)
         elif node.tag != BUFFER:
             if results is not None:
                 node.owner = results[k]

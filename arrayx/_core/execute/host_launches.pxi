@@ -111,7 +111,7 @@ cdef class Launch:
         cdef Py_ssize_t needed = 2 * (whole.ndim + 2) * self.walked + self.count
         cdef Index* memory = &small[0] if needed <= SMALL_SPACE else <Index*>resized(NULL, needed * sizeof(Index))
         cdef int axis, k
-        space.assemblies = NULL
+        space.assemblies, space.blame = NULL, &region.blame if region.warns else NULL
         try:
             space.ndim, space.reduced = whole.ndim, self.reduced
             space.data, space.strides = <char**>memory, memory + self.count
@@ -124,12 +124,20 @@ cdef class Launch:
                 space.shape[0] = min(rows, whole.shape[0] - first)
                 for k in range(self.walked):  # an iota's position is no address
                     space.data[k] = <char*>(<Index>space.data[k] + first * space.strides[k])
-            return self.program.run(&space, threads, tier)
+            return self.program.run(&space, threads, tier) and self.compile()
         finally:
             if space.assemblies != NULL:
                 PyMem_Free(<void*>space.assemblies)
             if memory != small:
                 PyMem_Free(memory)
+
+    cdef int compile(self) except -1:
+        cdef int depth = the_lock.set_aside()
+        try:
+            self.program.compile()
+        finally:
+            the_lock.take_back(depth)
+        return 1
 
     cdef void release(self, Region region) noexcept:
         cdef Slot* slot

@@ -28,6 +28,8 @@
 # Memory that another library may see must not move, and must hold the new values when the call returns. Such a storage
 # gets no UPDATE: its STORE runs at the call, by the same steps, and always chooses to compute the readers. A write of a
 # few elements to a buffer that nothing else needs has nothing to decide, and `small.pxi` does it at once.
+#
+# XLA's buffers never change, so none of this is needed there. A write is an op like any other, in the same regions.
 
 cdef enum:
     WINDOW_LENGTH = 16
@@ -56,6 +58,8 @@ cdef inline Node base_of(Node update):
 
 cdef int write_part(Storage storage, const Layout* layout, Node value, bint now) except -1:
     """Write `value`, which has the storage's dtype."""
+    if not storage.node.place.mutable:
+        return replace_part(storage, layout, value, now)
     cdef Node old = storage.node, store = store_node(value, layout, old.place), update
     if stays(storage):
         value.is_unnamed = True
@@ -70,6 +74,16 @@ cdef int write_part(Storage storage, const Layout* layout, Node value, bint now)
     if window.count > WINDOW_LENGTH:
         empty_window()
     return keep_bounds(value)
+
+
+cdef int replace_part(Storage storage, const Layout* layout, Node value, bint now) except -1:
+    cdef Node part = view_node(storage.node, layout), node = new_node(REPLACE_KIND, value.code, storage.node.place)
+    part.kind = ORIGIN_KIND
+    set_layout(&node.layout, storage.node.layout.ndim, storage.node.layout.shape, NULL, 0)
+    add_input(node, part)
+    add_input(node, value)
+    point_at(storage, node)
+    return evaluate(node) if now else keep_bounds(node)
 
 
 cdef int run_or_undo(Storage storage, Node update) except -1:
@@ -121,7 +135,7 @@ cdef int run_store(Storage storage, Node store) except -1:
             region.clear()
             plan = plan_store(storage, store, region)
             if plan is not None:
-                run_plan(plan, region, None if store.place.mutable else [])
+                run_plan(plan, region, None)
     finally:
         give_back(region)
     return 0
@@ -133,16 +147,12 @@ cdef Plan plan_store(Storage storage, Node store, Region region):
     if target.tag != BUFFER:
         evaluate(target)
         return None
-    if value is target and target.place.mutable:
+    if value is target:
         value = whole_view(target)
         drop_inputs(store)
         add_input(store, value)
     capture_store(region, storage, target, store)
     if region.first is not None:
-        return plan_for(region)
-    if not target.place.mutable:
-        region.result = new_node(BUFFER_KIND, target.code, target.place)
-        set_layout(&region.result.layout, target.layout.ndim, target.layout.shape, NULL, 0)
         return plan_for(region)
     cdef bint is_free = is_private(storage, region)
     cdef bint is_tangled = is_free and reads_what_it_writes(region, store, is_shared(storage))
@@ -166,15 +176,12 @@ cdef inline int capture_store(Region region, Storage storage, Node target, Node 
     return 0
 
 
-cdef int finish_store(Node store, Region region, owner) except -1:
-    """`owner` is the new buffer that an `xla` device has made."""
+cdef int finish_store(Node store, Region region) except -1:
     if store.count == 0:  # whatever interrupted it has done it
         return 0
     drop_inputs(store)
     region.target.prefetch = None
     if region.result is not None:
-        if owner is not None:
-            region.result.owner = owner
         point_at(region.storage, region.result)
     return 0
 
@@ -241,6 +248,7 @@ cdef int stop_sharing_node(Storage storage, Region region) except -1:
 cdef int make_private(Storage storage) except -1:
     """Compute the storage, so that its buffer may be written in place."""
     cdef Region region
+    check_unfrozen(storage)
     while not is_ready_to_write(storage):
         if storage.node.tag != BUFFER:
             evaluate(storage.node)

@@ -65,7 +65,7 @@ cdef class Delegated(Function):
     """A function of NumPy's whose body is arrayx's own, which `spelling` calls given NumPy's arguments.
 
     On `cpu` it takes over from `least` elements on, where fusing repays its Python. Unless it `gives_view`, it leaves
-    arrays in another order than C's to NumPy, whose result follows that.
+    arrays in another order than C's to the forwarding rule, whose result follows that.
     """
 
     cdef object spelling
@@ -83,9 +83,9 @@ cdef class Delegated(Function):
         out = options.pop("out", None) if kwargs else None
         if survey.largest < (self.least if survey.on_host else 0):
             return None
-        if not survey.is_plain or traps_errors_quickly():
+        if not survey.is_plain or traps_errors():
             return declined("only NumPy knows one of its arguments, or its `errstate`")
-        if survey.on_host and not survey.in_c_order and not self.gives_view:
+        if not survey.in_c_order and not self.gives_view:
             return declined("an argument is not in C order")
         if out is not None and (type(out) is not Array or not self.takes_out):
             return None

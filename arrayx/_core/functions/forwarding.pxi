@@ -12,6 +12,10 @@ cdef object lent_within(value, int depth, Py_ssize_t* largest):
     if isinstance(value, Array):
         largest[0] = max(largest[0], (<Array>value).layout.size)
         return lend(<Array>value) if (<Array>value).place.on_host else ELSEWHERE
+    if type(value) is dict and depth <= MOST_AXES:
+        values = list((<dict>value).values())
+        lent = lent_within(values, depth, largest)
+        return lent if lent is ELSEWHERE else value if lent is values else dict(zip(value, lent))
     if (type(value) is not tuple and type(value) is not list) or depth > MOST_AXES:
         if value is numpy_array_type:
             return np.ndarray
@@ -70,8 +74,17 @@ cpdef object forward(function, tuple args, dict kwargs):
     if lent is ELSEWHERE or (lent is args and not default_place().on_host):
         return general.forward_elsewhere(function, args, kwargs or {})
     if unlikely(profiling):
-        return adopted(timed_forward(function, <tuple>lent, options, largest > SMALL_BYTES), given)
-    return adopted(call_with_pool(function, <tuple>lent, options, largest > SMALL_BYTES), given)
+        result = timed_forward(function, <tuple>lent, options, largest > SMALL_BYTES)
+    else:
+        result = call_with_pool(function, <tuple>lent, options, largest > SMALL_BYTES)
+    return result if is_new_scalar_array(result) else adopted(result, given)
+
+
+cdef inline bint is_new_scalar_array(value) noexcept:
+    """It stays NumPy's, as a scalar does. Libraries unpack no other."""
+    if not cnp.PyArray_CheckExact(value) or (<cnp.ndarray>value).ndim:
+        return False
+    return cnp.PyArray_CHKFLAGS(<cnp.ndarray>value, cnp.NPY_ARRAY_OWNDATA)
 
 
 cdef object timed_forward(function, tuple args, dict kwargs, bint is_large):

@@ -102,8 +102,7 @@ cdef class Reduction(Function):
     cdef object attempt(self, tuple args, dict kwargs):
         if not 1 <= len(args) <= 1 + self.positional:
             return None
-        # Only the caller's stack and `args` hold a temporary. This is a mere hint: a wrong one costs time.
-        cdef bint is_unnamed = references(PyTuple_GET_ITEM(args, 0)) <= 2
+        cdef bint is_unnamed = is_unnamed_argument(PyTuple_GET_ITEM(args, 0))  # a mere hint: a wrong one costs time
         cdef Py_ssize_t unread = len(kwargs)
         x, axis, keepdims = args[0], None, False
         if len(args) == 2:

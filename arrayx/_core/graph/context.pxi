@@ -74,3 +74,11 @@ cdef Place default_place():
     if current.default is None:
         current.default = place_of(default_device())
     return current.default
+
+
+def _after_fork():
+    """A child cannot use its parent's GPU, so its default may be another."""
+    latest_settings.default = None
+
+
+register_at_fork(after_in_child=_after_fork)

@@ -45,15 +45,33 @@ cdef class Lock:
             self.owner = NULL
             PyThread_release_lock(self.gate)
 
+    cdef int set_aside(self) noexcept:
+        """Let go of it wholly while Python plans or compiles, since a signal handler may then wait for another thread.
+
+        What that thread does meanwhile, the handler might have done itself. The result is for `take_back`.
+        """
+        cdef int depth = self.depth if self.owner == this_thread() and not self.sections else 0
+        if depth:
+            self.depth = 1
+            self.release()
+        return depth
+
+    cdef void take_back(self, int depth) noexcept:
+        if depth:
+            self.acquire()
+            self.depth = depth
+
     def __enter__(self):
         self.acquire()
+        self.sections += 1
 
     def __exit__(self, *error):
+        self.sections -= 1
         self.release()
 
     def after_fork_in_child(self):
         self.forget_threads()
-        self.release()
+        self.__exit__()
 
 
 the_lock = Lock()

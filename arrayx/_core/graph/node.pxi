@@ -22,7 +22,8 @@ cdef Kind kind_of(op, param, Tag tag):
     if kind is None:
         kind = Kind.__new__(Kind)
         kind.op, kind.param, kind.tag, kind.may_raise = op, param, tag, signatures.may_raise(op)
-        kind.is_slow, kind.number = signatures.is_slow(op), len(numbered_kinds)
+        kind.is_slow, kind.primitives = signatures.is_slow(op), float_errors.primitives(op, param)
+        kind.number = len(numbered_kinds)
         numbered_kinds.append(kind)
         kind = kinds.setdefault((op, param), kind)
     return kind
@@ -36,6 +37,7 @@ CAST_KIND = kind_of("cast", None, MAP)
 GATHER_KIND = kind_of("gather", None, INDEX)
 STORE_KIND = kind_of("store", None, STORE)
 UPDATE_KIND = kind_of("update", None, UPDATE)
+REPLACE_KIND = kind_of("replace", None, INDEX)
 COMPRESS_KIND = kind_of("compress", None, CALL)
 LOOKUP_KIND = kind_of("lookup", None, INDEX)
 PART_KINDS = (None, kind_of("real", None, MAP), kind_of("imag", None, MAP))
@@ -79,7 +81,7 @@ cdef inline void empty_node(PyObject* dead) noexcept:
     free_layout(&(<Node>dead).layout)
     (<Node>dead).layout.ndim = (<Node>dead).layout.offset = (<Node>dead).size_class = (<Node>dead).pushes = 0
     (<Node>dead).layout.size, (<Node>dead).data = 1, NULL
-    (<Node>dead).unstored = (<Node>dead).is_unnamed = (<Node>dead).kept = False
+    (<Node>dead).unstored = (<Node>dead).is_unnamed = (<Node>dead).kept = (<Node>dead).warns = 0
     if (<Node>dead).owner is not None or (<Node>dead).prefetch is not None or (<Node>dead).awaited is not None:
         (<Node>dead).owner = (<Node>dead).prefetch = (<Node>dead).awaited = None
 

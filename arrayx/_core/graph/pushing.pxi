@@ -61,7 +61,7 @@ cdef Node pushed_to_operands(Node node, const Layout* view, const Forwarding* kn
 cdef Node node_like(Node model, const Layout* shape, list sources):
     cdef Node node = new_node(model.kind, model.code, model.place)
     set_layout(&node.layout, shape.ndim, shape.shape, NULL, 0)
-    node.line = model.line
+    node.line, node.warns = model.line, model.warns
     add_inputs(node, sources)
     return node
 
@@ -106,8 +106,8 @@ cdef Node pushed_to_parts(Node node, const Layout* view):
     for k in range(node.count):
         part = input_of(node, k)
         low, high = high, high + part.layout.shape[axis]
-        first = steps_to_reach(low - along.offset if step > 0 else along.offset - high + 1, labs(step))
-        end = min(steps_to_reach(high - along.offset if step > 0 else along.offset - low + 1, labs(step)), length)
+        first = steps_to_reach(low - along.offset if step > 0 else along.offset - high + 1, llabs(step))
+        end = min(steps_to_reach(high - along.offset if step > 0 else along.offset - low + 1, llabs(step)), length)
         if first >= end:
             continue
         copy_inline(&clipped, view)

@@ -19,6 +19,8 @@ cdef inline void empty_storage(PyObject* dead) noexcept:
     if (<Storage>dead).node is not None:
         let_go((<Storage>dead).node)
         (<Storage>dead).node = None
+    if (<Storage>dead).freeze is not None:
+        (<Storage>dead).freeze = None
 
 
 cdef inline bint keep_whole(PyObject* dead) noexcept:

@@ -46,7 +46,7 @@ class CudaBackend(MutableBackend):
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.queue = loading.new_queue(device._index)
+        self.queue = loading.queue_of(device._index)
         self.indexing_function = cache(self._load_indexing)
         self._capacity = int(cupy.cuda.Device(device._index).mem_info[1])
         self._uploads: deque[_Transfer] = deque(maxlen=_MOST_IN_FLIGHT)
@@ -96,6 +96,7 @@ class CudaBackend(MutableBackend):
     def release(self) -> None:
         with self.current():
             self.queue.wait()
+            self.queue.forget_graphs()
             self._uploads.clear()
             cupy.fft.config.get_plan_cache().clear()
             cupy.get_default_memory_pool().free_all_blocks()
@@ -121,6 +122,19 @@ class CudaBackend(MutableBackend):
             if isinstance(array, cupy.ndarray):
                 return array
             return cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
+
+    def is_addressable(self, array: Any) -> bool:
+        """Kernels load whole elements, and the GPU faults on one that is not aligned to its size."""
+        strides = [stride for stride, length in zip(array.strides, array.shape) if length > 1]
+        return not array.size or not any(nbytes % array.itemsize for nbytes in (array.data.ptr, *strides))
+
+    def realigned(self, array: Any) -> Buffer:
+        """A copy that is made byte by byte."""
+        with self.current():
+            raw = cupy.ndarray((*array.shape, array.itemsize), np.uint8, array.data, (*array.strides, 1)).copy()
+            copy = cupy.ndarray(array.shape, array.dtype, raw.data)
+        self.wait(copy)  # the source's owner knows nothing of our stream
+        return copy
 
     def receive(self, array: Any) -> Buffer:
         with self.current():

@@ -116,7 +116,7 @@ cdef double neighbours(const Geometry* g, int loads, int along) noexcept:
     cdef double total = 0, size
     cdef int k, axis
     for k in range(loads):
-        size = labs(walk(g, k)[along]) == 1
+        size = llabs(walk(g, k)[along]) == 1
         for axis in range(g.ndim):
             size *= g.shape[axis] if walk(g, k)[axis] else 1
         total += size
@@ -196,7 +196,7 @@ cdef void arrange(Geometry* g, const Traits* traits, const Operands* given) noex
     for k in range(g.walks):
         reach = 0
         for axis in range(g.ndim):
-            reach += (g.shape[axis] - 1) * labs(g.strides[k * g.ndim + axis])
+            reach += (g.shape[axis] - 1) * llabs(g.strides[k * g.ndim + axis])
         g.wide |= reach >= WIDE_FROM
     g.held, steps = 0, min(8, MOST_HELD // g.width)
     if g.arrangement == ROWS and not traits.is_long and traits.loads <= 4:

@@ -4,6 +4,7 @@ cdef enum:
     MOST_VARIANTS = 64
     MOST_BLOCKS = 0x7FFFFFFF
     PASS_FIELDS = 5
+    BATCHED_UP_TO = 1 << 22  # elements; the GPU should start on more at once
 
 cdef tuple ARRANGEMENTS = ("map", "rows", "columns")
 
@@ -33,8 +34,8 @@ cdef dict described(const Geometry* g, const Traits* traits, bytes key):
     )
 
 
-cdef void pack_axes(const Geometry* g, int64_t* field) noexcept:
-    """The end of the kernel's argument, as `geometry_names` lists it."""
+cdef char* pack_axes(const Geometry* g, int64_t* field) noexcept:
+    """The last fields of the kernel's argument, as `geometry_names` lists them. Returns their end."""
     cdef int64_t length, shift
     cdef int k
     for k in range(g.ndim):
@@ -50,6 +51,7 @@ cdef void pack_axes(const Geometry* g, int64_t* field) noexcept:
         elif not 0 <= g.strides[k] <= 1:
             field[0] = g.strides[k]
             field += 1
+    return <char*>field
 
 
 @cython.final
@@ -87,10 +89,9 @@ cdef class Kernel:
         cdef Pass[2] passes
         cdef Memory scratch = None
         cdef Traits* traits = &self.traits
-        cdef int k, at = 0, status = 0, count, accesses = traits.loads + traits.stores
+        cdef int k, at = 0, count, accesses = traits.loads + traits.stores
         cdef char* argument = make_room(&g, traits, operands.ndim, self.scalar_bytes)
-        cdef void* handle = stream.handle
-        cdef void* function
+        cdef Launch launch
         cdef int64_t* fields = <int64_t*>(argument + self.scalar_bytes)
         try:
             arrange(&g, traits, operands)
@@ -101,7 +102,7 @@ cdef class Kernel:
                 if len(self.variants) >= MOST_VARIANTS:
                     self.variants.clear()
                 self.variants[key] = variant
-            function = <void*><uintptr_t>(<tuple>variant)[0]
+            launch.function = <void*><uintptr_t>(<tuple>variant)[0]
             count = find_passes(&g, traits.loads, passes)
             if passes[0].across > MOST_BLOCKS:
                 raise MemoryError(f"a launch of {passes[0].across} blocks is more than a GPU takes")
@@ -113,13 +114,13 @@ cdef class Kernel:
             memcpy(fields, operands.data, accesses * sizeof(char*))
             fields[accesses] = 0 if scratch is None else <int64_t>scratch.data
             fields += accesses + 1
-            pack_axes(&g, fields + <int>PASS_FIELDS)
+            launch.nbytes = pack_axes(&g, fields + <int>PASS_FIELDS) + 8 - argument  # with any padding
             for k in range(count):
                 fields[:5] = [k, passes[k].outputs, passes[k].items, passes[k].chunk, bits_below(passes[k].lanes)]
-                with nogil:  # the driver blocks while its queue is full
-                    status = queue.driver.launch(function, passes[k].across, passes[k].down, 1, BLOCK, 1, 1, 0, handle,
-                                                 <void**>&argument, NULL)
-                queue.check(status)
+                launch.across, launch.down = passes[k].across, passes[k].down
+                queue.submit(stream, &launch, argument)
+            if <double>g.outputs * g.items > BATCHED_UP_TO:
+                queue.flush()
         finally:
             PyMem_Free(g.strides)
         return count

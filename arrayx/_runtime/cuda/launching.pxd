@@ -1,7 +1,15 @@
 cimport cython
+from cpython.object cimport PyObject
+from cpython.pythread cimport PyThread_type_lock
 from libc.stdint cimport uint64_t
 
 from arrayx._runtime.host.interpreter cimport MOST_AXES
+
+cdef enum:
+    LONGEST_BATCH = 128  # launches
+    BATCH_BYTES = 48 << 10  # of their arguments
+    MOST_GRAPHS = 127
+    MOST_SPARES = 64
 
 cdef struct Driver:
     int (*launch)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**,
@@ -14,6 +22,38 @@ cdef struct Driver:
     int (*finish_event)(void*) noexcept nogil
     int (*finish_stream)(void*) noexcept nogil
     int (*download)(void*, void*, size_t, void*) noexcept nogil
+    int (*is_capturing)(void*, int*) noexcept nogil
+    int (*new_graph)(void**, unsigned) noexcept nogil
+    int (*add_node)(void**, void*, void**, size_t, void*) noexcept nogil
+    int (*instantiate)(void**, void*, uint64_t) noexcept nogil
+    int (*patch_node)(void*, void*, void*) noexcept nogil
+    int (*replay)(void*, void*) noexcept nogil
+    int (*destroy_executable)(void*) noexcept nogil
+    int (*destroy_graph)(void*) noexcept nogil
+
+cdef struct Launch:  # of a kernel that takes one struct
+    void* function
+    unsigned across, down  # blocks
+    int nbytes, start  # of that struct, and its place in a batch
+
+cdef struct Batch:
+    int count, used
+    uint64_t hash  # of its kernels
+    Launch[<int>LONGEST_BATCH] launches
+    char[<int>BATCH_BYTES] arguments
+
+cdef struct Graph:
+    uint64_t hash
+    int sightings
+    void* handle
+    void* executable
+    Batch* latest  # that it ran
+    void* nodes[<int>LONGEST_BATCH]
+
+cdef struct Spare:  # memory that was dropped while launches waited
+    PyObject* pointer  # CuPy's
+    char* data
+    Py_ssize_t nbytes
 
 cdef struct Operands:  # of one launch: the loads, then the stores, then the iotas
     int ndim
@@ -57,11 +97,26 @@ cdef class Queue:
     cdef void* context
     cdef void* event
     cdef Stream latest
+    cdef list released  # memory that was dropped while the host could not wait
     cdef object current_stream, allocator, array_type, error_type
+    cdef Batch waiting, leaving  # for the latest stream
+    cdef PyThread_type_lock gate  # held while a batch leaves
+    cdef int flushes, turns  # that have begun and not ended
+    cdef int failure  # of a batch, which has yet to be raised
+    cdef Graph[<int>MOST_GRAPHS] graphs
+    cdef readonly uint64_t replays
+    cdef Spare[<int>MOST_SPARES] spares
+    cdef int spare_count
+    cdef Py_ssize_t spare_bytes
 
     cdef int check(self, int status) except -1
     cdef int push(self) noexcept
     cdef void pop(self, int pushed) noexcept
+    cdef bint is_captured(self, Stream stream) noexcept
+    cdef int submit(self, Stream stream, const Launch* launch, const char* argument) except -1
+    cdef void flush(self) noexcept
+    cdef void settle(self) noexcept
+    cdef bint keep_spare(self, Memory memory) noexcept
     cdef int mark(self) noexcept
     cdef int follow(self, Stream stream) noexcept
     cdef Stream stream(self)
@@ -81,6 +136,8 @@ cdef class Memory:
     cdef Stream home
     cdef object held
     cdef bint is_array
+    cdef bint is_shared  # whether another library has been able to reach it
+    cdef Py_ssize_t nbytes  # if the queue has allocated it
     cdef tuple extremes  # of the integers that were uploaded, until anything may have written to them
     cdef char* data
 

@@ -2,8 +2,13 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject
+from cpython.pythread cimport (
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
+)
+from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memcmp, memcpy, memset
 
 from arrayx._runtime.host.interpreter cimport MOST_AXES
@@ -26,6 +31,7 @@ cdef void* checked(void* memory) except NULL:
     return memory
 
 
+include "replay.pxi"
 include "queue.pxi"
 include "geometry.pxi"
 include "kernel.pxi"

@@ -29,7 +29,8 @@ def _context(device: int) -> Any:
     return _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(device))))
 
 
-def new_queue(device: int) -> launching.Queue:
+@cache
+def queue_of(device: int) -> launching.Queue:
     context = _context(device)
     _checked(driver.cuCtxPushCurrent(context))
     try:
@@ -42,8 +43,9 @@ def new_queue(device: int) -> launching.Queue:
     return launching.Queue(addresses, int(context), int(event), stream, cupy.cuda.alloc, cupy.ndarray, _Error)
 
 
-def _unload(module: Any, context: Any) -> None:
-    if not driver.cuCtxPushCurrent(context)[0]:  # which fails after a fork
+def _unload(module: Any, device: int) -> None:
+    if not driver.cuCtxPushCurrent(_context(device))[0]:  # which fails after a fork
+        queue_of(device).forget_graphs()
         driver.cuCtxSynchronize()  # its launches may still be queued
         driver.cuModuleUnload(module)
         driver.cuCtxPopCurrent()
@@ -59,7 +61,7 @@ class Function:
     def __init__(self, source: str, device: int) -> None:
         code = nvrtc.cubin(source, cupy.cuda.Device(device).compute_capability)
         module = _checked(driver.cuModuleLoadData(code))
-        weakref.finalize(self, _unload, module, _context(device)).atexit = False
+        weakref.finalize(self, _unload, module, device).atexit = False
         self.address = int(_checked(driver.cuModuleGetFunction(module, ENTRY.encode())))
 
     def __call__(self, blocks: int, *args: int | np.generic) -> None:

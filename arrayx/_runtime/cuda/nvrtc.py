@@ -24,6 +24,10 @@ def _checked(result: tuple[Any, ...]) -> Any:
     return result[1] if len(result) > 1 else None
 
 
+def can_compile_for(architecture: str) -> bool:
+    return int(architecture) in _checked(nvrtc.nvrtcGetSupportedArchs())
+
+
 def compile_source(source: str, architecture: str) -> bytes:
     """The cubin for a compute capability such as "90"."""
     options = [option.encode() for option in (*_OPTIONS, f"--gpu-architecture=sm_{architecture}")]

@@ -6,14 +6,24 @@
 # 2. Memory leaves arrayx only in an order with that sequence. CuPy's pool reuses a block on the stream that allocated
 #    it, which is such an order if the latest work is there. For any other memory, the host waits.
 # 3. A call that copies has read its source when it returns. `backend.py` sees to that.
+# 4. Nothing goes on a stream while the user captures a CUDA graph there. It would count as done, and might never run.
+#
+# Small launches wait in a batch, for `replay.pxi`. That is flushed before anything else could see that they have not
+# run: any other use of the queue, and the end of a launch on shared memory. Memory that is dropped meanwhile cannot go
+# back to the pool yet, and serves our next allocations, so that a loop's addresses repeat.
 
 cdef enum:  # the driver's handles for the default streams
     LEGACY_STREAM = 1
     PER_THREAD_STREAM = 2
 
+cdef enum:
+    SPARE_BYTES = 64 << 20
+
 DRIVER_FUNCTIONS = (  # in the order of `Driver`
     "cuLaunchKernel", "cuCtxGetCurrent", "cuCtxPushCurrent", "cuCtxPopCurrent", "cuEventRecord", "cuStreamWaitEvent",
-    "cuEventSynchronize", "cuStreamSynchronize", "cuMemcpyDtoHAsync",
+    "cuEventSynchronize", "cuStreamSynchronize", "cuMemcpyDtoHAsync", "cuStreamIsCapturing", "cuGraphCreate",
+    "cuGraphAddKernelNode", "cuGraphInstantiateWithFlags", "cuGraphExecKernelNodeSetParams", "cuGraphLaunch",
+    "cuGraphExecDestroy", "cuGraphDestroy",
 )
 
 
@@ -38,12 +48,14 @@ cdef class Queue:
         for k in range(sizeof(Driver) // sizeof(void*)):
             (<uintptr_t*>&self.driver)[k] = addresses[k]
         self.context, self.event = <void*>context, <void*>event
+        self.gate = <PyThread_type_lock>checked(PyThread_allocate_lock())
         self.current_stream, self.allocator = current_stream, allocator
         self.array_type, self.error_type = array_type, error_type
-        self.latest = Stream.__new__(Stream)
+        self.latest, self.released = Stream.__new__(Stream), []
         self.latest = self.stream()
 
     cdef int check(self, int status) except -1:
+        status, self.failure = status or self.failure, 0
         if status:
             raise self.error_type(status)
         return 0
@@ -59,6 +71,77 @@ cdef class Queue:
         if pushed:
             self.driver.pop_context(&popped)
 
+    cdef bint is_captured(self, Stream stream) noexcept:
+        cdef int pushed, state = 0
+        if <uintptr_t>stream.handle <= LEGACY_STREAM or (stream.thread and stream.thread != this_thread):
+            return False
+        pushed = self.push()
+        self.driver.is_capturing(stream.handle, &state)
+        self.pop(pushed)
+        return state != 0
+
+    cdef int submit(self, Stream stream, const Launch* launch, const char* argument) except -1:
+        """Between `enter` and `leave`."""
+        while ends_before(&self.waiting, launch, argument):
+            if not self.waiting.count:
+                raise ValueError(f"expected a kernel with fewer operands, got {launch.nbytes} bytes of arguments")
+            self.flush()
+        self.check(self.follow(stream))
+        add_launch(&self.waiting, launch, argument)
+        if self.turns or stream.thread:  # CuPy's calls may come next, or another thread, which cannot use this stream
+            self.flush()
+        return 0
+
+    cdef void flush(self) noexcept:
+        """Hand the launches that wait to the driver, which blocks while its own queue is full."""
+        cdef Graph* graph = NULL
+        cdef int status = 0
+        if not self.waiting.count and not self.flushes:
+            return
+        self.flushes += 1
+        if not PyThread_acquire_lock(self.gate, NOWAIT_LOCK):
+            with nogil:
+                PyThread_acquire_lock(self.gate, WAIT_LOCK)
+        cdef int pushed = self.push()
+        cdef void* handle = self.latest.handle
+        copy_batch(&self.leaving, &self.waiting)
+        self.waiting.count = self.waiting.used = self.waiting.hash = 0
+        with nogil:
+            if self.leaving.count >= SHORTEST_GRAPH:
+                graph = graph_for(&self.driver, self.graphs, &self.leaving)
+            if graph == NULL:
+                status = launch_each(&self.driver, &self.leaving, handle)
+            else:
+                status = self.driver.replay(graph.executable, handle)
+        self.pop(pushed)
+        self.failure, self.replays = self.failure or status, self.replays + (graph != NULL)
+        self.flushes -= 1
+        PyThread_release_lock(self.gate)
+
+    cdef void settle(self) noexcept:
+        """Leave no launch waiting, and no memory kept from the pool."""
+        while self.waiting.count or self.flushes or self.spare_count:
+            if self.waiting.count or self.flushes:
+                self.flush()
+            else:
+                self.spare_count -= 1
+                self.spare_bytes -= self.spares[self.spare_count].nbytes
+                Py_XDECREF(self.spares[self.spare_count].pointer)
+
+    cdef bint keep_spare(self, Memory memory) noexcept:
+        if memory.is_array or self.spare_count == MOST_SPARES or self.spare_bytes + memory.nbytes > SPARE_BYTES:
+            return False
+        Py_INCREF(memory.held)
+        self.spares[self.spare_count] = Spare(<PyObject*>memory.held, memory.data, memory.nbytes)
+        self.spare_count, self.spare_bytes = self.spare_count + 1, self.spare_bytes + memory.nbytes
+        return True
+
+    def forget_graphs(self):
+        """Before a kernel is unloaded, and to free memory."""
+        self.settle()
+        for k in range(MOST_GRAPHS):
+            destroy_graph(&self.driver, self.graphs + <int>k)
+
     cdef int mark(self) noexcept:
         """Put `event` after all work so far. Only the legacy stream can wait for another thread's default stream."""
         return self.driver.record_event(self.event, <void*>LEGACY_STREAM if self.latest.thread else self.latest.handle)
@@ -66,6 +149,7 @@ cdef class Queue:
     cdef int follow(self, Stream stream) noexcept:
         cdef int status = 0
         if not same_stream(stream, self.latest):
+            self.settle()
             status = self.mark() or self.driver.wait_for_event(stream.handle, self.event, 0)
         if status == 0:
             self.latest = stream
@@ -84,6 +168,13 @@ cdef class Queue:
     cdef Stream enter(self, int* pushed):
         """Begin some work, which `leave` must end."""
         cdef Stream stream = self.stream()
+        if self.is_captured(stream) or (stream is not self.latest and self.is_captured(self.latest)):
+            raise RuntimeError("cuda: expected no capture of a CUDA graph on the stream that arrayx works on; "
+                               "compute and export the arrays before the capture begins")
+        if self.released:
+            released, self.released = self.released, []
+            self.finish()
+            del released
         pushed[0] = self.push()
         cdef int status = self.follow(stream)
         if status:
@@ -100,6 +191,7 @@ cdef class Queue:
         self.pop(pushed)
 
     cdef int finish(self) noexcept:
+        self.settle()
         cdef int pushed = self.push(), status = self.mark()
         if status == 0:
             with nogil:
@@ -109,10 +201,23 @@ cdef class Queue:
 
     cdef Memory allocate(self, Stream stream, Py_ssize_t nbytes):
         """Memory from CuPy's allocator, between `enter` and `leave`."""
-        pointer = self.allocator(nbytes)
         cdef Memory memory = Memory.__new__(Memory)
+        cdef int k
+        memory.home, memory.nbytes = stream, nbytes
+        for k in range(self.spare_count - 1 if same_stream(stream, self.latest) else -1, -1, -1):
+            if self.spares[k].nbytes == nbytes:
+                memory.queue, memory.data, memory.held = self, self.spares[k].data, <object>self.spares[k].pointer
+                Py_XDECREF(self.spares[k].pointer)
+                self.spare_count, self.spare_bytes = self.spare_count - 1, self.spare_bytes - nbytes
+                self.spares[k] = self.spares[self.spare_count]
+                return memory
+        try:
+            pointer = self.allocator(nbytes)
+        except MemoryError:
+            self.forget_graphs()
+            pointer = self.allocator(nbytes)
         memory.data = <char*><uintptr_t>pointer.ptr
-        memory.queue, memory.home, memory.held = self, stream, pointer
+        memory.queue, memory.held = self, pointer
         return memory
 
     cdef Memory hold(self, array):
@@ -127,6 +232,7 @@ cdef class Queue:
         cdef int pushed, status
         cdef Stream stream = self.enter(&pushed)
         cdef void* handle = stream.handle
+        self.flush()
         with nogil:
             status = self.driver.launch(function, blocks, 1, 1, BLOCK, 1, 1, 0, handle, &argument, NULL)
         self.leave(stream, pushed)
@@ -137,6 +243,7 @@ cdef class Queue:
         cdef int pushed, status
         cdef Stream stream = self.enter(&pushed)
         cdef void* handle = stream.handle
+        self.settle()
         with nogil:
             status = self.driver.download(target, source, nbytes, handle) or self.driver.finish_stream(handle)
         self.leave(stream, pushed)
@@ -151,6 +258,7 @@ cdef class Queue:
         cdef int pushed, status
         cdef Stream stream = self.enter(&pushed)
         cdef void* handle = stream.handle
+        self.settle()
         with nogil:
             status = self.driver.finish_stream(handle)
         self.leave(stream, pushed)
@@ -168,9 +276,12 @@ cdef class Turn:
 
     def __enter__(self):
         self.stream = self.queue.enter(&self.pushed)
+        self.queue.turns += 1
+        self.queue.settle()
 
     def __exit__(self, *error):
         if self.stream is not None:
+            self.queue.turns -= 1
             self.queue.leave(self.stream, self.pushed)
             self.stream = None
 
@@ -181,8 +292,18 @@ cdef class Memory:
     """A buffer's memory, with the stream that allocated it as its `home`. Another library's memory has none."""
 
     def __dealloc__(self):
-        if self.queue is not None and (self.home is None or not same_stream(self.home, self.queue.latest)):
-            self.queue.finish()
+        cdef Queue queue = self.queue
+        if queue is None:
+            return
+        cdef bint is_home = self.home is not None and same_stream(self.home, queue.latest)
+        if is_home and (not (queue.waiting.count or queue.flushes) or queue.keep_spare(self)):
+            return
+        if queue.is_captured(queue.latest):
+            queue.released.append(self.held)
+        elif is_home:
+            queue.settle()
+        else:
+            queue.finish()
 
     cdef object as_array(self, tuple shape, dtype):
         """Most buffers are seen only by our kernels, so CuPy's array is made when it is first asked for."""

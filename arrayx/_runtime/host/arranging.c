@@ -36,7 +36,7 @@ void arrange(Run *run, Space *space) {
         cost[axis] = 0;
         for (int k = 0; k < count && space->ndim > 1; k++) {
             const Role role = program->operands[k].role;
-            cost[axis] += (uint64_t)labs(space->strides[axis * count + k]) * (role == STORE ? 2 : role == LOAD || role == ASSEMBLE);
+            cost[axis] += (uint64_t)llabs(space->strides[axis * count + k]) * (role == STORE ? 2 : role == LOAD || role == ASSEMBLE);
         }
         if (space->reduced >> axis & 1) {
             reduced[reduced_count++] = axis;
@@ -127,7 +127,7 @@ static int transposes(const Run *run) {
     const int count = run->program->operand_count;
     const Index *columns = run->strides + (run->ndim - 1) * count;
     for (int k = 0; k < count && run->ndim > 1; k++)
-        if (columns[k - count] && labs(columns[k - count]) < least(labs(columns[k]), 64)) return 1;
+        if (columns[k - count] && llabs(columns[k - count]) < least(llabs(columns[k]), 64)) return 1;
     return 0;
 }
 
@@ -170,7 +170,7 @@ static int can_share_terms(const Run *run) {
 int choose_parts(Run *run, int threads) {
     const int count = run->program->operand_count;
     double work = run->program->cost;
-    for (int k = 0; k < count; k++) work += LINE_COST * (labs(run->strides[(run->ndim - 1) * count + k]) >= 64);
+    for (int k = 0; k < count; k++) work += LINE_COST * (llabs(run->strides[(run->ndim - 1) * count + k]) >= 64);
     for (int axis = 0; axis < run->ndim; axis++) work *= (double)run->shape[axis];
     run->shared_axis = 0, run->part_length = run->shape[0], run->parts = 1;
     if (threads == 1 || work < 2 * SHARED_FROM || !(work >= WAKES_FROM || comes_in_a_stream())) return 1;

@@ -12,6 +12,7 @@
 /* Axes run [outer kept][reduced][inner kept]. Without a reduction all are outer. */
 typedef struct {
     const Program *program;
+    Blame *blame;
     int ndim, first_reduced, first_inner;
     int split; /* the axis of which a block takes a piece */
     Index shape[MOST_AXES + 2];

@@ -82,16 +82,17 @@ static void advance(const Run *run, Cursor *cursors, int axis, Index steps) {
 
 /* `lengths` are the block's elements, and then its columns and rows as a kernel sees it. */
 static inline void execute(const Program *program, char **values, const Index *steps, const Index *row_strides,
-                           const Index *lengths) {
+                           const Index *lengths, Blame *blame) {
     for (const Instruction *i = program->instructions; i < program->instructions + program->instruction_count; i++) {
         char *args[MOST_ARGUMENTS];
         Index own[MOST_ARGUMENTS];
         for (int a = 0; a < i->count; a++)
             args[a] = values[i->arguments[a].value], own[a] = steps[i->arguments[a].value] * i->arguments[a].itemsize;
-        const int raised = i->clears_flags ? fetestexcept(ERROR_FLAGS) : 0;
+        const int raised = i->is_numpys && !blame ? fetestexcept(ERROR_FLAGS) : 0;
         if (i->count) i->loop(args, lengths, own, i->data);
         else i->loop(values, lengths + 1, row_strides, NULL);
         if (raised) feraiseexcept(raised);
+        if (blame) check_errors(blame, &i->suspects, i->is_numpys);
     }
 }
 
@@ -135,10 +136,12 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, I
             }
         }
         const int is_row = one_row || split == last;
-        execute(program, values, steps, row_strides, (Index[]){size, is_row ? size : shape[last], is_row ? 1 : size / shape[last]});
+        execute(program, values, steps, row_strides, (Index[]){size, is_row ? size : shape[last], is_row ? 1 : size / shape[last]},
+                run->blame);
         for (int k = 0; k < count && leftovers; k++) {
             const Operand *operand = &program->operands[k];
             if (operand->role == REDUCE && reduce_block(run, &cursors[k], k, values[operand->terms], shape, size, rows)) return;
+            if (operand->role == REDUCE && run->blame) check_errors(run->blame, &operand->suspects, 0);
             if (operand->role == STORE && !cursors[k].direct) exchange(run, &cursors[k], k, shape, split);
         }
         for (axis = split; axis >= 0; axis--) {
@@ -230,7 +233,7 @@ static int run_lone_block(const Program *program, const Space *space, char *memo
     }
     for (int k = count; k < total; k++)
         values[k] = k < first_register ? space->data[k] : memory + k * bytes, steps[k] = k >= first_register;
-    execute(program, values, steps, strides, (Index[]){size, size, 1});
+    execute(program, values, steps, strides, (Index[]){size, size, 1}, space->blame);
     for (int k = 0; k < count; k++) {
         const Index itemsize = program->operands[k].itemsize;
         if (strides[k] != itemsize && program->operands[k].role == STORE)
@@ -248,6 +251,7 @@ static int run_lone_kernel(const Program *program, const Space *space, int threa
         one_row = space->strides[k] == space->strides[program->operand_count + k] * columns;
     program->instructions->loop(space->data, (Index[]){one_row ? rows * columns : columns, one_row ? 1 : rows},
                                 space->strides, NULL);
+    if (space->blame) check_errors(space->blame, &program->instructions->suspects, 0);
     return 1;
 }
 
@@ -270,9 +274,10 @@ int run_nest(const Program *program, Space *space, int threads) {
     _Alignas(64) char on_stack[ON_STACK];
     atomic_int found = 0;
     Run run;
+    if (space->blame) forget_errors(program->calls_numpy);
     if (run_lone_kernel(program, space, threads)) return 0;
     if (space->ndim == 1 && run_lone_block(program, space, on_stack)) return 0;
-    run.program = program;
+    run.program = program, run.blame = space->blame;
     arrange(&run, space);
     choose_block(&run);
     run.found = only_searches(&run) ? &found : NULL;
@@ -303,6 +308,7 @@ int run_nest(const Program *program, Space *space, int threads) {
         const Operand *operand = &program->operands[k];
         if (operand->role != REDUCE) continue;
         totals_merge(operand->reduction, partials_of(&run, k, 0), run.parts, run.columns);
+        if (run.blame) check_errors(run.blame, &operand->suspects, 0);
         memcpy(run.data[k], partials_of(&run, k, 0), run.columns * operand->itemsize);
     }
     if (kept.memory || allocated_bytes > MOST_KEPT) free(allocated);

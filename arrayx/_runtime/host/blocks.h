@@ -3,9 +3,34 @@
 #define ARRAYX_BLOCKS_H
 
 #include "assembling.h"
+#include "float_errors.h"
 #include "loops.h"
 
 enum { MOST_ARGUMENTS = 64 };
+
+/* For a division by zero, an overflow and an invalid value, a set of ops. `_ir/float_errors.py` numbers them. */
+enum { ERROR_KINDS = 3 };
+typedef struct {
+    uint64_t ops[ERROR_KINDS];
+} Blame;
+
+/* Adds to `found` the suspects for each of these flags. Threads may share it. */
+static inline void lay_blame(Blame *found, const Blame *suspects, int flags) {
+    static const int kinds[ERROR_KINDS] = {FE_DIVBYZERO, FE_OVERFLOW, FE_INVALID};
+    for (int k = 0; k < ERROR_KINDS; k++)
+        if (flags & kinds[k]) __atomic_fetch_or(&found->ops[k], suspects->ops[k], __ATOMIC_RELAXED);
+    feclearexcept(WARNED_FLAGS);
+}
+
+/* Does so for any that are raised. NumPy's loops have more ways to raise them than ours. */
+static inline void check_errors(Blame *found, const Blame *suspects, int is_numpys) {
+    const int flags = is_numpys ? fetestexcept(WARNED_FLAGS) : arithmetic_errors(WARNED_FLAGS);
+    if (__builtin_expect(flags, 0)) lay_blame(found, suspects, flags);
+}
+
+static inline void forget_errors(int is_numpys) {
+    if (is_numpys ? fetestexcept(WARNED_FLAGS) : arithmetic_errors(WARNED_FLAGS)) feclearexcept(WARNED_FLAGS);
+}
 
 typedef enum { LOAD, STORE, IOTA, ASSEMBLE, REDUCE } Role;
 
@@ -25,6 +50,7 @@ typedef struct {
     Form form;
     int terms;                  /* the value that a reduction takes, or the number of an assembly */
     const Reduction *reduction;
+    Blame suspects;
 } Operand;
 
 typedef struct {
@@ -39,7 +65,8 @@ typedef struct {
     void *data;
     int count; /* of arguments, the output included */
     const Argument *arguments;
-    int clears_flags; /* of floating-point errors, as some of NumPy's loops do. A nest leaves all that it raises set */
+    int is_numpys; /* some of its loops clear the flags of errors */
+    Blame suspects;
 } Instruction;
 
 /* Values are numbered with the operands first, then the scalars, and then the registers, which hold a block each. */
@@ -48,6 +75,7 @@ typedef struct {
     int widest;   /* itemsize */
     int is_copy;  /* operand 1 is a store of operand 0, and nothing else is to be done */
     int compiled; /* whether it has kernels */
+    int calls_numpy;
     int only_maps; /* every operand is a load or a store */
     int assembles; /* some operand is an assembly, which needs its axes kept apart */
     int cost;     /* of one element, in additions */
@@ -64,6 +92,7 @@ typedef struct {
     char **data;    /* of the operands, and then of the scalars */
     Index *strides; /* in bytes, at [axis * operand_count + operand], with room for 2 * (ndim + 2) axes */
     const Assembly *assemblies; /* those of the operands that have one, in order */
+    Blame *blame; /* for the errors that it meets. If there is none, it leaves their flags raised */
 } Space;
 
 /* A bit for each of the first 64 operands that stays the same along a row. A compiled program suits one pattern. */

@@ -2,6 +2,8 @@
 #include <string.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "loops.h"
@@ -101,6 +103,14 @@ ALWAYS_INLINE uint64_t bits_of(const uint8_t *mask, Index left) {
             bits |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())) << 16 * k;
         }
         return ~bits;
+    }
+#elif defined(__aarch64__)
+    if (left >= 64) {
+        const uint8x16_t weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+        uint8x16_t parts[4];
+        for (int k = 0; k < 4; k++) parts[k] = ~vceqzq_u8(vld1q_u8(mask + 16 * k)) & weights;
+        const uint8x16_t fours = vpaddq_u8(vpaddq_u8(parts[0], parts[1]), vpaddq_u8(parts[2], parts[3]));
+        return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(fours, fours)), 0);
     }
 #endif
     for (int k = 0; k < 64 && k < left; k++) bits |= (uint64_t)(mask[k] != 0) << k;

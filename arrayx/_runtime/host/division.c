@@ -2,35 +2,44 @@
 #include <math.h>
 #include <string.h>
 
+#include "float_errors.h"
 #include "loops.h"
 #include "types.h"
 
-#ifdef __x86_64__
+#ifdef HAS_FMA
 enum { PIECE = 128 };
-#define INLINE static inline __attribute__((always_inline, target("avx2,fma")))
+#define INLINE ALWAYS_INLINE WITH_FMA
 
-/* `quick` gives the result for `a` and `b` unless it sets `rare`, and `careful` always does. */
-#define LOOP(name, T, quick, careful)                                                                                       \
-    INLINE void piece_of_##name(T *out, const T *x, const Index x_step, const T *y, const Index y_step, Index n) {          \
+/* `quick` gives the result for `a` and `b` unless it sets `rare`, and `careful` always does. The flags that they
+   raise mean nothing: `errors` gives those of a rare pair. */
+#define LOOP(name, T, quick, careful, errors)                                                                               \
+    INLINE int piece_of_##name(T *out, const T *x, const Index x_step, const T *y, const Index y_step, Index n) {           \
         T results[PIECE]; /* the output may be an input, which may be needed again */                                       \
         i64 any = 0;                                                                                                        \
+        int raised = 0;                                                                                                     \
         _Pragma("omp simd reduction(|:any)") for (Index i = 0; i < n; i++) {                                                \
             i64 rare;                                                                                                       \
             results[i] = quick(x[i * x_step], y[i * y_step], &rare);                                                        \
             any |= rare;                                                                                                    \
         }                                                                                                                   \
-        for (Index i = 0; any && i < n; i++) results[i] = careful(x[i * x_step], y[i * y_step]);                            \
+        for (Index i = 0; any && i < n; i++) {                                                                              \
+            const T a = x[i * x_step], b = y[i * y_step];                                                                   \
+            results[i] = careful(a, b), raised |= errors;                                                                   \
+        }                                                                                                                   \
         memcpy(out, results, n * sizeof(T));                                                                                \
+        return raised;                                                                                                      \
     }                                                                                                                       \
-    __attribute__((target("avx2,fma"))) static void name(char **args, const Index *count, const Index *steps, void *data) { \
+    WITH_FMA static void name(char **args, const Index *count, const Index *steps, void *data) {                            \
         const Index x_step = steps[0] != 0, y_step = steps[1] != 0;                                                         \
+        int raised = arithmetic_errors(WARNED_FLAGS);                                                                       \
         for (Index done = 0; done < *count; done += PIECE) {                                                                \
             const Index n = *count - done < PIECE ? *count - done : PIECE;                                                  \
             const T *x = (T *)args[0] + done * x_step, *y = (T *)args[1] + done * y_step;                                   \
-            if (x_step && y_step) piece_of_##name((T *)args[2] + done, x, 1, y, 1, n);                                      \
-            else if (x_step) piece_of_##name((T *)args[2] + done, x, 1, y, 0, n);                                           \
-            else piece_of_##name((T *)args[2] + done, x, 0, y, y_step, n);                                                  \
+            if (x_step && y_step) raised |= piece_of_##name((T *)args[2] + done, x, 1, y, 1, n);                            \
+            else if (x_step) raised |= piece_of_##name((T *)args[2] + done, x, 1, y, 0, n);                                 \
+            else raised |= piece_of_##name((T *)args[2] + done, x, 0, y, y_step, n);                                        \
         }                                                                                                                   \
+        set_errors(raised);                                                                                                 \
     }
 
 /* The rounded quotient is the true whole one, or one more. Either way the fused product leaves an exact rest. */
@@ -42,7 +51,7 @@ enum { PIECE = 128 };
         *rare = !(quotient < whole_from) | (rest != rest);                                                                     \
         return like_divisor_##T(copysign##f(rest < 0 ? rest + y : rest, a), b);                                                \
     }                                                                                                                          \
-    LOOP(remainder_##T, T, quick_##T, careful_##T)
+    LOOP(remainder_##T, T, quick_##T, careful_##T, isnan(results[i]) && !isnan(a) && !isnan(b) ? FE_INVALID : 0)
 REAL(f32, f, 0x1p23f) REAL(f64, , 0x1p52)
 
 /* Integers below 2^50 pass through doubles, by their bits beside this number's. No quotient of two rounds to a whole. */
@@ -60,19 +69,19 @@ INLINE i64 quick_quotient(i64 a, i64 b, i64 *rare) { return as_whole(floored(a, 
 INLINE i64 quick_rest(i64 a, i64 b, i64 *rare) { return as_whole(fma(-floored(a, b, rare), as_real(b), as_real(a))); }
 INLINE i64 careful_quotient(i64 a, i64 b) { return b == 0 ? 0 : b == -1 ? -a : a / b - (a % b && (a < 0) != (b < 0)); }
 INLINE i64 careful_rest(i64 a, i64 b) { return b == 0 ? 0 : a - careful_quotient(a, b) * b; }
-LOOP(floor_divide_i64, i64, quick_quotient, careful_quotient)
-LOOP(remainder_i64, i64, quick_rest, careful_rest)
-LOOP(remainder_i32, i32, quick_rest, careful_rest)
+LOOP(floor_divide_i64, i64, quick_quotient, careful_quotient, !b ? FE_DIVBYZERO : b == -1 && a == INT64_MIN ? FE_OVERFLOW : 0)
+LOOP(remainder_i64, i64, quick_rest, careful_rest, b ? 0 : FE_DIVBYZERO)
+LOOP(remainder_i32, i32, quick_rest, careful_rest, b ? 0 : FE_DIVBYZERO)
 #endif
 
 Loop find_division(const char *op, int dtype) {
-#ifdef __x86_64__
+#ifdef HAS_FMA
 #define ENTRY(op, T) {#op, T##_number, op##_##T}
     static const NamedLoop loops[] = {
         ENTRY(remainder, f32), ENTRY(remainder, f64), ENTRY(remainder, i32), ENTRY(remainder, i64),
         ENTRY(floor_divide, i64), {NULL},
     };
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return find_among(loops, op, dtype);
+    if (HAS_FMA) return find_among(loops, op, dtype);
 #endif
     return NULL;
 }

@@ -14,5 +14,6 @@ typedef struct {
 } Function;
 
 extern const Function functions_avx2_f32[], functions_avx2_f64[], functions_avx512_f32[], functions_avx512_f64[];
+extern const Function functions_neon_f32[], functions_neon_f64[];
 
 #endif

@@ -141,7 +141,7 @@ INLINE Sum long_add_product(Vector a, Vector b, Vector c) {
 
 INLINE Sum long_product(Vector a, Vector b) {
     const Vector high = a * b;
-    return (Sum){high, INTRINSIC(fmsub)(a, b, high)};
+    return (Sum){high, add_product(a, b, -high)};
 }
 
 /* log(x) with a dozen more bits, since a power multiplies its error by up to EXP_FINITE. */

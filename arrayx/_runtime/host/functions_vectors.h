@@ -3,9 +3,9 @@
 #define ARRAYX_FUNCTIONS_VECTORS_H
 
 #include <float.h>
-#include <immintrin.h>
 #include <math.h>
 
+#include "loops.h"
 #include "types.h"
 
 #if REAL_BITS == 32
@@ -28,53 +28,22 @@ static const Word SIGN = (Word)1 << (REAL_BITS - 1);
 typedef Real Vector __attribute__((vector_size(VECTOR_BITS / 8)));
 typedef Word Words __attribute__((vector_size(VECTOR_BITS / 8)));
 
-/* A Mask has a truth for each lane, and takes `&`, `|` and `~`. `lanes` gives it as the bits of an integer. */
-#if VECTOR_BITS == 512
-#define TARGET __attribute__((target("avx2,fma,avx512f,avx512dq")))
 #define INLINE static inline __attribute__((always_inline)) TARGET
-#define INTRINSIC(name) BY_TYPE(_mm512_##name##_ps, _mm512_##name##_pd)
-#define COMPARE(a, b, how) BY_TYPE(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, how)
-typedef BY_TYPE(__mmask16, __mmask8) Mask;
-INLINE unsigned lanes(Mask m) { return m; }
-INLINE Vector choose(Mask m, Vector yes, Vector no) { return INTRINSIC(mask_blend)(m, no, yes); }
-INLINE Mask has_sign(Vector x) { return BY_TYPE(_mm512_movepi32_mask, _mm512_movepi64_mask)((__m512i)x); }
-INLINE Vector nearest(Vector x) { return INTRINSIC(roundscale)(x, _MM_FROUND_NO_EXC); }
-INLINE Vector load_first(const Real *from, int n) { return INTRINSIC(maskz_loadu)((1u << n) - 1, from); }
-INLINE void store_first(Real *to, Vector x, int n) { INTRINSIC(mask_storeu)(to, (1u << n) - 1, x); }
+
+/* Each instruction set has the same primitives.
+   - A Mask has a truth for each lane, and takes `&`, `|` and `~`. `lanes` gives it as the bits of an integer.
+   - `not_below` and `unequal` are true of a NaN. `lesser` and `greater` give `b` if either is one.
+   - `add_product` is a b + c and `take_product` c - a b, each rounded once.
+   - `real_parts` and `imag_parts` take two vectors of pairs, and the `pairs` put those back. They work within 16 bytes,
+     so the lanes of the parts take turns between the two vectors. */
+#ifdef __aarch64__
+#include "vectors_neon.h"
 #else
-#define TARGET __attribute__((target("avx2,fma")))
-#define INLINE static inline __attribute__((always_inline)) TARGET
-#define INTRINSIC(name) BY_TYPE(_mm256_##name##_ps, _mm256_##name##_pd)
-#define COMPARE(a, b, how) (Mask) INTRINSIC(cmp)(a, b, how)
-typedef Words Mask; /* only the top bits count */
-INLINE unsigned lanes(Mask m) { return INTRINSIC(movemask)((Vector)m); }
-INLINE Vector choose(Mask m, Vector yes, Vector no) { return INTRINSIC(blendv)(no, yes, (Vector)m); }
-INLINE Mask has_sign(Vector x) { return (Mask)x; }
-INLINE Vector nearest(Vector x) { return INTRINSIC(round)(x, _MM_FROUND_NO_EXC); }
-INLINE __m256i first(int n) {
-    return _mm256_cmpgt_epi32(_mm256_set1_epi32(n * (REAL_BITS / 32)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-}
-INLINE Vector load_first(const Real *from, int n) { return INTRINSIC(maskload)(from, first(n)); }
-INLINE void store_first(Real *to, Vector x, int n) { INTRINSIC(maskstore)(to, first(n), x); }
+#include "vectors_x86.h"
 #endif
 
-INLINE Vector all(Real x) { return INTRINSIC(set1)(x); }
-INLINE Vector load(const Real *from) { return INTRINSIC(loadu)(from); }
-INLINE void store(Real *to, Vector x) { INTRINSIC(storeu)(to, x); }
-
-INLINE Mask below(Vector a, Vector b) { return COMPARE(a, b, _CMP_LT_OQ); }
-INLINE Mask not_below(Vector a, Vector b) { return COMPARE(a, b, _CMP_NLT_UQ); } /* true of a NaN */
-INLINE Mask equal(Vector a, Vector b) { return COMPARE(a, b, _CMP_EQ_OQ); }
-INLINE Mask unequal(Vector a, Vector b) { return COMPARE(a, b, _CMP_NEQ_UQ); }
 #define ANY(mask) __builtin_expect(lanes(mask) != 0, 0)
 
-/* a b + c and c - a b, rounded once. */
-INLINE Vector add_product(Vector a, Vector b, Vector c) { return INTRINSIC(fmadd)(a, b, c); }
-INLINE Vector take_product(Vector a, Vector b, Vector c) { return INTRINSIC(fnmadd)(a, b, c); }
-/* These two give `b` if either is a NaN. */
-INLINE Vector lesser(Vector a, Vector b) { return INTRINSIC(min)(a, b); }
-INLINE Vector greater(Vector a, Vector b) { return INTRINSIC(max)(a, b); }
-INLINE Vector root(Vector x) { return INTRINSIC(sqrt)(x); }
 INLINE Vector magnitude(Vector x) { return (Vector)((Words)x & ~SIGN); }
 INLINE Vector times_sign(Vector x, Vector of) { return (Vector)((Words)x ^ ((Words)of & SIGN)); }
 INLINE Vector with_sign(Vector x, Vector of) { return times_sign(magnitude(x), of); }

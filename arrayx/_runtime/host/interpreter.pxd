@@ -13,6 +13,15 @@ cdef extern from "blocks.h" nogil:
     ctypedef struct Reduction:
         pass
 
+    enum:
+        ERROR_KINDS
+
+    ctypedef struct Blame:
+        uint64_t ops[3]
+
+    void check_errors(Blame* found, const Blame* suspects, bint is_numpys)
+    void forget_errors(bint is_numpys)
+
     ctypedef enum Role:
         LOAD
         STORE
@@ -31,6 +40,7 @@ cdef extern from "blocks.h" nogil:
         Form form
         int itemsize, terms
         const Reduction* reduction
+        Blame suspects
 
     ctypedef struct Argument:
         int value, itemsize
@@ -40,11 +50,12 @@ cdef extern from "blocks.h" nogil:
         void* data
         int count
         const Argument* arguments
-        bint clears_flags
+        bint is_numpys
+        Blame suspects
 
     ctypedef struct Code "Program":
         int operand_count, scalar_count, register_count, instruction_count, widest, cost
-        bint is_copy, compiled, only_maps, assembles
+        bint is_copy, compiled, calls_numpy, only_maps, assembles
         Index block
         const Operand* operands
         const Instruction* instructions
@@ -84,6 +95,7 @@ cdef extern from "blocks.h" nogil:
         char** data
         Index* strides
         const Assembly* assemblies
+        Blame* blame
 
 
 cdef enum Tier:  # as `config(compile=...)` has them
@@ -98,11 +110,14 @@ cdef class Routine:
     cdef object function
     cdef tuple dtypes
     cdef readonly bint in_python
+    cdef bint is_numpys
+    cdef Blame suspects
 
 
 @cython.final
 cdef class SmallReducer:
     cdef const Reduction* reduction
+    cdef Blame suspects
     cdef int run(self, char* results, const char* terms, Index count, Index rows, Index columns) except -1
 
 
@@ -116,10 +131,11 @@ cdef class Program:
     cdef int fusable
     cdef double spent
     cdef dict variants
-    cdef uint64_t latest_pattern
+    cdef uint64_t latest_pattern, wanted_pattern
     cdef Program latest
     cdef Program tier_for(self, Space* space, double elements, Tier tier)
     cdef int run(self, Space* space, int threads, Tier tier) except -1
+    cdef int compile(self) except -1
 
 
 cdef Loop cast_loop(int source, int target) noexcept
@@ -134,3 +150,7 @@ cdef bint are_in_bounds(const int64_t* indices, Index count, Index length) noexc
 cdef void move_by_indices(char* packed, const Index* packed_strides, char* spread, const Index* spread_strides,
                           const Lookup* lookups, int count, const Index* shape, int ndim, int itemsize,
                           Motion motion) noexcept nogil
+
+
+cdef inline bint is_blamed(const Blame* blame) noexcept:
+    return blame.ops[0] | blame.ops[1] | blame.ops[2] != 0

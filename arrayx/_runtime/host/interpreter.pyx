@@ -6,9 +6,10 @@ from cpython.exc cimport PyErr_Occurred
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 from numpy import ufunc
+from numpy._core import _multiarray_umath
 
-import os
-
+from arrayx._config import system
+from arrayx._ir import float_errors
 from arrayx._ir.dtypes import ALL, QUIET
 
 
@@ -58,18 +59,24 @@ ROLES = {"load": LOAD, "store": STORE, "iota": IOTA, "assemble": ASSEMBLE}
 FORMS = {"flat": FLAT, "dense": DENSE, "rows": ROWS, "row heads": ROW_HEADS}
 
 cdef double all_spent = 0  # on interpreting ops that a kernel could take
+cdef bint is_compiling = False  # others go on interpreting meanwhile, as does a child that is forked then
 
 
 @cython.final
 cdef class Routine:
     """What computes one op on a block of elements."""
 
+    def blamed_on(self, suspects):
+        """Itself, now with the ops to blame for each kind of floating-point error."""
+        self.suspects.ops = suspects
+        return self
+
 
 cdef Routine routine(Loop loop, void* data, function=None):
     if loop == NULL:
         return None
     cdef Routine made = Routine.__new__(Routine)
-    made.loop, made.data, made.function = loop, data, function
+    made.loop, made.data, made.function, made.is_numpys = loop, data, function, type(function) is ufunc
     return made
 
 
@@ -138,6 +145,7 @@ def small_reducer(str op, dtype):
     """None if there is no such reduction."""
     cdef SmallReducer made = SmallReducer.__new__(SmallReducer)
     made.reduction = find_reduction(op.encode(), ALL.index(dtype))
+    made.suspects.ops = float_errors.suspects(op)
     return made if made.reduction else None
 
 
@@ -179,6 +187,7 @@ cdef class Program:
                 terms, term_dtype = reduced
                 operand.terms = values[terms]
                 operand.reduction = find_reduction(role.encode(), ALL.index(term_dtype))
+                operand.suspects.ops = float_errors.suspects(role)
                 if operand.reduction == NULL:
                     raise TypeError(f"{role}: expected a real dtype, got {term_dtype}")
             operand += 1
@@ -188,7 +197,9 @@ cdef class Program:
             self.routines.append(called)
             code.compiled |= not args
             self.in_python |= called.in_python
-            instruction[0] = Instruction(called.loop, called.data, len(args), argument, type(called.function) is ufunc)
+            code.calls_numpy |= called.is_numpys
+            instruction[0] = Instruction(called.loop, called.data, len(args), argument, called.is_numpys,
+                                         called.suspects)
             instruction += 1
             for value, dtype in args:
                 argument[0] = Argument(values[value], dtype.itemsize)
@@ -202,7 +213,7 @@ cdef class Program:
     cdef Program tier_for(self, Space* space, double elements, Tier tier):
         """The compiled form, once the time spent without it would have paid for it. Until then, this one.
 
-        None if it has only now been compiled.
+        None if the time has come.
         """
         global all_spent
         cdef uint64_t pattern
@@ -216,15 +227,25 @@ cdef class Program:
         if self.latest is None or pattern != self.latest_pattern:
             variant = self.variants.get(pattern)
             if variant is None:
-                if tier == READY or len(self.variants) >= MOST_VARIANTS:
+                if tier == READY or is_compiling or len(self.variants) >= MOST_VARIANTS:
                     return self
-                self.variants[pattern] = self.compiler(pattern) or self
+                self.wanted_pattern = pattern
                 return None
             self.latest, self.latest_pattern = variant, pattern
         return self.latest
 
+    cdef int compile(self) except -1:
+        global is_compiling
+        cdef uint64_t pattern = self.wanted_pattern
+        is_compiling = True
+        try:
+            self.variants[pattern] = self.compiler(pattern) or self
+        finally:
+            is_compiling = False
+        return 0
+
     cdef int run(self, Space* space, int threads, Tier tier) except -1:
-        """1 if it compiled instead. A signal handler may have run meanwhile, so the caller must look again."""
+        """1 if it has done nothing, and wants to `compile` first."""
         cdef double elements = 1
         cdef int axis, status
         cdef Program chosen = self
@@ -247,7 +268,12 @@ cdef class Program:
 
 
 cdef extern from "workers.h":
+    ctypedef int (*Counter)() noexcept
+    void prepare_workers(Counter blas_threads, int blas_default)
     void stop_workers() noexcept
+
+_counter, _default = system.blas_threads(_multiarray_umath.__file__)
+prepare_workers(<Counter><size_t>_counter, _default)
 
 
 def before_fork():
@@ -255,7 +281,7 @@ def before_fork():
     stop_workers()
 
 
-os.register_at_fork(before=before_fork)
+system.register_at_fork(before=before_fork)
 
 
 cdef Loop cast_loop(int source, int target) noexcept:

@@ -6,10 +6,19 @@
 #include <stdint.h>
 
 /* Compiles a function twice, and lets the loader choose by the processor. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__x86_64__) && defined(__GLIBC__) && !SANITIZED
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORISED
+#endif
+
+/* For functions that need vectors with a fused multiply-add, and whether this processor can run those. */
+#if defined(__x86_64__)
+#define WITH_FMA __attribute__((target("avx2,fma")))
+#define HAS_FMA (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#elif defined(__aarch64__)
+#define WITH_FMA
+#define HAS_FMA 1
 #endif
 
 typedef intptr_t Index;

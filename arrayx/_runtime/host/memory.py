@@ -1,16 +1,16 @@
 """NumPy arrays on host memory that something else owns."""
 
-import os
 from types import SimpleNamespace
 
 import numpy as np
 
+from arrayx._config import system
 from arrayx._ir.view import View
 
 
 def capacity() -> int:
     """Twice the physical memory, which leaves room for swap."""
-    return 2 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return 2 * system.physical_memory()
 
 
 def aliased(array: np.ndarray, owner: object, writable: bool) -> np.ndarray:

@@ -11,22 +11,14 @@ from libc.string cimport memcpy, memmove, memset
 
 from numpy._core.multiarray import _get_madvise_hugepage
 
+from arrayx._config import system
+
+
+cdef extern from "system.h":
+    void ask_for_huge_pages(char* start, size_t length) noexcept
 
 cdef extern from *:
-    """
-    #include <sys/mman.h>
-    static void ask_for_huge_pages(char *start, size_t length) {
-    #ifdef MADV_HUGEPAGE
-        const size_t skipped = -(uintptr_t)start % 4096;
-        madvise(start + skipped, length - skipped, MADV_HUGEPAGE);
-    #endif
-    }
-    #ifndef __SANITIZE_ADDRESS__
-    #define __SANITIZE_ADDRESS__ 0
-    #endif
-    """
-    bint SANITIZED "__SANITIZE_ADDRESS__"  # then blocks have no margin and are not kept, so that misuse is seen
-    void ask_for_huge_pages(char* start, size_t length) noexcept
+    bint SANITIZED  # then blocks have no margin and are not kept, so that misuse is seen
 
 
 cdef enum:
@@ -34,7 +26,6 @@ cdef enum:
     POOLED_FROM = 1 << 16
     HUGE_PAGES_FROM = 1 << 22
     UNTOUCHED_FROM = 1 << 25  # below which the system would clear the memory too
-    POOL_BYTES = 512 << 20
     MOST_KEPT = 64
     SPARE_BYTES = 16 << 20  # that may be kept while more is asked of the system
 
@@ -42,6 +33,8 @@ cdef struct Kept:
     void* raw
     Py_ssize_t nbytes
 
+# A control group ends a process at its limit, where an allocation would fail and let the pool give way.
+cdef Py_ssize_t POOL_BYTES = min(512 << 20, system.usable_memory() // 16)
 cdef bint wants_huge_pages = _get_madvise_hugepage()  # as NUMPY_MADVISE_HUGEPAGE says
 cdef Kept[MOST_KEPT] kept  # oldest first
 cdef int kept_count = 0

@@ -2,24 +2,22 @@
 #define _GNU_SOURCE
 #include "workers.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdint.h>
-#include <time.h>
+
+#include "system.h"
 
 /* A worker waits this long for the next statement before it sleeps, and gives way to any thread that wants its core. */
 enum { PATIENCE_NS = 100000, STREAK = 4, AFFINITY_NS = 1000000 };
 
 static struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
-    pthread_t workers[MOST_THREADS];
+    Monitor bed;
+    Thread workers[MOST_THREADS];
     int started;
     int avoided; /* the core that they keep off, plus one */
     int first_cores, cores; /* that the caller could run on: at the start, and at the time `asked_at` */
     int64_t asked_at;
+    Counter blas_threads;
+    int blas_default;
     atomic_int is_busy, is_stopping;
     Task task;
     void *job;
@@ -28,19 +26,15 @@ static struct {
     _Alignas(64) atomic_uint round; /* odd while a job is open */
     _Alignas(64) atomic_int inside, sleeping, raised;
     _Alignas(64) atomic_uchar taken[MOST_PARTS];
-} pool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+} pool;
 
 static void relax(unsigned spins) {
-    if (spins % 64 == 63) sched_yield();
+    if (spins % 64 == 63) yield_thread();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
 #endif
-}
-
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
 /* Each thread starts on the same stretch every time, which is then still in its cache. */
@@ -54,20 +48,20 @@ static void take_parts(int thread) {
 
 static unsigned next_round(unsigned seen) {
     unsigned round;
-    const int64_t deadline = now() + PATIENCE_NS;
-    for (unsigned spins = 0; spins % 64 || now() < deadline; spins++) {
+    const int64_t deadline = system_nanoseconds() + PATIENCE_NS;
+    for (unsigned spins = 0; spins % 64 || system_nanoseconds() < deadline; spins++) {
         if ((round = atomic_load(&pool.round)) != seen) return round;
         relax(spins);
     }
-    pthread_mutex_lock(&pool.mutex);
+    enter_monitor(&pool.bed);
     atomic_fetch_add(&pool.sleeping, 1);
-    while ((round = atomic_load(&pool.round)) == seen) pthread_cond_wait(&pool.wake, &pool.mutex);
+    while ((round = atomic_load(&pool.round)) == seen) wait_in_monitor(&pool.bed);
     atomic_fetch_sub(&pool.sleeping, 1);
-    pthread_mutex_unlock(&pool.mutex);
+    leave_monitor(&pool.bed);
     return round;
 }
 
-static void *work(void *number) {
+static ThreadResult work(void *number) {
     const int thread = (int)(intptr_t)number;
     for (unsigned round = 0; !atomic_load(&pool.is_stopping);) {
         if ((round = next_round(round)) % 2 == 0) continue;
@@ -79,32 +73,27 @@ static void *work(void *number) {
         }
         atomic_fetch_sub(&pool.inside, 1);
     }
-    return NULL;
+    return 0;
 }
 
 /* A child has none of its parent's threads. */
 static void forget_workers(void) {
-    pthread_mutex_init(&pool.mutex, NULL);
-    pthread_cond_init(&pool.wake, NULL);
+    reset_monitor(&pool.bed);
     pool.started = pool.inside = pool.sleeping = pool.round = pool.is_busy = 0;
 }
 
 static void start_workers(int wanted) {
     static int watches_forks;
-    sigset_t all, own;
-    if (!watches_forks && pthread_atfork(NULL, NULL, forget_workers)) return;
+    if (!watches_forks && !call_in_forked_children(forget_workers)) return;
     watches_forks = 1;
-    sigfillset(&all); /* signals are for the user's threads */
-    pthread_sigmask(SIG_SETMASK, &all, &own);
     for (pool.avoided = 0; pool.started < wanted; pool.started++)
-        if (pthread_create(&pool.workers[pool.started], NULL, work, (void *)(intptr_t)(pool.started + 1))) break;
-    pthread_sigmask(SIG_SETMASK, &own, NULL);
+        if (!start_thread(&pool.workers[pool.started], work, (void *)(intptr_t)(pool.started + 1))) break;
 }
 
 static void wake_workers(void) {
-    pthread_mutex_lock(&pool.mutex);
-    pthread_cond_broadcast(&pool.wake);
-    pthread_mutex_unlock(&pool.mutex);
+    enter_monitor(&pool.bed);
+    notify_all(&pool.bed);
+    leave_monitor(&pool.bed);
 }
 
 void stop_workers(void) {
@@ -112,49 +101,43 @@ void stop_workers(void) {
     atomic_store(&pool.is_stopping, 1);
     atomic_fetch_add(&pool.round, 2);
     wake_workers();
-    while (pool.started) pthread_join(pool.workers[--pool.started], NULL);
+    while (pool.started) join_thread(pool.workers[--pool.started]);
     atomic_store(&pool.is_stopping, 0);
     atomic_store(&pool.is_busy, 0);
 }
 
-static int count_cores(void) {
-#ifdef __linux__
-    cpu_set_t allowed;
-    if (!sched_getaffinity(0, sizeof allowed, &allowed)) return CPU_COUNT(&allowed);
-#endif
-    return MOST_THREADS;
+void prepare_workers(Counter blas_threads, int blas_default) {
+    reset_monitor(&pool.bed);
+    pool.cores = pool.first_cores = allowed_cores();
+    pool.blas_threads = blas_threads, pool.blas_default = blas_default;
 }
 
-__attribute__((constructor)) static void note_cores(void) { pool.cores = pool.first_cores = count_cores(); }
-
-/* The settings were made for the cores of the start. A process may pin itself later, as the workers of a pool do. */
+/* The settings were made for the start. A process may pin itself later, as the workers of a pool do, or have
+   threadpoolctl limit its BLAS. */
 static int most_threads(void) {
-    const int64_t time = now();
+    const int64_t time = system_nanoseconds();
     if (time - pool.asked_at > AFFINITY_NS) {
-        const int cores = count_cores();
+        const int cores = allowed_cores();
         if (cores != pool.cores) pool.avoided = 0;
         pool.cores = cores, pool.asked_at = time;
     }
-    return pool.cores < pool.first_cores ? pool.cores : MOST_THREADS;
+    const int most = pool.cores && pool.cores < pool.first_cores ? pool.cores : MOST_THREADS;
+    const int limit = pool.blas_threads ? pool.blas_threads() : 0;
+    return limit > 0 && limit < pool.blas_default && limit < most ? limit : most;
 }
 
 /* While BLAS's threads spin no core looks idle, and Linux would wake a worker on the caller's, where it gains nothing. */
 static void avoid_callers_core(void) {
-#ifdef __linux__
-    const int core = sched_getcpu();
-    cpu_set_t others;
-    if (core < 0 || core >= CPU_SETSIZE || core + 1 == pool.avoided || sched_getaffinity(0, sizeof others, &others)) return;
+    const int core = present_core();
+    if (core < 0 || core + 1 == pool.avoided) return;
     pool.avoided = core + 1;
-    CPU_CLR(core, &others);
-    for (int k = 0; k < pool.started && CPU_COUNT(&others); k++)
-        pthread_setaffinity_np(pool.workers[k], sizeof others, &others);
-#endif
+    keep_off_core(pool.workers, pool.started, core);
 }
 
 int comes_in_a_stream(void) {
     static int64_t latest;
     static int streak;
-    const int64_t time = now();
+    const int64_t time = system_nanoseconds();
     streak = time - latest < PATIENCE_NS ? streak + (streak < STREAK) : 0;
     latest = time;
     return streak == STREAK || (pool.started && atomic_load_explicit(&pool.sleeping, memory_order_relaxed) == 0);

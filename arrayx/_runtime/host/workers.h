@@ -2,13 +2,17 @@
 #ifndef ARRAYX_WORKERS_H
 #define ARRAYX_WORKERS_H
 
-#include <fenv.h>
+#include "float_errors.h"
 
 enum { MOST_THREADS = 256, MOST_PARTS = 1024 };
-enum { ERROR_FLAGS = FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID };
 
 /* `thread` counts from 0, the caller, and stays below the number asked for. */
 typedef void (*Task)(void *job, int part, int thread);
+
+typedef int (*Counter)(void);
+
+/* Once, before the first job. `blas_threads` may be NULL. While it gives less than its default, that limits ours too. */
+void prepare_workers(Counter blas_threads, int blas_default);
 
 /* Whether a job that is too short to wake a thread for follows others so closely that one would stay awake. */
 int comes_in_a_stream(void);

@@ -14,7 +14,7 @@ from arrayx._ir.view import View
 from arrayx._runtime import library, processes
 from arrayx._runtime.base import Buffer, Operand, RegionBackend
 from arrayx._runtime.host import memory
-from arrayx._runtime.xla import runtime, views
+from arrayx._runtime.xla import runtime, uneven, views
 from arrayx._runtime.xla.library import XlaLibrary
 from arrayx._runtime.xla.views import Recipe
 
@@ -90,11 +90,15 @@ class XlaBackend(RegionBackend):
 
     def _put(self, array: Any, where: Any) -> Buffer:
         with runtime.untraced():
+            array = uneven.trimmed(array)
             if not isinstance(array, jax.Array):
                 array = jax.dlpack.from_dlpack(array)
             elif self.on_cpu:  # it may belong to JAX's own CPU client, which cannot exchange buffers with ours
                 array = np.array(array)
-            return jax.device_put(array, where, may_alias=False).block_until_ready()
+            return jax.block_until_ready(jax.device_put(self._as_stored(array), where, may_alias=False))  # type: ignore[no-untyped-call]
+
+    def _as_stored(self, array: Any) -> Buffer:
+        return array
 
     def capsule(self, buffer: Buffer, stream: Any) -> Any:
         with runtime.isolated():
@@ -124,9 +128,7 @@ class XlaBackend(RegionBackend):
         sources = []
         starts: list[int] = []
         for buffer, view in operands:
-            recipe, start = (
-                (None, ()) if view is None else views.recipe(buffer.shape, view, self.is_static(buffer.shape, view))
-            )
+            recipe, start = (None, ()) if view is None else self.recipe(buffer.shape, view)
             sources.append((buffer.shape, buffer.dtype, recipe))
             starts += start
         program = _call_program(
@@ -143,9 +145,8 @@ class XlaBackend(RegionBackend):
     def _cuts_before_download(self, buffer: Buffer) -> bool:
         return not self.on_cpu
 
-    def is_static(self, base: Shape, view: View) -> bool:
-        """Whether the program is compiled for this view's offset."""
-        return False
+    def recipe(self, base: Shape, view: View) -> tuple[Recipe, Shape]:
+        return views.recipe(base, view, "sliced")
 
     def shardings(self, buffers: Sequence[Buffer]) -> tuple[Any, ...]:
         return ()

@@ -9,13 +9,13 @@ import numpy as np
 
 from arrayx._ir.device import Mesh
 from arrayx._ir.shapes import Shape
-from arrayx._ir.sharding import PartitionSpec, Spec, default_spec
+from arrayx._ir.sharding import CHEAP_TO_GATHER, PartitionSpec, Spec, default_spec, padded_shape
 from arrayx._ir.view import View
 from arrayx._runtime.base import Buffer
-from arrayx._runtime.xla import runtime
+from arrayx._runtime.xla import runtime, uneven, views
 from arrayx._runtime.xla.backend import XlaBackend, native_device
 
-_CHEAP_TO_GATHER = 1 << 14  # elements
+_THIN = 32  # times smaller than its base
 
 
 class MeshBackend(XlaBackend):
@@ -33,8 +33,16 @@ class MeshBackend(XlaBackend):
 
     def build(self, shape: Shape, spec: Spec, load: Callable[[tuple[slice, ...]], np.ndarray]) -> Buffer:
         """An array whose shards in this process come from `load`. XLA may keep the memory that it returns."""
+        stored, layout = padded_shape(self.device, shape), runtime.named(self.native, spec)
+
+        def load_padded(index: Any) -> np.ndarray:
+            values = load(index)
+            extra = [(0, room - n) for room, n in zip(layout.shard_shape(stored), values.shape)]
+            return np.pad(values, extra)
+
         with runtime.untraced():
-            return jax.make_array_from_callback(shape, runtime.named(self.native, spec), load)  # type: ignore[arg-type]
+            whole = jax.make_array_from_callback(stored, layout, load if stored == shape else load_padded)  # type: ignore[arg-type]
+        return uneven.with_shape(whole, shape)
 
     def upload(self, host: np.ndarray) -> Buffer:
         return self.build(
@@ -43,6 +51,9 @@ class MeshBackend(XlaBackend):
 
     def receive(self, array: Any) -> Buffer:
         return self._put(array, runtime.named(self.native, default_spec(self.device, array.shape)))
+
+    def _as_stored(self, array: Any) -> Buffer:
+        return uneven.padded(self.native, array)
 
     def spec_of(self, buffer: Buffer) -> PartitionSpec:
         return PartitionSpec(*buffer.sharding.spec)
@@ -57,11 +68,13 @@ class MeshBackend(XlaBackend):
 
     def _cuts_before_download(self, buffer: Buffer) -> bool:
         # A read must run no program that other processes would have to join.
-        return not self.device._spans_processes and buffer.size > _CHEAP_TO_GATHER
+        return not self.device._spans_processes and buffer.size > CHEAP_TO_GATHER
 
-    def is_static(self, base: Shape, view: View) -> bool:
-        # XLA gathers the whole base of a slice whose start it cannot see.
-        return prod(base) > _CHEAP_TO_GATHER or 4 * prod(view.shape) > prod(base) > 32
+    def recipe(self, base: Shape, view: View) -> tuple[views.Recipe, Shape]:
+        """XLA gathers the whole base of a slice whose start it cannot see, but looks up indices where they lie."""
+        if prod(base) <= CHEAP_TO_GATHER:
+            return views.recipe(base, view, "fixed" if 4 * prod(view.shape) > prod(base) > 32 else "sliced")
+        return views.recipe(base, view, "indexed" if _THIN * prod(view.shape) <= prod(base) else "fixed")
 
     def shardings(self, buffers: Sequence[Buffer]) -> tuple[Any, ...]:
         return tuple([buffer.sharding for buffer in buffers])

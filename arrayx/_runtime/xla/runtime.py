@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, wraps
 from importlib import import_module
-from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any, ParamSpec, TypeVar
 
@@ -20,9 +19,10 @@ from jax.extend.core import take_current_trace
 from arrayx._config.counters import compiling, count
 from arrayx._ir.dtypes import DType
 from arrayx._ir.shapes import Shape
-from arrayx._ir.sharding import Spec
+from arrayx._ir.sharding import Spec, padded_shape
 from arrayx._runtime import disk_cache, processes
 from arrayx._runtime.processes import claim_xla, cpu_device_count
+from arrayx._runtime.xla import uneven
 
 Program = Callable[..., tuple[Any, ...]]
 _P = ParamSpec("_P")
@@ -189,12 +189,20 @@ def lower(
 ) -> Any:
     """On a mesh, the inputs after those that have `shardings` are replicated, and XLA lays out the results."""
     rest = named(device, ()) if is_mesh(device) else _sharding(device)
-    layouts = chain(shardings, repeat(rest))
-    results = {} if is_mesh(device) else {"out_shardings": rest}
+    spec: Any = jax.ShapeDtypeStruct
+    args = [
+        uneven.with_shape(spec(padded_shape(device, shape), dtype, sharding=layout), shape)
+        for (shape, dtype), layout in zip(inputs, shardings)
+    ]
+    args += [spec(*given, sharding=rest) for given in inputs[len(shardings) :]]
+
+    @wraps(function)
+    def on_mesh(*args: Any) -> tuple[Any, ...]:
+        return tuple([uneven.padded(device, result) for result in function(*map(uneven.trimmed, args))])
+
+    body, results = (on_mesh, {}) if is_mesh(device) else (function, {"out_shardings": rest})
     with _tracing():
-        spec: Any = jax.ShapeDtypeStruct
-        jitted = jax.jit(function, donate_argnums=tuple(donate), keep_unused=True, **results)
-        return jitted.lower(*(spec(*given, sharding=layout) for given, layout in zip(inputs, layouts)))
+        return jax.jit(body, donate_argnums=tuple(donate), keep_unused=True, **results).lower(*args)
 
 
 def _jax_has_a_cache() -> bool:

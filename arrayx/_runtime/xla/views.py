@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from jax import lax
@@ -20,6 +20,7 @@ class Recipe(NamedTuple):
     lengths: Shape = ()  # of that slice
     steps: Shape = ()
     fixed_starts: Shape | None = None  # if the program is to know them after all
+    is_indexed: bool = False  # whether the slice is said as an index for each element
 
     @property
     def start_count(self) -> int:
@@ -27,7 +28,7 @@ class Recipe(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def recipe(base: Shape, view: View, static: bool = False) -> tuple[Recipe, Shape]:
+def recipe(base: Shape, view: View, way: Literal["sliced", "fixed", "indexed"]) -> tuple[Recipe, Shape]:
     """The recipe, and the starts to run it with."""
     moving = [(n, s) for n, s in zip(view.shape, view.strides, strict=True) if s]
     ordered = View(tuple(n for n, _ in moving), tuple(s for _, s in moving), view.offset).ascending()
@@ -38,8 +39,8 @@ def recipe(base: Shape, view: View, static: bool = False) -> tuple[Recipe, Shape
         attempts.append((tuple(outer // inner for outer, inner in zip(bounds, bounds[1:], strict=False)), runs))
     for frame, axes in attempts:
         if (fitted := _fit(frame, axes, ordered.offset)) is not None:
-            found = Recipe(view._replace(offset=0), frame, *fitted[1:])
-            return (found._replace(fixed_starts=fitted[0]), ()) if static else (found, fitted[0])
+            found = Recipe(view._replace(offset=0), frame, *fitted[1:], is_indexed=way == "indexed")
+            return (found._replace(fixed_starts=fitted[0]), ()) if way == "fixed" else (found, fitted[0])
     return gathered(view)
 
 
@@ -86,11 +87,27 @@ def positions(shape: Shape, strides: Sequence[int]) -> Any:
     return sum(terms[1:], terms[0]) if terms else lax.full(shape, np.int64(0))
 
 
+def _indices(recipe: Recipe, starts: Sequence[Any]) -> tuple[Any, ...]:
+    places = [lax.broadcasted_iota(np.int64, recipe.lengths, axis) for axis in range(len(starts))]
+    return tuple([start + place * np.int64(step) for start, place, step in zip(starts, places, recipe.steps)])
+
+
+def _looked_up(framed: Any, indices: tuple[Any, ...]) -> Any:
+    """A mesh adds up what each device finds, and to a zero, so the elements go as their bits."""
+    if framed.dtype.kind == "c":
+        return lax.complex(_looked_up(framed.real, indices), _looked_up(framed.imag, indices))
+    if framed.dtype.kind in "biu":
+        return framed.at[indices].get(mode="promise_in_bounds")
+    bits = lax.bitcast_convert_type(framed, np.dtype(f"i{framed.dtype.itemsize}"))
+    return lax.bitcast_convert_type(_looked_up(bits, indices), framed.dtype)
+
+
 def read(base: Any, recipe: Recipe, starts: Sequence[Any]) -> Any:
     view = recipe.view
     if recipe.frame is None:
         return base.ravel().at[positions(view.shape, view.strides) + starts[0]].get(mode="clip")  # it may be padded
-    x = _box(lax.reshape(base, recipe.frame), recipe, starts)
+    framed = lax.reshape(base, recipe.frame)
+    x = _looked_up(framed, _indices(recipe, starts)) if recipe.is_indexed else _box(framed, recipe, starts)
     if x.shape != recipe.lengths:
         x = lax.slice(x, (0,) * x.ndim, x.shape, recipe.steps)
     order, backwards = _orientation(view)
@@ -123,7 +140,9 @@ def write(base: Any, recipe: Recipe, starts: Sequence[Any], value: Any) -> Any:
     x = lax.transpose(lax.reshape(value, tuple(view.shape[axis] for axis in moving)), [moving.index(a) for a in order])
     x = lax.reshape(lax.rev(x, backwards) if backwards else x, recipe.lengths)
     framed = lax.reshape(base, recipe.frame)
-    if recipe.fixed_starts is not None:
+    if recipe.is_indexed:
+        x = framed.at[_indices(recipe, starts)].set(x, unique_indices=True, mode="promise_in_bounds")
+    elif recipe.fixed_starts is not None:
         edges = zip(recipe.fixed_starts, _spans(recipe), recipe.frame, recipe.steps)
         x = _spread(x, [(start, n - start - span, step - 1) for start, span, n, step in edges], framed)
     elif x.shape != _spans(recipe):

@@ -25,7 +25,7 @@ cdef class Passage:
     def __call__(self, watched, dict globals, tuple args not None):
         if self.credit < -MOST_PASSAGE_DEBT:
             return self.give_up(self, None)
-        if self.runner.lag > self.runner.patience:
+        if self.runner.wants_compiling():
             self.ripen(self.runner)
         cdef int64_t first = executed, previous = self.runner.start, cost
         outcome = self.runner.run(globals, args, None)

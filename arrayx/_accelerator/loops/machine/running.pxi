@@ -5,6 +5,7 @@ cdef enum:
     SLICE = 2_000_000  # after which CPython gets a turn
     LONGEST_ITERATION = 20_000_000
     LONGEST_BATCH = 100_000
+    LEAST_PATIENCE = 1_000_000
     NATIVE_GAIN = 8  # over interpreting an instruction
 
 cdef enum:  # what a loop's code returns. From MISSED on, it is the number of a guard of native code
@@ -98,9 +99,15 @@ cdef class Runner:
         self.given, self.assigned = [<Cell?>cell for cell in given], assigned
         self.results, self.saved = [<Cell?>cell for cell in assigned.values()], [Cell() for _ in assigned]
 
-    @property
-    def is_ripe(self):
+    cdef inline bint is_ripe(self) noexcept:
         return self.lag > self.patience
+
+    cpdef bint wants_compiling(self) noexcept:
+        """If so it will not ask again soon, in case nothing comes of it."""
+        if not self.is_ripe():
+            return False
+        self.patience = 2 * self.lag + LEAST_PATIENCE
+        return True
 
     cpdef tuple run(self, dict globals, tuple args, Cursor cursor):
         """Run the iteration that has begun, and those after it. None if the machine is busy.
@@ -194,7 +201,7 @@ cdef class Runner:
                 self.pace, start = (last_time - start) // count, last_time
             self.taken, self.breaks = NO_VALUE, outcome == BREAKS
             self.iterations, self.streak = self.iterations + count, self.streak + count
-            if self.breaks or last_time > end or self.lag > self.patience:
+            if self.breaks or last_time > end or self.is_ripe():
                 return outcome
 
     cdef inline Value* batch_value(self, Index k) noexcept:

@@ -1,0 +1,117 @@
+/* All that the compiled modules need of the operating system. `_config/system.py` has what Python needs. */
+#ifndef ARRAYX_SYSTEM_H
+#define ARRAYX_SYSTEM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef _WIN32
+
+#define WIN32_LEAN_AND_MEAN
+#define NOGDI
+#define NOMINMAX
+#include <windows.h>
+
+typedef HANDLE Thread;
+typedef DWORD ThreadResult;
+typedef struct {
+    SRWLOCK mutex;
+    CONDITION_VARIABLE condition;
+} Monitor;
+
+static inline int start_thread(Thread *thread, ThreadResult (*run)(void *), void *argument) {
+    return (*thread = CreateThread(NULL, 0, run, argument, 0, NULL)) != NULL;
+}
+static inline void join_thread(Thread thread) { WaitForSingleObject(thread, INFINITE), CloseHandle(thread); }
+static inline void yield_thread(void) { SwitchToThread(); }
+static inline void sleep_for(double seconds) { Sleep((DWORD)(seconds * 1e3 + 0.5)); }
+static inline int call_in_forked_children(void (*function)(void)) { return 1; }
+
+static inline void reset_monitor(Monitor *m) { InitializeSRWLock(&m->mutex), InitializeConditionVariable(&m->condition); }
+static inline void enter_monitor(Monitor *m) { AcquireSRWLockExclusive(&m->mutex); }
+static inline void leave_monitor(Monitor *m) { ReleaseSRWLockExclusive(&m->mutex); }
+static inline void wait_in_monitor(Monitor *m) { SleepConditionVariableSRW(&m->condition, &m->mutex, INFINITE, 0); }
+static inline void notify_all(Monitor *m) { WakeAllConditionVariable(&m->condition); }
+
+static inline int64_t system_nanoseconds(void) {
+    LARGE_INTEGER ticks, rate;
+    QueryPerformanceCounter(&ticks), QueryPerformanceFrequency(&rate);
+    return (int64_t)(ticks.QuadPart * (1e9 / rate.QuadPart));
+}
+
+#else
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+typedef pthread_t Thread;
+typedef void *ThreadResult;
+typedef struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t condition;
+} Monitor;
+
+/* The thread takes no signals, which are for the user's. */
+static inline int start_thread(Thread *thread, ThreadResult (*run)(void *), void *argument) {
+    sigset_t all, own;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &own);
+    const int status = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+    return !status;
+}
+static inline void join_thread(Thread thread) { pthread_join(thread, NULL); }
+static inline void yield_thread(void) { sched_yield(); }
+static inline void sleep_for(double seconds) { usleep((unsigned)(seconds * 1e6)); }
+static inline int call_in_forked_children(void (*function)(void)) { return !pthread_atfork(NULL, NULL, function); }
+
+static inline void reset_monitor(Monitor *m) { pthread_mutex_init(&m->mutex, NULL), pthread_cond_init(&m->condition, NULL); }
+static inline void enter_monitor(Monitor *m) { pthread_mutex_lock(&m->mutex); }
+static inline void leave_monitor(Monitor *m) { pthread_mutex_unlock(&m->mutex); }
+static inline void wait_in_monitor(Monitor *m) { pthread_cond_wait(&m->condition, &m->mutex); }
+static inline void notify_all(Monitor *m) { pthread_cond_broadcast(&m->condition); }
+
+static inline int64_t system_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+#endif
+
+#ifdef __linux__
+
+/* How many cores the caller may run on, or 0 if that is not known. */
+static inline int allowed_cores(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) ? 0 : CPU_COUNT(&allowed);
+}
+
+static inline int present_core(void) { return sched_getcpu(); }
+
+/* Let the threads run on all of the caller's cores but one. */
+static inline void keep_off_core(const Thread *threads, int count, int core) {
+    cpu_set_t others;
+    if (core >= CPU_SETSIZE || sched_getaffinity(0, sizeof others, &others)) return;
+    CPU_CLR(core, &others);
+    for (int k = 0; k < count && CPU_COUNT(&others); k++) pthread_setaffinity_np(threads[k], sizeof others, &others);
+}
+
+static inline void ask_for_huge_pages(char *start, size_t length) {
+    const size_t skipped = -(uintptr_t)start % sysconf(_SC_PAGESIZE);
+    madvise(start + skipped, length - skipped, MADV_HUGEPAGE);
+}
+
+#else
+
+static inline int allowed_cores(void) { return 0; }
+static inline int present_core(void) { return -1; }
+static inline void keep_off_core(const Thread *threads, int count, int core) {}
+static inline void ask_for_huge_pages(char *start, size_t length) {}
+
+#endif
+#endif

@@ -15,11 +15,14 @@ HOST, CORE, ACCELERATOR = Path("arrayx/_runtime/host"), Path("arrayx/_core"), Pa
 
 # The sources are C with GNU's extensions, so they need GCC or Clang, on Windows too.
 COMPILER = os.environ.get("CC") or sysconfig.get_config_var("CC") or "gcc"
-IS_CLANG = "clang" in subprocess.check_output([*shlex.split(COMPILER), "--version"], text=True)
+MACROS = subprocess.check_output([*shlex.split(COMPILER), "-dM", "-E", "-"], input="", text=True).split()
+IS_CLANG, IS_WINDOWS = "__clang__" in MACROS, "_WIN32" in MACROS
 
 # No contraction to FMA, so that arithmetic has NumPy's bits. Integers wrap, as NumPy's do.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
-FLAGS += ["-fvisibility=hidden", "-fno-plt", "-fsigned-char"]
+FLAGS += ["-fvisibility=hidden", "-fsigned-char"]
+# GCC for Windows does not align its stack for wide vectors.
+FLAGS += ["-DMS_WIN64", *["-Wa,-muse-unaligned-vector-move"] * (not IS_CLANG)] if IS_WINDOWS else ["-fno-plt"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("ARRAYX_SANITIZE") else []
 if SANITIZERS:  # a free list would hide the use of an object that is gone
     FLAGS += [*SANITIZERS, "-O1", "-g1", "-DCYTHON_USE_FREELISTS=0"]
@@ -59,5 +62,5 @@ EXTENSIONS = [
 
 setup(
     ext_modules=cythonize(EXTENSIONS, build_dir="build", compiler_directives=DIRECTIVES),
-    options={"build_ext": {"parallel": True}},
+    options={"build_ext": {"parallel": True, **({"compiler": "mingw32"} if os.name == "nt" else {})}},
 )

@@ -3,6 +3,7 @@
 import gc
 import os
 import random
+import subprocess
 from collections import defaultdict
 
 os.environ.setdefault("ARRAYX_CPU_DEVICES", "4")
@@ -11,7 +12,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 import pytest  # noqa: E402
 
 import arrayx as xp  # noqa: E402
-from tests.helpers import DEVICES  # noqa: E402
+from tests.helpers import DEVICES, ROOT  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -19,7 +20,10 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """XLA compiles for most cases, so each test runs a seeded third of its cases there, and at least four."""
+    """XLA compiles for most cases, so each test runs a third of its cases there, and at least four.
+
+    The commit chooses them, so that all come up in time.
+    """
     if config.getoption("every_case") or config.getoption("keyword") or any("::" in arg for arg in config.args):
         return
     on_xla = defaultdict(list)
@@ -27,9 +31,11 @@ def pytest_collection_modifyitems(config, items):
         values = item.callspec.params.values() if hasattr(item, "callspec") else ()
         if any(type(value) is str and value.startswith("xla:") for value in values):
             on_xla[item.nodeid.partition("[")[0]].append(item)
-    left_out = set()
+    left_out, commit = set(), b""
+    if on_xla and (ROOT / ".git").exists():
+        commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT)
     for test, cases in on_xla.items():
-        left_out.update(random.Random(test).sample(cases, len(cases))[max(4, len(cases) // 3) :])
+        left_out.update(random.Random(test.encode() + commit).sample(cases, len(cases))[max(4, len(cases) // 3) :])
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
 

@@ -85,6 +85,7 @@ cdef object roll_array(Array x, Py_ssize_t shift, Py_ssize_t axis, bint as_numpy
 # masks.pxi
 cdef int learn_length(Array x) except -1
 cdef int require_lengths(tuple values) except -1
+cdef object reduce_masked(Reducer reducer, Array x, bint as_numpy)
 cdef bint apply_where(Op op, PyObject** operands, int count, Array out, mask) except -1
 
 # indexing.pxi

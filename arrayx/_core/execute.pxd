@@ -45,8 +45,11 @@ cdef inline int evaluate_batch(tuple roots) except -1:
 
 
 cdef inline int keep_bounds(Node newest) except -1:
-    """In the midst of an expression, operands that are about to go may keep more alive."""
-    if unlikely(newest.weight > MOST_WEIGHT_OF_ONE):
+    """In the midst of an expression, operands that are about to go may keep more alive.
+
+    A cut would make work on `x[mask]` learn its length, so that gets more time to be written back.
+    """
+    if unlikely(newest.weight > MOST_WEIGHT_OF_ONE << (newest.awaited is not None)):
         cut(newest)
     return release_orphans() if unlikely(orphans.nbytes > 2 * promises.nbytes + SPARE_BYTES) else 0
 

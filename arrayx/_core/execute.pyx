@@ -17,7 +17,7 @@ from arrayx._core.elements cimport (
     read_scalar, resized, same_elements, scalar_type, set_layout, start_layout,
 )
 from arrayx._core.graph cimport (
-    BUFFER, BUFFER_KIND, CALL, CAST_KIND, Callee, Edge, Forwarding, HOST, Kind, MAP, Node, ORIGIN_KIND, Place,
+    BUFFER, CALL, CAST_KIND, Callee, Edge, Forwarding, HOST, Kind, MAP, Node, ORIGIN_KIND, Place,
     REDUCTION, REPLACE_KIND, SCALAR, SCALAR_KIND, STORE, STORE_KIND, Settings, Storage, UPDATE, UPDATE_KIND, VIEW,
     VIEW_KIND, account_for, add_input, become_buffer, check_unfrozen, drop_inputs, enter_ledger, input_of, is_fill,
     is_read_by_gather, is_shared, is_temporary, latest_settings, leave_ledger, nbytes_of, new_buffer, new_node,

@@ -14,7 +14,7 @@ def read_policy() -> tuple[bool, bool, int]:
 
     The filters are read now, since they may have changed again by the time that the work runs.
     """
-    modes = np.geterr()
+    modes = dict(np.geterr())
     traps = modes["under"] != "ignore" or not set(modes.values()) <= {"ignore", "warn"}
     actions = [_action_on(text) if modes[error] == "warn" else "ignore" for error, text in ERRORS.items()]
     return traps, "error" in actions, sum([(action != "ignore") << k for k, action in enumerate(actions)])

@@ -1,6 +1,7 @@
 cdef class Function:
     cdef object general
-    cdef bint as_numpy, is_elementwise
+    cdef bint as_numpy
+    cdef bint finds_lengths  # whether `attempt` itself asks for those that it needs
     cdef dict __dict__
     cdef object __weakref__
 

@@ -8,7 +8,7 @@ from arrayx._core.array cimport (
     Array, Op, Reducer, SURELY_FITS, WHERE, alias_of, aliasing, apply_into, apply_op, apply_where, as_numpy_scalar,
     assign, copy_in_order, copy_of, filled, find_own_order, is_array, is_dense, join_arrays, keeps_order, lend,
     multiply_matrices, new_array, noting_reads, numpy_array_type, op_named, own_operand, plain_lengths, reduce_array,
-    require_lengths, reshape_array, reshaped, restored, roll_array, traps_errors,
+    reduce_masked, require_length, require_lengths, reshape_array, reshaped, restored, roll_array, traps_errors,
 )
 from arrayx._core.elements cimport (
     FLOAT64, FLOAT64_SCALAR, INLINE_AXES, INT64, NO_TYPE, Value, WEAK_INT, checked_size, code_of, is_complex,

@@ -27,7 +27,7 @@ static void start_clock(void) {
 }
 #else
 #define nanoseconds system_nanoseconds
-static void start_clock(void) {}
+static inline void start_clock(void) {}
 #endif
 
 typedef struct {

@@ -2,12 +2,14 @@
 
 import copy
 import pickle
+import warnings
 
 import numpy as np
 import pytest
 
 import arrayx as xp
 import arrayx.numpy as anp
+from arrayx._core import engine
 from tests.helpers import DEVICES, assert_same
 
 USES = """
@@ -83,3 +85,30 @@ def test_lengths_that_differ_are_an_error_at_the_call(device):
     with pytest.raises(ValueError, match="broadcast"):
         a[a > 4] = a[a > 5]
     assert_same(a, np.arange(12.0))
+
+
+def test_a_mask_that_is_written_twice_needs_no_length(device):
+    a = np.linspace(-1, 1, 100_000)
+    x = (xp.asarray(a) * 1).block_until_ready()
+    with xp.counters() as counts:
+        x[x > 0] = 1 / x[x > 0]
+        x.block_until_ready()
+    a[a > 0] = 1 / a[a > 0]
+    assert counts.launches == 1
+    assert_same(x, a)
+    with pytest.raises(ValueError, match="broadcast"):
+        x[x > 0] = 1 / x[x > 2]
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "any"])
+@pytest.mark.parametrize("dtype", ["float32", "int16", "complex128"])
+@pytest.mark.parametrize("limit", [0, 30, 99])
+def test_a_sum_of_what_a_mask_chooses(device, name, dtype, limit):
+    a = (np.arange(40_000) % 64).astype(dtype).reshape(200, 200)
+    x, mask = xp.asarray(a), a.real < limit
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        expected = getattr(np, name)(a[mask] * 2)
+    chosen = x[xp.asarray(mask)] * 2
+    np.testing.assert_allclose(np.array(getattr(xp, name)(chosen)), expected, rtol=1e-6, strict=True)
+    if device != "cpu" and dtype == "float32":
+        assert engine.is_pending(chosen)

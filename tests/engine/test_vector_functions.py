@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy._core._multiarray_umath import __cpu_features__ as FEATURES
 
 import arrayx as xp
 from arrayx._runtime.host import interpreter
@@ -11,11 +12,16 @@ UNARY = ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p"]
 UNARY += ["sinh", "cosh", "tanh", "sin", "cos", "tan", "asin", "acos", "atan"]
 BINARY = ["pow", "atan2", "hypot"]
 N = 4000
+HAS_VECTORS = FEATURES.get("ASIMD") or (FEATURES.get("AVX2") and FEATURES.get("FMA3"))
 
 pytestmark = [
     pytest.mark.parametrize("dtype", [np.float32, np.float64]),
-    pytest.mark.skipif(not interpreter.own("exp", xp.float64), reason="this processor uses NumPy's loops"),
+    pytest.mark.skipif(not HAS_VECTORS, reason="this processor uses NumPy's loops"),
 ]
+
+
+def test_the_routines_are_our_own(dtype):
+    assert all(interpreter.own(name, np.dtype(dtype)) for name in UNARY + BINARY)
 
 
 @pytest.fixture(autouse=True)

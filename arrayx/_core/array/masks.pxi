@@ -1,5 +1,8 @@
 # Indexing by a mask that has an element for each of an array's.
 
+cdef enum:
+    COMPARED_DEPTH = 5  # of the ops in two masks
+
 
 cdef inline bint is_full_mask(key, Array x) noexcept:
     """Whether `key` is a mask with an element for each of those in `x`."""
@@ -138,10 +141,21 @@ cdef object take_masked(Array x, Array key):
         the_lock.release()
 
 
-cdef inline bint is_same_mask(Node a, Node b) noexcept:
-    if a.kind is VIEW_KIND and b.kind is VIEW_KIND:
+cdef bint is_same_mask(Node a, Node b, int depth=COMPARED_DEPTH) noexcept:
+    """Also if it has been written out twice, as in `x[x > 0] = f(x[x > 0])`."""
+    cdef int k
+    if a is b or a.kind is not b.kind or a.code != b.code or a.count != b.count or not depth:
+        return a is b
+    if a.tag == SCALAR:
+        return memcmp(a.data, b.data, ITEMSIZE[a.code]) == 0
+    if a.kind is VIEW_KIND:
         return a.inputs[0].source == b.inputs[0].source and same_elements(&a.layout, &b.layout)
-    return a is b
+    if a.tag != MAP or a.may_raise or not same_shape(&a.layout, &b.layout):
+        return False
+    for k in range(a.count):
+        if not is_same_mask(input_of(a, k), input_of(b, k), depth - 1):
+            return False
+    return True
 
 
 cdef Node uncompressed(Node node, Node mask, bint is_top):
@@ -225,6 +239,34 @@ cdef bint apply_where(Op op, PyObject** operands, int count, Array out, mask) ex
         the_lock.release()
 
 
+cdef object reduce_masked(Reducer reducer, Array x, bint as_numpy):
+    """The sum or the mean of what a mask chooses, with zeros for the rest, so that no device is waited for. Or None."""
+    cdef Node whole, zero, node = x.storage.node
+    if node.awaited is None or x.place.on_host or reducer.op != "sum" or is_half(x.code):
+        return None
+    cdef Node mask = node.awaited.mask
+    whole = uncompressed(node, mask, is_top=True)
+    if whole is None or mask.layout.size < 2:
+        return None
+    zero = scalar_node(SCALAR_KIND, x.code, x.place)
+    memset(zero.data, 0, sizeof(Value))
+    node = new_node(WHERE_KIND, x.code, x.place)
+    set_layout(&node.layout, mask.layout.ndim, mask.layout.shape, NULL, 0)
+    add_inputs(node, [mask, whole, zero])
+    terms = submit(node, x.is_committed, as_numpy=False, now=False)
+    if not reducer.averages:
+        return reduce_array(reducer, terms, None, keepdims=False, as_numpy=as_numpy, is_unnamed=True)
+    if reducer.terms[x.code] != x.code:
+        return None
+    total, count = [
+        reduce_array(TOTAL, values, None, keepdims=False, as_numpy=False, is_unnamed=True)
+        for values in (terms, array_of(mask))
+    ]
+    mean = alias(apply_binary(DIVIDE, total, cast(count, DTYPES[x.code])), x.is_committed)
+    return as_numpy_scalar(mean) if as_numpy else mean
+
+
+cdef Reducer TOTAL = Reducer("sum")
 cdef Kind WHERE_KIND = kind_of("where", None, MAP)
 
 

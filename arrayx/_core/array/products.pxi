@@ -13,7 +13,6 @@ cdef tuple PRODUCTS = tuple([interpreter.of_ufunc(np.matmul, (dtype,) * 3) for d
 cdef Blame PRODUCT_SUSPECTS
 PRODUCT_SUSPECTS.ops = suspects("matmul")
 cdef Op PRODUCT_TERM = op_named("multiply"), PRODUCT_ADDITION = op_named("add")
-cdef Reducer PRODUCT_SUM = Reducer("sum")
 
 
 cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):
@@ -30,7 +29,7 @@ cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):
         terms = apply_binary(PRODUCT_TERM, with_new_axis(a, left) if right == 2 else a, b)
         if terms is None:
             return None
-        return reduce_array(PRODUCT_SUM, terms, left - 1, keepdims=False, as_numpy=as_numpy, is_unnamed=True)
+        return reduce_array(TOTAL, terms, left - 1, keepdims=False, as_numpy=as_numpy, is_unnamed=True)
     compute_both(a, b)
     try:
         [result] = a.place.backend.launch(a.place.backend.call, "matmul", (operand_of(a), operand_of(b)))

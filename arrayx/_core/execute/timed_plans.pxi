@@ -5,7 +5,8 @@ cdef enum:
     DEAR = 8  # what an op that is not in CHEAP_OPS weighs
 
 cdef frozenset CHEAP_OPS = frozenset(
-    "store replace cast iota where add subtract multiply negative abs square maximum minimum less less_equal equal not_equal "
+    "store replace cast iota where add subtract multiply negative abs square maximum minimum "
+    "less less_equal equal not_equal "
     "greater greater_equal bitwise_and bitwise_or bitwise_xor bitwise_invert real imag sum prod min max any all".split()
 )
 

@@ -18,7 +18,7 @@ cdef class Function:
         return None
 
     cdef object call(self, tuple args, dict kwargs):
-        if not self.is_elementwise:
+        if not self.finds_lengths:
             require_lengths(args)
         result = self.attempt(args, kwargs)
         if result is not None:
@@ -71,7 +71,7 @@ cdef class Elementwise(Function):
 
     def __init__(self, function, str op, bint as_numpy=False):
         super().__init__(function, as_numpy)
-        self.op, self.arity, self.is_elementwise = op_named(op), signatures.ARITIES[op], True
+        self.op, self.arity, self.finds_lengths = op_named(op), signatures.ARITIES[op], True
 
     cdef object attempt(self, tuple args, dict kwargs):
         if len(args) == self.arity and not kwargs:
@@ -97,7 +97,7 @@ cdef class Reduction(Function):
 
     def __init__(self, function, str name, bint positional=False, bint as_numpy=False):
         super().__init__(function, as_numpy)
-        self.reducer, self.positional = Reducer(name), positional
+        self.reducer, self.positional, self.finds_lengths = Reducer(name), positional, True
 
     cdef object attempt(self, tuple args, dict kwargs):
         if not 1 <= len(args) <= 1 + self.positional:
@@ -115,6 +115,10 @@ cdef class Reduction(Function):
             x = own_operand(x, has_ours=False)
         if unread or type(keepdims) is not bool or not isinstance(x, Array):
             return None
+        if (<Array>x).is_unsized and axis is None and not keepdims and not traps_errors():
+            if (result := reduce_masked(self.reducer, x, self.as_numpy)) is not None:
+                return result
+        require_length(x)
         return reduce_array(self.reducer, <Array>x, axis, keepdims is True, self.as_numpy, is_unnamed)
 
 

@@ -114,7 +114,8 @@ cdef class Kernel:
             memcpy(fields, operands.data, accesses * sizeof(char*))
             fields[accesses] = 0 if scratch is None else <int64_t>scratch.data
             fields += accesses + 1
-            launch.nbytes = pack_axes(&g, fields + <int>PASS_FIELDS) + 8 - argument  # with any padding
+            end = memset(pack_axes(&g, fields + <int>PASS_FIELDS), 0, 8)  # the struct may be padded
+            launch.nbytes = <char*>end + 8 - argument
             for k in range(count):
                 fields[:5] = [k, passes[k].outputs, passes[k].items, passes[k].chunk, bits_below(passes[k].lanes)]
                 launch.across, launch.down = passes[k].across, passes[k].down

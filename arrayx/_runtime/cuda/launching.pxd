@@ -8,7 +8,7 @@ from arrayx._runtime.host.interpreter cimport MOST_AXES
 cdef enum:
     LONGEST_BATCH = 128  # launches
     BATCH_BYTES = 48 << 10  # of their arguments
-    MOST_GRAPHS = 127
+    MOST_GRAPHS = 512
     MOST_SPARES = 64
 
 cdef struct Driver:
@@ -38,7 +38,6 @@ cdef struct Launch:  # of a kernel that takes one struct
 
 cdef struct Batch:
     int count, used
-    uint64_t hash  # of its kernels
     Launch[<int>LONGEST_BATCH] launches
     char[<int>BATCH_BYTES] arguments
 

@@ -105,7 +105,7 @@ cdef class Queue:
         cdef int pushed = self.push()
         cdef void* handle = self.latest.handle
         copy_batch(&self.leaving, &self.waiting)
-        self.waiting.count = self.waiting.used = self.waiting.hash = 0
+        self.waiting.count = self.waiting.used = 0
         with nogil:
             if self.leaving.count >= SHORTEST_GRAPH:
                 graph = graph_for(&self.driver, self.graphs, &self.leaving)

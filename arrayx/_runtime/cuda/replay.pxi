@@ -1,5 +1,6 @@
 # Batches of small launches. The driver takes longer over each than the GPU does, so a batch whose kernels have come
 # before in this order is replayed as one CUDA graph, in which only the launches that differ from last time are patched.
+# A patch costs nearly as much as a launch, so a batch whose very arguments recur gets a graph of its own.
 # The same kernels run in the same order on the same arguments, so no bit can differ. No Python runs here.
 
 cdef enum:
@@ -38,11 +39,10 @@ cdef inline void add_launch(Batch* batch, const Launch* launch, const char* argu
     batch.launches[batch.count].start = batch.used
     memcpy(batch.arguments + batch.used, argument, launch.nbytes)
     batch.count, batch.used = batch.count + 1, batch.used + launch.nbytes
-    batch.hash = (batch.hash + <uintptr_t>launch.function) * <uint64_t>0x9E3779B97F4A7C15
 
 
 cdef inline void copy_batch(Batch* target, const Batch* batch) noexcept nogil:
-    target.count, target.used, target.hash = batch.count, batch.used, batch.hash
+    target.count, target.used = batch.count, batch.used
     memcpy(target.launches, batch.launches, batch.count * sizeof(Launch))
     memcpy(target.arguments, batch.arguments, batch.used)
 
@@ -98,15 +98,31 @@ cdef int patch_graph(const Driver* driver, Graph* graph, const Batch* batch) noe
     return status
 
 
+cdef inline uint64_t mixed(uint64_t hash, uint64_t word) noexcept nogil:
+    return ((hash << 23 | hash >> 41) ^ word) * <uint64_t>0x9E3779B97F4A7C15
+
+
 cdef Graph* graph_for(const Driver* driver, Graph* graphs, const Batch* batch) noexcept nogil:
-    """Ready to run the batch, or NULL. One that goes unused while others want its place gives that up."""
-    cdef Graph* graph = graphs + (batch.hash >> 32) % MOST_GRAPHS
-    if graph.hash != batch.hash:
+    """Ready to run the batch, or NULL. The second half of the `graphs` is for batches that recur exactly."""
+    cdef uint64_t of_kernels = 0, of_all = 0
+    cdef int k
+    for k in range(batch.count):
+        of_kernels = mixed(of_kernels, <uintptr_t>batch.launches[k].function)
+    for k in range(batch.used // 8):
+        of_all = mixed(of_all, (<const uint64_t*>batch.arguments)[k])
+    cdef Graph* graph = graph_among(driver, graphs + <int>MOST_GRAPHS // 2, mixed(of_all, of_kernels), batch)
+    return graph if graph != NULL else graph_among(driver, graphs, of_kernels, batch)
+
+
+cdef Graph* graph_among(const Driver* driver, Graph* graphs, uint64_t hash, const Batch* batch) noexcept nogil:
+    """A graph that goes unused while other batches want its place gives that up."""
+    cdef Graph* graph = graphs + (hash >> 32) % (MOST_GRAPHS // 2)
+    if graph.hash != hash:
         graph.sightings -= 1
         if graph.sightings > 0:
             return NULL
         destroy_graph(driver, graph)
-        graph.hash = batch.hash
+        graph.hash = hash
     graph.sightings = min(graph.sightings + 1, 8 * SIGHTINGS)
     if graph.executable == NULL and graph.sightings < SIGHTINGS:
         return NULL

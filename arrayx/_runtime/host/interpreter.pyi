@@ -12,6 +12,7 @@ FORMS: dict[str, int]
 class Routine:
     @property
     def in_python(self) -> bool: ...
+    def blamed_on(self, suspects: Sequence[int]) -> Routine: ...
 
 @final
 class Program:

@@ -1,14 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
-PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+PYTEST_OPTIONS = -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+PYTEST = $(BIN)/python $(PYTEST_OPTIONS)
+CPU_TESTS = tests/standard tests/engine tests/numpy tests/accelerator
 
 CYTHON := $(shell find arrayx -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 SOURCES := $(CYTHON) $(shell find arrayx -name '*.[ch]')
 COMPILED := $(subst /,.,$(basename $(filter %.pyx,$(CYTHON))))
 CORE = $(VENV)/built$(EXTRA)
 
-.PHONY: demo test exhaustive lint sanitize programs growth conformance
+.PHONY: demo wheel test exhaustive lint sanitize emulate programs growth conformance
 
 demo: $(VENV)/has-demo $(CORE)
 	$(BIN)/python -m benchmarks.demo
@@ -24,6 +26,17 @@ lint: $(VENV)/has-lint $(CORE)
 	PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
 	$(BIN)/python -c "import arrayx._namespace, mypy.stubtest; exit(mypy.stubtest.main())" \
 		--mypy-config-file pyproject.toml --allowlist tools/stubtest.txt $(COMPILED)
+
+# An sdist in dist/, and a manylinux wheel that is built from it. With another compiler: CC=clang make wheel
+wheel: $(VENV)/has-wheel
+	rm -rf dist
+	$(BIN)/python -m build
+	PATH="$(BIN):$$PATH" auditwheel repair --strip -w dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+
+# The tests of `cpu` on another system, which tools/emulate.sh describes: make emulate SYSTEM=windows TESTS=...
+emulate: $(VENV)/has-build $(CORE)
+	tools/emulate.sh $(BIN)/python $(or $(SYSTEM),aarch64) $(PYTEST_OPTIONS) $(or $(TESTS),$(CPU_TESTS))
 
 # The tests of `cpu` under AddressSanitizer and UBSan, which needs GCC. To run only some: make sanitize TESTS=...
 sanitize: $(VENV)/has-test $(VENV)/has-build $(CORE)

@@ -21,8 +21,11 @@ IS_CLANG, IS_WINDOWS = "__clang__" in MACROS, "_WIN32" in MACROS
 # No contraction to FMA, so that arithmetic has NumPy's bits. Integers wrap, as NumPy's do.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
 FLAGS += ["-fvisibility=hidden", "-fsigned-char"]
-# GCC for Windows does not align its stack for wide vectors.
-FLAGS += ["-DMS_WIN64", *["-Wa,-muse-unaligned-vector-move"] * (not IS_CLANG)] if IS_WINDOWS else ["-fno-plt"]
+if IS_WINDOWS:  # where GCC would join a sine and a cosine into MinGW's `cexp`, and does not align its stack for vectors
+    FLAGS += ["-DMS_WIN64=", "-include", str(HOST / "windows_math.h"), "-fno-builtin-sin", "-fno-builtin-cos"]
+    FLAGS += ["-fno-builtin-sinf", "-fno-builtin-cosf", *["-Wa,-muse-unaligned-vector-move"] * (not IS_CLANG)]
+else:
+    FLAGS += ["-fno-plt"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("ARRAYX_SANITIZE") else []
 if SANITIZERS:  # a free list would hide the use of an object that is gone
     FLAGS += [*SANITIZERS, "-O1", "-g1", "-DCYTHON_USE_FREELISTS=0"]
@@ -47,7 +50,7 @@ def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension
             ("SANITIZED", str(int(bool(SANITIZERS)))),
         ],
         extra_compile_args=[*FLAGS, *flags, *os.environ.get("CFLAGS", "").split()],
-        extra_link_args=SANITIZERS,
+        extra_link_args=[*SANITIZERS, *["-static"] * IS_WINDOWS],
     )
 
 

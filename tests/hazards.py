@@ -11,6 +11,7 @@ import pytest
 
 # Python 3.12 and 3.13 themselves crash if an allocation fails while they make a function or a generator.
 CAN_STARVE = sys.version_info < (3, 12)
+CAN_INTERRUPT = hasattr(signal, "setitimer")
 
 
 class Alarm(Exception):

@@ -25,6 +25,7 @@ _HAS_XLA_GPU = HAS_GPU and any(find_spec(f"jax_cuda{version}_plugin") for versio
 _PRESENT = ["cpu", "xla:cpu", *["cuda:0"] * HAS_GPU, *["xla:gpu"] * _HAS_XLA_GPU]
 DEVICES = os.environ.get("ARRAYX_TEST_DEVICES", " ".join(_PRESENT)).split()
 
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs forks, signals or the files of POSIX")
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU and CuPy")
 
 

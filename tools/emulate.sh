@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 python=$1 system=$2 home=${EMULATED:-$PWD/build/emulated}/$2
 shift 2
 root=$home/root
-packages="numpy llvmlite ml-dtypes array-api-compat array-api-extra jax pytest pytest-xdist hypothesis mpmath scipy"
+packages="numpy llvmlite ml-dtypes array-api-compat array-api-extra jax pytest pytest-xdist hypothesis mpmath pandas scikit-learn"
 
 install() { # a folder, a version of Python, and the platforms
     "$python" -m pip install -q --only-binary=:all: --target "$1" --python-version "$2" "${@:3}" $packages
@@ -31,7 +31,7 @@ prepare_windows() {
     micromamba create -q -y -p "$root" --platform win-64 -c conda-forge python=3.12
     install "$root/Lib/site-packages" 3.12 --platform=win_amd64 colorama
     # Python is built on the Universal C Runtime, which this compiler does not choose by itself.
-    x86_64-w64-mingw32-gcc -dumpspecs | sed 's/-lmsvcrt/-lucrt/; s/-lmingwex/-lucrt &/' > "$home/specs"
+    x86_64-w64-mingw32-gcc -dumpspecs | sed 's/-lmsvcrt/-lucrt/' > "$home/specs"
 }
 
 [ -e "$home/prepared" ] || { mkdir -p "$root" && "prepare_$system" && touch "$home/prepared"; }
@@ -44,9 +44,10 @@ if [ "$system" = aarch64 ]; then
     headers="-I$root/usr/include/python3.11 -idirafter $root/usr/include -I$root/usr/lib/python3/dist-packages/numpy/_core/include"
     emulated=("$root/usr/bin/python")
 else
-    compiler="x86_64-w64-mingw32-gcc -specs=$home/specs -D_UCRT" suffix=.pyd libraries="-static $root/python312.dll"
+    compiler="x86_64-w64-mingw32-gcc -specs=$home/specs -D_UCRT" suffix=.pyd libraries="$root/python312.dll"
     headers="-I$root/include -I$root/Lib/site-packages/numpy/_core/include"
-    export WINEPREFIX=$home/wine WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b WINEPATH=$root/Library/bin
+    export WINEPREFIX=$home/wine WINEDEBUG=-all WINEPATH=$root/Library/bin
+    export WINEDLLOVERRIDES='ucrtbase=n,b;wbemprox='  # Wine aborts in the query that `platform` makes of the latter
     emulated=(wine "$root/python.exe")
 fi
 CC=$compiler LDSHARED="$compiler -shared $libraries" CPPFLAGS=$headers SETUPTOOLS_EXT_SUFFIX=$suffix \

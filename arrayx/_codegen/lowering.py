@@ -39,6 +39,7 @@ if interpreter.own("hypot", dtypes.float64):  # which is quicker than NumPy's ma
 UFUNCS: dict[str, Any] = {
     **{name: op.typing for name, op in OPS.items() if isinstance(op.typing, np.ufunc)},
     **{name: getattr(np, name) for name in OPS if name.startswith("logical_")},
+    "reciprocal": np.reciprocal,
     "shift_left": np.left_shift,
     "shift_right": np.right_shift,
 }

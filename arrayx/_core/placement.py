@@ -69,7 +69,7 @@ def operand(value: Any, caller: str) -> Any:
         return engine.alias(value, value.committed)
     if isinstance(value, Scalar) and not isinstance(value, np.generic):  # such as an IntEnum
         return next(kind(value) for kind in (int, float, complex) if isinstance(value, kind))  # type: ignore[arg-type]
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | np.generic):
         raise TypeError(f"{caller}: expected an arrayx array, got a {type(value).__name__}; convert it with asarray")
     if _means_more(value):
         raise TypeError(

@@ -17,7 +17,7 @@ static void read_both(int64_t *time, int64_t *ticks) {
     }
 }
 
-static void start_clock(void) {
+static inline void start_clock(void) {
     int64_t first, first_ticks, last, last_ticks;
     if (tick) return;
     read_both(&first, &first_ticks);

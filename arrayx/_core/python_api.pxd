@@ -13,7 +13,7 @@ cdef extern from "python_api.h":
     PyObject* exporter_of "PyMemoryView_GET_BASE"(PyObject* memory)
     bint product_overflows "__builtin_mul_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
     bint sum_overflows "__builtin_add_overflow"(Py_ssize_t a, Py_ssize_t b, Py_ssize_t* result)
-    void* this_thread "(void*)PyThread_get_thread_ident"()
+    void* this_thread "(void*)(size_t)PyThread_get_thread_ident"()
     object new_instance(object base, object kind, object no_arguments)
     bint plain_integer(PyObject* item, Py_ssize_t* value)
     Py_ssize_t plain_slice(PyObject* item, Py_ssize_t length, Py_ssize_t* start, Py_ssize_t* step)

@@ -53,7 +53,8 @@ def rule(op: str, types: tuple[OperandType, ...], exponent: float | str | None) 
     elif exponent in (1, 2, ROOT):
         op, inputs = {1: "cast", 2: "square", ROOT: "sqrt"}[exponent], (output,)
     elif exponent == -1 and kinds == {"f"}:
-        return Rule(op, -1.0, (output,), output, lowering.routine("reciprocal", (output, output)), suits_numpy)
+        loop = None if dtypes.is_half(output) else lowering.routine("reciprocal", (output, output))
+        return Rule(op, -1.0, (output,), output, loop, suits_numpy)
     elif exponent is not None and exponent != -1:
         param = float(exponent)
     elif kinds == {"i", "u"} or (op == "pow" and output.kind == "i"):

@@ -1,13 +1,14 @@
 """`python -m arrayx run`, `%load_ext arrayx` and `accelerate`: what they reach, and that nothing else changes."""
 
 import json
+import multiprocessing
 import py_compile
 from importlib.util import find_spec
 
 import pytest
 
 import arrayx as xp
-from tests.helpers import RUN, run_files
+from tests.helpers import RUN, needs_posix, run_files
 
 WORK = """
     import numpy as np
@@ -140,12 +141,13 @@ def test_workers(tmp_path):
     if __name__ == "__main__":
         import joblib, mine, multiprocessing
         print(*joblib.Parallel(2)([joblib.delayed(mine.fused)(), joblib.delayed(fused)()]))
-        for method in "fork", "spawn", "forkserver":
+        for method in multiprocessing.get_all_start_methods():
             with multiprocessing.get_context(method).Pool(1) as pool:
                 print(pool.apply(mine.fused), pool.apply(fused))
     """
     files = {"mine.py": WORK, "job.py": WORK + job}
-    assert printed(tmp_path, files, "-W", "ignore", *RUN, "job.py", **EAGER) == ["True"] * 8
+    workers = 2 + 2 * len(multiprocessing.get_all_start_methods())
+    assert printed(tmp_path, files, "-W", "ignore", *RUN, "job.py", **EAGER) == ["True"] * workers
 
 
 @pytest.mark.parametrize("workers", ["0", pytest.param("1", marks=needs("xdist"))])
@@ -218,6 +220,7 @@ def test_others_see_the_function_that_was_written(tmp_path):
     assert run_files(tmp_path, files, *RUN, "job.py", **EAGER) == run_files(tmp_path, files, "job.py")
 
 
+@needs_posix
 def test_an_error_from_a_signal_handler_is_never_swallowed(tmp_path):
     job = """
         import numpy as np, signal

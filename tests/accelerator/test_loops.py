@@ -8,7 +8,7 @@ from arrayx._accelerator import sites
 from tests.accelerator.comparing import compare, is_loop
 from tests.accelerator.test_launcher import printed
 from tests.accelerator.test_statements import GRID
-from tests.helpers import RUN
+from tests.helpers import RUN, needs_posix
 
 # The machine must have done an iteration of a loop whose line ends with `# yes`.
 CASES = {
@@ -273,6 +273,7 @@ def test_no_index_reaches_outside_its_array(key):
     """)
 
 
+@needs_posix
 def test_a_loop_lets_signals_and_threads_in(tmp_path):
     job = """
         import numpy as np, signal, threading

@@ -9,7 +9,7 @@ import arrayx as xp
 import arrayx.numpy as np
 from arrayx._core import engine
 from arrayx._runtime.host import pool
-from tests.helpers import peak_bytes
+from tests.helpers import needs_posix, peak_bytes
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 MB = 1 << 20
@@ -57,6 +57,7 @@ def test_slow_functions_wait_in_short_regions():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")  # of the threads that others left
+@needs_posix
 def test_a_parent_computes_before_it_forks():
     table = np.sqrt(np.array(numpy.ones(MB))) + 1
     assert engine.is_pending(table)

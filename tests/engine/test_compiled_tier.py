@@ -14,7 +14,7 @@ from arrayx._codegen.llvm import expressions, fusing, kernels
 from arrayx._core import rules
 from arrayx._ir.ops import OPS
 from arrayx._runtime.host import jit
-from tests.helpers import DTYPES, HALVES, assert_close, assert_same, host, run_python
+from tests.helpers import DTYPES, HALVES, assert_close, assert_same, host, needs_posix, run_python
 
 X86 = "x86_64-unknown-linux-gnu"
 # For each, what its features are, and a register that only its vectors have.
@@ -199,6 +199,7 @@ def test_kernels_serve_every_length_and_offset(loaded):
     assert 1 <= len(loaded) <= 4
 
 
+@needs_posix
 def test_threads_and_kernels_survive_a_fork():
     code = """
 import os, arrayx as xp

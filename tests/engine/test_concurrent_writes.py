@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from tests.helpers import LARGE, host, run_python
+from tests import hazards
+from tests.helpers import LARGE, host, needs_posix, run_python
 
 
 class Alarm(Exception):
@@ -21,8 +22,8 @@ class Alarm(Exception):
 
 @pytest.fixture
 def set_alarm():
-    if threading.current_thread() is not threading.main_thread():
-        pytest.skip("signals reach only the main thread")
+    if threading.current_thread() is not threading.main_thread() or not hazards.CAN_INTERRUPT:
+        pytest.skip("an alarm needs POSIX, and reaches only the main thread")
 
     def start(handler, delay):
         signal.signal(signal.SIGALRM, lambda *_: handler())
@@ -76,6 +77,7 @@ def test_a_handler_may_use_the_array_that_is_being_written(device, set_alarm):
     assert (host(x) == 30).all() and not any(seen)
 
 
+@needs_posix
 def test_a_handler_that_was_installed_from_c_stays(device):
     code = """
 import faulthandler, signal, sys, arrayx as xp

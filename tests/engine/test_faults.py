@@ -16,7 +16,7 @@ import pytest
 import arrayx as xp
 from arrayx._runtime import disk_cache
 from arrayx._runtime.host import pool
-from tests.helpers import HAS_GPU, LARGE, ROOT, needs_gpu, run_python
+from tests.helpers import HAS_GPU, LARGE, ROOT, needs_gpu, needs_posix, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and Linux's memory limits")
 FUSED = "import arrayx as xp\nwith xp.counters() as c: print(float(xp.sum(xp.arange(1e5) * 2 + 1)), c.compiles)"
@@ -31,6 +31,8 @@ x = xp.ones(2**20).block_until_ready()
 float(xp.sum(x * 2 + 1))
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**29, resource.RLIM_INFINITY))
+if resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY:
+    exit()
 x += 1  # its old buffer is there to be reused
 for attempt in (lambda: xp.block_until_ready(x, x[:, None] * xp.ones(128)), lambda: xp.concat([x] * 128)):
     try:
@@ -39,7 +41,7 @@ for attempt in (lambda: xp.block_until_ready(x, x[:, None] * xp.ones(128)), lamb
         print(error)
 print(float(xp.sum(x)), xp.ones(2) + 1)
 """
-    first, second, last = run_python(code, ARRAYX_DEVICE=name).splitlines()
+    first, second, last = run_python(code, ARRAYX_DEVICE=name).splitlines() or pytest.skip("QEMU ignores the limit")
     assert first.startswith(f"multiply: out of memory on {name}") and "(1048576, 128)" in first
     assert second.startswith(f"concat: out of memory on {name}") and "(1048576,)" in second
     assert last == "2097152.0 [2. 2.]"
@@ -62,6 +64,7 @@ def test_out_of_gpu_memory():
 
 
 @pytest.mark.parametrize("key", [np.s_[...], np.s_[1:], np.s_[::4]], ids=str)
+@needs_posix
 def test_ctrl_c_leaves_the_old_value_or_the_new(device, key):
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("signals reach only the main thread")
@@ -107,7 +110,7 @@ def test_the_disk_cache_survives_damage_and_rivals(tmp_path, name):
     with ThreadPoolExecutor() as threads:
         assert {future.result()[0] for future in [threads.submit(run) for _ in range(3)]} == {"10000000000.0"}
     [entry] = (tmp_path / "programs").iterdir()
-    assert (tmp_path / "programs").stat().st_mode & 0o077 == 0
+    assert (tmp_path / "programs").stat().st_mode & 0o077 == 0 or os.name == "nt"
     whole = entry.read_bytes()
     for damaged in (whole[: len(whole) // 2], whole[:100] + b"x" + whole[101:]):
         entry.write_bytes(damaged)
@@ -134,6 +137,7 @@ def test_a_cache_that_cannot_be_written_only_costs_time(cache_folder, monkeypatc
     assert disk_cache.load("key") is None and not list(cache_folder.iterdir())
 
 
+@needs_posix
 def test_a_cache_from_another_version_or_open_to_others_is_not_used(cache_folder, monkeypatch):
     disk_cache.save("key", b"code")
     assert disk_cache.load("key") == b"code"

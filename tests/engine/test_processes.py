@@ -95,8 +95,10 @@ def test_the_interpreter_goes_on_without_llvm(hindrance):
 
 def test_numpys_setting_of_huge_pages_holds():
     code = """
+        count = lambda: sum("hg" in line.split() for line in open("/proc/self/smaps") if line.startswith("VmFlags"))
+        before = count()  # an emulator has some
         x = xp.sin(xp.ones(1 << 22, device="cpu")).block_until_ready()
-        print(sum("hg" in line.split() for line in open("/proc/self/smaps") if line.startswith("VmFlags")))
+        print(count() - before)
     """
     assert printed(code, NUMPY_MADVISE_HUGEPAGE="0") == ["0"]
 

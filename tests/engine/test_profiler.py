@@ -14,7 +14,7 @@ import pytest
 
 import arrayx as xp
 import arrayx.numpy as dropin
-from tests.helpers import DEVICES, LARGE, assert_same, child_environment, host, needs_gpu
+from tests.helpers import DEVICES, LARGE, assert_same, child_environment, host, needs_gpu, needs_posix
 
 OTHER_DEVICES = [name for name in DEVICES if name != "cpu"]
 
@@ -279,6 +279,7 @@ def test_the_trace_has_events_that_nest(profiled, tmp_path):
     assert read["args"]["source"] == 'float(xp.sum(a))  # "quoted"'
 
 
+@needs_posix
 def test_names_and_source_are_escaped(profiled):
     script = """
         a = xp.ones(100_000); held = numpy.asarray(a)  # </code><script>alert(1)</script> \x1b[2J

@@ -423,7 +423,7 @@ class Program(RuleBasedStateMachine):
     def hazard(self, rng):
         """JAX, which is not ours to harden, is spared, and CUDA's libraries are spared failing allocations."""
         device = str(self.pairs[0][0].device)
-        if device.startswith("xla"):
+        if device.startswith("xla") or not hazards.CAN_INTERRUPT:
             return hazards.undisturbed
         starves = device == "cpu" and hazards.CAN_STARVE
         return partial(choose(rng, [hazards.interrupted, hazards.starved][: 1 + starves]), rng)

@@ -1,5 +1,6 @@
 """From LLVM's IR to functions in memory. Importing this loads LLVM, which takes as long as importing NumPy."""
 
+import sys
 from functools import cache
 from itertools import count as counter
 from typing import Any, NamedTuple
@@ -9,6 +10,9 @@ from llvmlite import binding
 
 from arrayx._config.counters import count
 from arrayx._runtime import disk_cache
+
+# Windows has only LLVM's older linker. That may put constants anywhere, so code needs whole addresses for them there.
+_HAS_JITLINK = sys.platform != "win32"
 
 _names = counter()
 # LLVM crashes if a module outlives its context. Ctrl-C may leave one unclosed, and its context then stays here.
@@ -39,9 +43,9 @@ class Processor(NamedTuple):
 
 @cache
 def host() -> Processor:
-    return Processor(
-        binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    )
+    triple = binding.get_process_triple()
+    triple += "-elf" * ("windows" in triple)  # an object in Windows' own format needs its C runtime to be linked
+    return Processor(triple, binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten())
 
 
 @cache
@@ -49,14 +53,15 @@ def _machine(processor: Processor) -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     target = binding.Target.from_triple(processor.triple)
-    return target.create_target_machine(processor.name, processor.features, opt=2, reloc="pic", codemodel="small")
+    reloc, model = ("pic", "small") if _HAS_JITLINK else ("static", "large")
+    return target.create_target_machine(processor.name, processor.features, opt=2, reloc=reloc, codemodel=model)
 
 
 @cache
 def _linker() -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    return binding.create_lljit_compiler()
+    return binding.create_lljit_compiler(use_jit_link=_HAS_JITLINK)
 
 
 def object_code(source: str, processor: Processor) -> bytes:

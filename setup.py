@@ -50,7 +50,7 @@ def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension
             ("SANITIZED", str(int(bool(SANITIZERS)))),
         ],
         extra_compile_args=[*FLAGS, *flags, *os.environ.get("CFLAGS", "").split()],
-        extra_link_args=[*SANITIZERS, *["-static"] * IS_WINDOWS],
+        extra_link_args=[*SANITIZERS, *["-static", "-Wl,--allow-multiple-definition"] * IS_WINDOWS],
     )
 
 

@@ -1,7 +1,6 @@
 /* MinGW links its own versions of these functions, which are neither accurate nor those that Python and NumPy call.
-   So every source is compiled with jumps to the C runtime's, of which the linker keeps one each. */
-#define FROM_RUNTIME(name) \
-    __asm__(".section .text$" #name ",\"x\"\n.linkonce discard\n.globl " #name "\n" #name ": jmp *__imp_" #name "(%rip)\n.text");
+   So every source is compiled with jumps to the C runtime's, and the linker is told to keep the first definition. */
+#define FROM_RUNTIME(name) __asm__(".text\n.globl " #name "\n" #name ": jmp *__imp_" #name "(%rip)");
 #define BOTH_FROM_RUNTIME(name) FROM_RUNTIME(name) FROM_RUNTIME(name##f)
 
 BOTH_FROM_RUNTIME(sin) BOTH_FROM_RUNTIME(cos) BOTH_FROM_RUNTIME(atan2) BOTH_FROM_RUNTIME(pow) BOTH_FROM_RUNTIME(fmod)

@@ -28,7 +28,8 @@ The [Array API standard](https://data-apis.org/array-api/2025.12/) specifies mos
 """
 _NEVER_CALLED = (xp.Array, xp.random.Key)  # functions make these
 _PLUMBING = {
-    f"__{name}__" for name in ("dict", "getstate", "init", "new", "post_init", "reduce", "setstate", "weakref")
+    f"__{name}__"
+    for name in ("annotate_func", "dict", "getstate", "init", "new", "post_init", "reduce", "setstate", "weakref")
 }
 
 

@@ -20,7 +20,8 @@ _run_as_main: Callable[..., None] = runpy._run_module_as_main  # type: ignore[at
 
 def prepare_script(script: str, arguments: list[str]) -> Callable[[Session], None]:
     """What runs a file, or a folder or a zip file that holds `__main__.py`."""
-    path, sys.argv = os.path.join(os.getcwd(), script), [script, *arguments]
+    path = os.path.abspath(script) if os.name == "nt" else os.path.join(os.getcwd(), script)  # as `python` spells it
+    sys.argv = [script, *arguments]
     is_archive = _is_archive(path)
     if not sys.flags.safe_path:  # in place of the current folder, which `python -m` has put there
         sys.path[0] = path if is_archive else os.path.dirname(os.path.realpath(path))
@@ -71,7 +72,9 @@ def _run_file(path: str, session: Session) -> None:
         raise SystemExit(2) from None
     members: dict[str, Any] = vars(sys.modules["__main__"])
     loader = (SourcelessFileLoader if path.endswith(".pyc") else SourceFileLoader)("__main__", path)
-    members.update(__loader__=loader, __file__=path, __cached__=None)
+    members.update(__loader__=loader, __file__=path)
+    if sys.version_info < (3, 15):
+        members.update(__cached__=None)
     if isinstance(loader, SourcelessFileLoader):
         exec(loader.get_code("__main__") or "", members)
         return

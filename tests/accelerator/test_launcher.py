@@ -1,7 +1,7 @@
 """`python -m arrayx run`, `%load_ext arrayx` and `accelerate`: what they reach, and that nothing else changes."""
 
 import json
-import multiprocessing
+import os
 import py_compile
 from importlib.util import find_spec
 
@@ -139,14 +139,14 @@ def test_a_large_program_goes_through_the_cache(tmp_path):
 def test_workers(tmp_path):
     job = """
     if __name__ == "__main__":
-        import joblib, mine, multiprocessing
+        import joblib, mine, multiprocessing, os
         print(*joblib.Parallel(2)([joblib.delayed(mine.fused)(), joblib.delayed(fused)()]))
-        for method in multiprocessing.get_all_start_methods():
+        for method in ("spawn", "fork", "forkserver")[: 3 if os.name == "posix" else 1]:
             with multiprocessing.get_context(method).Pool(1) as pool:
                 print(pool.apply(mine.fused), pool.apply(fused))
     """
     files = {"mine.py": WORK, "job.py": WORK + job}
-    workers = 2 + 2 * len(multiprocessing.get_all_start_methods())
+    workers = 8 if os.name == "posix" else 4
     assert printed(tmp_path, files, "-W", "ignore", *RUN, "job.py", **EAGER) == ["True"] * workers
 
 

@@ -67,9 +67,10 @@ $(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --group $*
 	touch $@
 
-# arrayx, with its compiled modules beside their sources. With a GPU: make demo EXTRA=cuda12
+# arrayx, with its compiled modules and, as in any install, its bytecode. With a GPU: make demo EXTRA=cuda12
 $(CORE): pyproject.toml setup.py $(SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".$(if $(EXTRA),[$(EXTRA)])"
+	$(BIN)/python -m compileall -q arrayx
 	touch $@
 
 ifeq ($(wildcard arrayx/_core/array.*.so),)

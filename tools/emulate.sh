@@ -38,7 +38,7 @@ prepare_windows() {
 mkdir -p "$home/copy"
 git ls-files -co --exclude-standard | tar -c --ignore-failed-read -T - | tar -x -C "$home/copy"
 cd "$home/copy"
-export ARRAYX_TEST_DEVICES=cpu
+export ARRAYX_TEST_DEVICES=cpu ARRAYX_TEST_EMULATED=1
 if [ "$system" = aarch64 ]; then
     compiler=aarch64-linux-gnu-gcc suffix=.cpython-311-aarch64-linux-gnu.so libraries=""
     headers="-I$root/usr/include/python3.11 -idirafter $root/usr/include -I$root/usr/lib/python3/dist-packages/numpy/_core/include"

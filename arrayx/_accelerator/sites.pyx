@@ -45,7 +45,9 @@ cdef enum:
     SETTLED = 64  # runs, after which a site knows whether it is quick
     MISS = 4  # what a miss adds to `misses`, where a hit takes 1 off
     MOST_MISSES = 32
-    LOOK_SHARE = 20  # times the cost of the looks that came to nothing must be spent before the next
+    # So many times the cost of the looks that came to nothing must be spent before a first one, and before another.
+    LOOK_SHARE = 20
+    REPEATED_LOOK_SHARE = 200
     # In nanoseconds.
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
     SLOW = 4_000_000  # after a statement this long, the next are worth a look before their first run
@@ -168,10 +170,10 @@ cdef class Meter:
     cdef public object reason  # why it was last left to CPython
     cdef readonly int64_t runs, hits  # by CPython, and by a stretch
     cdef Meter first
-    cdef int64_t spent, own_time, debt, typical, budget, least_budget  # nanoseconds
+    cdef int64_t spent, own_time, debt, repeated_debt, typical, budget, least_budget  # nanoseconds
     cdef int64_t countdown, stride, next_look, woken_at, duration
     cdef int misses
-    cdef bint is_at_top, is_asleep, was_refused
+    cdef bint is_at_top, is_asleep, was_refused, is_doubted
     cdef Handover handover
     cdef tuple groups
 
@@ -235,10 +237,10 @@ cdef class Meter:
         return self.duration
 
     def look_soon(self):
-        self.budget = self.next_look = self.countdown = self.misses = self.first.debt = 0
+        self.budget = self.next_look = self.countdown = self.misses = self.first.debt = self.is_doubted = 0
 
     def look_when_doubled(self):
-        self.budget = 2 * self.first.spent
+        self.budget, self.is_doubted = 2 * self.first.spent, False
 
     cdef inline int64_t average(self) noexcept:
         return self.own_time // max(self.runs, 1)
@@ -246,17 +248,22 @@ cdef class Meter:
     cdef bint is_due(self) noexcept:
         if self.runs < self.next_look:
             return False
-        return eager or (self.first.spent >= max(self.budget, self.first.debt) if self.runs else recent >= SLOW)
+        cdef int64_t debt = self.first.debt + self.first.repeated_debt * self.is_doubted
+        return eager or (self.first.spent >= max(self.budget, debt) if self.runs else recent >= SLOW)
 
     cdef bint look(self, args) except -1:
         """Ask the compiler. Looks that come to nothing get rarer, and take a small part of the passage's time."""
         cdef int64_t start = nanoseconds()
+        cdef bint was_doubted = self.is_doubted
         self.budget, self.next_look = 8 * self.first.spent, self.runs + self.runs // 2 + 1
+        self.is_doubted = self.runs > 0 and not self.stretches
         if compiler.consider(self, args, <object>PyEval_GetGlobals()):
-            self.budget, self.next_look = self.first.spent + self.least_budget, self.runs + 1
+            self.budget, self.next_look, self.is_doubted = self.first.spent + self.least_budget, self.runs + 1, False
             return True
+        cdef int64_t cost = min(nanoseconds() - start, <int64_t>SLOW)
         self.was_refused = True
-        self.first.debt += LOOK_SHARE * min(nanoseconds() - start, <int64_t>SLOW)
+        self.first.debt += LOOK_SHARE * cost * (not was_doubted)
+        self.first.repeated_debt += REPEATED_LOOK_SHARE * cost * self.is_doubted
         return False
 
     cdef Handover own_handover(self):
@@ -367,6 +374,7 @@ cdef int stop_timing(Meter following) except -1:
     site.first.typical += (min(duration, 16 * QUICK) - site.first.typical) // 8
     if site.was_refused and 16 * site.duration < site.average():  # the compiler has met an unusually light run
         site.budget = site.next_look = 0
+        site.is_doubted &= site.average() < 50 * QUICK
     site.was_refused = False
     recent = max(site.duration, recent // 2)
     if site.duration >= SLOW // 4 and now >= alarm:  # a sleeper may have met larger arrays

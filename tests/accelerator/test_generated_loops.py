@@ -69,6 +69,8 @@ INDICES = ["i", "i", "j", "j", "0", "-1", "i - j", "(i + j) % 6", "5 - i", "np.i
 SLICES = [":", "1:", ":-1", "::-1", ":i", "j:", "::2", "i:j", "-3:", "5:0:-2"]
 DRAWS = """np.random.rand() np.random.randn() np.random.randint(7) np.random.randint(-2,i+1) np.random.uniform(-1,2)
     np.random.normal(x,2) np.random.random() np.random.choice(items) rng.random() rng.normal() rng.integers(5)
+    np.random.choice(u) np.random.choice(j+1) np.random.choice(range(i,9,2)) np.random.choice([i,np.int64(7)])
+    np.random.choice(6,p=abs(u)/abs(u).sum()) np.random.choice(v,p=np.ones(6)/(6+(i==5))) np.random.randint(1)
     rng.uniform(0,2) random.random() random.gauss(0,1) random.randint(1,6) random.uniform(1,2)"""
 
 
@@ -116,6 +118,13 @@ class Writer:
         forms += [f"np.linalg.det(A[j:, j:] * {a})", f"({p} * 1).flatten()[:1].item()", "items.index(items[0])"]
         forms += [f"math.atan2({a}, {b})", f"imported({a})", "(Side.LEFT == (Side.LEFT if i > j else Side.RIGHT))"]
         forms += ["sum([key * count for key, count in COUNTS.items()])", "np.linalg.slogdet(A).sign"]
+        summary = self.pick(["sum", "max", "min", "mean", "argmax", "argmin", "count_nonzero", "linalg.norm"])
+        forms += [f"np.{summary}({self.pick([p, f'[{a}, {b}]', f'{p}[:1]', f'{p} > {a}', 'range(j + 1)'])})"] * 4
+        forms += [
+            f"np.clip({a}, {self.pick(['-0.0', '0', b])}, 2)",
+            f"((u[{index}] > 1) {self.pick(OPERATORS[:-3])} {a})",
+        ]
+        forms += [f"len(f'{{{a}!r:>{{j}}}} {{x:.3f}}' + '{{}}'.format({b}) + str(items[:2]))"] * ("'" not in a + b)
         return self.pick([*forms, "w[i:].sum()", "(w[j:] @ w[::-1][j:])", f"COUNTS.get(i, {a})", "COUNTS[0]"])
 
     def array(self, depth):
@@ -155,6 +164,15 @@ class Writer:
         forms += [f"{p}.{self.pick(['copy', 'flatten', 'transpose'])}()", f"np.ones(({shape}), dtype=float)"]
         forms += [f"np.linalg.solve({self.pick(['A', 'B', 'A * (i - 2)'])}, {p})", f"np.linalg.inv(A + {p})"]
         forms += [f"np.linalg.cholesky(A @ A.T - {a})", f"np.random.rand({shape})", f"rng.random(({shape}))"]
+        finding = self.pick(["np.where({})[0]", "np.nonzero({})[-1]", "np.flatnonzero({})", "np.argwhere({})"])
+        forms += [
+            finding.format(f"{p} > {a}"),
+            f"{p}[{q} > {a}]",
+            f"np.extract({q} > 1, {p})",
+            f"np.roll({p}, {index})",
+        ]
+        forms += [f"np.cross({p}[:3], {q}[3:])", f"np.outer({p}, {q})", f"np.clip({p}, {a}, 2.5)", f"np.eye({index})"]
+        forms += [f"np.arange({self.pick([index, f'{index}, 6', 'np.int8(6)'])})"]
         return self.pick([*forms, "rng.normal(size=6)", "np.random.rand(6)", f"body.push({p})", f"u[[{index}, 1]]"])
 
     def simple(self):

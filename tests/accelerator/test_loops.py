@@ -8,7 +8,7 @@ from arrayx._accelerator import sites
 from tests.accelerator.comparing import compare, is_loop
 from tests.accelerator.test_launcher import printed
 from tests.accelerator.test_statements import GRID
-from tests.helpers import RUN, needs_posix
+from tests.helpers import RUN, needs_hardware, needs_posix, run_files
 
 # The machine must have done an iteration of a loop whose line ends with `# yes`.
 CASES = {
@@ -315,6 +315,30 @@ def test_undoing_an_iteration_keeps_what_another_thread_has_appended(tmp_path):
     assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", ARRAYX_COMPILE="always") == ["True"]
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "ascii:namereplace"])
+def test_a_loop_prints_each_line_once_and_in_order(tmp_path, encoding):
+    job = """
+        import numpy as np, sys
+        from arrayx._accelerator import sources
+        x = np.linspace(3, 0, 400)
+        try:
+            for i in range(400):
+                print(i, x[i], f"{x[i]:{i % 9}.2f} {i!r}", [x[i], None], sep=";", end="" if i % 3 else "!\\n")
+                if i % 50 == 7:
+                    print(x[:2], np.float64(1) / (i - 57), "%5.1e" % x[i], flush=True)
+                    sys.stdout.write("direct")
+                print("{:>5} {unit}".format(i, unit="\\u00b5s" if i > 390 else "s"))
+        except UnicodeError:
+            print("stopped at", i)
+        sites = [site for (source,) in sources.by_file.values() for site in source.sites.values()]
+        sys.exit(any(site.hits > 5 and type(site).__name__ == 'LoopSite' for site in sites))
+    """
+    options = {"PYTHONIOENCODING": encoding, "ARRAYX_COMPILE": "always"}
+    status, *outputs = run_files(tmp_path, {"job.py": job}, *RUN, "job.py", **options)
+    assert (status, *outputs) == (1, *run_files(tmp_path, {}, "job.py", **options)[1:]) and "390" in outputs[0]
+
+
+@needs_hardware
 def test_quick_code_goes_back_to_its_own_bytecode(tmp_path):
     job = """
         from arrayx._accelerator.sites import code_of

@@ -10,7 +10,7 @@ from arrayx._accelerator.loops.lowering import compiler
 from tests.accelerator.comparing import compare, is_loop
 from tests.accelerator.test_launcher import printed
 from tests.accelerator.test_statements import GRID
-from tests.helpers import RUN
+from tests.helpers import RUN, needs_hardware
 
 # Native code must have done an iteration of a loop whose line ends with `# yes`.
 CASES = {
@@ -217,6 +217,7 @@ JOB = """
 """
 
 
+@needs_hardware
 def test_native_code_comes_from_the_disk_cache(tmp_path):
     settings = {"ARRAYX_COMPILE": "always", "ARRAYX_CACHE_DIR": str(tmp_path / "cache")}
     first, second = [printed(tmp_path, {"job.py": JOB}, *RUN, "job.py", **settings) for _ in range(2)]

@@ -226,6 +226,7 @@ def test_a_mistyped_setting_is_named(variable, value):
     ids=["absent", "no driver"],
 )
 def test_a_cupy_that_cannot_work(tmp_path, cupy, message):
+    pytest.importorskip("cuda.bindings")
     (tmp_path / "cupy.py").write_text(cupy)
     code = "import arrayx as xp; assert xp.ones(1).device == 'cpu'; xp.ones(1, device='cuda')"
     assert message in failure(code, tmp_path, ARRAYX_DEVICE="")

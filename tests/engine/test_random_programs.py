@@ -518,5 +518,6 @@ def test_a_planted_aliasing_fault_is_caught(monkeypatch):
     monkeypatch.setattr(outline, "_temporaries", lambda held, steps, flags: held if steps[-1].op == "store" else [])
     xp.extend.clear_caches()
     with xp.default_device("cpu"), xp.config(fuse="always"), pytest.raises((AssertionError, ExceptionGroup)):
-        run(xp, 300, 0)
+        for shard in range(10):
+            run(xp, 300, shard)
     xp.extend.clear_caches()

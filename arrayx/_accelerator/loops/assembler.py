@@ -410,6 +410,15 @@ class Assembler:
                 return self._emit("get_attribute", result, self._value(owner), detail=unmangled(name))
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 return self._emit(type(node).__name__.lower(), result, more=tuple(self._values(items)))
+            case ast.JoinedStr(values=parts):
+                texts = self._emit("tuple", self._temporary(), more=tuple(self._values(parts)))
+                return self._emit("call", result, Constant(str.join), more=(Constant(""), texts), detail=())
+            case ast.FormattedValue(value=value, conversion=conversion, format_spec=spec):
+                shown, style = self._values([value, spec or ast.Constant("")])
+                if conversion >= 0:
+                    function = Constant({"s": str, "r": repr, "a": ascii}[chr(conversion)])
+                    shown = self._emit("call", self._temporary(), function, more=(shown,), detail=())
+                return self._emit("call", result, Constant(format), more=(shown, style), detail=())
             case ast.Call(func=callee, args=args, keywords=keywords) if all(keyword.arg for keyword in keywords):
                 given, receiver = [*args, *[keyword.value for keyword in keywords]], None
                 if isinstance(callee, ast.Attribute):

@@ -1,9 +1,11 @@
 """What the loop machine does with each function that it meets. The machine asks once, and remembers."""
 
 import inspect
+import io
 import math
 import random
 import sys
+import time
 from abc import ABCMeta
 from collections.abc import Callable
 from enum import EnumType
@@ -38,8 +40,14 @@ NATIVE_BUILTINS: dict[Any, str] = {
 NATIVE_BUILTINS |= dict.fromkeys([enumerate, zip, reversed, dict.items, dict.keys, dict.values], "iterating")
 NATIVE_BUILTINS |= {list.append: "append", list.extend: "extend", list.pop: "pop", dict.get: "lookup"}
 NATIVE_BUILTINS |= dict.fromkeys([round, isinstance], "builtin")
+# These take keywords too, and only numbers, strings, and lists and tuples of those.
+NATIVE_TEXT: dict[Any, str] = {print: "print"} | dict.fromkeys([str, repr, ascii, format, str.format, str.join], "text")
 NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
     **{name: (name, None) for name in ("dot", "mean", "any", "all", "where", "flip", "transpose", "reshape")},
+    **{name: (name, None) for name in ("argmax", "argmin", "extract", "arange", "roll", "clip", "cross", "outer")},
+    **{name: ("positions", name) for name in ("nonzero", "flatnonzero", "argwhere")},
+    **dict.fromkeys(["eye", "identity"], ("identity", None)),
+    **({"count_nonzero": ("count", None)} if type(np.count_nonzero([1])) is np.intp else {}),  # an int before 2.3
     **{name: ("join", name) for name in ("concatenate", "hstack", "vstack")},
     **{name: ("filled", float(name == "ones")) for name in ("empty", "zeros", "ones")},
     **{f"{name}_like": ("filled_like", float(name == "ones")) for name in ("empty", "zeros", "ones")},
@@ -68,6 +76,7 @@ PURE += (
     str.lower,
     str.upper,
 )
+PURE += (time.time, time.perf_counter, time.monotonic, time.process_time)
 # Beside those of `functions.py`, with the most positional arguments that have no effect. A stretch could not foresee
 # the types of their results.
 PURE_NUMPY = {
@@ -127,6 +136,8 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple
     if is_ufunc and function.nin <= 2 and (positional, keywords) == (function.nin, ()):
         return "ufunc" if function.nout == 1 and not function.signature else "library", None
     if kind in (type, BuiltinFunctionType, MethodDescriptorType):
+        if function in NATIVE_TEXT and (function is not print or set(keywords) <= {"sep", "end", "flush"}):
+            return NATIVE_TEXT[function], None
         if function in NATIVE_BUILTINS and not keywords:
             return NATIVE_BUILTINS[function], None
         if getattr(function, "__self__", None) is math:
@@ -162,10 +173,33 @@ def _classify_draw(function: Any, positional: int, keywords: tuple[str, ...]) ->
     for owner in _generator_types():
         is_own = member(owner, name) is function if receiver is None else type(receiver) is owner
         if is_own and positional - (receiver is None) <= DRAWS.get(name, -1) and "out" not in keywords:
-            if name == "random" and owner is not random.Random:
-                return "draw_double", receiver
-            return _LEGACY_DRAWS.get(name, "draw") if owner.__name__ == "RandomState" else "draw", receiver
+            return _kind_of_draw(owner, name, positional - (receiver is None), keywords), receiver
     return None
+
+
+def _kind_of_draw(owner: Any, name: str, positional: int, keywords: tuple[str, ...]) -> str:
+    is_legacy = owner.__name__ == "RandomState"
+    if is_legacy and name == "choice" and positional == 1 and keywords in ((), ("p",)):
+        return "draw_choice"
+    if keywords or owner is random.Random or (is_legacy and name == "uniform" and not _rounds_twice(owner)):
+        return "draw"
+    return "draw_double" if name == "random" else _LEGACY_DRAWS.get(name, "draw") if is_legacy else "draw"
+
+
+@cache
+def _rounds_twice(generator_type: Any) -> bool:
+    """Whether `uniform` rounds its product before its sum, as the machine does. Clang on Arm may have fused them."""
+    return bool(all(generator_type(0).uniform(1, 4, 64) == 1 + 3 * generator_type(0).random_sample(64)))
+
+
+def standard_output() -> Any:
+    """If writing to it runs no code of the user's."""
+    stream = sys.stdout
+    if type(stream) is not io.TextIOWrapper or type(stream.buffer) not in (io.BufferedWriter, io.FileIO):
+        raise Refusal(f"it prints to a {type(stream).__name__}")
+    if stream.closed or "write" in vars(stream) or "flush" in vars(stream):
+        raise Refusal("it prints to a stream that has been closed or patched")
+    return stream
 
 
 def _generator_types() -> list[type]:
@@ -194,6 +228,7 @@ def stream_of(generator: Any) -> Stream:
 @cache
 def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
     """The place of its loop, the numbers of that loop's dtypes, and whether it is exact."""
+    types *= 3 if ufunc is umath.clip else 1
     if type(ufunc) is not np.ufunc or len(types) != ufunc.nin or ufunc.__name__.startswith("logical_"):
         return None
     if all(isinstance(kind, type) for kind in types):  # Python's numbers alone have their default dtypes

@@ -205,6 +205,13 @@ cdef bint join_operand(Walk* walk, const Value* operand, int dtype, double* room
 
 cdef int map_to_result(Walk* walk, Value* result, int dtype, Loop loop, void* data) except -1:
     """Each call of a loop takes a while, so the longer of the last two axes becomes the rows."""
+    cdef double[2] element
+    cdef Index one = 1
+    if not walk.ndim:
+        memset(walk.steps[0], 0, sizeof(walk.steps[0]))
+        walk.data[walk.count], walk.steps[0][walk.count] = <char*>element, ITEMSIZE[dtype]
+        loop(walk.data, &one, walk.steps[0], data)
+        return load(result, <char*>element, dtype)
     cdef Array* array = new_result(walk.ndim, walk.shape, dtype)
     join(walk, array, NULL)
     merge_axes(walk)
@@ -224,6 +231,8 @@ cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const 
     cdef Walk walk
     cdef Array* array
     cdef int k, count = 1 if b == NULL else 2, first = type_of(a), second = -1 if b == NULL else type_of(b)
+    if ufunc is FLOAT_ABSOLUTE and first == cnp.NPY_DOUBLE:  # whose loop calls a function for each element
+        ufunc = UFUNCS[ABSOLUTE]
     operands[0], operands[1] = a, b
     cdef Index size = broadcast(&walk, operands, count)
     if not size or first < 0 or (b != NULL and second < 0) or not kernel.find(ufunc, first, second):
@@ -242,12 +251,7 @@ cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const 
         count_instructions(VECTOR_WEIGHT + size // 32)
         if max(walk.steps[walk.ndim - 1][0], walk.steps[walk.ndim - 1][count - 1]) <= 8:
             save(size // 2)  # which native code will save too, on contiguous rows
-    if walk.ndim:
-        return map_to_result(&walk, result, kernel.types[count], kernel.loop, kernel.data)
-    walk.data[count], walk.steps[0][0], walk.steps[0][1] = <char*>scalars[count], 0, 0
-    walk.steps[0][count] = ITEMSIZE[kernel.types[count]]
-    kernel.loop(walk.data, &size, walk.steps[0], kernel.data)
-    return load(result, <char*>scalars[count], kernel.types[count])
+    return map_to_result(&walk, result, kernel.types[count], kernel.loop, kernel.data)
 
 
 cdef void choose(char** data, const Index* count, const Index* steps, void* unused) noexcept:
@@ -280,6 +284,27 @@ cdef int where(Value* result, const Value** operands) except -1:
             return 0
     save(2 * NUMPY_CALL_GAIN)
     return map_to_result(&walk, result, cnp.NPY_DOUBLE, choose, NULL)
+
+
+cdef int clip(Kernel kernel, Value* result, const Value** operands) except -1:
+    """Of float64, between two numbers. NumPy's loop knows which zero comes out."""
+    cdef double[MOST_OPERANDS][2] scalars
+    cdef Walk walk
+    cdef int k, dtype = type_of(operands[0])
+    if dtype != cnp.NPY_DOUBLE and dtype != WEAK + FLOAT:
+        return 0
+    for k in range(1, 3):
+        if not INT <= operands[k].tag <= FLOAT64 or not is_exact(operands[k]):
+            return 0
+    if operands[0].tag == ARRAY and (not is_flat(operands[0]) or size_of(array_of(operands[0])) == 1):
+        return 0
+    if not broadcast(&walk, operands, 3) or not kernel.find(CLIP, cnp.NPY_DOUBLE, -1):
+        return 0
+    for k in range(3):
+        join_operand(&walk, operands[k], cnp.NPY_DOUBLE, scalars[k])
+    kernel.prepare()
+    save(6 * NUMPY_CALL_GAIN)
+    return map_to_result(&walk, result, cnp.NPY_DOUBLE, kernel.loop, kernel.data)
 
 
 cdef bint may_overlap(const Array* a, const Array* b) noexcept:
@@ -338,7 +363,7 @@ cdef list UFUNCS = [
     np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.matmul, np.equal, np.not_equal, np.less, np.less_equal,
     np.greater, np.greater_equal, np.negative, np.positive, np.invert, np.absolute,
 ]
-cdef object SQUARE = np.square, SQUARE_ROOT = np.sqrt
+cdef object SQUARE = np.square, SQUARE_ROOT = np.sqrt, FLOAT_ABSOLUTE = np.fabs, CLIP = np._core.umath.clip
 
 
 cdef int on_arrays(Kernel kernel, int operation, Value* result, const Value* a, const Value* b) except -1:

@@ -1,15 +1,17 @@
 # Calls: of the user's functions and classes, of the machine's own routines, and of pure functions of libraries.
 
 cdef enum:
-    FUNCTION, CLASS, LIBRARY, ITERATING, LOOKUP, UFUNC, MATH, BUILTIN, TO_INT, TO_FLOAT, MIN, MAX, SUM, DOT, REDUCE
-    MEAN, NORM, ANY, ALL, WHERE, FLIP, TRANSPOSE, RESHAPE, FILLED, FILLED_LIKE, COPY, AS_ARRAY, JOIN, SOLVE
-    ABS, LEN, APPEND, EXTEND, POP, DRAW, DRAW_DOUBLE, DRAW_DOUBLES, DRAW_UNIFORM, DRAW_INTEGER
+    FUNCTION, CLASS, PRINT, LIBRARY, ITERATING, LOOKUP, UFUNC, MATH, BUILTIN, TO_INT, TO_FLOAT, MIN, MAX, SUM, DOT
+    REDUCE, MEAN, NORM, ANY, ALL, WHERE, FLIP, TRANSPOSE, RESHAPE, FILLED, FILLED_LIKE, COPY, AS_ARRAY, JOIN, SOLVE
+    ARGMAX, ARGMIN, COUNT, POSITIONS, EXTRACT, ARANGE, IDENTITY, ROLL, CLIPPING, CROSS, OUTER, TEXT
+    ABS, LEN, APPEND, EXTEND, POP, DRAW, DRAW_DOUBLE, DRAW_DOUBLES, DRAW_UNIFORM, DRAW_INTEGER, DRAW_CHOICE
 
 # Their names in `natives.py`, in that order. Those from `abs` to `pop` need no plain arguments.
 cdef list KINDS = (
-    "function class library iterating lookup ufunc math builtin int float min max sum dot reduce "
+    "function class print library iterating lookup ufunc math builtin int float min max sum dot reduce "
     "mean norm any all where flip transpose reshape filled filled_like copy as_array join solve "
-    "abs len append extend pop draw draw_double draw_doubles draw_uniform draw_integer"
+    "argmax argmin count positions extract arange identity roll clip cross outer text "
+    "abs len append extend pop draw draw_double draw_doubles draw_uniform draw_integer draw_choice"
 ).split()
 
 ctypedef double (*Math)(double) noexcept nogil
@@ -66,75 +68,6 @@ cdef class Callee:
         return self.kind
 
 
-@cython.final
-cdef class Stream:
-    """A random generator. Its state lies in the bodies of its `parts`, each given with its size."""
-
-    cdef tuple parts
-    cdef object generator, owner
-    cdef BitGenerator* bits
-    cdef int64_t noted_in
-
-    def __cinit__(self, generator, tuple parts not None, owner):
-        """`owner` is NumPy's bit generator, or None for one of Python's."""
-        self.generator, self.parts, self.owner = generator, parts, owner
-        self.bits = NULL if owner is None else <BitGenerator*>PyCapsule_GetPointer(owner.capsule, "BitGenerator")
-
-    cdef bint is_current(self) except -1:
-        return len(vars(self.generator)) == 1 if self.owner is None else self.generator._bit_generator is self.owner
-
-    cdef int note_state(self) except -1:
-        cdef Index size
-        if self.noted_in == transaction:
-            return 0
-        for part, size in self.parts:
-            note(KEPT, part, None)
-            note_row(<char*><PyObject*>part + sizeof(PyObject), 1, 0, size - sizeof(PyObject))
-        save(12 * OBJECT_GAIN)
-        if self.owner is None:
-            set_reference(&note(ATTRIBUTE, self.generator, "gauss_next").old, OBJECT, self.generator.gauss_next)
-        self.noted_in = transaction
-        return 0
-
-
-cdef int draw(Callee callee, Value* result, const Value** args, int count) except -1:
-    """Those that NumPy has promised never to change are done here. 0 for the others, whose state has been noted."""
-    generator = callee.detail
-    if generator is None:
-        generator, args, count = box(args[0]) if count else None, args + 1, count - 1
-    if generator is not callee.generator or callee.stream_run != run_number:
-        if generator is not callee.generator or not callee.stream.is_current():
-            callee.stream = natives.stream_of(generator)
-        callee.generator, callee.stream_run, callee.is_alone = generator, run_number, natives.is_alone()
-    callee.stream.note_state()
-    cdef BitGenerator* bits = callee.stream.bits
-    cdef int64_t low, span = 0
-    cdef uint32_t number = 0
-    cdef double width
-    cdef Index k
-    if bits == NULL or not callee.is_alone or count > 2:
-        return 0
-    if (callee.kind == DRAW_DOUBLE or callee.kind == DRAW_DOUBLES) and count == 0:
-        return set_float(result, FLOAT, bits.next_double(bits.state))
-    if (callee.kind == DRAW_DOUBLES and args[0].tag != OBJECT) or (callee.kind == DRAW_DOUBLE and count == 1):
-        if new_floats(result, args, count):
-            for k in range(size_of(array_of(result))):
-                (<double*>array_of(result).data)[k] = bits.next_double(bits.state)
-            return 1
-    if callee.kind == DRAW_UNIFORM and count == 2 and is_number(args[0]) and is_number(args[1]):
-        width = as_double(args[1]) - as_double(args[0])
-        if 0 < width < libm.INFINITY:
-            return set_float(result, FLOAT, as_double(args[0]) + width * bits.next_double(bits.state))
-    if callee.kind == DRAW_INTEGER and count and is_index(args[0]) and is_index(args[count - 1]):
-        low = args[0].i if count == 2 else 0
-        if not subtract_overflows(args[count - 1].i, low, &span) and 1 < span < 0xFFFFFFFF:
-            while True:
-                number = bits.next_uint32(bits.state) & ((~<uint64_t>0) >> leading_zeros(span - 1))
-                if number < span:
-                    return set_integer(result, INT, low + number, 0)
-    return 0
-
-
 cdef int call_builtin(function, Value* result, const Value** args, int count) except -1:
     """One that does not warn of numbers or strings, so that it needs no frame of ours."""
     cdef int k
@@ -145,6 +78,23 @@ cdef int call_builtin(function, Value* result, const Value** args, int count) ex
     check_errors()
     save(OBJECT_GAIN)
     return adopt(result, function(box(args[0])) if count == 1 else function(box(args[0]), box(args[1])))
+
+
+cdef int summarize(Kernel kernel, Callee callee, Value* result, const Value* a) except -1:
+    """The functions that make one number of a whole array."""
+    cdef Value total
+    total.tag = UNBOUND
+    if callee.kind == REDUCE:
+        return reduce_all(kernel, callee.detail, result, a)
+    if callee.kind == ARGMAX or callee.kind == ARGMIN:
+        return find_extreme(result, a, callee.kind == ARGMAX)
+    if a.tag != ARRAY or type_of(a) != cnp.NPY_DOUBLE:
+        return 0
+    if callee.kind == MEAN:
+        return reduce_all(kernel, UFUNCS[ADD], &total, a) and set_float(result, FLOAT64, total.f / size_of(array_of(a)))
+    if not is_float_vector(a) or array_of(a).strides[0] != 8:
+        return 0
+    return dot(&total, a, a) and set_float(result, FLOAT64, libm.sqrt(total.f))
 
 
 cdef int call_natively(Instruction* at, Callee callee, Value* result, const Value** args, int count) except -1:
@@ -187,6 +137,18 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
         return 1
     if kind == WHERE and count == 3:
         return where(result, args)
+    if kind == CLIPPING:
+        return count == 3 and clip(<Kernel>at.kernel, result, args)
+    if kind == ARANGE:
+        return arange(result, args, count)
+    if kind == ROLL:
+        return count == 2 and roll(result, first, args[1])
+    if kind == EXTRACT:
+        return count == 2 and compress(result, args[1], first)
+    if kind == CROSS or kind == OUTER:
+        if count != 2:
+            return 0
+        return cross(result, first, args[1]) if kind == CROSS else outer(<Kernel>at.kernel, result, first, args[1])
     if kind == REDUCE and count == 2 and callee.detail is UFUNCS[ADD]:
         return sum_along(result, first, args[1])
     if count != 1:
@@ -209,14 +171,17 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
         return set_integer(result, INT, first.i if is_integral(first) else <int64_t>first.f, 0)
     if kind == LEN and (is_sequence(first) or type(box(first)) in (dict, set)):
         return set_integer(result, INT, len(box(first)), 0)
-    if kind == REDUCE:
-        return reduce_all(<Kernel>at.kernel, callee.detail, result, first)
-    if kind == MEAN and first.tag == ARRAY and type_number(array_of(first)) == cnp.NPY_DOUBLE:
-        if reduce_all(<Kernel>at.kernel, UFUNCS[ADD], &found, first):
-            return set_float(result, FLOAT64, found.f / size_of(array_of(first)))
-    if kind == NORM and is_float_vector(first) and array_of(first).strides[0] == 8:
-        if type_number(array_of(first)) == cnp.NPY_DOUBLE and dot(&found, first, first):
-            return set_float(result, FLOAT64, libm.sqrt(found.f))
+    if kind == REDUCE or kind == MEAN or kind == NORM or kind == ARGMAX or kind == ARGMIN:
+        try:
+            return summarize(<Kernel>at.kernel, callee, result, as_array(&found, first))
+        finally:
+            release(&found)
+    if kind == COUNT:
+        return count_mask(result, first)
+    if kind == POSITIONS or kind == WHERE:
+        return positions(result, first, callee.detail or "nonzero")
+    if kind == IDENTITY:
+        return identity(result, first)
     if kind == TO_FLOAT:
         return call_builtin(callee.function, result, args, count)
     if kind == JOIN:
@@ -229,8 +194,8 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
     if kind == TRANSPOSE:
         return transpose(result, array_of(first))
     if kind == FILLED_LIKE and type_number(array_of(first)) == cnp.NPY_DOUBLE:
-        return new_like(result, array_of(first), is_flat=False) and fill_floats(array_of(result), callee.detail)
-    return copy_array(result, array_of(first), is_flat=callee.detail == "flat") if kind == COPY else 0
+        return new_like(result, array_of(first), flattens=False) and fill_floats(array_of(result), callee.detail)
+    return copy_array(result, array_of(first), flattens=callee.detail == "flat") if kind == COPY else 0
 
 
 cdef int call(Instruction* at, Value* result, const Value** args, int count, tuple keywords) except -1:
@@ -262,9 +227,14 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
         if callee.kind == ITERATING:
             given = [iterable(args[k]) if not is_number(args[k]) else box(args[k]) for k in range(count)]
             return set_reference(result, ITERATOR, iter(function(*given)))
-        if callee.kind >= DRAW:
-            if draw(callee, result, args, count + MOST_ARGUMENTS * bool(keywords)):
-                save(NUMPY_CALL_GAIN * (4 if callee.kind == DRAW_INTEGER else 1))
+        if callee.kind == PRINT or callee.kind == TEXT:
+            for k in range(count):
+                check_printable(box(args[k]), 3)
+            if callee.kind == PRINT:
+                return print_later(result, [box(args[k]) for k in range(count)], keywords)
+        elif callee.kind >= DRAW:
+            if draw(callee, result, args, count):
+                save(NUMPY_CALL_GAIN)
                 return 1
         elif callee.kind >= ABS:
             if count and call_natively(at, callee, result, args, count):

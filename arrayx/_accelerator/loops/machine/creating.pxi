@@ -2,13 +2,21 @@
 
 cdef bint gather_floats(items, int ndim, const Index* shape, double** target, bint* has_float) except -1:
     cdef Array* row = <Array*><PyObject*>items
+    cdef Value item
     cdef Index k
     if ndim == 0:
         if type(items) is not float and type(items) is not NUMPY_FLOAT:
-            if type(items) is not int or not -EXACT <= items <= EXACT:
+            if type(items) is not int and type(items) is not NUMPY_INTEGER:
                 return False
-        has_float[0] |= type(items) is not int
-        target[0][0], target[0] = items, target[0] + 1
+            item.tag = UNBOUND
+            unbox(&item, items)
+            if not is_index(&item) or not is_exact(&item):
+                release(&item)
+                return False
+            target[0][0] = item.i
+        else:
+            target[0][0], has_float[0] = (<double*>scalar_bytes(items))[0], True  # Python's has the layout of NumPy's
+        target[0] += 1
         return True
     if is_plain_array(items) and ndim == 1 and has_shape(row, 1, shape) and type_number(row) == cnp.NPY_DOUBLE:
         copy_row(<char*>target[0], 8, row.data, row.strides[0], shape[0], 8)
@@ -58,6 +66,39 @@ cdef int from_lists(Value* result, const Value* a) except -1:
         release(&made)
 
 
+cdef const Value* as_array(Value* made, const Value* given) except NULL:
+    """The array that NumPy would make of a list or a range, in `made`. Else what was given."""
+    if given.tag == OBJECT and type(<object>given.o) is range:
+        numbers = <object>given.o
+        if -EXACT < numbers.start < EXACT and -EXACT < numbers.stop < EXACT and -EXACT < numbers.step < EXACT:
+            return made if count_up(made, numbers.start, len(numbers), numbers.step) else given
+    return made if from_lists(made, given) else given
+
+
+cdef int count_up(Value* result, int64_t start, Index length, int64_t step) except -1:
+    cdef Index k
+    if not 0 < length <= MOST_ELEMENTS:
+        return 0
+    cdef Array* numbers = new_result(1, &length, LONG)
+    for k in range(length):
+        (<int64_t*>numbers.data)[k] = start + k * step
+    save(NUMPY_CALL_GAIN)
+    return set_own_array(result, numbers)
+
+
+cdef inline bint is_wide_index(const Value* value) noexcept:
+    """One on which NumPy's own arithmetic would not overflow."""
+    return (value.tag == INT or (value.tag == NUMPY_INT and value.extra == LONG)) and is_exact(value)
+
+
+cdef int arange(Value* result, const Value** bounds, int count) except -1:
+    cdef const Value* stop = bounds[count - 1]
+    if count > 2 or not is_wide_index(bounds[0]) or not is_wide_index(stop):
+        return 0
+    cdef int64_t start = bounds[0].i if count == 2 else 0
+    return count_up(result, start, stop.i - start, 1)
+
+
 cdef int read_shape(Index* shape, const Value** args, int count) except -1:
     """From integers, or from one tuple of them. Returns the number of axes."""
     cdef int axis
@@ -98,17 +139,30 @@ cdef int fill_floats(Array* array, double value) noexcept:
     return 1
 
 
+cdef int identity(Value* result, const Value* length) except -1:
+    cdef const Value* lengths[2]
+    cdef Index k
+    lengths[0] = lengths[1] = length
+    if not new_floats(result, lengths, 2):
+        return 0
+    fill_floats(array_of(result), 0)
+    for k in range(length.i):
+        (<double*>array_of(result).data)[k * (length.i + 1)] = 1
+    save(3 * NUMPY_CALL_GAIN)
+    return 1
+
+
 cdef inline bint is_small_in_c_order(const Array* array) noexcept:
     return 0 < array.nd <= MOST_AXES and 0 < size_of(array) <= MOST_ELEMENTS and is_in_c_order(array)
 
 
-cdef int new_like(Value* result, Array* array, bint is_flat) except -1:
+cdef int new_like(Value* result, Array* array, bint flattens) except -1:
     """With an axis of length 1, NumPy's strides depend on the array's own, unless that is contiguous."""
     cdef Index size = size_of(array)
-    if not is_small_in_c_order(array) or not (is_flat or array.nd == 1 or array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS):
+    if not is_small_in_c_order(array) or not (flattens or array.nd == 1 or array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS):
         return 0
     save(NUMPY_CALL_GAIN)
-    return set_own_array(result, new_result(1 if is_flat else array.nd, &size if is_flat else array.dimensions,
+    return set_own_array(result, new_result(1 if flattens else array.nd, &size if flattens else array.dimensions,
                                             type_number(array)))
 
 
@@ -123,11 +177,27 @@ cdef char* copy_out(char* target, const Array* array, const char* data, int axis
     return target
 
 
-cdef int copy_array(Value* result, Array* array, bint is_flat) except -1:
-    if not new_like(result, array, is_flat):
+cdef int copy_array(Value* result, Array* array, bint flattens) except -1:
+    if not new_like(result, array, flattens):
         return 0
     copy_out(array_of(result).data, array, array.data, 0)
     return 1
+
+
+cdef int roll(Value* result, const Value* a, const Value* shift) except -1:
+    """Of a vector. NumPy's is a view too."""
+    cdef Array* x = array_of(a)
+    cdef Value made
+    if not is_flat(a) or x.nd != 1 or not is_wide_index(shift):
+        return 0
+    cdef Index length = x.dimensions[0], itemsize = ITEMSIZE[type_number(x)], step = x.strides[0]
+    cdef Index moved = (shift.i % length + length) % length
+    made.tag = UNBOUND
+    set_own_array(&made, new_result(1, &length, type_number(x)))
+    copy_row(array_of(&made).data, itemsize, x.data + (length - moved) * step, step, moved, itemsize)
+    copy_row(array_of(&made).data + moved * itemsize, itemsize, x.data, step, length - moved, itemsize)
+    save(12 * NUMPY_CALL_GAIN)
+    return first_column(result, &made)
 
 
 cdef int reshape(Value* result, const Value* a, const Value** lengths, int count) except -1:

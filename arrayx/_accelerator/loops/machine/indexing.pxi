@@ -62,6 +62,15 @@ cdef int new_view(Value* result, Array* array, char* data, int ndim, const Index
     return set_own_array(result, view)
 
 
+cdef int first_column(Value* result, Value* made) except -1:
+    """As a view, of an array that has just been made, which it lets go of."""
+    cdef Array* array = array_of(made)
+    try:
+        return new_view(result, array, array.data, 1, array.dimensions, array.strides)
+    finally:
+        release(made)
+
+
 cdef int find_view(Value* result, Array* array, const Key* key) except -1:
     """For a key of integers, slices and None that leaves an axis."""
     cdef Index[MOST_AXES] shape, strides
@@ -178,6 +187,8 @@ cdef int index_array(Value* result, const Value* container, const Key* key) exce
     cdef Array* array = array_of(container)
     cdef char* element
     if find_view(result, array, key) or take(result, array, key):
+        return 1
+    if key.count == 1 and key.parts[0].stop == NULL and compress(result, container, key.parts[0].start):
         return 1
     element = find_by_tuple(array, key)
     if element != NULL:

@@ -116,21 +116,22 @@ cdef int reduce_all(Kernel kernel, ufunc, Value* result, const Value* a) except 
     """A sum starts from 0, and an extreme from the first element."""
     cdef double total = 0
     cdef Array* x = array_of(a)
-    if a.tag != ARRAY:
+    if not is_flat(a):
         return 0
     cdef int dtype = type_number(x), skipped = ufunc is not UFUNCS[ADD]
     cdef Index count = size_of(x) - skipped
-    cdef Index[3] steps = [0, x.strides[0] if x.nd == 1 else ITEMSIZE[dtype], 0]
-    if (dtype != cnp.NPY_DOUBLE and dtype != cnp.NPY_FLOAT and dtype != LONG) or not 1 < count <= MOST_ELEMENTS:
-        return 0
-    if steps[1] <= 0 or not (x.nd == 1 or x.flags & cnp.NPY_ARRAY_C_CONTIGUOUS) or not kernel.find(ufunc, dtype, dtype):
+    cdef Index[3] steps = [0, flat_step(x), 0]
+    if dtype != cnp.NPY_DOUBLE and dtype != cnp.NPY_FLOAT and dtype != LONG:
+        return 0 if skipped else count_mask(result, a)
+    if steps[1] <= 0 or not kernel.find(ufunc, dtype, dtype):
         return 0
     memcpy(&total, x.data, skipped * ITEMSIZE[dtype])
     cdef char* data[3]
     data[0], data[1], data[2] = <char*>&total, x.data + skipped * steps[1], <char*>&total
     kernel.prepare()
     save(3 * NUMPY_CALL_GAIN)
-    kernel.loop(data, &count, steps, kernel.data)
+    if count:
+        kernel.loop(data, &count, steps, kernel.data)
     return load(result, <char*>&total, dtype)
 
 
@@ -155,37 +156,37 @@ cdef int sum_along(Value* result, const Value* a, const Value* axis) except -1:
     return set_own_array(result, sums)
 
 
-cdef int search(Value* result, const Value* a, bint wanted) except -1:
-    """`any`, or for False `all`, of booleans."""
-    cdef Array* x = array_of(a)
-    cdef Index k = 0
-    if a.tag != ARRAY or type_number(x) != cnp.NPY_BOOL or not x.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
-        return 0
-    cdef Index size = size_of(x)
-    while k < size <= MOST_ELEMENTS and (x.data[k] != 0) != wanted:
-        k += 1
-    save(4 * NUMPY_CALL_GAIN)
-    return set_integer(result, NUMPY_BOOL, (k < size) == wanted, 0) if size <= MOST_ELEMENTS else 0
+cdef int cross(Value* result, const Value* a, const Value* b) except -1:
+    """Of two vectors of three float64. NumPy's is a view too."""
+    cdef Index k, length = 3
+    cdef double[2][3] x
+    cdef Value made
+    cdef const Value* given
+    for k in range(2):
+        given = b if k else a
+        if given.tag != ARRAY or type_of(given) != cnp.NPY_DOUBLE or not has_shape(array_of(given), 1, &length):
+            return 0
+        copy_out(<char*>x[k], array_of(given), array_of(given).data, 0)
+    made.tag = UNBOUND
+    set_own_array(&made, new_result(1, &length, cnp.NPY_DOUBLE))
+    for k in range(3):
+        (<double*>array_of(&made).data)[k] = (
+            x[0][(k + 1) % 3] * x[1][(k + 2) % 3] - x[0][(k + 2) % 3] * x[1][(k + 1) % 3]
+        )
+    save(30 * NUMPY_CALL_GAIN)
+    return first_column(result, &made)
 
 
-cdef int fold(int operation, Value* result, const Value* a) except -1:
-    """Python's own `sum`, `min` or `max` of a vector."""
-    cdef Value total, item, test
+cdef int outer(Kernel kernel, Value* result, const Value* a, const Value* b) except -1:
+    """Of two vectors."""
     cdef Array* x = array_of(a)
-    cdef Index k
-    if a.tag != ARRAY or x.nd != 1 or not 0 < x.dimensions[0] <= 8 * MOST_ELEMENTS:
+    cdef Value column
+    if a.tag != ARRAY or b.tag != ARRAY or x.nd != 1 or array_of(b).nd != 1:
         return 0
-    if type_number(x) != cnp.NPY_DOUBLE and type_number(x) != cnp.NPY_FLOAT and not HIGHEST[type_number(x)]:
-        return 0
-    total.tag = item.tag = test.tag = UNBOUND
-    set_integer(&total, INT, 0, 0)
-    for k in range(x.dimensions[0]):
-        load(&item, x.data + k * x.strides[0], type_number(x))
-        if operation == ADD:
-            if not on_any_numbers(ADD, &total, &total, &item):
-                return 0
-        elif k == 0 or (on_any_numbers(operation, &test, &item, &total) and test.i):
-            copy(&total, &item)
-    save(x.dimensions[0] * ELEMENT_GAIN // 4)
-    copy(result, &total)
-    return 1
+    cdef Index[2] shape = [x.dimensions[0], 1], strides = [x.strides[0], 0]
+    column.tag = UNBOUND
+    new_view(&column, x, x.data, 2, shape, strides)
+    try:
+        return x.strides[0] > 0 and elementwise(kernel, UFUNCS[MULTIPLY], result, &column, b)
+    finally:
+        release(&column)

@@ -115,11 +115,20 @@ cdef class Runner:
         Else the variables' values, the iterations, the nanoseconds that they saved, whether it has met a `break`, and
         the error that stopped it. `DONE` stands for no value, and so does an argument that is missing.
         """
+        if running_loop is not None or globals is not self.code.globals:
+            return None
+        cdef tuple outcome = self.run_slice(args, cursor)
+        if printed_to is not None:
+            try:
+                write_printed()
+            except BaseException as error:  # the iterations stand, and CPython's next `print` will meet it again
+                return *outcome[:4], error
+        return outcome
+
+    cdef tuple run_slice(self, tuple args, Cursor cursor):
         global running_loop, run_number, watched
         cdef Policy policy
         cdef Index k
-        if running_loop is not None or globals is not self.code.globals:
-            return None
         self.iterations, self.gain, self.breaks, self.start = 0, 0, False, nanoseconds()
         running_loop, run_number, token = self, run_number + 1, None
         try:

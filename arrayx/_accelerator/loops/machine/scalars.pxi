@@ -107,8 +107,13 @@ cdef int on_mixed(int operation, Value* result, const Value* a, const Value* b) 
     if low.tag == UNBOUND or high.tag >= ARRAY:
         return 0
     if is_integral(a) and is_integral(b):
+        if high.tag == NUMPY_BOOL and is_index(low):
+            dtype = LONG if low.tag == INT else low.extra
+            return (operation <= MULTIPLY or operation >= AND) and on_integers(operation, dtype, result, a.i, b.i)
         if high.tag == NUMPY_BOOL or high.tag == BOOL:
-            if (operation != AND and operation != OR and operation != XOR) or low.tag == INT or low.tag == NUMPY_INT:
+            if operation >= EQUAL:
+                return set_integer(result, high.tag, compare_integers(operation, a.i, b.i), 0)
+            if operation != AND and operation != OR and operation != XOR:
                 return 0
             return set_integer(result, high.tag, a.i & b.i if operation == AND else a.i | b.i if operation == OR
                                else a.i ^ b.i, 0)

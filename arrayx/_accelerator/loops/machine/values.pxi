@@ -17,7 +17,7 @@ cdef enum:  # where the bits of `Value.seen` start, after those of the tags
 
 cdef list DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQfdgFD"]
 cdef dict TYPE_NUMBERS = {dtype.type: dtype.num for dtype in DTYPES}
-cdef object NDARRAY = np.ndarray, NUMPY_FLOAT = np.float64, NUMPY_COMPLEX = np.complex128
+cdef object NDARRAY = np.ndarray, NUMPY_INTEGER = np.int64, NUMPY_FLOAT = np.float64, NUMPY_COMPLEX = np.complex128
 cdef int LONG = np.dtype(np.int64).num
 cdef Index[<int>TYPE_COUNT] ITEMSIZE = [dtype.itemsize for dtype in DTYPES]
 cdef int64_t[<int>TYPE_COUNT] LOWEST, HIGHEST  # equal, unless it is an integer type that the machine unboxes

@@ -102,16 +102,16 @@ cdef class LoopMeter(Meter):
         return False
 
     cdef bint is_worth_asking(self) except -1:
-        cdef int64_t now
+        cdef int64_t now, gap
         if timed is not None:
             stop_timing(self)
         self.countdown, self.runs = self.countdown - 1, self.runs + 1
         if self.countdown > 0 or self.runner is not None or eager:
             return self.countdown <= 0
         now = nanoseconds()
-        self.duration, self.visited = now - self.visited, now
-        self.spent += min(self.duration, <int64_t>LONGEST_GAP)
-        return self.spent >= self.budget and self.duration < LONG_ITERATION
+        gap, self.visited = now - self.visited, now
+        self.spent += min(gap, <int64_t>LONGEST_GAP)
+        return self.spent >= self.budget and gap < LONG_ITERATION
 
     def __setitem__(self, Py_ssize_t place, value):
         """Pass a variable that might have had no value."""

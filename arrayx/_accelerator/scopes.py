@@ -41,6 +41,15 @@ class Scope:
             scope = scope.parent
         return None
 
+    def mangled(self, attribute: str) -> str:
+        """Inside a class, a private attribute has the name of the class before its own."""
+        if not attribute.startswith("__") or attribute.endswith("__") or self.parent is None:
+            return attribute
+        if self.kind != "class" or not isinstance(self.node, ast.ClassDef):
+            return self.parent.mangled(attribute)
+        prefix = self.node.name.lstrip("_")
+        return f"_{prefix}{attribute}" if prefix else attribute
+
     def surely_has(self, name: str, bound: Names) -> bool:
         """Whether a variable has been given a value, at a point where those in `bound` have."""
         if name in bound and self.kind != "class":

@@ -12,6 +12,23 @@ from tests.helpers import RUN, needs_hardware, needs_posix, run_files
 
 # The machine must have done an iteration of a loop whose line ends with `# yes`.
 CASES = {
+    "private attributes": """
+        import bisect
+        class _Base:
+            __rate = 2
+            def step(self):
+                self.__total = self.__scaled(getattr(self, "_Base__total", 1.0) if self.is_new else self.__total)
+                self.__total += 1
+            def __scaled(self, x):
+                return x / self.__rate
+        class Derived(_Base):
+            __rate = 3
+        model, other = Derived(), Derived()
+        for i in range(9):  # yes
+            model.is_new, model.__total = i == 0, bisect.bisect([1, 4.5], i) + (other == None) + (model != other)
+            model.step()
+        show(vars(model))
+    """,
     "integers grow": """
         grown, wrapped, small = 1, np.int64(1), np.uint8(250)
         for i in range(90):  # yes

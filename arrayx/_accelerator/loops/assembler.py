@@ -312,7 +312,7 @@ class Assembler:
                     self._assign(part, item)
             case ast.Attribute(value=owner, attr=name):
                 value = self._kept(value, [owner])
-                self._emit("set_attribute", None, self._value(owner), value, detail=unmangled(name))
+                self._emit("set_attribute", None, self._value(owner), value, detail=self.scope.mangled(name))
             case ast.Subscript():
                 value = self._kept(value, [target])
                 container, key = self._subscript(target)
@@ -330,7 +330,7 @@ class Assembler:
             kind, (owner, fields) = "item", self._subscript(target, [node.value])
         else:
             owner = self._kept(self._value(target.value), [node.value])
-            kind, fields = "attribute", {"detail": unmangled(target.attr)}
+            kind, fields = "attribute", {"detail": self.scope.mangled(target.attr)}
         self._emit(f"get_{kind}", old, owner, **fields)
         new = self._emit("update", self._temporary(), old, self._value(node.value), operation=operation)
         self._emit(f"set_{kind}", None, owner, new, **fields)
@@ -407,7 +407,7 @@ class Assembler:
                 container, key = self._subscript(node)
                 return self._emit("get_item", result, container, **key)
             case ast.Attribute(value=owner, attr=name):
-                return self._emit("get_attribute", result, self._value(owner), detail=unmangled(name))
+                return self._emit("get_attribute", result, self._value(owner), detail=self.scope.mangled(name))
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 return self._emit(type(node).__name__.lower(), result, more=tuple(self._values(items)))
             case ast.JoinedStr(values=parts):
@@ -424,7 +424,11 @@ class Assembler:
                 if isinstance(callee, ast.Attribute):
                     function, receiver = self._temporary(), self._temporary()
                     self._emit(
-                        "get_method", function, self._value(callee.value), receiver, detail=unmangled(callee.attr)
+                        "get_method",
+                        function,
+                        self._value(callee.value),
+                        receiver,
+                        detail=self.scope.mangled(callee.attr),
                     )
                 else:
                     function = self._kept(self._value(callee), given)

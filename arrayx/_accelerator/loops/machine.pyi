@@ -76,8 +76,17 @@ class Code:
 
 @final
 class Native:
+    is_quick: bool
     def __new__(
-        cls, entry: int, table: list[int], codes: list[Code], global_cells: list[Global], scratch: Cell, kept: object
+        cls,
+        entry: int,
+        table: list[int],
+        codes: list[Code],
+        global_cells: list[Global],
+        scratch: Cell,
+        kept: object,
+        *,
+        is_quick: bool,
     ) -> Native: ...
 
 @final
@@ -91,6 +100,7 @@ class Runner:
     misses: set[int]
     compiles: int
     lag: int
+    slack: int
     patience: int
     interpreted: int
     compiled: int

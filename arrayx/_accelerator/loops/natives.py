@@ -1,5 +1,6 @@
 """What the loop machine does with each function that it meets. The machine asks once, and remembers."""
 
+import bisect
 import inspect
 import io
 import math
@@ -76,7 +77,7 @@ PURE += (
     str.lower,
     str.upper,
 )
-PURE += (time.time, time.perf_counter, time.monotonic, time.process_time)
+PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect.bisect_left, bisect.bisect_right)
 # Beside those of `functions.py`, with the most positional arguments that have no effect. A stretch could not foresee
 # the types of their results.
 PURE_NUMPY = {

@@ -127,7 +127,7 @@ class Tracer:
         """Inside a function that is being followed, where CPython cannot be left to do it."""
         if isinstance(target, ast.Attribute) and isinstance(owner := self._value(target.value), Instance):
             if owner in self._unfinished:
-                return self._objects.set_attribute(owner, unmangled(target.attr), value)
+                return self._objects.set_attribute(owner, self._frame.scope.mangled(target.attr), value)
         elif isinstance(target, ast.Subscript) and self._store_item(target, value):
             return None
         raise Refusal(f"it calls a function that assigns to `{ast.unparse(target)}`")
@@ -234,7 +234,7 @@ class Tracer:
             case ast.Name(id=name):
                 return self._variable(unmangled(name))
             case ast.Attribute(value=owner, attr=name):
-                return self._attribute(self._value(owner), unmangled(name))
+                return self._attribute(self._value(owner), self._frame.scope.mangled(name))
             case ast.Subscript(value=container, slice=key):
                 if (selection := self._frame.selection) and ast.dump(_key_parts(node)[-1]) == selection[1]:
                     return selection[0].of(self._before_mask(node))

@@ -49,12 +49,12 @@ def host() -> Processor:
 
 
 @cache
-def _machine(processor: Processor) -> Any:
+def _machine(processor: Processor, level: int) -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     target = binding.Target.from_triple(processor.triple)
     reloc, model = ("pic", "small") if _HAS_JITLINK else ("static", "large")
-    return target.create_target_machine(processor.name, processor.features, opt=2, reloc=reloc, codemodel=model)
+    return target.create_target_machine(processor.name, processor.features, opt=level, reloc=reloc, codemodel=model)
 
 
 @cache
@@ -64,23 +64,34 @@ def _linker() -> Any:
     return binding.create_lljit_compiler(use_jit_link=_HAS_JITLINK)
 
 
-def object_code(source: str, processor: Processor) -> bytes:
+def object_code(source: str, processor: Processor, *, is_quick: bool = False) -> bytes:
     """The source has its vectors spelt out, so no optimisation pass runs, and none can change its arithmetic."""
     _open_contexts.append(context := binding.create_context())
     with binding.parse_assembly(source, context) as module:
         module.triple = processor.triple
         module.verify()
-        code: bytes = _machine(processor).emit_object(module)
+        code: bytes = _machine(processor, 0 if is_quick else 2).emit_object(module)
     _open_contexts.remove(context)
     context.close()
     return code
 
 
-def load(source: str, functions: list[str]) -> tuple[list[int], object]:
-    """The functions' addresses, and what keeps them in memory for as long as it lives."""
-    key = repr((llvmlite.__version__, host(), source))
+def _key(source: str, *, is_quick: bool) -> str:
+    return repr((llvmlite.__version__, host(), is_quick, source))
+
+
+def is_cached(source: str) -> bool:
+    return disk_cache.load(_key(source, is_quick=False)) is not None
+
+
+def load(source: str, functions: list[str], *, is_quick: bool = False) -> tuple[list[int], object]:
+    """The functions' addresses, and what keeps them in memory for as long as it lives.
+
+    If it `is_quick`, LLVM takes no care over instructions and registers.
+    """
+    key = _key(source, is_quick=is_quick)
     if (code := disk_cache.load(key)) is None:
-        code = object_code(source, host())
+        code = object_code(source, host(), is_quick=is_quick)
         count("compiles")
         disk_cache.save(key, code)
     builder = binding.JITLibraryBuilder().add_object_img(code)

@@ -211,10 +211,11 @@ def _bind(code: Code, cells: list[Cell] | None, keywords: tuple[str, ...], *, is
     return dict(zip([*range(is_bound, count), *map(code.parameters.index, keywords)], cells))
 
 
-def compile_loop(runner: Runner) -> Native:
+def compile_loop(runner: Runner, *, is_quick: bool) -> Native:
+    """Optimised code is taken all the same if an earlier process has left it in the cache."""
     compiler = Compiler(runner)
-    (entry,), library = jit.load(compiler.builder.text(), ["loop"])
-    needs = compiler.needs
-    return Native(
-        entry, [*compiler.builder.table], [*needs.codes], [*needs.globals], compiler.scratch, (library, needs.kept)
-    )
+    source, needs = compiler.builder.text(), compiler.needs
+    is_quick = is_quick and not jit.is_cached(source)
+    (entry,), library = jit.load(source, ["loop"], is_quick=is_quick)
+    table, kept = [*compiler.builder.table], (library, needs.kept)
+    return Native(entry, table, [*needs.codes], [*needs.globals], compiler.scratch, kept, is_quick=is_quick)

@@ -29,9 +29,9 @@ cdef inline bint is_of_python(const Value* value) noexcept:
 
 
 cdef bint equals_only_itself(const Value* value) except -1:
-    """As the members of an `Enum` do."""
+    """As None and the members of an `Enum` do."""
     if value.tag != OBJECT or not is_users(<object>value.o):
-        return False
+        return is_none(value)
     kind = type(<object>value.o)
     return member(kind, "__eq__") is member(object, "__eq__") and member(kind, "__ne__") is member(object, "__ne__")
 

@@ -8,6 +8,9 @@ cdef enum:
     LEAST_PATIENCE = 1_000_000
     NATIVE_GAIN = 8  # over interpreting an instruction
 
+cdef enum:
+    SLACK_SHARE = 3  # optimising saves about one part in this many
+
 cdef enum:  # what a loop's code returns. From MISSED on, it is the number of a guard of native code
     GOES_ON, BREAKS, HAS_ENDED, MISSED
 
@@ -24,11 +27,12 @@ cdef class Native:
     cdef Cell scratch
     cdef object kept
     cdef int64_t run
+    cdef readonly bint is_quick  # to compile, and so not optimised
 
     def __cinit__(self, uintptr_t entry, list table not None, list codes not None, list global_cells not None,
-                  Cell scratch not None, kept):
+                  Cell scratch not None, kept, *, bint is_quick):
         self.entry, self.codes, self.global_cells = <Entry>entry, codes, global_cells
-        self.scratch, self.kept = scratch, kept
+        self.scratch, self.kept, self.is_quick = scratch, kept, is_quick
         self.table = <uintptr_t*>zeroed(len(table), sizeof(uintptr_t))
         for k, address in enumerate(table):
             self.table[<Index>k] = address
@@ -86,7 +90,8 @@ cdef class Runner:
     cdef readonly dict guards  # a number for each instruction that has had some
     cdef readonly set misses  # the numbers of those that have failed
     cdef public int compiles
-    cdef public int64_t lag, patience  # what native code would have saved, and when to consider compiling it
+    cdef public int64_t lag, slack  # what native code would have saved, and what optimising it would
+    cdef public int64_t patience  # their sum, at which to consider compiling
     cdef public int64_t interpreted, compiled  # iterations
     cdef readonly int64_t remaining  # of a range
 
@@ -100,13 +105,13 @@ cdef class Runner:
         self.results, self.saved = [<Cell?>cell for cell in assigned.values()], [Cell() for _ in assigned]
 
     cdef inline bint is_ripe(self) noexcept:
-        return self.lag > self.patience
+        return self.lag + self.slack > self.patience
 
     cpdef bint wants_compiling(self) noexcept:
         """If so it will not ask again soon, in case nothing comes of it."""
         if not self.is_ripe():
             return False
-        self.patience = 2 * self.lag + LEAST_PATIENCE
+        self.patience = 2 * (self.lag + self.slack) + LEAST_PATIENCE
         return True
 
     cpdef tuple run(self, dict globals, tuple args, Cursor cursor):
@@ -141,6 +146,8 @@ cdef class Runner:
                 if args[k] is not NO_VALUE:
                     unbox(&(<Cell>self.given[k]).value, args[k])
             self.iterate(cursor)
+            if self.native is not None and self.native.is_quick:
+                self.slack += (nanoseconds() - self.start) // SLACK_SHARE
             values = [NO_VALUE if (<Cell>x).value.tag == UNBOUND else box(&(<Cell>x).value) for x in self.results]
             return values, self.iterations, self.gain, self.breaks, self.error
         except Exception as error:

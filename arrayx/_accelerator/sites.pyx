@@ -50,6 +50,7 @@ cdef enum:
     REPEATED_LOOK_SHARE = 200
     # In nanoseconds.
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
+    BRIEF = 4000  # beside which asking is still a burden, once the compiler has refused
     SLOW = 4_000_000  # after a statement this long, the next are worth a look before their first run
     SHORTEST_NAP = 50_000_000
 
@@ -324,7 +325,7 @@ cdef class Meter:
         timed, timed_runs, self.runs = self, self.stride, self.runs + self.stride
         if self.stretches and self.misses < MOST_MISSES:
             self.stride = 1
-        elif self.runs - self.woken_at >= SETTLED and self.first.typical < QUICK:
+        elif self.runs - self.woken_at >= SETTLED and self.first.typical < (BRIEF if self.is_doubted else QUICK):
             if may_sleep and self.handover is None:
                 self.sleep()
         else:

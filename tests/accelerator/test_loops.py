@@ -27,7 +27,7 @@ CASES = {
         for i in range(9):  # yes
             model.is_new, model.__total = i == 0, bisect.bisect([1, 4.5], i) + (other == None) + (model != other)
             model.step()
-        show(vars(model))
+        show(model)
     """,
     "integers grow": """
         grown, wrapped, small = 1, np.int64(1), np.uint8(250)

@@ -4,11 +4,13 @@
 
 #include "types.h"
 
-VECTORISED int indices_fit(const int64_t *indices, Index count, Index length) {
+VECTORISED static int all_fit(const int64_t *indices, Index count, Index length) {
     int64_t signs = 0;
     for (Index k = 0; k < count; k++) signs |= (indices[k] + length) | (length - 1 - indices[k]);
     return signs >= 0;
 }
+
+int indices_fit(const int64_t *indices, Index count, Index length) { return all_fit(indices, count, length); }
 
 typedef struct {
     Index length, packed, spread, indices[MOST_LOOKUPS];

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Compiles a function twice, and lets the loader choose by the processor. */
+/* Compiles a function twice, and lets the loader choose by the processor. Clang 14 can do that only for a static one. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !SANITIZED
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else

@@ -30,6 +30,7 @@ prepare_aarch64() {
 prepare_windows() {
     micromamba create -q -y -p "$root" --platform win-64 -c conda-forge python=3.12
     install "$root/Lib/site-packages" 3.12 --platform=win_amd64 colorama
+    rm "$root/DLLs/_wmi.pyd" # Wine crashes in it, and `platform` does without
     # Python is built on the Universal C Runtime, which this compiler does not choose by itself.
     x86_64-w64-mingw32-gcc -dumpspecs | sed 's/-lmsvcrt/-lucrt/' > "$home/specs"
 }
@@ -46,8 +47,7 @@ if [ "$system" = aarch64 ]; then
 else
     compiler="x86_64-w64-mingw32-gcc -specs=$home/specs -D_UCRT" suffix=.pyd libraries="$root/python312.dll"
     headers="-I$root/include -I$root/Lib/site-packages/numpy/_core/include"
-    export WINEPREFIX=$home/wine WINEDEBUG=-all WINEPATH=$root/Library/bin
-    export WINEDLLOVERRIDES='ucrtbase=n,b;wbemprox='  # Wine aborts in the query that `platform` makes of the latter
+    export WINEPREFIX=$home/wine WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b WINEPATH=$root/Library/bin
     emulated=(wine "$root/python.exe")
 fi
 CC=$compiler LDSHARED="$compiler -shared $libraries" CPPFLAGS=$headers SETUPTOOLS_EXT_SUFFIX=$suffix \

@@ -26,7 +26,7 @@ _PRESENT = ["cpu", "xla:cpu", *["cuda:0"] * HAS_GPU, *["xla:gpu"] * _HAS_XLA_GPU
 DEVICES = os.environ.get("ARRAYX_TEST_DEVICES", " ".join(_PRESENT)).split()
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs forks, signals or the files of POSIX")
-needs_hardware = pytest.mark.skipif("ARRAYX_TEST_EMULATED" in os.environ, reason="what it tests follows the clock")
+needs_hardware = pytest.mark.skipif("ARRAYX_TEST_EMULATED" in os.environ, reason="an emulator is too slow, or lacks it")
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU and CuPy")
 
 

@@ -64,6 +64,7 @@ def state():
 """
 VARIABLES = "u, v, A, B, w, items, body, n, x, y, m, z"
 NUMBERS = ["1", "2", "3", "-2", "7", "0.5", "1.5", "-0.25", "True", "0", "0.0", "2**40", "1e200", "255", "1j", "G"]
+NUMBERS += ["(0.3-1.7j)", "np.complex128(0.1+2j)", "complex(x, 0.7)", "(x + 1.1j)"]
 NUMBERS += ["np.uint8(200)", "np.int64(5)", "np.True_", "np.float64(0.1)", "np.int8(-7)", "np.uint64(9)"]
 OPERATORS = [*"+-*" * 4, *"//%<>&|^", "//", "==", "!=", ">=", "<=", "**", ">>", "<<"]
 INDICES = ["i", "i", "j", "j", "0", "-1", "i - j", "(i + j) % 6", "5 - i", "np.int64(2)"]
@@ -119,6 +120,8 @@ class Writer:
         forms += [f"np.linalg.det(A[j:, j:] * {a})", f"({p} * 1).flatten()[:1].item()", "items.index(items[0])"]
         forms += [f"math.atan2({a}, {b})", f"imported({a})", "(Side.LEFT == (Side.LEFT if i > j else Side.RIGHT))"]
         forms += ["sum([key * count for key, count in COUNTS.items()])", "np.linalg.slogdet(A).sign"]
+        forms += [f"({a} * (0.3 + 1.1j)).{self.pick(['real', 'imag'])}", f"abs(({a} - 0.7j) ** 2 * {b})"]
+        forms += [f"{{1: {a}, j: {b}}}[1]", f"(type({a}) is float)"]
         summary = self.pick(["sum", "max", "min", "mean", "argmax", "argmin", "count_nonzero", "linalg.norm"])
         forms += [f"np.{summary}({self.pick([p, f'[{a}, {b}]', f'{p}[:1]', f'{p} > {a}', 'range(j + 1)'])})"] * 4
         forms += [

@@ -12,12 +12,26 @@ from tests.helpers import RUN, needs_hardware, needs_posix, run_files
 
 # The machine must have done an iteration of a loop whose line ends with `# yes`.
 CASES = {
+    "complex numbers": """
+        import cmath
+        def orbit(c):
+            z, kept = 0, []
+            for k in range(40):  # yes
+                before = z
+                z = z * z + c if k % 2 else -(z**2) - c
+                kept += [before, 2 - z, z * np.float64(3), np.float64(3) * z, z.real, cmath.phase(z), z * 0, z - z]
+                if abs(z) > 1e200:
+                    break
+            return kept
+        for c in 0.1 - 0.2j, complex(-1, 0), 2j, np.complex128(0.3, -0.4), np.complex128(9 + 9j), 1e-160 + 1e-160j:
+            show(orbit(c))
+    """,
     "private attributes": """
         import bisect
         class _Base:
             __rate = 2
             def step(self):
-                self.__total = self.__scaled(getattr(self, "_Base__total", 1.0) if self.is_new else self.__total)
+                self.__total = self.__scaled(1.0 if self.is_new else self.__total)
                 self.__total += 1
             def __scaled(self, x):
                 return x / self.__rate

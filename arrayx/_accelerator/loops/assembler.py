@@ -410,6 +410,12 @@ class Assembler:
                 return self._emit("get_attribute", result, self._value(owner), detail=self.scope.mangled(name))
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 return self._emit(type(node).__name__.lower(), result, more=tuple(self._values(items)))
+            case ast.Dict(keys=keys, values=items) if all(keys):
+                cells = self._values([part for pair in zip(keys, items) for part in pair if part])
+                made = self._emit("call", self._temporary(), Constant(dict), detail=())
+                for key, item in zip(cells[::2], cells[1::2]):
+                    self._emit("set_item", None, made, item, key=((key,),))
+                return self._emit("move", result, made)
             case ast.JoinedStr(values=parts):
                 texts = self._emit("tuple", self._temporary(), more=tuple(self._values(parts)))
                 return self._emit("call", result, Constant(str.join), more=(Constant(""), texts), detail=())

@@ -7,6 +7,7 @@ Native code, from `lowering/`, works on the same cells. If a guard of it fails, 
 
 cimport cython
 cimport numpy as cnp
+from cpython.complex cimport PyComplex_FromDoubles
 from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
@@ -121,6 +122,7 @@ def connect(module):
 include "machine/values.pxi"
 include "machine/journal.pxi"
 include "machine/scalars.pxi"
+include "machine/complexes.pxi"
 include "machine/arrays.pxi"
 include "machine/products.pxi"
 include "machine/indexing.pxi"

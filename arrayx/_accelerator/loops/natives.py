@@ -1,6 +1,7 @@
 """What the loop machine does with each function that it meets. The machine asks once, and remembers."""
 
 import bisect
+import cmath
 import inspect
 import io
 import math
@@ -34,6 +35,8 @@ NATIVE_BUILTINS: dict[Any, str] = {
     len: "len",
     int: "int",
     float: "float",
+    complex: "complex",
+    type: "type",
     min: "min",
     max: "max",
     sum: "sum",
@@ -66,17 +69,8 @@ NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
     **dict.fromkeys(["min", "amin"], ("reduce", umath.minimum)),
 }
 PURE: tuple[Any, ...] = (*BUILTINS, sum, range, tuple, list, sorted, any, all, isinstance, slice)
-PURE += (
-    list.index,
-    list.count,
-    list.copy,
-    tuple.index,
-    tuple.count,
-    str.startswith,
-    str.endswith,
-    str.lower,
-    str.upper,
-)
+PURE += (list.index, list.count, list.copy, tuple.index, tuple.count, complex.conjugate)
+PURE += (str.startswith, str.endswith, str.lower, str.upper, str.split, str.strip, str.rstrip, str.zfill, str.replace)
 PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect.bisect_left, bisect.bisect_right)
 # Beside those of `functions.py`, with the most positional arguments that have no effect. A stretch could not foresee
 # the types of their results.
@@ -141,11 +135,12 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple
             return NATIVE_TEXT[function], None
         if function in NATIVE_BUILTINS and not keywords:
             return NATIVE_BUILTINS[function], None
-        if getattr(function, "__self__", None) is math:
+        if (module := getattr(function, "__self__", None)) is math or module is cmath:
             if keywords:
                 return "library", None
-            return ("math", function.__name__) if function.__name__ in MATH_FUNCTIONS.split() else ("builtin", None)
-        if function in PURE and not keywords:
+            is_native = module is math and function.__name__ in MATH_FUNCTIONS.split()
+            return ("math", function.__name__) if is_native else ("builtin", None)
+        if (function in PURE or (function is dict and not positional)) and not keywords:
             return "library", None
         if kind is type and issubclass(function, np.number) and function.__module__ == "numpy":
             return "library", None

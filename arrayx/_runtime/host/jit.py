@@ -1,6 +1,5 @@
 """From LLVM's IR to functions in memory. Importing this loads LLVM, which takes as long as importing NumPy."""
 
-import sys
 from functools import cache
 from itertools import count as counter
 from typing import Any, NamedTuple
@@ -10,9 +9,6 @@ from llvmlite import binding
 
 from arrayx._config.counters import count
 from arrayx._runtime import disk_cache
-
-# Windows has only LLVM's older linker. That may put constants anywhere, so code needs whole addresses for them there.
-_HAS_JITLINK = sys.platform != "win32"
 
 _names = counter()
 # LLVM crashes if a module outlives its context. Ctrl-C may leave one unclosed, and its context then stays here.
@@ -53,15 +49,15 @@ def _machine(processor: Processor, level: int) -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     target = binding.Target.from_triple(processor.triple)
-    reloc, model = ("pic", "small") if _HAS_JITLINK else ("static", "large")
-    return target.create_target_machine(processor.name, processor.features, opt=level, reloc=reloc, codemodel=model)
+    # The linker may put constants at any distance from the code, so that needs whole addresses for them.
+    return target.create_target_machine(processor.name, processor.features, opt=level, codemodel="large")
 
 
 @cache
 def _linker() -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    return binding.create_lljit_compiler(use_jit_link=_HAS_JITLINK)
+    return binding.create_lljit_compiler()
 
 
 def object_code(source: str, processor: Processor, *, is_quick: bool = False) -> bytes:

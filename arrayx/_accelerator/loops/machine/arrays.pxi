@@ -116,7 +116,7 @@ cdef inline int type_of(const Value* value) noexcept:
     """-1 for what is no number and no array."""
     if value.tag == ARRAY:
         return type_number(array_of(value))
-    if value.tag == OBJECT and is_complex(<object>value.o):
+    if holds_complex(value):
         return WEAK + OBJECT if type(<object>value.o) is complex else cnp.NPY_CDOUBLE
     if not is_number(value):
         return -1

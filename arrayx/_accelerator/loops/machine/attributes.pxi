@@ -48,6 +48,8 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return read_global(result, callee.cell)
     if owner.tag == ARRAY and name == "T":
         return transpose(result, array_of(owner))
+    if holds_complex(owner) and (name == "real" or name == "imag"):
+        return take_part(result, owner, is_real=name == "real")
     boxed = box(owner)
     if PyModule_CheckExact(boxed):
         cell = global_cell(vars(boxed), name)

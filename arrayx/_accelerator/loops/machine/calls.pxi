@@ -3,15 +3,15 @@
 cdef enum:
     FUNCTION, CLASS, PRINT, LIBRARY, ITERATING, LOOKUP, UFUNC, MATH, BUILTIN, TO_INT, TO_FLOAT, MIN, MAX, SUM, DOT
     REDUCE, MEAN, NORM, ANY, ALL, WHERE, FLIP, TRANSPOSE, RESHAPE, FILLED, FILLED_LIKE, COPY, AS_ARRAY, JOIN, SOLVE
-    ARGMAX, ARGMIN, COUNT, POSITIONS, EXTRACT, ARANGE, IDENTITY, ROLL, CLIPPING, CROSS, OUTER, TEXT
-    ABS, LEN, APPEND, EXTEND, POP, DRAW, DRAW_DOUBLE, DRAW_DOUBLES, DRAW_UNIFORM, DRAW_INTEGER, DRAW_CHOICE
+    ARGMAX, ARGMIN, COUNT, POSITIONS, EXTRACT, ARANGE, IDENTITY, ROLL, CLIPPING, CROSS, OUTER, TEXT, TO_COMPLEX
+    TYPE, ABS, LEN, APPEND, EXTEND, POP, DRAW, DRAW_DOUBLE, DRAW_DOUBLES, DRAW_UNIFORM, DRAW_INTEGER, DRAW_CHOICE
 
-# Their names in `natives.py`, in that order. Those from `abs` to `pop` need no plain arguments.
+# Their names in `natives.py`, in that order. Those from `type` to `pop` need no plain arguments.
 cdef list KINDS = (
     "function class print library iterating lookup ufunc math builtin int float min max sum dot reduce "
     "mean norm any all where flip transpose reshape filled filled_like copy as_array join solve "
-    "argmax argmin count positions extract arange identity roll clip cross outer text "
-    "abs len append extend pop draw draw_double draw_doubles draw_uniform draw_integer draw_choice"
+    "argmax argmin count positions extract arange identity roll clip cross outer text complex "
+    "type abs len append extend pop draw draw_double draw_doubles draw_uniform draw_integer draw_choice"
 ).split()
 
 ctypedef double (*Math)(double) noexcept nogil
@@ -139,6 +139,10 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
         return where(result, args)
     if kind == CLIPPING:
         return count == 3 and clip(<Kernel>at.kernel, result, args)
+    if kind == TO_COMPLEX:
+        return count == 2 and join_parts(result, first, args[1])
+    if kind == TYPE and count == 1:
+        return set_reference(result, OBJECT, type(box(first)))
     if kind == ARANGE:
         return arange(result, args, count)
     if kind == ROLL:
@@ -236,7 +240,7 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
             if draw(callee, result, args, count):
                 save(NUMPY_CALL_GAIN)
                 return 1
-        elif callee.kind >= ABS:
+        elif callee.kind >= TYPE:
             if count and call_natively(at, callee, result, args, count):
                 return 1
             if callee.kind >= APPEND:

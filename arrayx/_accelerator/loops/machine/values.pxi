@@ -32,6 +32,7 @@ cdef int64_t gain = 0
 
 cdef enum:
     INSTRUCTION_GAIN = 3
+    COMPLEX_GAIN = 25
     ELEMENT_GAIN = 70
     VIEW_GAIN = 80
     NUMPY_CALL_GAIN = 400

@@ -12,7 +12,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 import pytest  # noqa: E402
 
 import arrayx as xp  # noqa: E402
-from tests.helpers import DEVICES, ROOT  # noqa: E402
+from tests.helpers import DEVICES, IS_EMULATED, ROOT  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -38,6 +38,17 @@ def pytest_collection_modifyitems(config, items):
         left_out.update(random.Random(test.encode() + commit).sample(cases, len(cases))[max(4, len(cases) // 3) :])
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """The emulators have no JAX, which crashes under Wine and takes minutes under QEMU."""
+    try:
+        return (yield)
+    except Exception as error:
+        if IS_EMULATED and "No module named 'jax" in str(error):
+            pytest.skip("needs JAX")
+        raise
 
 
 @pytest.fixture(autouse=True, scope="module")

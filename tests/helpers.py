@@ -20,13 +20,14 @@ HALVES = [xp.float16, xp.bfloat16]
 RUN = "-m", "arrayx", "run"
 LARGE = 70_001  # above the size from which `cpu` fuses, and no multiple of a tile
 
+IS_EMULATED = "ARRAYX_TEST_EMULATED" in os.environ
 HAS_GPU = "cuda:0" in xp.__array_namespace_info__().devices()
 _HAS_XLA_GPU = HAS_GPU and any(find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
 _PRESENT = ["cpu", "xla:cpu", *["cuda:0"] * HAS_GPU, *["xla:gpu"] * _HAS_XLA_GPU]
 DEVICES = os.environ.get("ARRAYX_TEST_DEVICES", " ".join(_PRESENT)).split()
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs forks, signals or the files of POSIX")
-needs_hardware = pytest.mark.skipif("ARRAYX_TEST_EMULATED" in os.environ, reason="an emulator is too slow, or lacks it")
+needs_hardware = pytest.mark.skipif(IS_EMULATED, reason="an emulator is too slow, or lacks it")
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU and CuPy")
 
 

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 python=$1 system=$2 home=${EMULATED:-$PWD/build/emulated}/$2
 shift 2
 root=$home/root
-packages="numpy llvmlite ml-dtypes array-api-compat array-api-extra jax pytest pytest-xdist hypothesis mpmath pandas scikit-learn"
+packages="numpy llvmlite ml-dtypes array-api-compat array-api-extra pytest pytest-xdist hypothesis mpmath pandas scikit-learn"
 
 install() { # a folder, a version of Python, and the platforms
     "$python" -m pip install -q --only-binary=:all: --target "$1" --python-version "$2" "${@:3}" $packages

@@ -2,7 +2,6 @@
 
 import pickle
 
-import jax
 import numpy as np
 import pytest
 
@@ -151,6 +150,8 @@ class Producer:
 
 @each_half
 def test_dlpack_shares_memory(dtype):
+    import jax
+
     x = xp.asarray(A, dtype=dtype, device="cpu")
     alias = xp.from_dlpack(Producer(x.T), copy=False)
     alias[1, 0] = 99

@@ -28,7 +28,7 @@ else:
     FLAGS += ["-fno-plt"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("ARRAYX_SANITIZE") else []
 if SANITIZERS:  # a free list would hide the use of an object that is gone
-    FLAGS += [*SANITIZERS, "-O1", "-g1", "-DCYTHON_USE_FREELISTS=0"]
+    FLAGS += [*SANITIZERS, "-Og", "-g1", "-DCYTHON_USE_FREELISTS=0"]
 # The core is made of short loops and small helpers, in which GCC would soon stop inlining.
 GCC_INLINING = ["max-inline-insns-single=1500", "inline-unit-growth=200", "large-function-growth=1000"]
 CORE_FLAGS = ["-fno-tree-vectorize", *[f"--param={limit}" for limit in GCC_INLINING if not IS_CLANG]]

@@ -46,8 +46,6 @@ def test_threefry_keys_agree_with_jax():
 import jax, numpy as np, arrayx.random as r
 jax.config.update("jax_enable_x64", True)
 def draws(r):
-    import jax
-
     key = r.fold_in(r.split(r.key(2**40 + 7), 3)[2], 11)
     return [np.asarray(x).tolist() for x in (r.key_data(key), *(r.bits(key, (2, 3), f"u{n}") for n in (1, 4, 8)))]
 print(draws(r) == draws(jax.random))

@@ -105,6 +105,14 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
     cdef Value found
     cdef double number
     found.tag = UNBOUND
+    if kind == MATH and count == 1 and is_number(first) and libm.isfinite(as_double(first)):
+        number = callee.math(as_double(first))
+        save(-CALL_GAIN)
+        return set_float(result, FLOAT, number) if libm.isnormal(number) else 0
+    if kind == ABS and count == 1:
+        if not on_number(ABSOLUTE, result, first):
+            operate(at, ABSOLUTE, result, first, NULL)
+        return 1
     if kind == UFUNC:
         return elementwise(<Kernel>at.kernel, callee.function, result, first, args[1] if count == 2 else NULL)
     if kind == FLIP and count == 1 and first.tag == ARRAY and array_of(first).nd == 1:
@@ -161,14 +169,6 @@ cdef int call_natively(Instruction* at, Callee callee, Value* result, const Valu
         return fold(ADD if kind == SUM else LESS if kind == MIN else GREATER, result, first)
     if kind == ANY or kind == ALL:
         return search(result, first, kind == ANY)
-    if kind == MATH and is_number(first) and libm.isfinite(as_double(first)):
-        number = callee.math(as_double(first))
-        save(-CALL_GAIN)
-        return set_float(result, FLOAT, number) if libm.isnormal(number) else 0
-    if kind == ABS:
-        if not on_number(ABSOLUTE, result, first):
-            operate(at, ABSOLUTE, result, first, NULL)
-        return 1
     if kind == TO_FLOAT and is_number(first):
         return set_float(result, FLOAT, as_double(first))
     if kind == TO_INT and is_number(first) and (is_integral(first) or isless(libm.fabs(first.f), 1e18)):

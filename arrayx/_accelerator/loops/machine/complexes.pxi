@@ -12,18 +12,23 @@ cdef inline bint holds_complex(const Value* value) noexcept:
 
 cdef inline bint read_complex(Complex* z, const Value* value) noexcept:
     if holds_complex(value):
-        z[0] = (<Complex*>scalar_bytes(<object>value.o))[0]
-        return True
+        z.real, z.imag = (<double*>scalar_bytes(<object>value.o))[0], (<double*>scalar_bytes(<object>value.o))[1]
+        return is_moderate(z.real) & is_moderate(z.imag)
     z.real, z.imag = as_double(value), 0
-    return INT <= value.tag <= FLOAT64 and is_exact(value)
+    return INT <= value.tag <= FLOAT64 and is_exact(value) and is_moderate(z.real)
 
 
-cdef int set_complex(Value* result, Complex z, bint is_numpys) except -1:
-    kind = NUMPY_COMPLEX if is_numpys else complex
-    if result.tag == OBJECT and type(<object>result.o) is kind and references(result.o) == 1:
-        (<Complex*>scalar_bytes(<object>result.o))[0] = z
+cdef inline int set_complex(Value* result, Complex z, bint is_numpys) except -1:
+    cdef bint is_alike = holds_complex(result) and is_numpys_complex(result) == is_numpys
+    if is_alike and references(result.o) == 1:
+        (<double*>scalar_bytes(<object>result.o))[0], (<double*>scalar_bytes(<object>result.o))[1] = z.real, z.imag
         return 1
-    made = new_scalar(&z, dtype_of(cnp.NPY_CDOUBLE), NULL) if is_numpys else PyComplex_FromDoubles(z.real, z.imag)
+    return new_complex(result, z.real, z.imag, is_numpys)
+
+
+cdef int new_complex(Value* result, double real, double imag, bint is_numpys) except -1:
+    cdef double[2] parts = [real, imag]
+    made = new_scalar(parts, dtype_of(cnp.NPY_CDOUBLE), NULL) if is_numpys else PyComplex_FromDoubles(real, imag)
     return set_reference(result, OBJECT, made)
 
 
@@ -40,11 +45,9 @@ cdef bint multiplies_plainly(kind) except -1:
 cdef bint HAS_PLAIN_PRODUCTS = multiplies_plainly(complex) and multiplies_plainly(NUMPY_COMPLEX)
 
 
-cdef int on_complexes(int operation, Value* result, const Value* a, const Value* b) except -1:
+cdef inline int on_complexes(int operation, Value* result, const Value* a, const Value* b) except -1:
     cdef Complex x, y, z
     if not read_complex(&x, a) or not read_complex(&y, b):
-        return 0
-    if not (is_moderate(x.real) and is_moderate(x.imag) and is_moderate(y.real) and is_moderate(y.imag)):
         return 0
     if operation == ADD:
         z = Complex(x.real + y.real, x.imag + y.imag)
@@ -63,7 +66,10 @@ cdef int on_complexes(int operation, Value* result, const Value* a, const Value*
 
 cdef inline bint is_moderate(double number) noexcept:
     """So that no product overflows or underflows, of which only NumPy would warn."""
-    return number == 0 or (isless(1e-150, libm.fabs(number)) and isless(libm.fabs(number), 1e150))
+    cdef Value bits
+    bits.f = number
+    cdef uint64_t magnitude = <uint64_t>bits.i << 1
+    return magnitude == 0 or (magnitude >> 53) - (1023 - 500) < 1000
 
 
 cdef inline bint is_numpys_complex(const Value* value) noexcept:
@@ -72,8 +78,7 @@ cdef inline bint is_numpys_complex(const Value* value) noexcept:
 
 cdef int on_complex(int operation, Value* result, const Value* a) except -1:
     cdef Complex z
-    read_complex(&z, a)
-    if not is_moderate(z.real) or not is_moderate(z.imag):
+    if not read_complex(&z, a):
         return 0
     save(COMPLEX_GAIN)
     if operation == ABSOLUTE:

@@ -217,7 +217,10 @@ cdef inline int count_instructions(Index count) except -1:
 
 
 cdef int operate_otherwise(Instruction* at) except -1:
-    if on_mixed(at.opcode, at.result, at.a, at.b):
+    if holds_complex(at.a) or holds_complex(at.b):
+        if on_complexes(at.opcode, at.result, at.a, at.b):
+            return 0
+    elif on_mixed(at.opcode, at.result, at.a, at.b):
         return 0
     if at.is_update:
         return operate_in_place(at, at.opcode, at.result, at.a, at.b)

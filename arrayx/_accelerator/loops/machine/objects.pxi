@@ -41,9 +41,8 @@ cdef int operate(Instruction* at, int operation, Value* result, const Value* a, 
     cdef bint has_array = a.tag == ARRAY or (b != NULL and b.tag == ARRAY)
     if has_array and on_arrays(<Kernel>at.kernel, operation, result, a, b):
         return 1
-    if holds_complex(a) or (b != NULL and holds_complex(b)):
-        if on_complex(operation, result, a) if b == NULL else on_complexes(operation, result, a, b):
-            return 1
+    if b == NULL and holds_complex(a) and on_complex(operation, result, a):
+        return 1
     save(OBJECT_GAIN)
     if b != NULL and is_of_python(a) and is_of_python(b):
         return unbox(result, apply_operator(operation, box(a), box(b)))

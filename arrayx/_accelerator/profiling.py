@@ -201,7 +201,7 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
         start, loop = loops[-1]
         if loop.hits > loop.runs:
             return f"compiled with its loop in line {start}, but for {loop.runs:,} iterations"
-        if loop.reason and not loop.reason.startswith(("its arrays are large", "one iteration", reason)):
+        if loop.reason and not loop.reason.startswith(("its arrays are large", "one iteration")):
             reason = f"its loop in line {start} stays with CPython, since {loop.reason}"
     fate = f"{'compiled in part' if any(map(_is_compiled, own)) else 'not compiled'}: {reason}"
     return fate + f"; its time is in {activity}" * activity.isidentifier()

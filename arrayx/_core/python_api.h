@@ -28,6 +28,7 @@ static __attribute__((unused)) int add_frame(PyFrameObject *own) {
         if (!is_ours) break;
         Py_SETREF(frames, Py_XNewRef(((PyTracebackObject *)frames)->tb_next));
     }
+    if (error && PyExceptionInstance_Check(error)) PyException_SetTraceback(error, frames ? frames : Py_None);
     PyErr_Restore(kind, error, frames);
     return 0;
 }

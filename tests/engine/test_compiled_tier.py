@@ -119,7 +119,7 @@ def test_code_is_emitted_with_each_processors_vectors(name, monkeypatch):
             every_op(dtype)
     sources = [kernels.source(fusing.Fusion(*args, target).kernels, target.vector_bytes) for args in listings]
     assert all(jit.object_code(source, target).startswith(b"\x7fELF") for source in sources)
-    assembly = "".join(jit._machine(target).emit_assembly(binding.parse_assembly(source)) for source in sources)
+    assembly = "".join(jit._machine(target, 2).emit_assembly(binding.parse_assembly(source)) for source in sources)
     assert register in assembly
     # Nothing is contracted, and nothing needs a library that the kernel would have to be linked with.
     assert not re.search(r"\n\t(v?fn?m(add|sub|la|ls)\w*|callq?|bl)\s", assembly)

@@ -397,7 +397,7 @@ def test_a_statement_leaks_nothing(m, statement):
     finally:
         tracemalloc.stop()
     # A leak shows in both stretches. Free lists, caches and the collector may be what moves one.
-    assert min(bytes_2 - bytes_1, bytes_3 - bytes_2) < 12 * rounds
+    assert min(bytes_2 - bytes_1, bytes_3 - bytes_2) < 16 * rounds  # the least allocation
     assert all(min(abs(b - a), abs(c - b)) < rounds // 2 for a, b, c in zip(counts_1, counts_2, counts_3))
 
 

@@ -42,6 +42,7 @@ def test_a_package_runs_as_under_python(tmp_path):
     assert run(tmp_path, files, *RUN, "--device=CPU", "-m", "job", "-h") == (status, output, "arrayx.numpy\n")
 
 
+@pytest.mark.skipif(not find_spec("jax"), reason="needs JAX")
 def test_another_device_in_the_environment_gives_the_drop_in(tmp_path):
     files = {"job.py": "import numpy; print(numpy.__name__, numpy.ones(1).device)"}
     assert run(tmp_path, files, *RUN, "job.py", ARRAYX_DEVICE="xla:cpu") == (0, "arrayx.numpy xla:cpu:0\n", "")

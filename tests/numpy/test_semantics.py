@@ -26,6 +26,7 @@ def cpu():
         yield
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # NumPy's own, for some names
 @pytest.mark.parametrize("module", MODULES)
 def test_no_public_name_is_missing(module):
     theirs, ours = importlib.import_module(f"numpy{module}"), importlib.import_module(f"arrayx.numpy{module}")

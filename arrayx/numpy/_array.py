@@ -142,6 +142,8 @@ class ndarray(engine.Exporter, metaclass=_ArrayType):
         if self.device is CPU and any(x is self for x in args):  # the common case; NumPy comes back for any others
             lent = [engine.export(x) if isinstance(x, Array) and x.device is CPU else x for x in args]
             return function(*lent, **kwargs)
+        if function is np.may_share_memory and any(type(x) is np.ndarray and not x.flags.writeable for x in args):
+            return True  # it may be what `__array__` gave, and a library that asks will then write to a copy
         arrays = [x for x in leaves((args, kwargs)) if isinstance(x, Array)]
         if not arrays:  # they hide in some container of another type, and NumPy would only call us again
             return function._implementation(*args, **kwargs)

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 import arrayx as xp
-from tests.helpers import RUN, needs_posix, run_files
+from tests.helpers import RUN, needs_hardware, needs_posix, run_files
 
 WORK = """
     import numpy as np
@@ -131,11 +131,13 @@ def test_reach(tmp_path):
 def test_a_large_program_goes_through_the_cache(tmp_path):
     files = {"mine.py": WORK + "    # padding\n" * 4000, "job.py": "import mine; print(mine.fused())"}
     for _ in range(2):
-        assert printed(tmp_path, files, *RUN, "job.py", ARRAYX_CACHE_DIR="cache", ARRAYX_FUSE="always") == ["True"]
+        settings = {"ARRAYX_CACHE_DIR": "cache", "ARRAYX_FUSE": "always", "ARRAYX_COMPILE": "never"}
+        assert printed(tmp_path, files, *RUN, "job.py", **settings) == ["True"]
         assert len([*tmp_path.glob("cache/programs/*")]) == 1
 
 
 @needs("joblib")
+@needs_hardware
 def test_workers(tmp_path):
     job = """
     if __name__ == "__main__":
@@ -257,7 +259,7 @@ def test_the_profile_says_what_became_of_each_line(tmp_path):
     files = {"job.py": job, "site-packages/theirs.py": WORK}
     status, _, report = run_files(tmp_path, files, *RUN, "--profile=trace.json", "job.py", **EAGER)
     assert status == 1 and report.index("ZeroDivisionError") < report.index("ms in all")
-    for wanted in "compiled, for 300 of 300 runs", "not compiled: it calls `sleep`", "try --include theirs":
+    for wanted in "compiled, for 300 of 300 runs", "since it calls `sleep`", "try --include theirs":
         assert wanted in report, report
     assert json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
 

@@ -233,6 +233,7 @@ def test_a_cupy_that_cannot_work(tmp_path, cupy, message):
 
 
 def test_an_untested_jaxlib_is_named():
+    pytest.importorskip("jaxlib")
     code = "import jax, jaxlib; jaxlib.__version__ = '0.99.0'\n" + FUSED
     assert "tested with jaxlib 0.10.2 to 0.12, not 0.99.0" in failure(code, ARRAYX_DEVICE="xla:cpu")
 

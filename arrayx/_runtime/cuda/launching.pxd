@@ -100,7 +100,7 @@ cdef class Queue:
     cdef object current_stream, allocator, array_type, error_type
     cdef Batch waiting, leaving  # for the latest stream
     cdef PyThread_type_lock gate  # held while a batch leaves
-    cdef int flushes, turns  # that have begun and not ended
+    cdef int turns  # that have begun and not ended
     cdef int failure  # of a batch, which has yet to be raised
     cdef Graph[<int>MOST_GRAPHS] graphs
     cdef readonly uint64_t replays
@@ -113,7 +113,9 @@ cdef class Queue:
     cdef void pop(self, int pushed) noexcept
     cdef bint is_captured(self, Stream stream) noexcept
     cdef int submit(self, Stream stream, const Launch* launch, const char* argument) except -1
+    cdef inline bint has_launches(self) noexcept
     cdef void flush(self) noexcept
+    cdef void send(self) noexcept
     cdef void settle(self) noexcept
     cdef bint keep_spare(self, Memory memory) noexcept
     cdef int mark(self) noexcept

@@ -92,17 +92,25 @@ cdef class Queue:
             self.flush()
         return 0
 
+    cdef inline bint has_launches(self) noexcept:
+        """That the driver has yet to be given."""
+        return self.waiting.count or self.leaving.count
+
     cdef void flush(self) noexcept:
-        """Hand the launches that wait to the driver, which blocks while its own queue is full."""
-        cdef Graph* graph = NULL
-        cdef int status = 0
-        if not self.waiting.count and not self.flushes:
+        """Hand the launches that wait to the driver, after any that another thread is handing over."""
+        if not self.has_launches():
             return
-        self.flushes += 1
         if not PyThread_acquire_lock(self.gate, NOWAIT_LOCK):
             with nogil:
                 PyThread_acquire_lock(self.gate, WAIT_LOCK)
-        cdef int pushed = self.push()
+        if self.waiting.count:
+            self.send()
+        PyThread_release_lock(self.gate)
+
+    cdef void send(self) noexcept:
+        """The driver blocks while its own queue is full."""
+        cdef Graph* graph = NULL
+        cdef int status, pushed = self.push()
         cdef void* handle = self.latest.handle
         copy_batch(&self.leaving, &self.waiting)
         self.waiting.count = self.waiting.used = 0
@@ -114,14 +122,12 @@ cdef class Queue:
             else:
                 status = self.driver.replay(graph.executable, handle)
         self.pop(pushed)
-        self.failure, self.replays = self.failure or status, self.replays + (graph != NULL)
-        self.flushes -= 1
-        PyThread_release_lock(self.gate)
+        self.leaving.count, self.failure, self.replays = 0, self.failure or status, self.replays + (graph != NULL)
 
     cdef void settle(self) noexcept:
         """Leave no launch waiting, and no memory kept from the pool."""
-        while self.waiting.count or self.flushes or self.spare_count:
-            if self.waiting.count or self.flushes:
+        while self.has_launches() or self.spare_count:
+            if self.has_launches():
                 self.flush()
             else:
                 self.spare_count -= 1
@@ -296,7 +302,7 @@ cdef class Memory:
         if queue is None:
             return
         cdef bint is_home = self.home is not None and same_stream(self.home, queue.latest)
-        if is_home and (not (queue.waiting.count or queue.flushes) or queue.keep_spare(self)):
+        if is_home and (not queue.has_launches() or queue.keep_spare(self)):
             return
         if queue.is_captured(queue.latest):
             queue.released.append(self.held)

@@ -39,8 +39,9 @@ def test_a_ufunc_warns_as_numpys_does(name, dtype):
             warnings_of(lambda: getattr(module, name)(*[module.full(length, value, dtype) for value in values]))  # noqa: B023
             for module in (np, numpy)
         )
-        # The C runtime of Windows raises flags for some quiet NaNs.
-        assert ours == theirs or (os.name == "nt" and numpy.isnan(values).any()), values
+        # NumPy's `power` for AVX-512, and the C runtime of Windows, raise flags without cause for some of these.
+        is_doubtful = (name == "power" or os.name == "nt") and not numpy.isfinite(values).all()
+        assert ours == theirs or (is_doubtful and not ours), values
 
 
 @pytest.mark.parametrize("code", ["x.sum()", "x.prod()", "x @ x", "x.astype(int)", "x.max()", "(x > 0) // (x < 0)"])

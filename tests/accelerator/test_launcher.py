@@ -162,19 +162,10 @@ def test_pytest(tmp_path, workers):
         x = np.ones(3)
         assert (x * 2 + 1).sum() == 8
     """
-    command = (
-        *RUN,
-        "-m",
-        "pytest",
-        "-q",
-        "-c",
-        "/dev/null",
-        "--rootdir=.",
-        "test_mine.py",
-        *["-n", workers] * int(workers),
-    )
+    command = (*RUN, "-m", "pytest", "-q", "test_mine.py", *["-n", workers] * int(workers))
+    files = {"pytest.ini": "", "mine.py": WORK, "test_mine.py": WORK + tests}
     for _ in range(2 - int(workers)):  # the second time its code comes from pytest's files
-        status, output, _ = run_files(tmp_path, {"mine.py": WORK, "test_mine.py": WORK + tests}, *command, **EAGER)
+        status, output, _ = run_files(tmp_path, files, *command, **EAGER)
         assert status == 1 and "1 failed, 1 passed" in output and "np.float64(9.0) == 8" in output, output
 
 

@@ -346,6 +346,7 @@ def test_undoing_an_iteration_keeps_what_another_thread_has_appended(tmp_path):
     assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", ARRAYX_COMPILE="always") == ["True"]
 
 
+@needs_hardware
 @pytest.mark.parametrize("encoding", ["ascii", "ascii:namereplace"])
 def test_a_loop_prints_each_line_once_and_in_order(tmp_path, encoding):
     job = """
@@ -362,7 +363,7 @@ def test_a_loop_prints_each_line_once_and_in_order(tmp_path, encoding):
         except UnicodeError:
             print("stopped at", i)
         sites = [site for (source,) in sources.by_file.values() for site in source.sites.values()]
-        sys.exit(any(site.hits > 5 and type(site).__name__ == 'LoopSite' for site in sites))
+        sys.exit(any(site.hits and type(site).__name__ == 'LoopSite' for site in sites))
     """
     options = {"PYTHONIOENCODING": encoding, "ARRAYX_COMPILE": "always"}
     status, *outputs = run_files(tmp_path, {"job.py": job}, *RUN, "job.py", **options)

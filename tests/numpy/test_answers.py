@@ -1,6 +1,7 @@
 """`arrayx.numpy` beside NumPy: the same values, dtypes, kinds of result, aliasing and errors."""
 
 import itertools
+import os
 import warnings
 
 import numpy
@@ -175,6 +176,8 @@ UFUNCS = sorted({name for name, value in vars(numpy).items() if isinstance(value
 
 @pytest.mark.parametrize("name", [name for name in UFUNCS if getattr(numpy, name).__name__ == name])
 def test_ufuncs_on_every_dtype(name):
+    if name == "exp" and os.name == "nt":
+        pytest.skip("there NumPy makes a NaN of the zero in a complex64 that overflows")
     special = [0.0, -0.0, 1, -1, 2, 3.5, 100, numpy.inf, -numpy.inf, numpy.nan]
     unbounded = "f" if name == "power" else "fc"  # NumPy's `z**2` and `power(z, 2)` disagree at infinity
     arrays = [numpy.array(special[: 10 if dtype.kind in unbounded else 7]).astype(dtype)[:, None] for dtype in DTYPES]

@@ -413,8 +413,8 @@ class Assembler:
             case ast.Dict(keys=keys, values=items) if all(keys):
                 cells = self._values([part for pair in zip(keys, items) for part in pair if part])
                 made = self._emit("call", self._temporary(), Constant(dict), detail=())
-                for key, item in zip(cells[::2], cells[1::2]):
-                    self._emit("set_item", None, made, item, key=((key,),))
+                for place, item in zip(cells[::2], cells[1::2]):
+                    self._emit("set_item", None, made, item, key=((place,),))
                 return self._emit("move", result, made)
             case ast.JoinedStr(values=parts):
                 texts = self._emit("tuple", self._temporary(), more=tuple(self._values(parts)))
@@ -422,8 +422,8 @@ class Assembler:
             case ast.FormattedValue(value=value, conversion=conversion, format_spec=spec):
                 shown, style = self._values([value, spec or ast.Constant("")])
                 if conversion >= 0:
-                    function = Constant({"s": str, "r": repr, "a": ascii}[chr(conversion)])
-                    shown = self._emit("call", self._temporary(), function, more=(shown,), detail=())
+                    convert = Constant({"s": str, "r": repr, "a": ascii}[chr(conversion)])
+                    shown = self._emit("call", self._temporary(), convert, more=(shown,), detail=())
                 return self._emit("call", result, Constant(format), more=(shown, style), detail=())
             case ast.Call(func=callee, args=args, keywords=keywords) if all(keyword.arg for keyword in keywords):
                 given, receiver = [*args, *[keyword.value for keyword in keywords]], None

@@ -224,7 +224,7 @@ def stream_of(generator: Any) -> Stream:
 @cache
 def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
     """The place of its loop, the numbers of that loop's dtypes, and whether it is exact."""
-    types *= 3 if ufunc is umath.clip else 1
+    types *= 3 if ufunc is vars(umath)["clip"] else 1
     if type(ufunc) is not np.ufunc or len(types) != ufunc.nin or ufunc.__name__.startswith("logical_"):
         return None
     if all(isinstance(kind, type) for kind in types):  # Python's numbers alone have their default dtypes

@@ -17,7 +17,8 @@ cdef inline bint is_mask(const Value* value) noexcept:
 
 
 cdef inline bint is_mask_of(const Value* mask, const Value* value) noexcept:
-    return is_mask(mask) and is_flat(value) and has_shape(array_of(mask), array_of(value).nd, array_of(value).dimensions)
+    cdef Array* array = array_of(value)
+    return is_mask(mask) and is_flat(value) and has_shape(array_of(mask), array.nd, array.dimensions)
 
 
 cdef Index count_true(Array* mask) noexcept:

@@ -470,7 +470,10 @@ class Program(RuleBasedStateMachine):
     def export(self, rng):
         x, a = self.pick(rng)
         exported = np.asarray(x)
-        self.exports.append((exported, a) if x.device == "cpu" else (exported, a.copy()))
+        if x.device != "cpu":  # the drop-in's copy refuses writes, since they would be lost
+            a = a.copy()
+            a.flags.writeable = type(x) is xp.Array
+        self.exports.append((exported, a))
 
     @rule(rng=dice)
     def write_through_export(self, rng):

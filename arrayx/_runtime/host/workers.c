@@ -79,7 +79,9 @@ static ThreadResult work(void *number) {
 /* A child has none of its parent's threads. */
 static void forget_workers(void) {
     reset_monitor(&pool.bed);
-    pool.started = 0, pool.inside = 0, pool.sleeping = 0, pool.round = 0, pool.is_busy = 0;
+    pool.started = 0;
+    atomic_store(&pool.inside, 0), atomic_store(&pool.sleeping, 0);
+    atomic_store(&pool.round, 0), atomic_store(&pool.is_busy, 0);
 }
 
 static void start_workers(int wanted) {

@@ -12,7 +12,7 @@ from tests.accelerator.comparing import compare, is_loop
 from tests.accelerator.test_generated_programs import COUNT, FIRST
 
 PRELUDE = """
-import enum, math, random
+import collections, dataclasses, enum, itertools, math, random
 np.random.seed({seed}), random.seed({seed})
 rng, setup = np.random.default_rng({seed}), np.random.default_rng(0)
 G, COUNTS, kept, Side = 1.5, {{}}, [], enum.Enum("Side", "LEFT RIGHT")
@@ -56,6 +56,13 @@ class Body:
     def weight(self):
         return self.mass * G
 
+class Heavy(Body):
+    def __init__(self, mass):
+        super().__init__(2 * mass, 0)
+
+Pair, TOTALS = collections.namedtuple("Pair", "left right"), collections.defaultdict(lambda: np.zeros(2))
+Point, own = dataclasses.make_dataclass("Point", ["x", ("y", float, 1.5)]), random.Random({seed})
+
 def state():
     kind = {dtype!r}
     arrays = make(6, "f8"), make(12, kind)[::{step}][:6], make((6, 6), "f8", {order!r})
@@ -73,6 +80,9 @@ DRAWS = """np.random.rand() np.random.randn() np.random.randint(7) np.random.ran
     np.random.normal(x,2) np.random.random() np.random.choice(items) rng.random() rng.normal() rng.integers(5)
     np.random.choice(u) np.random.choice(j+1) np.random.choice(range(i,9,2)) np.random.choice([i,np.int64(7)])
     np.random.choice(6,p=abs(u)/abs(u).sum()) np.random.choice(v,p=np.ones(6)/(6+(i==5))) np.random.randint(1)
+    np.random.uniform() np.random.exponential(2) np.random.normal(scale=y) np.random.choice(3,p=[.5,.25,.25])
+    rng.choice(7) rng.choice(u) rng.integers(i,9) rng.exponential() rng.standard_normal() np.random.binomial(1,.3)
+    random.choice(items) random.randrange(j+1) own.random() own.randint(i,i) random.uniform(x,3)
     rng.uniform(0,2) random.random() random.gauss(0,1) random.randint(1,6) random.uniform(1,2)"""
 
 
@@ -122,6 +132,12 @@ class Writer:
         forms += ["sum([key * count for key, count in COUNTS.items()])", "np.linalg.slogdet(A).sign"]
         forms += [f"({a} * (0.3 + 1.1j)).{self.pick(['real', 'imag'])}", f"abs(({a} - 0.7j) ** 2 * {b})"]
         forms += [f"{{1: {a}, j: {b}}}[1]", f"(type({a}) is float)"]
+        forms += [f"round({a}, {self.pick('025')})", f"np.round({a}, 1)", f"pow({a}, {self.pick(['2', 'j', '-1'])})"]
+        forms += [f"math.ceil({a})", f"({a} ** -2)", f"{self.pick(['sum', 'min', 'max'])}([{a}, {b}, x])"]
+        forms += [f"{self.pick(['any', 'all'])}(k > {a} for k in items if k != 1)", f"Pair({a}, {b})[j % 2]"]
+        forms += [f"Point({a}).{self.pick('xy')}", f"Heavy({a}).mass", "TOTALS[j][1]", f"{{k: {a} for k in (1, j)}}[1]"]
+        forms += [f"isinstance({self.pick([a, 'body'])}, (float, Body))", "hasattr(body, 'mass')", f"len(tuple({p}))"]
+        forms += [f"np.add.reduce({p})", f"np.float64({a}).astype(int)", "sum(k * h for k, h in itertools.product(u, v))"]
         summary = self.pick(["sum", "max", "min", "mean", "argmax", "argmin", "count_nonzero", "linalg.norm"])
         forms += [f"np.{summary}({self.pick([p, f'[{a}, {b}]', f'{p}[:1]', f'{p} > {a}', 'range(j + 1)'])})"] * 4
         forms += [
@@ -175,9 +191,22 @@ class Writer:
             f"np.extract({q} > 1, {p})",
             f"np.roll({p}, {index})",
         ]
-        forms += [f"np.cross({p}[:3], {q}[3:])", f"np.outer({p}, {q})", f"np.clip({p}, {a}, 2.5)", f"np.eye({index})"]
+        forms += [f"np.cross({p}[:3], {q}[3:])", f"np.outer(B[:, {index}], np.ravel({q})[:6])", f"np.clip({p}, {a}, 2.5)", f"np.eye({index})"]
+        summary, matrix = self.pick(["sum", "max", "min", "mean", "linalg.norm"]), self.pick(["A", "B", "w.reshape(5, 6, 5)"])
+        matrix = self.pick([matrix, matrix, "w.reshape(6, 25)", f"A[:, :2] * {a}", f"{p} + B", "A[:1]"])
+        forms += [f"np.{summary}({matrix}, axis={self.pick([0, 1, -1, None])}{self.pick(['', ', keepdims=True'])})"] * 3
+        forms += [f"{self.pick('AB')}[{self.picker()}{self.pick(['', f', {index}', f', {key}'])}]"] * 3
+        forms += [f"A[{index}, {self.picker()}]", f"np.round({p}, {self.pick('02')})", f"sum([{p}, {q}])", f"(+{p})"]
+        forms += [f"(A.T {self.pick('+*<')} {self.pick([p, 'B', 'B.T', a])})", f"(2 ** {p})", f"({p} @ np.arange(6))"]
+        forms += [f"np.logical_and({p} > 0, {q} < 2)", f"np.zeros(({shape}), {self.pick(['int', 'bool', 'complex'])})"]
+        forms += [f"np.hstack((np.zeros((6, j)), A))", f"np.array([1, {index}], dtype=float)", f"np.sort({p})"]
+        forms += ["np.random.randn(6)", "rng.integers(0, 9, 6)", "np.random.randint(3, size=(2, 3))", "rng.uniform(size=6)"]
         forms += [f"np.arange({self.pick([index, f'{index}, 6', 'np.int8(6)'])})"]
         return self.pick([*forms, "rng.normal(size=6)", "np.random.rand(6)", f"body.push({p})", f"u[[{index}, 1]]"])
+
+    def picker(self):
+        forms = ["[0, i]", "[j, -1, j]", "u > 1", "u > 9", "np.where(v > 0)", "np.arange(6)[::-1]", "np.arange(j)"]
+        return self.pick([*forms, "np.array([i, 7], dtype='u1')", "np.flatnonzero(u < 0)"])
 
     def simple(self):
         a, p = self.number(self.random.randint(0, 3)), self.array(self.random.randint(0, 2))
@@ -185,6 +214,8 @@ class Writer:
         name, sign = self.pick("nxymz"), self.pick(["=", "=", "=", "+=", "-=", "*=", "/="])
         array = self.pick(
             [f"A[{index}]", f"B[:, {index}]", f"u[{key}]", "v[:]", f"A[{key}, {key}]", "u[[0, i]]", "u[u > 1]"]
+            + [f"{self.pick('ABv')}[{self.picker()}]", f"A[{self.picker()}, {self.pick([index, key])}]", "A[A > 1]"]
+            + [f"A[..., {index}]", "u[slice(1, None)]"]
         )
         forms = [f"{name} {sign} {a}"] * 5 + [
             f"{self.pick('uv')}[{index}] {sign} {a}",
@@ -197,6 +228,8 @@ class Writer:
             f"items[j % 3] {sign} {a}",
             f"x, z = {p}[:2]",
         ]
+        forms += [f"u[{key}] = u[{self.pick(SLICES)}]", f"np.add.at(u, [i, i, j], {a})", f"np.multiply(u, {a}, out=v)"]
+        forms += [f"A[{index}].fill({a})", "np.random.shuffle(u)", f"items.insert(1, {a})", f"TOTALS[i][0] += {a}"]
         forms += [
             f"body.mass {sign} {a}",
             f"body.drag = {a}",
@@ -259,7 +292,7 @@ class Writer:
         loop = [f"{VARIABLES} = state()", "j = 1", "try:", *[f"    {line}" for line in self.pick(heads)]]
         loop += [f"        {line}" for line in body] + ["except Exception as error:", "    caught(error)"]
         loop += [
-            f"show({VARIABLES}, i, j, G, COUNTS, kept, np.random.randn(), rng.random(), random.gauss(0, 1))",
+            f"show({VARIABLES}, i, j, G, COUNTS, TOTALS, kept, own.random(), np.random.randn(), rng.random(), random.gauss(0, 1))",
             "show(fresh)",
         ]
         if self.random.random() < 0.7:

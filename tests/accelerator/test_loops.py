@@ -385,9 +385,9 @@ def test_quick_code_goes_back_to_its_own_bytecode(tmp_path):
 
 
 def test_a_loop_past_the_limit_stays_with_cpython(monkeypatch):
-    from arrayx._accelerator.loops import assembler
+    from arrayx._accelerator.loops import expressions
 
-    monkeypatch.setattr(assembler, "MOST_INSTRUCTIONS", 20)
+    monkeypatch.setattr(expressions, "MOST_INSTRUCTIONS", 20)
     source = compare("x = np.zeros(3)\nfor i in range(3):\n" + "    x[i] += 1\n" * 9 + "show(x)")
     (loop,) = [site for site in source.sites.values() if isinstance(site, sites.LoopSite)]
     assert (loop.hits, loop.reason) == (0, "it is longer than 20 operations")

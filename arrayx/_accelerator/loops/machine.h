@@ -22,9 +22,10 @@ typedef struct {
 #define ufunc_loop(ufunc, k) ((void *)((PyUFuncObject *)(ufunc))->functions[k])
 #define ufunc_data(ufunc, k) (((PyUFuncObject *)(ufunc))->data ? ((PyUFuncObject *)(ufunc))->data[k] : NULL)
 #define dot_of(array) (PyDataType_GetArrFuncs((array)->descr)->dotfunc)
-#define is_unbound_method(found, o) \
-    (Py_TYPE(found)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR && !Py_TYPE(o)->tp_dictoffset && \
-     Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
+#define is_method_descriptor(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR)
+#define has_dictionary(o) (Py_TYPE(o)->tp_dictoffset != 0)
+#define version_of(kind) (((PyTypeObject *)(kind))->tp_version_tag) /* 0 once the class has been changed */
+#define gets_plainly(o) (Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
 #define sets_plainly(o) (Py_TYPE(o)->tp_setattro == PyObject_GenericSetAttr)
 #define is_users(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_HEAPTYPE)
 #define scalar_bytes(o) ((char *)&PyArrayScalar_VAL((o), Double))
@@ -45,6 +46,12 @@ static inline PyObject *new_array(PyArray_Descr *dtype, int ndim, npy_intp *shap
     return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype), ndim, shape, NULL, data, 0, NULL);
 }
 
+static inline PyObject *new_float64(double number) {
+    PyObject *made = PyArrayScalar_New(Double);
+    if (made) PyArrayScalar_ASSIGN(made, Double, number);
+    return made;
+}
+
 static inline void set_dtype(PyArrayObject_fields *array, PyArray_Descr *dtype) {
     if (array->descr != dtype) Py_SETREF(array->descr, (PyArray_Descr *)Py_NewRef(dtype));
 }
@@ -62,6 +69,8 @@ static const size_t FIELD_OFFSETS[] = {
     offsetof(Value, tag), offsetof(Value, extra), offsetof(Value, i), offsetof(PyArrayObject_fields, data),
     offsetof(PyArrayObject_fields, nd), offsetof(PyArrayObject_fields, dimensions),
     offsetof(PyArrayObject_fields, strides), offsetof(PyArrayObject_fields, descr), offsetof(PyArray_Descr, type_num),
+    offsetof(PyObject, ob_type), offsetof(PyVarObject, ob_size), offsetof(PyListObject, ob_item),
+    offsetof(PyTupleObject, ob_item), offsetof(PyFloatObject, ob_fval),
 };
 
 /* Or any other subclass that is still a sequence as a tuple is. */

@@ -3,9 +3,15 @@ from typing import Any, final
 
 from typing_extensions import disjoint_base
 
+from arrayx._accelerator.loops.ways import Way
 from arrayx._accelerator.sites import Cursor
 
-MATH_FUNCTIONS: str
+MATH_FUNCTIONS: list[str]
+OPERATIONS: tuple[str, ...]
+HAS_PLAIN_FORMULAS: bool
+MIXES_MODES: bool
+DISTRIBUTIONS: dict[str, int]
+STORES: dict[str, int]
 FIELD_NAMES: str
 ADDRESSES: dict[str, int]
 OFFSETS: dict[str, int]
@@ -36,19 +42,31 @@ def global_cell(globals: dict[str, Any], name: str) -> Global: ...
 
 @final
 class Stream:
-    def __new__(cls, generator: object, parts: tuple[tuple[object, int], ...], owner: object) -> Stream: ...
+    def __new__(
+        cls,
+        generator: object,
+        parts: tuple[tuple[object, int], ...],
+        owner: object,
+        *,
+        spare: int = 0,
+        functions: tuple[int, ...] = ...,
+    ) -> Stream: ...
+    def try_out(self, way: Way, *args: object) -> Any: ...
 
 @final
 class Callee:
     function: Any
+    way: Way | None
     detail: Any
     module: object
     cell: Global
     found: Cell
     code: Code | None
     is_bound: bool
+    has_met_lists: bool
+    has_met_others: bool
     @property
-    def kind_name(self) -> str | None: ...
+    def is_function(self) -> bool: ...
 
 @final
 class Code:
@@ -116,6 +134,7 @@ class Runner:
     ) -> Runner: ...
     def wants_compiling(self) -> bool: ...
     def run(self, globals: dict[str, Any], args: tuple[Any, ...], cursor: Cursor | None) -> Any: ...
+    def __getitem__(self, given: tuple[Any, ...], /) -> Any: ...
 
 @final
 class Passage:

@@ -13,10 +13,10 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
-from cpython.object cimport PyObject, PyObject_IsTrue, PyTypeObject, Py_TYPE
+from cpython.object cimport PyObject, PyObject_IsTrue, Py_TYPE
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
-from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.slice cimport PySlice_AdjustIndices
 from libc cimport math as libm
 from libc.stdint cimport (
@@ -27,18 +27,22 @@ from libc.string cimport memcpy, memset
 from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanoseconds, present_policy
 
 import operator
+from abc import ABCMeta
+from collections import defaultdict
 from sys import intern
 from types import MemberDescriptorType
 
 import numpy as np
 
-from arrayx._accelerator.failures import Miss, Refusal, TooLarge
+from arrayx._accelerator.failures import Miss, Refusal, TooLarge, is_alone
 from arrayx._accelerator.sites import DONE
 
 cnp.import_array()
 
 ctypedef Py_ssize_t Index
 ctypedef void (*Loop)(char** args, const Index* count, const Index* steps, void* data) noexcept
+# The machine's own way to do a function. It returns 0, having changed nothing, for what it leaves to that function.
+ctypedef int (*Routine)(Callee callee, Value* result, const Value** args, int count) except -1
 
 cdef extern from "numpy/arrayscalars.h":
     pass
@@ -83,7 +87,12 @@ cdef extern from "machine.h":
     PyObject* PyMethod_GET_FUNCTION(method)
     bint PyFunction_Check(value)
     bint PyMethod_Check(value)
+    bint PyCFunction_Check(value)
     bint PyModule_CheckExact(value)
+    object PyObject_GenericGetAttr(value, name)
+    object PyObject_Vectorcall(function, PyObject** args, size_t positional, PyObject* keywords)
+    bint PyGC_Disable()
+    bint PyGC_Enable()
     int feclearexcept(int flags)
     bint likely(bint x)
     bint isless(double a, double b)
@@ -98,19 +107,25 @@ cdef extern from "machine.h":
     void* ufunc_loop(ufunc, int k)
     void* ufunc_data(ufunc, int k)
     void* dot_of(Array* array)
-    bint is_unbound_method(found, value)
+    bint is_method_descriptor(value)
+    bint has_dictionary(value)
+    unsigned int version_of(kind)
+    bint gets_plainly(value)
     bint sets_plainly(value)
     bint is_users(value)
     bint is_named_tuple(value)
     char* scalar_bytes(scalar)
     object new_array(Descr* dtype, int ndim, Index* shape, char* data)
+    object new_float64(double number)
     void set_dtype(Array* array, Descr* dtype)
     object new_scalar "PyArray_Scalar"(void* data, Descr* dtype, PyObject* base)
     object matrix_product "PyArray_MatrixProduct2"(PyObject* a, PyObject* b, void* out)
+    int copy_object "PyArray_CopyObject"(cnp.PyArrayObject* target, source) except -1
     int set_base "PyArray_SetBaseObject"(cnp.PyArrayObject* array, PyObject* base) except -1
     void update_flags "PyArray_UpdateFlags"(cnp.PyArrayObject* array, int flags)
 
 cdef object NO_VALUE = DONE
+cdef int64_t run_number = 0
 cdef object natives = None  # `natives.py`, which decides what the machine then remembers
 
 
@@ -123,15 +138,20 @@ include "machine/values.pxi"
 include "machine/journal.pxi"
 include "machine/scalars.pxi"
 include "machine/complexes.pxi"
+include "machine/kernels.pxi"
 include "machine/arrays.pxi"
 include "machine/products.pxi"
+include "machine/reductions.pxi"
 include "machine/indexing.pxi"
+include "machine/gathering.pxi"
 include "machine/creating.pxi"
 include "machine/searching.pxi"
 include "machine/objects.pxi"
 include "machine/attributes.pxi"
-include "machine/calls.pxi"
+include "machine/builtins.pxi"
 include "machine/draws.pxi"
+include "machine/calls.pxi"
+include "machine/functions.pxi"
 include "machine/printing.pxi"
 include "machine/instructions.pxi"
 include "machine/routines.pxi"

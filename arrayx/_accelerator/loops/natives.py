@@ -4,14 +4,14 @@ import bisect
 import cmath
 import inspect
 import io
+import itertools
 import math
-import random
 import sys
 import time
 from abc import ABCMeta
 from collections.abc import Callable
 from enum import EnumType
-from functools import cache, lru_cache
+from functools import cache
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType
 from typing import Any
 
@@ -20,93 +20,95 @@ from numpy._core import umath
 from numpy.linalg import _umath_linalg as lapack
 
 from arrayx._accelerator import policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
-from arrayx._accelerator.failures import Refusal, is_alone
+from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, name_of, new_namespace
 from arrayx._accelerator.loops import machine
 from arrayx._accelerator.loops.assembler import Assembler
-from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Code, Runner, Stream
+from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Code, Runner
+from arrayx._accelerator.loops.streams import classify_draw, stream_of
+from arrayx._accelerator.loops.ways import Routine, Way
 from arrayx._accelerator.sites import LoopSite, code_of, member
 
-__all__ = ["is_alone"]
+__all__ = ["stream_of"]
 
-# The functions that the machine does itself for common arguments. It calls those of `functions.py` for the others.
-NATIVE_BUILTINS: dict[Any, str] = {
-    abs: "abs",
-    len: "len",
-    int: "int",
-    float: "float",
-    complex: "complex",
-    type: "type",
-    min: "min",
-    max: "max",
-    sum: "sum",
+# The functions that the machine does itself, for common arguments.
+NATIVE_PYTHON: dict[Any, Routine] = {
+    **{function: Routine(function.__name__, ".") for function in (abs, len, int, float, type, sum)},
+    **{function: Routine(function.__name__, ". .") for function in (complex, pow, round, isinstance, hasattr)},
+    **{function: Routine("extreme", "...", function is max) for function in (min, max)},
+    **{function: Routine("sequence", ".") for function in (list, tuple)},
+    **{method: Routine(method.__name__, ". .") for method in (list.append, list.extend, list.pop)},
+    dict.get: Routine("get", ". . ."),
+    **{
+        getattr(math, name): Routine("round_one_way" if name in ("floor", "ceil") else "math", ".", place)
+        for place, name in enumerate(MATH_FUNCTIONS)
+    },
 }
-NATIVE_BUILTINS |= dict.fromkeys([enumerate, zip, reversed, dict.items, dict.keys, dict.values], "iterating")
-NATIVE_BUILTINS |= {list.append: "append", list.extend: "extend", list.pop: "pop", dict.get: "lookup"}
-NATIVE_BUILTINS |= dict.fromkeys([round, isinstance], "builtin")
-# These take keywords too, and only numbers, strings, and lists and tuples of those.
-NATIVE_TEXT: dict[Any, str] = {print: "print"} | dict.fromkeys([str, repr, ascii, format, str.format, str.join], "text")
-NATIVE_NUMPY: dict[str, tuple[str, Any]] = {
-    **{name: (name, None) for name in ("dot", "mean", "any", "all", "where", "flip", "transpose", "reshape")},
-    **{name: (name, None) for name in ("argmax", "argmin", "extract", "arange", "roll", "clip", "cross", "outer")},
-    **{name: ("positions", name) for name in ("nonzero", "flatnonzero", "argwhere")},
-    **dict.fromkeys(["eye", "identity"], ("identity", None)),
-    **({"count_nonzero": ("count", None)} if type(np.count_nonzero([1])) is np.intp else {}),  # an int before 2.3
-    **{name: ("join", name) for name in ("concatenate", "hstack", "vstack")},
-    **{name: ("filled", float(name == "ones")) for name in ("empty", "zeros", "ones")},
-    **{f"{name}_like": ("filled_like", float(name == "ones")) for name in ("empty", "zeros", "ones")},
-    "array": ("copy", None),
-    "copy": ("copy", None),
-    "flatten": ("copy", "flat"),
-    "asarray": ("as_array", None),
-    "linalg.inv": ("solve", (lapack.inv,)),
-    "linalg.det": ("solve", (lapack.det,)),
-    "linalg.cholesky": ("solve", (lapack.cholesky_lo,)),
-    "linalg.solve": ("solve", (lapack.solve1, lapack.solve)),
-    "linalg.norm": ("norm", None),
-    "sum": ("reduce", umath.add),
-    **dict.fromkeys(["max", "amax"], ("reduce", umath.maximum)),
-    **dict.fromkeys(["min", "amin"], ("reduce", umath.minimum)),
+NATIVE_NUMPY: dict[str, Routine] = {
+    **{name: Routine(name, ". .") for name in ("dot", "extract", "arange", "roll", "cross", "outer")},
+    **{name: Routine(name, ". . .") for name in ("where", "clip")},
+    **{name: Routine(name, ".") for name in ("flip", "transpose")},
+    **{name: Routine("search", ".", name == "any") for name in ("any", "all")},
+    **{name: Routine("position_of_extreme", ".", name == "argmax") for name in ("argmax", "argmin")},
+    **{name: Routine("positions", ".", name) for name in ("nonzero", "flatnonzero", "argwhere")},
+    **{name: Routine("identity", ".") for name in ("eye", "identity")},
+    **({"count_nonzero": Routine("count", ".")} if type(np.count_nonzero([1])) is np.intp else {}),  # an int before 2.3
+    **{name: Routine("join", ".", name) for name in ("concatenate", "hstack", "vstack")},
+    **{name: Routine("filled", "shape dtype", name == "ones") for name in ("empty", "zeros", "ones")},
+    **{f"{name}_like": Routine("filled_like", ".", name == "ones") for name in ("empty", "zeros", "ones")},
+    **{name: Routine("array", ". dtype", name == "array") for name in ("array", "asarray")},
+    **{name: Routine("copy", ".", name == "flatten") for name in ("copy", "flatten")},
+    **{name: Routine("round_to_digits", ". decimals") for name in ("round", "around")},
+    "reshape": Routine("reshape", "..."),
+    "linalg.inv": Routine("solve", ".", (lapack.inv,)),
+    "linalg.det": Routine("solve", ".", (lapack.det,)),
+    "linalg.cholesky": Routine("solve", ".", (lapack.cholesky_lo,)),
+    "linalg.solve": Routine("solve", ". .", (lapack.solve1, lapack.solve)),
+    "linalg.norm": Routine("norm", ". * axis keepdims"),
+    "mean": Routine("mean", ". axis * keepdims"),
+    "sum": Routine("reduce", ". axis * keepdims", umath.add),
+    **{name: Routine("reduce", ". axis * keepdims", umath.maximum) for name in ("max", "amax")},
+    **{name: Routine("reduce", ". axis * keepdims", umath.minimum) for name in ("min", "amin")},
 }
-PURE: tuple[Any, ...] = (*BUILTINS, sum, range, tuple, list, sorted, any, all, isinstance, slice)
-PURE += (list.index, list.count, list.copy, tuple.index, tuple.count, complex.conjugate)
+
+# The functions that it calls, at about CPython's cost. All of `math`, `cmath` and `functions.py` count too.
+PURE: tuple[Any, ...] = (*BUILTINS, range, sorted, any, all, slice, hash, ord, chr, bin, int.bit_length)
+PURE += (list.index, list.count, list.copy, tuple.index, tuple.count, complex.conjugate, float.is_integer)
 PURE += (str.startswith, str.endswith, str.lower, str.upper, str.split, str.strip, str.rstrip, str.zfill, str.replace)
 PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect.bisect_left, bisect.bisect_right)
-# Beside those of `functions.py`, with the most positional arguments that have no effect. A stretch could not foresee
-# the types of their results.
+ITERATING: tuple[Any, ...] = (enumerate, zip, reversed, dict.items, dict.keys, dict.values)
+ITERATING += (itertools.product, itertools.combinations, itertools.permutations)
+TEXT = (str, repr, ascii, format, str.format, str.join)  # of numbers, strings, and lists and tuples of those
+# With the most positional arguments that have no effect. A stretch could not foresee the types of their results.
 PURE_NUMPY = {
     name: most
     for most, names in {
-        1: "item tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity",
+        1: "item tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity tobytes block"
+        " isreal nanargmax nanargmin linalg.cond",
         2: "median nanmax nanmin nanmean nansum array_equal angle sinc isin digitize bincount diagflat linalg.eigh"
-        " linalg.eigvalsh linalg.pinv linalg.matrix_power linalg.multi_dot percentile quantile cov corrcoef ediff1d",
-        3: "average delete histogram argpartition linalg.svd linalg.lstsq select gradient trapezoid rot90 diagonal",
+        " linalg.eigvalsh linalg.pinv linalg.matrix_power linalg.multi_dot percentile quantile cov corrcoef ediff1d"
+        " unravel_index ravel_multi_index setdiff1d intersect1d union1d pad hsplit vsplit unwrap",
+        3: "average delete histogram argpartition linalg.svd linalg.lstsq select gradient trapezoid rot90 diagonal"
+        " split array_split triu_indices tril_indices logspace polyfit",
         4: "allclose insert",
     }.items()
     for name in names.split()
 }
+# These write to their first argument, and to nothing else.
+CHANGING: tuple[Any, ...] = (list.insert, list.remove, list.reverse, list.sort, list.clear, np.copyto, np.place, np.put)
+CHANGING += (np.putmask, np.fill_diagonal, np.ndarray.fill, np.ndarray.sort, np.ndarray.put)
 _MUTATING = {"out", "like", "overwrite_input"}  # keywords
-_IN_ORDER = {("sum", 1, ("axis",)), *[(name, 1, ("dtype",)) for name in ("empty", "zeros", "ones")]}
-# The methods of random generators, with the most positional arguments that have no `out`.
-DRAWS = dict.fromkeys(["random", "standard_normal", "standard_exponential"], 1) | {"standard_gamma": 2}
-_OTHER_DRAWS = "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma"
-_OTHER_DRAWS += " lognormal geometric permutation gauss normalvariate randrange expovariate getrandbits"
-DRAWS |= dict.fromkeys(_OTHER_DRAWS.split(), 4)
-_LEGACY_DRAWS = {"rand": "draw_doubles", "random_sample": "draw_double", "randint": "draw_integer"}
-_LEGACY_DRAWS |= {"uniform": "draw_uniform"}
 
 # Their results do not depend on the strides that their loops are given.
 _EXACT = "add subtract negative positive equal not_equal less less_equal greater greater_equal"
 _EXACT_IF_REAL = "multiply divide sqrt square absolute floor ceil rint bitwise_and bitwise_or bitwise_xor invert"
-_EXACT_IF_REAL += " fabs trunc sign isnan isfinite isinf remainder floor_divide"
+_EXACT_IF_REAL += " fabs trunc sign isnan isfinite isinf remainder floor_divide logical_and logical_or logical_not"
 _FUNCTION_TYPES = ("function", "builtin_function_or_method", "method_descriptor", "cython_function_or_method")
 _UNFOLLOWED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _UNFOLLOWED |= inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
-# A warning about its caller is an error, so that CPython gives it at the right line.
-call = eval(compile("lambda function, args, keywords: function(*args, **keywords)", FILENAME, "eval"), new_namespace())
-
-_assembled: dict[tuple[int, int], Code] = {}  # which keeps the code and the globals alive
+# The machine runs below this frame. A warning about it is an error, so that CPython gives it at the right line.
+look_up_strictly = eval(compile("lambda runner, given: runner[given]", FILENAME, "eval"), new_namespace())
 
 
 def runner_for(site: LoopSite, globals: dict[str, Any]) -> Runner:
@@ -114,78 +116,72 @@ def runner_for(site: LoopSite, globals: dict[str, Any]) -> Runner:
     return Assembler(spot.scope, globals).loop(spot)
 
 
-def assembled(function: FunctionType) -> Code:
+def assemble(function: FunctionType) -> Code:
     code: CodeType = code_of(function)
-    if (key := (id(code), id(function.__globals__))) not in _assembled:
-        scope = None if code.co_flags & _UNFOLLOWED else sources.scope_of(code)
-        if scope is None:
-            raise Refusal(f"it calls `{function.__name__}`, which arrayx does not follow")
-        _assembled[key] = Assembler(scope, function.__globals__).function(code)
-    return _assembled[key]
+    if (scope := None if code.co_flags & _UNFOLLOWED else sources.scope_of(code)) is None:
+        raise Refusal(f"it calls `{function.__name__}`, which arrayx does not follow")
+    return Assembler(scope, function.__globals__).function(code)
 
 
-def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple[str, Any]:
-    """The machine's name for its kind, and what that kind needs to know."""
+def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
     kind = type(function)
-    is_ufunc = kind is np.ufunc and getattr(umath, function.__name__, None) is function
-    if is_ufunc and function.nin <= 2 and (positional, keywords) == (function.nin, ()):
-        return "ufunc" if function.nout == 1 and not function.signature else "library", None
-    if kind in (type, BuiltinFunctionType, MethodDescriptorType):
-        if function in NATIVE_TEXT and (function is not print or set(keywords) <= {"sep", "end", "flush"}):
-            return NATIVE_TEXT[function], None
-        if function in NATIVE_BUILTINS and not keywords:
-            return NATIVE_BUILTINS[function], None
-        if (module := getattr(function, "__self__", None)) is math or module is cmath:
-            if keywords:
-                return "library", None
-            is_native = module is math and function.__name__ in MATH_FUNCTIONS.split()
-            return ("math", function.__name__) if is_native else ("builtin", None)
-        if (function in PURE or (function is dict and not positional)) and not keywords:
-            return "library", None
-        if kind is type and issubclass(function, np.number) and function.__module__ == "numpy":
-            return "library", None
-    if found := _classify_draw(function, positional, keywords):
-        return found
-    is_method = kind is MethodDescriptorType and function.__objclass__ is np.ndarray
-    if name := function.__name__ if is_method else name_of(function):
-        most = LIBRARY.get(name) or QUICK.get(name) or PURE_NUMPY.get(name, -1)
-        if positional <= most and _MUTATING.isdisjoint(keywords):
-            is_in_order = not keywords or (name, positional, keywords) in _IN_ORDER
-            is_in_order &= name != "reshape" or is_method or positional == 2
-            return NATIVE_NUMPY[name] if name in NATIVE_NUMPY and is_in_order else ("library", None)
-    elif kind is FunctionType or (kind is type and type(member(function, "__init__")) is FunctionType):
-        return "function" if kind is FunctionType else "class", None
+    if any(function is known for known in CHANGING) and positional:
+        return Way("library", changed=0)
+    way = _classify_python(function, positional, keywords) or _classify_numpy(function, positional, keywords)
+    if way := way or (classify_draw(function, positional, keywords) if kind.__name__ in _FUNCTION_TYPES else None):
+        return way
+    if kind is FunctionType and not name_of(function):
+        return Way("function")
+    if kind in (type, ABCMeta) and function.__flags__ & 1 << 9:  # the flag of a heap type
+        return Way("class")
     has_name = kind.__module__ in ("builtins", "numpy") or kind.__name__ in _FUNCTION_TYPES
     raise Refusal(
         f"it calls {f'`{function.__name__}`' if has_name else f'a {kind.__name__}'}, which arrayx does not know"
     )
 
 
-def _classify_draw(function: Any, positional: int, keywords: tuple[str, ...]) -> tuple[str, Any] | None:
-    """What it needs to know is the generator, unless that is the first argument."""
-    if type(function).__name__ not in _FUNCTION_TYPES:
+def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
+    if type(function) not in (type, BuiltinFunctionType, MethodDescriptorType):
         return None
-    name, receiver = function.__name__, function.__self__ if type(function) is BuiltinFunctionType else None
-    for owner in _generator_types():
-        is_own = member(owner, name) is function if receiver is None else type(receiver) is owner
-        if is_own and positional - (receiver is None) <= DRAWS.get(name, -1) and "out" not in keywords:
-            return _kind_of_draw(owner, name, positional - (receiver is None), keywords), receiver
-    return None
+    if function in NATIVE_PYTHON and positional:
+        way = NATIVE_PYTHON[function].way("library", positional, keywords)
+        return way if way.routine or function not in (type, list.append, list.extend, list.pop) else None
+    if function is print:
+        return Way("print") if set(keywords) <= {"sep", "end", "flush"} else None
+    if function in TEXT or function in ITERATING or function is super:
+        return Way("text" if function in TEXT else "making" if function is super else "iterating")
+    is_pure = function in PURE or (module := getattr(function, "__self__", None)) is math or module is cmath
+    return Way("library") if is_pure or (function in (list, tuple, dict) and not positional) else None
 
 
-def _kind_of_draw(owner: Any, name: str, positional: int, keywords: tuple[str, ...]) -> str:
-    is_legacy = owner.__name__ == "RandomState"
-    if is_legacy and name == "choice" and positional == 1 and keywords in ((), ("p",)):
-        return "draw_choice"
-    if keywords or owner is random.Random or (is_legacy and name == "uniform" and not _rounds_twice(owner)):
-        return "draw"
-    return "draw_double" if name == "random" else _LEGACY_DRAWS.get(name, "draw") if is_legacy else "draw"
+def _classify_numpy(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
+    if type(function) is np.ufunc:
+        return _classify_ufunc(function, positional, keywords)
+    if type(function) is type:
+        is_number = issubclass(function, np.number | np.bool) and function.__module__ == "numpy"
+        return Way("library") if is_number else None
+    if not _MUTATING.isdisjoint(keywords):
+        return None
+    owner = function.__objclass__ if type(function) is MethodDescriptorType else None
+    if owner is np.ufunc:
+        return Way("library", changed=1 if function.__name__ == "at" else -1) if 1 < positional <= 4 else None
+    name = function.__name__ if owner in (np.ndarray, np.generic) else name_of(function) or ""
+    most = LIBRARY.get(name) or QUICK.get(name) or PURE_NUMPY.get(name, 2 if name == "sort" and not owner else -1)
+    if positional > most:
+        return None
+    has_routine = name in NATIVE_NUMPY and positional and (name != "reshape" or owner or positional == 2)
+    return NATIVE_NUMPY[name].way("library", positional, keywords) if has_routine else Way("library")
 
 
-@cache
-def _rounds_twice(generator_type: Any) -> bool:
-    """Whether `uniform` rounds its product before its sum, as the machine does. Clang on Arm may have fused them."""
-    return bool(all(generator_type(0).uniform(1, 4, 64) == 1 + 3 * generator_type(0).random_sample(64)))
+def _classify_ufunc(ufunc: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
+    """Of any library, unless it has been made of a Python function."""
+    outs = [*range(ufunc.nin, positional), *[positional + k for k, name in enumerate(keywords) if name == "out"]]
+    if all("O" in types for types in ufunc.types) or len(outs) > (ufunc.nout == 1):
+        return None
+    is_plain = getattr(umath, ufunc.__name__, None) is ufunc and ufunc.nout == 1 and not ufunc.signature
+    if is_plain and positional == ufunc.nin <= 2 and not keywords:
+        return Way("library", "ufunc")
+    return Way("library", changed=outs[0] if outs else -1)
 
 
 def standard_output() -> Any:
@@ -198,34 +194,12 @@ def standard_output() -> Any:
     return stream
 
 
-def _generator_types() -> list[type]:
-    """NumPy imports its own only when they are first used."""
-    module = sys.modules.get("numpy.random")
-    return [random.Random, *([module.RandomState, module.Generator] if module else [])]
-
-
-@lru_cache(maxsize=16)
-def _stream(generator: Any, bits: Any) -> Stream:
-    if bits is None:
-        return Stream(generator, ((generator, random.Random.__base__.__basicsize__),), None)  # type: ignore[union-attr]
-    if type(bits) not in [getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")]:
-        raise Refusal(f"it draws from a {type(bits).__name__}")
-    return Stream(generator, tuple([(part, type(part).__basicsize__) for part in (generator, bits)]), bits)
-
-
-def stream_of(generator: Any) -> Stream:
-    if type(generator) not in _generator_types():
-        raise Refusal(f"it draws from a {type(generator).__name__}")
-    if type(generator) is random.Random and vars(generator).keys() != {"gauss_next"}:
-        raise Refusal("it draws from a generator that has been patched")
-    return _stream(generator, None if type(generator) is random.Random else generator._bit_generator)
-
-
 @cache
 def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
     """The place of its loop, the numbers of that loop's dtypes, and whether it is exact."""
-    types *= 3 if ufunc is vars(umath)["clip"] else 1
-    if type(ufunc) is not np.ufunc or len(types) != ufunc.nin or ufunc.__name__.startswith("logical_"):
+    if type(ufunc) is not np.ufunc or len(types) != ufunc.nin:
+        return None
+    if ufunc.__name__.startswith("logical_") and set(types) != {np.dtype(bool)}:  # which casts by rules of its own
         return None
     if all(isinstance(kind, type) for kind in types):  # Python's numbers alone have their default dtypes
         types = tuple(map(np.dtype, types))
@@ -252,11 +226,29 @@ def class_attribute(kind: type, name: str) -> Any:
     return found.__func__ if type(found) is staticmethod else found
 
 
-def initializer_of(kind: type) -> Callable[..., None]:
-    if any(member(kind, name) is not member(object, name) for name in ("__new__", "__del__")):
-        raise Refusal(f"it makes a {kind.__name__}")
+def initializer_of(kind: type) -> Callable[..., None] | None:
+    """None if making one runs no code of the user's, as with a named tuple and a plain dataclass."""
     initializer: Callable[..., None] = member(kind, "__init__")
-    return initializer
+    maker = getattr(member(kind, "__new__"), "__func__", None)
+    is_named_tuple = type(maker) is FunctionType and str(maker.__globals__.get("__name__")).startswith("namedtuple_")
+    if member(kind, "__del__") is None and (is_named_tuple or member(kind, "__new__") is member(object, "__new__")):
+        if initializer is member(object, "__init__") or _is_plain_dataclass(kind):
+            return None
+        if not is_named_tuple:
+            return initializer
+    raise Refusal(f"it makes a {kind.__name__}")
+
+
+def _is_plain_dataclass(kind: type) -> bool:
+    fields, initializer = vars(kind).get("__dataclass_fields__"), vars(kind).get("__init__")
+    if fields is None or type(initializer) is not FunctionType or initializer.__code__.co_filename != "<string>":
+        return False
+    factories = sys.modules["dataclasses"].MISSING, list, dict
+    if any(hasattr(type(member(kind, name)), "__set__") and "__slots__" not in vars(kind) for name in fields):
+        return False
+    sets_plainly = member(kind, "__setattr__") is member(object, "__setattr__")
+    is_plain = (sets_plainly or vars(kind)["__dataclass_params__"].frozen) and member(kind, "__post_init__") is None
+    return is_plain and all(field.default_factory in factories for field in fields.values())
 
 
 machine.connect(sys.modules[__name__])

@@ -169,7 +169,7 @@ class Compiler:
 
     def _inline(self, instruction: Instruction, calls: list[Code], place: Place) -> list[Frame] | None:
         line, callee, frame, code = instruction.line, instruction.callee, instruction.frame, instruction.callee.code
-        if line.name != "call" or callee.kind_name != "function" or code is None or code in calls:
+        if line.name != "call" or not callee.is_function or code is None or code in calls:
             return None
         places = _bind(code, instruction.arguments(), line.detail, is_bound=callee.is_bound)
         if places is None or len(calls) > _DEEPEST or not isinstance(instruction.get(line.a), Reference):

@@ -7,28 +7,31 @@ value that has an object borrows it from the cell that holds it, so it is spille
 from functools import reduce
 from typing import NamedTuple
 
-from arrayx._accelerator.loops.lowering import numbers, vectors, views
+from arrayx._accelerator.loops.lowering import complexes, numbers, vectors, views
 from arrayx._accelerator.loops.lowering.builder import NEWS, Builder, Operand, Path, double
 from arrayx._accelerator.loops.lowering.values import (
     ARRAY,
     BOOL,
+    COMPLEXES,
     DTYPES,
     FLOAT,
     IN_CELL,
     INT,
     OBJECT,
+    Complex,
     Items,
     Kinds,
     Nothing,
     Number,
     Reference,
+    Scalar,
     Value,
     Vector,
     View,
     number,
     share_registers,
 )
-from arrayx._accelerator.loops.machine import LIMITS, Cell, Constant, Global
+from arrayx._accelerator.loops.machine import LIMITS, OFFSETS, Cell, Constant, Global
 
 
 def observe(builder: Builder, cell: Cell) -> Value | None:
@@ -50,6 +53,8 @@ def observe(builder: Builder, cell: Cell) -> Value | None:
     bits, value = builder.load("i64", place, "bits"), Value()
     if is_array:
         value = views.of_array(builder, cell, bits, DTYPES[dtypes[0]], ranks[0])
+    elif kinds & COMPLEXES:
+        value = complexes.from_cell(builder, kinds, kind, builder.integer("add", place, OFFSETS["bits"]))
     else:
         value = Reference(cell, bits) if OBJECT in kinds else numbers.from_cell(builder, kinds, kind, bits)
     builder.blame = blame
@@ -107,11 +112,8 @@ class Frame:
             return
         builder, value = self.builder, self.values[cell]
         self.unspilled.remove(cell)
-        if isinstance(value, Number):
-            if isinstance(cell, Global):
-                builder.call("put_global", builder.address(id(cell)), *self._kind_and_bits(value))
-            else:
-                builder.call("put_number", builder.address(cell.address), *self._kind_and_bits(value), may_fail=False)
+        if isinstance(value, Scalar):
+            self._spill_scalar(cell, value)
             if IN_CELL in value.kinds:
                 self.forget(cell)
             return
@@ -138,6 +140,18 @@ class Frame:
         elif not isinstance(value, Nothing):
             self.forget(cell)
 
+    def _spill_scalar(self, cell: Cell, value: Scalar) -> None:
+        builder = self.builder
+        if isinstance(value, Complex):
+            if isinstance(cell, Global):
+                builder.call_unless(builder.compare("eq", value.kind, IN_CELL), "note_global", builder.address(id(cell)))
+            parts = [builder.pure(f"bitcast double {part} to i64") for part in (value.bits, value.imag)]
+            builder.call("put_complex", builder.address(cell.address), value.kind, *parts)
+        elif isinstance(cell, Global):
+            builder.call("put_global", builder.address(id(cell)), *self._kind_and_bits(value))
+        else:
+            builder.call("put_number", builder.address(cell.address), *self._kind_and_bits(value), may_fail=False)
+
     def prepare(self, cell: Cell) -> str:
         """The address of a cell that is about to be written."""
         if isinstance(cell, Global):
@@ -158,7 +172,7 @@ class Form(NamedTuple):
     is_unspilled: bool = False
 
     def with_that_of(self, frame: Frame, cell: Cell) -> "Form":
-        if isinstance(value := frame.values.get(cell), Number):
+        if isinstance(value := frame.values.get(cell), Scalar):
             return Form(self.kinds | value.kinds, self.is_unspilled or cell in frame.unspilled)
         return Form(self.kinds | {IN_CELL}, self.is_unspilled)
 
@@ -172,9 +186,11 @@ class Meeting:
 
     def __init__(self, first: Frame, forms: dict[Cell, Form], path: Path) -> None:
         self.forms, self._path, builder = forms, path, first.builder
-        self._phis: dict[Cell, tuple[Number, list[tuple[Operand, Operand, str]]]] = {}
+        self._phis: dict[Cell, tuple[Scalar, list[tuple[Operand, ...]]]] = {}
         for cell, form in forms.items():
-            if form.is_in_registers:
+            if form.is_in_registers and form.kinds & COMPLEXES:
+                self._phis[cell] = Complex(form.kinds, builder.register(), builder.register(), builder.register()), []
+            elif form.is_in_registers:
                 self._phis[cell] = Number(form.kinds, builder.register(), builder.register()), []
         self.arrive(first)
         self.frame = first.copy(path)
@@ -189,21 +205,23 @@ class Meeting:
         builder.path = frame.path
         for cell, form in self.forms.items():
             value = frame.values.get(cell)
-            if cell in self._phis and isinstance(value, Number):
-                given[cell] = value.kind, numbers.bits_among(builder, value, form.kinds)
+            if cell in self._phis and isinstance(value, Scalar):
+                given[cell] = value.kind, numbers.bits_among(builder, value, form.kinds), value.imag
             else:
                 frame.spill(cell)
         for cell, (phi, sources) in self._phis.items():
-            sources.append((*given.get(cell, (IN_CELL, double(0) if phi.is_double else 0)), builder.path.label))
+            absent = IN_CELL, double(0) if phi.is_double else 0, double(0)
+            sources.append((*given.get(cell, absent), builder.path.label))
         builder.jump(self._path)
 
     def close(self) -> None:
         """Once every path has arrived."""
         lines = []
         for phi, sources in self._phis.values():
-            for k, (register, kind) in enumerate([(phi.kind, "i64"), (phi.bits, "double" if phi.is_double else "i64")]):
-                if isinstance(register, str):
-                    lines.append(f"{register} = phi {kind} " + ", ".join([f"[{s[k]}, %{s[2]}]" for s in sources]))
+            registers = (phi.kind, "i64"), (phi.bits, "double" if phi.is_double else "i64"), (phi.imag, "double")
+            for k, (register, kind) in enumerate(registers):
+                if str(register).startswith("%"):
+                    lines.append(f"{register} = phi {kind} " + ", ".join([f"[{s[k]}, %{s[-1]}]" for s in sources]))
         self._path.lines[:0] = lines
 
 

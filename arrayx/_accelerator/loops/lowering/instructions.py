@@ -4,30 +4,35 @@ from typing import Any
 
 import numpy as np
 
-from arrayx._accelerator.loops.assembler import Line
-from arrayx._accelerator.loops.lowering import numbers, vectors, views
+from arrayx._accelerator.loops.expressions import Line
+from arrayx._accelerator.loops.lowering import complexes, lists, numbers, vectors, views
 from arrayx._accelerator.loops.lowering.builder import Operand
 from arrayx._accelerator.loops.lowering.frames import Frame, observe
 from arrayx._accelerator.loops.lowering.liveness import operands
 from arrayx._accelerator.loops.lowering.values import (
     BOOL,
+    COMPLEX,
     EXACT,
     FLOAT,
+    FLOAT64,
     IN_CELL,
     INT,
+    Complex,
     Items,
     Nothing,
     Number,
     Reference,
+    Scalar,
     Value,
     Vector,
     View,
     number,
 )
-from arrayx._accelerator.loops.machine import Callee, Cell, Code, Constant, Global
+from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Callee, Cell, Code, Constant, Global
 
 _OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
 _MOST_ITEMS = 64
+_INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math round_one_way".split()
 
 
 class Needs:
@@ -89,7 +94,7 @@ class Instruction:
             self.frame.spill(cell)
             return None
         if (isinstance(value, Vector) and not (is_lazy and is_last)) or (
-            isinstance(value, Number) and IN_CELL in value.kinds
+            isinstance(value, Scalar) and IN_CELL in value.kinds
         ):
             self.frame.spill(cell)
         if cell not in self.frame.values and cell not in self.needs.written and not isinstance(cell, Constant):
@@ -168,6 +173,8 @@ class Instruction:
         a, b = self.get(first, is_lazy=True), self.get(second, is_lazy=True)
         if isinstance(a, Number) and isinstance(b, Number):
             return self.give(numbers.operate(self.builder, operation, a, b))
+        if isinstance(a, Scalar) and isinstance(b, Scalar):
+            return self.give(complexes.operate(self.builder, operation, a, b))
         return self._on_vectors(operation, self.reads)
 
     def _on_vectors(self, operation: str, cells: list[Cell]) -> bool:
@@ -179,7 +186,7 @@ class Instruction:
 
     def _update(self) -> bool:
         target, operation = self.get(self.line.a, is_lazy=True), self.line.operation
-        if isinstance(target, Number):
+        if isinstance(target, Scalar):
             return self._operate()
         if self.line.a is not self.line.result:
             self.shared(self.line.a)
@@ -205,6 +212,8 @@ class Instruction:
         operation, cell = operation or self.line.operation, cell or self.reads[0]
         if isinstance(a := self.get(cell, is_lazy=True), Number):
             return self.give(numbers.unary(self.builder, operation, a))
+        if isinstance(a, Complex):
+            return self.give(complexes.part_of(self.builder, operation, a))
         return self._on_vectors(operation, [cell])
 
     def _not(self) -> bool:
@@ -232,11 +241,26 @@ class Instruction:
         source = self.shared(self.line.a)
         return isinstance(source, View) and self.give(source) and self.give(number(INT, 0), self.line.b)
 
+    def _is_of_lists(self, container: Value | None) -> bool:
+        return isinstance(container, Reference) and self.callee.has_met_lists and not self.callee.has_met_others
+
+    def _give_item(self, sequence: Any, index: Operand) -> bool:
+        item, result = lists.item_of(self.builder, sequence, index), self.writes[0]
+        if not self.give(lists.as_float(self.builder, item, result)):
+            self.frame.release(result)
+            self.frame.forget(result)
+            self.builder.call("put_object", self.frame.prepare(result), item)
+            if result in self.live:
+                self.frame.observe(result)
+        return True
+
     def _get_item(self) -> bool:
         container, first = self.get(self.line.a), self.line.key[0][0]
         is_single = self.line.detail is not tuple and len(self.line.key[0]) == 1
         if isinstance(container, Items) and is_single and isinstance(place := self._index(first), int):
             return -len(container.items) <= place < len(container.items) and self.give(container.items[place])
+        if self._is_of_lists(container) and is_single and (place := self._index(first)) is not None:
+            return self._give_item(container, place)
         if isinstance(container, View) and is_single and isinstance(indices := self.get(first), View):
             return self.give(vectors.gather(self.builder, container, indices))
         return (part := self._part_of(container)) is not None and self.give(self._element_or(part))
@@ -247,9 +271,9 @@ class Instruction:
             return False
         if not part.axes:
             self.frame.spill_vectors()
-            return isinstance(value, Number) and views.store(self.builder, part, value)
+            return isinstance(value, Scalar) and views.store(self.builder, part, value)
         if isinstance(value, View) and (value.data, value.axes, value.dtype) == (part.data, part.axes, part.dtype):
-            self.builder.call("store_rows", part.address, part.data, 0, 0, 0, 0, 0)  # which checks that it may
+            self.builder.call("begin_store", part.address, part.data, *[0] * 6)  # which checks that it may
             return True
         is_like = isinstance(value, View | Vector) and vectors.is_vector(value) and value.dtype == part.dtype
         if is_done := vectors.is_vector(part) and (is_like or isinstance(value, Number)):
@@ -260,6 +284,8 @@ class Instruction:
         owner, callee, result = self.get(self.line.a), self.callee, self.writes[0]
         if isinstance(owner, View):
             return self.give(self._attribute_of(owner))
+        if isinstance(owner, Complex):
+            return self.line.detail != "abs" and self.give(complexes.part_of(self.builder, self.line.detail, owner))
         if callee.module is not None and self.expect(self.line.a, callee.module):
             self.needs.globals[callee.cell] = None
             return self.copy(result, callee.cell)
@@ -316,22 +342,27 @@ class Instruction:
         return [self.line.b, *self.line.more] if receiver and self.line.b else None
 
     def _call(self) -> bool:
-        """The machine has said what kind of function it is."""
-        builder, kind, function, cells = self.builder, self.callee.kind_name, self.callee.function, self.arguments()
-        if not cells or self.line.detail or self.callee.is_bound or kind in (None, "function", "library", "class"):
+        """The machine has said which of its routines the function has."""
+        builder, way, function, cells = self.builder, self.callee.way, self.callee.function, self.arguments()
+        if not cells or self.line.detail or self.callee.is_bound or not way or way.routine not in _INLINE_ROUTINES:
             return False
-        if not self.expect(self.line.a, function):
+        if function is None or not self.expect(self.line.a, function):
             return False
-        if kind == "abs" and len(cells) == 1:
+        if way.routine == "abs":
             return self._unary("abs", cells[0])
-        if kind == "ufunc" and self._on_vectors(_OPERATIONS.get(function, ""), cells):
+        if way.routine == "ufunc" and self._on_vectors(_OPERATIONS.get(function, ""), cells):
             return True
         args: Any = [self.get(cell) for cell in cells]
-        if kind == "dot" and len(args) == 2:
-            return self.give(vectors.multiply(builder, *args, is_dot=True))
-        if kind in ("min", "max") and len(args) > 1 and all(isinstance(arg, Number) for arg in args):
-            return self.give(numbers.extreme(builder, "lt" if kind == "min" else "gt", args))
-        match kind, args:
+        match way.routine, args:
+            case "dot", [a, b]:
+                return self.give(vectors.multiply(builder, a, b, is_dot=True))
+            case "extreme", [_, _, *_] if all(isinstance(arg, Number) for arg in args):
+                return self.give(numbers.extreme(builder, "gt" if way.detail else "lt", args))
+            case "pow", [Number() as a, Number() as b]:
+                return self.give(numbers.operate(builder, "pow", a, b))
+            case "complex", [Number() as a, Number() as b] if a.kinds | b.kinds <= {INT, FLOAT, FLOAT64}:
+                parts = [numbers.as_double(builder, part) for part in (a, b)]
+                return self.give(Complex(frozenset([COMPLEX]), COMPLEX, *parts))
             case "len", [View(axes=axes)]:
                 return self.give(number(INT, axes[0][0]))
             case "flip", [View(axes=[_]) as view]:
@@ -340,8 +371,9 @@ class Instruction:
                 return self.give(number(FLOAT, numbers.as_double(builder, a)))
             case "int", [Number() as a]:
                 return self.give(numbers.to_int(builder, a))
-            case "math", [Number() as a]:
-                return self.give(numbers.of_math(builder, self.callee.detail, a))
+            case "math" | "round_one_way", [Number() as a]:
+                result = numbers.of_math(builder, MATH_FUNCTIONS[way.detail], a)
+                return self.give(result if way.routine == "math" else numbers.to_int(builder, result))
             case "ufunc", [Number() as a]:
                 return self.give(numbers.of_ufunc(builder, function.__name__, a))
         return False
@@ -363,6 +395,8 @@ class Instruction:
                 return builder.compare("sle", position, stop)
             case "next", [View() as view, Number(bits=position)] if view.axes[1:] or views.kind_of(view.dtype):
                 return builder.compare("sge", position, view.axes[0][0])
+            case "next", [Reference() as items, Number(bits=position)] if self._is_of_lists(items):
+                return builder.compare("sge", position, lists.length_of(builder, items))
         return None
 
     def advance(self) -> None:
@@ -374,6 +408,9 @@ class Instruction:
         elif self.line.name == "next":
             view, position = values
             self.give(number(INT, self.builder.integer("add", position.bits, 1)), self.writes[1])
+            if isinstance(view, Reference):
+                self._give_item(view, position.bits)
+                return
             data = self.builder.integer("add", view.data, self.builder.integer("mul", position.bits, view.axes[0][1]))
             self.give(self._element_or(view.part(data, view.axes[1:])))
 

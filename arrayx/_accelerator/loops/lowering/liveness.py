@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from arrayx._accelerator.loops.assembler import Line
+from arrayx._accelerator.loops.expressions import Line
 from arrayx._accelerator.loops.machine import Cell, Constant, Global
 
 

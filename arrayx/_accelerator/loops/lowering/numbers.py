@@ -6,6 +6,7 @@ from itertools import product
 from arrayx._accelerator.loops.lowering.builder import Builder, Operand, double
 from arrayx._accelerator.loops.lowering.values import (
     BOOL,
+    DOUBLES,
     EXACT,
     FLOAT,
     FLOAT32,
@@ -15,11 +16,12 @@ from arrayx._accelerator.loops.lowering.values import (
     NUMPY_BOOL,
     Kinds,
     Number,
+    Scalar,
     bounds_of,
     number,
     share_registers,
 )
-from arrayx._accelerator.loops.machine import result_kind
+from arrayx._accelerator.loops.machine import OPERATIONS, result_kind
 
 ON_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
 _COMPARISONS = {
@@ -27,10 +29,9 @@ _COMPARISONS = {
     "ne": ("ne", "une"),
     **{name: (f"s{name}", f"o{name}") for name in ("lt", "le", "gt", "ge")},
 }
-_INFINITY = double(float("inf"))
 
 
-def as_double(builder: Builder, a: Number) -> Operand:
+def as_double(builder: Builder, a: Scalar) -> Operand:
     if a.is_double:
         return a.bits
     builder.guard(builder.is_within(a.bits, -EXACT, EXACT))
@@ -45,9 +46,9 @@ def widened(builder: Builder, single: str) -> str:
     return builder.pure(f"fpext float {single} to double")
 
 
-def bits_among(builder: Builder, a: Number, kinds: Kinds) -> Operand:
+def bits_among(builder: Builder, a: Scalar, kinds: Kinds) -> Operand:
     """As a number of any of `kinds` has them."""
-    return as_double(builder, a) if kinds & FLOATS else a.bits
+    return as_double(builder, a) if kinds & DOUBLES else a.bits
 
 
 def bits_in_cell(builder: Builder, a: Number) -> Operand:
@@ -84,12 +85,12 @@ def from_truth(builder: Builder, holds: str) -> Operand:
 
 
 @cache
-def _results(operation: str, first: Kinds, second: Kinds) -> dict[tuple[int, int], int]:
+def results_of(operation: str, first: Kinds, second: Kinds) -> dict[tuple[int, int], int]:
     return {pair: result_kind(operation, *pair) for pair in product(sorted(first), sorted(second))}
 
 
 def operate(builder: Builder, operation: str, a: Number, b: Number) -> Number | None:
-    results = _results(operation, a.kinds, b.kinds)
+    results = results_of(operation, a.kinds, b.kinds)
     kinds, has_float = frozenset(results.values()), a.is_double or b.is_double
     is_single = {FLOAT32 in pair and FLOAT64 not in pair for pair in results}
     if 0 in kinds or len(is_single) > 1:
@@ -97,19 +98,44 @@ def operate(builder: Builder, operation: str, a: Number, b: Number) -> Number | 
     bits: Operand | None
     if operation in _COMPARISONS and not has_float:
         bits = from_truth(builder, builder.compare(_COMPARISONS[operation][0], a.bits, b.bits))
-    elif operation in _COMPARISONS or (operation in ON_FLOATS and kinds <= FLOATS):
+    elif operation in _COMPARISONS or (operation in ON_FLOATS and kinds & FLOATS and share_registers(kinds)):
         _guard_operands(builder, a, b)
         bits = _on_floats(builder, operation, a, b, is_single=True in is_single, may_raise=FLOAT in kinds)
+    elif operation in ("floordiv", "mod", "pow") and kinds & FLOATS and share_registers(kinds):
+        bits = _by_routine(builder, operation, a, b, may_be_int=INT in kinds)
     else:
         bits = None if has_float else _on_integers(builder, operation, a, b, kinds)
     if bits is None:
         return None
-    kind: Operand = max(sorted(kinds), key=[*results.values()].count)
-    for (first, second), other in results.items() if len(kinds) > 1 else ():
-        if other != max(sorted(kinds), key=[*results.values()].count):
+    kind = kind_of_result(builder, results, a, b)
+    return Number(kinds, kind, as_whole(builder, kind, bits) if kinds & FLOATS and INT in kinds else bits)
+
+
+def kind_of_result(builder: Builder, results: dict[tuple[int, int], int], a: Scalar, b: Scalar) -> Operand:
+    usual = max(sorted({*results.values()}), key=[*results.values()].count)
+    kind: Operand = usual
+    for (first, second), other in results.items():
+        if other != usual:
             is_pair = builder.both(builder.compare("eq", a.kind, first), builder.compare("eq", b.kind, second))
             kind = builder.select(is_pair, other, kind)
-    return Number(kinds, kind, bits)
+    return kind
+
+
+def as_whole(builder: Builder, kind: Operand, x: Operand) -> Operand:
+    """A double that may stand for an int. That must be exact, and has no negative zero."""
+    is_int = builder.compare("eq", kind, INT)
+    builder.guard(builder.either(builder.negate(is_int), is_below(builder, x, double(EXACT))))
+    return builder.floating("fadd", "double", x, builder.select(is_int, double(0.0), double(-0.0), "double"))
+
+
+def _by_routine(builder: Builder, operation: str, a: Number, b: Number, *, may_be_int: bool) -> Operand:
+    x, y = as_double(builder, a), as_double(builder, b)
+    if may_be_int and operation == "pow":  # an int to a negative power is a float
+        builder.guard(builder.pure(f"fcmp oge double {y}, 0.0"))
+    args = f"i64 {OPERATIONS.index(operation)}, double {x}, double {y}"
+    result = builder.emit(f"call double {builder.routine('on_doubles')}({args}) strictfp")
+    builder.guard(builder.pure(f"fcmp ord double {result}, 0.0"))
+    return result
 
 
 def _guard_operands(builder: Builder, a: Number, b: Number) -> None:
@@ -172,10 +198,11 @@ def _on_integers(builder: Builder, operation: str, a: Number, b: Number, kinds: 
 
 
 def unary(builder: Builder, operation: str, a: Number) -> Number | None:
-    if a.kinds <= FLOATS and operation != "invert":
-        if operation == "abs":
-            return Number(a.kinds, a.kind, _magnitude(builder, a.bits))
-        return Number(a.kinds, a.kind, builder.pure(f"fneg double {a.bits}")) if operation == "neg" else a
+    if a.is_double and operation != "invert":
+        if operation != "neg":
+            return Number(a.kinds, a.kind, _magnitude(builder, a.bits)) if operation == "abs" else a
+        result: Operand = builder.pure(f"fneg double {a.bits}")
+        return Number(a.kinds, a.kind, as_whole(builder, a.kind, result) if INT in a.kinds else result)
     if operation == "invert":
         return number(INT, builder.integer("xor", a.bits, -1)) if a.kinds == {INT} else None
     if not a.is_index or operation == "pos":
@@ -191,8 +218,8 @@ def _magnitude(builder: Builder, x: Operand) -> str:
     return builder.intrinsic("fabs.f64", "double", f"double {x}")
 
 
-def _guard_below(builder: Builder, x: Operand, limit: str) -> None:
-    builder.guard(builder.pure(f"fcmp olt double {_magnitude(builder, x)}, {limit}"))
+def is_below(builder: Builder, x: Operand, limit: str = double(float("inf"))) -> str:
+    return builder.pure(f"fcmp olt double {_magnitude(builder, x)}, {limit}")
 
 
 def extreme(builder: Builder, operation: str, numbers: list[Number]) -> Number | None:
@@ -211,7 +238,7 @@ def extreme(builder: Builder, operation: str, numbers: list[Number]) -> Number |
 def to_int(builder: Builder, a: Number) -> Number:
     if not a.is_double:
         return number(INT, a.bits)
-    _guard_below(builder, a.bits, double(1e18))
+    builder.guard(is_below(builder, a.bits, double(1e18)))
     return number(INT, builder.pure(f"fptosi double {a.bits} to i64"))
 
 
@@ -222,7 +249,7 @@ def of_math(builder: Builder, name: str, a: Number) -> Number:
         result = builder.floating("sqrt", "double", x) if name == "sqrt" else _magnitude(builder, x)
     else:
         result = builder.emit(f"call double {builder.routine(name)}(double {x}) strictfp")
-    _guard_below(builder, result, _INFINITY)
+    builder.guard(is_below(builder, result))
     return number(FLOAT, result)
 
 

@@ -5,17 +5,19 @@ from functools import cache
 
 import numpy as np
 
-from arrayx._accelerator.loops.lowering.builder import Operand
+from arrayx._accelerator.loops.lowering.builder import Operand, double
 from arrayx._accelerator.loops.machine import TAGS, Cell
 
 # The kind of a number is its tag, and above that the dtype of one of NumPy's integers.
 BOOL, INT, NUMPY_BOOL = TAGS["bool"], TAGS["int"], TAGS["numpy_bool"]
 FLOAT, FLOAT64, FLOAT32 = TAGS["float"], TAGS["float64"], TAGS["float32"]
-ARRAY, OBJECT = TAGS["array"], TAGS["object"]
+COMPLEX, COMPLEX128, ARRAY, OBJECT = TAGS["complex"], TAGS["complex128"], TAGS["array"], TAGS["object"]
 IN_CELL = 0  # stands for a value of any type that is in the cell, and not in the registers
 
 Kinds = frozenset[int]
 FLOATS = frozenset([FLOAT, FLOAT64, FLOAT32])
+COMPLEXES = frozenset([COMPLEX, COMPLEX128])
+DOUBLES = FLOATS | COMPLEXES
 EXACT = 1 << 53  # integers up to this are floats too
 
 DTYPES: dict[int, np.dtype] = {dtype.num: dtype for dtype in map(np.dtype, "?bBhHiIlLqQfdgFD")}
@@ -23,6 +25,8 @@ DTYPES: dict[int, np.dtype] = {dtype.num: dtype for dtype in map(np.dtype, "?bBh
 
 def share_registers(kinds: Kinds) -> bool:
     """Beside floats, Python's ints are held as doubles, since so many totals start from 0."""
+    if kinds & COMPLEXES:
+        return kinds <= COMPLEXES | {INT, FLOAT, FLOAT64, IN_CELL}
     if kinds & FLOATS:
         return kinds <= FLOATS | {INT, IN_CELL}
     return bool(kinds - {IN_CELL}) and not kinds & {ARRAY, OBJECT, TAGS["iterator"]}
@@ -44,12 +48,26 @@ class Nothing(Value):
     """The receiver of what is no method, or a variable that has not been assigned."""
 
 
-class Number(Value):
-    """It is of one of `kinds`, and `kind` says which. `bits` are a double if any of them is a float."""
+class Scalar(Value):
+    """It is of one of `kinds`, and `kind` says which. `bits` are a double if any of them is a float or complex."""
+
+    imag: Operand = double(0)
 
     def __init__(self, kinds: Kinds, kind: Operand, bits: Operand) -> None:
         self.kinds, self.kind, self.bits = kinds, min(kinds) if len(kinds) == 1 else kind, bits
-        self.is_double = bool(kinds & FLOATS)
+        self.is_double = bool(kinds & DOUBLES)
+
+
+class Complex(Scalar):
+    """It may be complex. Its `bits` are the real part."""
+
+    def __init__(self, kinds: Kinds, kind: Operand, real: Operand, imag: Operand) -> None:
+        super().__init__(kinds, kind, real)
+        self.imag = imag
+
+
+class Number(Scalar):
+    """It is real."""
 
     @property
     def is_index(self) -> bool:

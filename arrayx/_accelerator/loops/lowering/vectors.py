@@ -7,14 +7,14 @@ import numpy as np
 from arrayx._accelerator.loops import natives
 from arrayx._accelerator.loops.lowering import numbers, views
 from arrayx._accelerator.loops.lowering.builder import ROOM, Builder, Operand
-from arrayx._accelerator.loops.lowering.values import Number, Value, Vector, View
-from arrayx._accelerator.loops.machine import LIMITS, Cell, type_of_kind
+from arrayx._accelerator.loops.lowering.values import Number, Scalar, Value, Vector, View
+from arrayx._accelerator.loops.machine import LIMITS, STORES, Cell, type_of_kind
 
 ROOM_BYTES = 8 * LIMITS["elements"]
 MOST_OPERATIONS = 64
 UFUNCS = {
     **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide},
-    **{"neg": np.negative, "abs": np.absolute, "sqrt": np.sqrt, "square": np.square},
+    **{"neg": np.negative, "pos": np.positive, "abs": np.absolute, "sqrt": np.sqrt, "square": np.square},
 }
 _REGISTER_BYTES = 32
 
@@ -103,8 +103,8 @@ def operate(builder: Builder, operation: str, operands: list[Value], dtype: np.d
 
     def elements(row: Operand, column: str, width: int) -> str:
         kind, args = _type(dtype, width), [part.elements(row, column, width) for part in parts]
-        if operation == "neg":
-            return builder.pure(f"fneg {kind} {args[0]}")
+        if operation in ("neg", "pos"):
+            return builder.pure(f"fneg {kind} {args[0]}") if operation == "neg" else args[0]
         if operation == "abs":
             suffix = f"{f'v{width}' * (width > 1)}f{8 * dtype.itemsize}"
             return builder.intrinsic(f"fabs.{suffix}", kind, f"{kind} {args[0]}")
@@ -129,8 +129,8 @@ def gather(builder: Builder, view: View, indices: View) -> Vector | None:
     return Vector(view.dtype, shape_of(indices), element, [view, indices], is_scattered=True)
 
 
-def _compute(builder: Builder, vector: Vector, shape: list[Operand], target: Operand) -> None:
-    """Into contiguous memory, and several elements at a time if the rows of all the operands are contiguous."""
+def _compute(builder: Builder, vector: Vector, shape: list[Operand], target: Operand, stride: Operand) -> None:
+    """Into contiguous rows, and several elements at a time if the rows of all the operands are contiguous."""
     itemsize, length = vector.dtype.itemsize, shape[-1]
     is_dense, most = str(not vector.is_scattered).lower(), _REGISTER_BYTES // itemsize
     for view in vector.views if not vector.is_scattered else ():
@@ -139,8 +139,8 @@ def _compute(builder: Builder, vector: Vector, shape: list[Operand], target: Ope
 
     def compute_row(row: Operand) -> None:
         def compute(width: int, column: str) -> None:
-            position = builder.integer("add", builder.integer("mul", row, length), column)
-            place = builder.integer("add", target, builder.integer("mul", position, itemsize))
+            start = builder.integer("add", target, builder.integer("mul", row, stride))
+            place = builder.integer("add", start, builder.integer("mul", column, itemsize))
             builder.store(_type(vector.dtype, width), vector.elements(row, column, width), place)
 
         if wide != 0:
@@ -151,12 +151,21 @@ def _compute(builder: Builder, vector: Vector, shape: list[Operand], target: Ope
 
 
 def store(builder: Builder, target: View, value: Value) -> None:
-    """By way of scratch memory, so that it does not matter what overlaps. A `Vector` must have the target's rank."""
-    shape = shape_of(target)
+    """By way of scratch memory if something may overlap. A `Vector` must have the target's rank."""
+    shape, (rows, columns), itemsize = shape_of(target), [(1, 0), *target.axes][-2:], target.dtype.itemsize
     builder.guard(builder.is_within(_size(builder, shape), len(shape) - 1, LIMITS["elements"]))
-    _compute(builder, as_vector(builder, value, target.dtype, shape), shape, ROOM)
-    rows, columns = [(1, 0), *target.axes][-2:]
-    builder.call("store_rows", target.address, target.data, *rows, *columns, ROOM)
+    vector, (own,) = as_vector(builder, value, target.dtype, shape), as_vector(builder, target, target.dtype, shape).views
+    others = [view for view in vector.views if vector.is_scattered or (view.data, view.axes) != (own.data, own.axes)]
+    sources = [*dict.fromkeys([view.address for view in others])]
+    layout = target.data, *rows, *columns
+    way = builder.call("begin_store", target.address, *layout, len(sources), builder.store_all(sources))
+    if isinstance(value, View) and len(shape) == 1:  # NumPy copies a vector over itself in an order of its own
+        is_apart = builder.pure(f"icmp ne i32 {way}, {STORES['overlaps']}")
+        builder.guard(builder.either(is_apart, builder.compare("eq", value.axes[0][1], columns[1])))
+    is_direct = builder.pure(f"icmp eq i32 {way}, {STORES['direct']}")
+    stride = builder.select(is_direct, rows[1], builder.integer("mul", columns[0], itemsize)) if shape[1:] else 0
+    _compute(builder, vector, shape, builder.select(is_direct, target.data, ROOM), stride)
+    builder.call_unless(is_direct, "copy_rows", *layout, itemsize, ROOM)
 
 
 def make_array(builder: Builder, vector: Vector, cell: Cell) -> View:
@@ -164,12 +173,12 @@ def make_array(builder: Builder, vector: Vector, cell: Cell) -> View:
     place, rank = builder.address(cell.address), len(vector.shape)
     builder.call("put_vector", place, vector.dtype.num, rank, builder.store_all(vector.shape))
     array = views.of_array(builder, cell, builder.load("i64", place, "bits"), vector.dtype, rank)
-    _compute(builder, vector, vector.shape, array.data)
+    _compute(builder, vector, vector.shape, array.data, array.axes[0][1])
     axes = [(length, stride) for length, (_, stride) in zip(vector.shape, array.axes)]
     return View(cell, array.address, vector.dtype, array.data, axes, is_whole=True)
 
 
-def multiply(builder: Builder, a: Value | None, b: Value | None, *, is_dot: bool) -> Number | None:
+def multiply(builder: Builder, a: Value | None, b: Value | None, *, is_dot: bool) -> Scalar | None:
     if not (isinstance(a, View) and isinstance(b, View) and len(a.axes + b.axes) == 2):
         return None
     if not is_vector(a) or a.dtype != b.dtype:

@@ -6,7 +6,7 @@ import numpy as np
 
 from arrayx._accelerator.loops.lowering import numbers
 from arrayx._accelerator.loops.lowering.builder import Builder, Operand
-from arrayx._accelerator.loops.lowering.values import FLOAT32, NUMPY_BOOL, Number, View, number
+from arrayx._accelerator.loops.lowering.values import COMPLEX128, FLOAT32, NUMPY_BOOL, Complex, Number, Scalar, View, number
 from arrayx._accelerator.loops.machine import LIMITS, Cell, element_kind
 
 Slice = tuple[Operand | None, Operand | None, Operand | None]
@@ -88,8 +88,10 @@ def index(builder: Builder, view: View, key: Key) -> View | None:
     return view.part(data, [*axes, *old_axes])
 
 
-def load(builder: Builder, dtype: np.dtype, address: Operand) -> Number:
+def load(builder: Builder, dtype: np.dtype, address: Operand) -> Scalar:
     kind, name = kind_of(dtype), type_of(dtype)
+    if kind == COMPLEX128:
+        return Complex(frozenset([kind]), kind, builder.load("double", address), builder.load("double", address, 8))
     bits: Operand = builder.load(name, address)
     if kind == NUMPY_BOOL:
         bits = numbers.from_truth(builder, builder.pure(f"icmp ne i8 {bits}, 0"))
@@ -100,8 +102,15 @@ def load(builder: Builder, dtype: np.dtype, address: Operand) -> Number:
     return number(kind, bits)
 
 
-def store(builder: Builder, element: View, value: Number) -> bool:
-    if (bits := numbers.as_element(builder, value, kind_of(element.dtype))) is not None:
-        builder.call("note_element", element.address, element.data)
-        builder.store(type_of(element.dtype), bits, element.data)
-    return bits is not None
+def store(builder: Builder, element: View, value: Scalar) -> bool:
+    parts: list[Operand | None] = [None]
+    if (kind := kind_of(element.dtype)) == COMPLEX128:
+        parts = [numbers.as_double(builder, value), value.imag]
+    elif isinstance(value, Number):
+        parts = [numbers.as_element(builder, value, kind)]
+    if None in parts:
+        return False
+    builder.call("note_element", element.address, element.data)
+    for k, part in enumerate(parts):
+        builder.store("double" if kind == COMPLEX128 else type_of(element.dtype), str(part), element.data, 8 * k)
+    return True

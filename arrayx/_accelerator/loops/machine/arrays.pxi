@@ -1,11 +1,8 @@
 # Small arrays, by NumPy's own inner loops. A function returns 0 for what it leaves to NumPy's whole call.
 
-cdef enum:
-    WEAK = 32  # and then the tag, for the type of one of Python's numbers
-    MOST_OPERANDS = 4
-
 cdef struct Walk:
     int ndim, count
+    bint is_fortran  # whether its result is, which is then a matrix
     Index[MOST_AXES] shape
     Index[MOST_AXES][MOST_OPERANDS] steps  # along each axis, of each operand
     char* data[MOST_OPERANDS]
@@ -21,7 +18,33 @@ cdef Array* new_result(int ndim, const Index* shape, int dtype) except NULL:
     for axis in range(ndim - 1, -1, -1):
         array.dimensions[axis], array.strides[axis], step = shape[axis], step, step * shape[axis]
     array.flags = cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_OWNDATA | (cnp.NPY_ARRAY_F_CONTIGUOUS if long_axes < 2 else 0)
+    note_new(array)
     return array
+
+
+cdef int make_array(Value* result, int ndim, Index* shape, int dtype) except -1:
+    """Likewise, but it may be empty."""
+    cdef int axis
+    for axis in range(ndim):
+        if not shape[axis]:
+            return unbox(result, new_array(dtype_of(dtype), ndim, shape, NULL))
+    return set_own_array(result, new_result(ndim, shape, dtype))
+
+
+cdef const Value* as_type(Value* made, const Value* given, int dtype) except NULL:
+    """A cast of an array that is flat, in `made`. Else what was given."""
+    if not is_flat(given) or type_of(given) == dtype or array_of(given).nd > MOST_AXES:
+        return given
+    set_own_array(made, new_result(array_of(given).nd, array_of(given).dimensions, dtype))
+    assign_by_numpy(array_of(made), given)
+    return made
+
+
+cdef int assign_by_numpy(Array* target, const Value* value) except -1:
+    check_errors()
+    copy_object(<cnp.PyArrayObject*>target, plain(value))
+    clear_errors()
+    return 1
 
 
 cdef inline int check_size(Index size) except -1:
@@ -85,8 +108,24 @@ cdef inline void move_steps(Walk* walk, int target, int source) noexcept:
         walk.steps[target][k] = walk.steps[source][k]
 
 
-cdef int each_row(const Walk* walk, int axis, char** data, Loop loop, void* extra, Index itemsize) except -1:
-    """Without a loop, note the first operand's rows, and copy the second's to them if there is one."""
+cdef void swap_last_axes(Walk* walk) noexcept:
+    cdef int k, last = walk.ndim - 1
+    walk.shape[last], walk.shape[last - 1] = walk.shape[last - 1], walk.shape[last]
+    for k in range(walk.count):
+        walk.steps[last][k], walk.steps[last - 1][k] = walk.steps[last - 1][k], walk.steps[last][k]
+
+
+cdef int run_walk(Walk* walk, Loop loop, void* extra) except -1:
+    """Each call of a loop takes a while, so the longer of the last two axes becomes the rows."""
+    merge_axes(walk)
+    cdef int last = walk.ndim - 1
+    if last and walk.shape[last] < 8 and walk.shape[last] < walk.shape[last - 1]:
+        swap_last_axes(walk)
+    return each_row(walk, 0, walk.data, loop, extra)
+
+
+cdef int each_row(const Walk* walk, int axis, char** data, Loop loop, void* extra) except -1:
+    """Without a loop, note the rows, whose item size is then `extra`."""
     cdef char* inner[MOST_OPERANDS]
     cdef Index row
     cdef int k
@@ -94,13 +133,11 @@ cdef int each_row(const Walk* walk, int axis, char** data, Loop loop, void* extr
         for row in range(walk.shape[axis]):
             for k in range(walk.count):
                 inner[k] = data[k] + row * walk.steps[axis][k]
-            each_row(walk, axis + 1, inner, loop, extra, itemsize)
+            each_row(walk, axis + 1, inner, loop, extra)
     elif loop != NULL:
         loop(data, &walk.shape[axis], walk.steps[axis], extra)
     else:
-        note_row(data[0], walk.shape[axis], walk.steps[axis][0], itemsize)
-        if walk.count > 1:
-            copy_row(data[0], walk.steps[axis][0], data[1], walk.steps[axis][1], walk.shape[axis], itemsize)
+        note_row(data[0], walk.shape[axis], walk.steps[axis][0], <Index>extra)
     return 0
 
 
@@ -112,77 +149,29 @@ cdef inline bint start_walk(Walk* walk, const Array* array) noexcept:
     return 0 < array.nd <= MOST_AXES and join(walk, array, NULL)
 
 
-cdef inline int type_of(const Value* value) noexcept:
-    """-1 for what is no number and no array."""
-    if value.tag == ARRAY:
-        return type_number(array_of(value))
-    if holds_complex(value):
-        return WEAK + OBJECT if type(<object>value.o) is complex else cnp.NPY_CDOUBLE
-    if not is_number(value):
-        return -1
-    if value.tag == INT or value.tag == FLOAT:
-        return WEAK + value.tag
-    if value.tag == FLOAT64 or value.tag == FLOAT32:
-        return cnp.NPY_DOUBLE if value.tag == FLOAT64 else cnp.NPY_FLOAT
-    return value.extra if value.tag == NUMPY_INT else cnp.NPY_BOOL
-
-
-cdef object type_named(int number):
-    return DTYPES[number] if number < WEAK else {INT: int, FLOAT: float, OBJECT: complex}[number - WEAK]
-
-
-@cython.final
-cdef class Kernel:
-    """The loop that a ufunc has for the operands that an instruction last gave it."""
-
-    cdef object ufunc
-    cdef int[2] given
-    cdef int[MOST_OPERANDS] types
-    cdef Loop loop
-    cdef void* data
-    cdef bint is_exact, is_arithmetic  # the loops of arithmetic raise flags as C does, and clear none
-
-    cdef inline bint find(self, ufunc, int first, int second) except -1:
-        if ufunc is not self.ufunc or first != self.given[0] or second != self.given[1]:
-            self.resolve(ufunc, first, second)
-        return self.loop != NULL
-
-    cdef inline int prepare(self) except -1:
-        global has_run_loops
-        save(NUMPY_CALL_GAIN)
-        if not self.is_arithmetic:
-            check_errors()
-            has_run_loops = True
-        return 0
-
-    cdef int resolve(self, ufunc, int first, int second) except -1:
-        self.ufunc, self.loop = None, NULL
-        check_errors()
-        found = natives.loop_for(ufunc, *[type_named(number) for number in (first, second) if number >= 0])
-        clear_errors()
-        if found is not None:
-            position, types, self.is_exact = found
-            self.is_arithmetic = ufunc in UFUNCS[ADD:DIVIDE + 1] or ufunc is SQUARE
-            for k, number in enumerate(types):
-                self.types[<int>k] = number
-            self.loop, self.data = <Loop>ufunc_loop(ufunc, position), ufunc_data(ufunc, position)
-        self.ufunc, self.given[0], self.given[1] = ufunc, first, second
-        return 0
-
-
 cdef Index broadcast(Walk* walk, const Value** operands, int count) except -1:
-    """Start a walk over their common shape, and return its size. 0 unless the result would be in C order."""
+    """Start a walk over their common shape, and return its size. 0 unless the order of NumPy's result is known.
+
+    That of two axes is Fortran's if some operand has that order, and none has C's.
+    """
     cdef Array* array
     cdef Index size = 1, length
     cdef int k, axis
-    walk.ndim = walk.count = 0
+    cdef bint has_c = False, has_other = False
+    walk.ndim = walk.count = walk.is_fortran = 0
     for k in range(count):
         if operands[k].tag == ARRAY:
             array = array_of(operands[k])
             check_size(size_of(array))
-            if not 0 < array.nd <= MOST_AXES or (array.nd > 1 and not is_in_c_order(array)):
+            if not 0 < array.nd <= MOST_AXES:
                 return 0
-            walk.ndim = max(walk.ndim, array.nd)
+            walk.ndim, has_other = max(walk.ndim, array.nd), has_other or (array.nd > 1 and not is_in_c_order(array))
+            if array.nd == 2 and min(array.dimensions[0], array.dimensions[1]) > 1:
+                if array.strides[0] and array.strides[1]:
+                    has_c |= abs(array.strides[1]) <= abs(array.strides[0])
+                    walk.is_fortran = not has_c
+    if has_other and walk.ndim > 2:
+        return 0
     for axis in range(walk.ndim):
         walk.shape[axis] = 1
         for k in range(count):
@@ -204,54 +193,100 @@ cdef bint join_operand(Walk* walk, const Value* operand, int dtype, double* room
 
 
 cdef int map_to_result(Walk* walk, Value* result, int dtype, Loop loop, void* data) except -1:
-    """Each call of a loop takes a while, so the longer of the last two axes becomes the rows."""
-    cdef double[2] element
-    cdef Index one = 1
-    if not walk.ndim:
-        memset(walk.steps[0], 0, sizeof(walk.steps[0]))
-        walk.data[walk.count], walk.steps[0][walk.count] = <char*>element, ITEMSIZE[dtype]
-        loop(walk.data, &one, walk.steps[0], data)
-        return load(result, <char*>element, dtype)
+    if walk.is_fortran:
+        swap_last_axes(walk)
     cdef Array* array = new_result(walk.ndim, walk.shape, dtype)
     join(walk, array, NULL)
-    merge_axes(walk)
-    cdef int k, last = walk.ndim - 1
-    if last and walk.shape[last] < 8 and walk.shape[last] < walk.shape[last - 1]:
-        walk.shape[last], walk.shape[last - 1] = walk.shape[last - 1], walk.shape[last]
-        for k in range(walk.count):
-            walk.steps[last][k], walk.steps[last - 1][k] = walk.steps[last - 1][k], walk.steps[last][k]
-    each_row(walk, 0, walk.data, loop, data, 0)
+    run_walk(walk, loop, data)
+    if walk.is_fortran:
+        array.dimensions[0], array.dimensions[1] = array.dimensions[1], array.dimensions[0]
+        array.strides[0], array.strides[1] = array.strides[1], array.strides[0]
+        array.flags ^= CONTIGUOUS
     return set_own_array(result, array)
 
 
-cdef int elementwise(Kernel kernel, ufunc, Value* result, const Value* a, const Value* b) except -1:
-    """`b` may be NULL. An inexact loop gets the strides that NumPy would give it, since its bits may depend on them."""
-    cdef const Value* operands[2]
+cdef int map_numbers(const Kernel* kernel, Value* result, const Value** operands, int count) except -1:
+    cdef double[MOST_OPERANDS][2] elements
+    cdef char* data[MOST_OPERANDS]
+    cdef Index[MOST_OPERANDS] steps
+    cdef Index one = 1
+    cdef int k
+    for k in range(count):
+        data[k], steps[k] = <char*>elements[k], 0
+        if not convert(data[k], kernel.types[k], operands[k]):
+            return 0
+    data[count], steps[count] = <char*>elements[count], ITEMSIZE[kernel.types[count]]
+    prepare(kernel)
+    kernel.loop(data, &one, steps, kernel.data)
+    return load(result, data[count], kernel.types[count])
+
+
+cdef int map_arrays(const Kernel* kernel, Value* result, const Value** operands, int count) except -1:
+    """An inexact loop gets the strides that NumPy would give it, since its bits may depend on them."""
     cdef double[MOST_OPERANDS][2] scalars
     cdef Walk walk
     cdef Array* array
-    cdef int k, count = 1 if b == NULL else 2, first = type_of(a), second = -1 if b == NULL else type_of(b)
-    if ufunc is FLOAT_ABSOLUTE and first == cnp.NPY_DOUBLE:  # whose loop calls a function for each element
-        ufunc = UFUNCS[ABSOLUTE]
-    operands[0], operands[1] = a, b
     cdef Index size = broadcast(&walk, operands, count)
-    if not size or first < 0 or (b != NULL and second < 0) or not kernel.find(ufunc, first, second):
-        return 0
-    for k in range(count):
+    cdef int k, contiguous = cnp.NPY_ARRAY_F_CONTIGUOUS if walk.is_fortran else cnp.NPY_ARRAY_C_CONTIGUOUS
+    for k in range(count if size else 0):
         array = array_of(operands[k])
         if operands[k].tag == ARRAY and not kernel.is_exact:
             if size == 1 or not has_shape(array, walk.ndim, walk.shape):
                 return 0
-            if walk.ndim > 1 and not array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+            if walk.ndim > 1 and not array.flags & contiguous:
                 return 0
         if not join_operand(&walk, operands[k], kernel.types[k], scalars[k]):
             return 0
-    kernel.prepare()
-    if kernel.is_arithmetic and 0 < walk.ndim <= 2 and kernel.types[count] in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT):
+    if not size:
+        return 0
+    prepare(kernel)
+    if kernel.is_arithmetic and walk.ndim <= 2 and kernel.types[count] in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT):
         count_instructions(VECTOR_WEIGHT + size // 32)
         if max(walk.steps[walk.ndim - 1][0], walk.steps[walk.ndim - 1][count - 1]) <= 8:
             save(size // 2)  # which native code will save too, on contiguous rows
     return map_to_result(&walk, result, kernel.types[count], kernel.loop, kernel.data)
+
+
+cdef int map_casts(const Kernel* kernel, Value* result, const Value** operands, int count) except -1:
+    """NumPy's own casts are contiguous too. It may copy another operand beside them, which an inexact loop can tell."""
+    cdef const Value* casts[MOST_OPERANDS]
+    cdef Value[2] made
+    cdef int k
+    made[0].tag = made[1].tag = UNBOUND
+    try:
+        for k in range(count):
+            if operands[k].tag == ARRAY and not kernel.is_exact:
+                if not array_of(operands[k]).flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+                    return 0
+            casts[k] = as_type(made + k, operands[k], kernel.types[k])
+        return map_arrays(kernel, result, casts, count)
+    finally:
+        release(made)
+        release(made + 1)
+
+
+cdef int elementwise(ufunc, Value* result, const Value* a, const Value* b) except -1:
+    """`b` may be NULL."""
+    cdef const Value* operands[2]
+    cdef int k, count = 1 if b == NULL else 2, first = type_of(a), second = NO_TYPE if b == NULL else type_of(b)
+    if first == NO_TYPE or (b != NULL and second == NO_TYPE):
+        return 0
+    if ufunc is FLOAT_ABSOLUTE and first == cnp.NPY_DOUBLE:  # whose loop calls a function for each element
+        ufunc = UFUNCS[ABSOLUTE]
+    cdef const Kernel* kernel = find_kernel(ufunc, first, second, NO_TYPE)
+    operands[0], operands[1] = a, b
+    if kernel.loop == NULL:
+        return 0
+    if a.tag != ARRAY and operands[count - 1].tag != ARRAY:
+        return map_numbers(kernel, result, operands, count)
+    for k in range(count):
+        if operands[k].tag == ARRAY and type_of(operands[k]) != kernel.types[k]:
+            return map_casts(kernel, result, operands, count)
+    return map_arrays(kernel, result, operands, count)
+
+
+cdef int call_ufunc(Callee callee, Value* result, const Value** args, int count) except -1:
+    return elementwise(callee.function, result, args[0], args[1] if count == 2 else NULL)
 
 
 cdef void choose(char** data, const Index* count, const Index* steps, void* unused) noexcept:
@@ -270,11 +305,13 @@ cdef void choose(char** data, const Index* count, const Index* steps, void* unus
         memcpy(results + k * result_step, &a, 8)
 
 
-cdef int where(Value* result, const Value** operands) except -1:
-    """For a result of float64."""
+cdef int where(Callee callee, Value* result, const Value** operands, int count) except -1:
+    """For a result of float64, or the positions in a mask."""
     cdef double[3][2] scalars
     cdef Walk walk
     cdef int k, first = type_of(operands[1]), second = type_of(operands[2])
+    if is_missing(operands[1]) and is_missing(operands[2]):
+        return positions(callee, result, operands, 1)
     if first != cnp.NPY_DOUBLE and second != cnp.NPY_DOUBLE:
         return 0
     if operands[0].tag != ARRAY or max(operands[1].tag, operands[2].tag) > ARRAY or not broadcast(&walk, operands, 3):
@@ -286,25 +323,45 @@ cdef int where(Value* result, const Value** operands) except -1:
     return map_to_result(&walk, result, cnp.NPY_DOUBLE, choose, NULL)
 
 
-cdef int clip(Kernel kernel, Value* result, const Value** operands) except -1:
+cdef int clip(Callee callee, Value* result, const Value** operands, int count) except -1:
     """Of float64, between two numbers. NumPy's loop knows which zero comes out."""
-    cdef double[MOST_OPERANDS][2] scalars
-    cdef Walk walk
     cdef int k, dtype = type_of(operands[0])
     if dtype != cnp.NPY_DOUBLE and dtype != WEAK + FLOAT:
         return 0
     for k in range(1, 3):
         if not INT <= operands[k].tag <= FLOAT64 or not is_exact(operands[k]):
             return 0
-    if operands[0].tag == ARRAY and (not is_flat(operands[0]) or size_of(array_of(operands[0])) == 1):
+    cdef const Kernel* kernel = find_kernel(CLIP, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE)
+    if kernel.loop == NULL:
         return 0
-    if not broadcast(&walk, operands, 3) or not kernel.find(CLIP, cnp.NPY_DOUBLE, -1):
-        return 0
-    for k in range(3):
-        join_operand(&walk, operands[k], cnp.NPY_DOUBLE, scalars[k])
-    kernel.prepare()
     save(6 * NUMPY_CALL_GAIN)
-    return map_to_result(&walk, result, cnp.NPY_DOUBLE, kernel.loop, kernel.data)
+    return (map_arrays if operands[0].tag == ARRAY else map_numbers)(kernel, result, operands, 3)
+
+
+cdef inline double rounded(double number, double factor) noexcept:
+    return libm.rint(number * factor) / factor
+
+
+cdef void round_row(char** data, const Index* count, const Index* steps, void* factor) noexcept:
+    cdef Index k
+    for k in range(count[0]):
+        (<double*>(data[1] + k * steps[1]))[0] = rounded((<double*>(data[0] + k * steps[0]))[0], (<double*>factor)[0])
+
+
+cdef int round_to_digits(Callee callee, Value* result, const Value** args, int count) except -1:
+    """NumPy's `round` of float64, which scales by a power of ten."""
+    cdef double factor = 1
+    cdef Walk walk
+    if not (is_missing(args[1]) or (args[1].tag == INT and 0 <= args[1].i <= 22)):
+        return 0
+    for _ in range(0 if is_missing(args[1]) else args[1].i):
+        factor *= 10
+    save(5 * NUMPY_CALL_GAIN)
+    if args[0].tag == FLOAT or args[0].tag == FLOAT64:
+        return isless(libm.fabs(args[0].f), 1e280) and set_float(result, FLOAT64, rounded(args[0].f, factor))
+    if not is_flat(args[0]) or type_of(args[0]) != cnp.NPY_DOUBLE or not broadcast(&walk, args, 1):
+        return 0
+    return join(&walk, array_of(args[0]), NULL) and map_to_result(&walk, result, cnp.NPY_DOUBLE, round_row, &factor)
 
 
 cdef bint may_overlap(const Array* a, const Array* b) noexcept:
@@ -323,73 +380,98 @@ cdef bint may_overlap(const Array* a, const Array* b) noexcept:
 
 cdef int note_array(Array* target) except -1:
     cdef Walk walk
-    prepare_write(target)
+    check_size(size_of(target) // 8)
     if not start_walk(&walk, target):
         refuse("it writes to an array of no axes or of many")
-    check_size(size_of(target) // 8)
-    merge_axes(&walk)
-    return each_row(&walk, 0, walk.data, NULL, NULL, ITEMSIZE[type_number(target)])
+    return prepare_write(target, bytes_of(target)) and run_walk(&walk, NULL, <void*>ITEMSIZE[type_number(target)])
+
+
+cdef void copy_items(char** data, const Index* count, const Index* steps, void* itemsize) noexcept:
+    copy_row(data[0], steps[0], data[1], steps[1], count[0], <Index>itemsize)
+
+
+cdef bint is_same_view(Array* a, Array* b) noexcept:
+    cdef int axis
+    if a.data != b.data or type_number(a) != type_number(b) or not has_shape(a, b.nd, b.dimensions):
+        return False
+    for axis in range(a.nd):
+        if a.strides[axis] != b.strides[axis]:
+            return False
+    return True
+
+
+cdef inline bint has_own_elements(Array* array) noexcept:
+    """Whether no two share their memory, so that it does not matter in which order they are written."""
+    return array.flags & CONTIGUOUS or is_in_c_order(array)
 
 
 cdef int fill(Array* target, const Value* value) except -1:
     """`target[...] = value`."""
     cdef double[2] scalar
     cdef Walk walk
-    cdef Array* source = array_of(value) if value.tag == ARRAY else NULL
-    cdef int axis, dtype = type_number(target)
-    cdef bint is_same = source != NULL and source.data == target.data
-    is_same = is_same and has_shape(source, target.nd, target.dimensions)
-    prepare_write(target)
-    for axis in range(target.nd if is_same else 0):
-        is_same &= source.strides[axis] == target.strides[axis]
-    if is_same and type_number(source) == dtype:  # as after `a[i] += b`
+    cdef int dtype = type_number(target)
+    if value.tag == ARRAY and is_same_view(array_of(value), target):  # as after `a[i] += b`
+        prepare_write(target, 0)
         return 1
     check_size(size_of(target))
-    if source == NULL:
-        if not convert(<char*>scalar, dtype, value):
-            return 0
-    elif type_number(source) != dtype or may_overlap(source, target):
-        return 0
-    if not start_walk(&walk, target) or not join(&walk, source, <char*>scalar):
-        return 0
-    merge_axes(&walk)
-    each_row(&walk, 0, walk.data, NULL, NULL, ITEMSIZE[dtype])
+    note_array(target)
+    if (value.tag == ARRAY and may_overlap(array_of(value), target)) or not has_own_elements(target):
+        return assign_by_numpy(target, value)
+    if not start_walk(&walk, target) or not join_operand(&walk, value, dtype, scalar):
+        return assign_by_numpy(target, value)
+    run_walk(&walk, copy_items, <void*>ITEMSIZE[dtype])
     save(ELEMENT_GAIN)
     return 1
 
 
-cdef list UFUNCS = [
-    np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power, np.left_shift, np.right_shift,
-    np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.matmul, np.equal, np.not_equal, np.less, np.less_equal,
-    np.greater, np.greater_equal, np.negative, np.positive, np.invert, np.absolute,
-]
-cdef object SQUARE = np.square, SQUARE_ROOT = np.sqrt, FLOAT_ABSOLUTE = np.fabs, CLIP = np._core.umath.clip
-
-
-cdef int on_arrays(Kernel kernel, int operation, Value* result, const Value* a, const Value* b) except -1:
+cdef int on_arrays(int operation, Value* result, const Value* a, const Value* b) except -1:
     """At least one operand is an array."""
     if operation == MATMUL:
-        return matmul(kernel, result, a, b)
+        return matmul(result, a, b)
     if operation != POWER:
-        return elementwise(kernel, UFUNCS[operation], result, a, b)
+        return elementwise(UFUNCS[operation], result, a, b)
     check_size(size_of(array_of(a if a.tag == ARRAY else b)))
     if b.tag == INT and b.i == 2 and type_number(array_of(a)) != cnp.NPY_BOOL:
-        return elementwise(kernel, SQUARE, result, a, NULL)
+        return elementwise(SQUARE, result, a, NULL)
     if b.tag == FLOAT and b.f == 0.5 and type_number(array_of(a)) == cnp.NPY_DOUBLE:
-        return elementwise(kernel, SQUARE_ROOT, result, a, NULL)
-    if a.tag == ARRAY and is_number(b) and (as_double(b) > 2 or as_double(b) < -1):  # for which `**` has no shortcut
-        return elementwise(kernel, UFUNCS[POWER], result, a, b)
+        return elementwise(SQUARE_ROOT, result, a, NULL)
+    if a.tag != ARRAY or (is_number(b) and (not -1 <= as_double(b) <= 2 or libm.fmod(as_double(b), 0.5))):
+        return elementwise(UFUNCS[POWER], result, a, b)  # for which `**` has no shortcut
     return 0
 
 
-cdef int update(Kernel kernel, int operation, const Value* target, const Value* value) except -1:
+cdef int update_directly(int operation, Array* array, const Value* value) except -1:
+    """With no temporary, if the loop is exact and reads nothing that it has written."""
+    cdef double[2] scalar
+    cdef Walk walk
+    cdef int dtype = type_number(array)
+    if operation > DIVIDE or type_of(value) == NO_TYPE or size_of(array) < 2 or not has_own_elements(array):
+        return 0
+    if value.tag == ARRAY and (array_of(value).nd > array.nd or may_overlap(array_of(value), array)):
+        return 0
+    cdef const Kernel* kernel = find_kernel(UFUNCS[operation], dtype, type_of(value), NO_TYPE)
+    if kernel.loop == NULL or not kernel.is_exact or not kernel.types[0] == kernel.types[2] == dtype:
+        return 0
+    if not start_walk(&walk, array) or not join_operand(&walk, value, kernel.types[1], scalar):
+        return 0
+    join(&walk, array, NULL)
+    note_array(array)
+    prepare(kernel)
+    count_instructions(VECTOR_WEIGHT)
+    return 1 + run_walk(&walk, kernel.loop, kernel.data)
+
+
+cdef int update(int operation, const Value* target, const Value* value) except -1:
     """An array's augmented assignment."""
     cdef Value result
     cdef Array* array = array_of(target)
     cdef Array* made
+    check_size(size_of(array))
+    if update_directly(operation, array, value):
+        return 1
     result.tag = UNBOUND
     try:
-        if operation != MATMUL and is_in_c_order(array) and on_arrays(kernel, operation, &result, target, value):
+        if operation != MATMUL and is_in_c_order(array) and on_arrays(operation, &result, target, value):
             made = array_of(&result)
             if type_number(made) == type_number(array) and has_shape(made, array.nd, array.dimensions):
                 return fill(array, &result)
@@ -397,6 +479,6 @@ cdef int update(Kernel kernel, int operation, const Value* target, const Value* 
         release(&result)
     note_array(array)
     check_errors()
-    natives.call(IN_PLACE_FUNCTIONS[operation], (box(target), plain(value)), {})
+    IN_PLACE_FUNCTIONS[operation](box(target), plain(value))
     clear_errors()
     return 1

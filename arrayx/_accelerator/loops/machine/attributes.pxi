@@ -19,6 +19,11 @@ cdef inline bint remembers(Instruction* at, PyObject* owner) noexcept:
     return owner == <PyObject*>(<Callee>at.callee).owner and (<Callee>at.callee).found_at >= changed
 
 
+cdef inline bint knows_class(Callee callee, owner) noexcept:
+    """Whether the attribute was found to be a plain one of this class, as it still is."""
+    return callee.version and callee.version == version_of(type(owner))
+
+
 cdef int remember(Instruction* at, owner, found) except -1:
     """A bound method is a new object each time, unless it is only called."""
     cdef Callee callee = <Callee>at.callee
@@ -46,10 +51,16 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return 0
     if owner.tag == OBJECT and owner.o == <PyObject*>callee.module and callee.run == run_number:
         return read_global(result, callee.cell)
+    if owner.tag == OBJECT and knows_class(callee, <object>owner.o):
+        save(OBJECT_GAIN)
+        remember(at, <object>owner.o, PyObject_GenericGetAttr(<object>owner.o, name))
+        copy(result, &callee.found.value)
+        return 0
     if owner.tag == ARRAY and name == "T":
         return transpose(result, array_of(owner))
     if holds_complex(owner) and (name == "real" or name == "imag"):
-        return take_part(result, owner, is_real=name == "real")
+        save(COMPLEX_GAIN)
+        return set_float(result, real_tag(owner), parts_of(owner).real if name == "real" else parts_of(owner).imag)
     boxed = box(owner)
     if PyModule_CheckExact(boxed):
         cell = global_cell(vars(boxed), name)
@@ -64,23 +75,39 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return unbox(result, getattr(boxed, name))
     if isinstance(boxed, type):
         return unbox(result, natives.class_attribute(boxed, name))
-    save(OBJECT_GAIN)
+    if type(boxed) is super:
+        return unbox(result, inherited(boxed, name))
+    save(2 * OBJECT_GAIN)
     found = attribute(boxed, name)
     if type(found) is property:
         return call_function(callee, result, found.fget, &owner, 1, ())
+    callee.version = version_of(type(boxed))
     remember(at, boxed, found)
     copy(result, &callee.found.value)
     return 0
 
 
+cdef object inherited(proxy, str name):
+    """A method, by way of `super`."""
+    bases = proxy.__self_class__.__mro__
+    save(4 * OBJECT_GAIN)
+    for base in bases[bases.index(proxy.__thisclass__) + 1:]:
+        if name in vars(base):
+            if PyFunction_Check(vars(base)[name]):
+                return getattr(proxy, name)
+            break
+    refuse(f"it inherits `{name}`, which is no function")
+
+
 cdef int get_method(Instruction* at, Value* function, Value* receiver, const Value* owner) except -1:
     """The receiver is left without a value unless it has to be the first argument."""
     boxed = box(owner)
-    is_known = PyModule_CheckExact(boxed) or remembers(at, <PyObject*>boxed)
+    is_known = PyModule_CheckExact(boxed) or knows_class(<Callee>at.callee, boxed)
     found = None if is_known else member(type(boxed), <str>at.detail)
-    if found is not None and is_unbound_method(found, boxed):
-        copy(receiver, owner)
-        return set_reference(function, OBJECT, found)
+    if found is not None and is_method_descriptor(found) and gets_plainly(boxed):
+        if not has_dictionary(boxed) or (not PyFunction_Check(found) and <str>at.detail not in vars(boxed)):
+            copy(receiver, owner)
+            return set_reference(function, OBJECT, found)
     release(receiver)
     return get_attribute(at, function, owner)
 
@@ -88,7 +115,11 @@ cdef int get_method(Instruction* at, Value* function, Value* receiver, const Val
 cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) except -1:
     cdef str name = <str>at.detail
     forget_attributes(at.number)
+    cdef Callee callee = <Callee>at.callee
     boxed, item = box(owner), box(value)
+    if callee.noted == <PyObject*>boxed and callee.found_at == transaction:
+        setattr(boxed, name, item)
+        return 0
     found = member(type(boxed), name)
     cdef bint is_slot = found is not None and type(found) is MemberDescriptorType
     is_computed = found is not None and not is_slot and hasattr(type(found), "__set__")
@@ -103,4 +134,5 @@ cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) 
     setattr(boxed, name, item)
     save(3 * OBJECT_GAIN)
     change.kind = ATTRIBUTE  # only now is there something to undo
+    callee.noted, callee.found_at = <PyObject*>boxed, transaction
     return 0

@@ -30,13 +30,12 @@ cdef bint gather_floats(items, int ndim, const Index* shape, double** target, bi
     return True
 
 
-cdef int from_lists(Value* result, const Value* a) except -1:
-    """`numpy.array` of nested lists that make a small array of float64 or of int64."""
+cdef int from_lists(Value* result, const Value* a, bint has_float) except -1:
+    """`numpy.array` of nested lists that make a small array of float64, or else of int64."""
     cdef Index[MOST_AXES] shape
     cdef Index k, size = 1
     cdef int64_t whole
     cdef int ndim = 0
-    cdef bint has_float = False
     cdef Value made
     if a.tag != OBJECT:
         return 0
@@ -60,19 +59,18 @@ cdef int from_lists(Value* result, const Value* a) except -1:
                 whole = <int64_t>target[k - size]
                 memcpy(target + k - size, &whole, 8)
         save(2 * NUMPY_CALL_GAIN)
-        copy(result, &made)
-        return 1
+        return hand_on(result, &made)
     finally:
         release(&made)
 
 
 cdef const Value* as_array(Value* made, const Value* given) except NULL:
     """The array that NumPy would make of a list or a range, in `made`. Else what was given."""
-    if given.tag == OBJECT and type(<object>given.o) is range:
+    if holds(given, range):
         numbers = <object>given.o
         if -EXACT < numbers.start < EXACT and -EXACT < numbers.stop < EXACT and -EXACT < numbers.step < EXACT:
             return made if count_up(made, numbers.start, len(numbers), numbers.step) else given
-    return made if from_lists(made, given) else given
+    return made if from_lists(made, given, False) else given
 
 
 cdef int count_up(Value* result, int64_t start, Index length, int64_t step) except -1:
@@ -91,18 +89,18 @@ cdef inline bint is_wide_index(const Value* value) noexcept:
     return (value.tag == INT or (value.tag == NUMPY_INT and value.extra == LONG)) and is_exact(value)
 
 
-cdef int arange(Value* result, const Value** bounds, int count) except -1:
-    cdef const Value* stop = bounds[count - 1]
-    if count > 2 or not is_wide_index(bounds[0]) or not is_wide_index(stop):
+cdef int arange(Callee callee, Value* result, const Value** bounds, int count) except -1:
+    cdef const Value* stop = bounds[not is_missing(bounds[1])]
+    if not is_wide_index(bounds[0]) or not is_wide_index(stop):
         return 0
-    cdef int64_t start = bounds[0].i if count == 2 else 0
+    cdef int64_t start = 0 if is_missing(bounds[1]) else bounds[0].i
     return count_up(result, start, stop.i - start, 1)
 
 
 cdef int read_shape(Index* shape, const Value** args, int count) except -1:
     """From integers, or from one tuple of them. Returns the number of axes."""
     cdef int axis
-    if count == 1 and args[0].tag == OBJECT and type(<object>args[0].o) is tuple:
+    if count == 1 and holds(args[0], tuple):
         lengths = <tuple>args[0].o
         for axis in range(len(lengths)):
             if axis == MOST_AXES or type(lengths[axis]) is not int or not -1 <= lengths[axis] <= MOST_ELEMENTS:
@@ -116,38 +114,54 @@ cdef int read_shape(Index* shape, const Value** args, int count) except -1:
     return count
 
 
-cdef inline bint is_float64_type(const Value* value) noexcept:
-    return value.tag == OBJECT and (value.o == <PyObject*>float or value.o == <PyObject*>NUMPY_FLOAT)
+cdef dict NAMED_TYPES = TYPE_NUMBERS | {kind: np.dtype(kind).num for kind in (bool, int, float, complex)}
 
 
-cdef int new_floats(Value* result, const Value** lengths, int count) except -1:
+cdef int read_dtype(const Value* given, int default) except -2:
+    if is_missing(given):
+        return default
+    return NAMED_TYPES.get(<object>given.o, NO_TYPE) if holds(given, type) else NO_TYPE
+
+
+cdef int new_shaped(Value* result, const Value** lengths, int count, int dtype) except -1:
     cdef Index[MOST_AXES] shape
     cdef Index size = 1
     cdef int axis, ndim = read_shape(shape, lengths, count)
     for axis in range(ndim):
-        size *= max(shape[axis], 0)
-    if not ndim or not 0 < size <= MOST_ELEMENTS:
+        if shape[axis] < 0:
+            return 0
+        size *= shape[axis]
+    if not ndim or size > MOST_ELEMENTS or dtype == NO_TYPE or ITEMSIZE[dtype] * size > 16 * MOST_ELEMENTS:
         return 0
     save(NUMPY_CALL_GAIN)
-    return set_own_array(result, new_result(ndim, shape, cnp.NPY_DOUBLE))
+    return make_array(result, ndim, shape, dtype)
 
 
-cdef int fill_floats(Array* array, double value) noexcept:
-    cdef Index k
-    for k in range(size_of(array)):
-        (<double*>array.data)[k] = value
-    return 1
+cdef int fill_new(Array* array, int number) except -1:
+    """With 0 or 1."""
+    cdef Value one
+    memset(array.data, 0, bytes_of(array))
+    one.tag, one.i = INT, 1
+    return not number or fill(array, &one)
 
 
-cdef int identity(Value* result, const Value* length) except -1:
+cdef int filled(Callee callee, Value* result, const Value** args, int count) except -1:
+    return new_shaped(result, args, 1, read_dtype(args[1], cnp.NPY_DOUBLE)) and fill_new(array_of(result), callee.number)
+
+
+cdef int filled_like(Callee callee, Value* result, const Value** args, int count) except -1:
+    return args[0].tag == ARRAY and new_like(result, array_of(args[0]), False) and fill_new(array_of(result), callee.number)
+
+
+cdef int identity(Callee callee, Value* result, const Value** args, int count) except -1:
     cdef const Value* lengths[2]
     cdef Index k
-    lengths[0] = lengths[1] = length
-    if not new_floats(result, lengths, 2):
+    lengths[0] = lengths[1] = args[0]
+    if not new_shaped(result, lengths, 2, cnp.NPY_DOUBLE):
         return 0
-    fill_floats(array_of(result), 0)
-    for k in range(length.i):
-        (<double*>array_of(result).data)[k * (length.i + 1)] = 1
+    fill_new(array_of(result), 0)
+    for k in range(args[0].i):
+        (<double*>array_of(result).data)[k * (args[0].i + 1)] = 1
     save(3 * NUMPY_CALL_GAIN)
     return 1
 
@@ -178,14 +192,35 @@ cdef char* copy_out(char* target, const Array* array, const char* data, int axis
 
 
 cdef int copy_array(Value* result, Array* array, bint flattens) except -1:
-    if not new_like(result, array, flattens):
+    cdef Value made
+    made.tag = UNBOUND
+    if not new_like(&made, array, flattens):
         return 0
-    copy_out(array_of(result).data, array, array.data, 0)
+    copy_out(array_of(&made).data, array, array.data, 0)
+    return hand_on(result, &made)
+
+
+cdef int call_copy(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Or `flatten`."""
+    return args[0].tag == ARRAY and copy_array(result, array_of(args[0]), callee.number)
+
+
+cdef int to_array(Callee callee, Value* result, const Value** args, int count) except -1:
+    """`asarray`, or `array`, which copies."""
+    if args[0].tag != ARRAY:
+        return read_dtype(args[1], cnp.NPY_DOUBLE) == cnp.NPY_DOUBLE and from_lists(result, args[0], not is_missing(args[1]))
+    if read_dtype(args[1], type_of(args[0])) != type_of(args[0]):
+        return 0
+    if callee.number:
+        return copy_array(result, array_of(args[0]), False)
+    copy(result, args[0])
     return 1
 
 
-cdef int roll(Value* result, const Value* a, const Value* shift) except -1:
+cdef int roll(Callee callee, Value* result, const Value** args, int count) except -1:
     """Of a vector. NumPy's is a view too."""
+    cdef const Value* a = args[0]
+    cdef const Value* shift = args[1]
     cdef Array* x = array_of(a)
     cdef Value made
     if not is_flat(a) or x.nd != 1 or not is_wide_index(shift):
@@ -200,12 +235,12 @@ cdef int roll(Value* result, const Value* a, const Value* shift) except -1:
     return first_column(result, &made)
 
 
-cdef int reshape(Value* result, const Value* a, const Value** lengths, int count) except -1:
+cdef int reshape(Callee callee, Value* result, const Value** args, int count) except -1:
     cdef Index[MOST_AXES] shape, strides
-    cdef Array* array = array_of(a)
-    cdef int axis, unknown = -1, ndim = read_shape(shape, lengths, count)
+    cdef Array* array = array_of(args[0])
+    cdef int axis, unknown = -1, ndim = read_shape(shape, args + 1, count - 1)
     cdef Index known = 1
-    if not ndim or a.tag != ARRAY or not array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+    if not ndim or args[0].tag != ARRAY or not array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
         return 0
     for axis in range(ndim):
         if shape[axis] == 0 or (shape[axis] < 0 <= unknown):
@@ -223,34 +258,47 @@ cdef int reshape(Value* result, const Value* a, const Value** lengths, int count
     return new_view(result, array, array.data, ndim, shape, strides)
 
 
-cdef int concatenate(Value* result, const Value* a, str name) except -1:
+cdef inline bint is_new_and_empty(const Array* array) noexcept:
+    """Of at most two axes. Then it has no say in the order of a result."""
+    cdef int last = array.nd - 1
+    if max(array.dimensions[0], array.dimensions[last]) > MOST_ELEMENTS:
+        return False
+    return not size_of(array) and 0 <= array.strides[last] <= array.strides[0]
+
+
+cdef int concatenate(Callee callee, Value* result, const Value** args, int count) except -1:
     """Vectors and matrices of one dtype, by `concatenate`, `hstack` or `vstack`."""
     cdef Index[2] shape = [0, 0]
     cdef Index k, row, rows, columns, start = 0
     cdef Array* part
     cdef Array* first = NULL
-    cdef bint lifts = name == "vstack"
+    cdef const Value* a = args[0]
+    cdef bint lifts = callee.detail == "vstack"
     if a.tag != OBJECT or not is_sequence(a) or not length_of(a):
         return 0
     for k in range(length_of(a)):
         part = <Array*>PySequence_Fast_GET_ITEM(<object>a.o, k)
-        if not is_plain_array(<object><PyObject*>part) or part.nd > 2 or not is_small_in_c_order(part):
+        if not is_plain_array(<object><PyObject*>part) or not 0 < part.nd <= 2:
+            return 0
+        if not is_small_in_c_order(part) and not is_new_and_empty(part):
             return 0
         first = part if first == NULL else first
-        is_sideways = not lifts and (first.nd == 1 or name == "hstack")
+        is_sideways = not lifts and (first.nd == 1 or callee.detail == "hstack")
         rows, columns = part.dimensions[0] if part.nd == 2 else 1, part.dimensions[part.nd - 1]
         if type_number(part) != type_number(first) or (part.nd != first.nd and not lifts):
             return 0
         if k and (rows != shape[0] if is_sideways else columns != shape[1]):
             return 0
         shape[0], shape[1] = rows + shape[0] * (not is_sideways), columns + shape[1] * is_sideways
-    if shape[0] * shape[1] > MOST_ELEMENTS:
+    if not 0 < shape[0] * shape[1] <= MOST_ELEMENTS:
         return 0
     cdef int ndim = 2 if lifts else first.nd
     cdef Array* whole = new_result(ndim, &shape[2 - ndim], type_number(first))
     cdef Index itemsize = ITEMSIZE[type_number(whole)]
     for k in range(length_of(a)):
         part = <Array*>PySequence_Fast_GET_ITEM(<object>a.o, k)
+        if not size_of(part):
+            continue
         if part.nd == 1 or not is_sideways:
             start = copy_out(whole.data + start, part, part.data, 0) - whole.data
             continue

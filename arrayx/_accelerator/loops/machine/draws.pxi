@@ -1,6 +1,18 @@
-# Random draws. Those that NumPy has promised never to change are done here, and the generator does the others.
+# Random draws. `streams.py` checks each of these routines against the generator itself before it is used.
 
 cdef double SUM_TOLERANCE = 1e-8  # of probabilities, a little within NumPy's
+
+cdef enum:
+    UNIFORM, NORMAL, EXPONENTIAL
+
+DISTRIBUTIONS = {"uniform": UNIFORM, "normal": NORMAL, "exponential": EXPONENTIAL}
+
+ctypedef double (*Distribution)(BitGenerator* bits) noexcept
+ctypedef uint64_t (*Bounded)(BitGenerator* bits, uint64_t low, uint64_t most, uint64_t mask, bint is_masked) noexcept
+
+cdef struct Spare:  # the second of a pair of normal numbers, as a `RandomState` keeps it
+    int is_kept
+    double number
 
 
 @cython.final
@@ -10,12 +22,32 @@ cdef class Stream:
     cdef tuple parts
     cdef object generator, owner
     cdef BitGenerator* bits
+    cdef Spare* spare
+    cdef Distribution normal, exponential
+    cdef Bounded bounded
     cdef int64_t noted_in
 
-    def __cinit__(self, generator, tuple parts not None, owner):
-        """`owner` is NumPy's bit generator, or None for one of Python's."""
-        self.generator, self.parts, self.owner = generator, parts, owner
+    def __cinit__(self, generator, tuple parts not None, owner, *, uintptr_t spare=0, tuple functions=(0, 0, 0)):
+        """`owner` is NumPy's bit generator, or None for one of Python's.
+
+        A `RandomState` has the address of its `spare`, and a `Generator` those of NumPy's C `functions`.
+        """
+        self.generator, self.parts, self.owner, self.spare = generator, parts, owner, <Spare*>spare
         self.bits = NULL if owner is None else <BitGenerator*>PyCapsule_GetPointer(owner.capsule, "BitGenerator")
+        self.normal, self.exponential = <Distribution><uintptr_t>functions[0], <Distribution><uintptr_t>functions[1]
+        self.bounded = <Bounded><uintptr_t>functions[2]
+
+    def try_out(self, way, *args):
+        """What a routine draws, or `DONE`."""
+        cdef Callee callee = Callee()
+        cdef Cell result = Cell()
+        cdef const Value* given[MOST_ARGUMENTS]
+        cells = [Constant(arg) for arg in args[:MOST_ARGUMENTS]]
+        for k, cell in enumerate(cells):
+            given[<int>k] = value_of(cell)
+        callee.take(way, len(cells))
+        callee.stream = self
+        return box(&result.value) if run_routine(callee, &result.value, given, len(cells)) else NO_VALUE
 
     cdef bint is_current(self) except -1:
         return len(vars(self.generator)) == 1 if self.owner is None else self.generator._bit_generator is self.owner
@@ -27,104 +59,196 @@ cdef class Stream:
         for part, size in self.parts:
             note(KEPT, part, None)
             note_row(<char*><PyObject*>part + sizeof(PyObject), 1, 0, size - sizeof(PyObject))
-        save(12 * OBJECT_GAIN)
+        save(8 * OBJECT_GAIN)
         if self.owner is None:
             set_reference(&note(ATTRIBUTE, self.generator, "gauss_next").old, OBJECT, self.generator.gauss_next)
         self.noted_in = transaction
         return 0
 
+    cdef inline double uniform(self) except -1:
+        return self.generator.random() if self.bits == NULL else self.bits.next_double(self.bits.state)
 
-cdef int draw_below(BitGenerator* bits, int64_t span, int64_t* number) noexcept:
-    """As `RandomState.randint` does, which takes no bits if there is only one answer."""
-    if not 0 < span < 0xFFFFFFFF:
+    cdef double polar_normal(self) except? -1:
+        cdef double x = self.spare.number, y, square = 0
+        if self.spare.is_kept:
+            self.spare[0] = Spare(False, 0)
+            return x
+        while not 0 < square < 1:
+            x = 2 * self.uniform() - 1
+            y = 2 * self.uniform() - 1
+            square = x * x + y * y
+        cdef double factor = libm.sqrt(-2 * libm.log(square) / square)
+        self.spare[0] = Spare(True, factor * x)
+        return factor * y
+
+    cdef inline double real(self, int distribution) except? -1:
+        if distribution == UNIFORM:
+            return self.uniform()
+        if self.normal != NULL:
+            return (self.normal if distribution == NORMAL else self.exponential)(self.bits)
+        if self.spare == NULL:
+            raise TypeError("expected a generator of NumPy's")
+        return self.polar_normal() if distribution == NORMAL else -libm.log(1 - self.uniform())
+
+    cdef int64_t below(self, int64_t span) except -1:
+        """For a span that `is_span`. NumPy takes no bits if there is only one answer."""
+        cdef int64_t number = span
+        if self.bounded != NULL:
+            return self.bounded(self.bits, 0, span - 1, 0, False)
+        while number >= span:
+            if self.bits == NULL:
+                number = self.generator.getrandbits(64 - leading_zeros(span))
+            elif span == 1:
+                return 0
+            else:
+                number = self.bits.next_uint32(self.bits.state) & ((~<uint64_t>0) >> leading_zeros(span - 1))
+        return number
+
+
+cdef inline bint is_span(int64_t span) noexcept:
+    return 0 < span < 0xFFFFFFFF
+
+
+cdef inline bint read_parameter(Stream stream, const Value* given, double* number) noexcept:
+    """One that is missing keeps its default. Python's generators do arithmetic on the objects themselves."""
+    if is_missing(given):
+        return stream.bits != NULL
+    number[0] = as_double(given)
+    return INT <= given.tag <= (FLOAT if stream.bits == NULL else NUMPY_INT) and is_exact(given)
+
+
+cdef int draw_reals(Stream stream, int distribution, double shift, double scale, Value* result, const Value** lengths,
+                    int count) except -1:
+    cdef Index k
+    if not (isless(0, scale) and libm.isfinite(scale) and libm.isfinite(shift)):
         return 0
-    number[0] = 0
-    while span > 1:
-        number[0] = bits.next_uint32(bits.state) & ((~<uint64_t>0) >> leading_zeros(span - 1))
-        if number[0] < span:
-            break
+    save(NUMPY_CALL_GAIN if stream.bits != NULL else 0)
+    if not count or is_missing(lengths[0]):
+        return set_float(result, FLOAT, shift + scale * stream.real(distribution))
+    if not new_shaped(result, lengths, count, cnp.NPY_DOUBLE):
+        return 0
+    for k in range(size_of(array_of(result))):
+        (<double*>array_of(result).data)[k] = shift + scale * stream.real(distribution)
     return 1
 
 
-cdef int draw_weighted(BitGenerator* bits, int64_t span, const Value* given, int64_t* number) noexcept:
+cdef int draw_standard(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Adding -0.0 changes nothing."""
+    return draw_reals(callee.stream, callee.number, -0.0, 1, result, args, count)
+
+
+cdef int draw_shaped(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Likewise, but it takes the lengths one by one."""
+    return (not count or args[0].tag != OBJECT) and draw_standard(callee, result, args, count)
+
+
+cdef int draw_uniform(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef double low = 0, high = 1
+    if not read_parameter(callee.stream, args[0], &low) or not read_parameter(callee.stream, args[1], &high):
+        return 0
+    save(NUMPY_CALL_GAIN)
+    return draw_reals(callee.stream, UNIFORM, low, high - low, result, args + 2, count - 2)
+
+
+cdef int draw_normal(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef double middle = 0, scale = 1
+    if not read_parameter(callee.stream, args[0], &middle) or not read_parameter(callee.stream, args[1], &scale):
+        return 0
+    return draw_reals(callee.stream, NORMAL, middle, scale, result, args + 2, 1)
+
+
+cdef int draw_exponential(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef double scale = 1
+    if not read_parameter(callee.stream, args[0], &scale):
+        return 0
+    return draw_reals(callee.stream, EXPONENTIAL, -0.0, scale, result, args + 1, 1)
+
+
+cdef int draw_integer(Callee callee, Value* result, const Value** args, int count) except -1:
+    """`callee.number` says whether the upper bound can be drawn too."""
+    cdef Stream stream = callee.stream
+    cdef const Value* high = args[not is_missing(args[1])]
+    cdef int64_t low = 0 if is_missing(args[1]) else args[0].i
+    cdef Index k
+    if not is_index(args[0]) or not is_index(high) or (callee.number and is_missing(args[1])):
+        return 0
+    if not is_long(low) or not is_long(high.i) or not is_span(high.i + callee.number - low):
+        return 0
+    if stream.bits == NULL and (args[0].tag != INT or high.tag != INT):
+        return 0
+    save(3 * NUMPY_CALL_GAIN if stream.bits != NULL else NUMPY_CALL_GAIN // 2)
+    if count == 2 or is_missing(args[2]):
+        low += stream.below(high.i + callee.number - low)
+        return set_integer(result, INT, low, 0) if stream.bounded == NULL else set_integer(result, NUMPY_INT, low, LONG)
+    if ITEMSIZE[<int>cnp.NPY_LONG] != 8 or not new_shaped(result, args + 2, 1, LONG):
+        return 0
+    for k in range(size_of(array_of(result))):
+        (<int64_t*>array_of(result).data)[k] = low + stream.below(high.i - low)
+    return 1
+
+
+cdef inline bint is_long(int64_t number) noexcept:
+    """`RandomState` draws C's `long`, which has 32 bits on Windows."""
+    return -0x7FFFFFFF < number < 0x7FFFFFFF
+
+
+cdef int64_t draw_weighted(Stream stream, Index span, const Value* given) except -2:
     """The first place at which the running sum of the weights, as a part of their total, exceeds a uniform draw."""
     cdef Array* weights = array_of(given)
     cdef double weight, total = 0, running = 0
     cdef Index k
-    if not is_flat(given) or type_number(weights) != cnp.NPY_DOUBLE or not has_shape(weights, 1, <Index*>&span):
-        return 0
+    if not is_flat(given) or type_number(weights) != cnp.NPY_DOUBLE or not has_shape(weights, 1, &span):
+        return -1
     for k in range(span):
         weight = (<double*>(weights.data + k * weights.strides[0]))[0]
         if not (weight == 0 or (isless(1e-300, weight) and isless(weight, 2))):
-            return 0
+            return -1
         total += weight
     if libm.fabs(total - 1) > SUM_TOLERANCE:
-        return 0
-    weight = bits.next_double(bits.state)
+        return -1
+    weight = stream.uniform()
     for k in range(span):
         running += (<double*>(weights.data + k * weights.strides[0]))[0]
         if running / total > weight:
             break
-    number[0] = k
-    return 1
+    return k
 
 
-cdef int draw_choice(BitGenerator* bits, Value* result, const Value* given, const Value* weights) except -1:
-    """One of the integers below a number, or an element of a sequence. `weights` may be NULL."""
-    cdef Value made
+cdef int draw_choice(Callee callee, Value* result, const Value** args, int count) except -1:
+    """One of the integers below a number, or an element of the array that NumPy makes of a sequence."""
+    cdef Value made, weights
+    cdef const Value* given = args[0]
     cdef int64_t place, span = given.i
-    made.tag = UNBOUND
+    made.tag = weights.tag = UNBOUND
     try:
         if not is_index(given):
             given = as_array(&made, given)
             if given.tag != ARRAY or array_of(given).nd != 1:
                 return 0
             span = array_of(given).dimensions[0]
-        if not (draw_below(bits, span, &place) if weights == NULL else draw_weighted(bits, span, weights, &place)):
+        if not is_span(span):
             return 0
+        if is_missing(args[1]):
+            place = callee.stream.below(span)
+        else:
+            place = draw_weighted(callee.stream, span, as_array(&weights, args[1]))
         save(16 * NUMPY_CALL_GAIN)
-        return set_integer(result, INT, place, 0) if is_index(given) else item_at(result, given, place)
+        return place >= 0 and (set_integer(result, INT, place, 0) if is_index(given) else item_at(result, given, place))
     finally:
         release(&made)
+        release(&weights)
 
 
-cdef int draw(Callee callee, Value* result, const Value** args, int count) except -1:
-    """0 for one that is left to the generator, whose state has been noted."""
-    generator = callee.detail
-    if generator is None:
-        generator, args, count = box(args[0]) if count else None, args + 1, count - 1
-    if generator is not callee.generator or callee.stream_run != run_number:
+cdef int draw_item(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Python's `choice`."""
+    if args[0].tag != OBJECT or is_users(<object>args[0].o) or not is_sequence(args[0]):
+        return 0
+    return is_span(length_of(args[0])) and item_at(result, args[0], callee.stream.below(length_of(args[0])))
+
+
+cdef int note_stream(Callee callee, generator) except -1:
+    if generator is not callee.generator or callee.run != run_number:
         if generator is not callee.generator or not callee.stream.is_current():
             callee.stream = natives.stream_of(generator)
-        callee.generator, callee.stream_run, callee.is_alone = generator, run_number, natives.is_alone()
-    callee.stream.note_state()
-    cdef BitGenerator* bits = callee.stream.bits
-    cdef int64_t low, number, span = 0
-    cdef double width
-    cdef Index k
-    if bits == NULL or not callee.is_alone or count > 2:
-        return 0
-    if (callee.kind == DRAW_DOUBLE or callee.kind == DRAW_DOUBLES) and count == 0:
-        return set_float(result, FLOAT, bits.next_double(bits.state))
-    if (callee.kind == DRAW_DOUBLES and args[0].tag != OBJECT) or (callee.kind == DRAW_DOUBLE and count == 1):
-        if new_floats(result, args, count):
-            for k in range(size_of(array_of(result))):
-                (<double*>array_of(result).data)[k] = bits.next_double(bits.state)
-            return 1
-    if callee.kind == DRAW_UNIFORM and count == 2 and is_number(args[0]) and is_number(args[1]):
-        width = as_double(args[1]) - as_double(args[0])
-        if 0 < width < libm.INFINITY:
-            return set_float(result, FLOAT, as_double(args[0]) + width * bits.next_double(bits.state))
-    if callee.kind == DRAW_INTEGER and count and is_index(args[0]) and is_index(args[count - 1]):
-        low = args[0].i if count == 2 else 0
-        if not subtract_overflows(args[count - 1].i, low, &span) and is_long(low) and is_long(args[count - 1].i):
-            save(3 * NUMPY_CALL_GAIN)
-            return draw_below(bits, span, &number) and set_integer(result, INT, low + number, 0)
-    if callee.kind == DRAW_CHOICE:
-        return draw_choice(bits, result, args[0], args[1] if count == 2 else NULL)
-    return 0
-
-
-cdef inline bint is_long(int64_t number) noexcept:
-    """`RandomState` draws C's `long`, which has 32 bits on Windows."""
-    return LOWEST[<int>cnp.NPY_LONG] <= number <= HIGHEST[<int>cnp.NPY_LONG]
+        callee.generator, callee.run = generator, run_number
+    return callee.stream.note_state()

@@ -18,10 +18,6 @@ cdef inline bint is_index(const Value* value) noexcept:
     return value.tag == INT or value.tag == NUMPY_INT
 
 
-cdef inline bint is_none(const Value* value) noexcept:
-    return value.tag == OBJECT and value.o == <PyObject*>None
-
-
 cdef inline bint move_to(char** data, const Array* array, int axis, int64_t index) noexcept:
     if index < 0:
         index += array.dimensions[axis]
@@ -63,10 +59,10 @@ cdef int new_view(Value* result, Array* array, char* data, int ndim, const Index
 
 
 cdef int first_column(Value* result, Value* made) except -1:
-    """As a view, of an array that has just been made, which it lets go of."""
+    """As a view, of a vector or a column that has just been made, which it lets go of."""
     cdef Array* array = array_of(made)
     try:
-        return new_view(result, array, array.data, 1, array.dimensions, array.strides)
+        return new_view(result, array, array.data, 1, array.dimensions, &ITEMSIZE[type_number(array)])
     finally:
         release(made)
 
@@ -74,7 +70,6 @@ cdef int first_column(Value* result, Value* made) except -1:
 cdef int find_view(Value* result, Array* array, const Key* key) except -1:
     """For a key of integers, slices and None that leaves an axis."""
     cdef Index[MOST_AXES] shape, strides
-    cdef Index start, stop, step
     cdef char* data = array.data
     cdef const Part* part
     cdef int k = 0, axis = 0, ndim = 0
@@ -95,18 +90,24 @@ cdef int find_view(Value* result, Array* array, const Key* key) except -1:
         if axis == array.nd:
             return 0
         shape[ndim], strides[ndim] = array.dimensions[axis], array.strides[axis]
-        if part != NULL:
-            if not (read_bound(part.step, &step, 1) and -EXACT < step < EXACT and step != 0):
-                return 0
-            if not read_bound(part.start, &start, 0 if step > 0 else INT64_MAX):
-                return 0
-            if not read_bound(part.stop, &stop, INT64_MAX if step > 0 else INT64_MIN):
-                return 0
-            shape[ndim] = PySlice_AdjustIndices(shape[ndim], &start, &stop, step)
-            if shape[ndim]:
-                data, strides[ndim] = data + start * strides[ndim], strides[ndim] * step
+        if part != NULL and not slice_axis(part, &data, shape + ndim, strides + ndim):
+            return 0
         axis, ndim = axis + 1, ndim + 1
     return new_view(result, array, data, ndim, shape, strides) if ndim else 0
+
+
+cdef inline bint slice_axis(const Part* part, char** data, Index* length, Index* stride) noexcept:
+    cdef Index start, stop, step
+    if not (read_bound(part.step, &step, 1) and -EXACT < step < EXACT and step != 0):
+        return False
+    if not read_bound(part.start, &start, 0 if step > 0 else INT64_MAX):
+        return False
+    if not read_bound(part.stop, &stop, INT64_MAX if step > 0 else INT64_MIN):
+        return False
+    length[0] = PySlice_AdjustIndices(length[0], &start, &stop, step)
+    if length[0]:
+        data[0], stride[0] = data[0] + start * stride[0], stride[0] * step
+    return True
 
 
 cdef inline bint read_bound(const Value* value, Index* bound, Index default) noexcept:
@@ -124,32 +125,17 @@ cdef int transpose(Value* result, Array* array) except -1:
     return new_view(result, array, array.data, array.nd, shape, strides)
 
 
-cdef int flip(Value* result, Array* vector) except -1:
+cdef int call_transpose(Callee callee, Value* result, const Value** args, int count) except -1:
+    return args[0].tag == ARRAY and transpose(result, array_of(args[0]))
+
+
+cdef int flip(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Of a vector."""
+    cdef Array* vector = array_of(args[0])
+    if args[0].tag != ARRAY or vector.nd != 1 or not vector.dimensions[0]:
+        return 0
     cdef Index length = vector.dimensions[0], step = -vector.strides[0]
-    return new_view(result, vector, vector.data - (length - 1) * step, 1, &length, &step) if length else 0
-
-
-cdef int take(Value* result, Array* vector, const Key* key) except -1:
-    """For a key that is a vector of indices."""
-    cdef const Value* given = key.parts[0].start
-    cdef Array* indices = array_of(given)
-    cdef Value made, index
-    cdef char* element
-    if key.count != 1 or key.parts[0].stop != NULL or given.tag != ARRAY or indices.nd != 1 or vector.nd != 1:
-        return 0
-    cdef Index k, count = indices.dimensions[0], itemsize = ITEMSIZE[type_number(vector)]
-    if not HIGHEST[type_number(indices)] or not 0 < count <= MOST_ELEMENTS:
-        return 0
-    made.tag = index.tag = UNBOUND
-    set_own_array(&made, new_result(1, &count, type_number(vector)))
-    for k in range(count):
-        element = vector.data
-        load(&index, indices.data + k * indices.strides[0], type_number(indices))
-        if not move_to(&element, vector, 0, index.i):
-            release(&made)
-            return 0
-        copy_row(array_of(&made).data + k * itemsize, 0, element, 0, 1, itemsize)
-    return set_own_array(result, array_of(&made))
+    return new_view(result, vector, vector.data - (length - 1) * step, 1, &length, &step)
 
 
 cdef object box_key(const Key* key):
@@ -169,7 +155,7 @@ cdef char* find_by_tuple(const Array* array, const Key* key) except? NULL:
     cdef char* data = array.data
     cdef const Value* given = key.parts[0].start
     cdef int axis
-    if key.is_tuple or key.parts[0].stop != NULL or given.tag != OBJECT or type(<object>given.o) is not tuple:
+    if key.is_tuple or key.parts[0].stop != NULL or not holds(given, tuple):
         return NULL
     if len(<tuple>given.o) != array.nd or not array.nd:
         return NULL
@@ -186,9 +172,7 @@ cdef int index_array(Value* result, const Value* container, const Key* key) exce
     """For a key that is not plainly an element's."""
     cdef Array* array = array_of(container)
     cdef char* element
-    if find_view(result, array, key) or take(result, array, key):
-        return 1
-    if key.count == 1 and key.parts[0].stop == NULL and compress(result, container, key.parts[0].start):
+    if find_view(result, array, key) or gather(result, container, key):
         return 1
     element = find_by_tuple(array, key)
     if element != NULL:
@@ -198,12 +182,23 @@ cdef int index_array(Value* result, const Value* container, const Key* key) exce
     return check_time()
 
 
+cdef inline int note_element(Array* array, char* element) except -1:
+    return prepare_write(array, 8) and note_row(element, 1, 0, ITEMSIZE[type_number(array)])
+
+
 cdef inline int store_element(Array* array, char* element, const Value* value) except -1:
     cdef int dtype = type_number(array)
-    prepare_write(array)
-    note_row(element, 1, 0, ITEMSIZE[dtype])
+    note_element(array, element)
     save(ELEMENT_GAIN)
     return convert(element, dtype, value)
+
+
+cdef bint is_basic(key) except -1:
+    """Whether it has only integers, slices, None and Ellipsis."""
+    for part in key if type(key) is tuple else (key,):
+        if type(part) not in (int, NUMPY_INTEGER, slice) and part is not None and part is not Ellipsis:
+            return False
+    return True
 
 
 cdef int assign_array(const Value* container, const Key* key, const Value* value) except -1:
@@ -213,19 +208,21 @@ cdef int assign_array(const Value* container, const Key* key, const Value* value
     view.tag = UNBOUND
     if element == NULL:
         element = find_by_tuple(array, key)
+    if element != NULL and store_element(array, element, value):
+        return 1
     try:
-        if element != NULL:
-            if store_element(array, element, value):
+        if element == NULL and not find_view(&view, array, key):
+            if scatter(container, key, value):
                 return 1
-        elif not find_view(&view, array, key):
-            note_array(array)
-        elif fill(array_of(&view), value):
-            return 1
-        else:
-            note_array(array_of(&view))
+            if is_basic(boxed := box_key(key)):
+                unbox(&view, box(container)[boxed])
+        if view.tag == ARRAY:
+            return fill(array_of(&view), value)
     finally:
         release(&view)
+    if element == NULL:
+        note_array(array)
     check_errors()
-    natives.call(operator.setitem, (box(container), box_key(key), plain(value)), {})
+    box(container)[box_key(key)] = plain(value)
     clear_errors()
     return 1

@@ -30,10 +30,9 @@ cdef struct Instruction:
     Key key
     Instruction* target
     PyObject* detail
-    PyObject* kernel
     PyObject* callee
 
-cdef Value nothing  # for an operand that an instruction does not have
+cdef Stack outer_values  # of the calls that a recursive one has interrupted
 cdef int64_t executed = 0, next_tick = 0
 cdef list used_codes = []
 cdef Runner running_loop = None
@@ -91,10 +90,10 @@ cdef class Code:
             at.opcode = at.number if at.is_update or line.name == "operate" else MOVE + OPCODES.index(line.name)
             at.result, at.a, at.b = value_of(line.result), value_of(line.a), value_of(line.b)
             at.target = self.instructions + <Index>range(len(listing))[line.target.position if line.target else 0]
-            self.kept += [kernel := Kernel(), callee := Callee()]
+            self.kept.append(callee := Callee())
             if GET_ATTRIBUTE <= at.opcode <= SET_ATTRIBUTE:
                 at.number, (<Callee>callee).found = hash(line.detail) & (EVERY_NAME - 1), Cell()
-            at.detail, at.kernel, at.callee = <PyObject*>line.detail, <PyObject*>kernel, <PyObject*>callee
+            at.detail, at.callee = <PyObject*>line.detail, <PyObject*>callee
             at.more, at.count = <Value**>zeroed(len(line.more), sizeof(Value*)), len(line.more)
             for k, cell in enumerate(line.more):
                 at.more[<int>k] = value_of(cell)
@@ -118,9 +117,9 @@ cdef class Code:
         cdef Instruction* at = self.instructions + <Index>range(self.length)[position]
         return <uintptr_t>at, <Callee>at.callee, at.has_jumped[False], at.has_jumped[True]
 
-    cdef list enter(self):
-        """Returns the values of a call that is still running, since there is one set of cells for all."""
-        cdef list outer = None
+    cdef inline int enter(self) except -1:
+        """There is one set of cells for all calls, so the values of one that is still running are put aside."""
+        cdef Value* outer
         cdef Index k
         if self.run != run_number:
             used_codes.append(self)
@@ -128,17 +127,22 @@ cdef class Code:
                 (<Global?>cell).fetch()
             self.run = run_number
         if self.calls:
-            outer = [Cell() for _ in range(self.cell_count)]
+            outer = <Value*>push(&outer_values, self.cell_count * sizeof(Value))
             for k in range(self.cell_count):
-                (<Cell>outer[k]).value, self.values[k].tag = self.values[k][0], UNBOUND
+                outer[k], self.values[k].tag = self.values[k][0], UNBOUND
         self.calls += 1
-        return outer
+        return 0
 
-    cdef void leave(self, list outer) noexcept:
+    cdef inline void leave(self) noexcept:
         cdef Index k
         self.calls -= 1
-        for k in range(self.variable_count if outer is None else self.cell_count):
-            copy(self.values[k], &nothing if outer is None else &(<Cell>outer[k]).value)
+        if not self.calls:
+            for k in range(self.variable_count):
+                release(self.values[k])
+            return
+        outer_values.used -= self.cell_count * sizeof(Value)
+        for k in range(self.cell_count):
+            hand_on(self.values[k], <Value*>(outer_values.data + outer_values.used) + k)
 
 
 cdef int start_range(Instruction* at) except -1:
@@ -221,14 +225,24 @@ cdef int operate_otherwise(Instruction* at) except -1:
         if on_complexes(at.opcode, at.result, at.a, at.b):
             return 0
     elif on_mixed(at.opcode, at.result, at.a, at.b):
+        save(SCALAR_GAIN * (at.result.tag > FLOAT))
         return 0
     if at.is_update:
-        return operate_in_place(at, at.opcode, at.result, at.a, at.b)
-    return operate(at, at.opcode, at.result, at.a, at.b)
+        return operate_in_place(<Callee>at.callee, at.opcode, at.result, at.a, at.b)
+    return operate(<Callee>at.callee, at.opcode, at.result, at.a, at.b)
 
 
 cdef inline int run_operator(Instruction* at, int operation) except -1:
-    return on_like_numbers(operation, at.result, at.a, at.b) or operate_otherwise(at)
+    if not on_like_numbers(operation, at.result, at.a, at.b):
+        return operate_otherwise(at)
+    save(SCALAR_GAIN * (at.result.tag > FLOAT))
+    return 0
+
+
+cdef inline bint meets_list(Instruction* at) noexcept:
+    cdef bint is_list = holds(at.a, list) or holds(at.a, tuple)
+    (&(<Callee>at.callee).has_met_lists if is_list else &(<Callee>at.callee).has_met_others)[0] = True
+    return is_list
 
 
 cdef inline int run_get_item(Instruction* at) except -1:
@@ -239,11 +253,11 @@ cdef inline int run_get_item(Instruction* at) except -1:
         if element != NULL:
             save(ELEMENT_GAIN)
             return load(at.result, element, type_number(array_of(at.a)))
-    elif at.a.tag == OBJECT and Py_TYPE(<object>at.a.o) == <PyTypeObject*>list:
+    elif meets_list(at):
         position = position_in(<object>at.a.o, &at.key)
         if position >= 0:
-            return unbox(at.result, <object>PyList_GET_ITEM(<object>at.a.o, position))
-    return get_item(at, at.result, at.a, &at.key)
+            return unbox(at.result, <object>PySequence_Fast_GET_ITEM(<object>at.a.o, position))
+    return get_item(<Callee>at.callee, at.result, at.a, &at.key)
 
 
 cdef inline int run_set_item(Instruction* at) except -1:
@@ -298,6 +312,7 @@ cdef inline int step(Instruction* at) except -1:
         return branch(at, not step_range(at))
     elif at.opcode == NEXT:
         at.b.i += 1
+        meets_list(at)
         if at.a.tag == ITERATOR:
             return branch(at, not step_iterator(at.result, at.a))
         return branch(at, not item_at(at.result, at.a, at.b.i - 1))
@@ -309,7 +324,7 @@ cdef inline int step(Instruction* at) except -1:
         get_method(at, at.result, at.b, at.a)
     elif at.opcode == UNARY:
         if not on_number(at.number, at.result, at.a):
-            operate(at, at.number, at.result, at.a, NULL)
+            operate(<Callee>at.callee, at.number, at.result, at.a, NULL)
     else:
         run_operator(at, at.opcode) if at.opcode < MOVE else run_slowly(at)
     return False

@@ -2,9 +2,10 @@
 
 cdef enum:
     MOST_JOURNAL_BYTES = 16 << 20
+    MOST_WHOLE_BYTES = 1 << 20  # of an array that is noted all at once
 
 cdef enum:
-    KEPT, GLOBAL, LIST_ITEM, APPENDED, LIST_GAP, DICT_ITEM, ATTRIBUTE
+    KEPT, GLOBAL, LIST_ITEM, APPENDED, LIST_GAP, WHOLE_LIST, DICT_ITEM, ATTRIBUTE
 
 cdef struct Stack:
     char* data
@@ -21,9 +22,23 @@ cdef struct Change:  # to an object, which it keeps alive
     Index position
     Value old
 
+cdef struct Owner:  # of memory that a transaction has made, or has written to and keeps alive
+    PyObject* array
+    int64_t transaction
+    Index allowance  # the bytes to note piece by piece before all are. Negative if writes need no more notes
+
 cdef Stack rows, changes
 cdef int64_t transaction = 1
-cdef PyObject* kept[8]  # some of the arrays that the changes keep alive
+cdef Owner owners[64]  # a cache
+cdef int64_t asked_in = 0  # the run
+cdef bint was_alone = False
+
+
+cdef inline bint has_one_thread() except -1:
+    global asked_in, was_alone
+    if asked_in != run_number:
+        asked_in, was_alone = run_number, is_alone()
+    return was_alone
 
 
 cdef int grow(Stack* stack, Index nbytes) except -1:
@@ -79,16 +94,54 @@ cdef Change* note(int kind, target, key) except NULL:
     return change
 
 
-cdef inline int prepare_write(Array* array) except -1:
-    """Its memory must outlive the rows that are noted of it."""
+cdef inline Owner* entry_of(PyObject* owner) noexcept:
+    return owners + (<uint64_t><uintptr_t>owner * 0x9E3779B97F4A7C15ULL >> 58)
+
+
+cdef inline void note_new(Array* array) noexcept:
+    """Undoing makes it unreachable, so its old elements do not matter. Nor do those of a later one at its address."""
+    entry_of(<PyObject*>array)[0] = Owner(<PyObject*>array, transaction, -1)
+
+
+cdef inline bint prepare_write(Array* array, Index nbytes) except -1:
+    """Returns whether the elements that are about to be written must be noted."""
     cdef PyObject* owner = <PyObject*>array if array.base == NULL or array.flags & cnp.NPY_ARRAY_OWNDATA else array.base
-    cdef int place = <uintptr_t>owner >> 5 & 7
+    cdef Owner* entry = entry_of(owner)
     if not array.flags & cnp.NPY_ARRAY_WRITEABLE:
         refuse("it writes to a read-only array")
-    if kept[place] != owner:
+    if entry.array != owner or entry.transaction != transaction:
         note(KEPT, <object>owner, None)
-        kept[place] = owner
-    return 0
+        entry[0] = Owner(owner, transaction, allowance_of(<object>owner))
+    if entry.allowance < 0:
+        return False
+    entry.allowance -= nbytes + sizeof(Row)
+    return entry.allowance >= 0 or note_whole(entry)
+
+
+cdef Index allowance_of(owner) noexcept:
+    cdef Array* array = <Array*><PyObject*>owner
+    if not is_plain_array(owner) or not array.flags & cnp.NPY_ARRAY_OWNDATA or not array.flags & CONTIGUOUS:
+        return INT64_MAX
+    return bytes_of(array) + 16 * sizeof(Row) if bytes_of(array) <= MOST_WHOLE_BYTES else INT64_MAX
+
+
+cdef bint note_whole(Owner* entry) except -1:
+    """Returns True if it cannot, since undoing would lose what another thread writes to other elements."""
+    cdef Array* array = <Array*>entry.array
+    entry.allowance = INT64_MAX
+    if not has_one_thread():
+        return True
+    note_row(array.data, bytes_of(array), 1, 1)
+    entry.allowance = -1
+    return False
+
+
+cdef int note_whole_list(list items) except -1:
+    if not has_one_thread():
+        refuse("it rearranges a list beside other threads")
+    old = items[:]
+    save(-2 * len(old))
+    return set_reference(&note(WHOLE_LIST, items, None).old, OBJECT, old)
 
 
 cdef inline int note_global(Global cell) except -1:
@@ -107,8 +160,6 @@ cdef inline void commit() noexcept:
     global transaction
     cdef Change change
     rows.used, transaction = 0, transaction + 1
-    if changes.used:
-        memset(kept, 0, sizeof(kept))
     while changes.used:
         changes.used -= sizeof(Change)
         change = (<Change*>(changes.data + changes.used))[0]
@@ -148,6 +199,8 @@ cdef int undo_change(Change* change) except -1:
                 break
     elif change.kind == LIST_GAP:
         target.insert(change.position, box(&change.old))
+    elif change.kind == WHOLE_LIST:
+        target[:] = box(&change.old)
     elif change.kind == DICT_ITEM:
         target.pop(key, None) if is_new else target.__setitem__(key, box(&change.old))
     elif change.kind == ATTRIBUTE:

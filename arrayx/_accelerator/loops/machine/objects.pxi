@@ -3,13 +3,14 @@
 cdef enum:
     MOST_ARGUMENTS = 16
 
+cdef object TUPLE_ITEM = tuple.__getitem__
 cdef list METHODS, REFLECTED_METHODS, IN_PLACE_METHODS
 METHODS, REFLECTED_METHODS, IN_PLACE_METHODS = [
     [intern(f"__{prefix}{name}__") for name in OPERATION_NAMES] for prefix in ("", "r", "i")
 ]
 
 
-cdef int call_special(Instruction* at, Value* result, str name, const Value* first, const Value* second) except -1:
+cdef int call_special(Callee callee, Value* result, str name, const Value* first, const Value* second) except -1:
     """Call a method of a class of the user's, if it has one."""
     cdef const Value* args[2]
     if first.tag != OBJECT or not is_users(<object>first.o):
@@ -18,14 +19,14 @@ cdef int call_special(Instruction* at, Value* result, str name, const Value* fir
     if function is None:
         return 0
     args[0], args[1] = first, second
-    call_function(<Callee>at.callee, result, function, args, 1 if second == NULL else 2, ())
+    call_function(callee, result, function, args, 1 if second == NULL else 2, ())
     if result.tag == OBJECT and result.o == <PyObject*>NotImplemented:
         refuse("its operator is not implemented")
     return 1
 
 
 cdef inline bint is_of_python(const Value* value) noexcept:
-    return UNBOUND < value.tag <= FLOAT or (value.tag == OBJECT and is_pythons(<object>value.o))
+    return UNBOUND < value.tag <= FLOAT or value.tag == COMPLEX or (value.tag == OBJECT and is_pythons(<object>value.o))
 
 
 cdef bint equals_only_itself(const Value* value) except -1:
@@ -36,10 +37,10 @@ cdef bint equals_only_itself(const Value* value) except -1:
     return member(kind, "__eq__") is member(object, "__eq__") and member(kind, "__ne__") is member(object, "__ne__")
 
 
-cdef int operate(Instruction* at, int operation, Value* result, const Value* a, const Value* b) except -1:
+cdef int operate(Callee callee, int operation, Value* result, const Value* a, const Value* b) except -1:
     """Any operator but those on plain numbers. `b` is NULL for one of one operand."""
     cdef bint has_array = a.tag == ARRAY or (b != NULL and b.tag == ARRAY)
-    if has_array and on_arrays(<Kernel>at.kernel, operation, result, a, b):
+    if has_array and on_arrays(operation, result, a, b):
         return 1
     if b == NULL and holds_complex(a) and on_complex(operation, result, a):
         return 1
@@ -50,27 +51,25 @@ cdef int operate(Instruction* at, int operation, Value* result, const Value* a, 
         return set_integer(result, BOOL, (a.o == b.o) == (operation == EQUAL), 0)
     if a.tag == OBJECT and is_users(<object>a.o):
         is_derived = b != NULL and b.tag == OBJECT and Py_TYPE(box(b)) != Py_TYPE(box(a)) and is_users(box(b))
-        if not is_derived and call_special(at, result, METHODS[operation], a, b):
+        if not is_derived and call_special(callee, result, METHODS[operation], a, b):
             return 1
     elif b != NULL and b.tag == OBJECT and (a.tag == INT or a.tag == FLOAT) and operation < EQUAL:
-        if call_special(at, result, REFLECTED_METHODS[operation], b, a):
+        if call_special(callee, result, REFLECTED_METHODS[operation], b, a):
             return 1
     check_errors()
-    if b == NULL:  # `~True` warns
-        return adopt(result, natives.call(FUNCTIONS[operation], (plain(a),), {}))
-    adopt(result, apply_operator(operation, plain(a), plain(b)))
+    adopt(result, FUNCTIONS[operation](plain(a)) if b == NULL else apply_operator(operation, plain(a), plain(b)))
     return check_time() if has_array else 0
 
 
-cdef int operate_in_place(Instruction* at, int operation, Value* result, const Value* a, const Value* b) except -1:
+cdef int operate_in_place(Callee callee, int operation, Value* result, const Value* a, const Value* b) except -1:
     if a.tag == ARRAY:
-        update(<Kernel>at.kernel, operation, a, b)
+        update(operation, a, b)
         copy(result, a)
-    elif a.tag == OBJECT and type(<object>a.o) is list:
+    elif holds(a, list):
         extend(a, b) if operation == ADD else refuse("it repeats a list")
         copy(result, a)
-    elif a.tag != OBJECT or not call_special(at, result, IN_PLACE_METHODS[operation], a, b):
-        operate(at, operation, result, a, b)
+    elif a.tag != OBJECT or not call_special(callee, result, IN_PLACE_METHODS[operation], a, b):
+        operate(callee, operation, result, a, b)
     return 0
 
 
@@ -82,7 +81,7 @@ cdef int truth_of_other(const Value* value) except -1:
     if is_number(value):
         return value.f != 0
     boxed = box(value)
-    is_container = type(boxed) is list or type(boxed) is tuple or type(boxed) is dict
+    is_container = type(boxed) is list or type(boxed) is tuple or is_dictionary(boxed) or type(boxed) is set
     if value.tag == ARRAY and size_of(array_of(value)) != 1:
         refuse("it tests an array")
     return PyObject_IsTrue(boxed if is_container else plain(value))
@@ -95,12 +94,33 @@ cdef bint is_same(const Value* a, const Value* b) except -1:
     return refuse("it compares numbers by identity")
 
 
+cdef inline bint is_dictionary(value) noexcept:
+    return type(value) is dict or type(value) is defaultdict
+
+
+cdef inline object value_in(dictionary, key):
+    cdef PyObject* found = PyDict_GetItemWithError(dictionary, key)
+    return NO_VALUE if found == NULL else <object>found
+
+
 cdef bint contains(const Value* container, const Value* item) except -1:
     boxed = box(container)
+    cdef Value other
     if is_number(item) and libm.isnan(as_double(item)):
         refuse("it looks for a NaN")
+    if is_number(item) and (type(boxed) is list or type(boxed) is tuple):
+        for each in boxed:
+            other.tag = UNBOUND
+            unbox(&other, each)
+            if not on_any_numbers(EQUAL, &other, &other, item):
+                release(&other)
+                break
+            if other.i:
+                return True
+        else:
+            return False
     save(OBJECT_GAIN)
-    if type(boxed) is dict or type(boxed) is set or type(boxed) is frozenset:
+    if is_dictionary(boxed) or type(boxed) is set or type(boxed) is frozenset:
         return plain(item) in boxed
     check_errors()
     cdef bint found = plain(item) in plain(container)
@@ -117,27 +137,44 @@ cdef inline Index position_in(sequence, const Key* key) noexcept:
     return index.i + length * (index.i < 0)
 
 
-cdef int get_item(Instruction* at, Value* result, const Value* container, const Key* key) except -1:
+cdef int get_item(Callee callee, Value* result, const Value* container, const Key* key) except -1:
     cdef Index position
     cdef Value given
     if container.tag == ARRAY:
         return index_array(result, container, key)
     boxed = box(container)
-    if type(boxed) is list or type(boxed) is tuple:
+    if is_sequence(container) and (not is_users(boxed) or member(type(boxed), "__getitem__") is TUPLE_ITEM):
         position = position_in(boxed, key)
         if position >= 0:
             return unbox(result, <object>PySequence_Fast_GET_ITEM(boxed, position))
+    elif type(boxed) is defaultdict:
+        if box_key(key) not in boxed:
+            return fill_default(callee, result, container, key)
     elif is_users(boxed):
         given.tag = UNBOUND
         try:
             unbox(&given, box_key(key))
-            return call_special(at, result, "__getitem__", container, &given) or refuse("it indexes an object")
+            return call_special(callee, result, "__getitem__", container, &given) or refuse("it indexes an object")
         finally:
             release(&given)
     elif type(boxed) is not dict:
         boxed = plain(container)
     save(OBJECT_GAIN)
     return unbox(result, boxed[box_key(key)])
+
+
+cdef int fill_default(Callee callee, Value* result, const Value* container, const Key* key) except -1:
+    cdef Value made
+    factory, made.tag = (<object>container.o).default_factory, UNBOUND
+    try:
+        if type(factory) is type and factory in (int, float, list, dict):
+            unbox(&made, factory())
+        else:
+            call_function(callee, &made, factory, NULL, 0, ())
+        set_item(container, key, &made)
+        return hand_on(result, &made)
+    finally:
+        release(&made)
 
 
 cdef int set_item(const Value* container, const Key* key, const Value* value) except -1:
@@ -152,12 +189,12 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
         change.position = position
         set_reference(&change.old, OBJECT, (<list>boxed)[position])
         (<list>boxed)[position] = item
-    elif type(boxed) is dict and "__builtins__" not in <dict>boxed:  # a module's globals have cells
+    elif is_dictionary(boxed) and "__builtins__" not in boxed:  # a module's globals have cells
         name = box_key(key)
         if type(name) is str:  # it may be an object's `__dict__`
             forget_attributes(EVERY_NAME)
         save(2 * OBJECT_GAIN)
-        old = (<dict>boxed).get(name, NO_VALUE)
+        old = value_in(boxed, name)
         change = note(DICT_ITEM, boxed, name)
         if old is not NO_VALUE:
             set_reference(&change.old, OBJECT, old)
@@ -182,11 +219,6 @@ cdef inline int append_to(list items, item) except -1:
     return 0
 
 
-cdef int append(const Value* container, const Value* value) except -1:
-    items, item = list_in(container), box(value)
-    return append_to(items, item)
-
-
 cdef int extend(const Value* container, const Value* source) except -1:
     items, more = list_in(container), box(source)
     if type(more) is not list and type(more) is not tuple:
@@ -194,18 +226,6 @@ cdef int extend(const Value* container, const Value* source) except -1:
     for item in tuple(more):
         append_to(items, item)
     return 0
-
-
-cdef int pop(Value* result, const Value* container, const Value* index) except -1:
-    """`index` may be NULL."""
-    items = list_in(container)
-    if index != NULL and not is_index(index):
-        refuse("it takes a part out of a list")
-    cdef Index position = range(len(items))[-1 if index == NULL else index.i]
-    cdef Change* change = note(KEPT, items, None)
-    set_reference(&change.old, OBJECT, items.pop(position))
-    change.kind, change.position = LIST_GAP, position
-    return unbox(result, <object>change.old.o)
 
 
 cdef int unpack(const Value* source, Value** targets, int count) except -1:
@@ -250,6 +270,6 @@ cdef inline Index length_of(const Value* sequence) noexcept:
 
 cdef object iterable(const Value* value):
     """An iterator has a state that could not be undone, unless this transaction has made it."""
-    if value.tag == ITERATOR or is_sequence(value) or type(box(value)) in (range, dict, str):
+    if value.tag == ITERATOR or is_sequence(value) or type(box(value)) in (range, dict, defaultdict, str, set):
         return <object>value.o
     refuse(f"it iterates over a {type(box(value)).__name__}")

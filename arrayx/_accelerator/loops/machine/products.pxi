@@ -1,4 +1,4 @@
-# Products and reductions of small arrays, by the routines and in the order of NumPy's own.
+# Products and linear algebra of small arrays, by NumPy's own routines.
 
 cdef object DETERMINANT = np.linalg._umath_linalg.det
 
@@ -16,7 +16,27 @@ cdef inline Index core_step(const Array* array, int axis) noexcept:
     return array.strides[axis] if array.dimensions[axis] > 1 else 0
 
 
-cdef int matmul(Kernel kernel, Value* result, const Value* a, const Value* b) except -1:
+ctypedef int (*Product)(Value* result, const Value* a, const Value* b) except -1
+
+
+cdef int multiply_casts(Product product, Value* result, const Value* a, const Value* b) except -1:
+    """Of float64 with integers, which NumPy copies to float64 first."""
+    cdef Value made
+    cdef bint is_first = type_of(a) == LONG
+    if a.tag != ARRAY or b.tag != ARRAY or type_of(b if is_first else a) != cnp.NPY_DOUBLE:
+        return 0
+    if type_of(a if is_first else b) != LONG or not is_flat(a if is_first else b):
+        return 0
+    made.tag = UNBOUND
+    try:
+        if as_type(&made, a if is_first else b, cnp.NPY_DOUBLE) != &made:
+            return 0
+        return product(result, &made if is_first else a, b if is_first else &made)
+    finally:
+        release(&made)
+
+
+cdef int matmul(Value* result, const Value* a, const Value* b) except -1:
     cdef double[2] scalar
     cdef Index[2] shape
     cdef Array* x = array_of(a)
@@ -24,7 +44,10 @@ cdef int matmul(Kernel kernel, Value* result, const Value* a, const Value* b) ex
     cdef Array* z = NULL
     if is_float_vector(a) and is_float_vector(b):
         return dot(result, a, b)
-    if not are_factors(a, b) or not kernel.find(UFUNCS[MATMUL], type_number(x), type_number(y)):
+    if not are_factors(a, b):
+        return multiply_casts(matmul, result, a, b)
+    cdef const Kernel* kernel = find_kernel(UFUNCS[MATMUL], type_number(x), type_number(y), NO_TYPE)
+    if kernel.loop == NULL:
         return 0
     cdef Index[4] lengths = [
         1, x.dimensions[0] if x.nd == 2 else 1, y.dimensions[0], y.dimensions[1] if y.nd == 2 else 1,
@@ -35,7 +58,7 @@ cdef int matmul(Kernel kernel, Value* result, const Value* a, const Value* b) ex
         0, 0, 0, core_step(x, 0) if x.nd == 2 else 0, core_step(x, x.nd - 1), core_step(y, 0),
         core_step(y, 1) if y.nd == 2 else 0, 0, 0,
     ]
-    kernel.prepare()
+    prepare(kernel)
     if x.nd + y.nd > 2:
         shape[0], shape[1] = lengths[1] if x.nd == 2 else lengths[3], lengths[3]
         z = new_result(x.nd + y.nd - 2, shape, type_number(x))
@@ -62,7 +85,7 @@ cdef int dot(Value* result, const Value* a, const Value* b) except -1:
     cdef Array* x = array_of(a)
     cdef Array* y = array_of(b)
     if not are_factors(a, b):
-        return 0
+        return multiply_casts(dot, result, a, b)
     if not is_float_vector(a) or not is_float_vector(b):
         check_errors()
         product = matrix_product(a.o, b.o, NULL)
@@ -73,7 +96,11 @@ cdef int dot(Value* result, const Value* a, const Value* b) except -1:
     return load(result, <char*>&scalar, type_number(x))
 
 
-cdef int solve(Kernel kernel, tuple ufuncs, Value* result, const Value** args, int count) except -1:
+cdef int call_dot(Callee callee, Value* result, const Value** args, int count) except -1:
+    return dot(result, args[0], args[1])
+
+
+cdef int solve(Callee callee, Value* result, const Value** args, int count) except -1:
     """LAPACK's routine for a square matrix of float64, and maybe a right side. There is a ufunc for each rank of that.
 
     Each raises the flag of an invalid operation if it fails.
@@ -88,8 +115,9 @@ cdef int solve(Kernel kernel, tuple ufuncs, Value* result, const Value** args, i
             return 0
     if x.nd != 2 or not 0 < last.nd <= 2 or not x.dimensions[0] == x.dimensions[1] == last.dimensions[0]:
         return 0
-    ufunc = ufuncs[(last.nd - 1) * (len(ufuncs) - 1)]
-    if count != len(ufuncs) or not kernel.find(ufunc, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE if count == 2 else -1):
+    ufunc = callee.detail[(last.nd - 1) * (count - 1)]
+    cdef const Kernel* kernel = find_kernel(ufunc, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE if count == 2 else NO_TYPE, NO_TYPE)
+    if kernel.loop == NULL:
         return 0
     check_errors()
     cdef Array* z = NULL if ufunc is DETERMINANT else new_result(last.nd, last.dimensions, cnp.NPY_DOUBLE)
@@ -112,58 +140,14 @@ cdef int solve(Kernel kernel, tuple ufuncs, Value* result, const Value** args, i
     return not fetestexcept(INVALID_FLAG)
 
 
-cdef int reduce_all(Kernel kernel, ufunc, Value* result, const Value* a) except -1:
-    """A sum starts from 0, and an extreme from the first element."""
-    cdef double total = 0
-    cdef Array* x = array_of(a)
-    if not is_flat(a):
-        return 0
-    cdef int dtype = type_number(x), skipped = ufunc is not UFUNCS[ADD]
-    cdef Index count = size_of(x) - skipped
-    cdef Index[3] steps = [0, flat_step(x), 0]
-    if dtype != cnp.NPY_DOUBLE and dtype != cnp.NPY_FLOAT and dtype != LONG:
-        return 0 if skipped else count_mask(result, a)
-    if steps[1] <= 0 or not kernel.find(ufunc, dtype, dtype):
-        return 0
-    memcpy(&total, x.data, skipped * ITEMSIZE[dtype])
-    cdef char* data[3]
-    data[0], data[1], data[2] = <char*>&total, x.data + skipped * steps[1], <char*>&total
-    kernel.prepare()
-    save(3 * NUMPY_CALL_GAIN)
-    if count:
-        kernel.loop(data, &count, steps, kernel.data)
-    return load(result, <char*>&total, dtype)
-
-
-cdef int sum_along(Value* result, const Value* a, const Value* axis) except -1:
-    """Of a matrix of float64. NumPy adds row after row, and along a row of fewer than eight one by one."""
-    cdef Array* x = array_of(a)
-    if a.tag != ARRAY or x.nd != 2 or type_number(x) != cnp.NPY_DOUBLE or not x.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
-        return 0
-    cdef Index row, column, rows = x.dimensions[0], columns = x.dimensions[1]
-    if axis.tag != INT or not -2 <= axis.i < 2 or rows < 2 or columns < 2 or rows * columns > MOST_ELEMENTS:
-        return 0
-    cdef int kept = 1 - (axis.i & 1)
-    if kept == 0 and columns >= 8:
-        return 0
-    cdef Array* sums = new_result(1, x.dimensions + kept, cnp.NPY_DOUBLE)
-    cdef double* totals = <double*>sums.data
-    memset(totals, 0, x.dimensions[kept] * sizeof(double))
-    for row in range(rows):
-        for column in range(columns):
-            totals[column if kept else row] += (<double*>x.data)[row * columns + column]
-    save(4 * NUMPY_CALL_GAIN)
-    return set_own_array(result, sums)
-
-
-cdef int cross(Value* result, const Value* a, const Value* b) except -1:
+cdef int cross(Callee callee, Value* result, const Value** args, int count) except -1:
     """Of two vectors of three float64. NumPy's is a view too."""
     cdef Index k, length = 3
     cdef double[2][3] x
     cdef Value made
     cdef const Value* given
     for k in range(2):
-        given = b if k else a
+        given = args[k]
         if given.tag != ARRAY or type_of(given) != cnp.NPY_DOUBLE or not has_shape(array_of(given), 1, &length):
             return 0
         copy_out(<char*>x[k], array_of(given), array_of(given).data, 0)
@@ -177,16 +161,16 @@ cdef int cross(Value* result, const Value* a, const Value* b) except -1:
     return first_column(result, &made)
 
 
-cdef int outer(Kernel kernel, Value* result, const Value* a, const Value* b) except -1:
+cdef int outer(Callee callee, Value* result, const Value** args, int count) except -1:
     """Of two vectors."""
-    cdef Array* x = array_of(a)
+    cdef Array* x = array_of(args[0])
     cdef Value column
-    if a.tag != ARRAY or b.tag != ARRAY or x.nd != 1 or array_of(b).nd != 1:
+    if args[0].tag != ARRAY or args[1].tag != ARRAY or x.nd != 1 or array_of(args[1]).nd != 1:
         return 0
     cdef Index[2] shape = [x.dimensions[0], 1], strides = [x.strides[0], 0]
     column.tag = UNBOUND
     new_view(&column, x, x.data, 2, shape, strides)
     try:
-        return x.strides[0] > 0 and elementwise(kernel, UFUNCS[MULTIPLY], result, &column, b)
+        return x.strides[0] > 0 and elementwise(UFUNCS[MULTIPLY], result, &column, args[1])
     finally:
         release(&column)

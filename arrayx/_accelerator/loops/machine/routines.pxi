@@ -17,11 +17,21 @@ cdef int put_view(Value* target, Array* owner, char* data, int64_t ndim, const I
     return new_view(target, owner, data, ndim, layout, layout + ndim)
 
 
+cdef int put_complex(Value* target, int64_t kind, int64_t real, int64_t imag) except -1:
+    """Or a real number that was held as one."""
+    cdef Value x, y
+    x.i, y.i = real, imag
+    if kind < COMPLEX:
+        return put_number(target, kind, <int64_t>x.f if kind == INT else real)
+    return set_complex(target, kind, Complex(x.f, y.f))
+
+
+cdef int put_object(Value* target, PyObject* item) except -1:
+    return unbox(target, <object>item)
+
+
 cdef int put_vector(Value* target, int64_t dtype, int64_t ndim, Index* shape) except -1:
-    """Only one of one axis may be empty."""
-    if shape[0]:
-        return set_own_array(target, new_result(ndim, shape, dtype))
-    return unbox(target, new_array(dtype_of(dtype), 1, shape, NULL))
+    return make_array(target, ndim, shape, dtype)
 
 
 cdef int put_tuple(Value* target, int64_t count, const int64_t* kinds_and_bits) except -1:
@@ -39,19 +49,30 @@ cdef int unbind(Value* target) noexcept:
     return set_integer(target, UNBOUND, 0, 0)
 
 
-cdef int note_element(Array* owner, char* element) except -1:
-    prepare_write(owner)
-    return note_row(element, 1, 0, ITEMSIZE[type_number(owner)])
+cdef enum:  # how native code may store to a view
+    OVERLAPS, IS_APART, IS_DIRECT
 
 
-cdef int store_rows(Array* owner, char* data, Index rows, Index row_stride, Index length, Index stride,
-                    const char* source) except -1:
-    cdef Index row, itemsize = ITEMSIZE[type_number(owner)]
-    prepare_write(owner)
-    for row in range(rows):
-        note_row(data + row * row_stride, length, stride, itemsize)
-        copy_row(data + row * row_stride, stride, source + row * length * itemsize, itemsize, length, itemsize)
-    return count_instructions(rows * length // 8)
+cdef int begin_store(Array* owner, char* data, Index rows, Index row_stride, Index length, Index stride, Index count,
+                     Array** sources) except -1:
+    """The `sources` are the arrays that it reads, other than at the very elements that it writes."""
+    cdef Index k, itemsize = ITEMSIZE[type_number(owner)]
+    if prepare_write(owner, rows * length * itemsize):
+        for k in range(rows):
+            note_row(data + k * row_stride, length, stride, itemsize)
+    count_instructions(rows * length // 16)
+    for k in range(count):
+        if may_overlap(sources[k], owner):
+            return OVERLAPS
+    return IS_DIRECT if stride == itemsize and (rows == 1 or row_stride >= length * itemsize) else IS_APART
+
+
+cdef int copy_rows(char* data, Index rows, Index row_stride, Index length, Index stride, Index itemsize,
+                   const char* source) noexcept:
+    cdef Index k
+    for k in range(rows):
+        copy_row(data + k * row_stride, stride, source + k * length * itemsize, itemsize, length, itemsize)
+    return 0
 
 
 cdef int multiply_vectors(char* result, int64_t is_dot, Index length, Array* x, char* x_data, Index x_stride,
@@ -78,6 +99,8 @@ cdef int recall(Instruction* at, PyObject* owner) except -1:
     """Whether it is a plain attribute, which is then in the callee's `found`."""
     if remembers(at, owner):
         return True
+    if knows_class(<Callee>at.callee, <object>owner):
+        return remember(at, <object>owner, PyObject_GenericGetAttr(<object>owner, <str>at.detail))
     if PyModule_CheckExact(<object>owner) or isinstance(<object>owner, type) or owner == <PyObject*>None:
         return False
     found = attribute(<object>owner, <str>at.detail)
@@ -111,46 +134,55 @@ ADDRESSES = {
     "put_number": <uintptr_t>put_number, "put_global": <uintptr_t>put_global, "put_view": <uintptr_t>put_view,
     "put_vector": <uintptr_t>put_vector, "put_tuple": <uintptr_t>put_tuple, "unbind": <uintptr_t>unbind,
     "move": <uintptr_t>move, "note_global": <uintptr_t>note_global, "note_element": <uintptr_t>note_element,
-    "store_rows": <uintptr_t>store_rows, "multiply_vectors": <uintptr_t>multiply_vectors,
+    "put_complex": <uintptr_t>put_complex, "put_object": <uintptr_t>put_object, "on_doubles": <uintptr_t>on_doubles,
+    "begin_store": <uintptr_t>begin_store, "copy_rows": <uintptr_t>copy_rows, "hypot": <uintptr_t>libm.hypot,
+    "multiply_vectors": <uintptr_t>multiply_vectors,
     "recall": <uintptr_t>recall, "begin_call": <uintptr_t>begin_call, "interpret": <uintptr_t>interpret,
     "count_instructions": <uintptr_t>count_instructions, "executed": <uintptr_t>&executed,
     "next_tick": <uintptr_t>&next_tick,
 }
-for _place, _name in enumerate(MATH_FUNCTIONS.split()):
+for _place, _name in enumerate(MATH_FUNCTIONS):
     ADDRESSES[_name] = <uintptr_t>MATH_ROUTINES[<int>_place]
 
-FIELD_NAMES = "tag extra bits data nd dimensions strides descr type_num"
+FIELD_NAMES = "tag extra bits data nd dimensions strides descr type_num type length list_items tuple_items number"
 OFFSETS = {name: FIELD_OFFSETS[<int>place] for place, name in enumerate(FIELD_NAMES.split())}
 LIMITS = {"axes": MOST_AXES, "elements": MOST_ELEMENTS, "outcomes": MISSED}
 TAGS = {
     "bool": BOOL, "int": INT, "float": FLOAT, "float64": FLOAT64, "float32": FLOAT32, "numpy_int": NUMPY_INT,
-    "numpy_bool": NUMPY_BOOL, "array": ARRAY, "object": OBJECT, "iterator": ITERATOR,
+    "numpy_bool": NUMPY_BOOL, "array": ARRAY, "object": OBJECT, "complex": COMPLEX, "complex128": COMPLEX128,
+    "iterator": ITERATOR,
 }
+STORES = {"overlaps": OVERLAPS, "direct": IS_DIRECT}
+OPERATIONS = tuple(OPERATION_NAMES)
 
 
-cdef int set_one(Value* target, int kind) except -1:
-    if not UNBOUND < kind & 15 < ARRAY or not 0 <= kind >> 4 < TYPE_COUNT:
+cdef Cell example_of(int kind):
+    cdef Cell cell = Cell()
+    if kind == COMPLEX or kind == COMPLEX128:
+        set_complex(&cell.value, kind, Complex(3, 5))
+    elif UNBOUND < kind & 15 < ARRAY and 0 <= kind >> 4 < TYPE_COUNT:
+        set_float(&cell.value, kind, 1) if FLOAT <= kind <= FLOAT32 else put_number(&cell.value, kind, 1)
+    else:
         raise ValueError("expected the kind of a number")
-    target.tag = UNBOUND
-    return set_float(target, kind, 1) if FLOAT <= kind <= FLOAT32 else put_number(target, kind, 1)
+    return cell
 
 
 def result_kind(str operation, int first, int second):
     """What an operator makes of numbers of these kinds, or 0 if the machine leaves that to their objects."""
-    cdef Value a, b
-    set_one(&a, first)
-    set_one(&b, second)
-    return on_any_numbers(OPERATION_NAMES.index(operation), &a, &a, &b) and kind_of(a.tag, a.extra)
+    cdef Cell a = example_of(first), b = example_of(second)
+    cdef int number = OPERATION_NAMES.index(operation)
+    if holds_complex(&a.value) or holds_complex(&b.value):
+        return on_complexes(number, &a.value, &a.value, &b.value) and a.value.tag
+    return on_any_numbers(number, &a.value, &a.value, &b.value) and kind_of(a.value.tag, a.value.extra)
 
 
 def element_kind(int dtype):
     """0 for a dtype whose scalars stay objects."""
     cdef Cell cell = Constant(DTYPES[dtype].type(1))
-    return is_number(&cell.value) and kind_of(cell.value.tag, cell.value.extra)
+    return cell.value.tag != OBJECT and kind_of(cell.value.tag, cell.value.extra)
 
 
 def type_of_kind(int kind):
     """As NumPy's promotion sees it."""
-    cdef Value one
-    set_one(&one, kind)
-    return type_named(type_of(&one))
+    cdef Cell cell = example_of(kind)
+    return type_named(type_of(&cell.value))

@@ -60,7 +60,7 @@ cdef class Native:
             release(&self.scratch.value)
             while entered:
                 entered -= 1
-                (<Code>self.codes[entered]).leave(None)
+                (<Code>self.codes[entered]).leave()
 
 
 @cython.final
@@ -120,6 +120,11 @@ cdef class Runner:
         Else the variables' values, the iterations, the nanoseconds that they saved, whether it has met a `break`, and
         the error that stopped it. `DONE` stands for no value, and so does an argument that is missing.
         """
+        return natives.look_up_strictly(self, (globals, args, cursor))
+
+    def __getitem__(self, tuple given not None):
+        """`run`, as an operator, since CPython may run a signal's handler after a call and so lose the outcome."""
+        globals, args, cursor = given
         if running_loop is not None or globals is not self.code.globals:
             return None
         cdef tuple outcome = self.run_slice(args, cursor)
@@ -136,6 +141,7 @@ cdef class Runner:
         cdef Index k
         self.iterations, self.gain, self.breaks, self.start = 0, 0, False, nanoseconds()
         running_loop, run_number, token = self, run_number + 1, None
+        cdef bint was_collecting = PyGC_Disable()  # which would run the user's finalizers inside a transaction
         try:
             policy = present_policy()
             watched = policy.watched
@@ -160,6 +166,8 @@ cdef class Runner:
                 self.finish()
             finally:
                 running_loop = None
+                if was_collecting:
+                    PyGC_Enable()
                 if token is not None:
                     PyContextVar_Reset(policy.variable, token)
 
@@ -230,7 +238,7 @@ cdef class Runner:
     cdef int transact(self, Cursor cursor, Native native) except -1:
         global gain
         cdef Value outcome
-        cdef int64_t first = executed
+        cdef int64_t first = executed, first_recursive = recursive
         set_integer(self.batch_value(0), INT, cursor.position if self.extra else 0, 0)
         set_integer(self.batch_value(1), INT, cursor.position + self.extra * cursor.step if self.extra else 0, 0)
         set_integer(self.batch_value(2), INT, cursor.step if self.extra else 1, 0)
@@ -246,7 +254,7 @@ cdef class Runner:
             execute(self.code.instructions + self.body, &outcome)
             check_errors()
             self.gain += gain + (executed - first) * INSTRUCTION_GAIN
-            self.lag += (executed - first) * NATIVE_GAIN
+            self.lag += (executed - first - (recursive - first_recursive)) * NATIVE_GAIN
             self.interpreted += self.count_batch()
             return outcome.i
         outcome.i = native.call()

@@ -34,6 +34,23 @@ cdef inline bint compare_integers(int operation, int64_t a, int64_t b) noexcept:
     return a < b if operation == LESS or operation == GREATER else a <= b
 
 
+cdef double on_doubles(int64_t operation, double a, double b) noexcept:
+    """`//`, `%` or `**`. NaN wherever Python or NumPy might object."""
+    cdef double number, rest
+    if not libm.isfinite(a) or not libm.isfinite(b) or (b <= 0 and (operation != POWER or a == 0)):
+        return libm.NAN
+    if operation == POWER:
+        number = libm.pow(a, b) if a >= 0 or b == libm.floor(b) else libm.NAN
+        return number if libm.isnormal(number) or a == 0 else libm.NAN
+    rest = libm.fmod(a, b)
+    if operation == MODULO:
+        return rest + b if rest < 0 else libm.fabs(rest)
+    number = (a - rest) / b - (rest < 0)
+    if number == 0 or not libm.isfinite(number):
+        return libm.copysign(0, a / b) if number == 0 else libm.NAN
+    return libm.floor(number) + (number - libm.floor(number) > 0.5)
+
+
 cdef inline int on_floats(int operation, int tag, Value* result, double a, double b) noexcept:
     """A float32's sum, product or quotient is the double one, rounded."""
     cdef double number
@@ -47,15 +64,10 @@ cdef inline int on_floats(int operation, int tag, Value* result, double a, doubl
         number = a / b
     elif operation >= EQUAL:
         return set_integer(result, BOOL if tag == FLOAT else NUMPY_BOOL, compare_floats(operation, a, b), 0)
-    elif tag == FLOAT32 or not libm.isfinite(a) or not libm.isfinite(b):
-        return 0
-    elif operation == POWER and (a > 0 or (a < 0 and b == libm.floor(b))):
-        number = libm.pow(a, b)
-        if not libm.isnormal(number):
+    elif FLOOR_DIVIDE <= operation <= POWER and tag != FLOAT32:
+        number = on_doubles(operation, a, b)
+        if libm.isnan(number):
             return 0
-    elif operation == MODULO and b > 0:
-        number = libm.fmod(a, b)
-        number = number + b if number < 0 else libm.fabs(number)
     else:
         return 0
     return set_float(result, tag, <float>number if tag == FLOAT32 else number)
@@ -83,15 +95,14 @@ cdef inline int on_integers(int operation, int dtype, Value* result, int64_t a, 
         number = a % b + b * (a % b < 0)
     elif operation == DIVIDE and -EXACT <= a <= EXACT and b <= EXACT:
         return set_float(result, FLOAT64 if dtype else FLOAT, <double>a / <double>b)
-    elif b >= 63:
-        return 0
-    elif operation == SHIFT_RIGHT:
+    elif operation == SHIFT_RIGHT and b < 63:
         number = a >> b
-    elif operation == SHIFT_LEFT:
+    elif operation == SHIFT_LEFT and b < 63:
         overflows = multiply_overflows(a, (<int64_t>1) << b, &number)
     elif operation == POWER:
         while b and not overflows:
-            overflows, b = multiply_overflows(number, a, &number), b - 1
+            overflows = (b & 1 and multiply_overflows(number, a, &number)) or (b > 1 and multiply_overflows(a, a, &a))
+            b >>= 1
     else:
         return 0
     if overflows or (dtype and not LOWEST[dtype] <= number <= HIGHEST[dtype]):

@@ -1,7 +1,7 @@
 # Values, the cells that hold them, and their objects.
 
 cdef enum:  # the tags. Those up to FLOAT are Python's, and those from ARRAY on hold a reference
-    UNBOUND, BOOL, INT, FLOAT, FLOAT64, FLOAT32, NUMPY_INT, NUMPY_BOOL, ARRAY, OBJECT, ITERATOR
+    UNBOUND, BOOL, INT, FLOAT, FLOAT64, FLOAT32, NUMPY_INT, NUMPY_BOOL, ARRAY, OBJECT, COMPLEX, COMPLEX128, ITERATOR
 
 cdef enum:
     MOST_AXES = 4  # of an array that the machine makes
@@ -25,7 +25,10 @@ for _dtype in DTYPES:
     if _dtype.kind == "i" or (_dtype.kind == "u" and _dtype.itemsize < 8):
         LOWEST[_dtype.num], HIGHEST[_dtype.num] = np.iinfo(_dtype).min, np.iinfo(_dtype).max
 
-cdef frozenset ATOMS = frozenset([bool, int, float, complex, str, type(None), type(...), range, *TYPE_NUMBERS])
+cdef frozenset ATOMS = frozenset([bool, int, float, complex, str, bytes, type(None), type(...), range, *TYPE_NUMBERS])
+cdef frozenset OWN_UFUNCS = frozenset([item for item in vars(np._core.umath).values() if type(item) is np.ufunc])
+
+cdef Value nothing  # for an operand that an instruction does not have, and an argument that was not given
 
 # What the machine has saved over CPython, in nanoseconds. A loop whose sum stays negative is left to CPython.
 cdef int64_t gain = 0
@@ -33,6 +36,7 @@ cdef int64_t gain = 0
 cdef enum:
     INSTRUCTION_GAIN = 3
     COMPLEX_GAIN = 25
+    SCALAR_GAIN = 45  # of arithmetic on NumPy's scalars
     ELEMENT_GAIN = 70
     VIEW_GAIN = 80
     NUMPY_CALL_GAIN = 400
@@ -66,6 +70,10 @@ cdef inline Index size_of(const Array* array) noexcept:
     return size
 
 
+cdef inline Index bytes_of(Array* array) noexcept:
+    return size_of(array) * ITEMSIZE[type_number(array)]
+
+
 # An array that the machine has made is kept for the next, once nothing refers to it. Views are of size class 0, and
 # the others have memory for the largest size of their class.
 
@@ -78,7 +86,7 @@ cdef inline int size_class(Index nbytes) noexcept:
 
 
 cdef void recycle(Array* array) noexcept:
-    cdef int group = 0 if array.base != NULL else size_class(size_of(array) * ITEMSIZE[type_number(array)])
+    cdef int group = 0 if array.base != NULL else size_class(bytes_of(array))
     cdef PyObject* base = array.base
     if spare_counts[array.nd][group] == MOST_SPARES:
         Py_XDECREF(<PyObject*>array)
@@ -157,6 +165,13 @@ cdef inline void copy(Value* target, const Value* source) noexcept:
     set_integer(target, source.tag, source.i, source.extra)
 
 
+cdef inline int hand_on(Value* target, Value* source) noexcept:
+    """Leave the source without a value."""
+    set_integer(target, source.tag, source.i, source.extra)
+    source.tag = UNBOUND
+    return 1
+
+
 cdef inline int load(Value* target, const char* data, int dtype) except -1:
     """An element, as the scalar that NumPy would make of it."""
     if likely(dtype == cnp.NPY_DOUBLE):
@@ -165,6 +180,8 @@ cdef inline int load(Value* target, const char* data, int dtype) except -1:
         return set_float(target, FLOAT32, (<const float*>data)[0])
     if dtype == cnp.NPY_BOOL:
         return set_integer(target, NUMPY_BOOL, data[0] != 0, 0)
+    if dtype == cnp.NPY_CDOUBLE:
+        return set_complex(target, COMPLEX128, (<const Complex*>data)[0])
     if not HIGHEST[dtype]:
         return set_reference(target, OBJECT, new_scalar(<void*>data, dtype_of(dtype), NULL))
     cdef Index size = ITEMSIZE[dtype]
@@ -183,6 +200,19 @@ cdef inline bint is_number(const Value* value) noexcept:
     return UNBOUND < value.tag < ARRAY
 
 
+cdef inline bint is_missing(const Value* argument) noexcept:
+    """A variable that has no value is not."""
+    return argument == &nothing
+
+
+cdef inline bint is_none(const Value* value) noexcept:
+    return value.tag == OBJECT and value.o == <PyObject*>None
+
+
+cdef inline bint holds(const Value* value, kind) noexcept:
+    return value.tag == OBJECT and <PyObject*>Py_TYPE(<object>value.o) == <PyObject*>kind
+
+
 cdef inline double as_double(const Value* value) noexcept:
     return value.f if FLOAT <= value.tag <= FLOAT32 else <double>value.i
 
@@ -190,10 +220,10 @@ cdef inline double as_double(const Value* value) noexcept:
 cdef inline bint convert(char* data, int dtype, const Value* value) noexcept:
     """Make an element of a number, if that is plain."""
     if not is_number(value):
-        if dtype == cnp.NPY_DOUBLE and value.tag == OBJECT and type(<object>value.o) is float:
+        if dtype == cnp.NPY_DOUBLE and holds(value, float):
             (<double*>data)[0] = <object>value.o
             return True
-        if dtype != cnp.NPY_CDOUBLE or value.tag != OBJECT or not is_complex(<object>value.o):
+        if dtype != cnp.NPY_CDOUBLE or not holds_complex(value):
             return False
         memcpy(data, scalar_bytes(<object>value.o), 16)  # Python's has the layout of NumPy's
     elif likely(dtype == cnp.NPY_DOUBLE):
@@ -217,10 +247,6 @@ cdef inline bint convert(char* data, int dtype, const Value* value) noexcept:
     else:
         (<uint8_t*>data)[0] = <uint8_t>value.i
     return True
-
-
-cdef inline bint is_complex(value) noexcept:
-    return type(value) is complex or type(value) is NUMPY_COMPLEX
 
 
 cdef inline bint is_plain_array(value) noexcept:
@@ -251,6 +277,8 @@ cdef int unbox_other(Value* target, value) except -1:
         return set_float(target, FLOAT64, (<double*>scalar_bytes(value))[0])
     elif is_plain_array(value):
         return set_reference(target, ARRAY, value)
+    elif type(value) is complex or type(value) is NUMPY_COMPLEX:
+        return set_reference(target, COMPLEX if type(value) is complex else COMPLEX128, value)
     elif not is_pythons(value) and isinstance(value, cnp.generic):
         dtype = TYPE_NUMBERS.get(type(value), cnp.NPY_CDOUBLE)
         if HIGHEST[dtype] or dtype == cnp.NPY_FLOAT or dtype == cnp.NPY_BOOL:
@@ -264,7 +292,7 @@ cdef inline bint is_pythons(value) noexcept:
 
 
 cdef inline object box(const Value* value):
-    return <object>value.o if value.tag == ARRAY or value.tag == OBJECT else box_number(value)
+    return <object>value.o if ARRAY <= value.tag < ITERATOR else box_number(value)
 
 
 cdef object box_number(const Value* value):
@@ -274,12 +302,14 @@ cdef object box_number(const Value* value):
         return value.i
     if value.tag == FLOAT:
         return value.f
+    if value.tag == FLOAT64:
+        return new_float64(value.f)
     if value.tag == BOOL:
         return value.i != 0
     if not is_number(value):
         refuse("it uses a name that has no value" if value.tag == UNBOUND else "it keeps an iterator")
     if value.tag != NUMPY_INT:
-        dtype = cnp.NPY_DOUBLE if value.tag == FLOAT64 else cnp.NPY_FLOAT if value.tag == FLOAT32 else cnp.NPY_BOOL
+        dtype = cnp.NPY_FLOAT if value.tag == FLOAT32 else cnp.NPY_BOOL
     convert(<char*>element, dtype, value)
     return new_scalar(element, dtype_of(dtype), NULL)
 
@@ -292,13 +322,15 @@ cdef bint is_plain(value, int depth) except -1:
             if not is_pythons(item) and not (depth and is_plain(item, depth - 1)):
                 return False
         return True
+    if is_plain_array(value) or kind is NUMPY_FLOAT:
+        return True
     if kind is slice:
         return is_plain((value.start, value.stop, value.step), 1)
     if kind is type:
         return value in ATOMS or value in (NDARRAY, list, tuple, dict)
     if isinstance(value, cnp.dtype):
         return (<cnp.dtype>value).type_num < TYPE_COUNT
-    return is_plain_array(value) or (not is_users(value) and kind in ATOMS)
+    return not is_users(value) and (kind in ATOMS or (isinstance(value, cnp.ufunc) and value in OWN_UFUNCS))
 
 
 cdef inline object plain(const Value* value):

@@ -1,0 +1,187 @@
+# The routines for Python's own functions, and for the methods of its containers.
+
+ctypedef double (*Math)(double) noexcept nogil
+
+MATH_FUNCTIONS = "sqrt exp log sin cos tan tanh atan asin acos sinh cosh log10 fabs floor ceil".split()
+cdef Math[16] MATH_ROUTINES = [
+    libm.sqrt, libm.exp, libm.log, libm.sin, libm.cos, libm.tan, libm.tanh, libm.atan, libm.asin, libm.acos, libm.sinh,
+    libm.cosh, libm.log10, libm.fabs, libm.floor, libm.ceil,
+]
+
+
+cdef int call_math(Callee callee, Value* result, const Value** args, int count) except -1:
+    if not is_number(args[0]) or not libm.isfinite(as_double(args[0])):
+        return 0
+    cdef double number = MATH_ROUTINES[callee.number](as_double(args[0]))
+    save(-CALL_GAIN)
+    return (libm.isnormal(number) or number == as_double(args[0]) == 0) and set_float(result, FLOAT, number)
+
+
+cdef inline int set_whole(Value* result, double number) noexcept:
+    save(-CALL_GAIN)
+    return isless(libm.fabs(number), 1e18) and set_integer(result, INT, <int64_t>number, 0)
+
+
+cdef int round_one_way(Callee callee, Value* result, const Value** args, int count) except -1:
+    """`math.floor` or `math.ceil`."""
+    if not is_number(args[0]) or not is_exact(args[0]):
+        return 0
+    return set_whole(result, MATH_ROUTINES[callee.number](as_double(args[0])))
+
+
+cdef int call_round(Callee callee, Value* result, const Value** args, int count) except -1:
+    if is_missing(args[1]):
+        return FLOAT <= args[0].tag <= FLOAT64 and set_whole(result, libm.rint(args[0].f))
+    return args[0].tag == FLOAT64 and round_to_digits(callee, result, args, count)
+
+
+cdef int to_int(Callee callee, Value* result, const Value** args, int count) except -1:
+    if is_integral(args[0]):
+        return set_integer(result, INT, args[0].i, 0)
+    return is_number(args[0]) and set_whole(result, args[0].f)
+
+
+cdef int to_float(Callee callee, Value* result, const Value** args, int count) except -1:
+    return is_number(args[0]) and set_float(result, FLOAT, as_double(args[0]))
+
+
+cdef int to_sequence(Callee callee, Value* result, const Value** args, int count) except -1:
+    """`list` or `tuple`, whatever the items are."""
+    save(OBJECT_GAIN)
+    return not is_missing(args[0]) and unbox(result, callee.function(iterable(args[0])))
+
+
+cdef int call_abs(Callee callee, Value* result, const Value** args, int count) except -1:
+    if not on_number(ABSOLUTE, result, args[0]):
+        operate(callee, ABSOLUTE, result, args[0], NULL)
+    return 1
+
+
+cdef int call_pow(Callee callee, Value* result, const Value** args, int count) except -1:
+    save(-CALL_GAIN)
+    return on_any_numbers(POWER, result, args[0], args[1])
+
+
+cdef int call_len(Callee callee, Value* result, const Value** args, int count) except -1:
+    if is_sequence(args[0]):
+        return set_integer(result, INT, length_of(args[0]), 0)
+    return type(box(args[0])) in (dict, defaultdict, set) and set_integer(result, INT, len(box(args[0])), 0)
+
+
+cdef int call_type(Callee callee, Value* result, const Value** args, int count) except -1:
+    return set_reference(result, OBJECT, type(box(args[0])))
+
+
+cdef int is_instance(Callee callee, Value* result, const Value** args, int count) except -1:
+    value, kinds = box(args[0]), box(args[1])
+    if is_users(value) and not (gets_plainly(value) and member(type(value), "__class__") is OWN_CLASS):
+        return 0
+    for kind in kinds if type(kinds) is tuple else (kinds,):
+        if type(kind) is not type and type(kind) is not ABCMeta:
+            return 0
+    return set_integer(result, BOOL, isinstance(value, kinds), 0)
+
+
+cdef object OWN_CLASS = vars(object)["__class__"]
+
+
+cdef int has_attribute(Callee callee, Value* result, const Value** args, int count) except -1:
+    value = box(args[0])
+    if not is_users(value) or not holds(args[1], str):
+        return 0
+    try:
+        return type(attribute(value, <str>args[1].o)) is not property and set_integer(result, BOOL, True, 0)
+    except AttributeError:
+        return set_integer(result, BOOL, False, 0)
+
+
+cdef int extreme(Callee callee, Value* result, const Value** args, int count) except -1:
+    """`max` or `min`."""
+    cdef const Value* best = args[0]
+    cdef int k, operation = GREATER if callee.number else LESS
+    cdef Value wins
+    if count == 1:
+        return fold(operation, result, best)
+    wins.tag = UNBOUND
+    save(-2 * CALL_GAIN)
+    for k in range(1, count):
+        if not on_any_numbers(operation, &wins, args[k], best):
+            return 0
+        best = args[k] if wins.i else best
+    copy(result, best)
+    return 1
+
+
+cdef int call_sum(Callee callee, Value* result, const Value** args, int count) except -1:
+    return fold(ADD, result, args[0])
+
+
+cdef int fold(int operation, Value* result, const Value* a) except -1:
+    """`sum`, `min` or `max` of a sequence. Python has a better way to sum its own floats."""
+    cdef Value total, item, wins
+    cdef Index k
+    if not is_sequence(a) or not 0 < length_of(a) <= 8 * MOST_ELEMENTS:
+        return 0
+    if a.tag == ARRAY and array_of(a).nd == 1 and type_of(a) == cnp.NPY_DOUBLE:
+        save(length_of(a) * ELEMENT_GAIN // 4)
+        return set_float(result, FLOAT64, fold_floats(operation, array_of(a)))
+    total.tag = item.tag = wins.tag = UNBOUND
+    try:
+        set_integer(&total, INT, 0, 0)
+        for k in range(length_of(a)):
+            item_at(&item, a, k)
+            if operation != ADD:
+                if k and not on_any_numbers(operation, &wins, &item, &total):
+                    return 0
+                if not k or wins.i:
+                    hand_on(&total, &item)
+            elif total.tag == ARRAY or item.tag == ARRAY:
+                if not on_arrays(ADD, &total, &total, &item):
+                    return 0
+            elif (not k and item.tag <= FLOAT) or not on_any_numbers(ADD, &total, &total, &item):
+                return 0
+        return hand_on(result, &total)
+    finally:
+        release(&total)
+        release(&item)
+
+
+cdef double fold_floats(int operation, const Array* vector) noexcept:
+    cdef double number, total = 0 if operation == ADD else (<double*>vector.data)[0]
+    cdef Index k
+    for k in range(vector.dimensions[0]):
+        number = (<double*>(vector.data + k * vector.strides[0]))[0]
+        if operation == ADD:
+            total += number
+        elif compare_floats(operation, number, total):
+            total = number
+    return total
+
+
+cdef int call_append(Callee callee, Value* result, const Value** args, int count) except -1:
+    append_to(list_in(args[0]), box(args[1]))
+    return set_reference(result, OBJECT, None)
+
+
+cdef int call_extend(Callee callee, Value* result, const Value** args, int count) except -1:
+    extend(args[0], args[1])
+    return set_reference(result, OBJECT, None)
+
+
+cdef int pop(Callee callee, Value* result, const Value** args, int count) except -1:
+    items = list_in(args[0])
+    if not is_missing(args[1]) and not is_index(args[1]):
+        refuse("it takes a part out of a list")
+    cdef Index position = range(len(items))[-1 if is_missing(args[1]) else args[1].i]
+    cdef Change* change = note(KEPT, items, None)
+    set_reference(&change.old, OBJECT, items.pop(position))
+    change.kind, change.position = LIST_GAP, position
+    return unbox(result, <object>change.old.o)
+
+
+cdef int look_up(Callee callee, Value* result, const Value** args, int count) except -1:
+    """A dictionary's `get`."""
+    if not is_dictionary(box(args[0])):
+        return 0
+    found = value_in(box(args[0]), plain(args[1]))
+    return unbox(result, found if found is not NO_VALUE else None if is_missing(args[2]) else box(args[2]))

@@ -1,0 +1,130 @@
+# Calls of the user's functions and classes.
+
+cdef enum:
+    DEEPEST = 64  # calls
+
+cdef dict assembled = {}  # by the address of a function's code, which the `Code` keeps alive
+cdef int depth = 0
+cdef int64_t recursive = 0  # the instructions that were executed in recursive calls, which native code leaves alone
+cdef bint is_sealed = False  # while native code has globals in registers
+
+
+cdef inline int check_unsealed() except -1:
+    if is_sealed:
+        raise Miss
+    return 0
+
+
+cdef int construct(Callee callee, Value* result, const Value** args, int count, tuple keywords) except -1:
+    cdef Value instance, returned
+    kind, instance.tag, returned.tag = callee.function, UNBOUND, UNBOUND
+    if not callee.version or callee.version != version_of(kind):
+        callee.detail = natives.initializer_of(kind)
+        callee.version = version_of(kind)
+    if callee.detail is None:
+        return call_library(callee, result, args, count, keywords, count)
+    try:
+        set_reference(&instance, OBJECT, object.__new__(kind))
+        args -= 1
+        args[0] = &instance
+        call_function(callee, &returned, callee.detail, args, count + 1, keywords)
+        if not is_none(&returned):
+            refuse("its `__init__` returns something")
+        return hand_on(result, &instance)
+    finally:
+        release(&instance)
+        release(&returned)
+
+
+cdef int bind(Code code, function, Value* given, const Value** args, int count, tuple keywords) except -1:
+    """Fill in a value for each parameter."""
+    cdef int k, place, positional = count - len(keywords)
+    if positional > code.positional:
+        refuse("it calls a function with the wrong arguments")
+    for k in range(count):
+        place = k if k < positional else code.parameters.index(keywords[k - positional], code.unnamed)
+        if given[place].tag != UNBOUND or args[k].tag == UNBOUND or args[k].tag == ITERATOR:
+            refuse("it calls a function with the wrong arguments")
+        copy(given + place, args[k])
+    for k in range(positional, len(code.parameters)):
+        if given[k].tag == UNBOUND:
+            unbox(given + k, default_of(code, function, k))
+    return 0
+
+
+cdef object default_of(Code code, function, int place):
+    if place >= code.positional:
+        return function.__kwdefaults__[code.parameters[place]]
+    defaults = function.__defaults__
+    return defaults[range(len(defaults))[place - code.positional]]
+
+
+cdef inline bint is_assembled_as(Code code, function) noexcept:
+    if <PyObject*>code.origin != PyFunction_GET_CODE(function):
+        return False
+    return <PyObject*>code.globals == PyFunction_GET_GLOBALS(function)
+
+
+cdef inline int read_closure(Code code, function) except -1:
+    cdef PyObject* content
+    cdef Index k
+    for k in range(len(code.free)):
+        content = PyCell_GET((<tuple>PyFunction_GET_CLOSURE(function))[k])
+        if content == NULL or (code.closure_run != run_number and code.free[k] in running_loop.assigned):
+            refuse(f"it calls a closure that reads `{code.free[k]}`, which it assigns")
+        unbox(code.values[len(code.parameters) + k], <object>content)
+    code.closure_run = run_number
+    return 0
+
+
+cdef Code code_for(function):
+    """One code may be run with several modules' globals."""
+    codes = assembled.get(<uintptr_t>PyFunction_GET_CODE(function), ())
+    for code in codes:
+        if is_assembled_as(code, function):
+            return code
+    check_errors()
+    code = natives.assemble(function)
+    clear_errors()
+    assembled[<uintptr_t><PyObject*>(<Code?>code).origin] = (*codes, code)
+    return code
+
+
+cdef int call_function(Callee callee, Value* result, function, const Value** args, int count, tuple keywords) except -1:
+    global depth, recursive
+    cdef Value[MOST_ARGUMENTS] given
+    cdef Value returned
+    cdef Code code = callee.code
+    cdef Index k
+    if not PyFunction_Check(function):
+        refuse(f"it calls a {type(function).__name__}")
+    save(CALL_GAIN)
+    check_unsealed()
+    if code is None or not is_assembled_as(code, function):
+        callee.code = code = code_for(function)
+    if depth == DEEPEST:
+        refuse(f"its calls go deeper than {DEEPEST}")
+    cdef int64_t others = executed - recursive
+    count_instructions(CALL_WEIGHT)
+    cdef Index parameter_count = len(code.parameters)
+    for k in range(parameter_count):
+        given[k].tag = UNBOUND
+    depth, returned.tag = depth + 1, UNBOUND
+    try:
+        bind(code, function, given, args, count, keywords)
+        code.enter()
+        try:
+            for k in range(parameter_count):
+                hand_on(code.values[k], given + k)
+            read_closure(code, function)
+            execute(code.instructions, &returned)
+        finally:
+            code.leave()
+        if code.calls:
+            recursive = executed - others
+        return hand_on(result, &returned)
+    finally:
+        depth -= 1
+        release(&returned)
+        for k in range(parameter_count):
+            release(given + k)

@@ -1,0 +1,119 @@
+# Indexing by one mask or one vector of indices. Other such keys, and any index out of bounds, are left to NumPy.
+
+cdef struct Selection:  # `count` rows, each at one of the `offsets`
+    char* data
+    Index count, length, step
+    int ndim  # 1 if a row is an element
+
+cdef Index offsets[MOST_ELEMENTS + 1]
+
+
+cdef Index find_offsets(const Value* picker, Index length, Index stride) except -2:
+    """Along an axis. Returns how many, or -1."""
+    cdef Array* x = array_of(picker)
+    cdef Index k, count = 0, step = flat_step(x)
+    cdef Value index
+    if type_number(x) == cnp.NPY_BOOL:
+        for k in range(length if size_of(x) == length else 0):  # each is stored, so that nothing branches
+            offsets[count], count = k * stride, count + (x.data[k * step] != 0)
+        return count if size_of(x) == length else -1
+    if not HIGHEST[type_number(x)]:
+        return -1
+    index.tag = UNBOUND
+    for k in range(x.dimensions[0]):
+        load(&index, x.data + k * step, type_number(x))
+        if not -length <= index.i < length:
+            return -1
+        offsets[k] = (index.i + length * (index.i < 0)) * stride
+    return x.dimensions[0]
+
+
+cdef Index read_picker(const Value* given, Index length, Index stride, bint is_whole_key) except -2:
+    """A whole key may be the tuple that `nonzero` gives."""
+    cdef Value made
+    made.tag = UNBOUND
+    try:
+        if is_whole_key and holds(given, tuple) and len(<tuple>given.o) == 1:
+            unbox(&made, (<tuple>given.o)[0])
+            given = &made
+        elif holds(given, list):
+            given = as_array(&made, given)
+        if given.tag != ARRAY or array_of(given).nd != 1 or array_of(given).dimensions[0] > MOST_ELEMENTS:
+            return -1
+        return find_offsets(given, length, stride)
+    finally:
+        release(&made)
+
+
+cdef bint select(Selection* chosen, const Value* container, const Key* key) except -1:
+    """Integers may come before the mask or the indices, and integers and one slice after. So it gives the first axis."""
+    cdef Array* array = array_of(container)
+    cdef const Part* part = key.parts
+    cdef int axis
+    chosen[0] = Selection(array.data, -1, 1, 0, 1)
+    if key.count == 1 and part.stop == NULL and is_mask_of(part.start, container):
+        chosen.count = find_offsets(part.start, size_of(array), flat_step(array))
+        return True
+    for axis in range(array.nd if key.count <= array.nd else 0):
+        part = key.parts + axis if axis < key.count else NULL
+        if part != NULL and part.stop == NULL and is_index(part.start):
+            if not move_to(&chosen.data, array, axis, part.start.i):
+                return False
+        elif part != NULL and part.stop == NULL and chosen.count < 0:
+            chosen.count = read_picker(part.start, array.dimensions[axis], array.strides[axis], not key.is_tuple)
+            if chosen.count < 0:
+                return False
+        elif chosen.count < 0 or chosen.ndim == 2:
+            return False
+        else:
+            chosen.ndim, chosen.length, chosen.step = 2, array.dimensions[axis], array.strides[axis]
+            if part != NULL and (part.stop == NULL or not slice_axis(part, &chosen.data, &chosen.length, &chosen.step)):
+                return False
+    return chosen.count >= 0 and (chosen.ndim == 1 or 0 < chosen.count * chosen.length <= MOST_ELEMENTS)
+
+
+cdef int gather(Value* result, const Value* container, const Key* key) except -1:
+    cdef Selection chosen
+    cdef Value made
+    if not select(&chosen, container, key):
+        return 0
+    cdef Index[2] shape = [chosen.count, chosen.length]
+    cdef Index k, itemsize = ITEMSIZE[type_of(container)]
+    made.tag = UNBOUND
+    make_array(&made, chosen.ndim, shape, type_of(container))
+    cdef char* target = array_of(&made).data
+    for k in range(chosen.count):
+        copy_row(target, itemsize, chosen.data + offsets[k], chosen.step, chosen.length, itemsize)
+        target += chosen.length * itemsize
+    save(NUMPY_CALL_GAIN * chosen.ndim - 2 * chosen.count)
+    return hand_on(result, &made)
+
+
+cdef int extract(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef Part mask = Part(args[0], NULL, NULL)
+    cdef Key key = Key(&mask, 1, False)
+    return is_mask_of(args[0], args[1]) and gather(result, args[1], &key)
+
+
+cdef int scatter(const Value* container, const Key* key, const Value* value) except -1:
+    cdef Array* array = array_of(container)
+    cdef double[2] scalar
+    cdef Selection chosen
+    cdef Walk walk
+    if not select(&chosen, container, key):
+        return 0
+    if value.tag == ARRAY and (array_of(value).nd > chosen.ndim or may_overlap(array_of(value), array)):
+        return 0
+    walk.ndim, walk.count, walk.shape[0], walk.shape[1], walk.steps[1][0] = chosen.ndim, 0, chosen.count, chosen.length, 0
+    if not join_operand(&walk, value, type_number(array), scalar):
+        return 0
+    cdef Index k, itemsize = ITEMSIZE[type_number(array)]
+    cdef bint must_note = prepare_write(array, chosen.count * (chosen.length * itemsize + sizeof(Row)))
+    cdef char* row
+    for k in range(chosen.count):
+        row = chosen.data + offsets[k]
+        if must_note:
+            note_row(row, chosen.length, chosen.step, itemsize)
+        copy_row(row, chosen.step, walk.data[0] + k * walk.steps[0][0], walk.steps[1][0], chosen.length, itemsize)
+    save(NUMPY_CALL_GAIN * chosen.ndim - 4 * chosen.count)
+    return 1

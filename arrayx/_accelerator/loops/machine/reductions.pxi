@@ -1,0 +1,145 @@
+# Reductions of small arrays, in NumPy's order of terms. Their routines take an array or a list, `axis` and `keepdims`.
+
+cdef struct Reduction:  # over the middle axis of the array, seen as one of three axes
+    Index outer, length, inner
+    int ndim  # of the result
+    Index[MOST_AXES] shape
+
+
+cdef bint plan_reduction(Reduction* plan, const Value* a, const Value* axis, const Value* keeps) noexcept:
+    cdef Array* x = array_of(a)
+    cdef bint is_whole = is_missing(axis) or is_none(axis), is_kept = keeps.tag == BOOL and keeps.i
+    cdef int k
+    if not is_flat(a) or x.nd > MOST_AXES or flat_step(x) <= 0 or not (is_missing(keeps) or keeps.tag == BOOL):
+        return False
+    if not is_whole and not (axis.tag == INT and -x.nd <= axis.i < x.nd):
+        return False
+    plan.outer, plan.length, plan.inner, plan.ndim = 1, 1, 1, 0
+    cdef int64_t along = 0 if is_whole else axis.i + x.nd * (axis.i < 0)
+    for k in range(x.nd):
+        if is_whole or k == along:
+            plan.shape[plan.ndim], plan.length, plan.ndim = 1, plan.length * x.dimensions[k], plan.ndim + is_kept
+            continue
+        plan.shape[plan.ndim], plan.ndim = x.dimensions[k], plan.ndim + 1
+        (&plan.outer if k < along else &plan.inner)[0] *= x.dimensions[k]
+    return True
+
+
+cdef void add_in_order(const Reduction* plan, double* totals, const char* data, Index step) noexcept:
+    cdef Index outer, k, inner
+    for outer in range(plan.outer):
+        for k in range(plan.length):
+            for inner in range(plan.inner):
+                totals[inner], data = totals[inner] + (<const double*>data)[0], data + step
+        totals += plan.inner
+
+
+cdef int run_reduction(ufunc, const Reduction* plan, Value* result, Array* x) except -1:
+    """A sum starts from 0, and an extreme from the first element. NumPy's loop takes the last axis all at once."""
+    cdef double total = 0
+    cdef int dtype = type_number(x), skipped = ufunc is not UFUNCS[ADD]
+    if dtype != cnp.NPY_DOUBLE and dtype != cnp.NPY_FLOAT and dtype != LONG:
+        return 0
+    cdef const Kernel* kernel = find_kernel(ufunc, dtype, dtype, NO_TYPE)
+    if kernel.loop == NULL:
+        return 0
+    prepare(kernel)
+    save(3 * NUMPY_CALL_GAIN)
+    cdef Array* made = new_result(plan.ndim, plan.shape, dtype) if plan.ndim else NULL
+    cdef char* totals = made.data if plan.ndim else <char*>&total
+    cdef Index outer, k, step = flat_step(x), row = plan.inner * ITEMSIZE[dtype]
+    cdef Index count = plan.inner if plan.inner > 1 else plan.length - skipped
+    cdef Index[3] steps = [step * (plan.inner > 1), step, step * (plan.inner > 1)]
+    cdef char* data[3]
+    memset(totals, 0, plan.outer * row)
+    if not skipped and dtype == cnp.NPY_DOUBLE and (plan.inner if plan.inner > 1 else plan.length) < 8:
+        add_in_order(plan, <double*>totals, x.data, step)  # as the loop would, which takes long to call
+    else:
+        for outer in range(plan.outer):
+            data[0] = data[2] = totals + outer * row
+            memcpy(data[0], x.data + outer * plan.length * plan.inner * step, skipped * row)
+            for k in range(skipped, plan.length if plan.inner > 1 else skipped + (count > 0)):
+                data[1] = x.data + (outer * plan.length + k) * plan.inner * step
+                kernel.loop(data, &count, steps, kernel.data)
+    return set_own_array(result, made) if plan.ndim else load(result, totals, dtype)
+
+
+cdef int reduce_by(Callee callee, Value* result, const Value** args, int count) except -1:
+    """`sum`, `max` or `min`."""
+    cdef Reduction plan
+    cdef Value made
+    made.tag = UNBOUND
+    try:
+        a = as_array(&made, args[0])
+        if not plan_reduction(&plan, a, args[1], args[2]):
+            return 0
+        if callee.detail is UFUNCS[ADD] and is_mask(a) and not plan.ndim:
+            return count_mask(callee, result, &a, 1)
+        return run_reduction(callee.detail, &plan, result, array_of(a))
+    finally:
+        release(&made)
+
+
+cdef const Value* as_floats(Value* made, const Value* given) except NULL:
+    """In `made`, if it is a list or has integers."""
+    cdef Value listed
+    listed.tag = UNBOUND
+    try:
+        given = as_array(&listed, given)
+        if given.tag == ARRAY and type_of(given) == LONG and as_type(made, given, cnp.NPY_DOUBLE) == made:
+            return made
+        copy(made, given)
+        return made
+    finally:
+        release(&listed)
+
+
+cdef inline double* floats_of(Value* value) noexcept:
+    """Of a float64, or of a new array of them."""
+    return <double*>array_of(value).data if value.tag == ARRAY else &value.f
+
+
+cdef int mean(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef Reduction plan
+    cdef Value made
+    cdef Index k
+    made.tag = UNBOUND
+    try:
+        a = as_floats(&made, args[0])
+        if type_of(a) != cnp.NPY_DOUBLE or not plan_reduction(&plan, a, args[1], args[2]):
+            return 0
+        if not run_reduction(UFUNCS[ADD], &plan, result, array_of(a)):
+            return 0
+        for k in range(plan.outer * plan.inner):
+            floats_of(result)[k] /= plan.length
+        save(4 * NUMPY_CALL_GAIN)
+        return 1
+    finally:
+        release(&made)
+
+
+cdef int norm(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Without an axis NumPy takes a product of a contiguous copy, and with one a sum of squares."""
+    cdef Reduction plan
+    cdef Value made
+    cdef double total
+    cdef Index k
+    made.tag = UNBOUND
+    try:
+        a = as_floats(&made, args[0])
+        if type_of(a) != cnp.NPY_DOUBLE or not plan_reduction(&plan, a, args[1], args[2]):
+            return 0
+        if args[1].tag == INT:
+            if not elementwise(SQUARE, &made, a, NULL) or not run_reduction(UFUNCS[ADD], &plan, result, array_of(a)):
+                return 0
+        elif plan.ndim or plan.length < 2 or not (flat_step(array_of(a)) == 8 or copy_array(&made, array_of(a), True)):
+            return 0
+        else:
+            (<Dot>dot_of(array_of(a)))(array_of(a).data, 8, array_of(a).data, 8, <char*>&total, plan.length, NULL)
+            set_float(result, FLOAT64, total)
+        for k in range(plan.outer * plan.inner):
+            floats_of(result)[k] = libm.sqrt(floats_of(result)[k])
+        save(4 * NUMPY_CALL_GAIN)
+        return 1
+    finally:
+        release(&made)

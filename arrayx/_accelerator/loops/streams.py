@@ -1,0 +1,135 @@
+"""Random generators in the loop machine: where their states lie, and which draws it does itself."""
+
+import ctypes
+import random
+import struct
+import sys
+from functools import cache, lru_cache
+from types import BuiltinFunctionType
+from typing import Any
+
+import numpy as np
+
+from arrayx._accelerator.failures import Refusal
+from arrayx._accelerator.loops.machine import DISTRIBUTIONS, Stream
+from arrayx._accelerator.loops.ways import Routine, Way
+from arrayx._accelerator.sites import member
+
+_NUMPYS = {
+    "random": Routine("draw_standard", "size", DISTRIBUTIONS["uniform"]),
+    "standard_normal": Routine("draw_standard", "size", DISTRIBUTIONS["normal"]),
+    "uniform": Routine("draw_uniform", "low high size"),
+    "normal": Routine("draw_normal", "loc scale size"),
+    "exponential": Routine("draw_exponential", "scale size"),
+    "choice": Routine("draw_choice", "a * p"),
+}
+NATIVE_DRAWS = {
+    "Generator": _NUMPYS | {"integers": Routine("draw_integer", "low high size")},
+    "RandomState": _NUMPYS
+    | {
+        "rand": Routine("draw_shaped", "...", DISTRIBUTIONS["uniform"]),
+        "randn": Routine("draw_shaped", "...", DISTRIBUTIONS["normal"]),
+        "random_sample": _NUMPYS["random"],
+        "randint": Routine("draw_integer", "low high size"),
+    },
+    "Random": {
+        "random": Routine("draw_standard", "", DISTRIBUTIONS["uniform"]),
+        "uniform": Routine("draw_uniform", ". ."),
+        "randrange": Routine("draw_integer", ". ."),
+        "randint": Routine("draw_integer", ". .", True),
+        "choice": Routine("draw_item", "."),
+    },
+}
+# All the methods that it may call, with the most positional arguments that have no `out`.
+DRAWS = dict.fromkeys(["random", "standard_normal", "standard_exponential", "shuffle"], 1) | {"standard_gamma": 2}
+DRAWS |= dict.fromkeys(
+    "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma lognormal"
+    " geometric permutation multinomial dirichlet laplace triangular standard_cauchy standard_t chisquare rayleigh"
+    " gauss normalvariate randrange expovariate getrandbits sample choices".split(),
+    4,
+)
+# The arguments on which a routine must agree with the generator. The last of two for a choice are its weights.
+_TRIALS: dict[str, list[tuple[Any, ...]]] = {
+    "draw_uniform": [(1, 4)],
+    "draw_normal": [(1, 3)],
+    "draw_exponential": [(3,)],
+    "draw_integer": [(2, 9), (4, 5)],
+    "draw_choice": [(7,), ([5, 6, 8], [0.2, 0.5, 0.3])],
+    "draw_item": [([5, 6, 8],)],
+}
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+def classify_draw(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
+    """The generator is the first argument, unless the function is a built-in one that is bound to it."""
+    name, is_bound = function.__name__, type(function) is BuiltinFunctionType
+    positional -= not is_bound
+    for owner in _generator_types():
+        is_own = type(function.__self__) is owner if is_bound else member(owner, name) is function
+        if is_own and 0 <= positional <= DRAWS.get(name, -1) and "out" not in keywords:
+            if name == "shuffle":
+                return Way("draw", changed=1) if positional else None
+            has_routine = name in NATIVE_DRAWS[owner.__name__] and _agrees(owner, name)
+            return NATIVE_DRAWS[owner.__name__][name].way("draw", positional, keywords) if has_routine else Way("draw")
+    return None
+
+
+@cache
+def _agrees(owner: Any, name: str) -> bool:
+    """A compiler may have fused a product with its sum, and another version may draw otherwise."""
+    ours, theirs = [np.random.default_rng(0) if owner.__name__ == "Generator" else owner(0) for _ in range(2)]
+    routine, stream = NATIVE_DRAWS[owner.__name__][name], _new_stream(ours)
+    for args in _TRIALS.get(routine.name, [()]) * 24:
+        keywords = {"p": args[1]} if routine.name == "draw_choice" and args[1:] else {}
+        given = args[: len(args) - len(keywords)]
+        drawn = stream.try_out(routine.way("draw", len(given), tuple(keywords)), *args)
+        if type(drawn) is not type(expected := getattr(theirs, name)(*given, **keywords)) or drawn != expected:
+            return False
+    return True
+
+
+def _generator_types() -> list[type]:
+    """NumPy imports its own only when they are first used."""
+    module = sys.modules.get("numpy.random")
+    return [random.Random, *([module.RandomState, module.Generator] if module else [])]
+
+
+def stream_of(generator: Any) -> Stream:
+    if type(generator) not in _generator_types():
+        raise Refusal(f"it draws from a {type(generator).__name__}")
+    if type(generator) is random.Random and vars(generator).keys() != {"gauss_next"}:
+        raise Refusal("it draws from a generator that has been patched")
+    return _shared_stream(generator, getattr(generator, "_bit_generator", None))
+
+
+@lru_cache(maxsize=16)
+def _shared_stream(generator: Any, bits: Any) -> Stream:
+    return _new_stream(generator)
+
+
+def _new_stream(generator: Any) -> Stream:
+    if type(generator) is random.Random:
+        return Stream(generator, ((generator, random.Random.__base__.__basicsize__),), None)  # type: ignore[union-attr]
+    if type(bits := generator._bit_generator) not in [getattr(np.random, name) for name in _BIT_GENERATORS]:
+        raise Refusal(f"it draws from a {type(bits).__name__}")
+    parts = tuple([(part, type(part).__basicsize__) for part in (generator, bits)])
+    if type(generator) is np.random.Generator:
+        return Stream(generator, parts, bits, functions=_distributions())
+    return Stream(generator, parts, bits, spare=id(generator) + _place_of_spare())
+
+
+@cache
+def _distributions() -> tuple[Any, ...]:
+    """NumPy exports these for CFFI."""
+    library = ctypes.CDLL(sys.modules["numpy.random._generator"].__file__)
+    names = "random_standard_normal", "random_standard_exponential", "random_bounded_uint64"
+    return tuple([ctypes.cast(library[name], ctypes.c_void_p).value for name in names])
+
+
+@cache
+def _place_of_spare() -> int:
+    """Where a `RandomState` keeps the second of a pair of normal numbers, after the flag that it has one."""
+    generator = np.random.RandomState(0)
+    generator.standard_normal()
+    body = ctypes.string_at(id(generator), type(generator).__basicsize__)
+    return body.index(struct.pack("id", 1, generator.standard_normal()))

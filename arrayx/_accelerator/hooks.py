@@ -53,7 +53,8 @@ def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool
 
 def compilers_for(site: Site) -> list[str]:
     """The machine needs no engine, and soon finds out if the arrays are large."""
-    is_quick = site.runs >= _MANY_RUNS and site.pace < _QUICK_RUN and not site.stretches
+    is_quick = site.runs >= _MANY_RUNS and site.pace < _QUICK_RUN
+    is_quick = (is_quick or site.source.survey.spots[site.number].has_loop) and not site.stretches
     is_brief = site.runs >= _MANY_RUNS and site.time_spent < _BRIEF_PASSAGE * site.runs
     return ["loops.passages"] * is_quick + ["stretches.compiler"] * (not is_brief)
 

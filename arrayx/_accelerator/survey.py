@@ -5,6 +5,7 @@ a spot of its own if the whole may turn out to call something unknown.
 """
 
 import ast
+from functools import cached_property
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
@@ -50,6 +51,10 @@ class Spot:
         self.reads: tuple[str, ...] = ()  # what the rest of its passage reads before it assigns it
         self.arguments: list[str] = []  # the variables among those
         self.is_sure = True  # whether they all have values
+
+    @cached_property
+    def has_loop(self) -> bool:
+        return any(type(part) in _COMPREHENSIONS for part in ast.walk(self.node))
 
 
 class LoopSpot(Spot):

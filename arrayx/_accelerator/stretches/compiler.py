@@ -5,6 +5,7 @@ A stretch is compiled once the time that it would have saved so far has paid for
 
 import ast
 import sys
+import time
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,13 @@ def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> S
 def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictness: int) -> Stretch:
     if len(site.stretches) >= _MOST_VARIANTS:
         raise Refusal(f"it has met more than {_MOST_VARIANTS} kinds of operands")
+    start = time.perf_counter_ns()
     trace = Trace(is_patient=is_eager() or site.runs >= _TRIAL_RUNS or 0 < site.pace <= _QUICK_TRIAL)
     steps = _follow(trace, site.source.survey.spots[site.number], args, globals)
     while (schedule := _schedule(trace, steps, strictness, _may_overlap)).extra_bytes > _MOST_EXTRA_BYTES and steps[1:]:
         steps.pop()
     if not is_eager():
-        _check_gain(site, schedule)
+        _check_gain(site, schedule, time.perf_counter_ns() - start)
 
     from arrayx._accelerator.stretches.generating import Program
     from arrayx._core.execute import overlaps
@@ -146,7 +148,8 @@ def _may_overlap(read: Any, written: Any) -> bool:
         return True
 
 
-def _check_gain(site: Site, schedule: Schedule) -> None:
+def _check_gain(site: Site, schedule: Schedule, tracing: int) -> None:
+    """To wait for the engine also costs the time of `tracing` again."""
     gain, kernels = schedule.gain(current().threads), schedule.kernels
     if gain < _LEAST_GAIN * max(len(kernels), 1):
         raise Refusal("it has too little to fuse, for the size of its arrays")
@@ -154,6 +157,6 @@ def _check_gain(site: Site, schedule: Schedule) -> None:
     if saved < sum([_KERNEL_COST + _NODE_COST * len(kernel.members) for kernel in kernels]):
         raise Premature("it has not run long enough to repay compiling")
     if "arrayx._core.execute" not in sys.modules:
-        _waiting[site] = saved
+        _waiting[site] = saved + tracing
         if sum(_waiting.values()) < _ENGINE_COST:
             raise Premature("the program has not run long enough to repay loading the engine")

@@ -15,8 +15,13 @@ _CLOSURES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, as
 
 
 def _reads(nodes: Iterable[ast.AST]) -> Names:
+    return NO_NAMES.union(*map(_reads_of, nodes))
+
+
+@lru_cache(maxsize=1024)  # a statement is visited twice for each loop around it
+def _reads_of(outer: ast.AST) -> Names:
     found = set()
-    for node in [inner for outer in nodes for inner in ast.walk(outer)]:
+    for node in ast.walk(outer):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
             found.add(node.id)
         elif isinstance(node, ast.AugAssign):

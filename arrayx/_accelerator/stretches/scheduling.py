@@ -3,10 +3,9 @@
 Nodes wait until a line needs one of them. Then all those that anything else than a node needs run as one kernel.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.stretches.trace import Trace, arrays_read_by
@@ -26,14 +25,13 @@ _CHEAP, _DEAR = 0.3, 5  # for an element of the engine's arithmetic, and of one 
 _SHARED_FROM = 40_000  # the work that threads can take a part of
 
 
-@dataclass
-class Kernel:
+class Kernel(NamedTuple):
     members: list[Node]
     results: list[Node]
     write: Write | None = None
     has_backup: bool = False  # whether it can put its target back after a floating-point error
-    others: list[Value] = field(default_factory=list)  # arrays that the target must not overlap either
-    sized_by: list[Value] = field(default_factory=list)  # arrays that only give it their lengths
+    others: Sequence[Value] = ()  # arrays that the target must not overlap either
+    sized_by: Sequence[Value] = ()  # arrays that only give it their lengths
 
     @property
     def terms(self) -> list[Term]:
@@ -115,9 +113,9 @@ class Schedule:
         if not strictness:
             self.strictness = 0
         elif strictness == 2 or is_read or target in earlier or any(map(meets, earlier)):
-            last.has_backup = True
+            last = last._replace(has_backup=True)
         else:
-            self.strictness, last.others = 1, earlier
+            self.strictness, last = 1, last._replace(others=earlier)
         self.order.append(last)
 
     def gain(self, threads: int) -> float:

@@ -166,7 +166,7 @@ class Trace:
         return self._append(value)
 
     def node(self, term: Term, result: Any, template: str, inputs: tuple[Value, ...], saved: int) -> Node:
-        if sum(isinstance(line, Node) for line in self.lines) >= MOST_NODES:
+        if [*map(type, self.lines)].count(Node) >= MOST_NODES:
             raise Refusal(f"it has more than {MOST_NODES} operations")
         node = Node(f"v{len(self.lines)}", term, result, template, inputs, saved)
         self._append(node)

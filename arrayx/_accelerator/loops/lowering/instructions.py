@@ -28,10 +28,9 @@ from arrayx._accelerator.loops.lowering.values import (
     View,
     number,
 )
-from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Callee, Cell, Code, Constant, Global
+from arrayx._accelerator.loops.machine import LIMITS, MATH_FUNCTIONS, Callee, Cell, Code, Constant, Global
 
 _OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
-_MOST_ITEMS = 64
 _INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math round_one_way".split()
 
 
@@ -316,7 +315,7 @@ class Instruction:
 
     def _tuple(self) -> bool:
         items: Any = [self.get(cell) for cell in self.reads]
-        if len(items) > _MOST_ITEMS or not all(isinstance(item, Number | Reference | View) for item in items):
+        if len(items) > LIMITS["items"] or not all(isinstance(item, Number | Reference | View) for item in items):
             return False
         for cell, item in zip(self.reads, items):
             if item.has_identity:

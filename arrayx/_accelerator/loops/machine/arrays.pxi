@@ -18,7 +18,7 @@ cdef Array* new_result(int ndim, const Index* shape, int dtype) except NULL:
     for axis in range(ndim - 1, -1, -1):
         array.dimensions[axis], array.strides[axis], step = shape[axis], step, step * shape[axis]
     array.flags = cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_OWNDATA | (cnp.NPY_ARRAY_F_CONTIGUOUS if long_axes < 2 else 0)
-    note_new(array)
+    note_new(<PyObject*>array)
     return array
 
 

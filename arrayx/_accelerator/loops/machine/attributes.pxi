@@ -29,7 +29,7 @@ cdef int remember(Instruction* at, owner, found) except -1:
     cdef Callee callee = <Callee>at.callee
     if callee.owner is None:
         remembering.append(callee)
-    callee.owner, callee.found_at = owner, epoch if at.opcode == GET_METHOD or not callable(found) else -1
+    callee.owner, callee.found_at = owner, epoch if at.opcode == GET_METHOD or not PyMethod_Check(found) else -1
     return unbox(&callee.found.value, found)
 
 
@@ -112,27 +112,34 @@ cdef int get_method(Instruction* at, Value* function, Value* receiver, const Val
     return get_attribute(at, function, owner)
 
 
+cdef int check_settable(owner, str name) except -1:
+    found = member(type(owner), name)
+    is_computed = found is not None and type(found) is not MemberDescriptorType and hasattr(type(found), "__set__")
+    if not is_users(owner) or not sets_plainly(owner) or is_computed:
+        refuse(f"it sets `{name}`, which is no plain attribute")
+    if not gets_plainly(owner):
+        refuse(f"it sets `{name}` of an object that has its own way of finding attributes")
+    return found is not None and type(found) is not MemberDescriptorType
+
+
 cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) except -1:
     cdef str name = <str>at.detail
-    forget_attributes(at.number)
     cdef Callee callee = <Callee>at.callee
+    forget_attributes(at.number)
     boxed, item = box(owner), box(value)
-    if callee.noted == <PyObject*>boxed and callee.found_at == transaction:
+    save(OBJECT_GAIN)
+    if not knows_class(callee, boxed):
+        callee.number = check_settable(boxed, name)  # whether it would hide an attribute of the class
+        callee.version = version_of(type(boxed))
+    if is_new(boxed) or (callee.noted == <PyObject*>boxed and callee.found_at == transaction):
         setattr(boxed, name, item)
         return 0
-    found = member(type(boxed), name)
-    cdef bint is_slot = found is not None and type(found) is MemberDescriptorType
-    is_computed = found is not None and not is_slot and hasattr(type(found), "__set__")
-    if not is_users(boxed) or not sets_plainly(boxed) or is_computed:
-        refuse(f"it sets `{name}`, which is no plain attribute")
-    if member(type(boxed), "__getattr__") is not None:
-        refuse(f"it sets `{name}` of an object that has its own way of finding attributes")
-    old = getattr(boxed, name, NO_VALUE) if found is None or is_slot else vars(boxed).get(name, NO_VALUE)
+    old = vars(boxed).get(name, NO_VALUE) if callee.number else getattr(boxed, name, NO_VALUE)
     cdef Change* change = note(KEPT, boxed, name)
     if old is not NO_VALUE:
         set_reference(&change.old, OBJECT, old)
     setattr(boxed, name, item)
-    save(3 * OBJECT_GAIN)
+    save(2 * OBJECT_GAIN)
     change.kind = ATTRIBUTE  # only now is there something to undo
     callee.noted, callee.found_at = <PyObject*>boxed, transaction
     return 0

@@ -174,6 +174,7 @@ cdef int pop(Callee callee, Value* result, const Value** args, int count) except
         refuse("it takes a part out of a list")
     cdef Index position = range(len(items))[-1 if is_missing(args[1]) else args[1].i]
     cdef Change* change = note(KEPT, items, None)
+    entry_of(<PyObject*>items).transaction = 0  # its length must be noted again
     set_reference(&change.old, OBJECT, items.pop(position))
     change.kind, change.position = LIST_GAP, position
     return unbox(result, <object>change.old.o)

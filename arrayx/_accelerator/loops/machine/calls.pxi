@@ -129,7 +129,8 @@ cdef int call_otherwise(Callee callee, Value* result, const Value** args, int co
         return construct(callee, result, args, count, keywords)
     if callee.kind == ITERATING:
         given = [box(args[k]) if is_number(args[k]) else iterable(args[k]) for k in range(count)]
-        return set_reference(result, ITERATOR, iter(apply(callee.function, given, keywords)))
+        made = apply(callee.function, PySequence_Fast_ITEMS(given), count, keywords)
+        return set_reference(result, ITERATOR, iter(made))
     if callee.kind == PRINT or callee.kind == TEXT:
         for k in range(count):
             check_printable(box(args[k]), 3)
@@ -144,26 +145,32 @@ cdef int call_otherwise(Callee callee, Value* result, const Value** args, int co
     return call_library(callee, result, args, count, keywords, unchecked)
 
 
-cdef inline object apply(function, list given, tuple keywords):
-    cdef PyObject* names = <PyObject*>keywords if keywords else NULL
-    return PyObject_Vectorcall(function, PySequence_Fast_ITEMS(given), len(given) - len(keywords), names)
+cdef inline object apply(function, PyObject** given, int count, tuple keywords):
+    return PyObject_Vectorcall(function, given, count - len(keywords), <PyObject*>keywords if keywords else NULL)
 
 
 cdef int call_library(Callee callee, Value* result, const Value** args, int count, tuple keywords,
                       int unchecked) except -1:
     """The function itself. It must not be given anything that has code of the user's, after the first `unchecked`."""
-    cdef int k
+    cdef PyObject* given[MOST_ARGUMENTS + 3]
+    cdef int boxed = 0
     cdef bint has_objects = False
-    given = [None] * count
-    for k in range(count):
-        given[k], has_objects = box(args[k]) if k < unchecked else plain(args[k]), has_objects or args[k].tag >= ARRAY
-    if callee.changed >= 0:
-        note_changes(args[callee.changed])
-    check_errors()
-    save(2 * OBJECT_GAIN)
+    try:
+        while boxed < count:
+            item = box(args[boxed]) if boxed < unchecked else plain(args[boxed])
+            Py_INCREF(item)
+            given[boxed], has_objects, boxed = <PyObject*>item, has_objects or args[boxed].tag >= ARRAY, boxed + 1
+        if callee.changed >= 0:
+            note_changes(args[callee.changed])
+        check_errors()
+        adopt(result, apply(callee.function, given, count, keywords))
+    finally:
+        while boxed:
+            boxed -= 1
+            Py_XDECREF(given[boxed])
+    save(OBJECT_GAIN)
     if count and args[0].tag == ARRAY:  # on which a stretch might save
         save(-min(size_of(array_of(args[0])), MOST_ELEMENTS) // 2)
-    adopt(result, apply(callee.function, given, keywords))
     return check_time() if has_objects or result.tag >= ARRAY else 0
 
 

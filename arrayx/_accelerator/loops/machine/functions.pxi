@@ -3,6 +3,7 @@
 cdef enum:
     DEEPEST = 64  # calls
 
+cdef object NEW_OBJECT = object.__new__
 cdef dict assembled = {}  # by the address of a function's code, which the `Code` keeps alive
 cdef int depth = 0
 cdef int64_t recursive = 0  # the instructions that were executed in recursive calls, which native code leaves alone
@@ -24,7 +25,8 @@ cdef int construct(Callee callee, Value* result, const Value** args, int count, 
     if callee.detail is None:
         return call_library(callee, result, args, count, keywords, count)
     try:
-        set_reference(&instance, OBJECT, object.__new__(kind))
+        set_reference(&instance, OBJECT, NEW_OBJECT(kind))
+        note_new(instance.o)
         args -= 1
         args[0] = &instance
         call_function(callee, &returned, callee.detail, args, count + 1, keywords)

@@ -170,15 +170,25 @@ cdef int run_call(Instruction* at) except -1:
     return call(at, at.result, args + first, at.count + 3 - first, <tuple>at.detail)
 
 
+cdef int pack(Value* result, Value** items, int count, bint is_tuple) except -1:
+    """No code runs that could see it half filled, since the collector is off."""
+    cdef int k
+    made = PyTuple_New(count) if is_tuple else PyList_New(count)
+    for k in range(count):
+        item = box(items[k])
+        Py_INCREF(item)
+        PySequence_Fast_ITEMS(made)[k] = <PyObject*>item
+    if not is_tuple:
+        note_new(<PyObject*>made)
+    return set_reference(result, OBJECT, made)
+
+
 cdef int run_slowly(Instruction* at) except -1:
     """The instructions that make or take apart objects, which would crowd the common ones."""
     cdef int k, opcode = at.opcode
     if opcode == TUPLE or opcode == LIST:
         save(OBJECT_GAIN * (2 + at.count) // 2)
-        items = [box(at.more[k]) for k in range(at.count)]
-        return set_reference(at.result, OBJECT, tuple(items) if opcode == TUPLE else items)
-    if opcode == PUSH:  # to a comprehension's own list
-        return (<list?>box(at.a)).append(box(at.b)) or 0
+        return pack(at.result, at.more, at.count, opcode == TUPLE)
     if opcode == ITERATE:
         set_integer(at.b, INT, 0, 0)
         if not is_sequence(at.a):
@@ -190,8 +200,6 @@ cdef int run_slowly(Instruction* at) except -1:
         return start_range(at)
     if opcode == NOT:
         return set_integer(at.result, BOOL, not truth(at.a), 0)
-    if opcode == SET_ATTRIBUTE:
-        return set_attribute(at, at.a, at.b)
     if opcode == UNPACK:
         return unpack(at.a, at.more, at.count)
     if opcode == IS or opcode == IN:
@@ -320,6 +328,10 @@ cdef inline int step(Instruction* at) except -1:
         run_call(at)
     elif at.opcode == GET_ATTRIBUTE:
         get_attribute(at, at.result, at.a)
+    elif at.opcode == SET_ATTRIBUTE:
+        set_attribute(at, at.a, at.b)
+    elif at.opcode == PUSH:  # to a comprehension's own list
+        (<list?>box(at.a)).append(box(at.b))
     elif at.opcode == GET_METHOD:
         get_method(at, at.result, at.b, at.a)
     elif at.opcode == UNARY:

@@ -5,7 +5,7 @@ cdef enum:
     MOST_WHOLE_BYTES = 1 << 20  # of an array that is noted all at once
 
 cdef enum:
-    KEPT, GLOBAL, LIST_ITEM, APPENDED, LIST_GAP, WHOLE_LIST, DICT_ITEM, ATTRIBUTE
+    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, APPENDED, LIST_GAP, WHOLE_LIST, DICT_ITEM, ATTRIBUTE
 
 cdef struct Stack:
     char* data
@@ -22,10 +22,10 @@ cdef struct Change:  # to an object, which it keeps alive
     Index position
     Value old
 
-cdef struct Owner:  # of memory that a transaction has made, or has written to and keeps alive
-    PyObject* array
+cdef struct Owner:  # an object that a transaction has made, or has written to and keeps alive
+    PyObject* object
     int64_t transaction
-    Index allowance  # the bytes to note piece by piece before all are. Negative if writes need no more notes
+    Index allowance  # the bytes of an array to note piece by piece before all are. Negative if no write needs a note
 
 cdef Stack rows, changes
 cdef int64_t transaction = 1
@@ -98,9 +98,17 @@ cdef inline Owner* entry_of(PyObject* owner) noexcept:
     return owners + (<uint64_t><uintptr_t>owner * 0x9E3779B97F4A7C15ULL >> 58)
 
 
-cdef inline void note_new(Array* array) noexcept:
-    """Undoing makes it unreachable, so its old elements do not matter. Nor do those of a later one at its address."""
-    entry_of(<PyObject*>array)[0] = Owner(<PyObject*>array, transaction, -1)
+cdef inline void note_new(PyObject* made) noexcept:
+    """Undoing makes it unreachable, so what it held does not matter. Nor does it of a later object at its address."""
+    entry_of(made)[0] = Owner(made, transaction, -1)
+
+
+cdef inline bint is_noted(PyObject* owner) noexcept:
+    return entry_of(owner).object == owner and entry_of(owner).transaction == transaction
+
+
+cdef inline bint is_new(owner) noexcept:
+    return is_noted(<PyObject*>owner) and entry_of(<PyObject*>owner).allowance < 0
 
 
 cdef inline bint prepare_write(Array* array, Index nbytes) except -1:
@@ -109,7 +117,7 @@ cdef inline bint prepare_write(Array* array, Index nbytes) except -1:
     cdef Owner* entry = entry_of(owner)
     if not array.flags & cnp.NPY_ARRAY_WRITEABLE:
         refuse("it writes to a read-only array")
-    if entry.array != owner or entry.transaction != transaction:
+    if not is_noted(owner):
         note(KEPT, <object>owner, None)
         entry[0] = Owner(owner, transaction, allowance_of(<object>owner))
     if entry.allowance < 0:
@@ -127,13 +135,26 @@ cdef Index allowance_of(owner) noexcept:
 
 cdef bint note_whole(Owner* entry) except -1:
     """Returns True if it cannot, since undoing would lose what another thread writes to other elements."""
-    cdef Array* array = <Array*>entry.array
+    cdef Array* array = <Array*>entry.object
     entry.allowance = INT64_MAX
     if not has_one_thread():
         return True
     note_row(array.data, bytes_of(array), 1, 1)
     entry.allowance = -1
     return False
+
+
+cdef inline int append_to(list items, item) except -1:
+    """Without other threads it is enough to note the length once."""
+    cdef Change* change
+    if is_noted(<PyObject*>items):
+        return items.append(item) or 0
+    change = note(KEPT, items, item)
+    items.append(item)
+    change.kind, change.position = APPENDED, len(items) - 1
+    if has_one_thread():
+        change.kind, entry_of(<PyObject*>items)[0] = LIST_LENGTH, Owner(<PyObject*>items, transaction, 0)
+    return 0
 
 
 cdef int note_whole_list(list items) except -1:
@@ -186,12 +207,14 @@ cdef int undo() except -1:
 
 
 cdef int undo_change(Change* change) except -1:
-    target, key, is_new = <object>change.target, <object>change.key, change.old.tag == UNBOUND
+    target, key, was_absent = <object>change.target, <object>change.key, change.old.tag == UNBOUND
     if change.kind == GLOBAL:
         copy(&(<Global>target).value, &change.old)
         (<Global>target).is_assigned = change.position
     elif change.kind == LIST_ITEM:
         target[change.position:change.position + 1] = [box(&change.old)]
+    elif change.kind == LIST_LENGTH:
+        del target[change.position:]
     elif change.kind == APPENDED:  # another thread may have appended since
         for position in reversed(range(len(target))):
             if target[position] is key:
@@ -202,9 +225,9 @@ cdef int undo_change(Change* change) except -1:
     elif change.kind == WHOLE_LIST:
         target[:] = box(&change.old)
     elif change.kind == DICT_ITEM:
-        target.pop(key, None) if is_new else target.__setitem__(key, box(&change.old))
+        target.pop(key, None) if was_absent else target.__setitem__(key, box(&change.old))
     elif change.kind == ATTRIBUTE:
-        delattr(target, key) if is_new else setattr(target, key, box(&change.old))
+        delattr(target, key) if was_absent else setattr(target, key, box(&change.old))
     return 0
 
 

@@ -185,9 +185,10 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
     cdef Index position = position_in(boxed, key) if type(boxed) is list else -1
     save(OBJECT_GAIN)
     if position >= 0:
-        change = note(LIST_ITEM, boxed, None)
-        change.position = position
-        set_reference(&change.old, OBJECT, (<list>boxed)[position])
+        if not is_new(boxed):
+            change = note(LIST_ITEM, boxed, None)
+            change.position = position
+            set_reference(&change.old, OBJECT, (<list>boxed)[position])
         (<list>boxed)[position] = item
     elif is_dictionary(boxed) and "__builtins__" not in boxed:  # a module's globals have cells
         name = box_key(key)
@@ -208,15 +209,8 @@ cdef list list_in(const Value* container):
     boxed = box(container)
     if type(boxed) is not list:
         refuse(f"it changes a {type(boxed).__name__}")
-    save(OBJECT_GAIN)
+    save(OBJECT_GAIN // 2)
     return <list>boxed
-
-
-cdef inline int append_to(list items, item) except -1:
-    cdef Change* change = note(KEPT, items, item)
-    items.append(item)
-    change.kind = APPENDED
-    return 0
 
 
 cdef int extend(const Value* container, const Value* source) except -1:

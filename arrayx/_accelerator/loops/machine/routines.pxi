@@ -1,5 +1,9 @@
 # What native code calls, and what its compiler must know of the machine. Each argument is an address or has 64 bits.
 
+cdef enum:
+    MOST_ITEMS = 64  # of a tuple that has no object
+
+
 cdef int put_number(Value* target, int64_t kind, int64_t bits) noexcept:
     """A kind of 0 says that the cell has its value already."""
     return kind and set_integer(target, kind & 15, bits, kind >> 4)
@@ -35,14 +39,14 @@ cdef int put_vector(Value* target, int64_t dtype, int64_t ndim, Index* shape) ex
 
 
 cdef int put_tuple(Value* target, int64_t count, const int64_t* kinds_and_bits) except -1:
-    cdef Value item
+    cdef Value[MOST_ITEMS] values
+    cdef Value* items[MOST_ITEMS]
     cdef Index k
-    items = []
+    count = min(count, <int64_t>MOST_ITEMS)
     for k in range(count):
-        item.tag, item.extra = kinds_and_bits[2 * k] & 15, kinds_and_bits[2 * k] >> 4
-        item.i = kinds_and_bits[2 * k + 1]
-        items.append(box(&item))
-    return set_reference(target, OBJECT, tuple(items))
+        values[k].tag, values[k].extra = kinds_and_bits[2 * k] & 15, kinds_and_bits[2 * k] >> 4
+        items[k], values[k].i = values + k, kinds_and_bits[2 * k + 1]
+    return pack(target, items, count, True)
 
 
 cdef int unbind(Value* target) noexcept:
@@ -146,7 +150,7 @@ for _place, _name in enumerate(MATH_FUNCTIONS):
 
 FIELD_NAMES = "tag extra bits data nd dimensions strides descr type_num type length list_items tuple_items number"
 OFFSETS = {name: FIELD_OFFSETS[<int>place] for place, name in enumerate(FIELD_NAMES.split())}
-LIMITS = {"axes": MOST_AXES, "elements": MOST_ELEMENTS, "outcomes": MISSED}
+LIMITS = {"axes": MOST_AXES, "elements": MOST_ELEMENTS, "items": MOST_ITEMS, "outcomes": MISSED}
 TAGS = {
     "bool": BOOL, "int": INT, "float": FLOAT, "float64": FLOAT64, "float32": FLOAT32, "numpy_int": NUMPY_INT,
     "numpy_bool": NUMPY_BOOL, "array": ARRAY, "object": OBJECT, "complex": COMPLEX, "complex128": COMPLEX128,

@@ -32,6 +32,7 @@ if SANITIZERS:  # a free list would hide the use of an object that is gone
 # The core is made of short loops and small helpers, in which GCC would soon stop inlining.
 GCC_INLINING = ["max-inline-insns-single=1500", "inline-unit-growth=200", "large-function-growth=1000"]
 CORE_FLAGS = ["-fno-tree-vectorize", *[f"--param={limit}" for limit in GCC_INLINING if not IS_CLANG]]
+CORE_FLAGS += ["-Wno-maybe-uninitialized"] * (not IS_CLANG)  # of the fields of a value that has only its tag
 DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
 
 

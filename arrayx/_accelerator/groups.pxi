@@ -46,4 +46,5 @@ cdef object function_of(code):
     for name in rest:
         found = member(found, name) if PyType_Check(found) else None
     found = found.fget if type(found) is property else found
+    found = found.__func__ if type(found) in (staticmethod, classmethod) else found
     return found if type(found) is FunctionType and <object>PyFunction_GetCode(found) is code else None

@@ -43,6 +43,55 @@ CASES = {
             model.step()
         show(model)
     """,
+    "what is undone was new, or was noted all at once": """
+        def work(grid, rows, body):
+            for i in range(400):  # yes
+                made = np.zeros(3)
+                made[1] = i
+                rows.append([made, i])
+                rows[-1][1] = body.last = rows.pop(0)[1] + 1
+                rows.append(rows.pop())
+                rows.insert(1, rows.pop())
+                for j in range(40):
+                    grid[j % 7, j % 5] += made[1]
+                if i % 97 == 96:
+                    show(grid, rows, body.last)
+        class Body:
+            last = 0
+        work(np.ones((7, 5)), [[None, k] for k in range(4)], Body())
+    """,
+    "objects that Python makes": """
+        import collections, dataclasses
+        Pair, seen = collections.namedtuple("Pair", "a b"), collections.defaultdict(list)
+        @dataclasses.dataclass
+        class Plain:
+            x: float
+            more: list = dataclasses.field(default_factory=list)
+        @dataclasses.dataclass
+        class Loud:
+            x: float
+            def __post_init__(self):
+                show(self.x)
+        class Base:
+            def size(self):
+                return 2
+        class Derived(Base):
+            def size(self):
+                return super().size() * 3
+        for i in range(20):  # yes
+            seen[i % 3].append(Pair(Plain(i), b=Derived().size()).a)
+            if i % 8 == 7:
+                Loud(any(x.x > 9 for x in seen[0]))
+        show(dict(seen))
+    """,
+    "a vector is copied over itself in NumPy's order": """
+        def work(x):
+            for i in range(50):  # yes
+                x[:] = np.arange(8.0) + i
+                x[:: 1 + i // 40][:4] = x[:4]
+            return x
+        show(work(np.zeros(8)))
+    """,
     "integers grow": """
         grown, wrapped, small = 1, np.int64(1), np.uint8(250)
         for i in range(90):  # yes

@@ -22,6 +22,53 @@ CASES = {
                 unused = row = None
         work(np.arange(-40.0, 30.0))
     """,
+    "a vector is copied over itself in NumPy's order": """
+        def work(x, y, z):
+            for i in range(50):  # yes
+                x[:] = y
+                x[:: 1 + i // 40][:4] = x[:4]
+                z[i] = x
+            return z
+        show(work(np.zeros(8), np.arange(8.0), np.zeros((50, 8))))
+    """,
+    "complex numbers that start as real ones": """
+        def work(values, out, first):
+            for i in range(len(values)):  # yes
+                z, c = first, complex(values[i], -values[i - 1] * (i % 3))
+                for _ in range(3):
+                    z = z**2 - c if i % 2 else z * z + c
+                    if abs(z) > 2:
+                        break
+                out[i] = z * out[i - 1] + (z.real - z.imag)
+            return out, z
+        for first in 0, -0.0, 0j, np.complex128(0):
+            show(work(np.linspace(-1, 1, 41), np.zeros(41, complex), first))
+    """,
+    "numbers that may still be ints": """
+        def work(out):
+            for i in range(60):  # yes
+                x, v = 0, -3 - (i > 50) * 2**52
+                for j in range(3):
+                    out[i, j] = 1 / (x * v + 1) + (-x) ** 2 + v // 2 + v % 5 + np.copysign(1, x * v)
+                    x, v = x + 0.5 * j, v * 0.25
+            return out
+        show(work(np.zeros((60, 3))))
+    """,
+    "a list changes under its reader": """
+        def work(items):
+            total = 0
+            for i in range(70):  # yes
+                for item in items:
+                    total += item * items[-1]
+                if i > 50:
+                    items.pop()
+                    items[0] = [float("nan"), np.float64("nan"), 2][i % 3] if i > 55 else 1.5
+            return total
+        try:
+            show(work([k / 2 for k in range(20)]))
+        except IndexError as error:
+            caught(error)
+    """,
     "an error in the middle of a batch": """
         x, total = grid(300), 0
         try:

@@ -5,6 +5,12 @@
 
 #include "float_errors.h"
 
+/* GCC would not inline an instruction into the loop that runs them, which then takes half as long again. */
+#if !SANITIZED
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+#endif
+
 typedef struct {
     int tag;
     int extra; /* the dtype's number of a NumPy integer; of an array, whether the machine has made it */

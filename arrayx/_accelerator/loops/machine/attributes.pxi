@@ -52,7 +52,7 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
     if owner.tag == OBJECT and owner.o == <PyObject*>callee.module and callee.run == run_number:
         return read_global(result, callee.cell)
     if owner.tag == OBJECT and knows_class(callee, <object>owner.o):
-        save(OBJECT_GAIN)
+        work_on_objects(1)
         remember(at, <object>owner.o, PyObject_GenericGetAttr(<object>owner.o, name))
         copy(result, &callee.found.value)
         return 0
@@ -77,7 +77,7 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return unbox(result, natives.class_attribute(boxed, name))
     if type(boxed) is super:
         return unbox(result, inherited(boxed, name))
-    save(2 * OBJECT_GAIN)
+    work_on_objects(2)
     found = attribute(boxed, name)
     if type(found) is property:
         return call_function(callee, result, found.fget, &owner, 1, ())
@@ -90,7 +90,7 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
 cdef object inherited(proxy, str name):
     """A method, by way of `super`."""
     bases = proxy.__self_class__.__mro__
-    save(4 * OBJECT_GAIN)
+    work_on_objects(4)
     for base in bases[bases.index(proxy.__thisclass__) + 1:]:
         if name in vars(base):
             if PyFunction_Check(vars(base)[name]):
@@ -127,7 +127,7 @@ cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) 
     cdef Callee callee = <Callee>at.callee
     forget_attributes(at.number)
     boxed, item = box(owner), box(value)
-    save(OBJECT_GAIN)
+    work_on_objects(1)
     if not knows_class(callee, boxed):
         callee.number = check_settable(boxed, name)  # whether it would hide an attribute of the class
         callee.version = version_of(type(boxed))
@@ -139,7 +139,7 @@ cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) 
     if old is not NO_VALUE:
         set_reference(&change.old, OBJECT, old)
     setattr(boxed, name, item)
-    save(2 * OBJECT_GAIN)
+    work_on_objects(2)
     change.kind = ATTRIBUTE  # only now is there something to undo
     callee.noted, callee.found_at = <PyObject*>boxed, transaction
     return 0

@@ -47,7 +47,7 @@ cdef int to_float(Callee callee, Value* result, const Value** args, int count) e
 
 cdef int to_sequence(Callee callee, Value* result, const Value** args, int count) except -1:
     """`list` or `tuple`, whatever the items are."""
-    save(OBJECT_GAIN)
+    work_on_objects(1)
     return not is_missing(args[0]) and unbox(result, callee.function(iterable(args[0])))
 
 
@@ -74,6 +74,7 @@ cdef int call_type(Callee callee, Value* result, const Value** args, int count) 
 
 cdef int is_instance(Callee callee, Value* result, const Value** args, int count) except -1:
     value, kinds = box(args[0]), box(args[1])
+    work_on_objects(1)
     if is_users(value) and not (gets_plainly(value) and member(type(value), "__class__") is OWN_CLASS):
         return 0
     for kind in kinds if type(kinds) is tuple else (kinds,):
@@ -184,5 +185,6 @@ cdef int look_up(Callee callee, Value* result, const Value** args, int count) ex
     """A dictionary's `get`."""
     if not is_dictionary(box(args[0])):
         return 0
+    work_on_objects(1)
     found = value_in(box(args[0]), plain(args[1]))
     return unbox(result, found if found is not NO_VALUE else None if is_missing(args[2]) else box(args[2]))

@@ -103,6 +103,7 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
     function = box(at.a)
     callee.is_bound = PyMethod_Check(function)
     if callee.is_bound:  # which keeps its object alive, and the cell keeps that
+        work_on_objects(1)
         receiver.tag, receiver.extra, receiver.o = OBJECT, 0, PyMethod_GET_SELF(function)
         function, args, count = <object>PyMethod_GET_FUNCTION(function), args - 1, count + 1
         args[0] = &receiver
@@ -168,7 +169,7 @@ cdef int call_library(Callee callee, Value* result, const Value** args, int coun
         while boxed:
             boxed -= 1
             Py_XDECREF(given[boxed])
-    save(OBJECT_GAIN)
+    work_on_objects(2)
     if count and args[0].tag == ARRAY:  # on which a stretch might save
         save(-min(size_of(array_of(args[0])), MOST_ELEMENTS) // 2)
     return check_time() if has_objects or result.tag >= ARRAY else 0

@@ -59,7 +59,7 @@ cdef class Stream:
         for part, size in self.parts:
             note(KEPT, part, None)
             note_row(<char*><PyObject*>part + sizeof(PyObject), 1, 0, size - sizeof(PyObject))
-        save(8 * OBJECT_GAIN)
+        work_on_objects(8)
         if self.owner is None:
             set_reference(&note(ATTRIBUTE, self.generator, "gauss_next").old, OBJECT, self.generator.gauss_next)
         self.noted_in = transaction

@@ -6,7 +6,6 @@ cdef enum:
 cdef object NEW_OBJECT = object.__new__
 cdef dict assembled = {}  # by the address of a function's code, which the `Code` keeps alive
 cdef int depth = 0
-cdef int64_t recursive = 0  # the instructions that were executed in recursive calls, which native code leaves alone
 cdef bint is_sealed = False  # while native code has globals in registers
 
 
@@ -27,6 +26,7 @@ cdef int construct(Callee callee, Value* result, const Value** args, int count, 
     try:
         set_reference(&instance, OBJECT, NEW_OBJECT(kind))
         note_new(instance.o)
+        work_on_objects(3)
         args -= 1
         args[0] = &instance
         call_function(callee, &returned, callee.detail, args, count + 1, keywords)
@@ -93,7 +93,7 @@ cdef Code code_for(function):
 
 
 cdef int call_function(Callee callee, Value* result, function, const Value** args, int count, tuple keywords) except -1:
-    global depth, recursive
+    global depth, uncompilable
     cdef Value[MOST_ARGUMENTS] given
     cdef Value returned
     cdef Code code = callee.code
@@ -106,7 +106,7 @@ cdef int call_function(Callee callee, Value* result, function, const Value** arg
         callee.code = code = code_for(function)
     if depth == DEEPEST:
         refuse(f"its calls go deeper than {DEEPEST}")
-    cdef int64_t others = executed - recursive
+    cdef int64_t others = executed - uncompilable
     count_instructions(CALL_WEIGHT)
     cdef Index parameter_count = len(code.parameters)
     for k in range(parameter_count):
@@ -122,8 +122,8 @@ cdef int call_function(Callee callee, Value* result, function, const Value** arg
             execute(code.instructions, &returned)
         finally:
             code.leave()
-        if code.calls:
-            recursive = executed - others
+        if code.calls:  # a recursive call is not inlined
+            uncompilable = executed - others
         return hand_on(result, &returned)
     finally:
         depth -= 1

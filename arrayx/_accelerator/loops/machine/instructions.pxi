@@ -187,9 +187,10 @@ cdef int run_slowly(Instruction* at) except -1:
     """The instructions that make or take apart objects, which would crowd the common ones."""
     cdef int k, opcode = at.opcode
     if opcode == TUPLE or opcode == LIST:
-        save(OBJECT_GAIN * (2 + at.count) // 2)
+        work_on_objects(1 + at.count // 4)
         return pack(at.result, at.more, at.count, opcode == TUPLE)
     if opcode == ITERATE:
+        work_on_objects(at.a.tag != ARRAY)
         set_integer(at.b, INT, 0, 0)
         if not is_sequence(at.a):
             return set_reference(at.result, ITERATOR, iter(iterable(at.a)))
@@ -332,6 +333,7 @@ cdef inline int step(Instruction* at) except -1:
         set_attribute(at, at.a, at.b)
     elif at.opcode == PUSH:  # to a comprehension's own list
         (<list?>box(at.a)).append(box(at.b))
+        save(-OBJECT_COST // 2)
     elif at.opcode == GET_METHOD:
         get_method(at, at.result, at.b, at.a)
     elif at.opcode == UNARY:

@@ -44,7 +44,7 @@ cdef int operate(Callee callee, int operation, Value* result, const Value* a, co
         return 1
     if b == NULL and holds_complex(a) and on_complex(operation, result, a):
         return 1
-    save(OBJECT_GAIN)
+    work_on_objects(1)
     if b != NULL and is_of_python(a) and is_of_python(b):
         return unbox(result, apply_operator(operation, box(a), box(b)))
     if (operation == EQUAL or operation == NOT_EQUAL) and equals_only_itself(a) and equals_only_itself(b):
@@ -119,7 +119,7 @@ cdef bint contains(const Value* container, const Value* item) except -1:
                 return True
         else:
             return False
-    save(OBJECT_GAIN)
+    work_on_objects(1)
     if is_dictionary(boxed) or type(boxed) is set or type(boxed) is frozenset:
         return plain(item) in boxed
     check_errors()
@@ -159,7 +159,7 @@ cdef int get_item(Callee callee, Value* result, const Value* container, const Ke
             release(&given)
     elif type(boxed) is not dict:
         boxed = plain(container)
-    save(OBJECT_GAIN)
+    work_on_objects(1)
     return unbox(result, boxed[box_key(key)])
 
 
@@ -183,8 +183,8 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
         return assign_array(container, key, value)
     boxed, item = box(container), box(value)
     cdef Index position = position_in(boxed, key) if type(boxed) is list else -1
-    save(OBJECT_GAIN)
     if position >= 0:
+        save(-OBJECT_COST // 2)
         if not is_new(boxed):
             change = note(LIST_ITEM, boxed, None)
             change.position = position
@@ -194,7 +194,7 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
         name = box_key(key)
         if type(name) is str:  # it may be an object's `__dict__`
             forget_attributes(EVERY_NAME)
-        save(2 * OBJECT_GAIN)
+        work_on_objects(3)
         old = value_in(boxed, name)
         change = note(DICT_ITEM, boxed, name)
         if old is not NO_VALUE:
@@ -209,7 +209,7 @@ cdef list list_in(const Value* container):
     boxed = box(container)
     if type(boxed) is not list:
         refuse(f"it changes a {type(boxed).__name__}")
-    save(OBJECT_GAIN // 2)
+    work_on_objects(1)
     return <list>boxed
 
 

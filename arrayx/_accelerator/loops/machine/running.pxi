@@ -6,7 +6,7 @@ cdef enum:
     LONGEST_ITERATION = 20_000_000
     LONGEST_BATCH = 100_000
     LEAST_PATIENCE = 1_000_000
-    NATIVE_GAIN = 8  # over interpreting an instruction
+    NATIVE_GAIN = 6  # over interpreting an instruction
 
 cdef enum:
     SLACK_SHARE = 3  # optimising saves about one part in this many
@@ -238,7 +238,7 @@ cdef class Runner:
     cdef int transact(self, Cursor cursor, Native native) except -1:
         global gain
         cdef Value outcome
-        cdef int64_t first = executed, first_recursive = recursive
+        cdef int64_t first = executed, left_before = uncompilable
         set_integer(self.batch_value(0), INT, cursor.position if self.extra else 0, 0)
         set_integer(self.batch_value(1), INT, cursor.position + self.extra * cursor.step if self.extra else 0, 0)
         set_integer(self.batch_value(2), INT, cursor.step if self.extra else 1, 0)
@@ -254,7 +254,7 @@ cdef class Runner:
             execute(self.code.instructions + self.body, &outcome)
             check_errors()
             self.gain += gain + (executed - first) * INSTRUCTION_GAIN
-            self.lag += (executed - first - (recursive - first_recursive)) * NATIVE_GAIN
+            self.lag += (executed - first - (uncompilable - left_before)) * NATIVE_GAIN
             self.interpreted += self.count_batch()
             return outcome.i
         outcome.i = native.call()

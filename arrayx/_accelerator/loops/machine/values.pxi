@@ -32,15 +32,16 @@ cdef Value nothing  # for an operand that an instruction does not have, and an a
 
 # What the machine has saved over CPython, in nanoseconds. A loop whose sum stays negative is left to CPython.
 cdef int64_t gain = 0
+cdef int64_t uncompilable = 0  # the instructions that native code would leave to the machine
 
 cdef enum:
-    INSTRUCTION_GAIN = 3
+    INSTRUCTION_GAIN = 4  # once it is native code
     COMPLEX_GAIN = 25
     SCALAR_GAIN = 45  # of arithmetic on NumPy's scalars
     ELEMENT_GAIN = 70
     VIEW_GAIN = 80
     NUMPY_CALL_GAIN = 400
-    OBJECT_GAIN = -25
+    OBJECT_COST = 35  # of a step on a plain object, for which CPython has its own quick ways
     CALL_GAIN = -40
     ITERATION_GAIN = -15
 
@@ -48,6 +49,12 @@ cdef enum:
 cdef inline void save(int nanoseconds) noexcept:
     global gain
     gain += nanoseconds
+
+
+cdef inline void work_on_objects(int steps) noexcept:
+    global uncompilable
+    save(-OBJECT_COST * steps)
+    uncompilable += 1
 
 
 cdef int refuse(str reason) except -1:

@@ -12,7 +12,7 @@ from tests.accelerator.comparing import compare, is_loop
 from tests.accelerator.test_generated_programs import COUNT, FIRST
 
 PRELUDE = """
-import collections, dataclasses, enum, itertools, math, random
+import collections, copy, dataclasses, enum, itertools, math, random
 np.random.seed({seed}), random.seed({seed})
 rng, setup = np.random.default_rng({seed}), np.random.default_rng(0)
 G, COUNTS, kept, Side = 1.5, {{}}, [], enum.Enum("Side", "LEFT RIGHT")
@@ -137,7 +137,11 @@ class Writer:
         forms += [f"{self.pick(['any', 'all'])}(k > {a} for k in items if k != 1)", f"Pair({a}, {b})[j % 2]"]
         forms += [f"Point({a}).{self.pick('xy')}", f"Heavy({a}).mass", "TOTALS[j][1]", f"{{k: {a} for k in (1, j)}}[1]"]
         forms += [f"isinstance({self.pick([a, 'body'])}, (float, Body))", "hasattr(body, 'mass')", f"len(tuple({p}))"]
-        forms += [f"np.add.reduce({p})", f"np.float64({a}).astype(int)", "sum(k * h for k, h in itertools.product(u, v))"]
+        forms += [
+            f"np.add.reduce({p})",
+            f"np.float64({a}).astype(int)",
+            "sum(k * h for k, h in itertools.product(u, v))",
+        ]
         summary = self.pick(["sum", "max", "min", "mean", "argmax", "argmin", "count_nonzero", "linalg.norm"])
         forms += [f"np.{summary}({self.pick([p, f'[{a}, {b}]', f'{p}[:1]', f'{p} > {a}', 'range(j + 1)'])})"] * 4
         forms += [
@@ -191,16 +195,30 @@ class Writer:
             f"np.extract({q} > 1, {p})",
             f"np.roll({p}, {index})",
         ]
-        forms += [f"np.cross({p}[:3], {q}[3:])", f"np.outer(B[:, {index}], np.ravel({q})[:6])", f"np.clip({p}, {a}, 2.5)", f"np.eye({index})"]
-        summary, matrix = self.pick(["sum", "max", "min", "mean", "linalg.norm"]), self.pick(["A", "B", "w.reshape(5, 6, 5)"])
+        forms += [
+            f"np.cross({p}[:3], {q}[3:])",
+            f"np.outer(B[:, {index}], np.ravel({q})[:6])",
+            f"np.clip({p}, {a}, 2.5)",
+            f"np.eye({index})",
+        ]
+        summary, matrix = (
+            self.pick(["sum", "max", "min", "mean", "linalg.norm"]),
+            self.pick(["A", "B", "w.reshape(5, 6, 5)"]),
+        )
         matrix = self.pick([matrix, matrix, "w.reshape(6, 25)", f"A[:, :2] * {a}", f"{p} + B", "A[:1]"])
         forms += [f"np.{summary}({matrix}, axis={self.pick([0, 1, -1, None])}{self.pick(['', ', keepdims=True'])})"] * 3
         forms += [f"{self.pick('AB')}[{self.picker()}{self.pick(['', f', {index}', f', {key}'])}]"] * 3
         forms += [f"A[{index}, {self.picker()}]", f"np.round({p}, {self.pick('02')})", f"sum([{p}, {q}])", f"(+{p})"]
         forms += [f"(A.T {self.pick('+*<')} {self.pick([p, 'B', 'B.T', a])})", f"(2 ** {p})", f"({p} @ np.arange(6))"]
         forms += [f"np.logical_and({p} > 0, {q} < 2)", f"np.zeros(({shape}), {self.pick(['int', 'bool', 'complex'])})"]
-        forms += [f"np.hstack((np.zeros((6, j)), A))", f"np.array([1, {index}], dtype=float)", f"np.sort({p})"]
-        forms += ["np.random.randn(6)", "rng.integers(0, 9, 6)", "np.random.randint(3, size=(2, 3))", "rng.uniform(size=6)"]
+        forms += ["np.hstack((np.zeros((6, j)), A))", f"np.array([1, {index}], dtype=float)", f"np.sort({p})"]
+        forms += [
+            "np.random.randn(6)",
+            "rng.integers(0, 9, 6)",
+            "np.random.randint(3, size=(2, 3))",
+            "rng.uniform(size=6)",
+        ]
+        forms += [f"np.r_[{a}, u[1:]]", f"np.mgrid[0:6, {index} : 2][0]", f"copy.deepcopy({p})"]
         forms += [f"np.arange({self.pick([index, f'{index}, 6', 'np.int8(6)'])})"]
         return self.pick([*forms, "rng.normal(size=6)", "np.random.rand(6)", f"body.push({p})", f"u[[{index}, 1]]"])
 
@@ -292,7 +310,8 @@ class Writer:
         loop = [f"{VARIABLES} = state()", "j = 1", "try:", *[f"    {line}" for line in self.pick(heads)]]
         loop += [f"        {line}" for line in body] + ["except Exception as error:", "    caught(error)"]
         loop += [
-            f"show({VARIABLES}, i, j, G, COUNTS, TOTALS, kept, own.random(), np.random.randn(), rng.random(), random.gauss(0, 1))",
+            f"show({VARIABLES}, i, j, G, COUNTS, TOTALS, kept)",
+            "show(own.random(), np.random.randn(), rng.random(), random.gauss(0, 1))",
             "show(fresh)",
         ]
         if self.random.random() < 0.7:

@@ -48,8 +48,8 @@ def processor(request, monkeypatch):
 @pytest.fixture
 def loaded(monkeypatch):
     """The sources that were compiled, or found in the disk cache."""
-    sources, load = [], jit.load
-    monkeypatch.setattr(jit, "load", lambda source, names: sources.append(source) or load(source, names))
+    sources, compiled = [], jit.compiled
+    monkeypatch.setattr(jit, "compiled", lambda source: sources.append(source) or compiled(source))
     extend.clear_caches()
     return sources
 

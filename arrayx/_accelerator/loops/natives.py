@@ -2,6 +2,7 @@
 
 import bisect
 import cmath
+import copy
 import inspect
 import io
 import itertools
@@ -142,7 +143,7 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
 
 def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
     if type(function) not in (type, BuiltinFunctionType, MethodDescriptorType):
-        return None
+        return Way("library") if function is copy.copy or function is copy.deepcopy else None
     if function in NATIVE_PYTHON and positional:
         way = NATIVE_PYTHON[function].way("library", positional, keywords)
         return way if way.routine or function not in (type, list.append, list.extend, list.pop) else None
@@ -178,8 +179,8 @@ def _classify_ufunc(ufunc: Any, positional: int, keywords: tuple[str, ...]) -> W
     outs = [*range(ufunc.nin, positional), *[positional + k for k, name in enumerate(keywords) if name == "out"]]
     if all("O" in types for types in ufunc.types) or len(outs) > (ufunc.nout == 1):
         return None
-    is_plain = getattr(umath, ufunc.__name__, None) is ufunc and ufunc.nout == 1 and not ufunc.signature
-    if is_plain and positional == ufunc.nin <= 2 and not keywords:
+    is_plain = ufunc.nout == 1 and not ufunc.signature and getattr(umath, ufunc.__name__, None) is ufunc
+    if positional == ufunc.nin <= 2 and not keywords and is_plain:
         return Way("library", "ufunc")
     return Way("library", changed=outs[0] if outs else -1)
 

@@ -42,12 +42,10 @@ NATIVE_DRAWS = {
 }
 # All the methods that it may call, with the most positional arguments that have no `out`.
 DRAWS = dict.fromkeys(["random", "standard_normal", "standard_exponential", "shuffle"], 1) | {"standard_gamma": 2}
-DRAWS |= dict.fromkeys(
-    "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma lognormal"
-    " geometric permutation multinomial dirichlet laplace triangular standard_cauchy standard_t chisquare rayleigh"
-    " gauss normalvariate randrange expovariate getrandbits sample choices".split(),
-    4,
-)
+_OTHERS = "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma"
+_OTHERS += " lognormal geometric permutation multinomial dirichlet laplace triangular standard_cauchy standard_t"
+_OTHERS += " chisquare rayleigh gauss normalvariate randrange expovariate getrandbits sample choices"
+DRAWS |= dict.fromkeys(_OTHERS.split(), 4)
 # The arguments on which a routine must agree with the generator. The last of two for a choice are its weights.
 _TRIALS: dict[str, list[tuple[Any, ...]]] = {
     "draw_uniform": [(1, 4)],

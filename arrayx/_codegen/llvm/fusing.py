@@ -124,4 +124,5 @@ def _overwriting_last(listing: Listing) -> Listing:
 def compiled(listing: Listing, pattern: int) -> Program:
     fusion = Fusion(listing, pattern, jit.host())
     text = kernels.source(fusion.kernels, jit.host().vector_bytes)
-    return fusion.program(*jit.load(text, [f"kernel{number}" for number in range(len(fusion.kernels))]))
+    names = [f"kernel{number}" for number in range(len(fusion.kernels))]
+    return fusion.program(*jit.load(jit.compiled(text), names))

@@ -76,20 +76,21 @@ def _key(source: str, *, is_quick: bool) -> str:
     return repr((llvmlite.__version__, host(), is_quick, source))
 
 
-def is_cached(source: str) -> bool:
-    return disk_cache.load(_key(source, is_quick=False)) is not None
+def cached(source: str, *, is_quick: bool = False) -> bytes | None:
+    return disk_cache.load(_key(source, is_quick=is_quick))
 
 
-def load(source: str, functions: list[str], *, is_quick: bool = False) -> tuple[list[int], object]:
-    """The functions' addresses, and what keeps them in memory for as long as it lives.
-
-    If it `is_quick`, LLVM takes no care over instructions and registers.
-    """
-    key = _key(source, is_quick=is_quick)
-    if (code := disk_cache.load(key)) is None:
+def compiled(source: str, *, is_quick: bool = False) -> bytes:
+    """If it `is_quick`, LLVM takes no care over instructions and registers."""
+    if (code := cached(source, is_quick=is_quick)) is None:
         code = object_code(source, host(), is_quick=is_quick)
         count("compiles")
-        disk_cache.save(key, code)
+        disk_cache.save(_key(source, is_quick=is_quick), code)
+    return code
+
+
+def load(code: bytes, functions: list[str]) -> tuple[list[int], object]:
+    """The functions' addresses, and what keeps them in memory for as long as it lives."""
     builder = binding.JITLibraryBuilder().add_object_img(code)
     for function in functions:
         builder.export_symbol(function)

@@ -215,7 +215,7 @@ def compile_loop(runner: Runner, *, is_quick: bool) -> Native:
     """Optimised code is taken all the same if an earlier process has left it in the cache."""
     compiler = Compiler(runner)
     source, needs = compiler.builder.text(), compiler.needs
-    is_quick = is_quick and not jit.is_cached(source)
-    (entry,), library = jit.load(source, ["loop"], is_quick=is_quick)
-    table, kept = [*compiler.builder.table], (library, needs.kept)
+    optimized = jit.cached(source)
+    (entry,), library = jit.load(optimized or jit.compiled(source, is_quick=is_quick), ["loop"])
+    table, kept, is_quick = [*compiler.builder.table], (library, needs.kept), is_quick and not optimized
     return Native(entry, table, [*needs.codes], [*needs.globals], compiler.scratch, kept, is_quick=is_quick)

@@ -144,7 +144,9 @@ class Frame:
         builder = self.builder
         if isinstance(value, Complex):
             if isinstance(cell, Global):
-                builder.call_unless(builder.compare("eq", value.kind, IN_CELL), "note_global", builder.address(id(cell)))
+                builder.call_unless(
+                    builder.compare("eq", value.kind, IN_CELL), "note_global", builder.address(id(cell))
+                )
             parts = [builder.pure(f"bitcast double {part} to i64") for part in (value.bits, value.imag)]
             builder.call("put_complex", builder.address(cell.address), value.kind, *parts)
         elif isinstance(cell, Global):

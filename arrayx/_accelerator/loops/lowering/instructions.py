@@ -31,7 +31,7 @@ from arrayx._accelerator.loops.lowering.values import (
 from arrayx._accelerator.loops.machine import LIMITS, MATH_FUNCTIONS, Callee, Cell, Code, Constant, Global
 
 _OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
-_INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math round_one_way".split()
+_INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math round_one_way"
 
 
 class Needs:
@@ -343,9 +343,9 @@ class Instruction:
     def _call(self) -> bool:
         """The machine has said which of its routines the function has."""
         builder, way, function, cells = self.builder, self.callee.way, self.callee.function, self.arguments()
-        if not cells or self.line.detail or self.callee.is_bound or not way or way.routine not in _INLINE_ROUTINES:
+        if not cells or self.line.detail or self.callee.is_bound or function is None or way is None:
             return False
-        if function is None or not self.expect(self.line.a, function):
+        if way.routine not in _INLINE_ROUTINES.split() or not self.expect(self.line.a, function):
             return False
         if way.routine == "abs":
             return self._unary("abs", cells[0])

@@ -154,7 +154,10 @@ def store(builder: Builder, target: View, value: Value) -> None:
     """By way of scratch memory if something may overlap. A `Vector` must have the target's rank."""
     shape, (rows, columns), itemsize = shape_of(target), [(1, 0), *target.axes][-2:], target.dtype.itemsize
     builder.guard(builder.is_within(_size(builder, shape), len(shape) - 1, LIMITS["elements"]))
-    vector, (own,) = as_vector(builder, value, target.dtype, shape), as_vector(builder, target, target.dtype, shape).views
+    vector, (own,) = (
+        as_vector(builder, value, target.dtype, shape),
+        as_vector(builder, target, target.dtype, shape).views,
+    )
     others = [view for view in vector.views if vector.is_scattered or (view.data, view.axes) != (own.data, own.axes)]
     sources = [*dict.fromkeys([view.address for view in others])]
     layout = target.data, *rows, *columns

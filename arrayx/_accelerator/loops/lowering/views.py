@@ -6,7 +6,16 @@ import numpy as np
 
 from arrayx._accelerator.loops.lowering import numbers
 from arrayx._accelerator.loops.lowering.builder import Builder, Operand
-from arrayx._accelerator.loops.lowering.values import COMPLEX128, FLOAT32, NUMPY_BOOL, Complex, Number, Scalar, View, number
+from arrayx._accelerator.loops.lowering.values import (
+    COMPLEX128,
+    FLOAT32,
+    NUMPY_BOOL,
+    Complex,
+    Number,
+    Scalar,
+    View,
+    number,
+)
 from arrayx._accelerator.loops.machine import LIMITS, Cell, element_kind
 
 Slice = tuple[Operand | None, Operand | None, Operand | None]

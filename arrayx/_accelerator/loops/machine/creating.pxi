@@ -70,7 +70,7 @@ cdef const Value* as_array(Value* made, const Value* given) except NULL:
         numbers = <object>given.o
         if -EXACT < numbers.start < EXACT and -EXACT < numbers.stop < EXACT and -EXACT < numbers.step < EXACT:
             return made if count_up(made, numbers.start, len(numbers), numbers.step) else given
-    return made if from_lists(made, given, False) else given
+    return made if from_lists(made, given, has_float=False) else given
 
 
 cdef int count_up(Value* result, int64_t start, Index length, int64_t step) except -1:
@@ -146,11 +146,14 @@ cdef int fill_new(Array* array, int number) except -1:
 
 
 cdef int filled(Callee callee, Value* result, const Value** args, int count) except -1:
-    return new_shaped(result, args, 1, read_dtype(args[1], cnp.NPY_DOUBLE)) and fill_new(array_of(result), callee.number)
+    cdef int dtype = read_dtype(args[1], cnp.NPY_DOUBLE)
+    return new_shaped(result, args, 1, dtype) and fill_new(array_of(result), callee.number)
 
 
 cdef int filled_like(Callee callee, Value* result, const Value** args, int count) except -1:
-    return args[0].tag == ARRAY and new_like(result, array_of(args[0]), False) and fill_new(array_of(result), callee.number)
+    if args[0].tag != ARRAY:
+        return 0
+    return new_like(result, array_of(args[0]), flattens=False) and fill_new(array_of(result), callee.number)
 
 
 cdef int identity(Callee callee, Value* result, const Value** args, int count) except -1:
@@ -202,17 +205,18 @@ cdef int copy_array(Value* result, Array* array, bint flattens) except -1:
 
 cdef int call_copy(Callee callee, Value* result, const Value** args, int count) except -1:
     """Or `flatten`."""
-    return args[0].tag == ARRAY and copy_array(result, array_of(args[0]), callee.number)
+    return args[0].tag == ARRAY and copy_array(result, array_of(args[0]), flattens=callee.number)
 
 
 cdef int to_array(Callee callee, Value* result, const Value** args, int count) except -1:
     """`asarray`, or `array`, which copies."""
     if args[0].tag != ARRAY:
-        return read_dtype(args[1], cnp.NPY_DOUBLE) == cnp.NPY_DOUBLE and from_lists(result, args[0], not is_missing(args[1]))
+        is_known = read_dtype(args[1], cnp.NPY_DOUBLE) == cnp.NPY_DOUBLE
+        return is_known and from_lists(result, args[0], has_float=not is_missing(args[1]))
     if read_dtype(args[1], type_of(args[0])) != type_of(args[0]):
         return 0
     if callee.number:
-        return copy_array(result, array_of(args[0]), False)
+        return copy_array(result, array_of(args[0]), flattens=False)
     copy(result, args[0])
     return 1
 

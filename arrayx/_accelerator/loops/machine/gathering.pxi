@@ -46,7 +46,7 @@ cdef Index read_picker(const Value* given, Index length, Index stride, bint is_w
 
 
 cdef bint select(Selection* chosen, const Value* container, const Key* key) except -1:
-    """Integers may come before the mask or the indices, and integers and one slice after. So it gives the first axis."""
+    """Only integers may come before the mask or the indices, which so give the first axis. One slice may follow."""
     cdef Array* array = array_of(container)
     cdef const Part* part = key.parts
     cdef int axis
@@ -104,7 +104,8 @@ cdef int scatter(const Value* container, const Key* key, const Value* value) exc
         return 0
     if value.tag == ARRAY and (array_of(value).nd > chosen.ndim or may_overlap(array_of(value), array)):
         return 0
-    walk.ndim, walk.count, walk.shape[0], walk.shape[1], walk.steps[1][0] = chosen.ndim, 0, chosen.count, chosen.length, 0
+    walk.ndim, walk.count, walk.steps[1][0] = chosen.ndim, 0, 0
+    walk.shape[0], walk.shape[1] = chosen.count, chosen.length
     if not join_operand(&walk, value, type_number(array), scalar):
         return 0
     cdef Index k, itemsize = ITEMSIZE[type_number(array)]

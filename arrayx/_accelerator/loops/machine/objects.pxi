@@ -4,6 +4,8 @@ cdef enum:
     MOST_ARGUMENTS = 16
 
 cdef object TUPLE_ITEM = tuple.__getitem__
+# NumPy's objects that make arrays of a key. For a string they would look at their caller's names.
+cdef dict INDEXERS = {id(indexer): indexer for indexer in (np.r_, np.c_, np.s_, np.mgrid, np.ogrid)}
 cdef list METHODS, REFLECTED_METHODS, IN_PLACE_METHODS
 METHODS, REFLECTED_METHODS, IN_PLACE_METHODS = [
     [intern(f"__{prefix}{name}__") for name in OPERATION_NAMES] for prefix in ("", "r", "i")
@@ -150,6 +152,9 @@ cdef int get_item(Callee callee, Value* result, const Value* container, const Ke
     elif type(boxed) is defaultdict:
         if box_key(key) not in boxed:
             return fill_default(callee, result, container, key)
+    elif is_users(boxed) and id(boxed) in INDEXERS and type(box_key(key)) is not str:
+        check_errors()
+        return adopt(result, boxed[box_key(key)]) + check_time()
     elif is_users(boxed):
         given.tag = UNBOUND
         try:

@@ -132,7 +132,9 @@ cdef int norm(Callee callee, Value* result, const Value** args, int count) excep
         if args[1].tag == INT:
             if not elementwise(SQUARE, &made, a, NULL) or not run_reduction(UFUNCS[ADD], &plan, result, array_of(a)):
                 return 0
-        elif plan.ndim or plan.length < 2 or not (flat_step(array_of(a)) == 8 or copy_array(&made, array_of(a), True)):
+        elif plan.ndim or plan.length < 2:
+            return 0
+        elif flat_step(array_of(a)) != 8 and not copy_array(&made, array_of(a), flattens=True):
             return 0
         else:
             (<Dot>dot_of(array_of(a)))(array_of(a).data, 8, array_of(a).data, 8, <char*>&total, plan.length, NULL)

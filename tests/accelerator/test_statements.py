@@ -26,6 +26,11 @@ CASES = {
         r = (f * 2) + c
         show(r, c + (f * 2), (c * 1j) * np.exp(c * 2j))
     """,
+    "the roll of a vector is a view": """
+        x = grid(40)
+        rolled, moved = np.roll(x, 3), np.roll(x * 2, 1, axis=0)  # yes
+        show(rolled, moved)
+    """,
     "order of sums": """
         for a in grid(30, 700, dtype="f4"), grid(600, 700, dtype="f4"), grid(3, 40_000):
             r = (a * a).sum(), (a * a).sum(0), (a * 2).mean(1), (a[::2, 1:] + 1).sum()  # yes

@@ -257,7 +257,7 @@ def _update(
     whole = Term("cast", target.dtype, target.shape, (term,))
     is_unseen = isinstance(target, Node) and not target.is_exposed and mask is None
     if is_unseen and (node := _node(trace, whole, template, inputs, UFUNC_CALL)):
-        trace.successors[target] = node
+        trace.successors[target], node.owns_memory = node, getattr(target, "owns_memory", True)
         return node
     evaluate(template, [value.miniature for value in inputs])
     _write(trace, target, whole)

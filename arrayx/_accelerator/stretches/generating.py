@@ -115,7 +115,7 @@ class Program:
                 self._plans.append(description)
                 results = [node.name for node in part.results]
                 lines.append(f"[{', '.join(results)}] = plan{len(self._plans)}[watched, {', '.join(names)}]")
-                lines += [f"{node.name} = {node.name}[()]" for node in part.results if not node.is_array]
+                lines += [f"{node.name} = {node.name}[()]" for node in part.results if not node.owns_memory]
                 holding.update(part.results)
             elif part.name:
                 lines.append(f"{part.name} = {part.template.format(*names)}")

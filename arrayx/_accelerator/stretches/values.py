@@ -89,6 +89,7 @@ class Node(Value):
         self.name, self.template, self.inputs, self.kind = name, template, inputs, type(result)
         self.term, self._result, self.saved = term, result, saved
         self.order = order_of(result) if self.is_array else ()
+        self.owns_memory = self.is_array and result.base is None  # unlike a scalar, and the `roll` of a vector
 
     @cached_property
     def example(self) -> Any:

@@ -54,7 +54,7 @@ programs: $(VENV)/has-test $(CORE)
 growth: $(CORE)
 	$(BIN)/python -m benchmarks.growth
 
-# Other projects' tests, as docs/conformance.md describes: make conformance SUITE="sklearn --device cpu"
+# Other projects' tests, as docs/reference/conformance.md describes: make conformance SUITE="sklearn --device cpu"
 conformance: $(VENV)/has-conformance $(CORE)
 	$(BIN)/python -m conformance $(or $(SUITE),numpy)
 

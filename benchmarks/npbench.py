@@ -21,7 +21,7 @@ LIBRARY = """atax azimint_hist bicg cholesky2 contour_integral correlation covar
     k3mm mlp mvt"""
 
 # How the names of each peer's files end. Numba has up to six ports of a program, and the fastest counts.
-PORTS = {"jax": "jax", "numba": "numba_*", "cupy": "cupy"}
+PORTS = {"jax": "jax", "numba": "numba_*", "cupy": "cupy", ARRAYX: "numpy"}
 
 
 def kind_of(name: str) -> str:
@@ -102,7 +102,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--preset", default="S", choices=["S", "M", "L", "paper"], help="NPBench's sizes")
     parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS, help="what bounds the programs in NumPy")
     parser.add_argument("--only", nargs="+", metavar="NAME")
-    parser.add_argument("--peers", nargs="*", default=[], choices=list(PORTS), help="NPBench's ports to time too")
+    parser.add_argument("--peers", nargs="*", default=[], choices=list(PORTS), help="NPBench's ports, or the drop-in")
     parser.add_argument("--run", dest="way", action="store_const", const=RUN, default=ARRAYX, help="not the drop-in")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seconds", type=float, default=0.5, help="of timing, for each program and library")

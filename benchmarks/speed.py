@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, *MORE_WORKLOADS], metavar="WORKLOAD")
     parser.add_argument("--seconds", type=float, default=0.6, help="of timing, for each workload and library")
     parser.add_argument("--memory", action="store_true", help="on cpu and cuda, also measure peak memory")
-    parser.add_argument("--json", type=Path, help="also write the figures here, for benchmarks.plot")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
     args = parser.parse_args()
     args.baseline = "cupy" if on_gpu(args.device) else "numpy"
     args.dtype = args.dtype or ("float32" if on_gpu(args.device) else "float64")

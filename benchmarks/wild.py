@@ -17,9 +17,11 @@ import time
 import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
 import numpy as np
+
+from benchmarks.tables import figure, print_head, print_row, print_summary
 
 STAGE = Path(__file__).with_name("wild_stage.py")
 NUMPY_LIMIT = 300.0  # seconds
@@ -164,30 +166,28 @@ def main(argv: list[str] | None = None) -> None:
     if unknown := set(options.only or ()) - {program.name for program in programs}:
         parser.error(f"no such program: {' '.join(unknown)}")
 
-    rows, misses = [], []
-    print(f"{'program':18}{'kind':10}{'NumPy s':>8}{'cold':>7}{'warm':>7}{'by CPU':>7}  answers")
+    rows: list[list[float | None]] = []
+    misses = []
+    print_head("", "kind", "NumPy, s", "answers", "cold", "warm", "warm, by CPU time")
     for program in programs:
         if options.only and program.name not in options.only:
             continue
-        print(f"{program.name:18}{program.kind:10}", end="", flush=True)
         try:
             theirs, cold, warm = measure(program, options.root, options.device, options.repeat)
         except Failure as failure:
-            print(f"FAILS: {failure}")
+            print_row(f"`{program.name}`", program.kind, "", f"FAILS: {failure}")
             misses.append(f"{program.name} fails")
             continue
         row = theirs.seconds / cold.seconds, theirs.seconds / warm.seconds, theirs.cpu_seconds / warm.cpu_seconds
-        rows.append(row)
+        rows.append([*row])
         differs = difference(cold, theirs, program.tolerance) or difference(warm, theirs, program.tolerance)
         verdict = "same" if not differs else "chaotic" if program.chaotic else f"DIFFERS: {differs}"
-        print(f"{theirs.seconds:8.2f}" + "".join(f"{ratio:7.2f}" for ratio in row) + f"  {verdict}")
+        print_row(f"`{program.name}`", program.kind, figure(theirs.seconds), verdict, *map(figure, row))
         if differs and not program.chaotic:
             misses.append(f"{program.name} differs")
     if rows:
-        means = [geometric_mean(column) for column in zip(*rows)]
-        print(f"{f'geometric mean of {len(rows)}':36}" + "".join(f"{mean:7.2f}" for mean in means))
-        warm_ratios = [row[1] for row in rows]
-        print(f"warm: median {median(warm_ratios):.2f}, least {min(warm_ratios):.2f}")
+        print_row("median", "", "", "", *[figure(median(column)) for column in zip(*rows)])
+        print_summary(rows, skip=3)
     sys.exit("; ".join(misses) or 0)
 
 

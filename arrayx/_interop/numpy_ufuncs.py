@@ -83,7 +83,7 @@ def _spacing(x: Array) -> Array:
 
 
 # Each takes arrays that already have the dtypes of NumPy's loop.
-_UFUNCS: dict[Any, Callable[..., Any]] = {
+UFUNCS: dict[Any, Callable[..., Any]] = {
     **{op.typing: partial(rules.apply, name) for name, op in OPS.items() if isinstance(op.typing, np.ufunc)},
     **{getattr(np, name): partial(rules.apply, name) for name in OPS if name.startswith("logical_")},
     np.deg2rad: partial(_times, math.pi / 180),
@@ -109,7 +109,7 @@ _UFUNCS: dict[Any, Callable[..., Any]] = {
 }
 _TAKE_PYTHON_SCALARS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.power}
 
-_REDUCE: dict[np.ufunc, str] = {
+REDUCE: dict[np.ufunc, str] = {
     np.add: "sum",
     np.multiply: "prod",
     np.maximum: "max",
@@ -134,11 +134,11 @@ def _call(ufunc: np.ufunc, inputs: Any, dtype: Any = None, casting: Any = "same_
         weak = ufunc in _TAKE_PYTHON_SCALARS and not hasattr(x, "shape")
         return x if weak else data_types.converted(x, wanted, place)
 
-    return _UFUNCS[ufunc](*map(prepared, operands, loop))
+    return UFUNCS[ufunc](*map(prepared, operands, loop))
 
 
 def _reduce(ufunc: np.ufunc, x: Array, axis: Any = 0, dtype: Any = None, keepdims: bool = False, **more: Any) -> Any:
-    name, mask, initial = _REDUCE[ufunc], more.get("where", True), more.get("initial")
+    name, mask, initial = REDUCE[ufunc], more.get("where", True), more.get("initial")
     neutral = initial if ufunc.identity is None else ufunc.identity
     if (neutral is None and mask is not True) or (ufunc.identity is None and initial is not None and not x.size):
         return NotImplemented
@@ -147,16 +147,16 @@ def _reduce(ufunc: np.ufunc, x: Array, axis: Any = 0, dtype: Any = None, keepdim
         x = where(mask, x, primitives.fill((), neutral, x.dtype, primitives.place_of(x)))
     options = {"dtype": dtype} if name in ("sum", "prod") else {}
     result = getattr(statistical, name)(x, axis=axis if x.ndim else None, keepdims=keepdims, **options)
-    return result if initial is None else _UFUNCS[ufunc](result, np.asarray(initial, result.dtype))
+    return result if initial is None else UFUNCS[ufunc](result, np.asarray(initial, result.dtype))
 
 
 def _accumulate(ufunc: np.ufunc, x: Array, axis: int = 0, dtype: Any = None) -> Array:
     if ufunc in _ACCUMULATE:
         return _ACCUMULATE[ufunc](x, axis=axis, dtype=dtype)
     # Doubling the reach each round suits the other ufuncs, for which a repeated element does no harm.
-    x = manipulation.moveaxis(_UFUNCS[ufunc](*[x if dtype is None else x.astype(dtype)] * 2), axis, 0)
+    x = manipulation.moveaxis(UFUNCS[ufunc](*[x if dtype is None else x.astype(dtype)] * 2), axis, 0)
     for power in range(max(len(x) - 1, 0).bit_length()):
-        x[1 << power :] = _UFUNCS[ufunc](x[: -(1 << power)], x[1 << power :])
+        x[1 << power :] = UFUNCS[ufunc](x[: -(1 << power)], x[1 << power :])
     return engine.copy(manipulation.moveaxis(x, 0, axis))
 
 
@@ -214,7 +214,7 @@ def _overrides(value: Any) -> bool:
 def attempt(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
     """The result, or NotImplemented if it cannot be had on the device."""
     outs = kwargs.get("out") or (None,) * ufunc.nout
-    known = method in _KEYWORDS and ufunc in (_UFUNCS if method == "__call__" else _REDUCE)
+    known = method in _KEYWORDS and ufunc in (UFUNCS if method == "__call__" else REDUCE)
     if known and kwargs.keys() <= _KEYWORDS[method] and not _strangers(inputs, kwargs):
         with suppress(UnsupportedTypeError):
             return _on_device(ufunc, method, inputs, outs, {key: kwargs[key] for key in kwargs if key != "out"})

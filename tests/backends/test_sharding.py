@@ -205,7 +205,7 @@ def test_two_processes_share_an_array_and_one_outlives_the_other_briefly():
             assert next(lines) == "agrees True\n"
         time.sleep(0.2)
         workers[1].kill()
-        assert workers[0].wait(timeout=60) != 0  # the limit that docs/sharding.md states
+        assert workers[0].wait(timeout=60) != 0  # the limit that docs/devices.md states
     finally:
         for worker in workers:
             worker.kill()

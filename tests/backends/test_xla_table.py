@@ -1,4 +1,4 @@
-"""The table in docs/xla.md: each call runs, and gives what its row says."""
+"""The table in docs/reference/xla.md: each call runs, and gives what its row says."""
 
 import operator
 import re
@@ -16,7 +16,7 @@ from arrayx import extend, random, special, xla
 from tests.ffi_handlers import registered
 from tests.helpers import ROOT, host
 
-_TABLE = (ROOT / "docs" / "xla.md").read_text().partition("| operation |")[2].splitlines()[2:]
+_TABLE = (ROOT / "docs" / "reference" / "xla.md").read_text().partition("| operation |")[2].splitlines()[2:]
 ROWS = [[cell.strip() for cell in line.split("|")[1:-1]] for line in _TABLE]
 CALLS = {name: (call.strip("`"), equals.strip("`")) for name, call, equals in ROWS if call.startswith("`")}
 

@@ -6,7 +6,7 @@ import pytest
 import arrayx as xp
 import arrayx.numpy as np
 from arrayx import random
-from arrayx._interop.numpy_ufuncs import _UFUNCS
+from arrayx._interop.numpy_ufuncs import UFUNCS
 from tests.helpers import HALVES, assert_same, host
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -34,7 +34,7 @@ def test_functions(device, call):
         assert_near(eval(f"np.{call}", {"np": module, "m": own(M), "n": own(N)}), expected, 2)
 
 
-@pytest.mark.parametrize("ufunc", [f for f in _UFUNCS if "e" in "".join(f.types) and not f.signature], ids=str)
+@pytest.mark.parametrize("ufunc", [f for f in UFUNCS if "e" in "".join(f.types) and not f.signature], ids=str)
 def test_ufuncs(ufunc):
     every = numpy.arange(1 << 16, dtype="u2").view("f2")
     x = every[numpy.isfinite(every) & (every != 0)]

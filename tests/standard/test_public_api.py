@@ -9,7 +9,7 @@ import pytest
 
 import arrayx as xp
 from tests.helpers import ROOT, run_python
-from tools.api_reference import sections
+from tools.reference import sections
 
 PIN = Path(__file__).parents[1] / "public_api.txt"
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import arrayx
-from benchmarks import idioms, npbench, plot, profiler, scaling, statements, wild
+from benchmarks import figures, idioms, npbench, profiler, scaling, statements, wild
 from benchmarks.peers import make_peer
 from benchmarks.programs import PROGRAMS
 
@@ -86,8 +86,6 @@ def test_npbench_reports_each_kind_and_leaves_out_bad_ports(tmp_path: Path, caps
     output = capsys.readouterr().out
     assert output.count("geometric mean") == 2
     assert ["missing" in line for line in output.splitlines() if line.startswith("| `")] == [False, True]
-    plot.main([str(tmp_path / "figures.json"), "--output", str(tmp_path / "figures.png")])
-    assert (tmp_path / "figures.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_profilers_check_notices_lines_that_do_not_add_up(tmp_path: Path) -> None:
@@ -138,4 +136,9 @@ def test_whole_programs_are_timed_and_compared(tmp_path: Path, capsys: pytest.Ca
     (tmp_path / "toys.toml").write_text(manifest)
     with pytest.raises(SystemExit, match="^other differs$"):
         wild.main([str(tmp_path), "--manifest", str(tmp_path / "toys.toml")])
-    assert "geometric mean of 2" in capsys.readouterr().out
+    assert "| geometric mean |" in capsys.readouterr().out
+
+
+def test_a_section_of_figures_replaces_its_earlier_one() -> None:
+    page = figures.with_section(figures.with_section("# Figures\n\n", "One", "1"), "Two", "2")
+    assert figures.with_section(page, "One", "3\n") == "# Figures\n\n## One\n\n3\n\n## Two\n\n2\n"

@@ -1,4 +1,4 @@
-"""The manual: its examples run, its links lead somewhere, and its API reference is current."""
+"""The manual: its examples run, its links lead somewhere, and its tables of names are current."""
 
 import ast
 import os
@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import HAS_GPU, ROOT
-from tools import api_reference
+from tools import reference
 
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 
@@ -80,11 +80,12 @@ def test_relative_links_resolve(page: Path) -> None:
     assert not broken
 
 
-def test_the_architecture_page_names_files_that_exist() -> None:
-    names = re.findall(r"(?:_\w+|tests)/[\w/]*(?:\.\w+)?", text_of(ROOT / "docs" / "architecture.md"))
+def test_the_internals_page_names_files_that_exist() -> None:
+    names = re.findall(r"(?:_\w+|tests)/[\w/]*(?:\.\w+)?", text_of(ROOT / "docs" / "internals.md"))
     missing = [name for name in names if not (ROOT / ("arrayx" if name[0] == "_" else "") / name).exists()]
     assert names and not missing
 
 
-def test_the_api_reference_is_current() -> None:
-    assert text_of(api_reference.PAGE) == api_reference.render(), "run python -m tools.api_reference"
+@pytest.mark.parametrize("page", reference.PAGES, ids=label)
+def test_a_table_of_names_is_current(page: Path) -> None:
+    assert text_of(page) == reference.PAGES[page](), "run python -m tools.reference"

@@ -20,21 +20,21 @@ _HEADINGS = "line", "ms", "%", "GPU ms", "launches", "MB", "GB/s", "of", "compil
 
 @dataclass(frozen=True)
 class Line:
-    """What one source line cost. docs/profiling.md describes the fields."""
+    """What one source line cost. A launch that several lines share is counted for the one with the largest part."""
 
     file: str
     number: int
     source: str
-    seconds: float
-    gpu_seconds: float
+    seconds: float  # the host's, in arrayx and the libraries that it calls, with compiles and waits
+    gpu_seconds: float  # on `cuda`, from events around each launch, copy and library call
     launches: int
-    nbytes: int
+    nbytes: int  # the least that its fused work must read and write
     bytes_per_second: float | None
-    bandwidth: float | None
+    bandwidth: float | None  # what `x + 1` reaches on an array too large for the caches
     compiles: int
     transfers: int
-    waits: int
-    forced_by: str | None
+    waits: int  # of the host for a device
+    forced_by: str | None  # the line at which most of its deferred work ran, if that is another
     reasons: tuple[Reason, ...]
 
     @property

@@ -1,4 +1,4 @@
-"""Write docs/api.md from the public modules: `python -m tools.api_reference`.
+"""Write the manual's tables of names from the source: `python -m tools.reference`.
 
 Annotations are left out. Their text differs between versions of Python and NumPy, and editors show them anyway.
 """
@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import arrayx as xp
+from tools import numpy_names
 
-PAGE = Path(__file__).parent.parent / "docs" / "api.md"
+ROOT = Path(__file__).parent.parent
 MODULES = (xp, xp.linalg, xp.fft, xp.special, xp.random, xp.sharding, xp.xla, xp.extend, xp.lib.stride_tricks)
 
 _HEADER = """\
@@ -24,7 +25,7 @@ _HEADER = """\
 
 The [Array API standard](https://data-apis.org/array-api/2025.12/) specifies most of `arrayx`, `arrayx.linalg` and
 `arrayx.fft` in full. A name that is not on this page is private. After an arrow stand the fields of a result.
-`python -m tools.api_reference` writes this page from the source.
+`python -m tools.reference` writes this page from the source.
 """
 _NEVER_CALLED = (xp.Array, xp.random.Key)  # functions make these
 _PLUMBING = {
@@ -69,11 +70,7 @@ def _function(name: str, function: Any, skipped: int = 0) -> Entry:
 def _is_ours(function: Any) -> bool:
     """Whether a method stands in arrayx's source, unlike those that `dataclass` or Python adds."""
     code = getattr(inspect.unwrap(function), "__code__", None)
-    return (
-        code is not None
-        and (PAGE.parent.parent / code.co_filename).is_relative_to(xp.__path__[0])
-        and "<" not in code.co_filename
-    )
+    return code is not None and (ROOT / code.co_filename).is_relative_to(xp.__path__[0]) and "<" not in code.co_filename
 
 
 def _operators() -> dict[str, Entry]:
@@ -152,5 +149,8 @@ def render() -> str:
     return "\n".join(parts)
 
 
+PAGES = {ROOT / "docs" / "reference" / "api.md": render, ROOT / "docs" / "reference" / "names.md": numpy_names.render}
+
 if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8")
+    for page, text_of in PAGES.items():
+        page.write_text(text_of(), encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import builtins
 import operator
+import sys
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
@@ -55,7 +56,14 @@ def name_of(function: Any) -> str | None:
     return f"{module}.{function.__name__}".lstrip(".") if package == "numpy" else None
 
 
+def numpy_generators() -> list[type]:
+    """The classes of its random generators, which NumPy imports only when they are first used."""
+    module = sys.modules.get("numpy.random")
+    return [module.RandomState, module.Generator] if module else []
+
+
 def new_namespace() -> dict[str, Any]:
     """With a registry that is no dictionary, a warning about a generated line is an error. CPython then gives it."""
     helpers = {name: getattr(sites, name) for name in ("attribute", "member", "code_of")}
-    return {"__builtins__": vars(builtins), "__warningregistry__": False, "compress": operator.getitem, **helpers}
+    helpers |= dict.fromkeys(["compress", "gather"], operator.getitem)  # a stretch has the engine's
+    return {"__builtins__": vars(builtins), "__warningregistry__": False, **helpers}

@@ -9,7 +9,12 @@ cdef enum:
     MOST_DEBT = 300_000
     MOST_CREDIT = 3_000_000
 
+cdef enum:
+    FARTHEST = 200  # times the iterations so far
+    BREAK_ODDS = 3  # one in so many of the iterations ahead counts
+
 cdef object ENDED = object()
+cdef list entered = []  # the sites of the loops that have had a cursor
 cdef frozenset PLAIN_ITERATORS = frozenset([type(iter(items)) for items in (range(0), [], (), reversed([]))])
 cdef frozenset WRAPPED = PLAIN_ITERATORS | {range, list, tuple, enumerate, zip, reversed}
 
@@ -59,6 +64,10 @@ cdef class Cursor:
         item, self.returned, self.has_returned = self.returned, None, False
         return item
 
+    cdef int64_t left(self) except -1:
+        """The items that are still to come, or 0 if that is unknown."""
+        return self.remaining if self.iterator is None else PyObject_LengthHint(self.iterator, 0)
+
     cdef void put_back(self, item) noexcept:
         if self.iterator is None:
             self.skip(-1)
@@ -78,6 +87,7 @@ cdef class LoopMeter(Meter):
     cdef PyObject* cursor  # the last to give an item
     cdef list offered
     cdef int64_t visited, credit
+    cdef bint was_entered
 
     def __matmul__(self, iterable):
         """What to iterate over."""
@@ -93,6 +103,9 @@ cdef class LoopMeter(Meter):
             if not steps_plainly(cursor.iterator):
                 return iterable
         cursor.site, cursor.frame = self, running_frame()
+        if not self.was_entered:
+            self.was_entered, cursor.length = True, cursor.left()
+            entered.append(self)
         return cursor
 
     def __neg__(self):
@@ -176,3 +189,16 @@ cdef class LoopMeter(Meter):
 class LoopSite(LoopMeter):
     __slots__ = ("on",)
     Unbound = NameError
+
+
+def foresight():
+    """How many times as often as so far the code that is running now can be expected to run in all.
+
+    It goes by the `for` with the largest part still ahead of it, and counts little of that, since a loop may `break`.
+    """
+    cdef double ahead = 0
+    cdef Cursor cursor
+    for cursor in [<Cursor>(<LoopMeter>site).cursor for site in entered if (<LoopMeter>site).cursor != NULL]:
+        if cursor.length > cursor.left():
+            ahead = max(ahead, <double>cursor.left() / (cursor.length - cursor.left()))
+    return 1 + min(ahead, <double>FARTHEST) / BREAK_ODDS

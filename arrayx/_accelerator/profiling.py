@@ -186,8 +186,8 @@ def _sites_around(file: str, line: int) -> list[tuple[Any, Any]]:
 
 def _fate(file: str, line: int, seconds: Counter[str]) -> str:
     activity, around = seconds.most_common(1)[0][0], _sites_around(file, line)
-    if activity == _IMPORTING:
-        return "importing"
+    if activity in (_IMPORTING, _COMPILING):
+        return activity.strip("<>")
     if file not in sources.by_file:
         return f"not compiled: {untranslated.get(file, 'its code was not loaded from a source file')}"
     loops = [(node.lineno, site) for node, site in around if isinstance(site, LoopSite)]
@@ -199,7 +199,7 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
         reason = own[0].reason or ("each run is too short to gain" if own[0].runs > 1 else "it ran only once")
     if loops and loops[-1][0] != line and not activity.isidentifier():
         start, loop = loops[-1]
-        if loop.hits > loop.runs:
+        if loop.hits > loop.runs and (loop.on or activity == _COMPILED):  # one that is off has stopped counting
             return f"compiled with its loop in line {start}, but for {loop.runs:,} iterations"
         if loop.reason and not loop.reason.startswith(("its arrays are large", "one iteration")):
             reason = f"its loop in line {start} stays with CPython, since {loop.reason}"

@@ -25,6 +25,8 @@ cdef class Cursor:
     cdef PyObject* frame
     cdef bint has_returned
     cdef int64_t position, step, remaining  # of a range, which has no iterator
+    cdef int64_t length  # if this is the first time that its loop runs, and else 0
+    cdef int64_t left(self) except -1
     cdef object take(self, at_end)
     cdef void put_back(self, item) noexcept
     cdef void skip(self, int64_t count) noexcept

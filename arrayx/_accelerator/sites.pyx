@@ -31,6 +31,7 @@ cdef extern from *:
     bint is_traced()
     bint PyType_Check(value)
     bint PySeqIter_Check(value)
+    Py_ssize_t PyObject_LengthHint(value, Py_ssize_t default) except -1
     bint has_plain_attributes(value)
     bint is_descriptor(value)
     PyObject* find_member "_PyType_Lookup"(PyTypeObject* kind, name)
@@ -48,6 +49,7 @@ cdef enum:
     # So many times the cost of the looks that came to nothing must be spent before a first one, and before another.
     LOOK_SHARE = 20
     REPEATED_LOOK_SHARE = 200
+    EARLY_LOOK_SHARE = 3  # of one that found something to gain later
     # In nanoseconds.
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
     BRIEF = 4000  # beside which asking is still a burden, once the compiler has refused
@@ -174,7 +176,8 @@ cdef class Meter:
     cdef int64_t spent, own_time, debt, repeated_debt, typical, budget, least_budget  # nanoseconds
     cdef int64_t countdown, stride, next_look, woken_at, duration
     cdef int misses
-    cdef bint is_at_top, is_asleep, was_refused, is_doubted
+    cdef bint is_at_top, is_asleep, is_doubted
+    cdef bint was_refused, is_early  # at the latest look: at all, and only until it has run for longer
     cdef Handover handover
     cdef tuple groups
 
@@ -241,7 +244,7 @@ cdef class Meter:
         self.budget = self.next_look = self.countdown = self.misses = self.first.debt = self.is_doubted = 0
 
     def look_when_doubled(self):
-        self.budget, self.is_doubted = 2 * self.first.spent, False
+        self.budget, self.is_doubted, self.is_early = 2 * self.first.spent, False, True
 
     cdef inline int64_t average(self) noexcept:
         return self.own_time // max(self.runs, 1)
@@ -257,13 +260,13 @@ cdef class Meter:
         cdef int64_t start = nanoseconds()
         cdef bint was_doubted = self.is_doubted
         self.budget, self.next_look = 8 * self.first.spent, self.runs + self.runs // 2 + 1
-        self.is_doubted = self.runs > 0 and not self.stretches
+        self.is_doubted, self.is_early = self.runs > 0 and not self.stretches, False
         if compiler.consider(self, args, <object>PyEval_GetGlobals()):
             self.budget, self.next_look, self.is_doubted = self.first.spent + self.least_budget, self.runs + 1, False
             return True
         cdef int64_t cost = min(nanoseconds() - start, <int64_t>SLOW)
         self.was_refused = True
-        self.first.debt += LOOK_SHARE * cost * (not was_doubted)
+        self.first.debt += (EARLY_LOOK_SHARE if self.is_early else LOOK_SHARE) * cost * (not was_doubted)
         self.first.repeated_debt += REPEATED_LOOK_SHARE * cost * self.is_doubted
         return False
 

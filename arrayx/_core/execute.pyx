@@ -12,9 +12,9 @@ from libc.stdlib cimport llabs
 from libc.string cimport memcmp, memcpy, memset
 
 from arrayx._core.elements cimport (
-    ALIGNED, APART, Box, DTYPES, Extent, INLINE_AXES, ITEMSIZE, Layout, NO_TYPE, Overlap, TANGLED, Value, as_tuple,
-    checked_code, checked_size, code_of, copy_inline, copy_layout, find_box, is_contiguous, may_repeat, narrow, overlap,
-    read_scalar, resized, same_elements, scalar_type, set_layout, start_layout,
+    ALIGNED, APART, Box, DTYPES, Extent, INLINE_AXES, INT64, ITEMSIZE, Layout, NO_TYPE, Overlap, TANGLED, Value,
+    as_tuple, checked_code, checked_size, code_of, copy_inline, copy_layout, find_box, is_contiguous, may_repeat,
+    narrow, overlap, read_scalar, resized, same_elements, scalar_type, set_layout, start_layout,
 )
 from arrayx._core.graph cimport (
     BUFFER, CALL, CAST_KIND, Callee, Edge, Forwarding, HOST, Kind, MAP, Node, ORIGIN_KIND, Place,
@@ -32,7 +32,7 @@ from arrayx._core.python_api cimport new_owner, new_scalar, references, trailing
 from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
 from arrayx._runtime.host.interpreter cimport (
     ASSEMBLED_AXES, Assembly, Blame, ERROR_KINDS, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program,
-    READY, Space, Tally, Tier, copy_elements, count_chosen, is_blamed, move_elements,
+    READY, Space, Tally, Tier, are_in_bounds, copy_elements, count_chosen, is_blamed, move_by_indices, move_elements,
 )
 from arrayx._runtime.host.pool cimport Block, allocate
 
@@ -56,3 +56,4 @@ include "execute/updates.pxi"
 include "execute/fusing.pxi"
 include "execute/timed_plans.pxi"
 include "execute/bound_plans.pxi"
+include "execute/bound_selections.pxi"

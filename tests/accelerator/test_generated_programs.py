@@ -15,7 +15,7 @@ FIRST = int(os.environ.get("ARRAYX_TEST_FIRST_PROGRAM", 0))
 
 PRELUDE = """
 import math
-rng = np.random.default_rng({seed})
+rng, old = np.random.default_rng({seed}), np.random.RandomState({seed})
 
 def make(shape, dtype, layout, special):
     wide = tuple(2 * n + 1 for n in shape)
@@ -145,6 +145,8 @@ class Writer:
             f"({x}).real",
         ]
         rare += [f"({x} if k else {y})", f"({x} * math.sqrt(s))", f"np.subtract.outer(({x})[..., :5], ({y})[..., :4])"]
+        draw = self.pick(["old.standard_normal(", "old.uniform(s, 3, ", "rng.random(", "old.randint(1, 5, "])
+        rare += [f"({x} * {draw}np.shape({y})))", f"({x})[old.randint(-2, 2, 5), rng.integers(2, size=(3, 1))]"] * 2
         return self.pick([*forms, self.pick(rare), self.pick(rare), self.pick(rare)])
 
     def statement(self):

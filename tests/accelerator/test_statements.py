@@ -276,6 +276,65 @@ CASES = {
             y[m] = x[m][::-1]
             show(x, y, cube)
     """,
+    "draws": """
+        old, new, x = np.random.RandomState(1), np.random.default_rng(2), grid()
+        np.random.seed(3)
+        def noise(n):
+            return old.randn(n) * 2
+        for n in 1, 7, 700, 1301, 8, 0:
+            a = np.random.randn(n) * 2 + np.random.rand(n) - old.standard_normal(n) + noise(n)  # yes
+            b = old.normal(n, 3, (2, n)) * old.uniform(size=n, high=np.float64(4)) + old.exponential(2, [n])  # yes
+            c = new.random(n) + new.normal(x[0, 0], 2, n) * old.poisson(3, n) + new.integers(5, size=n)  # yes
+            d = x + old.uniform(3, 1, x.shape) + old.normal(x, 1) + old.normal(0, n % 7, 30) * old.rand()
+            show(a, b, c, d, old.get_state(), new.random(), np.random.randn())
+    """,
+    "draws in a stretch that fails": """
+        rng, x = np.random.RandomState(1), grid(40) + 1
+        def work(x):
+            t = rng.randn(41)[1:] * 2  # yes
+            x[:] = t / x + rng.rand(40)  # yes
+        for y in x, x, x * 0, x[:9], x.astype("f4"), np.broadcast_to(x, 40), x:
+            try:
+                work(y)
+            except (ValueError, RuntimeWarning) as error:
+                caught(error)
+            show(y, rng.get_state())
+    """,
+    "draws in a target": """
+        rng, x = np.random.RandomState(1), grid(40)
+        def kick(x):
+            x[rng.randint(9, size=3)[0] :] += 1.5
+            return x
+        for _ in range(3):
+            x[rng.randint(40, size=9)] += rng.rand(9) * 2
+            x[rng.rand(40) < 0.5] = rng.rand(2)[0] * 2
+            x[rng.rand(40) < 2] = x[rng.rand(40) < 2] * 2
+            x[rng.randint(9, size=3)[0] :][:9] = rng.rand(9) * 2
+            y = kick(x * 2) + 1
+            show(x, y, rng.rand())
+    """,
+    "gathers": """
+        cube, rng = grid(5, 6, 7), np.random.default_rng(0)
+        def work(a, i, j):
+            r = a[i, j] * 2, a[i, j], a[i], a[j, :], a[i, j, :], a[i, j, i]  # yes
+            return r
+        i, j = rng.integers(-5, 5, (2, 8, 9))
+        for a in cube, cube.T, cube[::-1, 1:], cube.astype("u1"), cube.astype(">f8"):
+            for k in (i, j), (i.T, j.T), (i[:, :1] + 0, j[0]), (i[:1], j[:1]), (i[:0], j[:0]), (i, j + 9), (i, j.T):
+                try:
+                    show(*work(a, *k))
+                except IndexError as error:
+                    caught(error)
+    """,
+    "a column times a row": """
+        odd = np.array([0.0, -0.0, 1e-300, -1e-300, 3, np.inf])
+        def work(total, a, b):
+            total += np.dot(a, b.T)  # yes
+            return total, a @ b.T, a.dot(a.T) * 2
+        for a in grid(9, 1), grid(200, 1), odd[:5, None], odd[:, None], grid(9, 2), grid(9, 1, dtype="f4"), grid(1, 1):
+            for b in a, -a[::-1]:
+                show(*work(np.full((len(a), len(a)), -0.0), a, b))
+    """,
     "objects of the user's": """
         class Vector:
             def __init__(self, x, y):

@@ -1,4 +1,4 @@
-"""Random generators in the loop machine: where their states lie, and which draws it does itself."""
+"""Random generators: where their states lie, and which draws the loop machine does itself."""
 
 import ctypes
 import random
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._accelerator.failures import Refusal
+from arrayx._accelerator.functions import numpy_generators
 from arrayx._accelerator.loops.machine import DISTRIBUTIONS, Stream
 from arrayx._accelerator.loops.ways import Routine, Way
 from arrayx._accelerator.sites import member
@@ -62,7 +63,7 @@ def classify_draw(function: Any, positional: int, keywords: tuple[str, ...]) -> 
     """The generator is the first argument, unless the function is a built-in one that is bound to it."""
     name, is_bound = function.__name__, type(function) is BuiltinFunctionType
     positional -= not is_bound
-    for owner in _generator_types():
+    for owner in (random.Random, *numpy_generators()):
         is_own = type(function.__self__) is owner if is_bound else member(owner, name) is function
         if is_own and 0 <= positional <= DRAWS.get(name, -1) and "out" not in keywords:
             if name == "shuffle":
@@ -86,14 +87,8 @@ def _agrees(owner: Any, name: str) -> bool:
     return True
 
 
-def _generator_types() -> list[type]:
-    """NumPy imports its own only when they are first used."""
-    module = sys.modules.get("numpy.random")
-    return [random.Random, *([module.RandomState, module.Generator] if module else [])]
-
-
 def stream_of(generator: Any) -> Stream:
-    if type(generator) not in _generator_types():
+    if type(generator) not in (random.Random, *numpy_generators()):
         raise Refusal(f"it draws from a {type(generator).__name__}")
     if type(generator) is random.Random and vars(generator).keys() != {"gauss_next"}:
         raise Refusal("it draws from a generator that has been patched")
@@ -105,7 +100,7 @@ def _shared_stream(generator: Any, bits: Any) -> Stream:
     return _new_stream(generator)
 
 
-def _new_stream(generator: Any) -> Stream:
+def _new_stream(generator: Any, *, trusts: bool = False) -> Stream:
     if type(generator) is random.Random:
         return Stream(generator, ((generator, random.Random.__base__.__basicsize__),), None)  # type: ignore[union-attr]
     if type(bits := generator._bit_generator) not in [getattr(np.random, name) for name in _BIT_GENERATORS]:
@@ -113,7 +108,22 @@ def _new_stream(generator: Any) -> Stream:
     parts = tuple([(part, type(part).__basicsize__) for part in (generator, bits)])
     if type(generator) is np.random.Generator:
         return Stream(generator, parts, bits, functions=_distributions())
-    return Stream(generator, parts, bits, spare=id(generator) + _place_of_spare())
+    is_twister = type(bits) is np.random.MT19937 and (trusts or _twister_agrees())
+    return Stream(generator, parts, bits, spare=id(generator) + _place_of_spare(), is_twister=is_twister)
+
+
+@cache
+def _twister_agrees() -> bool:
+    """Whether its state lies as `twister.h` has it, and many draws at once are NumPy's."""
+    ours, theirs = np.random.RandomState(0), np.random.RandomState(0)
+    _, words, used, *_ = ours.get_state()
+    state = words.tobytes() + struct.pack("i", used)
+    if ctypes.string_at(ours._bit_generator.ctypes.state_address, len(state)) != state:
+        return False
+    stream = _new_stream(ours, trusts=True)
+    expected = {"normal": theirs.normal(1, 3, 701), "uniform": theirs.uniform(1, 4, 701)}
+    expected["exponential"] = 1 + theirs.exponential(3, 701)
+    return all((stream.reals(DISTRIBUTIONS[name], 1, 3, 701) == drawn).all() for name, drawn in expected.items())
 
 
 @cache

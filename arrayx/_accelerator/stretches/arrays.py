@@ -18,6 +18,7 @@ from arrayx._accelerator.stretches.trace import Trace, evaluate, original
 from arrayx._accelerator.stretches.values import (
     INTEGERS,
     NUMBERS,
+    DType,
     Node,
     Pack,
     Term,
@@ -56,7 +57,7 @@ OPERATORS: dict[type, tuple[str, str, np.ufunc]] = {
     ast.Invert: ("~", "invert", np.invert),
 }
 # In nanoseconds.
-_SELECTED_ELEMENT = 0.5
+_SELECTED_ELEMENT, _GATHERED_ELEMENT = 0.5, 4
 _ELEMENT_OBJECT = 45
 _WRITABLE, _WRITING = 0x400, 0x400 | 1 << 31  # with the flag that asks for a warning, even to look at the other
 _SHORTCUTS = (-1, 0, 0.5, 1, 2)  # the exponents for which `**` may call another ufunc than `power`
@@ -132,13 +133,28 @@ def _check_reuse(op: type, operands: list[Value], syntax: list[ast.expr]) -> Non
 
 
 def _product(trace: Trace, template: str, *inputs: Value) -> Value:
-    """The result of a product of vectors and matrices is known without computing it."""
+    """A column times a row fuses. The shape of any other product of vectors and matrices is known at once."""
     a, b = inputs[-2:]
+    if a.is_array and b.is_array and a.shape[1:] == b.shape[:-1] == (1,) and a.dtype == b.dtype and a.dtype.kind == "f":
+        term = terms.ufunc(trace, np.multiply, a, b)
+        if term and 1 not in term.shape and _adds_to_zero(template, a.dtype, *[x.example for x in inputs[:-2]]):
+            term = terms.mapped("add", a.dtype, term, terms.cast(trace.constant(0), a.dtype))
+            if node := _node(trace, term, template, inputs, UFUNC_CALL + prod(term.shape) // 2):
+                return node
     example = None
     if all(x.is_array and 0 < len(x.shape) <= 2 and terms.is_operand(x) for x in (a, b)) and a.shape[-1] == b.shape[0]:
         shape, dtype = a.shape[:-1] + b.shape[1:], np.result_type(a.dtype, b.dtype)
         example = np.empty(shape, dtype) if shape else dtype.type(1)
     return trace.library(template, *inputs, example=example)
+
+
+@cache
+def _adds_to_zero(template: str, dtype: DType, *function: Any) -> bool:
+    """Whether the product of a column and a row is `a * b + 0`. BLAS may instead keep the sign of an underflow."""
+    column = np.arange(150, dtype=dtype)[:, None] / -7
+    column[1:3, 0] = np.finfo(dtype).tiny, -np.finfo(dtype).tiny
+    pairs = [(a, b) for a in (column[:5], column[:37], column) for b in (a.T, a.T.copy())]
+    return all(evaluate(template, [*function, a, b]).tobytes() == (a * b + 0).tobytes() for a, b in pairs)
 
 
 def call_template(callee: str, first: int, args: list[Value], keywords: Keywords) -> str:
@@ -311,7 +327,7 @@ def index(trace: Trace, array: Value, key: Value) -> Value:
         return trace.guarded(trace.view("{0}[{1}]", array, key))
     trace.check_plain(array)
     if not is_basic(trace, key):
-        return _select(trace, array, key) or trace.library("{0}[{1}]", array, key)
+        return _select(trace, array, key) or _gather(trace, array, key) or trace.library("{0}[{1}]", array, key)
     parts = trace.items(key) if key.kind is tuple else [key]
     for part in parts:
         trace.real(part)
@@ -339,6 +355,20 @@ def _select(trace: Trace, array: Value, mask: Value) -> Value | None:
         return None
     chosen = trace.library("compress({0}, {1})", array, mask)
     chosen.saved = int(prod(array.shape) * _SELECTED_ELEMENT)
+    return chosen
+
+
+def _gather(trace: Trace, array: Value, key: Value) -> Value | None:
+    """NumPy is already quick with one array of indices into a vector."""
+    parts = [*trace.items(key)] if key.kind is tuple else [key]
+    if len(parts) > len(array.shape) or len(array.shape) < 2 or not terms.is_operand(array):
+        return None
+    while parts[1:] and parts[-1].is_constant and parts[-1].kind is slice and parts[-1].example == slice(None):
+        parts.pop()
+    if not all(part.is_array and part.shape and part.dtype == np.int64 for part in parts):
+        return None
+    chosen = trace.library("gather({0}, {1})", array, Pack(tuple, parts))
+    chosen.saved = _GATHERED_ELEMENT * prod(chosen.shape[: len(chosen.shape) - len(array.shape) + len(parts)])
     return chosen
 
 

@@ -1,11 +1,11 @@
 """Compiling a passage that has become hot.
 
-A stretch is compiled once the time that it would have saved so far has paid for that, and for loading the engine.
+A stretch is compiled once the time that it would have saved, so far and in the iterations that can be foreseen, pays
+for that and for loading the engine.
 """
 
 import ast
 import sys
-import time
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ import numpy as np
 from arrayx._accelerator import policy  # noqa: F401  (`hooks.py` needs it from now on)
 from arrayx._accelerator.failures import Premature, Refusal
 from arrayx._accelerator.scopes import targets_of
-from arrayx._accelerator.sites import DONE, Site, Stretch, is_eager, present_policy
+from arrayx._accelerator.sites import DONE, Site, Stretch, foresight, is_eager, present_policy
+from arrayx._accelerator.stretches.draws import JOURNAL
 from arrayx._accelerator.stretches.liveness import liveness_of
 from arrayx._accelerator.stretches.scheduling import Overlaps, Schedule
 from arrayx._accelerator.stretches.trace import Mark, Trace
@@ -31,27 +32,33 @@ _LEAST_GAIN = 200
 _ENGINE_COST = 15_000_000  # a part of the true one, since a program that has saved this much mostly goes on
 _KERNEL_COST, _NODE_COST = 300_000, 30_000
 
-_waiting: dict[Site, float] = {}  # for the engine, with the time that each would have saved
+_waiting: dict[Site, float] = {}  # for the engine, with the time that each run would have saved
 
 Traced = tuple[Spot, Value, Mark]  # a statement that has been traced, its value, and the trace after it
 
 
 def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> Stretch:
     strictness = present_policy().strictness
-    with np.errstate(all="ignore"):  # the examples that are guesses hold anything
-        return _compile(site, args, globals, strictness)
+    if site in _waiting:
+        _check_engine()
+    JOURNAL.saved = ()
+    try:
+        with np.errstate(all="ignore"):  # the examples that are guesses hold anything
+            return _compile(site, args, globals, strictness)
+    finally:
+        JOURNAL.rewind()
 
 
 def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictness: int) -> Stretch:
     if len(site.stretches) >= _MOST_VARIANTS:
         raise Refusal(f"it has met more than {_MOST_VARIANTS} kinds of operands")
-    start = time.perf_counter_ns()
-    trace = Trace(is_patient=is_eager() or site.runs >= _TRIAL_RUNS or 0 < site.pace <= _QUICK_TRIAL)
+    is_patient = is_eager() or max(site.runs, 1) * foresight() >= _TRIAL_RUNS or 0 < site.pace <= _QUICK_TRIAL
+    trace = Trace(is_patient=is_patient)
     steps = _follow(trace, site.source.survey.spots[site.number], args, globals)
     while (schedule := _schedule(trace, steps, strictness, _may_overlap)).extra_bytes > _MOST_EXTRA_BYTES and steps[1:]:
         steps.pop()
     if not is_eager():
-        _check_gain(site, schedule, time.perf_counter_ns() - start)
+        _check_gain(site, schedule)
 
     from arrayx._accelerator.stretches.generating import Program
     from arrayx._core.execute import overlaps
@@ -148,15 +155,22 @@ def _may_overlap(read: Any, written: Any) -> bool:
         return True
 
 
-def _check_gain(site: Site, schedule: Schedule, tracing: int) -> None:
-    """To wait for the engine also costs the time of `tracing` again."""
+def _check_gain(site: Site, schedule: Schedule) -> None:
     gain, kernels = schedule.gain(current().threads), schedule.kernels
     if gain < _LEAST_GAIN * max(len(kernels), 1):
         raise Refusal("it has too little to fuse, for the size of its arrays")
-    saved = max(gain * (site.runs + 1), site.time_spent / 8)  # its arrays may have been larger
-    if saved < sum([_KERNEL_COST + _NODE_COST * len(kernel.members) for kernel in kernels]):
-        raise Premature("it has not run long enough to repay compiling")
     if "arrayx._core.execute" not in sys.modules:
-        _waiting[site] = saved + tracing
-        if sum(_waiting.values()) < _ENGINE_COST:
-            raise Premature("the program has not run long enough to repay loading the engine")
+        _waiting[site] = gain
+        _check_engine()
+    if _saved(site, gain) < sum([_KERNEL_COST + _NODE_COST * len(kernel.members) for kernel in kernels]):
+        raise Premature("it has not run long enough to repay compiling")
+
+
+def _check_engine() -> None:
+    if sum(map(_saved, _waiting, _waiting.values())) < _ENGINE_COST:
+        raise Premature("the program has not run long enough to repay loading the engine")
+
+
+def _saved(site: Site, gain: float) -> float:
+    """Its arrays may have been larger than they are now."""
+    return max(gain * (site.runs + 1), site.time_spent / 8) * foresight()

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from arrayx._accelerator.functions import FILENAME
+from arrayx._accelerator.stretches.draws import JOURNAL
 from arrayx._accelerator.stretches.scheduling import Kernel, Schedule
 from arrayx._accelerator.stretches.trace import LAYOUT_GUARD, TYPE_GUARD
 from arrayx._accelerator.stretches.values import DType, Term, Value, strides_for
-from arrayx._core.execute import BoundPlan, compress
+from arrayx._core.execute import BoundPlan, compress, gather
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._ir.program import Step
 
@@ -108,7 +109,7 @@ class Program:
         last_use = {value: k for k, (_, needs, _) in enumerate(parts) for value in needs}
         last_use |= dict.fromkeys(schedule.handed, len(parts))
         holding: set[Value] = set()  # the variables that keep new memory alive
-        lines = ["def stretch(watched, globals, args):"]
+        lines: list[str] = []
         for k, (part, needs, description) in enumerate(parts):
             names = [value.name for value in needs]
             if isinstance(part, Kernel):
@@ -126,11 +127,15 @@ class Program:
                 holding = {value for value in holding if value.name not in spent}
                 lines.append(f"del {', '.join(spent)}")
         lines.append("return " + "".join([f"{value.name}, " for value in schedule.handed]))
-        self.source = "\n    ".join(lines)
+        if schedule.draws:  # no call may follow the write, since CPython would then run signal handlers
+            lines.insert(-1, "journal.saved = ()")
+            lines = ["journal.saved = ()", "try:", *[f"    {line}" for line in lines], "finally:"]
+            lines += ["    if journal.saved: journal.rewind()"]
+        self.source = "\n    ".join(["def stretch(watched, globals, args):", *lines])
         self.key = self.source, repr(self._plans)
 
     def function(self, namespace: dict[str, Any]) -> Callable[..., Any]:
-        namespace = namespace | {"compress": compress}
+        namespace = namespace | {"compress": compress, "gather": gather, "journal": JOURNAL}
         namespace |= {f"plan{k}": BoundPlan(*plan) for k, plan in enumerate(self._plans, 1)}
         exec(compile(self.source, FILENAME, "exec", dont_inherit=True), namespace)
         function: Callable[..., Any] = namespace.pop("stretch")

@@ -47,7 +47,7 @@ class Kernel(NamedTuple):
 class Schedule:
     def __init__(self, trace: Trace, handed: list[Value], strictness: int, overlaps: Overlaps) -> None:
         """It must be able to fail harmlessly under a policy of this `strictness`."""
-        self.handed, self.strictness = handed, 2
+        self.handed, self.strictness, self.draws = handed, 2, trace.draws
         self.order: list[Value | Kernel] = []
         self._write, self._pending = trace.write, list[Node]()
         lines = _used(trace.lines, [*handed, *(Kernel([], [], trace.write).needs)])

@@ -1,6 +1,7 @@
 """The straight line of code that tracing leaves: loads, guards, views, calls of NumPy, and nodes.
 
-No line has an effect, and none may run code of the user's. So a value's type is guarded before anything is done to it.
+No line has an effect but a draw, which can be undone. None may run code of the user's, so a value's type is guarded
+before anything is done to it.
 The user's constants and names never become source: they are variables of the generated function's module.
 """
 
@@ -58,6 +59,7 @@ class Trace:
         self.readers: set[Value] = set()  # the lines that read the elements of arrays
         self.calculators: set[Value] = set()  # those that may meet a floating-point error
         self.measured: list[Value] = []  # the arrays whose lengths were asked for
+        self.draws = 0  # that have been traced, even if they were dropped again
         self.is_patient = is_patient
         self._built: dict[Value, Value] = {}
         self._known: dict[tuple[Any, ...], Value] = {}
@@ -142,6 +144,10 @@ class Trace:
         """A call of NumPy's. One that `is_quick` gives a result whose type and shape depend on no element."""
         for value in inputs[template.startswith("{0}(") :]:  # but for the function
             self.check_plain(value)
+        return self.call(template, *inputs, example=example, is_quick=is_quick)
+
+    def call(self, template: str, *inputs: Value, example: Any = None, is_quick: bool = False) -> Value:
+        """Likewise, where the caller has checked the inputs."""
         inputs = tuple(map(self.built, inputs))
         if example is None:
             needed = [leaf for leaf in _leaves(inputs) if not (is_quick and leaf.is_array)]

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.functions import BUILTINS, name_of
+from arrayx._accelerator.functions import BUILTINS, name_of, numpy_generators
 from arrayx._accelerator.instrumenting import may_write
 from arrayx._accelerator.scopes import Function, Scope, targets_of, unmangled
-from arrayx._accelerator.sites import DONE, code_of
+from arrayx._accelerator.sites import DONE, code_of, member
 from arrayx._accelerator.sources import scope_of
-from arrayx._accelerator.stretches import arrays, masks, terms
+from arrayx._accelerator.stretches import arrays, draws, masks, terms
 from arrayx._accelerator.stretches.arrays import OPERATORS, Keywords
 from arrayx._accelerator.stretches.objects import Bound, Getter, Method, Objects, is_users
 from arrayx._accelerator.stretches.trace import Trace
@@ -66,7 +66,7 @@ class Tracer:
         target = targets_of(node)[0] if may_write(node) else None
         if not isinstance(target, ast.Subscript):
             return False
-        last, mark = _key_parts(target)[-1], self.trace.mark()
+        last, mark, drawn = _key_parts(target)[-1], self.trace.mark(), self.trace.draws
         try:
             if isinstance(last, ast.Slice | ast.Constant) or not masks.is_mask(mask := self._value(last)):
                 raise Refusal("it has no mask")
@@ -76,6 +76,7 @@ class Tracer:
                 value = arrays.operate_in_place(self.trace, type(node.op), selection.of(array), self._value(node.value))
             else:
                 value = self._value(node.value)
+            self._check_no_draws(drawn)
             arrays.assign_selected(self.trace, array, selection, value)
             return True
         except Refusal:
@@ -83,6 +84,11 @@ class Tracer:
             return False
         finally:
             self._frame.selection = None
+
+    def _check_no_draws(self, before: int) -> None:
+        """For syntax that is not traced as often as Python evaluates it, or not in the same order."""
+        if self.trace.draws != before:
+            raise Refusal("it draws random numbers in its target")
 
     def _before_mask(self, node: ast.Subscript) -> Value:
         array, *before = self._values([node.value, *_key_parts(node)[:-1]])
@@ -134,13 +140,14 @@ class Tracer:
 
     def _augment(self, node: ast.AugAssign) -> tuple[Value, bool]:
         """The new value of the target, and whether that is in place already."""
-        op, is_view = type(node.op), False
+        op, is_view, drawn = type(node.op), False, self.trace.draws
         if isinstance(node.target, ast.Subscript):
             container, key = self._value(node.target.value), self._value(node.target.slice)
             target = self._item(container, key)
             is_view = container.is_array and target.is_array and (key.kind is str or arrays.is_basic(self.trace, key))
         else:
             target = self._value(node.target)
+        self._check_no_draws(drawn)
         value = self._value(node.value)
         target = self.trace.latest(target)
         if target.is_array:
@@ -290,6 +297,8 @@ class Tracer:
             return found if isinstance(found, Value) else Method(found)
         if owner.kind is np.ufunc and name == "outer":
             return Method(partial(_outer, self.trace, owner))
+        if owner.kind in numpy_generators() and callable(member(owner.kind, name)):
+            return Bound(self._objects.class_member(owner.kind, name), owner)
         found = self._objects.attribute(owner, name)
         return self._call(found, [], {}) if isinstance(found, Getter) else found
 
@@ -354,6 +363,8 @@ class Tracer:
             return arrays.call(trace, name, function, args, keywords)
         if function.kind is FunctionType:
             return self._inline(function, args, keywords)
+        if function.kind.__name__ == "cython_function_or_method" and args and args[0].kind in numpy_generators():
+            return draws.draw(trace, function, args[0], args[1:], keywords)
         if not function.is_constant and (method := self._objects.special_method(function, "__call__")):
             return self._call(method, args, keywords)
         if not function.is_constant:

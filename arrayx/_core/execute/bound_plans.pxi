@@ -123,24 +123,6 @@ def overlaps(cnp.ndarray read not None, cnp.ndarray written not None):
     return written.ndim > INLINE_AXES or meets(read, extent_of_bytes(written, &layout))
 
 
-def compress(cnp.ndarray values not None, cnp.ndarray mask not None):
-    """`values[mask]`, on the engine's threads."""
-    cdef Tally tally
-    cdef Py_ssize_t count, size = values.itemsize
-    is_dense = cnp.PyArray_ISCARRAY_RO(values) and cnp.PyArray_IS_C_CONTIGUOUS(mask)
-    is_known = cnp.PyArray_TYPE(mask) == cnp.NPY_BOOL and code_of(values.descr) != NO_TYPE and values.ndim
-    if not is_dense or not is_known or not cnp.PyArray_SAMESHAPE(values, mask) or the_lock.depth:
-        return values[mask]
-    the_lock.acquire()
-    try:
-        count = count_chosen(&tally, mask.data, cnp.PyArray_SIZE(mask), settings().threads)
-        result = new_owner(values.descr, 1, &count, NULL)
-        move_elements(&tally, values.data, (<cnp.ndarray>result).data, size, size, GATHER)
-    finally:
-        the_lock.release()
-    return result
-
-
 @cython.final
 cdef class BoundPlan:
     """`plan[errors, *arguments]` gives the results, or raises `FloatingPointError` for one of those errors.

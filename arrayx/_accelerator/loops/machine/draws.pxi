@@ -1,9 +1,20 @@
 # Random draws. `streams.py` checks each of these routines against the generator itself before it is used.
 
+cdef extern from "twister.h":
+    enum:
+        DRAWN_AT_ONCE
+    ctypedef struct Twister:
+        pass
+    void draw_uniforms(Twister* twister, double* numbers, int count)
+    int draw_normals(Twister* twister, double* numbers, int count)
+
 cdef double SUM_TOLERANCE = 1e-8  # of probabilities, a little within NumPy's
 
 cdef enum:
     UNIFORM, NORMAL, EXPONENTIAL
+
+cdef enum:
+    MANY_DRAWS = 6  # from which it pays to take them at once
 
 DISTRIBUTIONS = {"uniform": UNIFORM, "normal": NORMAL, "exponential": EXPONENTIAL}
 
@@ -26,8 +37,10 @@ cdef class Stream:
     cdef Distribution normal, exponential
     cdef Bounded bounded
     cdef int64_t noted_in
+    cdef readonly bint is_twister
 
-    def __cinit__(self, generator, tuple parts not None, owner, *, uintptr_t spare=0, tuple functions=(0, 0, 0)):
+    def __cinit__(self, generator, tuple parts not None, owner, *, uintptr_t spare=0, tuple functions=(0, 0, 0),
+                  bint is_twister=False):
         """`owner` is NumPy's bit generator, or None for one of Python's.
 
         A `RandomState` has the address of its `spare`, and a `Generator` those of NumPy's C `functions`.
@@ -35,7 +48,7 @@ cdef class Stream:
         self.generator, self.parts, self.owner, self.spare = generator, parts, owner, <Spare*>spare
         self.bits = NULL if owner is None else <BitGenerator*>PyCapsule_GetPointer(owner.capsule, "BitGenerator")
         self.normal, self.exponential = <Distribution><uintptr_t>functions[0], <Distribution><uintptr_t>functions[1]
-        self.bounded = <Bounded><uintptr_t>functions[2]
+        self.bounded, self.is_twister = <Bounded><uintptr_t>functions[2], is_twister and spare and owner is not None
 
     def try_out(self, way, *args):
         """What a routine draws, or `DONE`."""
@@ -48,6 +61,42 @@ cdef class Stream:
         callee.take(way, len(cells))
         callee.stream = self
         return box(&result.value) if run_routine(callee, &result.value, given, len(cells)) else NO_VALUE
+
+    def reals(self, int distribution, double shift, double scale, shape):
+        """A new array of `shift + scale * x`. It raises for parameters that NumPy may treat in another way."""
+        if not can_scale(shift, scale):
+            raise Refusal("it draws with unusual parameters")
+        cdef cnp.ndarray made = np.empty(shape)
+        self.fill(distribution, shift, scale, <double*>made.data, cnp.PyArray_SIZE(made))
+        return made
+
+    def state(self):
+        return [(<char*><PyObject*>part)[sizeof(PyObject):<Index>size] for part, size in self.parts]
+
+    def restore(self, list state not None):
+        cdef bytes body
+        if [len(each) + sizeof(PyObject) for each in state] != [size for _, size in self.parts]:
+            raise ValueError("expected a state of this stream")
+        for (part, _), body in zip(self.parts, state):
+            memcpy(<char*><PyObject*>part + sizeof(PyObject), <const char*>body, len(body))
+
+    cdef int fill(self, int distribution, double shift, double scale, double* numbers, Index count) except -1:
+        cdef Index k, taken
+        cdef Twister* twister = <Twister*>self.bits.state if self.is_twister else NULL
+        while count:
+            taken = min(count, <Index>DRAWN_AT_ONCE)
+            if twister == NULL or count < MANY_DRAWS or (distribution == NORMAL and self.spare.is_kept):
+                numbers[0], taken = self.real(distribution), 1
+            elif distribution == NORMAL:
+                taken = draw_normals(twister, numbers, taken)
+            else:
+                draw_uniforms(twister, numbers, taken)
+                for k in range(taken if distribution == EXPONENTIAL else 0):
+                    numbers[k] = exponential_of(numbers[k])
+            for k in range(taken):
+                numbers[k] = shift + scale * numbers[k]
+            numbers, count = numbers + taken, count - taken
+        return 0
 
     cdef bint is_current(self) except -1:
         return len(vars(self.generator)) == 1 if self.owner is None else self.generator._bit_generator is self.owner
@@ -88,7 +137,7 @@ cdef class Stream:
             return (self.normal if distribution == NORMAL else self.exponential)(self.bits)
         if self.spare == NULL:
             raise TypeError("expected a generator of NumPy's")
-        return self.polar_normal() if distribution == NORMAL else -libm.log(1 - self.uniform())
+        return self.polar_normal() if distribution == NORMAL else exponential_of(self.uniform())
 
     cdef int64_t below(self, int64_t span) except -1:
         """For a span that `is_span`. NumPy takes no bits if there is only one answer."""
@@ -105,6 +154,14 @@ cdef class Stream:
         return number
 
 
+cdef inline double exponential_of(double uniform) noexcept:
+    return -libm.log(1 - uniform)
+
+
+cdef inline bint can_scale(double shift, double scale) noexcept:
+    return isless(0, scale) and libm.isfinite(scale) and libm.isfinite(shift)
+
+
 cdef inline bint is_span(int64_t span) noexcept:
     return 0 < span < 0xFFFFFFFF
 
@@ -119,16 +176,14 @@ cdef inline bint read_parameter(Stream stream, const Value* given, double* numbe
 
 cdef int draw_reals(Stream stream, int distribution, double shift, double scale, Value* result, const Value** lengths,
                     int count) except -1:
-    cdef Index k
-    if not (isless(0, scale) and libm.isfinite(scale) and libm.isfinite(shift)):
+    if not can_scale(shift, scale):
         return 0
     save(NUMPY_CALL_GAIN if stream.bits != NULL else 0)
     if not count or is_missing(lengths[0]):
         return set_float(result, FLOAT, shift + scale * stream.real(distribution))
     if not new_shaped(result, lengths, count, cnp.NPY_DOUBLE):
         return 0
-    for k in range(size_of(array_of(result))):
-        (<double*>array_of(result).data)[k] = shift + scale * stream.real(distribution)
+    stream.fill(distribution, shift, scale, <double*>array_of(result).data, size_of(array_of(result)))
     return 1
 
 

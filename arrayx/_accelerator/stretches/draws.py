@@ -1,0 +1,82 @@
+"""Arrays of random numbers in a stretch. If the stretch fails, its generators go back to where they were."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from arrayx._accelerator.failures import Premature, Refusal, is_alone
+from arrayx._accelerator.stretches.arrays import Keywords, call_template
+from arrayx._accelerator.stretches.trace import Trace
+from arrayx._accelerator.stretches.values import INTEGERS, Pack, Value
+
+# For the routines that draw reals: the distribution if it is fixed, the defaults of the parameters, and from those
+# the shift and the scale. The size comes last.
+_REALS: dict[str, tuple[str, tuple[float, ...], str]] = {
+    "draw_shaped": ("", (), "-0.0, 1"),
+    "draw_standard": ("", (), "-0.0, 1"),
+    "draw_uniform": ("uniform", (0.0, 1.0), "{3}, float({4}) - float({3})"),
+    "draw_normal": ("normal", (0.0, 1.0), "{3}, {4}"),
+    "draw_exponential": ("exponential", (1.0,), "-0.0, {3}"),
+}
+_SAVED = {"uniform": 3, "normal": 10, "exponential": 4}  # nanoseconds for each number from a twister
+_NOTING = 1500  # nanoseconds
+
+
+class Journal:
+    saved: tuple[tuple[Any, list[bytes]], ...] = ()  # streams with their states, the latest first
+
+    def note(self, stream_of: Any, generator: Any) -> Any:
+        if not is_alone():
+            raise Refusal("it draws random numbers beside other threads")
+        stream = stream_of(generator)
+        self.saved = (stream, stream.state()), *self.saved
+        return stream
+
+    def rewind(self) -> None:
+        saved, self.saved = self.saved, ()
+        for stream, state in saved:
+            stream.restore(state)
+
+
+JOURNAL = Journal()
+
+
+def draw(trace: Trace, function: Value, generator: Value, args: list[Value], keywords: Keywords) -> Value:
+    """A call of a method of one of NumPy's generators."""
+    from arrayx._accelerator.loops.streams import DISTRIBUTIONS, classify_draw, stream_of
+
+    name, given = function.example.__name__, [*args, *keywords.values()]
+    way = classify_draw(function.example, 1 + len(args), tuple(keywords))
+    if way is None or way.changed >= 0:
+        raise Refusal(f"it calls `{name}`, which arrayx does not know")
+    for value in given:
+        trace.check_plain(value)
+    trace.require("{0} is {1}", function, trace.constant(function.example))
+    stream = trace.load("{0}.note({1}, {2})", trace.constant(JOURNAL), trace.constant(stream_of), generator)
+    stream.saved, trace.draws = -_NOTING, trace.draws + 1
+    template, inputs = call_template("{0}", 1, [generator, *args], keywords), [function, generator, *given]
+    example, saved = None, 0
+    if way.routine in _REALS:
+        kind, defaults, scaling = _REALS[way.routine]
+        kind = kind or next(key for key, number in DISTRIBUTIONS.items() if number == way.detail)
+        placed = [Pack(tuple, args)] if way.places is None else [given[k] if k >= 0 else None for k in way.places]
+        parameters = [value or trace.constant(default) for value, default in zip(placed, defaults)]
+        size = placed[-1]
+        if size and _is_shape(trace, size) and all(value.kind in (int, float, np.float64) for value in parameters):
+            example = np.empty(trace.real(size))
+            if stream.example.is_twister:
+                template, saved = f"{{0}}.reals({{1}}, {scaling}, {{2}})", _SAVED[kind] * prod(example.shape)
+                inputs = [stream, trace.constant(DISTRIBUTIONS[kind]), size, *parameters]
+    if example is None and not trace.is_patient:
+        raise Premature(f"it calls `{name}`, and has not run often enough to repay a trial")
+    result = trace.call(template, *inputs, example=example)
+    if not result.is_array:
+        raise Refusal("it draws a single number")
+    result.saved = saved
+    return result
+
+
+def _is_shape(trace: Trace, size: Value) -> bool:
+    lengths = trace.items(size) if size.kind in (tuple, list) else [size]
+    return bool(lengths) and all(length.kind in INTEGERS and trace.real(length) > 0 for length in lengths)

@@ -24,6 +24,8 @@ _MOST_ROWS = 20
 _MOST_SPANS = 1 << 16
 _COSTLY = 0.01  # of the time
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# Our modules that run the program, or that compiled code calls.
+_NO_COMPILERS = (".launcher", ".loader", "__main__", ".profiling", ".notebook", ".transforms", ".draws")
 
 # What a line may be doing besides running a package.
 _PYTHON, _COMPILED, _COMPILING, _IMPORTING = "", "<compiled>", "<compiling>", "<importing>"
@@ -90,8 +92,8 @@ class Report:
             if file == "<arrayx>":
                 activity = activity if activity == _COMPILING else _COMPILED
             elif file.startswith(_OURS):
-                is_launcher = module.endswith((".launcher", ".loader", "__main__", ".profiling", ".notebook"))
-                activity = activity if is_launcher else _COMPILING if self.engine is None else "arrayx"
+                if not module.endswith(_NO_COMPILERS):
+                    activity = _COMPILING if self.engine is None else "arrayx"
             elif self._reach.covers_globals(frame.f_globals):
                 return Sample(file, frame.f_lineno or 0, activity)
             elif activity not in (_COMPILING, _COMPILED):

@@ -36,6 +36,12 @@ CASES = {
             r = (a * a).sum(), (a * a).sum(0), (a * 2).mean(1), (a[::2, 1:] + 1).sum()  # yes
             show(*r, (a.T * 2).sum(1), a[::2, 1:].mean(), a.std(1), a[0] @ a[1], a[0].prod())
     """,
+    "sums down a few columns": """
+        for columns in 2, 3, 5, 8, 15, 16, 63, 70:
+            a = grid(300, columns, dtype="f4")
+            r = (a * a).sum(0), (a * a[:, :1]).astype(float).sum(0), (a[:, ::2] + 1).sum(0)  # yes
+            show(*r)
+    """,
     "overlap": """
         def step(a, b):
             a[1:] = 0.5 * (b[1:] + b[:-1])  # yes
@@ -325,6 +331,17 @@ CASES = {
                     show(*work(a, *k))
                 except IndexError as error:
                     caught(error)
+    """,
+    "transforms": """
+        def work(x):
+            r = np.fft.fft2(x * 2), np.fft.ifftn(x), np.fft.irfftn(x), np.fft.fft(x, axis=0), np.fft.irfft(x)  # yes
+            show(*r)
+            r = np.fft.rfftn(x.real * 2), np.fft.irfft2(np.fft.rfft2(x.real + 1)), np.fft.fftn(x, axes=(0, 1))  # yes
+            show(*r)
+        huge = grid(250, 170)
+        huge[-1] = 1e307
+        for x in grid(250, 170), grid(170, 250).T, huge, grid(37, 41, 35, dtype="c8"), grid(3, 15000, dtype="i4"):
+            work(x)
     """,
     "a column times a row": """
         odd = np.array([0.0, -0.0, 1e-300, -1e-300, 3, np.inf])

@@ -12,7 +12,7 @@ import numpy as np
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import LIBRARY, QUICK
-from arrayx._accelerator.stretches import masks, terms
+from arrayx._accelerator.stretches import masks, terms, transforms
 from arrayx._accelerator.stretches.terms import FUSED, UFUNC_CALL
 from arrayx._accelerator.stretches.trace import Trace, evaluate, original
 from arrayx._accelerator.stretches.values import (
@@ -204,6 +204,8 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         and args[1].is_array
         and (x := _select(trace, *args[::-1]))
     ):
+        return x
+    if name.startswith("fft.") and function and (x := transforms.transform(trace, name, function, args, keywords)):
         return x
     if name == "dot" and len(args) == 2 and not keywords:
         return _product(trace, template, *inputs)

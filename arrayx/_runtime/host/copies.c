@@ -38,6 +38,17 @@ ALWAYS_INLINE void fill_pieces(char *to, const char *element, Index bytes, const
     memcpy(to + bytes - piece, &wide, piece);
 }
 
+ALWAYS_INLINE void copy_element(char *to, const char *from, const int size) {
+    char element[16];
+    memcpy(element, from, size);
+    memcpy(to, element, size);
+}
+
+ALWAYS_INLINE void copy_each(char *to, Index to_step, const char *from, Index from_step, Index length, const int size) {
+#pragma GCC unroll 4
+    for (Index i = 0; i < length; i++) copy_element(to + i * to_step, from + i * from_step, size);
+}
+
 ALWAYS_INLINE void copy_rows(char *to, Index to_row, Index to_step, const char *from, Index from_row, Index from_step,
                       Index rows, Index length, const int size) {
     const Index bytes = length * size;
@@ -49,11 +60,14 @@ ALWAYS_INLINE void copy_rows(char *to, Index to_row, Index to_step, const char *
     } else if (to_step == size && from_step == 0 && bytes >= 16) {
         if (bytes >= 32) EACH_ROW fill_pieces(to, from, bytes, size, 32);
         else EACH_ROW fill_pieces(to, from, bytes, size, 16);
+    } else if (length == 2) { /* as the coordinates of points are */
+        EACH_ROW copy_each(to, to_step, from, from_step, 2, size);
+    } else if (length == 3) {
+        EACH_ROW copy_each(to, to_step, from, from_step, 3, size);
+    } else if (to_step == size && from_step == 2 * size) { /* a constant step lets the compiler use vectors */
+        EACH_ROW for (Index i = 0; i < length; i++) copy_element(to + i * size, from + 2 * i * size, size);
     } else {
-        EACH_ROW {
-#pragma GCC unroll 4
-            for (Index i = 0; i < length; i++) memmove(to + i * to_step, from + i * from_step, size);
-        }
+        EACH_ROW copy_each(to, to_step, from, from_step, length, size);
     }
 }
 

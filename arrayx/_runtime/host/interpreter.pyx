@@ -271,9 +271,34 @@ cdef extern from "workers.h":
     ctypedef int (*Counter)() noexcept
     void prepare_workers(Counter blas_threads, int blas_default)
     void stop_workers() noexcept
+    void share(void (*task)(void* job, int part, int thread) noexcept nogil, void* job, int parts, int threads) nogil
+    enum:
+        MOST_THREADS
 
 _counter, _default = system.blas_threads(_multiarray_umath.__file__)
 prepare_workers(<Counter><size_t>_counter, _default)
+
+
+cdef void make_call(void* job, int part, int thread) noexcept with gil:
+    calls, errors = <tuple>job
+    try:
+        calls[part]()
+    except BaseException as error:
+        errors[part] = error
+
+
+def call_together(tuple calls not None):
+    """Each on a thread of its own, which gains if it lets go of the GIL. When all have ended, raises any error."""
+    cdef int count = len(calls)
+    if not 0 < count <= MOST_THREADS:
+        raise ValueError(f"expected 1 to {MOST_THREADS} calls, got {count}")
+    errors = [None] * count
+    job = calls, errors
+    with nogil:
+        share(make_call, <void*>job, count, count)
+    for error in errors:
+        if error is not None:
+            raise error
 
 
 def before_fork():

@@ -71,27 +71,36 @@
     }                                                                                               \
     static const Reduction name = {combine_##name, rows_##name, finish, NULL, sizeof(T), 0};
 
-#define IN_TURN(name, T, OP, tidy)                                                                        \
-    VECTORISED static void chain_##name(char *totals, const char *terms, Index rows, Index columns) {     \
-        T *restrict total = (T *)totals;                                                                  \
-        const T *restrict term = (const T *)terms;                                                        \
-        T running = *total;                                                                               \
-        if (columns == 1) {                                                                               \
-            for (Index row = 0; row < rows; row++) running = OP(T, running, term[row]);                   \
-            *total = running;                                                                             \
-            return;                                                                                       \
-        }                                                                                                 \
-        for (Index row = 0; row < rows; row++, term += columns)                                           \
-            for (Index k = 0; k < columns; k++) total[k] = OP(T, total[k], term[k]);                      \
-    }                                                                                                     \
-    static void rows_##name(char *totals, const char *terms, Index count, Index length) {                 \
-        const T *term = (const T *)terms;                                                                 \
-        for (Index row = 0; row < count; row++, term += length) {                                         \
-            T running = term[0];                                                                          \
-            for (Index k = 1; k < length; k++) running = OP(T, running, term[k]);                         \
-            ((T *)totals)[row] = running;                                                                 \
-        }                                                                                                 \
-    }                                                                                                     \
+/* A chain keeps the totals of a few columns in registers. In memory, each row would wait for the last one's store. */
+#define IN_TURN(name, T, OP, tidy)                                                                                   \
+    ALWAYS_INLINE void link_##name(T *total, const T *term, Index rows, Index columns, const int width) {            \
+        T running[4 * LANES];                                                                                        \
+        for (int k = 0; k < width; k++) running[k] = total[k];                                                       \
+        for (Index row = 0; row < rows; row++, term += columns) {                                                    \
+            _Pragma("GCC unroll 32") for (int k = 0; k < width; k++) running[k] = OP(T, running[k], term[k]);        \
+        }                                                                                                            \
+        for (int k = 0; k < width; k++) total[k] = running[k];                                                       \
+    }                                                                                                                \
+    VECTORISED static void chain_##name(char *totals, const char *terms, Index rows, Index columns) {                \
+        T *total = (T *)totals;                                                                                      \
+        const T *term = (const T *)terms;                                                                            \
+        Index k = 0;                                                                                                 \
+        for (; k + 4 * LANES <= columns; k += 4 * LANES) link_##name(total + k, term + k, rows, columns, 4 * LANES); \
+        if (columns & 2 * LANES) link_##name(total + k, term + k, rows, columns, 2 * LANES), k += 2 * LANES;         \
+        if (columns & LANES) link_##name(total + k, term + k, rows, columns, LANES), k += LANES;                     \
+        if (columns & 4) link_##name(total + k, term + k, rows, columns, 4), k += 4;                                 \
+        if (columns - k == 3) link_##name(total + k, term + k, rows, columns, 3);                                    \
+        if (columns - k == 2) link_##name(total + k, term + k, rows, columns, 2);                                    \
+        if (columns - k == 1) link_##name(total + k, term + k, rows, columns, 1);                                    \
+    }                                                                                                                \
+    static void rows_##name(char *totals, const char *terms, Index count, Index length) {                            \
+        const T *term = (const T *)terms;                                                                            \
+        for (Index row = 0; row < count; row++, term += length) {                                                    \
+            T running = term[0];                                                                                     \
+            for (Index k = 1; k < length; k++) running = OP(T, running, term[k]);                                    \
+            ((T *)totals)[row] = running;                                                                            \
+        }                                                                                                            \
+    }                                                                                                                \
     static const Reduction name = {.rows = rows_##name, .finish = tidy, .itemsize = sizeof(T), .chain = chain_##name};
 
 #define IN_HALVES(name, T)                                                                                   \

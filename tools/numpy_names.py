@@ -5,7 +5,7 @@ from typing import Any
 
 from arrayx._accelerator import functions
 from arrayx._accelerator.loops import natives, streams
-from arrayx._accelerator.stretches import terms
+from arrayx._accelerator.stretches import arrays, terms
 from arrayx._interop import numpy_functions, numpy_ufuncs
 from arrayx.numpy import _cupy
 
@@ -34,7 +34,8 @@ def _table(title: str, rows: dict[str, Iterable[Any]]) -> str:
 
 def render() -> str:
     called = {*functions.LIBRARY, *functions.QUICK}
-    in_stretches = {"fused, like every ufunc": terms.FUSED, "called": called - terms.FUSED.keys()}
+    fused = {*terms.FUSED, *arrays.COMPOSED}
+    in_stretches = {"fused for common arguments, like every ufunc": fused, "called": called - fused}
     in_loops = {
         "NumPy's, done by the machine for common arguments, like every ufunc": {*natives.NATIVE_NUMPY, "count_nonzero"},
         "Python's, done by the machine": natives.NATIVE_PYTHON,

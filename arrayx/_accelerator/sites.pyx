@@ -190,7 +190,8 @@ cdef class Meter:
         """Whether it is worth the time to pass the arguments."""
         global latest, visits
         latest, visits = <PyObject*>self, visits + 1
-        if timed is not None:
+        # A statement is timed on through a compiled part of it, which has a lower number and starts no timing.
+        if timed is not None and not (self.stretches and timed.first is self.first and timed.number > self.number):
             stop_timing(self)
         self.countdown -= 1
         return self.countdown <= 0 or self.handover is not None

@@ -67,8 +67,25 @@ class Pair:
 UNARY = "sqrt exp log sin cos tanh arctan abs fabs floor rint sign square negative isnan log1p cbrt reciprocal copy"
 BINARY = "maximum minimum hypot arctan2 power logical_and add multiply fmod copysign less"
 OPERATORS = [*"+-*" * 5, *"//<>&|%", "//", "==", ">=", "**"]
-REDUCTIONS = "sum sum sum mean mean max min any all std prod argmax"
-SCALARS = ["2", "0.5", "3", "-1", "1.5", "s", "k", "s", "g", "True", "1j", "np.float32(1.1)", "300", "0", "1e30"]
+REDUCTIONS = "sum sum sum mean mean max min any all std var prod argmax"
+SCALARS = [
+    "2",
+    "0.5",
+    "3",
+    "-1",
+    "1.5",
+    "s",
+    "k",
+    "s",
+    "g",
+    "True",
+    "1j",
+    "(0.3 + 0.7j)",
+    "np.float32(1.1)",
+    "300",
+    "0",
+    "1e30",
+]
 KEYS = ["1:", ":-1", "::2", "1::2", "::-1", ":", "k", "0", "k:", "..., 1:", "..., :-1", "..., k", "..., None", "None"]
 DTYPES = ["f8"] * 8 + ["f4"] * 4 + ["i8", "i8", "i4", "u1", "i2", "?", "c16", "c8", "f2", ">f8", "u8"]
 LAYOUTS = ["C"] * 6 + ["F", "inner", "inner", "steps", "backwards", "field"]
@@ -147,6 +164,7 @@ class Writer:
         rare += [f"({x} if k else {y})", f"({x} * math.sqrt(s))", f"np.subtract.outer(({x})[..., :5], ({y})[..., :4])"]
         draw = self.pick(["old.standard_normal(", "old.uniform(s, 3, ", "rng.random(", "old.randint(1, 5, "])
         rare += [f"({x} * {draw}np.shape({y})))", f"({x})[old.randint(-2, 2, 5), rng.integers(2, size=(3, 1))]"] * 2
+        rare += [f"np.linalg.norm({x}, axis={self.pick('01')})", f"np.fft.{self.pick(['fftn', 'irfft', 'rfft2'])}({x})"]
         return self.pick([*forms, self.pick(rare), self.pick(rare), self.pick(rare)])
 
     def statement(self):

@@ -26,6 +26,34 @@ CASES = {
         r = (f * 2) + c
         show(r, c + (f * 2), (c * 1j) * np.exp(c * 2j))
     """,
+    "complex factors that change places": """
+        def same(t):
+            return t
+        def named(z):
+            t = z + 1
+            return t
+        def work(k, z):
+            r = k * (z + 1), k * np.exp(z * 1j), (k + 1) * (z + 1), (z + 1) * k, k * np.fft.fft(z + 1)  # yes
+            show(*r)
+            t = z + 2
+            r = k * same(t), k * named(z), same(t) * (z + 1), k * np.roll(z, 1), k * np.add(t, 1, out=t), k * [z + 1][0]
+            show(*r)
+        for length, dtype in (16384, "c16"), (16383, "c16"), (16384, "c16"), (32768, "c8"):
+            z = (grid(2, length // 2 + length % 2).ravel()[:length] * (1 + 0.3j) + 0.1j).astype(dtype)
+            for k in z[::-1].copy(), 0.3 + 0.7j, z[5], z[:1], np.array(z[5]), z.real, (z * 3).astype("c8"):
+                work(k, z)
+                work(k, z)
+    """,
+    "functions that are made of others": """
+        def work(x):
+            r = np.linalg.norm(x * 2, axis=-1), np.linalg.norm(x, axis=0, keepdims=True), x.std(0), np.var(x)  # yes
+            show(*r, np.std(x + 1), x.var(axis=-1, keepdims=True), np.std(x, (0, 1)), np.linalg.norm(x, 1, 0))
+            q = np.pad(x * 2, 1, mode="edge")[1:] * 2 + np.gradient(x, axis=0).sum()  # yes
+            show(q, np.bincount((x.ravel() * 2).real.astype(int)) * 2)
+        for x in grid(), grid(9, 700, dtype="f4"), grid(5, 6, 3), grid().T, grid(dtype=int), grid(2, 2), grid(2, 3) * 1j:
+            work(x)
+        show(np.linalg.norm(grid() * 1e200, axis=1) + 1, (grid() * 1e200).std(1) + 1, (grid()[:1] * 2).var(0) + 1)
+    """,
     "the roll of a vector is a view": """
         x = grid(40)
         rolled, moved = np.roll(x, 3), np.roll(x * 2, 1, axis=0)  # yes

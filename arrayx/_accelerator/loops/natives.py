@@ -80,16 +80,16 @@ PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect
 ITERATING: tuple[Any, ...] = (enumerate, zip, reversed, dict.items, dict.keys, dict.values)
 ITERATING += (itertools.product, itertools.combinations, itertools.permutations)
 TEXT = (str, repr, ascii, format, str.format, str.join)  # of numbers, strings, and lists and tuples of those
-# With the most positional arguments that have no effect. A stretch could not foresee the types of their results.
+# With the most positional arguments that have no effect. They would gain nothing in a stretch.
 PURE_NUMPY = {
     name: most
     for most, names in {
         1: "item tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity tobytes block"
         " isreal nanargmax nanargmin linalg.cond",
-        2: "median nanmax nanmin nanmean nansum array_equal angle sinc isin digitize bincount diagflat linalg.eigh"
+        2: "median nanmax nanmin nanmean nansum array_equal isin diagflat linalg.eigh"
         " linalg.eigvalsh linalg.pinv linalg.matrix_power linalg.multi_dot percentile quantile cov corrcoef ediff1d"
-        " unravel_index ravel_multi_index setdiff1d intersect1d union1d pad hsplit vsplit unwrap",
-        3: "average delete histogram argpartition linalg.svd linalg.lstsq select gradient trapezoid rot90 diagonal"
+        " unravel_index ravel_multi_index setdiff1d intersect1d union1d hsplit vsplit unwrap",
+        3: "average delete histogram argpartition linalg.svd linalg.lstsq trapezoid rot90 diagonal"
         " split array_split triu_indices tril_indices logspace polyfit",
         4: "allclose insert",
     }.items()

@@ -18,21 +18,21 @@ static inline uint32_t twisted(uint32_t own, uint32_t next, uint32_t far) {
 VECTORISED static void twist(uint32_t *words) {
     enum { WRAP = TWISTER_WORDS - TWISTER_REACH, LAST = TWISTER_WORDS - 1 };
 #pragma omp simd safelen(16)
-    for (int k = 0; k < WRAP; k++) words[k] = twisted(words[k], words[k + 1], words[k + TWISTER_REACH]);
+    for (Index k = 0; k < WRAP; k++) words[k] = twisted(words[k], words[k + 1], words[k + TWISTER_REACH]);
 #pragma omp simd safelen(16)
-    for (int k = WRAP; k < LAST; k++) words[k] = twisted(words[k], words[k + 1], words[k - WRAP]);
+    for (Index k = WRAP; k < LAST; k++) words[k] = twisted(words[k], words[k + 1], words[k - WRAP]);
     words[LAST] = twisted(words[LAST], words[0], words[LAST - WRAP]);
 }
 
 /* At most DRAWN_AT_ONCE numbers in [0, 1), each of 27 bits of one word and 26 of the next. */
 VECTORISED static void draw_uniforms(Twister *twister, double *numbers, int count) {
     uint32_t bits[2 * DRAWN_AT_ONCE];
-    for (int done = 0, taken; done < 2 * count; done += taken, twister->used += taken) {
+    for (Index done = 0, taken; done < 2 * count; done += taken, twister->used += taken) {
         if ((unsigned)twister->used >= TWISTER_WORDS) twist(twister->words), twister->used = 0;
         const uint32_t *words = twister->words + twister->used;
         taken = TWISTER_WORDS - twister->used < 2 * count - done ? TWISTER_WORDS - twister->used : 2 * count - done;
 #pragma omp simd
-        for (int k = 0; k < taken; k++) {
+        for (Index k = 0; k < taken; k++) {
             uint32_t word = words[k] ^ words[k] >> 11;
             word ^= word << 7 & 0x9D2C5680u;
             word ^= word << 15 & 0xEFC60000u;
@@ -40,25 +40,30 @@ VECTORISED static void draw_uniforms(Twister *twister, double *numbers, int coun
         }
     }
 #pragma omp simd
-    for (int k = 0; k < count; k++)
+    for (Index k = 0; k < count; k++)
         numbers[k] = ((int32_t)(bits[2 * k] >> 5) * 0x1p26 + (int32_t)(bits[2 * k + 1] >> 6)) * 0x1p-53;
 }
 
 /* The polar method on `count` / 2 points, of which some are rejected. Returns how many numbers it gave. */
 VECTORISED static int draw_normals(Twister *twister, double *numbers, int count) {
     double points[DRAWN_AT_ONCE], squares[DRAWN_AT_ONCE / 2], logs[DRAWN_AT_ONCE / 2];
-    int kept = 0;
+    Index kept = 0;
     draw_uniforms(twister, points, count / 2 * 2);
-    for (int k = 0; k < count / 2; k++) {
+    for (Index k = 0; k < count / 2; k++) {
         const double x = 2 * points[2 * k] - 1, y = 2 * points[2 * k + 1] - 1, square = x * x + y * y;
         points[2 * kept] = y, points[2 * kept + 1] = x, squares[kept] = square;
         kept += (square > 0) & (square < 1);
     }
-    for (int k = 0; k < kept; k++) logs[k] = log(squares[k]);
+    for (Index k = 0; k < kept; k++) logs[k] = log(squares[k]);
 #pragma omp simd
-    for (int k = 0; k < kept; k++) {
+    for (Index k = 0; k < kept; k++) {
         const double factor = sqrt(-2 * logs[k] / squares[k]);
         numbers[2 * k] = factor * points[2 * k], numbers[2 * k + 1] = factor * points[2 * k + 1];
     }
-    return 2 * kept;
+    return 2 * (int)kept;
+}
+
+VECTORISED static void shift_and_scale(double *numbers, Index count, double shift, double scale) {
+#pragma omp simd
+    for (Index k = 0; k < count; k++) numbers[k] = shift + scale * numbers[k];
 }

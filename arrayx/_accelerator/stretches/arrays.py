@@ -12,7 +12,7 @@ import numpy as np
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import LIBRARY, QUICK
-from arrayx._accelerator.stretches import masks, terms, transforms
+from arrayx._accelerator.stretches import masks, temporaries, terms, transforms
 from arrayx._accelerator.stretches.terms import FUSED, UFUNC_CALL
 from arrayx._accelerator.stretches.trace import Trace, evaluate, original
 from arrayx._accelerator.stretches.values import (
@@ -109,27 +109,9 @@ def operate(trace: Trace, op: type, operands: list[Value], syntax: list[ast.expr
         return _product(trace, template, *operands)
     for value in operands:
         trace.check_plain(value)
-    _check_reuse(op, operands, syntax)
+    operands = temporaries.in_numpys_order(trace, op, operands, syntax)
     term = _operator_term(trace, op, operands)
     return _node(trace, term, template, tuple(operands), UFUNC_CALL) or trace.library(template, *operands)
-
-
-def _check_reuse(op: type, operands: list[Value], syntax: list[ast.expr]) -> None:
-    """NumPy puts an operator's result in a large temporary, if it is sure that nothing else refers to that.
-
-    The result then has that array's memory order, and the operands may have changed places.
-    """
-    if len(operands) < 2 or not all(x.is_array for x in operands) or operands[0].shape != operands[1].shape:
-        return
-    left, right = operands
-    may_reuse = [x.is_new and not isinstance(node, ast.Name) for x, node in zip(operands, syntax)]
-    if any(may_reuse) and left.shape:
-        order = order_of(np.equal(left.miniature, right.miniature))
-        if any(reused and order_of(x.miniature) != order for x, reused in zip(operands, may_reuse)):
-            raise Refusal("its operands have different memory orders")
-    is_left_reused = may_reuse[0] and left.dtype == right.dtype and isinstance(syntax[0], ast.BinOp)
-    if op is ast.Mult and left.dtype.kind == right.dtype.kind == "c" and may_reuse[1] and not is_left_reused:
-        raise Refusal("NumPy may swap its complex factors, which changes their rounding")
 
 
 def _product(trace: Trace, template: str, *inputs: Value) -> Value:
@@ -167,6 +149,13 @@ def call_template(callee: str, first: int, args: list[Value], keywords: Keywords
 _signature = cache(inspect.signature)
 
 
+def _takes(build: Callable[..., Any], args: list[Value], keywords: Keywords) -> bool:
+    try:
+        return bool(_signature(build).bind(None, *args, **keywords))
+    except TypeError:
+        return False
+
+
 def call(trace: Trace, name: str, function: Value | None, args: list[Value], keywords: Keywords) -> Value:
     """Of one of NumPy's functions, or without `function` of the first argument's method."""
     if name == "copyto" and len(args) == 2 and not keywords and function is not None:
@@ -182,17 +171,14 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         template, inputs = call_template(f"{{0}}.{name}", 1, args[1:], keywords), (*args, *keywords.values())
     else:
         template, inputs = call_template("{0}", 1, args, keywords), (function, *args, *keywords.values())
-    if name in FUSED:
+    for value in (*args, *keywords.values()):
+        trace.check_plain(value)
+    if name in FUSED and _takes(FUSED[name][0], args, keywords):
         build, saved = FUSED[name]
-        try:
-            _signature(build).bind(trace, *args, **keywords)
-        except TypeError:
-            pass
-        else:
-            for value in (*args, *keywords.values()):
-                trace.check_plain(value)
-            if node := _node(trace, build(trace, *args, **keywords), template, inputs, saved):
-                return node
+        if node := _node(trace, build(trace, *args, **keywords), template, inputs, saved):
+            return node
+    if name in COMPOSED and _takes(COMPOSED[name], args, keywords) and (x := COMPOSED[name](trace, *args, **keywords)):
+        return x
     if name in ("mean", "std", "var") and args and args[0].is_array:  # they warn of too few elements from inside NumPy
         if min(args[0].shape, default=0) < 2 or "ddof" in keywords:
             raise Refusal(f"its `{name}` might warn")
@@ -210,6 +196,41 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
     if name == "dot" and len(args) == 2 and not keywords:
         return _product(trace, template, *inputs)
     return trace.library(template, *inputs, is_quick=name in QUICK)
+
+
+def _apply(trace: Trace, ufunc: np.ufunc, *operands: Value) -> Value:
+    return call_ufunc(trace, trace.constant(ufunc), [*operands], {})
+
+
+def _is_dense_and_real(x: Value) -> bool:
+    is_real = x.is_array and x.dtype.kind == "f" and terms.is_operand(x)
+    return is_real and min(x.shape) > 1 and (x.miniature if isinstance(x, Node) else x.example).flags.c_contiguous
+
+
+def _norm(trace: Trace, x: Value, /, *, axis: Value, keepdims: Value | None = None) -> Value | None:
+    """Without an axis, NumPy asks BLAS."""
+    if not _is_dense_and_real(x) or len(x.shape) < 2 or axis.kind is not int:
+        return None
+    keywords = {"axis": axis, "keepdims": keepdims or trace.constant(False)}
+    return _apply(trace, np.sqrt, call(trace, "sum", None, [_apply(trace, np.square, x)], keywords))
+
+
+def _variance(trace: Trace, x: Value, axis: Value | None = None, *, keepdims: Value | None = None) -> Value | None:
+    if not _is_dense_and_real(x):
+        return None
+    along = {"axis": axis or trace.constant(None)}
+    middle = call(trace, "mean", None, [x], along | {"keepdims": trace.constant(True)})
+    squares = _apply(trace, np.square, _apply(trace, np.subtract, x, middle))
+    return call(trace, "mean", None, [squares], along | {"keepdims": keepdims or trace.constant(False)})
+
+
+def _deviation(trace: Trace, x: Value, axis: Value | None = None, *, keepdims: Value | None = None) -> Value | None:
+    variance = _variance(trace, x, axis, keepdims=keepdims)
+    return variance and _apply(trace, np.sqrt, variance)
+
+
+# The functions that NumPy itself makes of steps that fuse. Each gives None for a call that it leaves to NumPy.
+COMPOSED: dict[str, Callable[..., Value | None]] = {"linalg.norm": _norm, "var": _variance, "std": _deviation}
 
 
 def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywords) -> Value:
@@ -275,6 +296,7 @@ def _update(
     whole = Term("cast", target.dtype, target.shape, (term,))
     is_unseen = isinstance(target, Node) and not target.is_exposed and mask is None
     if is_unseen and (node := _node(trace, whole, template, inputs, UFUNC_CALL)):
+        node.is_named = True
         trace.successors[target], node.owns_memory = node, getattr(target, "owns_memory", True)
         return node
     evaluate(template, [value.miniature for value in inputs])

@@ -112,6 +112,7 @@ class Tracer:
         return array.is_array and arrays.assign(self.trace, array, self._value(target.slice), self.trace.latest(value))
 
     def _bind_names(self, target: ast.expr, value: Value) -> None:
+        value.is_named = True
         if isinstance(target, ast.Tuple | ast.List):
             items = self.trace.items(value)
             if len(items) != len(target.elts):
@@ -220,6 +221,8 @@ class Tracer:
             given[name] = given.get(name) or load("{0}.__defaults__[{1}]", function, constant(position))
         for name in named:
             given[name] = given.get(name) or load("{0}.__kwdefaults__[{1}]", function, constant(name))
+        for value in given.values():
+            value.is_named = True
         return given
 
     # Expressions.

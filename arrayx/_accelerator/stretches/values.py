@@ -24,6 +24,7 @@ class Value:
     is_constant = False
     is_guess = False
     is_new = False  # whether it is an array that the stretch has made, which NumPy might reuse as a temporary
+    is_named = False  # whether a variable or a container may refer to it
     is_optional = False  # whether its line may go if nothing uses it
     saved = 0  # the nanoseconds that the program's own way would have taken beyond this
     # Of a view by a plain key, for each axis: an integer, or the three bounds of a slice, or for a new axis nothing.
@@ -122,6 +123,8 @@ class Pack(Value):
 
     def __init__(self, kind: type, items: list[Value]) -> None:
         self.kind, self.items = kind, items
+        for item in items:
+            item.is_named = True
 
 
 class Instance(Value):

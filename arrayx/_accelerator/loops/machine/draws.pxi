@@ -7,6 +7,7 @@ cdef extern from "twister.h":
         pass
     void draw_uniforms(Twister* twister, double* numbers, int count)
     int draw_normals(Twister* twister, double* numbers, int count)
+    void shift_and_scale(double* numbers, Index count, double shift, double scale)
 
 cdef double SUM_TOLERANCE = 1e-8  # of probabilities, a little within NumPy's
 
@@ -86,15 +87,16 @@ cdef class Stream:
         while count:
             taken = min(count, <Index>DRAWN_AT_ONCE)
             if twister == NULL or count < MANY_DRAWS or (distribution == NORMAL and self.spare.is_kept):
-                numbers[0], taken = self.real(distribution), 1
+                taken = taken if twister == NULL else 1
+                for k in range(taken):
+                    numbers[k] = self.real(distribution)
             elif distribution == NORMAL:
                 taken = draw_normals(twister, numbers, taken)
             else:
                 draw_uniforms(twister, numbers, taken)
                 for k in range(taken if distribution == EXPONENTIAL else 0):
                     numbers[k] = exponential_of(numbers[k])
-            for k in range(taken):
-                numbers[k] = shift + scale * numbers[k]
+            shift_and_scale(numbers, taken, shift, scale)
             numbers, count = numbers + taken, count - taken
         return 0
 

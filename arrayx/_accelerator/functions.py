@@ -23,7 +23,8 @@ LIBRARY = {
         " fft.fftshift fft.ifftshift polyval array ascontiguousarray indices angle sinc digitize bincount pad",
         3: "astype clip cross cumprod cumsum diff interp linalg.norm mean prod repeat roll searchsorted std sum take"
         " take_along_axis tensordot trace var where fft.fft fft.ifft fft.rfft fft.irfft fft.fft2 fft.ifft2 fft.rfft2"
-        " fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn convolve correlate append eye full full_like select gradient",
+        " fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn convolve correlate append eye full full_like select"
+        " gradient",
         4: "arange linspace ones ones_like isclose",
         16: "einsum meshgrid",
     }.items()

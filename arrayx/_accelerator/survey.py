@@ -292,7 +292,7 @@ class Survey:
 
 
 def _summary_of_comprehension(node: Any) -> Summary:
-    """It counts as a call, which only the loop machine can do."""
+    """It counts as a call."""
     parts = [*ast.walk(node)]
     if isinstance(node, ast.SetComp | ast.DictComp) or any(
         type(part) not in _PLAIN_IN_COMPREHENSIONS for part in parts

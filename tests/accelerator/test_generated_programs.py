@@ -165,6 +165,7 @@ class Writer:
         draw = self.pick(["old.standard_normal(", "old.uniform(s, 3, ", "rng.random(", "old.randint(1, 5, "])
         rare += [f"({x} * {draw}np.shape({y})))", f"({x})[old.randint(-2, 2, 5), rng.integers(2, size=(3, 1))]"] * 2
         rare += [f"np.linalg.norm({x}, axis={self.pick('01')})", f"np.fft.{self.pick(['fftn', 'irfft', 'rfft2'])}({x})"]
+        rare += [f"sum({x} * k for k in range(k, 3))", f"[{x} + s for s in (1, {y})][k]"]
         return self.pick([*forms, self.pick(rare), self.pick(rare), self.pick(rare)])
 
     def statement(self):

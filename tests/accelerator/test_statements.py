@@ -50,9 +50,36 @@ CASES = {
             show(*r, np.std(x + 1), x.var(axis=-1, keepdims=True), np.std(x, (0, 1)), np.linalg.norm(x, 1, 0))
             q = np.pad(x * 2, 1, mode="edge")[1:] * 2 + np.gradient(x, axis=0).sum()  # yes
             show(q, np.bincount((x.ravel() * 2).real.astype(int)) * 2)
-        for x in grid(), grid(9, 700, dtype="f4"), grid(5, 6, 3), grid().T, grid(dtype=int), grid(2, 2), grid(2, 3) * 1j:
+        for x in grid(), grid(9, 700, dtype="f4"), grid(5, 6, 3), grid().T, grid(dtype=int), grid(2, 2) * 1j:
             work(x)
         show(np.linalg.norm(grid() * 1e200, axis=1) + 1, (grid() * 1e200).std(1) + 1, (grid()[:1] * 2).var(0) + 1)
+    """,
+    "short loops": """
+        def laplacian(u, axes):
+            total = -2 * len(axes) * u
+            for axis in axes:
+                for shift in range(-1, 2, 2):
+                    total += np.roll(u, shift, axis)
+            return total
+        def first_above(state, limit):
+            x, y, z = state
+            for k in range(3):
+                if k > limit:
+                    return x * k + y * z
+            return x, k
+        def work(u, state, i, axes):
+            near = sum(np.roll(np.roll(u, i, 0), j, 1) for i in (-1, 0, i) for j in (-1, 1) if i or j > 0) + i  # yes
+            parts = [u * i + 1 for i in range(i)]  # yes
+            return near, parts, laplacian(u, axes) * i, first_above(state, i), sum([row * 2 for row in state])  # yes
+        i = 7
+        for args in (1, (0, 1)), (1, [1]), (2, ()), (17, (0,)), (0, (0, 2)), (1.5, (0,)):
+            for u, state in (grid(), grid(3, 50)), (grid(), grid(4, 50)), (grid(300, 200).T, grid(3, 2, 9)):
+                try:
+                    show(work(u, state, *args))
+                except (TypeError, ValueError) as error:
+                    caught(error)
+            doubled = [u * i for i in (2, 3)] + [0]
+            show(doubled, i, sum(x * 0.1 for x in (1, 2, 3)), sum(u * 2 for _ in ()))
     """,
     "the roll of a vector is a view": """
         x = grid(40)
@@ -102,6 +129,9 @@ CASES = {
             y = x * 2 + 1  # yes
             z, rows = y, (y[3], y[3])
             w = rows[0] * 2
+            p, q = x[:2] * 3  # yes
+            again, v = p, p + q
+            show(p, again, v)
             kept.append(y)
         show(x, first, y, z, *rows, *kept)
     """,

@@ -190,9 +190,13 @@ class Trace:
         return value
 
     def items(self, value: Value) -> list[Value]:
-        """Of a short tuple or list."""
+        """Of a short tuple or list, or the rows of a short array."""
         if isinstance(value, Pack):
             return [self.latest(item) for item in value.items]
+        if value.is_array and len(value.shape) > 1 and value.shape[0] <= MOST_ITEMS:
+            self.check_plain(value)
+            self.require(f"len({{0}}) == {value.shape[0]}", value)
+            return [self.view(f"{{0}}[{k}]", value) for k in range(value.shape[0])]
         if value.kind not in (tuple, list) or len(value.example) > MOST_ITEMS:
             raise Refusal(f"it takes a {value.kind.__name__} apart")
         if value.is_constant:

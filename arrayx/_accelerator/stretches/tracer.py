@@ -6,6 +6,7 @@ Nothing is changed. Whatever the tracer does not know raises a `Refusal`, and th
 import ast
 import inspect
 import math
+from collections.abc import Callable
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
@@ -21,11 +22,12 @@ from arrayx._accelerator.sources import scope_of
 from arrayx._accelerator.stretches import arrays, draws, masks, terms
 from arrayx._accelerator.stretches.arrays import OPERATORS, Keywords
 from arrayx._accelerator.stretches.objects import Bound, Getter, Method, Objects, is_users
-from arrayx._accelerator.stretches.trace import Trace
+from arrayx._accelerator.stretches.trace import Trace, evaluate
 from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value
-from arrayx._accelerator.survey import Spot
+from arrayx._accelerator.survey import MOST_ITEMS, Spot
 
 _DEEPEST = 6  # calls
+_MOST_UNROLLED = 64  # iterations in all
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _COLLECTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
@@ -44,6 +46,7 @@ class Tracer:
         self._arguments = {name: (position, args[position]) for position, name in enumerate(spot.arguments)}
         self._top = self._frame = Frame(spot.scope, globals, None, 0)
         self._unfinished: tuple[Instance, ...] = ()  # those whose `__init__` is being followed
+        self._unrolled = 0
         trace.require("globals is {0}", trace.constant(globals))
 
     def follow(self, node: Any) -> Value:
@@ -56,6 +59,8 @@ class Tracer:
             value, is_stored = self._augment(node)
         else:
             value = self._object(node.value)  # type: ignore[attr-defined]
+            if value.is_array and [type(target) for target in targets_of(node)] == [ast.Tuple]:
+                value = Pack(tuple, self.trace.items(value))
             is_stored = may_write(node) and self._try_store(node.targets[0], value)  # type: ignore[attr-defined]
         for target in targets_of(node):
             self._bind_names(target, value)
@@ -114,6 +119,8 @@ class Tracer:
     def _bind_names(self, target: ast.expr, value: Value) -> None:
         value.is_named = True
         if isinstance(target, ast.Tuple | ast.List):
+            if value.is_array and self._frame is self._top:  # CPython would make other views than the stretch has
+                raise Refusal("it takes an array apart")
             items = self.trace.items(value)
             if len(items) != len(target.elts):
                 raise Refusal("it unpacks the wrong number of values")
@@ -168,6 +175,11 @@ class Tracer:
                 case ast.If(test=test, body=body, orelse=orelse):
                     if returned := self._run(body if self._is_true(self._value(test)) else orelse):
                         return returned
+                case ast.For(target=target, iter=iterable, body=body, orelse=[]):
+                    for item in self._iterate(iterable):
+                        self._bind_names(target, item)
+                        if returned := self._run(body):
+                            return returned
                 case ast.Assert(test=test):
                     if not self._is_true(self._value(test)):
                         raise Refusal("it fails an assertion")
@@ -186,6 +198,60 @@ class Tracer:
                 case _:
                     raise Refusal(f"it calls a function that has a `{ast.unparse(statement).split()[0].rstrip(':')}`")
         return None
+
+    def _iterate(self, node: ast.expr) -> list[Value]:
+        """The items of a loop that is short enough to unroll."""
+        trace = self.trace
+        if isinstance(node, ast.Call) and not node.keywords and self._names(node.func, range):
+            bounds = self._values(node.args)
+            if not 0 < len(bounds) <= 3 or any(bound.kind not in INTEGERS for bound in bounds):
+                raise Refusal("its range has unusual bounds")
+            steps = evaluate(f"range(*{{0}})[:{MOST_ITEMS + 1}]", [[*map(trace.fixed, bounds)]])
+            items = [*map(trace.constant, steps)]
+        else:
+            items = trace.items(self._value(node))
+        self._unrolled += len(items)
+        if len(items) > MOST_ITEMS or self._unrolled > _MOST_UNROLLED:
+            raise Refusal("it has a long loop")
+        return items
+
+    def _names(self, node: ast.expr, builtin: object) -> bool:
+        return isinstance(node, ast.Name) and (found := self._value(node)).is_constant and found.example is builtin
+
+    def _comprehend(self, element: ast.expr, clauses: list[ast.comprehension], take: Callable[[Value], Any]) -> None:
+        """Its variables hide the frame's only while it runs."""
+        if not clauses:
+            take(self._object(element))
+            return
+        clause, variables = clauses[0], self._frame.variables
+        if not isinstance(clause.target, ast.Name) or clause.is_async:
+            raise Refusal(f"its comprehension assigns to `{ast.unparse(clause.target)}`")
+        name = unmangled(clause.target.id)
+        hidden = variables.get(name)
+        try:
+            for variables[name] in self._iterate(clause.iter):
+                variables[name].is_named = True
+                if all(self._is_true(self._value(test)) for test in clause.ifs):
+                    self._comprehend(element, clauses[1:], take)
+        finally:
+            variables.pop(name, None)
+            variables.update({name: hidden} if hidden else {})
+
+    def _sum(self, summed: ast.GeneratorExp | ast.ListComp) -> Value:
+        """Python's own, of arrays."""
+        totals = [self.trace.constant(0)]
+
+        def add(term: Value) -> None:
+            if not term.is_array:
+                raise Refusal("it sums something else than arrays")
+            totals.append(self._operate(ast.Add, [totals[-1], self.trace.latest(term)], [summed, summed]))
+
+        if isinstance(summed, ast.GeneratorExp):
+            self._comprehend(summed.elt, summed.generators, add)
+        else:
+            for term in self.trace.items(self._value(summed)):
+                add(term)
+        return totals[-1]
 
     def _inline(self, function: Value, args: list[Value], keywords: Keywords) -> Value:
         trace, example, outer = self.trace, function.example, self._frame
@@ -256,6 +322,14 @@ class Tracer:
                 return trace.scalar("slice({0}, {1}, {2})", *parts)
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 return Pack(tuple if isinstance(node, ast.Tuple) else list, [*map(self._object, items)])
+            case ast.ListComp(elt=element, generators=clauses):
+                made: list[Value] = []
+                self._comprehend(element, clauses, made.append)
+                return Pack(list, made)
+            case ast.Call(args=[ast.GeneratorExp() | ast.ListComp() as each], keywords=[]) if self._names(
+                node.func, sum
+            ):
+                return self._sum(each)
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return trace.constant(not self._is_true(self._value(operand)))
             case ast.UnaryOp(op=op, operand=operand):

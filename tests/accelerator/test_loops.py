@@ -26,6 +26,53 @@ CASES = {
         for c in 0.1 - 0.2j, complex(-1, 0), 2j, np.complex128(0.3, -0.4), np.complex128(9 + 9j), 1e-160 + 1e-160j:
             show(orbit(c))
     """,
+    "stars": """
+        def slope(y, a, b=2, *, c=3):
+            return y * a + b * c
+        def step(f, y, /, h=0.5, *args, scale=1, **options):
+            return f(y, *args, **options) * h * scale, args, options
+        class Model:
+            def __init__(self, *parts, **named):
+                self.parts, self.named = parts, named
+            def total(self, *more):
+                return sum(self.parts + more)
+        y, model, pair = np.ones(3), Model(1, 2), np.array([2.0, 3.0])
+        for i in range(40):  # yes
+            a = step(slope, y, 0.25, i, c=i), step(slope, y, 0.5, *pair, scale=2), step(slope, i, a=1, **{"b": i})
+            b = Model(*[i, y], y=i), model.total(*range(i % 3)) if i > 35 else model.total(*(i, 1)), max(1, *pair)
+            y = np.zeros(*[3], **({"dtype": int} if i % 8 == 7 else {})) + a[0][0] % 5
+            if i % 9 == 8:
+                show(a, b, y)
+        for args, options in ((1,), {}), ((), {}), ((1, 2, 3), {}), ((1,), {"a": 1}), ((1,), {"c": 1}), ((1,), {1: 1}):
+            try:
+                for i in range(9):
+                    y = slope(y, *args, c=2, **options) if i > 5 else step(slope, y, 1, *args, **options)[0]
+            except TypeError as error:
+                caught(error)
+            show(y)
+    """,
+    "deques": """
+        from collections import deque
+        x, latest, queue = grid(), deque(maxlen=3), deque([0])
+        for i in range(200):  # yes
+            own = deque([i, x[0]])
+            while own:
+                queue.append(own.popleft())
+            queue.appendleft(queue.pop() if i % 2 else None)
+            total = len(queue) + sum([1 for item in queue if item is None]) + (queue.popleft() is None)
+            if i % 61 == 60:
+                latest.append(total)
+                show([*queue], [*latest])
+        for i in range(999):
+            queue.pop()
+    """,
+    "variances": """
+        for x in grid(7), grid(3, 50), grid(300)[::3], grid(9, dtype=int), grid(5, dtype="f4"), grid(4, 5).T, grid(1):
+            found = []
+            for i in range(5):  # yes
+                found += [np.var(x + i), x.std(), np.std([i, 2.5]), x.var(0), np.std(i), (x * 1e160**(i > 3)).var()]
+            show(found, x)
+    """,
     "private attributes": """
         import bisect
         class _Base:

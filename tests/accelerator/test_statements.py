@@ -54,6 +54,17 @@ CASES = {
             work(x)
         show(np.linalg.norm(grid() * 1e200, axis=1) + 1, (grid() * 1e200).std(1) + 1, (grid()[:1] * 2).var(0) + 1)
     """,
+    "stars": """
+        def slope(y, a, b=2):
+            return y * a + b
+        def step(f, y, *args):
+            return y + f(y + f(y, *args), *args), args
+        x = grid()
+        for y in x, x + 1, x[0]:
+            r = step(slope, y, 2), step(slope, y, y * 2, 3)  # yes
+            show(*r[0], *r[1])
+        r = step(slope, x * 2, 1, 2, 3)
+    """,
     "short loops": """
         def laplacian(u, axes):
             total = -2 * len(axes) * u

@@ -27,10 +27,13 @@ class Assembler(Expressions):
         assert isinstance(node, Function)
         unnamed, positional = len(node.args.posonlyargs), len(node.args.posonlyargs + node.args.args)
         parameters = tuple([arg.arg for arg in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)])
+        extras = node.args.vararg, node.args.kwarg
+        parameters += tuple([arg.arg for arg in extras if arg])
         self.variables = {name: Cell() for name in (*parameters, *origin.co_freevars)}
         self._block([ast.Return(node.body)] if isinstance(node, ast.Lambda) else [*node.body, ast.Return(None)])
         self._emit("return", a=Constant(None))
         signature: Any = {"parameters": parameters, "unnamed": unnamed, "positional": positional}
+        signature |= {"takes_more": bool(extras[0]), "takes_keywords": bool(extras[1])}
         return self._code(origin=origin, free=origin.co_freevars, **signature)
 
     def loop(self, spot: LoopSpot) -> Runner:
@@ -78,8 +81,12 @@ class Assembler(Expressions):
             self._emit("move", value, self._value(node.target) if isinstance(node.target, ast.Name) else Constant(DONE))
             return
         cell = self._value(node.value if isinstance(spot.node, ast.stmt) else node, self._temporary())
-        for target in () if is_last else targets_of(node):
+        for target in (targets := [] if is_last else targets_of(node)):
             self._assign(target, cell)
+            if not isinstance(target, ast.Name):  # if CPython unpacked an array again, it would make other views
+                if len(targets) > 1:
+                    raise Refusal("it unpacks one of several targets")
+                cell = self._value(target)
         self._emit("move", value, cell)
 
     def _code(self, **more: Any) -> Code:

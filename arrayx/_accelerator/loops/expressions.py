@@ -224,7 +224,7 @@ class Expressions:
                     convert = Constant({"s": str, "r": repr, "a": ascii}[chr(conversion)])
                     shown = self._emit("call", self._temporary(), convert, more=(shown,), detail=())
                 return self._emit("call", result, Constant(format), more=(shown, style), detail=())
-            case ast.Call(keywords=keywords) if all(keyword.arg for keyword in keywords):
+            case ast.Call(keywords=keywords) if all(keyword.arg for keyword in keywords[:-1]):
                 return self._call(node, result)
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
 
@@ -245,8 +245,20 @@ class Expressions:
                 return self._emit("call", result, function, more=own, detail=())
             case ast.Name(id="super"), []:
                 raise Refusal("it has `super()`")
-        names = tuple([keyword.arg for keyword in node.keywords])
-        return self._emit("call", result, function, receiver, more=tuple(self._values(given)), detail=names)
+        names, count = tuple([keyword.arg for keyword in node.keywords if keyword.arg]), len(node.args)
+        has_more, has_keywords = (
+            count > 0 and isinstance(given[count - 1], ast.Starred),
+            count + len(names) < len(given),
+        )
+        if has_more:
+            given[count - 1] = given[count - 1].value  # type: ignore[attr-defined]
+            if any(isinstance(part, ast.Call) for later in given[count:] for part in ast.walk(later)):
+                raise Refusal("it makes a call after `*`")  # which might change the sequence
+        cells = self._values(given)
+        keywords = cells.pop() if has_keywords else Constant({})
+        more = cells.pop(count - 1) if has_more else Constant(())
+        key = ((more,), (keywords,)) if has_more or has_keywords else ()
+        return self._emit("call", result, function, receiver, more=tuple(cells), key=key, detail=names)
 
     def _expect_builtin(self, function: Cell, name: str) -> None:
         builtin = getattr(builtins, name)

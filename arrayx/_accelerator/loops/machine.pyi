@@ -82,6 +82,8 @@ class Code:
     free: tuple[str, ...]
     unnamed: int
     positional: int
+    takes_more: bool
+    takes_keywords: bool
     def __new__(
         cls,
         listing: list[Any],
@@ -95,6 +97,8 @@ class Code:
         unnamed: int = 0,
         positional: int = 0,
         free: tuple[str, ...] = (),
+        takes_more: bool = False,
+        takes_keywords: bool = False,
     ) -> Code: ...
     def history(self, position: int) -> tuple[int, Callee, bool, bool]: ...
 

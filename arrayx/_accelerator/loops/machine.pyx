@@ -29,7 +29,7 @@ from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanose
 
 import operator
 from abc import ABCMeta
-from collections import defaultdict
+from collections import defaultdict, deque
 from sys import intern
 from types import MemberDescriptorType
 

@@ -10,6 +10,7 @@ import math
 import sys
 import time
 from abc import ABCMeta
+from collections import deque
 from collections.abc import Callable
 from enum import EnumType
 from functools import cache
@@ -32,6 +33,9 @@ from arrayx._accelerator.sites import LoopSite, code_of, member
 
 __all__ = ["stream_of"]
 
+_DEQUE_ENDS: dict[Any, Any] = {deque.append: deque.pop, deque.appendleft: deque.popleft}
+_DEQUE_ENDS |= {undoing: method for method, undoing in _DEQUE_ENDS.items()}
+
 # The functions that the machine does itself, for common arguments.
 NATIVE_PYTHON: dict[Any, Routine] = {
     **{function: Routine(function.__name__, ".") for function in (abs, len, int, float, type, sum)},
@@ -40,6 +44,8 @@ NATIVE_PYTHON: dict[Any, Routine] = {
     **{function: Routine("sequence", ".") for function in (list, tuple)},
     **{method: Routine(method.__name__, ". .") for method in (list.append, list.extend, list.pop)},
     dict.get: Routine("get", ". . ."),
+    deque: Routine("deque", "."),
+    **{method: Routine("change_end", "...", undoing) for method, undoing in _DEQUE_ENDS.items()},
     **{
         getattr(math, name): Routine("round_one_way" if name in ("floor", "ceil") else "math", ".", place)
         for place, name in enumerate(MATH_FUNCTIONS)
@@ -67,6 +73,7 @@ NATIVE_NUMPY: dict[str, Routine] = {
     "linalg.solve": Routine("solve", ". .", (lapack.solve1, lapack.solve)),
     "linalg.norm": Routine("norm", ". * axis keepdims"),
     "mean": Routine("mean", ". axis * keepdims"),
+    **{name: Routine("variance", ".", name == "std") for name in ("var", "std")},
     "sum": Routine("reduce", ". axis * keepdims", umath.add),
     **{name: Routine("reduce", ". axis * keepdims", umath.maximum) for name in ("max", "amax")},
     **{name: Routine("reduce", ". axis * keepdims", umath.minimum) for name in ("min", "amin")},
@@ -106,7 +113,6 @@ _EXACT_IF_REAL = "multiply divide sqrt square absolute floor ceil rint bitwise_a
 _EXACT_IF_REAL += " fabs trunc sign isnan isfinite isinf remainder floor_divide logical_and logical_or logical_not"
 _FUNCTION_TYPES = ("function", "builtin_function_or_method", "method_descriptor", "cython_function_or_method")
 _UNFOLLOWED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_UNFOLLOWED |= inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 # The machine runs below this frame. A warning about it is an error, so that CPython gives it at the right line.
 look_up_strictly = eval(compile("lambda runner, given: runner[given]", FILENAME, "eval"), new_namespace())
@@ -144,9 +150,12 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
 def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
     if type(function) not in (type, BuiltinFunctionType, MethodDescriptorType):
         return Way("library") if function is copy.copy or function is copy.deepcopy else None
-    if function in NATIVE_PYTHON and positional:
+    if function in _DEQUE_ENDS and positional != 1 + function.__name__.startswith("append"):
+        return None
+    if function in NATIVE_PYTHON and (positional or function is deque):
         way = NATIVE_PYTHON[function].way("library", positional, keywords)
-        return way if way.routine or function not in (type, list.append, list.extend, list.pop) else None
+        is_pure = function not in (type, list.append, list.extend, list.pop, *_DEQUE_ENDS)
+        return way if way.routine or is_pure else None
     if function is print:
         return Way("print") if set(keywords) <= {"sep", "end", "flush"} else None
     if function in TEXT or function in ITERATING or function is super:

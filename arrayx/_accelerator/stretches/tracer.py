@@ -28,8 +28,7 @@ from arrayx._accelerator.survey import MOST_ITEMS, Spot
 
 _DEEPEST = 6  # calls
 _MOST_UNROLLED = 64  # iterations in all
-_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_COLLECTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+_UNFOLLOWED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_VARKEYWORDS
 _COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
@@ -256,7 +255,7 @@ class Tracer:
     def _inline(self, function: Value, args: list[Value], keywords: Keywords) -> Value:
         trace, example, outer = self.trace, function.example, self._frame
         code = code_of(example)
-        scope = None if code.co_flags & (_SUSPENDS | _COLLECTS) or outer.depth >= _DEEPEST else scope_of(code)
+        scope = None if code.co_flags & _UNFOLLOWED or outer.depth >= _DEEPEST else scope_of(code)
         if scope is None:
             raise Refusal(f"it calls `{example.__name__}`, which arrayx does not follow")
         expected = trace.constant(code), trace.constant(example.__globals__)
@@ -277,12 +276,12 @@ class Tracer:
     ) -> Keywords:
         positional = [parameter.arg for parameter in (*syntax.posonlyargs, *syntax.args)]
         named = [parameter.arg for parameter in syntax.kwonlyargs]
-        if len(args) > len(positional) or keywords.keys() - {
-            *positional[max(len(args), len(syntax.posonlyargs)) :],
-            *named,
-        }:
+        unfilled = {*positional[max(len(args), len(syntax.posonlyargs)) :], *named}
+        if (len(args) > len(positional) and not syntax.vararg) or keywords.keys() - unfilled:
             raise Refusal("it calls a function with the wrong arguments")
         given, load, constant = dict(zip(positional, args)) | keywords, self.trace.load, self.trace.constant
+        if syntax.vararg:
+            given[syntax.vararg.arg] = Pack(tuple, args[len(positional) :])
         for position, name in enumerate(positional, -len(positional)):
             given[name] = given.get(name) or load("{0}.__defaults__[{1}]", function, constant(position))
         for name in named:
@@ -300,7 +299,10 @@ class Tracer:
 
     def _values(self, nodes: list[ast.expr]) -> list[Value]:
         """A later one may have changed an earlier one in place."""
-        return [*map(self.trace.latest, [*map(self._value, nodes)])]
+        values: list[Value] = []
+        for node in nodes:
+            values += self.trace.items(self._value(node.value)) if type(node) is ast.Starred else [self._value(node)]
+        return [*map(self.trace.latest, values)]
 
     def _value(self, node: ast.expr) -> Value:
         trace = self.trace
@@ -349,8 +351,8 @@ class Tracer:
                 return self._value(body if self._is_true(self._value(test)) else orelse)
             case ast.Call(func=callee, args=args, keywords=keywords) if all(keyword.arg for keyword in keywords):
                 function, *given = self._values([callee, *args, *[keyword.value for keyword in keywords]])
-                names = [unmangled(keyword.arg or "") for keyword in keywords]
-                return self._call(function, given[: len(args)], dict(zip(names, given[len(args) :])))
+                names, count = [unmangled(keyword.arg or "") for keyword in keywords], len(given) - len(keywords)
+                return self._call(function, given[:count], dict(zip(names, given[count:])))
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`, which arrayx does not follow")
 
     def _variable(self, name: str) -> Value:

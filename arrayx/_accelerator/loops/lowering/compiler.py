@@ -203,7 +203,7 @@ class Compiler:
 
 def _bind(code: Code, cells: list[Cell] | None, keywords: tuple[str, ...], *, is_bound: bool) -> dict[int, Cell] | None:
     """The argument of each parameter that has one."""
-    if cells is None:
+    if cells is None or code.takes_more or code.takes_keywords:
         return None
     count, named = is_bound + len(cells) - len(keywords), code.parameters[code.unnamed :]
     if count > code.positional or not set(keywords) <= set(named) - set(code.parameters[:count]):

@@ -334,7 +334,9 @@ class Instruction:
         return True
 
     def arguments(self) -> list[Cell] | None:
-        """Of a call, with its receiver. None if it is not known whether it has one."""
+        """Of a call, with its receiver. None if it is not known whether it has one, or how many others."""
+        if self.line.key:
+            return None
         receiver = self.frame.values.get(self.line.b) if self.line.b else Nothing()
         if isinstance(receiver, Nothing):
             return [*self.line.more]

@@ -65,7 +65,7 @@ cdef int call_pow(Callee callee, Value* result, const Value** args, int count) e
 cdef int call_len(Callee callee, Value* result, const Value** args, int count) except -1:
     if is_sequence(args[0]):
         return set_integer(result, INT, length_of(args[0]), 0)
-    return type(box(args[0])) in (dict, defaultdict, set) and set_integer(result, INT, len(box(args[0])), 0)
+    return type(box(args[0])) in CONTAINERS and set_integer(result, INT, len(box(args[0])), 0)
 
 
 cdef int call_type(Callee callee, Value* result, const Value** args, int count) except -1:
@@ -179,6 +179,25 @@ cdef int pop(Callee callee, Value* result, const Value** args, int count) except
     set_reference(&change.old, OBJECT, items.pop(position))
     change.kind, change.position = LIST_GAP, position
     return unbox(result, <object>change.old.o)
+
+
+cdef int change_end(Callee callee, Value* result, const Value** args, int count) except -1:
+    """A deque's `append` or `pop`, at either end. The detail is the method that undoes it."""
+    items = box(args[0])
+    if type(items) is not deque or items.maxlen is not None or not has_one_thread():
+        refuse("it changes a deque that has a bound, or beside other threads")
+    work_on_objects(2)
+    cdef Change* change = note(KEPT, items, callee.detail)
+    returned = callee.function(items) if count == 1 else callee.function(items, box(args[1]))
+    if count == 1:
+        set_reference(&change.old, OBJECT, returned)
+    change.kind = DEQUE_END
+    return unbox(result, returned)
+
+
+cdef int new_deque(Callee callee, Value* result, const Value** args, int count) except -1:
+    items = () if is_missing(args[0]) else box(args[0])
+    return type(items) in (list, tuple) and set_reference(result, OBJECT, deque(items))
 
 
 cdef int look_up(Callee callee, Value* result, const Value** args, int count) except -1:

@@ -27,6 +27,7 @@ cdef dict ROUTINES = {
     "round_to_digits": <uintptr_t>round_to_digits, "search": <uintptr_t>search, "sequence": <uintptr_t>to_sequence,
     "solve": <uintptr_t>solve, "sum": <uintptr_t>call_sum, "transpose": <uintptr_t>call_transpose,
     "type": <uintptr_t>call_type, "ufunc": <uintptr_t>call_ufunc, "where": <uintptr_t>where,
+    "change_end": <uintptr_t>change_end, "deque": <uintptr_t>new_deque, "variance": <uintptr_t>variance,
 }
 
 
@@ -42,6 +43,7 @@ cdef class Callee:
     cdef Routine routine
     cdef int arity  # of the routine, or -1 if it takes the arguments as they come
     cdef int[MOST_PARAMETERS] places
+    cdef tuple keywords  # of a call that spreads its arguments
     cdef object generator
     cdef Stream stream
     cdef int64_t run

@@ -40,15 +40,29 @@ cdef int construct(Callee callee, Value* result, const Value** args, int count, 
 
 cdef int bind(Code code, function, Value* given, const Value** args, int count, tuple keywords) except -1:
     """Fill in a value for each parameter."""
-    cdef int k, place, positional = count - len(keywords)
-    if positional > code.positional:
+    cdef int k, place, positional = count - len(keywords), last = len(code.parameters) - 1
+    cdef int named = last + 1 - code.takes_more - code.takes_keywords
+    if positional > code.positional and not code.takes_more:
         refuse("it calls a function with the wrong arguments")
+    if code.takes_more:
+        work_on_objects(1)
+        place = min(code.positional, positional)
+        pack(given + named, <Value**>args + place, positional - place, True)
+    if code.takes_keywords:
+        work_on_objects(2)
+        set_reference(given + last, OBJECT, {})
     for k in range(count):
-        place = k if k < positional else code.parameters.index(keywords[k - positional], code.unnamed)
+        if code.positional <= k < positional:
+            continue
+        if k >= positional and code.takes_keywords:
+            if keywords[k - positional] not in code.parameters[code.unnamed:named]:
+                (<dict>given[last].o)[keywords[k - positional]] = box(args[k])
+                continue
+        place = k if k < positional else code.parameters.index(keywords[k - positional], code.unnamed, named)
         if given[place].tag != UNBOUND or args[k].tag == UNBOUND or args[k].tag == ITERATOR:
             refuse("it calls a function with the wrong arguments")
         copy(given + place, args[k])
-    for k in range(positional, len(code.parameters)):
+    for k in range(min(positional, code.positional), named):
         if given[k].tag == UNBOUND:
             unbox(given + k, default_of(code, function, k))
     return 0

@@ -53,7 +53,8 @@ cdef inline Value* value_of(Cell cell) noexcept:
 cdef class Code:
     """A function or a loop, as `assembler.py` describes it.
 
-    `variables` begin with the parameters and the free ones. The first `unnamed` parameters take no keyword.
+    `variables` begin with the parameters and the free ones. The first `unnamed` parameters take no keyword. The last
+    are `*args` if it `takes_more`, and `**kwargs` if it `takes_keywords`.
     """
 
     cdef Instruction* instructions
@@ -62,13 +63,15 @@ cdef class Code:
     cdef readonly list listing, variables
     cdef readonly tuple parameters, free
     cdef readonly int unnamed, positional
+    cdef readonly bint takes_more, takes_keywords
     cdef object origin, globals
     cdef list kept, global_cells
     cdef int calls
     cdef int64_t run, closure_run
 
     def __cinit__(self, list listing not None, list variables, list temporaries, list global_cells, *, origin=None,
-                  globals=None, tuple parameters=(), int unnamed=0, int positional=0, tuple free=()):
+                  globals=None, tuple parameters=(), int unnamed=0, int positional=0, tuple free=(),
+                  bint takes_more=False, bint takes_keywords=False):
         cdef Instruction* at
         cdef Part* part
         cells = variables + temporaries
@@ -77,7 +80,10 @@ cdef class Code:
         if not listing or listing[len(listing) - 1].name != "return":
             raise ValueError("expected instructions that end with a return")
         self.origin, self.globals, self.parameters, self.free = origin, globals, parameters, free
-        self.unnamed, self.positional, self.global_cells = unnamed, min(positional, len(parameters)), global_cells
+        if not 0 <= unnamed <= positional <= len(parameters) - takes_more - takes_keywords:
+            raise ValueError("expected a parameter for each place")
+        self.unnamed, self.positional, self.global_cells = unnamed, positional, global_cells
+        self.takes_more, self.takes_keywords = takes_more, takes_keywords
         self.listing, self.variables, self.kept, self.variable_count = listing, variables, [cells], len(variables)
         self.values = <Value**>zeroed(len(cells), sizeof(Value*))
         for cell in cells:
@@ -167,7 +173,40 @@ cdef int run_call(Instruction* at) except -1:
     args[2] = at.b
     for k in range(at.count):
         args[3 + k] = at.more[k]
+    if at.key.count:
+        return call_spreading(at, args + first, at.count + 3 - first)
     return call(at, at.result, args + first, at.count + 3 - first, <tuple>at.detail)
+
+
+cdef int call_spreading(Instruction* at, const Value** args, int count) except -1:
+    """Its key has the sequence after `*`, and the dictionary after `**`."""
+    cdef Value[MOST_ARGUMENTS] spread
+    cdef const Value* more = at.key.parts[0].start
+    cdef Index k, made = 0, named = len(<tuple>at.detail)
+    mapping = box(at.key.parts[1].start)
+    if not is_sequence(more) or type(mapping) is not dict or any([type(name) is not str for name in mapping]):
+        refuse("it spreads something else than a sequence and a dictionary of names")
+    cdef Index length = length_of(more), total = length + len(mapping)
+    if count + total > MOST_ARGUMENTS:
+        refuse(f"it gives a function more than {MOST_ARGUMENTS} arguments")
+    keywords = <tuple>at.detail + tuple(mapping) if mapping else <tuple>at.detail
+    if keywords != (<Callee>at.callee).keywords:
+        if len(set(keywords)) < len(keywords):
+            refuse("it calls a function with the wrong arguments")
+        (<Callee>at.callee).count, (<Callee>at.callee).keywords = -1, keywords  # so that it is classified again
+    for k in range(count - 1, count - 1 - named, -1):
+        args[k + length] = args[k]
+    try:
+        for k in range(length):
+            spread[k].tag, args[count - named + k], made = UNBOUND, spread + k, made + 1
+            item_at(spread + k, more, k)
+        for item in (<dict>mapping).values():
+            spread[made].tag, args[count + made], made = UNBOUND, spread + made, made + 1
+            unbox(spread + made - 1, item)
+        return call(at, at.result, args, count + total, keywords)
+    finally:
+        for k in range(made):
+            release(spread + k)
 
 
 cdef int pack(Value* result, Value** items, int count, bint is_tuple) except -1:

@@ -5,7 +5,7 @@ cdef enum:
     MOST_WHOLE_BYTES = 1 << 20  # of an array that is noted all at once
 
 cdef enum:
-    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, APPENDED, LIST_GAP, WHOLE_LIST, DICT_ITEM, ATTRIBUTE
+    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, APPENDED, LIST_GAP, WHOLE_LIST, DICT_ITEM, ATTRIBUTE, DEQUE_END
 
 cdef struct Stack:
     char* data
@@ -226,6 +226,8 @@ cdef int undo_change(Change* change) except -1:
         target[:] = box(&change.old)
     elif change.kind == DICT_ITEM:
         target.pop(key, None) if was_absent else target.__setitem__(key, box(&change.old))
+    elif change.kind == DEQUE_END:  # its key is the method that undoes it
+        key(target) if was_absent else key(target, box(&change.old))
     elif change.kind == ATTRIBUTE:
         delattr(target, key) if was_absent else setattr(target, key, box(&change.old))
     return 0

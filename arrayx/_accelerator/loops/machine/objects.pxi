@@ -3,6 +3,7 @@
 cdef enum:
     MOST_ARGUMENTS = 16
 
+cdef tuple CONTAINERS = (dict, defaultdict, set, deque)  # beside the sequences
 cdef object TUPLE_ITEM = tuple.__getitem__
 # NumPy's objects that make arrays of a key. For a string they would look at their caller's names.
 cdef dict INDEXERS = {id(indexer): indexer for indexer in (np.r_, np.c_, np.s_, np.mgrid, np.ogrid)}
@@ -83,7 +84,7 @@ cdef int truth_of_other(const Value* value) except -1:
     if is_number(value):
         return value.f != 0
     boxed = box(value)
-    is_container = type(boxed) is list or type(boxed) is tuple or is_dictionary(boxed) or type(boxed) is set
+    is_container = type(boxed) is list or type(boxed) is tuple or type(boxed) in CONTAINERS
     if value.tag == ARRAY and size_of(array_of(value)) != 1:
         refuse("it tests an array")
     return PyObject_IsTrue(boxed if is_container else plain(value))
@@ -269,6 +270,6 @@ cdef inline Index length_of(const Value* sequence) noexcept:
 
 cdef object iterable(const Value* value):
     """An iterator has a state that could not be undone, unless this transaction has made it."""
-    if value.tag == ITERATOR or is_sequence(value) or type(box(value)) in (range, dict, defaultdict, str, set):
+    if value.tag == ITERATOR or is_sequence(value) or type(box(value)) in (range, str) + CONTAINERS:
         return <object>value.o
     refuse(f"it iterates over a {type(box(value)).__name__}")

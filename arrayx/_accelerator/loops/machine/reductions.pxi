@@ -118,6 +118,25 @@ cdef int mean(Callee callee, Value* result, const Value** args, int count) excep
         release(&made)
 
 
+cdef int variance(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Of all elements. `callee.number` says whether to take its root."""
+    cdef Value made, middle
+    cdef const Value* whole[3]
+    made.tag = middle.tag = UNBOUND
+    whole[0], whole[1], whole[2] = &made, &nothing, &nothing
+    try:
+        if as_floats(&made, args[0]).tag != ARRAY or not mean(callee, &middle, whole, 3):
+            return 0
+        if not elementwise(SUBTRACT, &made, &made, &middle) or not elementwise(SQUARE, &made, &made, NULL):
+            return 0
+        if not mean(callee, result, whole, 3):
+            return 0
+        save(16 * NUMPY_CALL_GAIN)
+        return set_float(result, FLOAT64, libm.sqrt(result.f) if callee.number else result.f)
+    finally:
+        release(&made)
+
+
 cdef int norm(Callee callee, Value* result, const Value** args, int count) except -1:
     """Without an axis NumPy takes a product of a contiguous copy, and with one a sum of squares."""
     cdef Reduction plan

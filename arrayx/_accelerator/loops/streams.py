@@ -100,7 +100,7 @@ def _shared_stream(generator: Any, bits: Any) -> Stream:
     return _new_stream(generator)
 
 
-def _new_stream(generator: Any, *, trusts: bool = False) -> Stream:
+def _new_stream(generator: Any, *, is_on_trial: bool = False) -> Stream:
     if type(generator) is random.Random:
         return Stream(generator, ((generator, random.Random.__base__.__basicsize__),), None)  # type: ignore[union-attr]
     if type(bits := generator._bit_generator) not in [getattr(np.random, name) for name in _BIT_GENERATORS]:
@@ -108,7 +108,7 @@ def _new_stream(generator: Any, *, trusts: bool = False) -> Stream:
     parts = tuple([(part, type(part).__basicsize__) for part in (generator, bits)])
     if type(generator) is np.random.Generator:
         return Stream(generator, parts, bits, functions=_distributions())
-    is_twister = type(bits) is np.random.MT19937 and (trusts or _twister_agrees())
+    is_twister = type(bits) is np.random.MT19937 and (is_on_trial or _twister_agrees())
     return Stream(generator, parts, bits, spare=id(generator) + _place_of_spare(), is_twister=is_twister)
 
 
@@ -116,11 +116,11 @@ def _new_stream(generator: Any, *, trusts: bool = False) -> Stream:
 def _twister_agrees() -> bool:
     """Whether its state lies as `twister.h` has it, and many draws at once are NumPy's."""
     ours, theirs = np.random.RandomState(0), np.random.RandomState(0)
-    _, words, used, *_ = ours.get_state()
-    state = words.tobytes() + struct.pack("i", used)
+    fields = ours.get_state(legacy=False)["state"]
+    state = fields["key"].tobytes() + struct.pack("i", fields["pos"])
     if ctypes.string_at(ours._bit_generator.ctypes.state_address, len(state)) != state:
         return False
-    stream = _new_stream(ours, trusts=True)
+    stream = _new_stream(ours, is_on_trial=True)
     expected = {"normal": theirs.normal(1, 3, 701), "uniform": theirs.uniform(1, 4, 701)}
     expected["exponential"] = 1 + theirs.exponential(3, 701)
     return all((stream.reals(DISTRIBUTIONS[name], 1, 3, 701) == drawn).all() for name, drawn in expected.items())

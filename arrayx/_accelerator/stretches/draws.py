@@ -44,7 +44,8 @@ JOURNAL = Journal()
 
 def draw(trace: Trace, function: Value, generator: Value, args: list[Value], keywords: Keywords) -> Value:
     """A call of a method of one of NumPy's generators."""
-    from arrayx._accelerator.loops.streams import DISTRIBUTIONS, classify_draw, stream_of
+    from arrayx._accelerator.loops.machine import DISTRIBUTIONS
+    from arrayx._accelerator.loops.streams import classify_draw, stream_of
 
     name, given = function.example.__name__, [*args, *keywords.values()]
     way = classify_draw(function.example, 1 + len(args), tuple(keywords))

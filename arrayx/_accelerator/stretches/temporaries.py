@@ -41,7 +41,8 @@ def in_numpys_order(trace: Trace, op: type, operands: list[Value], syntax: list[
     least = _REUSED_FROM // right.dtype.itemsize
     is_large = prod(right.shape) >= least
     trace.require("{0} >= {1}" if is_large else "{0} < {1}", size, trace.constant(least))
-    if not is_large or not _reuses(left.kind, left.dtype, len(left.shape) > 0, right.dtype):
+    kind: Any = left.kind
+    if not is_large or not _reuses(kind, left.dtype, len(left.shape) > 0, right.dtype):
         return operands
     if is_left_reused or not _is_unseen(right):
         raise Refusal("NumPy may swap its complex factors, which changes their rounding")
@@ -55,7 +56,7 @@ def _is_unseen(value: Value) -> bool:
 
 
 @cache
-def _reuses(kind: type, dtype: DType, has_axes: bool, right_dtype: DType) -> bool:
+def _reuses(kind: Any, dtype: DType, has_axes: bool, right_dtype: DType) -> bool:
     """Whether it does so on this system, for such a left factor."""
     length, addresses = _REUSED_FROM // right_dtype.itemsize, []
     left: Any = np.ones([length] * has_axes, dtype) if kind is np.ndarray else kind(1)

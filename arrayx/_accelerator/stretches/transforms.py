@@ -1,5 +1,6 @@
 """NumPy's FFTs in a stretch. Each thread has NumPy transform a share of the rows, which changes no bit."""
 
+import sys
 from contextvars import copy_context
 from functools import cache, partial
 from math import prod
@@ -77,7 +78,7 @@ def _threads_for(size: int) -> int:
 def _run(passes: tuple[Pass, ...], x: Any) -> Any:
     from arrayx._runtime.host.interpreter import call_together
 
-    threads = _threads_for(x.size) if is_alone() else 1
+    threads = _threads_for(x.size) if is_alone() and not sys.is_finalizing() else 1  # when no other gets the GIL
     for function, axis in passes:
         shared = int(axis == 0)
         groups = x.shape[shared] // _GROUP

@@ -139,6 +139,8 @@ class Report:
             seconds, source = by_line[file, line].total(), linecache.getline(file, line).strip()[:80]
             place = f"{os.path.basename(file)}:{line}" if file else "(start and exit)"
             fate = _fate(file, line, by_line[file, line]) if file else ""
+            if file and by_line[file, line][_COMPILING] > seconds / 2:
+                fate += "; its time is mostly the compiler's"
             rows.append((place, f"{seconds * 1e3:,.0f}", f"{100 * seconds / total:.0f}", source, fate))
         if rest := sum([by_line[place].total() for place in ranked[len(shown) :]]):
             rows.append(
@@ -188,8 +190,8 @@ def _sites_around(file: str, line: int) -> list[tuple[Any, Any]]:
 
 def _fate(file: str, line: int, seconds: Counter[str]) -> str:
     activity, around = seconds.most_common(1)[0][0], _sites_around(file, line)
-    if activity in (_IMPORTING, _COMPILING):
-        return activity.strip("<>")
+    if activity == _IMPORTING:
+        return "importing"
     if file not in sources.by_file:
         return f"not compiled: {untranslated.get(file, 'its code was not loaded from a source file')}"
     loops = [(node.lineno, site) for node, site in around if isinstance(site, LoopSite)]

@@ -405,8 +405,10 @@ CASES = {
         def work(x):
             r = np.fft.fft2(x * 2), np.fft.ifftn(x), np.fft.irfftn(x), np.fft.fft(x, axis=0), np.fft.irfft(x)  # yes
             show(*r)
-            r = np.fft.rfftn(x.real * 2), np.fft.irfft2(np.fft.rfft2(x.real + 1)), np.fft.fftn(x, axes=(0, 1))  # yes
+            r = np.fft.rfftn(x.real * 2), np.fft.irfft2(np.fft.rfft2(x.real)), np.fft.fftn(x, axes=(0, 1))  # yes
             show(*r)
+        for x in grid(250, 170), grid(250, 340)[:, ::2], grid(250, 170)[::-1], grid(300, 200)[9:, 9:], grid(1, 9):
+            work(x)
         huge = grid(250, 170)
         huge[-1] = 1e307
         for x in grid(250, 170), grid(170, 250).T, huge, grid(37, 41, 35, dtype="c8"), grid(3, 15000, dtype="i4"):

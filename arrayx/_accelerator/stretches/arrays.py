@@ -191,7 +191,7 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         and (x := _select(trace, *args[::-1]))
     ):
         return x
-    if name.startswith("fft.") and function and (x := transforms.transform(trace, name, function, args, keywords)):
+    if name.startswith("fft.") and (x := transforms.transform(trace, name, args, keywords)):
         return x
     if name == "dot" and len(args) == 2 and not keywords:
         return _product(trace, template, *inputs)

@@ -22,24 +22,30 @@ _ELEMENT_COST = 5  # nanoseconds, in one pass
 Pass = tuple[Any, int]  # a transform along one axis
 
 
-def transform(trace: Trace, name: str, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value | None:
+def transform(trace: Trace, name: str, args: list[Value], keywords: dict[str, Value]) -> Value | None:
     """None for a call that is to stay as it is."""
     if len(args) != 1 or keywords.keys() - {"axis"} or not args[0].is_array or not terms.is_operand(args[0]):
         return None
     (x,), axis = args, trace.fixed(keywords["axis"]) if keywords else -1
-    if len(x.shape) < 2 or min(x.shape) < 2 or type(axis) is not int or not -len(x.shape) <= axis < len(x.shape):
+    if len(x.shape) < 2 or type(axis) is not int or not -len(x.shape) <= axis < len(x.shape):
         return None
     passes = _passes(name.removeprefix("fft."), len(x.shape), axis if keywords else None)
-    if not passes or not x.miniature.flags.c_contiguous or (x.dtype.kind == "c" and name.startswith("fft.r")):
+    if not passes or not _has_rows_in_order(x.example) or (x.dtype.kind == "c" and name.startswith("fft.r")):
         return None
     shape, dtype = x.shape, x.dtype
     for each in passes:
         shape, dtype = _shape_after(each, shape), _dtype_after(each[0], dtype)
-    inputs = trace.constant(_run), trace.constant(passes), x, function, *keywords.values()
-    template = "{0}({1}, {2}) if {2}.flags.c_contiguous else {3}({2}" + (", axis={4})" if keywords else ")")
-    result = trace.call(template, *inputs, example=np.empty(shape, dtype))
+    trace.require("{0}({1})", trace.constant(_has_rows_in_order), x)
+    result = trace.call(
+        "{0}({1}, {2})", trace.constant(_run), trace.constant(passes), x, example=np.empty(shape, dtype)
+    )
     result.saved = int(_ELEMENT_COST * len(passes) * prod(x.shape) * (1 - 1 / _threads_for(prod(x.shape))))
     return result
+
+
+def _has_rows_in_order(x: Any) -> bool:
+    """Then NumPy's result is in C order. The real part of a complex array is a common case that has gaps."""
+    return min(x.shape) > 1 and all(outer > inner for outer, inner in zip(x.strides, (*x.strides[1:], 0)))
 
 
 @cache
@@ -82,7 +88,7 @@ def _run(passes: tuple[Pass, ...], x: Any) -> Any:
     for function, axis in passes:
         shared = int(axis == 0)
         groups = x.shape[shared] // _GROUP
-        if (parts := min(threads, groups)) < 2 or min(x.shape) < 2:
+        if (parts := min(threads, groups)) < 2:
             x = function(x, axis=axis)
             continue
         out = np.empty(_shape_after((function, axis), x.shape), _dtype_after(function, x.dtype))

@@ -23,6 +23,7 @@ def read() -> Policy:
         name: mode for name, mode in modes.items() if mode != "ignore" and (mode != "warn" or actions != {"ignore"})
     }
     may_raise = "error" in actions or any(mode not in ("warn", "print") for mode in heard.values())
+    may_raise |= warnings.showwarning is not warnings._showwarning_orig  # type: ignore[attr-defined]
     watched = sum([FLOATING_ERRORS[name] for name in heard])
     return Policy(ERRSTATE, _trap(tuple(heard), np.getbufsize()), watched, bool(heard) + (bool(heard) and may_raise))
 

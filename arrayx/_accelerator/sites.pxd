@@ -1,3 +1,4 @@
+cimport cython
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
@@ -14,10 +15,12 @@ cdef extern from *:
     int64_t nanoseconds()
 
 
+@cython.final
 cdef class Policy:
-    cdef object variable, state, trap
+    cdef object variable, state, trap, shower
     cdef list filters
     cdef readonly int watched, strictness
+    cdef inline bint holds(self) except -1
 
 
 cdef class Cursor:

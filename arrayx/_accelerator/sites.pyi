@@ -25,7 +25,14 @@ def present_policy() -> Policy: ...
 @final
 class Stretch:
     def __new__(
-        cls, function: Callable[..., Any], sites: tuple[Site, ...], key: object, *, strictness: int, computes: bool
+        cls,
+        function: Callable[..., Any],
+        sites: tuple[Site, ...],
+        key: object,
+        *,
+        strictness: int,
+        computes: bool,
+        replay: Callable[..., None] | None = None,
     ) -> Stretch: ...
     @property
     def function(self) -> Callable[..., Any]: ...

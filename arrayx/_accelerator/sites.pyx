@@ -84,13 +84,18 @@ def is_eager():
 cdef class Policy:
     """What the program wants done about floating-point errors.
 
-    Its `strictness` is 0 if it hears of none, 1 if at most by a warning, and 2 if one might raise.
+    Its `strictness` is 0 if it hears of none, 1 if at most by a warning, and 2 if one might raise or run its code.
     """
 
     def __cinit__(self, variable, trap, int watched, int strictness):
         """`variable` holds NumPy's `errstate`. Under `trap`, all errors that are `watched` raise."""
         self.variable, self.state, self.filters = variable, get_value(variable, None), list(warnings.filters)
         self.trap, self.watched, self.strictness = trap, watched, strictness
+        self.shower = warnings.showwarning
+
+    cdef inline bint holds(self) except -1:
+        has_same_filters = WARNINGS["filters"] == self.filters and WARNINGS["showwarning"] is self.shower
+        return has_same_filters and get_value(self.variable, None) is self.state
 
 
 cdef Policy policy = None
@@ -99,7 +104,7 @@ cdef dict WARNINGS = vars(warnings)
 
 cpdef Policy present_policy():
     global policy
-    if policy is None or get_value(policy.variable, None) is not policy.state or WARNINGS["filters"] != policy.filters:
+    if policy is None or not policy.holds():
         policy = compiler.read_policy()
     return policy
 
@@ -109,15 +114,18 @@ cdef class Stretch:
     """Compiled code for some statements, each of which has one of the `sites`.
 
     `function(watched, globals, arguments)` returns a value for each. Or it returns None or raises, and CPython can then
-    do them all, under any policy up to its `strictness`. It `computes` if it has NumPy do arithmetic.
+    do them all, under any policy up to its `strictness`. It `computes` if it has NumPy do arithmetic. If it has a `replay`,
+    one more value is None, or the arguments with which that gives the warnings of a write that has been made.
     """
 
     cdef readonly object function, key
     cdef readonly tuple sites
+    cdef object replay
     cdef int strictness
     cdef bint computes
 
-    def __cinit__(self, function, tuple sites not None, key, *, int strictness, bint computes):
+    def __cinit__(self, function, tuple sites not None, key, *, int strictness, bint computes, replay=None):
+        self.replay = replay
         self.function, self.sites, self.key, self.strictness, self.computes = function, sites, key, strictness, computes
 
     cdef tuple run(self, args):
@@ -314,10 +322,16 @@ cdef class Meter:
             return False
         if 1 < k <= len(self.stretches):  # the likeliest for the next run
             self.stretches[0], self.stretches[k - 1] = self.stretches[k - 1], self.stretches[0]
-        self.stride, self.misses = 1, max(self.misses - 1, 0)
+        self.stride, self.misses, last = 1, max(self.misses - 1, 0), values[len(stretch.sites) - 1]
+        if stretch.replay is not None and values[len(stretch.sites)] is not None:
+            self.misses += MISS
+            try:
+                stretch.replay(*values[len(stretch.sites)])
+            except BaseException as error:  # as of a signal's handler. The write stands, so the names must be bound
+                last = Raising(error)
         for k in range(len(stretch.sites)):
             site = stretch.sites[k]
-            site.hand_over(values[k], frame)
+            site.hand_over(values[k] if k + 1 < len(stretch.sites) else last, frame)
             site.hits += 1
             if site.is_asleep:
                 site.wake()

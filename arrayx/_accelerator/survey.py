@@ -142,6 +142,8 @@ class Survey:
             operations, reads = operations + 1, (*target_names(statement.target), *reads)
             for name in target_names(statement.target):
                 self._note_read(name, scope, bound)
+        if _looks_like_mask(statement.value, scope):
+            scope.masks.update(*map(target_names, targets_of(statement)))
         operations += ast.Subscript in map(type, targets_of(statement))
         if not is_plain or calls > value.calls or is_update:
             self._offer(statement.value, (statement, "value"), value, scope, bound)
@@ -249,7 +251,7 @@ class Survey:
                 parts.append((value, (node, field)))
         summaries = [self._walk(part, scope, bound, with_spots) for part, _ in parts]
         if kind is ast.Subscript and not _may_be_mask(node.slice):
-            summaries[1] = summaries[1]._replace(operations=0)
+            summaries[1] = summaries[1]._replace(operations=int(_looks_like_mask(node.slice, scope)))
         operations, calls, is_plain, reads = _joined(summaries)
         is_plain &= kind in _PLAIN and len(parts) <= MOST_ITEMS and getattr(node, "arg", "") is not None
         calls += kind is ast.Call
@@ -319,3 +321,15 @@ def _may_be_mask(key: ast.expr) -> bool:
     if isinstance(key, ast.BinOp):
         return isinstance(key.op, ast.BitAnd | ast.BitOr | ast.BitXor)
     return type(key) in _OPERATIONS
+
+
+def _looks_like_mask(node: ast.expr, scope: Scope) -> bool:
+    """Indexing by a plain name is too common to give each case a site."""
+    match node:
+        case ast.Name(id=name):
+            return name in scope.masks
+        case ast.UnaryOp(op=ast.Invert(), operand=part) | ast.BinOp(op=ast.BitAnd() | ast.BitOr(), left=part):
+            return _looks_like_mask(part, scope)
+        case ast.Call(func=ast.Attribute(attr=name)):
+            return name.startswith(("logical_", "less", "greater", "isfinite", "isnan"))
+    return isinstance(node, ast.Compare)

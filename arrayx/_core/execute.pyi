@@ -22,6 +22,9 @@ class BoundPlan:
         results: dict[int, tuple[int, ...]],
         backup: int | None,
         pieces: tuple[int, ...],
+        copied: tuple[int, ...],
         others: tuple[int, ...],
+        is_quiet: bool,
+        is_lazy: bool,
     ) -> BoundPlan: ...
-    def __getitem__(self, args: tuple[Any, ...], /) -> list[np.ndarray[Any, Any]]: ...
+    def __getitem__(self, args: tuple[Any, ...], /) -> list[Any]: ...

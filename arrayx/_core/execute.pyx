@@ -12,7 +12,7 @@ from libc.stdlib cimport llabs
 from libc.string cimport memcmp, memcpy, memset
 
 from arrayx._core.elements cimport (
-    ALIGNED, APART, Box, DTYPES, Extent, INLINE_AXES, INT64, ITEMSIZE, Layout, NO_TYPE, Overlap, TANGLED, Value,
+    ALIGNED, APART, BOOL, Box, DTYPES, Extent, INLINE_AXES, INT64, ITEMSIZE, Layout, NO_TYPE, Overlap, TANGLED, Value,
     as_tuple, checked_code, checked_size, code_of, copy_inline, copy_layout, find_box, is_contiguous, may_repeat,
     narrow, overlap, read_scalar, resized, same_elements, scalar_type, set_layout, start_layout,
 )
@@ -31,8 +31,9 @@ from arrayx._core.profile cimport (
 from arrayx._core.python_api cimport new_owner, new_scalar, references, trailing_zeros, unlikely
 from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
 from arrayx._runtime.host.interpreter cimport (
-    ASSEMBLED_AXES, Assembly, Blame, ERROR_KINDS, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER, Piece, Program,
-    READY, Space, Tally, Tier, are_in_bounds, copy_elements, count_chosen, is_blamed, move_by_indices, move_elements,
+    ASSEMBLED_AXES, Assembly, Blame, ERROR_KINDS, GATHER, Index, LazyStore, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER,
+    Piece, Program, READY, Space, Tally, Tier, are_in_bounds, copy_elements, count_chosen, is_blamed, move_by_indices,
+    move_elements,
 )
 from arrayx._runtime.host.pool cimport Block, allocate
 

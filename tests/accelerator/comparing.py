@@ -51,7 +51,6 @@ def eagerly():
 
 def observe(code, action="always"):
     """The values that it shows, its warnings and its errors, in order."""
-    log = []
 
     def show(*values):
         log.append([*map(describe, values)])
@@ -63,15 +62,12 @@ def observe(code, action="always"):
         places = [(frame.name, frame.lineno, frame.end_lineno, frame.colno, frame.end_colno) for frame in frames]
         log.append([type(error).__name__, str(error), places])
 
-    with warnings.catch_warnings(action=action):
-        warnings.showwarning = lambda message, kind, file, line, *_: log.append(
-            [kind.__name__, str(message), file, line]
-        )
+    with warnings.catch_warnings(record=True, action=action) as log:
         try:
             exec(code, {"__name__": "program", "np": np, "show": show, "caught": caught})
         except Exception as error:
             caught(error)
-    return log
+    return [x if type(x) is list else [x.category.__name__, str(x.message), x.filename, x.lineno] for x in log]
 
 
 def compare(text, action="always", *, with_loops=True, with_passages=False):

@@ -54,6 +54,78 @@ CASES = {
             work(x)
         show(np.linalg.norm(grid() * 1e200, axis=1) + 1, (grid() * 1e200).std(1) + 1, (grid()[:1] * 2).var(0) + 1)
     """,
+    "warnings of updates in place": """
+        def grow(a, b):
+            a *= (b +
+                  1 / b)
+            return a
+        def work(a, b, k):
+            a += b  # yes
+            t = b * k  # yes
+            a[1:] -= np.log(a[1:] - 1) * t[:-1] + abs(b[0]) ** 2  # yes
+            np.divide(a, b, out=a)  # yes
+            r = grow(a, b)  # yes
+            a[...] = np.where(b > 1, a * a, np.sqrt(
+                a)) / (b - b)
+            show(a, t, r)
+        for shape in (20, 30), (700, 300), (40_000, 3):
+            for order in "CF":
+                for place, x, y in (0, 2, 1), (-1, 1e308, 1e308), (7, -np.inf, np.inf), (3, 0, 0), (5, 1e-300, 1e200):
+                    a, b = np.array(grid(*shape) + 2, order=order), grid(*shape) + 1
+                    a[place, place % 3], b[place, place % 3] = x, y
+                    with np.errstate(under="warn"):
+                        try:
+                            work(a, b, 10)
+                        except RuntimeWarning as error:
+                            caught(error)
+                            show(a)
+    """,
+    "a handler of warnings sees the old values": """
+        import warnings
+        a, b = grid(), grid() - grid()
+        warnings.showwarning = lambda *_: show(a)
+        a += 1 / b
+        a[...] = b / b
+    """,
+    "a small part of the target is an operand": """
+        def work(a, k):
+            a[:] = np.minimum(a, np.add.outer(a[:, k], a[k])[:, ::-1] + 1)
+            a[:] = np.minimum(a[:], np.add.outer(a[:, k], a[k]))  # yes
+            a -= a[:, k, None] * a[k, ::-1]  # yes
+            a[1:] *= a[2] + a[0]  # yes
+            show(a)
+        for dtype in "i4", "f8", "f4":
+            for a in grid(40, 40, dtype=dtype), grid(300, 300, dtype=dtype).T, grid(3, 3, dtype=dtype):
+                for k in 0, 2, 1, 1, 1, 1:
+                    work(a, k)
+    """,
+    "masks with names": """
+        def work(x, points):
+            near = x > 1
+            show(near)
+            kept = x[near]  # yes
+            show(kept)
+            far = ~near & near[::-1] | near
+            show(far)
+            show(points[far], points.T.copy().T[far], points[:, :1][far])
+            rows = points[near]
+            show(rows)
+        for x, shape in (grid(50), (50, 3)), (grid(50) * 0, (50, 3)), (grid(9), (9, 2, 2)), (grid(9), (8, 2, 2)):
+            work(x, grid(*shape))
+    """,
+    "repeats and clips": """
+        def work(x, n, low):
+            r = np.repeat(x, n, axis=1) * 2, x.repeat(n, -1), np.exp(np.repeat(x.T, n, 0)).sum(0)  # yes
+            show(*r, np.repeat(x, n, None) + 1)
+            q = np.clip(x.astype("i1"), low, 2) * 3, np.clip(x.astype("u8"), x.T.astype("u8"), 1) + 1  # yes
+            show(*q)
+        for x in grid(30, 1), grid(30, 4)[::-1, :1], grid(30, 2), grid(1, 1), grid(0, 1), grid(5, 1, dtype="i4"):
+            for n, low in (4, 1), (1, 3), (9, -200), (0, 1), (np.int8(3), 0.5), (-1, 1):
+                try:
+                    work(x, n, low)
+                except ValueError as error:
+                    caught(error)
+    """,
     "stars": """
         def slope(y, a, b=2):
             return y * a + b

@@ -9,6 +9,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy import broadcast_to
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import LIBRARY, QUICK
@@ -90,6 +91,13 @@ def _node(trace: Trace, term: Term | None, template: str, inputs: tuple[Value, .
     return node
 
 
+def _map(trace: Trace, term: Term | None, template: str, inputs: tuple[Value, ...], saved: int) -> Node | None:
+    """A node whose template works element by element."""
+    if node := _node(trace, term, template, inputs, saved):
+        node.origin = trace.origin
+    return node
+
+
 def _operator_term(trace: Trace, op: type, operands: list[Value]) -> Term | None:
     function = OPERATORS[op][2]
     if op is ast.Pow and operands[0].is_array and operands[1].kind in NUMBERS and terms.is_operand(operands[0]):
@@ -111,7 +119,7 @@ def operate(trace: Trace, op: type, operands: list[Value], syntax: list[ast.expr
         trace.check_plain(value)
     operands = temporaries.in_numpys_order(trace, op, operands, syntax)
     term = _operator_term(trace, op, operands)
-    return _node(trace, term, template, tuple(operands), UFUNC_CALL) or trace.library(template, *operands)
+    return _map(trace, term, template, tuple(operands), UFUNC_CALL) or trace.library(template, *operands)
 
 
 def _product(trace: Trace, template: str, *inputs: Value) -> Value:
@@ -175,7 +183,8 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         trace.check_plain(value)
     if name in FUSED and _takes(FUSED[name][0], args, keywords):
         build, saved = FUSED[name]
-        if node := _node(trace, build(trace, *args, **keywords), template, inputs, saved):
+        make = _map if name in terms.ELEMENTWISE else _node
+        if node := make(trace, build(trace, *args, **keywords), template, inputs, saved):
             return node
     if name in COMPOSED and _takes(COMPOSED[name], args, keywords) and (x := COMPOSED[name](trace, *args, **keywords)):
         return x
@@ -199,6 +208,7 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
 
 
 def _apply(trace: Trace, ufunc: np.ufunc, *operands: Value) -> Value:
+    trace.origin = None  # it is inside NumPy
     return call_ufunc(trace, trace.constant(ufunc), [*operands], {})
 
 
@@ -229,8 +239,31 @@ def _deviation(trace: Trace, x: Value, axis: Value | None = None, *, keepdims: V
     return variance and _apply(trace, np.sqrt, variance)
 
 
-# The functions that NumPy itself makes of steps that fuse. Each gives None for a call that it leaves to NumPy.
-COMPOSED: dict[str, Callable[..., Value | None]] = {"linalg.norm": _norm, "var": _variance, "std": _deviation}
+def _repeat(trace: Trace, x: Value, count: Value, /, axis: Value) -> Value | None:
+    """Along an axis of length 1 it is a broadcast."""
+    along = trace.fixed(axis)
+    if not x.is_array or not terms.is_operand(x) or count.kind not in INTEGERS or type(along) is not int:
+        return None
+    if not -len(x.shape) <= along < len(x.shape) or x.shape[along] != 1 or trace.real(count) < 2 or not prod(x.shape):
+        return None
+    trace.require("{0}.shape[{1}] == 1", x, axis)
+    spread = trace.view("{0}({1}, {2}, {3})", trace.constant(_spread), x, count, axis)
+    return _node(trace, Term("cast", x.dtype, spread.shape, (spread,)), "{0}.copy()", (spread,), prod(spread.shape))
+
+
+def _spread(x: Any, count: int, axis: int) -> Any:
+    shape = [*x.shape]
+    shape[axis] = count
+    return broadcast_to(x, shape)
+
+
+# The functions that can be made of steps that fuse. Each gives None for a call that it leaves to NumPy.
+COMPOSED: dict[str, Callable[..., Value | None]] = {
+    "linalg.norm": _norm,
+    "var": _variance,
+    "std": _deviation,
+    "repeat": _repeat,
+}
 
 
 def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywords) -> Value:
@@ -260,7 +293,7 @@ def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywo
         )
     if ufunc is np.matmul:
         return _product(trace, template, *inputs)
-    return _node(trace, term, template, inputs, UFUNC_CALL) or trace.library(template, *inputs)
+    return _map(trace, term, template, inputs, UFUNC_CALL) or trace.library(template, *inputs)
 
 
 def call_outer(trace: Trace, function: Value, a: Value, b: Value) -> Value:
@@ -271,7 +304,7 @@ def call_outer(trace: Trace, function: Value, a: Value, b: Value) -> Value:
 def absolute(trace: Trace, x: Value) -> Value:
     trace.check_plain(x)
     term = terms.ufunc(trace, np.absolute, x)
-    return _node(trace, term, "abs({0})", (x,), UFUNC_CALL) or trace.library("abs({0})", x)
+    return _map(trace, term, "abs({0})", (x,), UFUNC_CALL) or trace.library("abs({0})", x)
 
 
 def _refuse(reason: str) -> Value:
@@ -295,12 +328,13 @@ def _update(
         raise Refusal("it changes an array in place, in a way that does not fuse")
     whole = Term("cast", target.dtype, target.shape, (term,))
     is_unseen = isinstance(target, Node) and not target.is_exposed and mask is None
-    if is_unseen and (node := _node(trace, whole, template, inputs, UFUNC_CALL)):
+    if is_unseen and (node := _map(trace, whole, template, inputs, UFUNC_CALL)):
         node.is_named = True
         trace.successors[target], node.owns_memory = node, getattr(target, "owns_memory", True)
         return node
-    evaluate(template, [value.miniature for value in inputs])
-    _write(trace, target, whole)
+    update = Node("updated", whole, evaluate(template, [value.miniature for value in inputs]), template, inputs, 0)
+    update.origin = None if mask else trace.origin
+    _write(trace, target, whole, update)
     return target
 
 
@@ -312,12 +346,12 @@ def _can_store(target: Value, value: Value | Term) -> bool:
     return fits and is_writable and len(value.shape) <= len(target.shape) and terms.can_cast(value.dtype, target.dtype)
 
 
-def _write(trace: Trace, target: Value, term: Term) -> None:
+def _write(trace: Trace, target: Value, term: Term, update: Node | None = None) -> None:
     if isinstance(target, Node):
         trace.line("{0}", target)  # it needs its memory first
     if trace.write is not None:
         raise Refusal("it does more after writing to an array")
-    trace.write = Write(original(target), term)
+    trace.write = Write(original(target), term, update)
 
 
 def store(trace: Trace, target: Value, value: Value) -> bool:
@@ -326,16 +360,8 @@ def store(trace: Trace, target: Value, value: Value) -> bool:
         return False
     if value.is_array and not _can_store(target, value):
         return False
-    _write(
-        trace,
-        target,
-        Term(
-            "cast",
-            target.dtype,
-            target.shape,
-            (original(value) if value.is_array else terms.cast(value, target.dtype),),
-        ),
-    )
+    stored = original(value) if value.is_array else terms.cast(value, target.dtype)
+    _write(trace, target, Term("cast", target.dtype, target.shape, (stored,)))
     return True
 
 
@@ -375,11 +401,18 @@ def _spelt_out(trace: Trace, parts: list[Value], ndim: int) -> list[tuple[Value 
 
 
 def _select(trace: Trace, array: Value, mask: Value) -> Value | None:
-    if not masks.is_mask(mask) or mask.shape != array.shape or not terms.is_operand(array):
+    if not masks.is_mask(mask) or not terms.is_operand(array):
         return None
+    if mask.shape != array.shape:
+        return _select_rows(trace, array, mask) if mask.shape == array.shape[:1] else None
     chosen = trace.library("compress({0}, {1})", array, mask)
     chosen.saved = int(prod(array.shape) * _SELECTED_ELEMENT)
     return chosen
+
+
+def _select_rows(trace: Trace, array: Value, mask: Value) -> Value | None:
+    trace.require("len({0}) == len({1})", array, mask)
+    return _gather(trace, array, trace.library("{0}.nonzero()[0]", mask))
 
 
 def _gather(trace: Trace, array: Value, key: Value) -> Value | None:

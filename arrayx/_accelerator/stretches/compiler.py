@@ -54,7 +54,7 @@ def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictn
         raise Refusal(f"it has met more than {_MOST_VARIANTS} kinds of operands")
     is_patient = is_eager() or max(site.runs, 1) * foresight() >= _TRIAL_RUNS or 0 < site.pace <= _QUICK_TRIAL
     trace = Trace(is_patient=is_patient)
-    steps = _follow(trace, site.source.survey.spots[site.number], args, globals)
+    steps = _follow(trace, site, args, globals)
     while (schedule := _schedule(trace, steps, strictness, _may_overlap)).extra_bytes > _MOST_EXTRA_BYTES and steps[1:]:
         steps.pop()
     if not is_eager():
@@ -78,7 +78,9 @@ def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictn
         del steps[len(steps) // 2 :]
     sites = tuple([site.source.sites[spot.number] for spot, _, _ in steps])
     function = program.function(trace.namespace)
-    return Stretch(function, sites, key, strictness=schedule.strictness, computes=schedule.computes)
+    return Stretch(
+        function, sites, key, strictness=schedule.strictness, computes=schedule.computes, replay=program.replay
+    )
 
 
 def _has_same_constants(stretch: Stretch, trace: Trace) -> bool:
@@ -92,9 +94,10 @@ def _is_same(a: object, b: object) -> bool:
     return a is b or (type(a) is type(b) and isinstance(a, int | float | complex | str | slice) and repr(a) == repr(b))
 
 
-def _follow(trace: Trace, first: Spot, args: tuple[Any, ...], globals: dict[str, Any]) -> list[Traced]:
-    """The statements from `first` to the last one that gives a kernel work, before any that is refused."""
-    tracer, steps, useful = Tracer(trace, first, args, globals), list[Traced](), 0
+def _follow(trace: Trace, site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> list[Traced]:
+    """The statements from the site's to the last one that gives a kernel work, before any that is refused."""
+    first = site.source.survey.spots[site.number]
+    tracer, steps, useful = Tracer(trace, first, args, globals, site.source.original.co_filename), list[Traced](), 0
     spot: Spot | None = first
     while spot is not None and trace.write is None:
         start = len(trace.lines)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from arrayx._accelerator.functions import FILENAME
 from arrayx._accelerator.stretches.draws import JOURNAL
+from arrayx._accelerator.stretches.replaying import Replay, Source
 from arrayx._accelerator.stretches.scheduling import Kernel, Schedule
 from arrayx._accelerator.stretches.trace import LAYOUT_GUARD, TYPE_GUARD
 from arrayx._accelerator.stretches.values import DType, Term, Value, strides_for
@@ -21,7 +22,10 @@ class Description(NamedTuple):
     results: dict[int, tuple[int, ...]]
     backup: int | None
     pieces: tuple[int, ...]
+    copied: tuple[int, ...]
     others: tuple[int, ...]
+    is_quiet: bool
+    is_lazy: bool
 
 
 class _Steps:
@@ -34,6 +38,7 @@ class _Steps:
         self._operands: dict[int, Any] = {}
         self._pieces: list[int] = []
         self.arguments: dict[Value, int] = {}  # with their places
+        self.sources: dict[str, Source] = {}  # of its operands, by their names
         for value in kernel.sized_by:
             self._slot(value)
         for node in kernel.members:
@@ -48,8 +53,11 @@ class _Steps:
                 results[backup] = tuple(sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis])))
             args = self._slot(kernel.write.term), self._slot(target)
             self._append(Step("store", self._steps[args[1]].dtype, target.shape, args, target.strides))
+        slots = tuple(self._pieces), tuple([self._slots[value] for value in kernel.copied])
         others = tuple(map(self._place, kernel.others))
-        self.description = Description(tuple(self._steps), self._operands, results, backup, (*self._pieces,), others)
+        self.description = Description(
+            tuple(self._steps), self._operands, results, backup, *slots, others, kernel.is_quiet, kernel.is_lazy
+        )
 
     def _place(self, value: Value | None) -> int:
         return 0 if value is None else self.arguments.setdefault(value, len(self.arguments) + 1)
@@ -67,12 +75,14 @@ class _Steps:
     def _operand(self, key: Any, value: Value, step: Step, example: Any) -> int:
         if key not in self._slots:
             self._slots[key] = slot = self._append(step)
+            name = value.name
             if value.key is not None and value not in self._made:
                 parts = [tuple(map(self._place, part)) for part in value.key]
                 value = value.inputs[0]
             else:
                 parts = [(0, 0, 0)] * len(value.shape)
             self._operands[slot] = self._place(value), example, tuple(parts)
+            self.sources[name] = self._place(value), parts
         return self._slots[key]
 
     def _scalar(self, value: Value, dtype: DType) -> int:
@@ -105,16 +115,18 @@ class Program:
 
     def __init__(self, schedule: Schedule) -> None:
         self._plans: list[Description] = []
+        self.replay: Replay | None = None
         parts = _needed(schedule)
         last_use = {value: k for k, (_, needs, _) in enumerate(parts) for value in needs}
         last_use |= dict.fromkeys(schedule.handed, len(parts))
         holding: set[Value] = set()  # the variables that keep new memory alive
         lines: list[str] = []
-        for k, (part, needs, description) in enumerate(parts):
+        for k, (part, needs, steps) in enumerate(parts):
             names = [value.name for value in needs]
             if isinstance(part, Kernel):
-                self._plans.append(description)
-                results = [node.name for node in part.results]
+                self._plans.append(steps.description)
+                self.replay = Replay(part, steps.sources) if part.is_lazy else None
+                results = [node.name for node in part.results] + ["unheard"] * part.is_lazy
                 lines.append(f"[{', '.join(results)}] = plan{len(self._plans)}[watched, {', '.join(names)}]")
                 lines += [f"{node.name} = {node.name}[()]" for node in part.results if not node.owns_memory]
                 holding.update(part.results)
@@ -126,7 +138,9 @@ class Program:
             if spent := sorted([value.name for value in holding if last_use.get(value, k) <= k]):
                 holding = {value for value in holding if value.name not in spent}
                 lines.append(f"del {', '.join(spent)}")
-        lines.append("return " + "".join([f"{value.name}, " for value in schedule.handed]))
+        lines.append(
+            "return " + "".join([f"{value.name}, " for value in schedule.handed]) + "unheard" * bool(self.replay)
+        )
         if schedule.draws:  # no call may follow the write, since CPython would then run signal handlers
             lines.insert(-1, "journal.saved = ()")
             lines = ["journal.saved = ()", "try:", *[f"    {line}" for line in lines], "finally:"]
@@ -143,7 +157,7 @@ class Program:
 
 
 def _needed(schedule: Schedule) -> list[tuple[Value | Kernel, list[Value], Any]]:
-    """Each part with what it needs, and a kernel with its description. What a plan does itself is left out."""
+    """Each part with what it needs, and a kernel with its steps. What a plan does itself is left out."""
     made = {*schedule.handed, *[value for kernel in schedule.kernels for value in kernel.others]}
     taken = {value for kernel in schedule.kernels for value in kernel.needs}
     for line in [part for part in reversed(schedule.order) if isinstance(part, Value)]:
@@ -156,7 +170,7 @@ def _needed(schedule: Schedule) -> list[tuple[Value | Kernel, list[Value], Any]]
     for part in reversed(schedule.order):
         if isinstance(part, Kernel):
             steps = _Steps(part, made)
-            parts.append((part, [*steps.arguments], steps.description))
+            parts.append((part, [*steps.arguments], steps))
             checked.update([value for value in steps.arguments if value not in part.others])
         elif part.template == LAYOUT_GUARD and part.inputs[0] in checked - made:
             continue

@@ -8,7 +8,8 @@ from math import prod
 from typing import Any, NamedTuple
 
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.stretches.trace import Trace, arrays_read_by
+from arrayx._accelerator.sites import is_eager
+from arrayx._accelerator.stretches.trace import Trace, arrays_read_by, original
 from arrayx._accelerator.stretches.values import Node, Term, Value, Write, nbytes
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
@@ -24,12 +25,19 @@ _ROW = 12  # NumPy's, for each row of an array that it cannot take in one piece
 _CHEAP, _DEAR = 0.3, 5  # for an element of the engine's arithmetic, and of one of NumPy's loops
 _SHARED_FROM = 40_000  # the work that threads can take a part of
 
+_LAZY_FROM = 128 << 10  # bytes, below which a whole backup costs less than walking in blocks
+_COPIED_SHARE = 8  # an operand that overlaps the target is copied, if that is so many times as large
+# The ops of which NumPy never warns. It warns of no others on integers either, but for divisions and its own loops.
+_QUIET = {"scalar", "concat", "where", "negative", "abs", "max", "min", "isnan", "isinf", "isfinite"}
+
 
 class Kernel(NamedTuple):
     members: list[Node]
     results: list[Node]
     write: Write | None = None
     has_backup: bool = False  # whether it can put its target back after a floating-point error
+    is_lazy: bool = False  # whether it keeps only what `replaying.py` needs to give the warning instead
+    copied: Sequence[Value] = ()  # small operands that may overlap the target
     others: Sequence[Value] = ()  # arrays that the target must not overlap either
     sized_by: Sequence[Value] = ()  # arrays that only give it their lengths
 
@@ -42,6 +50,22 @@ class Kernel(NamedTuple):
         inside = set(self.members)
         leaves = [leaf for term in self.terms for leaf in term.leaves if leaf not in inside]
         return [*dict.fromkeys([*leaves, *(self.write[:1] if self.write else ()), *self.others, *self.sized_by])]
+
+    @property
+    def is_quiet(self) -> bool:
+        return all(map(_is_quiet, self.terms))
+
+    @property
+    def replayed(self) -> list[Node] | None:
+        """The nodes whose templates would do all that may warn again, on any of its elements."""
+        assert self.write is not None
+        target, term, update = self.write
+        nodes, known = [*self.members, *filter(None, [update])], {*self.members, *self.needs}
+        for node in nodes:
+            has_inputs = all(value.is_constant or original(value) in known for value in node.inputs)
+            if node.origin is None or node.shape != target.shape or not has_inputs:
+                return None
+        return nodes if update or _is_quiet(term) else None
 
 
 class Schedule:
@@ -100,8 +124,12 @@ class Schedule:
             self._flush(self._wanted)
         last = Kernel(self._pending, [node for node in self._pending if node in self._wanted], write)
         is_read = target in [leaf for term in last.terms for leaf in term.leaves]
-        if any(map(meets, last.needs)) or (is_read and any(_holds(term, ["concat"]) for term in last.terms)):
-            if all(isinstance(arg, Value) and arg not in self._nodes for arg in write.term.args):
+        is_copy = all(isinstance(arg, Value) and arg not in self._nodes for arg in write.term.args)
+        met, joins = [*filter(meets, last.needs)], any(_holds(term, ["concat"]) for term in last.terms)
+        if met and not is_copy and not joins and _COPIED_SHARE * max(map(nbytes, met)) <= nbytes(target):
+            last = last._replace(copied=met)
+        elif met or (is_read and joins):
+            if is_copy:
                 raise Refusal("it copies within one array")  # for vectors, NumPy has an order of its own
             value = Node("stored", write.term, target.miniature.copy("K"), "", (), 0)
             self.order.append(Kernel([*last.members, value], [*last.results, value], sized_by=[target]))
@@ -110,10 +138,14 @@ class Schedule:
         # After a floating-point error CPython does it all again, so what it reads must be as it was.
         earlier = [*self._read, *[value for kernel in self.kernels for value in kernel.needs if value.is_array]]
         earlier = [value for value in dict.fromkeys(earlier) if not value.is_new]
-        if not strictness:
+        if last.is_quiet:
+            pass
+        elif not strictness:
             self.strictness = 0
-        elif strictness == 2 or is_read or target in earlier or any(map(meets, earlier)):
-            last = last._replace(has_backup=True)
+        elif strictness == 2 or is_read or met or target in earlier or any(map(meets, earlier)):
+            is_lazy = strictness == 1 and not met and (nbytes(target) >= _LAZY_FROM or is_eager())
+            last = last._replace(has_backup=True, is_lazy=is_lazy and last.replayed is not None)
+            self.strictness -= last.is_lazy
         else:
             self.strictness, last = 1, last._replace(others=earlier)
         self.order.append(last)
@@ -125,7 +157,8 @@ class Schedule:
         if self._write is not None:
             saved += _WRITE + _passes(self._write.term) * (1 + 3 * _holds(self._write.term, ["where"]))
         for kernel in self.kernels:
-            stored = [*kernel.results, *(kernel.write[:1] * (1 + kernel.has_backup) if kernel.write else ())]
+            backups = kernel.has_backup and not kernel.is_lazy
+            stored = [*kernel.results, *(kernel.write[:1] * (1 + backups) if kernel.write else ())]
             saved -= _LAUNCH + _OPERAND * len(kernel.needs) + sum([_RESULT + _BYTE * nbytes(x) for x in stored])
             if (work := sum(map(_work, kernel.terms))) >= _SHARED_FROM:
                 saved += 0.7 * work * (1 - 1 / threads)
@@ -149,6 +182,17 @@ def _used(lines: list[Value], roots: list[Value]) -> list[Value]:
 
 def _holds(term: Term, ops: Any) -> bool:
     return term.op in ops or any(isinstance(arg, Term) and _holds(arg, ops) for arg in term.args)
+
+
+def _is_quiet(term: Term) -> bool:
+    given = term.args[-1].dtype if term.op != "scalar" else term.dtype
+    is_exact = given.kind in "biu" and term.op not in ("floor_divide", "remainder") and NUMPY_LOOP not in term.op
+    is_copy, compares = (
+        term.op == "cast" and given == term.dtype,
+        term.op.startswith(("less", "greater", "equal", "not_equal")),
+    )
+    is_quiet = term.op in _QUIET or is_exact or is_copy or compares
+    return is_quiet and all(_is_quiet(arg) for arg in term.args if isinstance(arg, Term))
 
 
 def _passes(term: Term) -> float:

@@ -110,6 +110,9 @@ def ufunc(trace: Trace, function: np.ufunc, *operands: Value) -> Term | None:
     op, kinds = OWN.get(name, ("", ""))
     if inputs[0].kind in kinds and len(set(inputs)) == 1:
         return mapped(op, output, *map(cast, operands, inputs))
+    if name == "clip" and output.kind in "iu":
+        x, low, high = map(cast, operands, inputs)
+        return mapped("minimum", output, mapped("maximum", output, x, low), high)
     if "".join([dtype.char for dtype in inputs]) + f"->{output.char}" not in function.types:
         return None
     # A loop takes a scalar by a stride of 0, and may then choose another formula.
@@ -297,4 +300,5 @@ FUSED: dict[str, tuple[Callable[..., Term | None], int]] = {
     "any": (partial(truth, "max"), 1800),
     "all": (partial(truth, "min"), 1800),
 }
+ELEMENTWISE = ("where", "clip", "round", "copy", "astype")  # among those
 UFUNC_CALL = 450

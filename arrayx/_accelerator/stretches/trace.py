@@ -14,7 +14,18 @@ import numpy as np
 
 from arrayx._accelerator.failures import Premature, Refusal, reason_for
 from arrayx._accelerator.functions import FILENAME, name_of, new_namespace
-from arrayx._accelerator.stretches.values import NUMBERS, SCALARS, Instance, Node, Pack, Term, Value, Write, nbytes
+from arrayx._accelerator.stretches.values import (
+    NUMBERS,
+    SCALARS,
+    Instance,
+    Node,
+    Origin,
+    Pack,
+    Term,
+    Value,
+    Write,
+    nbytes,
+)
 from arrayx._accelerator.survey import MOST_ITEMS
 
 MOST_NODES = 160
@@ -60,6 +71,7 @@ class Trace:
         self.calculators: set[Value] = set()  # those that may meet a floating-point error
         self.measured: list[Value] = []  # the arrays whose lengths were asked for
         self.draws = 0  # that have been traced, even if they were dropped again
+        self.origin: Origin | None = None  # of the operation that is being traced
         self.is_patient = is_patient
         self._built: dict[Value, Value] = {}
         self._known: dict[tuple[Any, ...], Value] = {}

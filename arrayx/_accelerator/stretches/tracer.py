@@ -23,7 +23,7 @@ from arrayx._accelerator.stretches import arrays, draws, masks, terms
 from arrayx._accelerator.stretches.arrays import OPERATORS, Keywords
 from arrayx._accelerator.stretches.objects import Bound, Getter, Method, Objects, is_users
 from arrayx._accelerator.stretches.trace import Trace, evaluate
-from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value
+from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, SCALARS, Instance, Origin, Pack, Value
 from arrayx._accelerator.survey import MOST_ITEMS, Spot
 
 _DEEPEST = 6  # calls
@@ -33,17 +33,19 @@ _COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
 class Frame:
-    def __init__(self, scope: Scope, globals: dict[str, Any], function: Value | None, depth: int) -> None:
-        self.scope, self.globals, self.function, self.depth = scope, globals, function, depth
+    def __init__(
+        self, scope: Scope, globals: dict[str, Any], filename: str, function: Value | None, depth: int
+    ) -> None:
+        self.scope, self.globals, self.filename, self.function, self.depth = scope, globals, filename, function, depth
         self.variables: dict[str, Value] = {}
         self.selection: tuple[masks.Selection, str] | None = None  # with the syntax of its mask
 
 
 class Tracer:
-    def __init__(self, trace: Trace, spot: Spot, args: tuple[Any, ...], globals: dict[str, Any]) -> None:
+    def __init__(self, trace: Trace, spot: Spot, args: tuple[Any, ...], globals: dict[str, Any], filename: str) -> None:
         self.trace, self._objects = trace, Objects(trace)
         self._arguments = {name: (position, args[position]) for position, name in enumerate(spot.arguments)}
-        self._top = self._frame = Frame(spot.scope, globals, None, 0)
+        self._top = self._frame = Frame(spot.scope, globals, filename, None, 0)
         self._unfinished: tuple[Instance, ...] = ()  # those whose `__init__` is being followed
         self._unrolled = 0
         trace.require("globals is {0}", trace.constant(globals))
@@ -158,10 +160,11 @@ class Tracer:
         value = self._value(node.value)
         target = self.trace.latest(target)
         if target.is_array:
+            self._locate(node)
             return arrays.operate_in_place(self.trace, op, target, value), is_view
         if method := self._objects.special_method(target, f"__i{OPERATORS[op][1]}__"):
             return self._special(method, [value]), False
-        return self._operate(op, [target, value], [node.target, node.value]), False
+        return self._operate(op, [target, value], [node.target, node.value], node), False
 
     # The statements of functions that are called.
 
@@ -243,7 +246,7 @@ class Tracer:
         def add(term: Value) -> None:
             if not term.is_array:
                 raise Refusal("it sums something else than arrays")
-            totals.append(self._operate(ast.Add, [totals[-1], self.trace.latest(term)], [summed, summed]))
+            totals.append(self._operate(ast.Add, [totals[-1], self.trace.latest(term)], [summed, summed], None))
 
         if isinstance(summed, ast.GeneratorExp):
             self._comprehend(summed.elt, summed.generators, add)
@@ -260,7 +263,7 @@ class Tracer:
             raise Refusal(f"it calls `{example.__name__}`, which arrayx does not follow")
         expected = trace.constant(code), trace.constant(example.__globals__)
         trace.require("code_of({0}) is {1} and {0}.__globals__ is {2}", function, *expected)
-        frame, node = Frame(scope, example.__globals__, function, outer.depth + 1), scope.node
+        frame, node = Frame(scope, example.__globals__, code.co_filename, function, outer.depth + 1), scope.node
         assert isinstance(node, Function)
         frame.variables = self._bind_arguments(function, node.args, args, keywords)
         self._frame = frame
@@ -335,13 +338,13 @@ class Tracer:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return trace.constant(not self._is_true(self._value(operand)))
             case ast.UnaryOp(op=op, operand=operand):
-                return self._operate(type(op), [self._value(operand)], [operand])
+                return self._operate(type(op), [self._value(operand)], [operand], node)
             case ast.BinOp(left=left, op=op, right=right):
-                return self._operate(type(op), self._values([left, right]), [left, right])
+                return self._operate(type(op), self._values([left, right]), [left, right], node)
             case ast.Compare(left=left, ops=[ast.Is() | ast.IsNot() as op], comparators=[right]):
                 return trace.constant(self._is_same(*self._values([left, right])) == isinstance(op, ast.Is))
             case ast.Compare(left=left, ops=[op], comparators=[right]) if isinstance(op, _COMPARISONS):
-                return self._operate(type(op), self._values([left, right]), [left, right])
+                return self._operate(type(op), self._values([left, right]), [left, right], node)
             case ast.BoolOp(op=op, values=[*others, last]):
                 for other in others:
                     if self._is_true(found := self._value(other)) == isinstance(op, ast.Or):
@@ -352,8 +355,12 @@ class Tracer:
             case ast.Call(func=callee, args=args, keywords=keywords) if all(keyword.arg for keyword in keywords):
                 function, *given = self._values([callee, *args, *[keyword.value for keyword in keywords]])
                 names, count = [unmangled(keyword.arg or "") for keyword in keywords], len(given) - len(keywords)
+                self._locate(node if callee.end_lineno == node.lineno else None)  # Pythons differ over which counts
                 return self._call(function, given[:count], dict(zip(names, given[count:])))
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`, which arrayx does not follow")
+
+    def _locate(self, node: ast.expr | ast.stmt | None) -> None:
+        self.trace.origin = node and Origin(self._frame.globals, self._frame.filename, node.lineno)
 
     def _variable(self, name: str) -> Value:
         frame, trace = self._frame, self.trace
@@ -402,7 +409,7 @@ class Tracer:
             raise Refusal("it compares objects by identity")
         return self.trace.fixed(left) is self.trace.fixed(right)
 
-    def _operate(self, op: type, operands: list[Value], syntax: list[ast.expr]) -> Value:
+    def _operate(self, op: type, operands: list[Value], syntax: list[ast.expr], node: Any) -> Value:
         symbol, name, _ = OPERATORS[op]
         left, right = operands[0], operands[-1]
         if is_users(left) and (right.kind is left.kind or not issubclass(right.kind, left.kind)):
@@ -410,6 +417,7 @@ class Tracer:
         elif is_users(right) and left.kind in (int, float) and op not in _COMPARISONS:
             method, others = self._objects.special_method(right, f"__r{name}__"), [left]
         elif any(x.is_array for x in operands):
+            self._locate(node)
             return arrays.operate(self.trace, op, operands, syntax)
         elif all(x.kind in NUMBERS or (x.kind in SCALARS and op in _COMPARISONS) for x in operands):
             template = f"{symbol}{{0}}" if len(operands) == 1 else f"{{0}} {symbol} {{1}}"

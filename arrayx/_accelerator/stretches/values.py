@@ -79,11 +79,20 @@ class Term(NamedTuple):
         return [leaf for arg in self.args for leaf in (arg.leaves if isinstance(arg, Term) else [arg])]
 
 
+class Origin(NamedTuple):
+    """Where NumPy would give an operation's warning."""
+
+    globals: dict[str, Any]
+    filename: str
+    line: int
+
+
 class Node(Value):
     """The result of work that a kernel does. It has no memory unless something else than a node needs it."""
 
     is_guess = is_new = True
     is_exposed = False  # whether a line has seen it, and so may have a view of it
+    origin: Origin | None = None  # if it is known, and the template works element by element
 
     def __init__(self, name: str, term: Term, result: Any, template: str, inputs: tuple[Value, ...], saved: int):
         """`result` is what the template gives for the miniatures. NumPy's call takes `saved` nanoseconds."""
@@ -140,6 +149,7 @@ class Write(NamedTuple):
 
     target: Value
     term: Term  # of the target's dtype
+    update: Node | None = None  # the same work as a node, if it is a ufunc's in place
 
 
 def order_of(array: Any) -> Shape:

@@ -35,7 +35,7 @@ cdef struct Member:  # what a plan knows of one of its nodes
     int[INLINE_AXES] order  # of a result: its axes, from the slowest in memory
     int place  # of an operand among the arguments, and else 0
     int given  # the type of a scalar
-    bint is_piece
+    bint is_piece, is_copied
     uint64_t pattern
     int part_count  # of the key that gives the operand from its argument
     Part[MOST_PARTS] parts
@@ -128,9 +128,13 @@ cdef class BoundPlan:
     """`plan[errors, *arguments]` gives the results, or raises `FloatingPointError` for one of those errors.
 
     `operands` has for each slot its place among the arguments, its strides or a scalar of its type, and the key of its
-    view. `results` has for each its axes, from the slowest. If the last step is a store, no other operand may overlap
-    its target, nor any of the arguments in the places `others`. If it has a `backup`, that is a result which puts the
-    target back after an error. A step in `pieces` may have any length along an axis that the steps give more than one.
+    view. `results` has for each its axes, from the slowest. A step in `pieces` may have any length along an axis that
+    the steps give more than one. If it `is_quiet`, only the casts of its scalars can meet an error.
+
+    If the last step is a store, its target must overlap no operand but those that may be `copied`, and none of the
+    arguments in the places `others`. A `backup` is a result which puts the target back after an error. One that
+    `is_lazy` may instead let the write stand. The last result is then the arguments, the backup, and a mask of the
+    elements that this has, among which are all that met an error. Otherwise it is None.
     """
 
     cdef Region region
@@ -139,10 +143,12 @@ cdef class BoundPlan:
     cdef tuple results, others
     cdef bint is_running
     cdef bint casts_scalars  # to float32, which may overflow
+    cdef bint is_quiet, is_lazy, has_copies
     cdef int length_count, last_place, target, backup
+    cdef LazyStore lazy  # its operand is -1 if the backup has to be whole
 
     def __cinit__(self, tuple steps not None, dict operands not None, dict results not None, backup, tuple pieces,
-                  tuple others):
+                  tuple copied, tuple others, bint is_quiet, bint is_lazy):
         cdef Node node
         cdef Member* member
         lengths = list({length for step in steps for length in step.shape if length != 1})
@@ -158,7 +164,7 @@ cdef class BoundPlan:
         for slot, step in enumerate(steps):
             node, member = scalar_node(SCALAR_KIND, checked_code(step.dtype), HOST), self.members + <int>slot
             self.region.append(node, -1, False)
-            node.layout.ndim, member.is_piece = len(step.shape), slot in pieces
+            node.layout.ndim, member.is_piece, member.is_copied = len(step.shape), slot in pieces, slot in copied
             for axis, length in enumerate(step.shape):
                 node.layout.shape[axis], member.lengths[axis] = length, -1 if length == 1 else lengths.index(length)
                 member.order[axis] = results[slot][axis] if slot in results else axis
@@ -168,6 +174,10 @@ cdef class BoundPlan:
         found = planner.BoundHostPlan(steps, self.results, HOST.backend)
         self.plan.launches, self.plan.count = tuple([team_of(team) for team in found.launches]), len(found.stages)
         self.plan.outputs = self.plan.unstored = ()
+        self.is_quiet, self.is_lazy, self.has_copies, self.lazy.operand = is_quiet, is_lazy, bool(copied), -1
+        if is_lazy and len(found.stages) == 1 and not found.stages[0].nest.reduced:
+            sources = (<Launch>self.plan.launches[0]).sources
+            self.lazy.operand = [getattr(source, "slot", -1) for source in sources].index(backup)
 
     def __dealloc__(self):
         PyMem_Free(self.members)
@@ -217,13 +227,29 @@ cdef class BoundPlan:
         cdef int size = ITEMSIZE[(<Node>self.region.slots[slot].node).code]
         return Extent(self.region.slots[slot].data, layout, size, size)
 
-    cdef bint may_write(self, tuple args) except -1:
+    cdef object copy_operand(self, int slot):
+        """Returns what keeps the copy alive."""
+        cdef Extent read = self.extent_at(slot)
+        cdef Layout* layout = &self.region.node(slot).layout
+        cdef Py_ssize_t[INLINE_AXES] strides
+        cdef cnp.ndarray copy = new_owner(DTYPES[self.region.node(slot).code], layout.ndim, layout.shape, NULL)
+        cdef int axis
+        for axis in range(layout.ndim):
+            strides[axis], layout.strides[axis] = layout.strides[axis] * read.unit, copy.strides[axis] // read.unit
+        copy_elements(copy.data, <Index*>copy.strides, read.first, <Index*>strides, <Index*>layout.shape, layout.ndim,
+                      read.itemsize)
+        self.region.slots[slot].data = copy.data
+        return copy
+
+    cdef bint may_write(self, tuple args, list copies) except -1:
         cdef Extent written = self.extent_at(self.target)
         cdef int slot, flags = cnp.PyArray_FLAGS(args[self.members[self.target].place])
         for slot in range(self.region.count):
             if self.members[slot].place and self.members[slot].given == NO_TYPE and slot != self.target:
                 if self.extent_at(slot).layout.size and overlap(self.extent_at(slot), written) != APART:
-                    return False
+                    if not self.members[slot].is_copied:
+                        return False
+                    copies.append(self.copy_operand(slot))
         for place in self.others:
             if not cnp.PyArray_Check(args[place]) or meets(args[place], written):
                 return False
@@ -256,7 +282,6 @@ cdef class BoundPlan:
         cdef Py_ssize_t[MOST_LENGTHS] lengths
         cdef int errors = args[0], slot, k
         cdef Layout* layout
-        cdef bint again = True
         if len(args) <= self.last_place:
             raise TypeError(f"expected the errors to watch for and {self.last_place} arguments")
         for k in range(self.length_count):
@@ -265,7 +290,8 @@ cdef class BoundPlan:
         for slot in range(self.region.count):
             if self.members[slot].place and not self.take(slot, args, lengths):
                 raise Declined("its operands changed their type, shape or memory order")
-        if self.target >= 0 and not self.may_write(args):
+        cdef list copies = [] if self.has_copies else None
+        if self.target >= 0 and not self.may_write(args, copies):
             raise Declined("it writes to an array that is read-only, or that overlaps another")
         for slot in range(self.region.count):
             layout = &(<Node>self.region.slots[slot].node).layout
@@ -273,21 +299,32 @@ cdef class BoundPlan:
                 for k in range(layout.ndim):
                     layout.shape[k] = 1 if self.members[slot].lengths[k] < 0 else lengths[self.members[slot].lengths[k]]
                 layout.size = checked_size(layout.shape, layout.ndim)
-        cdef int raised = raised_errors(errors) if self.casts_scalars else 0
-        cdef list results = [self.new_result(slot) for slot in self.results]
-        while again and not raised:
-            again = run_plan(self.plan, self.region, None)
-            if again:  # it has compiled instead
-                self.free_temporaries()
-                clear_errors(errors)
-            raised = raised_errors(errors)
-        if self.backup >= 0:
-            backup = results.pop(self.backup)
-            if raised and not again:
-                self.restore(backup)
-        if raised:
+        if self.casts_scalars and raised_errors(errors):
             raise FloatingPointError
-        return results
+        cdef list results = [self.new_result(slot) for slot in self.results]
+        backup = results.pop(self.backup) if self.backup >= 0 else None
+        marks = self.new_marks(backup, errors) if self.lazy.operand >= 0 and not copies else None
+        self.region.lazy, errors = NULL if marks is None else &self.lazy, errors * (not self.is_quiet)
+        if self.is_lazy:
+            results.append(None)
+            unheard = args, backup, marks  # made before the write, after which nothing may fail
+        while run_plan(self.plan, self.region, None):  # it has compiled instead
+            self.free_temporaries()
+            clear_errors(errors)
+        if not raised_errors(errors):
+            return results
+        if marks is not None:
+            results[len(results) - 1] = unheard if self.lazy.state else None
+            return results
+        if backup is not None:
+            self.restore(backup)
+        raise FloatingPointError
+
+    cdef object new_marks(self, cnp.ndarray backup, int errors):
+        cdef Layout* layout = &self.region.node(self.results[self.backup]).layout
+        cdef cnp.ndarray marks = new_owner(DTYPES[BOOL], layout.ndim, layout.shape, layout.strides)
+        self.lazy.errors, self.lazy.state, self.lazy.marks, self.lazy.size = errors, 0, marks.data, layout.size
+        return marks
 
     cdef void free_temporaries(self) noexcept:
         cdef Py_ssize_t slot

@@ -76,6 +76,7 @@ cdef class Region:
     cdef bint reduces, may_raise
     cdef bint warns  # whether any of its nodes does
     cdef Blame blame
+    cdef LazyStore* lazy  # of its only nest, in a bound plan
     cdef Place place
     cdef Node first  # an update or a call that must run before it can, or a node that must learn its length
     cdef Node target  # the buffer of a store, which is then the last node

@@ -111,7 +111,7 @@ cdef class Launch:
         cdef Py_ssize_t needed = 2 * (whole.ndim + 2) * self.walked + self.count
         cdef Index* memory = &small[0] if needed <= SMALL_SPACE else <Index*>resized(NULL, needed * sizeof(Index))
         cdef int axis, k
-        space.assemblies, space.blame = NULL, &region.blame if region.warns else NULL
+        space.assemblies, space.blame, space.lazy = NULL, &region.blame if region.warns else NULL, region.lazy
         try:
             space.ndim, space.reduced = whole.ndim, self.reduced
             space.data, space.strides = <char**>memory, memory + self.count

@@ -13,6 +13,7 @@
 typedef struct {
     const Program *program;
     Blame *blame;
+    LazyStore *lazy;
     int ndim, first_reduced, first_inner;
     int split; /* the axis of which a block takes a piece */
     Index shape[MOST_AXES + 2];

@@ -51,6 +51,26 @@ static void exchange(const Run *run, const Cursor *cursor, int k, const Index *s
         copy_strided(cursor->position, strides, count, cursor->buffer, packed, 1, shape, ndim, operand->itemsize);
 }
 
+static int is_lazy(const Run *run, int k) { return run->lazy && run->lazy->operand == k; }
+
+/* Whether the block of the lazy store is to be stored. If so this marks it. */
+static int mark_if_due(const Run *run, const Cursor *cursor, const Index *shape) {
+    LazyStore *lazy = run->lazy;
+    if (!fetestexcept(lazy->errors)) return 0;
+    if (__sync_bool_compare_and_swap(&lazy->state, 0, 1)) {
+        memset(lazy->marks, 0, lazy->size);
+        __atomic_store_n(&lazy->state, 2, __ATOMIC_RELEASE);
+    }
+    while (__atomic_load_n(&lazy->state, __ATOMIC_ACQUIRE) != 2) continue;
+    const int k = lazy->operand, count = run->program->operand_count, first = run->split;
+    const Index itemsize = run->program->operands[k].itemsize, none = 0;
+    Index strides[MOST_AXES + 2];
+    for (int axis = first; axis < run->ndim; axis++) strides[axis] = run->strides[axis * count + k] / itemsize;
+    copy_strided(lazy->marks + (cursor->position - run->data[k]) / itemsize, strides + first, 1, "\1", &none, 0,
+                 shape + first, run->ndim - first, 1);
+    return 1;
+}
+
 /* True if the rest of the nest can be skipped. */
 static int reduce_block(const Run *run, Cursor *cursor, int k, const char *terms, const Index *shape, Index size,
                         Index rows) {
@@ -111,7 +131,7 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, I
     shape[split] = least(run->piece, whole[split]);
     for (int k = 0; k < count; k++) {
         const Operand *operand = &program->operands[k];
-        cursors[k].direct = lies_ready(run, shape, k, split, &steps[k], &row_strides[k]);
+        cursors[k].direct = lies_ready(run, shape, k, split, &steps[k], &row_strides[k]) && !is_lazy(run, k);
         cursors[k].copied_count = 0;
         values[k] = cursors[k].buffer;
         if (!cursors[k].direct) row_strides[k] = operand->itemsize * (operand->form == ROW_HEADS ? 1 : shape[last]);
@@ -142,7 +162,8 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, I
             const Operand *operand = &program->operands[k];
             if (operand->role == REDUCE && reduce_block(run, &cursors[k], k, values[operand->terms], shape, size, rows)) return;
             if (operand->role == REDUCE && run->blame) check_errors(run->blame, &operand->suspects, 0);
-            if (operand->role == STORE && !cursors[k].direct) exchange(run, &cursors[k], k, shape, split);
+            if (operand->role == STORE && !cursors[k].direct && (!is_lazy(run, k) || mark_if_due(run, &cursors[k], shape)))
+                exchange(run, &cursors[k], k, shape, split);
         }
         for (axis = split; axis >= 0; axis--) {
             const Index step = axis == split ? shape[split] : 1;
@@ -275,9 +296,9 @@ int run_nest(const Program *program, Space *space, int threads) {
     atomic_int found = 0;
     Run run;
     if (space->blame) forget_errors(program->calls_numpy);
-    if (run_lone_kernel(program, space, threads)) return 0;
-    if (space->ndim == 1 && run_lone_block(program, space, on_stack)) return 0;
-    run.program = program, run.blame = space->blame;
+    if (!space->lazy && run_lone_kernel(program, space, threads)) return 0;
+    if (!space->lazy && space->ndim == 1 && run_lone_block(program, space, on_stack)) return 0;
+    run.program = program, run.blame = space->blame, run.lazy = space->lazy;
     arrange(&run, space);
     choose_block(&run);
     run.found = only_searches(&run) ? &found : NULL;

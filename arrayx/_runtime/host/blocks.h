@@ -84,6 +84,15 @@ typedef struct {
     const Instruction *instructions;
 } Program;
 
+/* A store to a new array that is made only once one of the `errors` has been met, so that it mostly costs nothing.
+   `marks` then has a byte for each of the array's `size` elements, which says whether that was stored. */
+typedef struct {
+    int operand, errors;
+    char *marks;
+    Index size;
+    int state; /* of the marks: 0 while nothing has been stored, 1 while a thread clears them, and then 2 */
+} LazyStore;
+
 /* Where a nest's operands lie. No length is 0. `run_nest` rearranges it. */
 typedef struct {
     int ndim;
@@ -93,6 +102,7 @@ typedef struct {
     Index *strides; /* in bytes, at [axis * operand_count + operand], with room for 2 * (ndim + 2) axes */
     const Assembly *assemblies; /* those of the operands that have one, in order */
     Blame *blame; /* for the errors that it meets. If there is none, it leaves their flags raised */
+    LazyStore *lazy; /* if it has one */
 } Space;
 
 /* A bit for each of the first 64 operands that stays the same along a row. A compiled program suits one pattern. */

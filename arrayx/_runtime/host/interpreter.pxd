@@ -88,6 +88,11 @@ cdef extern from "blocks.h" nogil:
         Piece* pieces
         Lookup* lookups
 
+    ctypedef struct LazyStore:
+        int operand, errors, state
+        char* marks
+        Index size
+
     ctypedef struct Space:
         int ndim
         uint64_t reduced
@@ -96,6 +101,7 @@ cdef extern from "blocks.h" nogil:
         Index* strides
         const Assembly* assemblies
         Blame* blame
+        LazyStore* lazy
 
 
 cdef enum Tier:  # as `config(compile=...)` has them

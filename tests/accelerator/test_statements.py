@@ -59,26 +59,30 @@ CASES = {
             a *= (b +
                   1 / b)
             return a
-        def work(a, b, k):
+        def add(a, b):
             a += b  # yes
-            t = b * k  # yes
-            a[1:] -= np.log(a[1:] - 1) * t[:-1] + abs(b[0]) ** 2  # yes
-            np.divide(a, b, out=a)  # yes
-            r = grow(a, b)  # yes
+        def part(a, b):
+            t = b * 10  # yes
+            a[1:] -= np.log(a[1:] - 1) * t[1:] + abs(b[:-1]) ** 2  # yes
+            return t
+        def row(a, b):
+            a /= np.sqrt(b[0] - 1) * b  # yes
+        def divide(a, b):
+            return np.divide(a, b, out=a)  # yes
+        def choose(a, b):
             a[...] = np.where(b > 1, a * a, np.sqrt(
-                a)) / (b - b)
-            show(a, t, r)
-        for shape in (20, 30), (700, 300), (40_000, 3):
-            for order in "CF":
-                for place, x, y in (0, 2, 1), (-1, 1e308, 1e308), (7, -np.inf, np.inf), (3, 0, 0), (5, 1e-300, 1e200):
-                    a, b = np.array(grid(*shape) + 2, order=order), grid(*shape) + 1
+                a)) / b[:]
+        for work in grow, add, part, row, divide, choose:
+            for shape, order in ((20, 30), "C"), ((700, 300), "F"), ((40_000, 3), "C"):
+                for place, x, y in (0, 2, 2), (-1, 1e308, 1e308), (7, -np.inf, np.inf), (0, 0, 0), (5, 1e-300, 1e200):
+                    a, b = np.array(grid(*shape) + 2, order=order), np.array(grid(*shape) + 1, order=order)
                     a[place, place % 3], b[place, place % 3] = x, y
                     with np.errstate(under="warn"):
                         try:
-                            work(a, b, 10)
+                            show(work(a, b))
                         except RuntimeWarning as error:
                             caught(error)
-                            show(a)
+                    show(a)
     """,
     "a handler of warnings sees the old values": """
         import warnings

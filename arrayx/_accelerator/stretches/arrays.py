@@ -384,6 +384,8 @@ def index(trace: Trace, array: Value, key: Value) -> Value:
     view = trace.view("{0}[{1}]", array, key)
     if view.is_array and len(array.shape) <= terms.MOST_AXES >= len(view.shape):
         view.key = _spelt_out(trace, parts, len(array.shape))
+        if set(view.key) == {(None, None, None)} and not isinstance(array, Node):  # so `a[:] = a * 2` works in place
+            view.twin, view.is_optional = original(array), True
     return view
 
 

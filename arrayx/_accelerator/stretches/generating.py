@@ -146,7 +146,7 @@ class Program:
             lines = ["journal.saved = ()", "try:", *[f"    {line}" for line in lines], "finally:"]
             lines += ["    if journal.saved: journal.rewind()"]
         self.source = "\n    ".join(["def stretch(watched, globals, args):", *lines])
-        self.key = self.source, repr(self._plans)
+        self.key = self.source, self._plans
 
     def function(self, namespace: dict[str, Any]) -> Callable[..., Any]:
         namespace = namespace | {"compress": compress, "gather": gather, "journal": JOURNAL}

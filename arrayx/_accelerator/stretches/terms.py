@@ -6,7 +6,7 @@ stand still, so such operands are left to NumPy too.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
 from typing import Any
 
@@ -42,6 +42,7 @@ OWN = {
 }
 # Before 2.3, NumPy summed in pieces of its buffer's size.
 _SUMS_WHOLE_ROWS = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
+_broadcast = lru_cache(maxsize=256)(np.broadcast_shapes)
 
 
 def is_operand(value: Value) -> bool:
@@ -84,13 +85,13 @@ def can_assign(value: Value, dtype: DType) -> bool:
 
 
 def mapped(op: str, dtype: DType, *args: Value | Term) -> Term:
-    return Term(op, dtype, np.broadcast_shapes(*[arg.shape for arg in args]), args)
+    return Term(op, dtype, _broadcast(*[arg.shape for arg in args]), args)
 
 
 def _fit(operands: Sequence[Value]) -> bool:
     """Whether they broadcast to more than one element. For one alone, NumPy's loops see strides that stand still."""
     try:
-        return all(map(is_operand, operands)) and prod(np.broadcast_shapes(*[x.shape for x in operands])) > 1
+        return all(map(is_operand, operands)) and prod(_broadcast(*[x.shape for x in operands])) > 1
     except ValueError:
         return False
 

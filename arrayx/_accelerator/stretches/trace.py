@@ -184,7 +184,7 @@ class Trace:
         return self._append(value)
 
     def node(self, term: Term, result: Any, template: str, inputs: tuple[Value, ...], saved: int) -> Node:
-        if [*map(type, self.lines)].count(Node) >= MOST_NODES:
+        if len(self.lines) >= MOST_NODES and [*map(type, self.lines)].count(Node) >= MOST_NODES:
             raise Refusal(f"it has more than {MOST_NODES} operations")
         node = Node(f"v{len(self.lines)}", term, result, template, inputs, saved)
         self._append(node)

@@ -46,8 +46,10 @@ def host() -> Processor:
 
 @cache
 def _machine(processor: Processor, level: int) -> Any:
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
+    _linker()  # which loads the host's target. The others would take 10 MB
+    if processor.triple != host().triple:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
     target = binding.Target.from_triple(processor.triple)
     # The linker may put constants at any distance from the code, so that needs whole addresses for them.
     return target.create_target_machine(processor.name, processor.features, opt=level, codemodel="large")

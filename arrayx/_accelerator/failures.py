@@ -1,7 +1,8 @@
 """Telling the compiler's own failures, which cost only speed, from errors that the program must get."""
 
+import _signal  # type: ignore[import-not-found]
 import _thread
-from types import TracebackType
+from types import CodeType, TracebackType
 
 untranslated: dict[str, str] = {}  # for the profile: the files that got no sites, and why
 own_threads: set[object] = set()  # the profilers whose threads are running
@@ -28,17 +29,29 @@ def is_alone() -> bool:
     return _thread._count() <= len(own_threads)
 
 
-def reason_for(error: Exception) -> str:
-    """Raises the error again if it came from a signal handler, which is known by being given the frame below it."""
+def is_from_signal(error: BaseException) -> bool:
+    """Whether a signal's handler raised it. One that is no longer installed is known by being given its caller's frame."""
+    handlers = [getattr(_signal.getsignal(number), "__code__", None) for number in _signal.valid_signals()]
+    places = {(code.co_filename, code.co_firstlineno, code.co_name) for code in handlers if type(code) is CodeType}
     entry: TracebackType | None = error.__traceback__
     while entry := entry and entry.tb_next:
-        frame = entry.tb_frame
-        if frame.f_back is not None and frame.f_code.co_filename != "<arrayx>":
+        frame, code = entry.tb_frame, entry.tb_frame.f_code
+        if frame.f_back is not None and code.co_filename != "<arrayx>":
             values = [*frame.f_locals.values()]
             values += [item for value in values if type(value) is tuple for item in value]
-            if any(value is frame.f_back for value in values):
-                raise error
-    return str(error) if isinstance(error, Refusal) else f"the compiler failed with {type(error).__name__}: {error}"
+            is_installed = (code.co_filename, code.co_firstlineno, code.co_name) in places
+            if is_installed or any(value is frame.f_back for value in values):
+                return True
+    return isinstance(error, KeyboardInterrupt)
+
+
+def reason_for(error: Exception) -> str:
+    """Raises the error again if the program must get it."""
+    if isinstance(error, Refusal):
+        return str(error)
+    if is_from_signal(error):
+        raise error
+    return f"the compiler failed with {type(error).__name__}: {error}"
 
 
 def hide_frame(error: BaseException) -> None:

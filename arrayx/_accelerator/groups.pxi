@@ -14,18 +14,25 @@ cdef class Members:
         site.groups += (self,)
 
     cdef int rest(self) except -1:
-        """One of its sites has fallen asleep. Those that have not run much may have no chance to."""
-        cdef Meter site
+        """If none of its sites is busy, and one is asleep. That one switches it on again when it is woken."""
+        cdef bint has_sleeper = False
+        cdef int64_t now = nanoseconds()
         for site in self.sites:
-            is_busy = site.hits or site.first.typical >= QUICK or site.runs - site.woken_at >= SETTLED
-            if is_busy and not site.is_asleep:
+            has_sleeper |= (<Meter>site).is_asleep
+            if (<Meter>site).is_busy(now):
                 return 0
+            if self.code is None and (<Meter>site).duration >= LIGHT and not (<Meter>site).is_asleep:
+                return 0  # an outer loop must go on being timed, or nothing would wake the sleepers
+        if not has_sleeper:
+            return 0
         self.on = False
         if self.code is not None and self.function is None:
             self.function = function_of(self.code)
         return self.replace(self.code, self.original)
 
     cdef int resume(self) except -1:
+        for site in self.sites if not self.on else ():
+            (<Meter>site).countdown = 0  # its arrays may have grown
         self.on = True
         return self.replace(self.original, self.code)
 

@@ -4,10 +4,11 @@ import gc
 import sys
 from _thread import allocate_lock
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
-from arrayx._accelerator.failures import Premature, Refusal, TooLarge, reason_for
+from arrayx._accelerator.failures import Premature, Refusal, TooLarge, is_from_signal, reason_for
 from arrayx._accelerator.sites import LoopSite, Policy, Site
 
 _MANY_RUNS = 16
@@ -24,8 +25,9 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
     if not hasattr(sys.modules.get("numpy"), "ndarray"):
         site.reason = "the program has not imported NumPy"
     elif _lock.acquire(blocking=False):
-        was_collecting = gc.isenabled()
+        was_collecting, hook, lost = gc.isenabled(), sys.unraisablehook, list[BaseException]()
         try:
+            sys.unraisablehook = partial(_rescue, lost, hook)
             gc.disable()  # our imports and traces would set off collections of all that the program has
             if lends_memory:
                 import_module("arrayx._runtime.host.pool").lend_to_numpy()
@@ -36,10 +38,18 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
             if isinstance(error, Premature):
                 site.look_when_doubled()
         finally:
+            sys.unraisablehook = hook
             _lock.release()
             if was_collecting:
                 gc.enable()
+            if lost:
+                raise lost[0]
     return None
+
+
+def _rescue(lost: list[BaseException], hook: Callable[[Any], Any], event: Any) -> None:
+    """A signal's handler may run inside a finalizer of the import system's or LLVM's, which could not raise."""
+    lost.append(event.exc_value) if event.exc_value and is_from_signal(event.exc_value) else hook(event)
 
 
 def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:

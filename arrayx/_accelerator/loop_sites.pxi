@@ -114,6 +114,9 @@ cdef class LoopMeter(Meter):
         self.offered = None
         return False
 
+    cdef bint is_busy(self, int64_t now) except -1:
+        return not self.is_asleep and (self.hits or self.runs - self.woken_at >= SETTLED)
+
     cdef bint is_worth_asking(self) except -1:
         cdef int64_t now, gap
         if timed is not None:

@@ -50,9 +50,11 @@ cdef enum:
     LOOK_SHARE = 20
     REPEATED_LOOK_SHARE = 200
     EARLY_LOOK_SHARE = 3  # of one that found something to gain later
+    NEGLIGIBLE = 64  # one part in this many of the program's time
     # In nanoseconds.
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
     BRIEF = 4000  # beside which asking is still a burden, once the compiler has refused
+    LIGHT = 50_000  # in which it cannot have met large arrays
     SLOW = 4_000_000  # after a statement this long, the next are worth a look before their first run
     SHORTEST_NAP = 50_000_000
 
@@ -183,6 +185,7 @@ cdef class Meter:
     cdef Meter first
     cdef int64_t spent, own_time, debt, repeated_debt, typical, budget, least_budget  # nanoseconds
     cdef int64_t countdown, stride, next_look, woken_at, duration
+    cdef int64_t born  # the time of its first run
     cdef int misses
     cdef bint is_at_top, is_asleep, is_doubted
     cdef bint was_refused, is_early  # at the latest look: at all, and only until it has run for longer
@@ -257,6 +260,14 @@ cdef class Meter:
 
     cdef inline int64_t average(self) noexcept:
         return self.own_time // max(self.runs, 1)
+
+    cdef bint is_busy(self, int64_t now) except -1:
+        """Whether it has compiled code, or may yet be worth that. One that has not run much may have no chance to."""
+        if self.is_asleep or self.stretches or self.handover is not None:
+            return not self.is_asleep
+        if self.runs - self.woken_at < SETTLED:
+            return self.first.typical >= QUICK and not self.is_doubted
+        return not self.is_doubted and (self.duration >= LIGHT or NEGLIGIBLE * self.first.spent >= now - self.born)
 
     cdef bint is_due(self) noexcept:
         if self.runs < self.next_look:
@@ -348,15 +359,22 @@ cdef class Meter:
                 self.sleep()
         else:
             self.stride = min(max((self.runs - self.woken_at) // 8, 1), LONGEST_STRIDE)
+            if self.runs - self.woken_at >= SETTLED:
+                self.rest_groups()
         self.countdown, timed_from = self.stride, nanoseconds()
+        self.born = self.born or timed_from
         return 0
 
     cdef int sleep(self) except -1:
         if not self.is_asleep:
             self.on, self.is_asleep = False, True
             sleepers.append(self)
-            for group in self.groups if may_sleep and self.handover is None else ():
-                (<Members>group).rest()
+            self.rest_groups()
+        return 0
+
+    cdef int rest_groups(self) except -1:
+        for group in self.groups if may_sleep and self.handover is None else ():
+            (<Members>group).rest()
         return 0
 
     cdef int wake(self) except -1:

@@ -27,6 +27,7 @@ _CACHED_FROM = 12_000  # characters of source in one process, which take as long
 _BUDGET = 3_000_000  # nanoseconds that a passage runs before the compiler looks at it
 _SURVEY_COST = 500  # nanoseconds for each character
 _OPTIMIZED = 1  # the flag of a function's code
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 
 by_file: dict[str, list["Source"]] = {}
 _originals: dict[int, tuple[CodeType, CodeType]] = {}  # by the id of code with sites: its original, and itself
@@ -87,9 +88,9 @@ class Source:
             raise RuntimeError(f"the code of {original.co_name} has changed its shape")
         code = self.twins[original] = template.replace(co_consts=tuple(constants))
         _originals[id(code)] = original, code
-        if not is_at_top and not any(map(_has_sites, inner_codes(code))):
+        if not is_at_top and (own := _own_sites(code)) is not None:
             function = Group(code, original)
-            for site in [constant for constant in constants if isinstance(constant, Meter)]:
+            for site in own:
                 function.add(site)
         return code
 
@@ -144,8 +145,14 @@ def inner_codes(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if type(constant) is CodeType]
 
 
-def _has_sites(code: CodeType) -> bool:
-    return any(isinstance(constant, Meter) for constant in code.co_consts) or any(map(_has_sites, inner_codes(code)))
+def _own_sites(code: CodeType) -> list[Meter] | None:
+    """With those of its comprehensions. None if it makes a function that has some, since that may outlive the call."""
+    found = [constant for constant in code.co_consts if isinstance(constant, Meter)]
+    for inner in inner_codes(code):
+        if (more := _own_sites(inner)) is None or (more and inner.co_name not in _COMPREHENSIONS):
+            return None
+        found += more
+    return found
 
 
 @contextmanager

@@ -220,6 +220,7 @@ def test_an_error_from_a_signal_handler_is_never_swallowed(tmp_path):
         class Late(Exception):
             pass
         def stop(number, frame):
+            del frame
             raise Late
         signal.signal(signal.SIGALRM, stop)
         x = np.ones(50)
@@ -233,6 +234,30 @@ def test_an_error_from_a_signal_handler_is_never_swallowed(tmp_path):
         print(x.shape)
     """
     assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", **EAGER) == ["(50,)"]
+
+
+@needs_posix
+def test_an_error_from_a_signal_handler_gets_past_a_finalizer_in_the_compilers_import(tmp_path):
+    hook = """
+        import numpy as np, signal, sys
+        class Signalling:
+            def __del__(self):
+                signal.raise_signal(signal.SIGINT)
+        class Finder:
+            def find_spec(self, name, *_):
+                name.endswith("stretches.tracer") and Signalling()
+        x = np.ones(5000)
+        sys.meta_path.insert(0, Finder())
+    """
+    work = """
+        from installed import x
+        try:
+            x = x * 2 + 1
+        except KeyboardInterrupt:
+            print(x[0])
+    """
+    files = {"job.py": work, "site-packages/installed.py": hook}
+    assert printed(tmp_path, files, *RUN, "job.py", **EAGER) == ["1.0"]
 
 
 def test_the_profile_says_what_became_of_each_line(tmp_path):

@@ -5,7 +5,7 @@ cimport cython
 cdef class Block:
     cdef char* data
     cdef void* raw
-    cdef Py_ssize_t nbytes
+    cdef Py_ssize_t nbytes, waste
 
 
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed)

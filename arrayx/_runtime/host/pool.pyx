@@ -39,6 +39,7 @@ cdef bint wants_huge_pages = _get_madvise_hugepage()  # as NUMPY_MADVISE_HUGEPAG
 cdef Kept[MOST_KEPT] kept  # oldest first
 cdef int kept_count = 0
 cdef Py_ssize_t kept_bytes = 0
+cdef Py_ssize_t wasted_bytes = 0  # in blocks that are much larger than what they hold. They count as spare
 
 
 cdef void* take_kept(int k) noexcept:
@@ -56,7 +57,8 @@ cdef class Block:
     """Memory that lives as long as this object."""
 
     def __dealloc__(self):
-        global kept_count, kept_bytes
+        global kept_count, kept_bytes, wasted_bytes
+        wasted_bytes -= self.waste
         if SANITIZED or self.raw == NULL or not POOLED_FROM <= self.nbytes <= POOL_BYTES:
             PyMem_Free(self.raw)
             return
@@ -67,20 +69,31 @@ cdef class Block:
         kept_bytes += self.nbytes
 
 
+cdef int find_kept(Py_ssize_t nbytes) noexcept:
+    """The latest block that fits closely, or else the smallest that fits at all, as for arrays that keep shrinking."""
+    cdef Py_ssize_t slack, most = min(2 * nbytes, SPARE_BYTES - wasted_bytes)
+    cdef int k, found = -1
+    for k in range(kept_count - 1, -1, -1):
+        slack = kept[k].nbytes - nbytes
+        if 0 <= slack <= nbytes // 8:
+            return k
+        if 0 <= slack < most:
+            found, most = k, slack
+    return found
+
+
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     """Much zeroed memory comes from the system, which touches no page until it is used."""
+    global wasted_bytes
     cdef Block block = Block.__new__(Block)
     cdef size_t margin = 63 if nbytes >= ALIGNED_FROM and not SANITIZED else 0
-    cdef int k
-    block.nbytes = nbytes
-    if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM):
-        for k in range(kept_count - 1, -1, -1):
-            if 0 <= kept[k].nbytes - nbytes <= nbytes // 8:
-                block.nbytes = kept[k].nbytes
-                block.raw = take_kept(k)
-                memset(block.raw, 0, nbytes + margin if zeroed else 0)
-                break
-    cdef Py_ssize_t most_kept = max(kept_bytes - nbytes, <Py_ssize_t>SPARE_BYTES)
+    cdef int k = find_kept(nbytes) if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM) else -1
+    block.nbytes = nbytes if k < 0 else kept[k].nbytes
+    if k >= 0:
+        block.raw, block.waste = take_kept(k), max(block.nbytes - nbytes - nbytes // 8, 0)
+        wasted_bytes += block.waste
+        memset(block.raw, 0, nbytes + margin if zeroed else 0)
+    cdef Py_ssize_t most_kept = max(kept_bytes - nbytes, SPARE_BYTES - wasted_bytes)
     while block.raw == NULL and nbytes >= POOLED_FROM and kept_bytes > most_kept:
         PyMem_Free(take_kept(0))
     while block.raw == NULL:

@@ -8,6 +8,9 @@
 
 /* A worker waits this long for the next statement before it sleeps, and gives way to any thread that wants its core. */
 enum { PATIENCE_NS = 100000, STREAK = 4, AFFINITY_NS = 1000000 };
+/* One that has had to give way for this long shares its core, as with a spinning thread of BLAS. It would miss every
+   statement until its next turn, so for a while it sleeps instead: a thread that is woken gets the core at once. */
+enum { CROWDED_FROM_NS = 500000, CROWDED_FOR_NS = 100000000 };
 
 static struct {
     Monitor bed;
@@ -46,12 +49,14 @@ static void take_parts(int thread) {
     }
 }
 
-static unsigned next_round(unsigned seen) {
+static unsigned next_round(unsigned seen, int64_t *crowded_until) {
     unsigned round;
-    const int64_t deadline = system_nanoseconds() + PATIENCE_NS;
-    for (unsigned spins = 0; spins % 64 || system_nanoseconds() < deadline; spins++) {
+    int64_t time = system_nanoseconds();
+    const int64_t deadline = time < *crowded_until ? time : time + PATIENCE_NS;
+    for (unsigned spins = 0; time < deadline; spins++) {
         if ((round = atomic_load(&pool.round)) != seen) return round;
         relax(spins);
+        if (spins % 64 == 63 && (time = system_nanoseconds()) > deadline + CROWDED_FROM_NS) *crowded_until = time + CROWDED_FOR_NS;
     }
     enter_monitor(&pool.bed);
     atomic_fetch_add(&pool.sleeping, 1);
@@ -63,8 +68,9 @@ static unsigned next_round(unsigned seen) {
 
 static ThreadResult work(void *number) {
     const int thread = (int)(intptr_t)number;
+    int64_t crowded_until = 0;
     for (unsigned round = 0; !atomic_load(&pool.is_stopping);) {
-        if ((round = next_round(round)) % 2 == 0) continue;
+        if ((round = next_round(round, &crowded_until)) % 2 == 0) continue;
         atomic_fetch_add(&pool.inside, 1);
         if (atomic_load(&pool.round) == round && thread < pool.threads) {
             fesetenv(&pool.modes);

@@ -1,5 +1,8 @@
 # Small arrays, by NumPy's own inner loops. A function returns 0 for what it leaves to NumPy's whole call.
 
+cdef enum:
+    CACHE_LINE = 64  # bytes
+
 cdef struct Walk:
     int ndim, count
     bint is_fortran  # whether its result is, which is then a matrix
@@ -166,6 +169,8 @@ cdef Index broadcast(Walk* walk, const Value** operands, int count) except -1:
             if not 0 < array.nd <= MOST_AXES:
                 return 0
             walk.ndim, has_other = max(walk.ndim, array.nd), has_other or (array.nd > 1 and not is_in_c_order(array))
+            if array.strides[array.nd - 1] >= CACHE_LINE and size_of(array) >= MOST_ELEMENTS // 2:
+                save(-size_of(array))  # a stretch would share those loads among threads
             if array.nd == 2 and min(array.dimensions[0], array.dimensions[1]) > 1:
                 if array.strides[0] and array.strides[1]:
                     has_c |= abs(array.strides[1]) <= abs(array.strides[0])

@@ -12,10 +12,11 @@ cdef Index find_offsets(const Value* picker, Index length, Index stride) except 
     """Along an axis. Returns how many, or -1."""
     cdef Array* x = array_of(picker)
     cdef Index k, count = 0, step = flat_step(x)
+    cdef const char* tests = x.data
     cdef Value index
     if type_number(x) == cnp.NPY_BOOL:
         for k in range(length if size_of(x) == length else 0):  # each is stored, so that nothing branches
-            offsets[count], count = k * stride, count + (x.data[k * step] != 0)
+            offsets[count], count = k * stride, count + (tests[k * step] != 0)
         return count if size_of(x) == length else -1
     if not HIGHEST[type_number(x)]:
         return -1
@@ -72,20 +73,33 @@ cdef bint select(Selection* chosen, const Value* container, const Key* key) exce
     return chosen.count >= 0 and (chosen.ndim == 1 or 0 < chosen.count * chosen.length <= MOST_ELEMENTS)
 
 
+cdef inline void move_rows(const Selection* chosen, char* other, Index row, Index step, Index itemsize,
+                           bint gathers) noexcept:
+    """Between the selection and rows that lie `row` apart, whose elements lie `step` apart."""
+    cdef char* data = chosen.data
+    cdef Index k, count = chosen.count
+    if chosen.length == 1 and itemsize == 8:
+        for k in range(count):
+            memcpy(other + k * row, data + offsets[k], 8) if gathers else memcpy(data + offsets[k], other + k * row, 8)
+        return
+    for k in range(count):
+        if gathers:
+            copy_row(other + k * row, step, data + offsets[k], chosen.step, chosen.length, itemsize)
+        else:
+            copy_row(data + offsets[k], chosen.step, other + k * row, step, chosen.length, itemsize)
+
+
 cdef int gather(Value* result, const Value* container, const Key* key) except -1:
     cdef Selection chosen
     cdef Value made
     if not select(&chosen, container, key):
         return 0
     cdef Index[2] shape = [chosen.count, chosen.length]
-    cdef Index k, itemsize = ITEMSIZE[type_of(container)]
+    cdef Index itemsize = ITEMSIZE[type_of(container)]
     made.tag = UNBOUND
     make_array(&made, chosen.ndim, shape, type_of(container))
-    cdef char* target = array_of(&made).data
-    for k in range(chosen.count):
-        copy_row(target, itemsize, chosen.data + offsets[k], chosen.step, chosen.length, itemsize)
-        target += chosen.length * itemsize
-    save(NUMPY_CALL_GAIN * chosen.ndim - 2 * chosen.count)
+    move_rows(&chosen, array_of(&made).data, chosen.length * itemsize, itemsize, itemsize, True)
+    save(NUMPY_CALL_GAIN * chosen.ndim - chosen.count // 2)
     return hand_on(result, &made)
 
 
@@ -109,12 +123,9 @@ cdef int scatter(const Value* container, const Key* key, const Value* value) exc
     if not join_operand(&walk, value, type_number(array), scalar):
         return 0
     cdef Index k, itemsize = ITEMSIZE[type_number(array)]
-    cdef bint must_note = prepare_write(array, chosen.count * (chosen.length * itemsize + sizeof(Row)))
-    cdef char* row
-    for k in range(chosen.count):
-        row = chosen.data + offsets[k]
-        if must_note:
-            note_row(row, chosen.length, chosen.step, itemsize)
-        copy_row(row, chosen.step, walk.data[0] + k * walk.steps[0][0], walk.steps[1][0], chosen.length, itemsize)
-    save(NUMPY_CALL_GAIN * chosen.ndim - 4 * chosen.count)
+    if prepare_write(array, chosen.count * (chosen.length * itemsize + sizeof(Row))):
+        for k in range(chosen.count):
+            note_row(chosen.data + offsets[k], chosen.length, chosen.step, itemsize)
+    move_rows(&chosen, walk.data[0], walk.steps[0][0], walk.steps[1][0], itemsize, False)
+    save(NUMPY_CALL_GAIN * chosen.ndim - chosen.count)
     return 1

@@ -234,3 +234,13 @@ def test_reductions_over_rows_take_turns_with_their_consumers(name, tier, thread
     with xp.config(compile=tier, threads=threads):
         got = ROW_FORMULAS[name](xp, xp.asarray(a))
         assert_close(got, ROW_FORMULAS[name](np, a), ulps=8)
+
+
+@pytest.mark.parametrize("tier", ["never", "always"])
+def test_a_result_too_large_for_the_caches_is_whole_at_any_alignment(tier):
+    values = np.resize(np.arange(251, dtype=np.uint8), (4001, 8003))
+    with xp.config(compile=tier):
+        x, out = xp.asarray(values, device="cpu"), xp.zeros((4001 * 8003 + 9,), dtype=xp.uint8, device="cpu")
+        out[3:-6] = xp.reshape(x, (-1,)) + 7
+        assert np.array_equal(np.asarray(out), np.pad(values.ravel() + 7, (3, 6)))
+        assert np.array_equal(np.asarray(x[:, 1:] - x[:, :1]), values[:, 1:] - values[:, :1])

@@ -103,6 +103,7 @@ typedef struct {
     const Assembly *assemblies; /* those of the operands that have one, in order */
     Blame *blame; /* for the errors that it meets. If there is none, it leaves their flags raised */
     LazyStore *lazy; /* if it has one */
+    Index unread; /* the elements of each result that are stored before any is read again */
 } Space;
 
 /* A bit for each of the first 64 operands that stays the same along a row. A compiled program suits one pattern. */

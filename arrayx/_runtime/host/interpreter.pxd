@@ -102,6 +102,7 @@ cdef extern from "blocks.h" nogil:
         const Assembly* assemblies
         Blame* blame
         LazyStore* lazy
+        Index unread
 
 
 cdef enum Tier:  # as `config(compile=...)` has them

@@ -110,6 +110,19 @@ class BoundHostPlan(HostPlan):
         roots = {*results, *[slot for slot, step in enumerate(steps) if step.op == "store"]}
         super().__init__(steps, [ROOT * (slot in roots) for slot in range(len(steps))], backend)
         self._given = {*results, *self.region.buffers}
+        if steps[-1].op == "store" and len(self.stages) > 1:
+            self._reduce_into(steps[-1].args[1])
+
+    def _reduce_into(self, target: int) -> None:
+        """If the last nest would only copy a result of the one before, which does not read the target."""
+        (nest, fresh, finished), copy, steps = self.stages[-2], self.stages[-1].nest, self.region.steps
+        if len(copy.body) > 1 or not copy.loads or len(copy.stores) > 1 or target in [x.slot for x in nest.reads]:
+            return
+        slot = copy.loads[0].slot
+        if slot in fresh and slot not in self._given and steps[slot].shape == steps[target].shape:
+            stores = [x._replace(slot=target, view=target) if x.slot == slot else x for x in nest.stores]
+            fresh = {other: reused for other, reused in fresh.items() if other != slot}
+            self.stages[-2:] = [Stage(nest._replace(stores=tuple(stores)), fresh, finished)]
 
     def _strided(self, walk: Any) -> Any:
         return walk._replace(view=walk.slot) if isinstance(walk, Walk) and walk.slot in self._given else walk

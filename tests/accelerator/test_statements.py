@@ -103,6 +103,21 @@ CASES = {
                 for k in 0, 2, 1, 1, 1, 1:
                     work(a, k)
     """,
+    "reductions into a part of an array": """
+        def work(out, x, k):
+            out[:, k] = np.sum(x * 2, axis=1)  # yes
+            out[k, ::-1] = (x + 1).sum(0)[:4]
+            out[k, ::-1] = (x[:, :4] + 1).sum(0)  # yes
+            out[:, k:k + 1] = np.max(x + 1, axis=1, keepdims=True)  # yes
+            out[:, 1:3] = np.mean(x * x, axis=1, keepdims=True)  # yes
+            out[:, 3] = (out + 1).sum(1)  # yes
+            out[:10**30, 2] = (x - out[:, 2:3]).sum(1)
+            show(out)
+        for rows, columns in (6, 9), (70_000, 5), (4, 90_000):
+            for out in grid(rows, 4), grid(4, rows).T, grid(rows, 4, dtype="f4"):
+                for k in 0, 3:
+                    work(out, grid(rows, columns) * (5e307 if k else 1), k)
+    """,
     "masks with names": """
         def work(x, points):
             near = x > 1

@@ -8,9 +8,6 @@ cdef extern from "float_errors.h":
     int fetestexcept(int flags)
     int feclearexcept(int flags)
 
-cdef extern from "Python.h":
-    Py_ssize_t PyNumber_AsSsize_t(value, PyObject* error) except? -1  # with no error it clips, as slices do
-
 cdef enum:
     MOST_LENGTHS = 64
     MOST_PARTS = 2 * INLINE_AXES
@@ -37,6 +34,7 @@ cdef struct Member:  # what a plan knows of one of its nodes
     int given  # the type of a scalar
     bint is_piece, is_copied
     uint64_t pattern
+    bint has_pattern  # whether the layout in its node is known to
     int part_count  # of the key that gives the operand from its argument
     Part[MOST_PARTS] parts
 
@@ -64,10 +62,14 @@ cdef inline uint64_t pattern_of(const Layout* layout) noexcept:
 
 
 cdef inline Py_ssize_t bound_at(tuple args, int place, Py_ssize_t default) except? -1:
-    return PyNumber_AsSsize_t(args[place], NULL) if place else default
+    return <Py_ssize_t>args[place] if place else default
 
 
-cdef char* read_view(Layout* layout, cnp.ndarray values, const Member* member, tuple args) except? NULL:
+cdef inline Py_ssize_t clipped(Py_ssize_t bound, Py_ssize_t length) noexcept:
+    return max(bound + length, 0) if bound < 0 else min(bound, length)
+
+
+cdef char* read_view(Layout* layout, cnp.ndarray values, Member* member, tuple args) except? NULL:
     """What NumPy would give for the member's key, without the object. NULL unless it has the layout's axes."""
     cdef Py_ssize_t length, start, stop, step, size = values.itemsize
     cdef const Part* part
@@ -91,11 +93,14 @@ cdef char* read_view(Layout* layout, cnp.ndarray values, const Member* member, t
             if step == 0 or step < -PY_SSIZE_T_MAX:
                 return NULL
             stop = bound_at(args, part.stop, PY_SSIZE_T_MAX if step > 0 else PY_SSIZE_T_MIN)
-            length = PySlice_AdjustIndices(length, &start, &stop, step)
+            if step == 1:  # which spares a division
+                start, stop = clipped(start, length), clipped(stop, length)
+            length = max(stop - start, 0) if step == 1 else PySlice_AdjustIndices(length, &start, &stop, step)
             data += start * values.strides[axis] if length else 0
             step, axis = step * (values.strides[axis] >> trailing_zeros(size)) if length > 1 else 0, axis + 1
         if ndim == layout.ndim:
             return NULL
+        member.has_pattern &= layout.shape[ndim] == length and layout.strides[ndim] == step
         layout.shape[ndim], layout.strides[ndim], layout.size, ndim = length, step, layout.size * length, ndim + 1
     return data if axis == values.ndim and ndim == layout.ndim else NULL
 
@@ -199,7 +204,7 @@ cdef class BoundPlan:
 
     cdef bint take(self, int slot, tuple args, Py_ssize_t* lengths) except -1:
         cdef Node node = <Node>self.region.slots[slot].node
-        cdef const Member* member = self.members + slot
+        cdef Member* member = self.members + slot
         cdef Py_ssize_t length
         cdef int axis
         value = args[member.place]
@@ -220,7 +225,8 @@ cdef class BoundPlan:
                 lengths[member.lengths[axis]] = length
             elif length != (1 if member.lengths[axis] < 0 else lengths[member.lengths[axis]] + (length == 1)):
                 return False
-        return pattern_of(&node.layout) == member.pattern
+        member.has_pattern = member.has_pattern or pattern_of(&node.layout) == member.pattern
+        return member.has_pattern
 
     cdef inline Extent extent_at(self, int slot) noexcept:
         cdef Layout* layout = &(<Node>self.region.slots[slot].node).layout
@@ -238,7 +244,7 @@ cdef class BoundPlan:
             strides[axis], layout.strides[axis] = layout.strides[axis] * read.unit, copy.strides[axis] // read.unit
         copy_elements(copy.data, <Index*>copy.strides, read.first, <Index*>strides, <Index*>layout.shape, layout.ndim,
                       read.itemsize)
-        self.region.slots[slot].data = copy.data
+        self.region.slots[slot].data, self.members[slot].has_pattern = copy.data, False
         return copy
 
     cdef bint may_write(self, tuple args, list copies) except -1:

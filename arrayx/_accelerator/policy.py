@@ -25,11 +25,15 @@ def read() -> Policy:
     may_raise = "error" in actions or any(mode not in ("warn", "print") for mode in heard.values())
     may_raise |= warnings.showwarning is not warnings._showwarning_orig  # type: ignore[attr-defined]
     watched = sum([FLOATING_ERRORS[name] for name in heard])
-    return Policy(ERRSTATE, _trap(tuple(heard), np.getbufsize()), watched, bool(heard) + (bool(heard) and may_raise))
+    return Policy(ERRSTATE, trap_for(watched), watched, bool(heard) + (bool(heard) and may_raise))
+
+
+def trap_for(watched: int) -> object:
+    """NumPy's state in which these errors raise. It keeps the buffer's size, on which the order of some sums depends."""
+    return _trap(watched, np.getbufsize())
 
 
 @lru_cache(maxsize=64)
-def _trap(errors: tuple[str, ...], buffer_size: int) -> object:
-    """The state keeps the buffer's size too, on which the order of some sums depends."""
-    with np.errstate(all="ignore", **dict.fromkeys(errors, "raise")):  # type: ignore[arg-type]
+def _trap(watched: int, buffer_size: int) -> object:
+    with np.errstate(**{name: "raise" if watched & flag else "ignore" for name, flag in FLOATING_ERRORS.items()}):  # type: ignore[arg-type]
         return ERRSTATE.get()

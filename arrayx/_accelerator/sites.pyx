@@ -467,7 +467,8 @@ cpdef attribute(value, str name):
     found = member(type(value), name)
     if type(found) is property:
         return found
-    if is_descriptor(found) and type(found) not in PLAIN_DESCRIPTORS:
+    is_plain = type(found) in PLAIN_DESCRIPTORS or (type(found) is classmethod and type(found.__func__) is FunctionType)
+    if is_descriptor(found) and not is_plain:
         raise TypeError(f"`{name}` is computed by a {type(found).__name__}")
     return getattr(value, name)
 

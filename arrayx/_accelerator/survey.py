@@ -199,7 +199,8 @@ class Survey:
             loop.is_simple = False
 
     def _note_read(self, name: str, scope: Scope, bound: Names) -> None:
-        while scope.kind == "comprehension" and scope.parent and name not in scope.stored:
+        """What a comprehension or a lambda reads, the loop around it does."""
+        while isinstance(scope.node, ast.expr) and scope.parent and name not in scope.stored:
             scope, bound = scope.parent, scope.bound_outside
         scope.lists_variables |= name in ("locals", "vars")
         for loop in self._loops:

@@ -26,6 +26,116 @@ CASES = {
         for c in 0.1 - 0.2j, complex(-1, 0), 2j, np.complex128(0.3, -0.4), np.complex128(9 + 9j), 1e-160 + 1e-160j:
             show(orbit(c))
     """,
+    "keys, maps and generators": """
+        import math
+        class Body:
+            def __init__(self, x):
+                self.x = x
+            @classmethod
+            def at(cls, x):
+                return cls(x * 2)
+        def far(body):
+            return -abs(body.x - 3)
+        def work(shift, x):
+            for i in range(12):  # yes
+                bodies = [Body.at(k * 7 % 5) for k in range(i % 4 + 1)] + [Body(1).at(1)]
+                near = min(bodies, key=lambda x: abs(x.x - shift - i)), max(bodies, key=far)
+                order = sorted(bodies, key=lambda body: body.x % 3, reverse=True)
+                kept.append([near, order[1:] * 2, sorted(x, key=abs), max(table, key=table.get) if i == 5 else x])
+                kept.append([sum(map(far, bodies)), list(filter(lambda v: v > i, x)), [*x, i, *range(2)], (*x,)])
+                kept.append([next((v for v in x if v > i), None), math.fsum(v / 10 for v in x)])
+                kept.append(["-".join(str(k) for k in range(3)), getattr(near[0], "y", i), getattr(near[0], "x")])
+            show(kept, x)
+            for i in range(12):  # yes
+                kept.append([next(v for v in x if v > i), min(x[i:], key=lambda v: -v)])
+        for x in np.array([1.0, -1.0, 20.0]), [3, -9, 4.5, 4], [3, -9, 4.5, np.nan, 4]:
+            kept, table = [], {"a": 1, "b": 2}
+            try:
+                work(2, x)
+            except (StopIteration, ValueError) as error:
+                caught(error)
+            show(kept)
+    """,
+    "a sum takes each term as it comes": """
+        buffer = np.zeros(3)
+        def term(k):
+            buffer[:] = k
+            return buffer if k % 2 else buffer[:]
+        for i in range(9):  # yes
+            total = sum(term(k + i) for k in range(4)) + sum(map(term, range(3)))
+        show(total)
+    """,
+    "sets, dictionaries and parts of lists": """
+        from collections import Counter
+        def cluster(start):
+            seen, edge = {start}, set([start, 64])
+            while edge:
+                here = edge.pop()
+                for there in (here * 5 + 1) % 97, here * 8 % 97:
+                    if there not in seen and len(seen) < 30:
+                        seen.add(there)
+                        edge.add(there)
+                edge.discard(start)
+            if start == 9:
+                return list({(0, 1), (1, 0), (2, 2), (5, 1), (8, 8)})
+            return list(seen), len({k % 3 for k in seen})
+        table, counts, items, old, kept = dict.fromkeys(range(30), 1), Counter(), [1, 2, 3], set(), []
+        for i in range(25):  # yes
+            kept.append([cluster(i), table.pop(i * 7 % 30, None), table.setdefault(i % 9, [i]), table.copy()])
+            counts[i % 4] += 1
+            items[1:2] = [i, i]
+            del items[0]
+            if i % 3 == 0:
+                del table[i % 9]
+            if i % 5 == 4:
+                old.add(i)
+        show(kept, table, dict(counts), items, list(old))
+        for i in range(5):
+            del table[29]
+    """,
+    "errstate": """
+        def ratio(a, b, i):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                if i % 7 == 6:
+                    return np.cumsum(np.log(a * 0)) * 0
+                q = a / b + a[0] / b[0]
+                with np.errstate(all="ignore"):
+                    r = a * 1e308 * 10
+                if i == 20:
+                    r = a * 1e308 * 10
+            return q + r[0]
+        a, b, kept = np.arange(1.0, 4.0), np.arange(3.0), []
+        for i in range(40):  # yes
+            before = a[1] / b[int(i != 25)]
+            kept.append(ratio(a, b, i if i != 33 else 2.5))
+            with np.errstate(over="ignore"):
+                if i % 2:
+                    continue
+                kept.append(a[2] * 1e308)
+            kept.append([before, a[2] * (1e308 if i == 30 else 1), np.cumsum(a * (5e307 if i == 36 else 1))])
+        show(kept, np.geterr())
+    """,
+    "more ways over an array": """
+        x, total, kept = grid(3, 4).T, 0, []
+        for i in range(9):  # yes
+            for place in np.ndindex(x.shape):
+                total += x[place]
+            for (row, column), value in np.ndenumerate(x):
+                x[-1, -1] += value * row / 50
+            for value in x.flat:
+                total += value
+            kept.append([np.resize(x, 5), np.partition(x[0], 1), np.nan_to_num(x), x.view(), np.ix_([0], [1])])
+        for i in range(9):
+            y = np.array([np.nan, 2, 1, i])
+            flat, z = x.flat, y.copy()
+            kept.append(y)
+        for i in range(9):
+            np.nan_to_num(kept[-1 - i], copy=False)
+        for i in range(9):
+            kept[-1 - i].partition(1)
+            i == 5 and id(i)
+        show(total, x, kept, next(flat))
+    """,
     "stars": """
         def slope(y, a, b=2, *, c=3):
             return y * a + b * c

@@ -4,14 +4,18 @@ A statement that the machine has no instructions for becomes one that fails, if 
 """
 
 import ast
+import operator
 import sys
 from typing import Any
+
+import numpy as np
 
 from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.loops.expressions import OPERATIONS, Expressions, Label
 from arrayx._accelerator.loops.machine import Cell, Code, Constant, Runner
+from arrayx._accelerator.loops.ways import ERRSTATE
 from arrayx._accelerator.scopes import Function, Scope, target_names, targets_of
-from arrayx._accelerator.sites import DONE
+from arrayx._accelerator.sites import DONE, FLOATING_ERRORS
 from arrayx._accelerator.survey import LoopSpot, Spot
 
 _GOES_ON, _BREAKS, _HAS_ENDED = range(3)  # what an iteration returns
@@ -157,8 +161,14 @@ class Assembler(Expressions):
             case ast.Import() | ast.ImportFrom(level=0) if self._is_function:
                 self._import(node)
             case ast.Delete(targets=[ast.Subscript(value=items, slice=place)]) if not isinstance(place, ast.Slice):
-                args = tuple(self._values([items, place]))
-                self._emit("call", self._temporary(), Constant(list.pop), more=args, detail=())
+                self._apply(operator.delitem, *self._values([items, place]))
+            case ast.With([ast.withitem(ast.Call(function, [], keywords), None)], body) if errors := _ignored(keywords):
+                self._expect(self._value(function), np.errstate, ast.unparse(function))
+                before = self._apply(ERRSTATE, Constant(errors), Constant(True))
+                name, restore = f".errors{len(self.lines)}", ast.Constant(ERRSTATE)  # type: ignore[arg-type]
+                self._inner = self._inner | {name: before}
+                ending = ast.Expr(ast.Call(restore, [ast.Name(name), ast.Constant(False)], []))
+                self._statement(ast.Try(body, [], [], [ending]))
             case ast.Pass() | ast.Global() | ast.Nonlocal():
                 pass
             case _:
@@ -225,3 +235,11 @@ class Assembler(Expressions):
         self._emit(f"get_{kind}", old, owner, **fields)
         new = self._emit("update", self._temporary(), old, self._value(node.value), operation=operation)
         self._emit(f"set_{kind}", None, owner, new, **fields)
+
+
+def _ignored(keywords: list[ast.keyword]) -> int:
+    """The flags of the errors that an `errstate` with these arguments ignores. 0 if it does anything else."""
+    flags: dict[str | None, int] = {**FLOATING_ERRORS, "all": sum(FLOATING_ERRORS.values())}
+    if any(keyword.arg not in flags or getattr(keyword.value, "value", None) != "ignore" for keyword in keywords):
+        return 0
+    return sum({flag for flag in FLOATING_ERRORS.values() for keyword in keywords if flag & flags[keyword.arg]})

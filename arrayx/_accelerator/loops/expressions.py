@@ -2,12 +2,14 @@
 
 import ast
 import builtins
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
 from arrayx._accelerator.failures import Refusal, TooLarge
+from arrayx._accelerator.loops import rewriting
 from arrayx._accelerator.loops.machine import Cell, Constant, Global, global_cell
 from arrayx._accelerator.scopes import Function, Scope, parameters, target_names, unmangled
 
@@ -19,7 +21,9 @@ OPERATIONS: dict[type, str] = {
     **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"},
     **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
 }
-_TAKES_ALL = ("sum", "min", "max", "list", "tuple", "sorted")  # of a generator, so that a list will do
+# These take all of a generator, so that a list will do.
+_TAKES_ALL = ("sum", "min", "max", "list", "tuple", "sorted", "set")
+_METHODS_THAT_TAKE_ALL = {"join": str.join, "fsum": math.fsum, "prod": math.prod}
 
 
 class Label:
@@ -182,9 +186,15 @@ class Expressions:
                 cell = self._variable(unmangled(name))
             case ast.BoolOp() | ast.IfExp() | ast.ListComp() | ast.DictComp() | ast.Compare(ops=[_, _, *_]):
                 cell = self._stepwise(node)
-            case ast.Call(func=ast.Name(id="any" | "all"), args=[ast.GeneratorExp()], keywords=[]):
+            case ast.Call(func=ast.Name(id="any" | "all" | "next"), args=[ast.GeneratorExp()], keywords=[]):
                 cell = self._stepwise(node)
-            case ast.Call():  # which may give an iterator, and that must not get past a `move`
+            case ast.Call(func=ast.Name(id="next"), args=[ast.GeneratorExp(), ast.Constant()], keywords=[]):
+                cell = self._stepwise(node)
+            case ast.Call(ast.Name(name), [_], keywords) if name in rewriting.CHOICES and _has_key(keywords):
+                cell = self._choose_by_key(name, node)
+            case (
+                ast.Call() | ast.Attribute(attr="flat")
+            ):  # which may give an iterator, and that must not get past a `move`
                 cell = self._operation(node, self._temporary())
             case _:
                 return self._operation(node, result or self._temporary())
@@ -207,11 +217,21 @@ class Expressions:
                 return self._emit("get_item", result, container, **key)
             case ast.Attribute(value=owner, attr=name):
                 return self._emit("get_attribute", result, self._value(owner), detail=self.scope.mangled(name))
+            case ast.Tuple(elts=items) | ast.List(elts=items) if ast.Starred in map(type, items):
+                made = self._emit("list", self._temporary())
+                for item in items:
+                    more = self._value(item.value if isinstance(item, ast.Starred) else ast.List([item]))
+                    self._apply(list.extend, made, self._apply(list, more))
+                return self._emit("move", result, self._apply(tuple, made) if isinstance(node, ast.Tuple) else made)
+            case ast.Set(elts=items) if _is_built_in_order(node):
+                return self._emit("move", result, self._apply(set, self._value(ast.List(items))))
+            case ast.SetComp(elt=item, generators=clauses):
+                return self._emit("move", result, self._apply(set, self._value(ast.ListComp(item, clauses))))
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 return self._emit(type(node).__name__.lower(), result, more=tuple(self._values(items)))
             case ast.Dict(keys=keys, values=items) if all(keys):
                 cells = self._values([part for pair in zip(keys, items) for part in pair if part])
-                made = self._emit("call", self._temporary(), Constant(dict), detail=())
+                made = self._apply(dict)
                 for place, item in zip(cells[::2], cells[1::2]):
                     self._emit("set_item", None, made, item, key=((place,),))
                 return self._emit("move", result, made)
@@ -221,12 +241,35 @@ class Expressions:
             case ast.FormattedValue(value=value, conversion=conversion, format_spec=spec):
                 shown, style = self._values([value, spec or ast.Constant("")])
                 if conversion >= 0:
-                    convert = Constant({"s": str, "r": repr, "a": ascii}[chr(conversion)])
-                    shown = self._emit("call", self._temporary(), convert, more=(shown,), detail=())
+                    shown = self._apply({"s": str, "r": repr, "a": ascii}[chr(conversion)], shown)
                 return self._emit("call", result, Constant(format), more=(shown, style), detail=())
             case ast.Call(keywords=keywords) if all(keyword.arg for keyword in keywords[:-1]):
                 return self._call(node, result)
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
+
+    def _apply(self, function: Any, *args: Cell) -> Cell:
+        return self._emit("call", self._temporary(), Constant(function), more=args, detail=())
+
+    def _choose_by_key(self, name: str, node: Any) -> Cell:
+        keywords, outer = {keyword.arg: keyword.value for keyword in node.keywords}, self._inner
+        if (choice := rewriting.by_keys(name, keywords["key"], keywords.get("reverse"))) is None:
+            raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
+        self._expect_builtin(self._value(node.func), name)
+        self._inner = outer | {rewriting.ITEMS.id: self._apply(list, self._value(node.args[0]))}
+        chosen = self._value(choice)
+        self._inner = outer
+        return chosen
+
+    def _as_list(self, node: ast.expr) -> Any:
+        """For a function that takes all the items."""
+        match node:
+            case ast.GeneratorExp(elt=item, generators=clauses):
+                return ast.ListComp(item, clauses)
+            case ast.Call(ast.Name("map" | "filter" as name) as callee, [function, items], []):
+                if listed := rewriting.mapped(function, items, filters=name == "filter"):
+                    self._expect_builtin(self._value(callee), name)
+                    return listed
+        return node
 
     def _call(self, node: ast.Call, result: Cell) -> Cell:
         callee, given, receiver = node.func, [*node.args, *[keyword.value for keyword in node.keywords]], None
@@ -236,9 +279,12 @@ class Expressions:
         else:
             function = self._kept(self._value(callee), given)
         match callee, given:
-            case ast.Name(id=name), [ast.GeneratorExp(elt=item, generators=clauses), *_] if name in _TAKES_ALL:
+            case ast.Name(id=name), [first, *_] if name in _TAKES_ALL and (listed := self._as_list(first)) is not first:
                 self._expect_builtin(function, name)
-                given[0] = ast.ListComp(item, clauses)
+                given[0] = rewriting.Terms(listed.elt, listed.generators) if name == "sum" else listed
+            case ast.Attribute(attr=name), [ast.GeneratorExp() as first] if name in _METHODS_THAT_TAKE_ALL:
+                self._expect(function, _METHODS_THAT_TAKE_ALL[name], name)
+                given[0] = self._as_list(first)
             case ast.Name(id="super"), [] if "__class__" in self.variables and isinstance(self.scope.node, Function):
                 self._expect_builtin(function, "super")
                 own = self.variables["__class__"], *[self.variables[arg.arg] for arg in parameters(self.scope.node)[:1]]
@@ -264,9 +310,12 @@ class Expressions:
         builtin = getattr(builtins, name)
         if getattr(builtin, "__module__", None) != "builtins" or type(builtin) not in (type, BuiltinFunctionType):
             raise Refusal(f"`{name}` has been patched")
-        is_builtin = self._emit("is", self._temporary(), function, Constant(builtin))
-        self._emit("jump_if", a=is_builtin, target=(holds := Label()))
-        self._emit("fail", detail=f"its `{name}` is not Python's")
+        self._expect(function, builtin, name)
+
+    def _expect(self, function: Cell, expected: object, name: str) -> None:
+        is_same = self._emit("is", self._temporary(), function, Constant(expected))
+        self._emit("jump_if", a=is_same, target=(holds := Label()))
+        self._emit("fail", detail=f"its `{name}` is not the usual one")
         self._place(holds)
 
     def _compare(self, op: ast.cmpop, result: Cell, left: Cell, right: Cell) -> Cell:
@@ -298,12 +347,20 @@ class Expressions:
             case ast.ListComp(elt=item, generators=clauses):
                 self._emit("list", result)
                 with self._comprehension(clauses, end):
-                    self._emit("push", None, result, self._value(item))
+                    copies = type(node) is rewriting.Terms and ast.Call in map(type, ast.walk(node))
+                    self._emit("push", None, result, self._value(item), detail=copies)
             case ast.DictComp(key=key, value=item, generators=clauses):
                 self._emit("call", result, Constant(dict), detail=())
                 with self._comprehension(clauses, end):
                     place, cell = self._values([key, item])
                     self._emit("set_item", None, result, cell, key=((place,),))
+            case ast.Call(ast.Name("next") as function, [ast.GeneratorExp(elt=item, generators=clauses), *default]):
+                self._expect_builtin(self._value(function), "next")
+                with self._comprehension(clauses, none := Label()):
+                    self._value(item, result)
+                    self._emit("jump", target=end)
+                self._place(none)
+                self._value(default[0], result) if default else self._emit("fail", detail="its `next` finds nothing")
             case ast.Call(func=ast.Name(id=name) as function, args=[ast.GeneratorExp(elt=item, generators=clauses)]):
                 self._expect_builtin(self._value(function), name)
                 self._emit("move", result, Constant(name == "all"))
@@ -329,3 +386,13 @@ class Expressions:
         yield
         self._emit("jump", target=start)
         self._inner = outer
+
+
+def _has_key(keywords: list[ast.keyword]) -> bool:
+    return {keyword.arg for keyword in keywords} in ({"key"}, {"key", "reverse"})
+
+
+def _is_built_in_order(node: ast.Set) -> bool:
+    """Python has other ways for constants and for `*`, which may leave the items in another order."""
+    kinds = {type(part) for part in ast.walk(node)}
+    return ast.Name in kinds and ast.Starred not in kinds

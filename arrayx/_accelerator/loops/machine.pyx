@@ -9,7 +9,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.complex cimport PyComplex_FromDoubles
 from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set
-from cpython.dict cimport PyDict_GetItemWithError
+from cpython.dict cimport PyDict_Copy, PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE, PyList_New
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
@@ -29,7 +29,7 @@ from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanose
 
 import operator
 from abc import ABCMeta
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from sys import intern
 from types import MemberDescriptorType
 
@@ -150,6 +150,7 @@ include "machine/searching.pxi"
 include "machine/objects.pxi"
 include "machine/attributes.pxi"
 include "machine/builtins.pxi"
+include "machine/containers.pxi"
 include "machine/draws.pxi"
 include "machine/calls.pxi"
 include "machine/functions.pxi"

@@ -7,6 +7,7 @@ import inspect
 import io
 import itertools
 import math
+import operator
 import sys
 import time
 from abc import ABCMeta
@@ -27,14 +28,19 @@ from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, na
 from arrayx._accelerator.loops import machine
 from arrayx._accelerator.loops.assembler import Assembler
 from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Code, Runner
+from arrayx._accelerator.loops.rewriting import places_by
 from arrayx._accelerator.loops.streams import classify_draw, stream_of
-from arrayx._accelerator.loops.ways import Routine, Way
+from arrayx._accelerator.loops.ways import ERRSTATE, Routine, Way
 from arrayx._accelerator.sites import LoopSite, code_of, member
 
 __all__ = ["stream_of"]
 
 _DEQUE_ENDS: dict[Any, Any] = {deque.append: deque.pop, deque.appendleft: deque.popleft}
 _DEQUE_ENDS |= {undoing: method for method, undoing in _DEQUE_ENDS.items()}
+_SET_METHODS: tuple[Any, ...] = (set.add, set.discard, set.remove, set.pop)
+# The machine must not call these themselves.
+_ONLY_BY_ROUTINE: tuple[Any, ...] = (type, getattr, list.append, list.extend, list.pop, dict.setdefault, dict.pop)
+_ONLY_BY_ROUTINE += (operator.delitem, *_DEQUE_ENDS, *_SET_METHODS)
 
 # The functions that the machine does itself, for common arguments.
 NATIVE_PYTHON: dict[Any, Routine] = {
@@ -44,6 +50,13 @@ NATIVE_PYTHON: dict[Any, Routine] = {
     **{function: Routine("sequence", ".") for function in (list, tuple)},
     **{method: Routine(method.__name__, ". .") for method in (list.append, list.extend, list.pop)},
     dict.get: Routine("get", ". . ."),
+    dict.setdefault: Routine("setdefault", ". . ."),
+    dict.pop: Routine("take_out", ". . ."),
+    operator.delitem: Routine("delete", ". . ."),
+    **{function: Routine("copy_container", ".") for function in (list.copy, dict.copy)},
+    getattr: Routine("getattr", ". . ."),
+    set: Routine("set", "."),
+    **{method: Routine("change_set", "...") for method in _SET_METHODS},
     deque: Routine("deque", "."),
     **{method: Routine("change_end", "...", undoing) for method, undoing in _DEQUE_ENDS.items()},
     **{
@@ -81,30 +94,33 @@ NATIVE_NUMPY: dict[str, Routine] = {
 
 # The functions that it calls, at about CPython's cost. All of `math`, `cmath` and `functions.py` count too.
 PURE: tuple[Any, ...] = (*BUILTINS, range, sorted, any, all, slice, hash, ord, chr, bin, int.bit_length)
-PURE += (list.index, list.count, list.copy, tuple.index, tuple.count, complex.conjugate, float.is_integer)
+PURE += (callable, list.index, list.count, tuple.index, tuple.count, complex.conjugate, float.is_integer)
 PURE += (str.startswith, str.endswith, str.lower, str.upper, str.split, str.strip, str.rstrip, str.zfill, str.replace)
 PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect.bisect_left, bisect.bisect_right)
 ITERATING: tuple[Any, ...] = (enumerate, zip, reversed, dict.items, dict.keys, dict.values)
-ITERATING += (itertools.product, itertools.combinations, itertools.permutations)
+ITERATING += (itertools.product, itertools.combinations, itertools.permutations, itertools.chain)
+ITERATING += (np.ndindex, np.ndenumerate)
 TEXT = (str, repr, ascii, format, str.format, str.join)  # of numbers, strings, and lists and tuples of those
 # With the most positional arguments that have no effect. They would gain nothing in a stretch.
 PURE_NUMPY = {
     name: most
     for most, names in {
         1: "item tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity tobytes block"
-        " isreal nanargmax nanargmin linalg.cond",
+        " isreal nanargmax nanargmin linalg.cond iscomplex iterable nan_to_num roots view",
         2: "median nanmax nanmin nanmean nansum array_equal isin diagflat linalg.eigh"
         " linalg.eigvalsh linalg.pinv linalg.matrix_power linalg.multi_dot percentile quantile cov corrcoef ediff1d"
-        " unravel_index ravel_multi_index setdiff1d intersect1d union1d hsplit vsplit unwrap",
+        " unravel_index ravel_multi_index setdiff1d intersect1d union1d hsplit vsplit unwrap lexsort sort resize"
+        " partition fromiter polynomial.polynomial.polyval polyder",
         3: "average delete histogram argpartition linalg.svd linalg.lstsq trapezoid rot90 diagonal"
         " split array_split triu_indices tril_indices logspace polyfit",
-        4: "allclose insert",
+        4: "allclose insert ix_",
     }.items()
     for name in names.split()
 }
 # These write to their first argument, and to nothing else.
 CHANGING: tuple[Any, ...] = (list.insert, list.remove, list.reverse, list.sort, list.clear, np.copyto, np.place, np.put)
 CHANGING += (np.putmask, np.fill_diagonal, np.ndarray.fill, np.ndarray.sort, np.ndarray.put)
+_METHODS_IN_PLACE = ("sort", "resize", "partition")  # unlike the functions of these names
 _MUTATING = {"out", "like", "overwrite_input"}  # keywords
 
 # Their results do not depend on the strides that their loops are given.
@@ -132,6 +148,8 @@ def assemble(function: FunctionType) -> Code:
 
 def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
     kind = type(function)
+    if function is ERRSTATE:
+        return Way("library", "errstate")
     if any(function is known for known in CHANGING) and positional:
         return Way("library", changed=0)
     way = _classify_python(function, positional, keywords) or _classify_numpy(function, positional, keywords)
@@ -149,13 +167,14 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
 
 def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
     if type(function) not in (type, BuiltinFunctionType, MethodDescriptorType):
-        return Way("library") if function is copy.copy or function is copy.deepcopy else None
+        return Way("library") if any(function is known for known in (copy.copy, copy.deepcopy, places_by)) else None
     if function in _DEQUE_ENDS and positional != 1 + function.__name__.startswith("append"):
         return None
-    if function in NATIVE_PYTHON and (positional or function is deque):
+    if function in _SET_METHODS and positional != 1 + (function is not set.pop):
+        return None
+    if function in NATIVE_PYTHON and (positional or function in (deque, set)):
         way = NATIVE_PYTHON[function].way("library", positional, keywords)
-        is_pure = function not in (type, list.append, list.extend, list.pop, *_DEQUE_ENDS)
-        return way if way.routine or is_pure else None
+        return way if way.routine or function not in _ONLY_BY_ROUTINE else None
     if function is print:
         return Way("print") if set(keywords) <= {"sep", "end", "flush"} else None
     if function in TEXT or function in ITERATING or function is super:
@@ -169,15 +188,19 @@ def _classify_numpy(function: Any, positional: int, keywords: tuple[str, ...]) -
         return _classify_ufunc(function, positional, keywords)
     if type(function) is type:
         is_number = issubclass(function, np.number | np.bool) and function.__module__ == "numpy"
-        return Way("library") if is_number else None
+        return (
+            Way("library")
+            if is_number or (function is np.ndarray and positional == 1 and {*keywords} <= {"dtype"})
+            else None
+        )
     if not _MUTATING.isdisjoint(keywords):
         return None
     owner = function.__objclass__ if type(function) is MethodDescriptorType else None
     if owner is np.ufunc:
         return Way("library", changed=1 if function.__name__ == "at" else -1) if 1 < positional <= 4 else None
     name = function.__name__ if owner in (np.ndarray, np.generic) else name_of(function) or ""
-    most = LIBRARY.get(name) or QUICK.get(name) or PURE_NUMPY.get(name, 2 if name == "sort" and not owner else -1)
-    if positional > most:
+    most = LIBRARY.get(name) or QUICK.get(name) or PURE_NUMPY.get(name, -1)
+    if positional > most or (owner and name in _METHODS_IN_PLACE) or (name == "nan_to_num" and "copy" in keywords):
         return None
     has_routine = name in NATIVE_NUMPY and positional and (name != "reshape" or owner or positional == 2)
     return NATIVE_NUMPY[name].way("library", positional, keywords) if has_routine else Way("library")
@@ -231,6 +254,8 @@ def class_attribute(kind: type, name: str) -> Any:
     if type(kind) is EnumType and name in kind._member_map_:
         return kind._member_map_[name]
     found = member(kind, name) if type(kind) in (type, ABCMeta) and member(type(kind), name) is None else None
+    if type(found) is classmethod and type(found.__func__) is FunctionType:
+        return getattr(kind, name)
     if found is None or (hasattr(type(found), "__get__") and type(found) not in (FunctionType, staticmethod)):
         raise Refusal(f"its `{name}` is no plain attribute of its class")
     return found.__func__ if type(found) is staticmethod else found

@@ -46,6 +46,7 @@ DRAWS = dict.fromkeys(["random", "standard_normal", "standard_exponential", "shu
 _OTHERS = "rand randn randint random_sample uniform normal integers exponential poisson binomial choice beta gamma"
 _OTHERS += " lognormal geometric permutation multinomial dirichlet laplace triangular standard_cauchy standard_t"
 _OTHERS += " chisquare rayleigh gauss normalvariate randrange expovariate getrandbits sample choices"
+_OTHERS += " multivariate_normal weibull pareto vonmises logistic gumbel power zipf betavariate gammavariate"
 DRAWS |= dict.fromkeys(_OTHERS.split(), 4)
 # The arguments on which a routine must agree with the generator. The last of two for a choice are its weights.
 _TRIALS: dict[str, list[tuple[Any, ...]]] = {

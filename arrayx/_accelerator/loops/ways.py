@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+ERRSTATE = object()  # is called at the start and at the end of a `with np.errstate(...)`
+
 
 class Way(NamedTuple):
     """`machine/calls.pxi` has the kinds and the routines. A routine leaves unusual arguments to the function itself."""

@@ -58,6 +58,8 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return 0
     if owner.tag == ARRAY and name == "T":
         return transpose(result, array_of(owner))
+    if owner.tag == ARRAY and name == "flat" and at.opcode == GET_ATTRIBUTE:
+        return set_reference(result, ITERATOR, box(owner).flat)
     if holds_complex(owner) and (name == "real" or name == "imag"):
         save(COMPLEX_GAIN)
         return set_float(result, real_tag(owner), parts_of(owner).real if name == "real" else parts_of(owner).imag)

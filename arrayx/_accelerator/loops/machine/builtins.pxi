@@ -1,4 +1,4 @@
-# The routines for Python's own functions, and for the methods of its containers.
+# The routines for Python's own functions.
 
 ctypedef double (*Math)(double) noexcept nogil
 
@@ -96,6 +96,18 @@ cdef int has_attribute(Callee callee, Value* result, const Value** args, int cou
         return set_integer(result, BOOL, False, 0)
 
 
+cdef int call_getattr(Callee callee, Value* result, const Value** args, int count) except -1:
+    value = box(args[0])
+    if not is_users(value) or isinstance(value, type) or not holds(args[1], str):
+        refuse(f"it calls `getattr` on a {type(value).__name__}")
+    work_on_objects(2)
+    try:
+        found = attribute(value, <str>args[1].o)
+    except AttributeError:
+        return move(result, args[2]) + 1
+    return refuse("it calls `getattr` for a property") if type(found) is property else unbox(result, found)
+
+
 cdef int extreme(Callee callee, Value* result, const Value** args, int count) except -1:
     """`max` or `min`."""
     cdef const Value* best = args[0]
@@ -157,53 +169,3 @@ cdef double fold_floats(int operation, const Array* vector) noexcept:
         elif compare_floats(operation, number, total):
             total = number
     return total
-
-
-cdef int call_append(Callee callee, Value* result, const Value** args, int count) except -1:
-    append_to(list_in(args[0]), box(args[1]))
-    return set_reference(result, OBJECT, None)
-
-
-cdef int call_extend(Callee callee, Value* result, const Value** args, int count) except -1:
-    extend(args[0], args[1])
-    return set_reference(result, OBJECT, None)
-
-
-cdef int pop(Callee callee, Value* result, const Value** args, int count) except -1:
-    items = list_in(args[0])
-    if not is_missing(args[1]) and not is_index(args[1]):
-        refuse("it takes a part out of a list")
-    cdef Index position = range(len(items))[-1 if is_missing(args[1]) else args[1].i]
-    cdef Change* change = note(KEPT, items, None)
-    entry_of(<PyObject*>items).transaction = 0  # its length must be noted again
-    set_reference(&change.old, OBJECT, items.pop(position))
-    change.kind, change.position = LIST_GAP, position
-    return unbox(result, <object>change.old.o)
-
-
-cdef int change_end(Callee callee, Value* result, const Value** args, int count) except -1:
-    """A deque's `append` or `pop`, at either end. The detail is the method that undoes it."""
-    items = box(args[0])
-    if type(items) is not deque or items.maxlen is not None or not has_one_thread():
-        refuse("it changes a deque that has a bound, or beside other threads")
-    work_on_objects(2)
-    cdef Change* change = note(KEPT, items, callee.detail)
-    returned = callee.function(items) if count == 1 else callee.function(items, box(args[1]))
-    if count == 1:
-        set_reference(&change.old, OBJECT, returned)
-    change.kind = DEQUE_END
-    return unbox(result, returned)
-
-
-cdef int new_deque(Callee callee, Value* result, const Value** args, int count) except -1:
-    items = () if is_missing(args[0]) else box(args[0])
-    return type(items) in (list, tuple) and set_reference(result, OBJECT, deque(items))
-
-
-cdef int look_up(Callee callee, Value* result, const Value** args, int count) except -1:
-    """A dictionary's `get`."""
-    if not is_dictionary(box(args[0])):
-        return 0
-    work_on_objects(1)
-    found = value_in(box(args[0]), plain(args[1]))
-    return unbox(result, found if found is not NO_VALUE else None if is_missing(args[2]) else box(args[2]))

@@ -28,6 +28,9 @@ cdef dict ROUTINES = {
     "solve": <uintptr_t>solve, "sum": <uintptr_t>call_sum, "transpose": <uintptr_t>call_transpose,
     "type": <uintptr_t>call_type, "ufunc": <uintptr_t>call_ufunc, "where": <uintptr_t>where,
     "change_end": <uintptr_t>change_end, "deque": <uintptr_t>new_deque, "variance": <uintptr_t>variance,
+    "errstate": <uintptr_t>change_errors, "set": <uintptr_t>new_set, "change_set": <uintptr_t>change_set,
+    "setdefault": <uintptr_t>set_default, "delete": <uintptr_t>delete_item, "take_out": <uintptr_t>take_out,
+    "copy_container": <uintptr_t>copy_container, "getattr": <uintptr_t>call_getattr,
 }
 
 
@@ -178,4 +181,4 @@ cdef int call_library(Callee callee, Value* result, const Value** args, int coun
 
 
 cdef int note_changes(const Value* target) except -1:
-    return note_array(array_of(target)) if target.tag == ARRAY else note_whole_list(list_in(target))
+    return note_array(array_of(target)) if target.tag == ARRAY else note_whole_container(list_in(target))

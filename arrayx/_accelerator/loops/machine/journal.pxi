@@ -5,7 +5,7 @@ cdef enum:
     MOST_WHOLE_BYTES = 1 << 20  # of an array that is noted all at once
 
 cdef enum:
-    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, APPENDED, LIST_GAP, WHOLE_LIST, DICT_ITEM, ATTRIBUTE, DEQUE_END
+    KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, APPENDED, LIST_GAP, WHOLE_LIST, DICT_ITEM, WHOLE_DICT, ATTRIBUTE, DEQUE_END
 
 cdef struct Stack:
     char* data
@@ -157,12 +157,26 @@ cdef inline int append_to(list items, item) except -1:
     return 0
 
 
-cdef int note_whole_list(list items) except -1:
+cdef int note_whole_container(items) except -1:
+    """A list or a dictionary."""
+    if is_new(items):
+        return 0
     if not has_one_thread():
-        refuse("it rearranges a list beside other threads")
-    old = items[:]
-    save(-2 * len(old))
-    return set_reference(&note(WHOLE_LIST, items, None).old, OBJECT, old)
+        refuse(f"it rearranges a {type(items).__name__} beside other threads")
+    cdef bint is_list = type(items) is list
+    old = items[:] if is_list else PyDict_Copy(items)
+    save(-(2 if is_list else 10) * len(old))
+    return set_reference(&note(WHOLE_LIST if is_list else WHOLE_DICT, items, None).old, OBJECT, old)
+
+
+cdef list new_sets = []  # only these may change, since no undoing could bring back the order of a set's items
+
+
+cdef int check_new(items) except -1:
+    for made in reversed(new_sets):
+        if made is items:
+            return 0
+    return refuse("it changes a set that it has not made in the same iteration")
 
 
 cdef inline int note_global(Global cell) except -1:
@@ -181,6 +195,8 @@ cdef inline void commit() noexcept:
     global transaction
     cdef Change change
     rows.used, transaction = 0, transaction + 1
+    if new_sets:
+        del new_sets[:]
     while changes.used:
         changes.used -= sizeof(Change)
         change = (<Change*>(changes.data + changes.used))[0]
@@ -226,6 +242,9 @@ cdef int undo_change(Change* change) except -1:
         target[:] = box(&change.old)
     elif change.kind == DICT_ITEM:
         target.pop(key, None) if was_absent else target.__setitem__(key, box(&change.old))
+    elif change.kind == WHOLE_DICT:
+        dict.clear(target)
+        dict.update(target, box(&change.old))
     elif change.kind == DEQUE_END:  # its key is the method that undoes it
         key(target) if was_absent else key(target, box(&change.old))
     elif change.kind == ATTRIBUTE:
@@ -250,6 +269,25 @@ cdef inline int check_errors() except -1:
 cdef inline void clear_errors() noexcept:
     if watched and arithmetic_errors(watched):
         feclearexcept(ERROR_FLAGS)
+
+
+cdef int watch_for(int errors) except -1:
+    """Also in the functions that the machine calls."""
+    global watched
+    if errors != watched:
+        watched = errors
+        PyContextVar_Set(natives.policy.ERRSTATE, natives.policy.trap_for(errors))
+    return 0
+
+
+cdef int change_errors(Callee callee, Value* result, const Value** args, int count) except -1:
+    """The start of an `errstate` takes the errors to ignore and True. Its end takes what that returned, and False."""
+    cdef int before = watched
+    check_errors()
+    watch_for(watched & ~args[0].i if args[1].i else args[0].i)
+    if watched and fetestexcept(watched):
+        feclearexcept(ERROR_FLAGS)
+    return set_integer(result, INT, before, 0)
 
 
 cdef int check_time() except -1:

@@ -3,7 +3,7 @@
 cdef enum:
     MOST_ARGUMENTS = 16
 
-cdef tuple CONTAINERS = (dict, defaultdict, set, deque)  # beside the sequences
+cdef tuple CONTAINERS = (dict, defaultdict, Counter, set, frozenset, deque)  # beside the sequences
 cdef object TUPLE_ITEM = tuple.__getitem__
 # NumPy's objects that make arrays of a key. For a string they would look at their caller's names.
 cdef dict INDEXERS = {id(indexer): indexer for indexer in (np.r_, np.c_, np.s_, np.mgrid, np.ogrid)}
@@ -50,6 +50,9 @@ cdef int operate(Callee callee, int operation, Value* result, const Value* a, co
     work_on_objects(1)
     if b != NULL and is_of_python(a) and is_of_python(b):
         return unbox(result, apply_operator(operation, box(a), box(b)))
+    if (holds(a, list) or holds(a, tuple)) and b != NULL:  # joining and repeating look at no item
+        if (operation == ADD and holds(b, type(box(a)))) or (operation == MULTIPLY and b.tag == INT):
+            return unbox(result, apply_operator(operation, box(a), box(b))) + check_time()
     if (operation == EQUAL or operation == NOT_EQUAL) and equals_only_itself(a) and equals_only_itself(b):
         return set_integer(result, BOOL, (a.o == b.o) == (operation == EQUAL), 0)
     if a.tag == OBJECT and is_users(<object>a.o):
@@ -98,7 +101,7 @@ cdef bint is_same(const Value* a, const Value* b) except -1:
 
 
 cdef inline bint is_dictionary(value) noexcept:
-    return type(value) is dict or type(value) is defaultdict
+    return type(value) is dict or type(value) is defaultdict or type(value) is Counter
 
 
 cdef inline object value_in(dictionary, key):
@@ -153,6 +156,9 @@ cdef int get_item(Callee callee, Value* result, const Value* container, const Ke
     elif type(boxed) is defaultdict:
         if box_key(key) not in boxed:
             return fill_default(callee, result, container, key)
+    elif type(boxed) is Counter:
+        if box_key(key) not in boxed:
+            return set_integer(result, INT, 0, 0)
     elif is_users(boxed) and id(boxed) in INDEXERS and type(box_key(key)) is not str:
         check_errors()
         return adopt(result, boxed[box_key(key)]) + check_time()
@@ -206,6 +212,9 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
         if old is not NO_VALUE:
             set_reference(&change.old, OBJECT, old)
         boxed[name] = item
+    elif type(boxed) is list and key.parts[0].stop != NULL and (type(item) is list or type(item) is tuple):
+        note_whole_container(list_in(container))
+        boxed[box_key(key)] = item
     else:
         refuse(f"it assigns to a part of a {type(boxed).__name__}")
     return 0

@@ -85,6 +85,7 @@ cdef class Runner:
     cdef int64_t streak, pace  # the iterations since the last failure, and the nanoseconds of one
     cdef int64_t extra  # iterations in the present batch, after the first
     cdef bint breaks
+    cdef int watched  # outside any `errstate` of its own
 
     cdef public Native native
     cdef readonly dict guards  # a number for each instruction that has had some
@@ -144,7 +145,7 @@ cdef class Runner:
         cdef bint was_collecting = PyGC_Disable()  # which would run the user's finalizers inside a transaction
         try:
             policy = present_policy()
-            watched = policy.watched
+            watched = self.watched = policy.watched
             token = PyContextVar_Set(policy.variable, policy.trap) if watched else None
             forget_attributes(EVERY_NAME)
             self.code.enter()
@@ -213,6 +214,7 @@ cdef class Runner:
             if outcome >= MISSED:
                 self.misses.add(outcome - MISSED)
                 self.roll_back()
+                watch_for(self.watched)
                 feclearexcept(ERROR_FLAGS)
                 outcome = self.transact(cursor, None)
             if outcome == HAS_ENDED:

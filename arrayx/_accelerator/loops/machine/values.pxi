@@ -325,6 +325,7 @@ cdef bint is_plain(value, int depth) except -1:
     """Whether Python's and NumPy's own functions can be given it without running any code of the user's."""
     kind = type(value)
     if kind is tuple or kind is list:
+        save(-PySequence_Fast_GET_SIZE(value))  # beside which a search by bisection is quick
         for item in value:
             if not is_pythons(item) and not (depth and is_plain(item, depth - 1)):
                 return False

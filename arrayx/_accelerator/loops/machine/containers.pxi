@@ -1,0 +1,120 @@
+# The routines for the methods of Python's containers.
+
+cdef int call_append(Callee callee, Value* result, const Value** args, int count) except -1:
+    append_to(list_in(args[0]), box(args[1]))
+    return set_reference(result, OBJECT, None)
+
+
+cdef int call_extend(Callee callee, Value* result, const Value** args, int count) except -1:
+    extend(args[0], args[1])
+    return set_reference(result, OBJECT, None)
+
+
+cdef int pop(Callee callee, Value* result, const Value** args, int count) except -1:
+    items = list_in(args[0])
+    if not is_missing(args[1]) and not is_index(args[1]):
+        refuse("it takes a part out of a list")
+    cdef Index position = range(len(items))[-1 if is_missing(args[1]) else args[1].i]
+    cdef Change* change = note(KEPT, items, None)
+    entry_of(<PyObject*>items).transaction = 0  # its length must be noted again
+    set_reference(&change.old, OBJECT, items.pop(position))
+    change.kind, change.position = LIST_GAP, position
+    return unbox(result, <object>change.old.o)
+
+
+cdef int change_end(Callee callee, Value* result, const Value** args, int count) except -1:
+    """A deque's `append` or `pop`, at either end. The detail is the method that undoes it."""
+    items = box(args[0])
+    if type(items) is not deque or items.maxlen is not None or not has_one_thread():
+        refuse("it changes a deque that has a bound, or beside other threads")
+    work_on_objects(2)
+    cdef Change* change = note(KEPT, items, callee.detail)
+    returned = callee.function(items) if count == 1 else callee.function(items, box(args[1]))
+    if count == 1:
+        set_reference(&change.old, OBJECT, returned)
+    change.kind = DEQUE_END
+    return unbox(result, returned)
+
+
+cdef int new_deque(Callee callee, Value* result, const Value** args, int count) except -1:
+    items = () if is_missing(args[0]) else box(args[0])
+    return type(items) in (list, tuple) and set_reference(result, OBJECT, deque(items))
+
+
+cdef int look_up(Callee callee, Value* result, const Value** args, int count) except -1:
+    """A dictionary's `get`."""
+    if not is_dictionary(box(args[0])):
+        return 0
+    work_on_objects(1)
+    found = value_in(box(args[0]), plain(args[1]))
+    return unbox(result, found if found is not NO_VALUE else None if is_missing(args[2]) else box(args[2]))
+
+
+cdef object dictionary_in(const Value* container):
+    boxed = box(container)
+    if not is_dictionary(boxed) or "__builtins__" in boxed:  # a module's globals have cells
+        refuse(f"it changes a {type(boxed).__name__}")
+    return boxed
+
+
+cdef int set_default(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef Part part = Part(args[1], NULL, NULL)
+    cdef Key key = Key(&part, 1, False)
+    if is_missing(args[2]):
+        refuse("it gives `setdefault` no default")
+    if value_in(dictionary_in(args[0]), plain(args[1])) is NO_VALUE:
+        set_item(args[0], &key, args[2])
+    return look_up(callee, result, args, count)
+
+
+cdef int take_out(Callee callee, Value* result, const Value** args, int count) except -1:
+    """A dictionary's `pop`. Undoing has to bring back the order of all its keys."""
+    items, name = dictionary_in(args[0]), plain(args[1])
+    work_on_objects(2)
+    if value_in(items, name) is NO_VALUE:
+        return move(result, args[2]) + 1
+    note_whole_container(items)
+    forget_attributes(EVERY_NAME)  # it may be an object's `__dict__`
+    return unbox(result, dict.pop(items, name))
+
+
+cdef int delete_item(Callee callee, Value* result, const Value** args, int count) except -1:
+    return (pop if holds(args[0], list) else take_out)(callee, result, args, count)
+
+
+cdef int copy_container(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Whatever its items are."""
+    items = box(args[0])
+    if type(items) is not list and type(items) is not dict:
+        return 0
+    if type(items) is dict and "__builtins__" in items:
+        refuse("it copies the globals of a module")
+    work_on_objects(1)
+    made = callee.function(items)
+    note_new(<PyObject*>made)
+    return set_reference(result, OBJECT, made)
+
+
+cdef int new_set(Callee callee, Value* result, const Value** args, int count) except -1:
+    work_on_objects(2)
+    new_sets.append(set() if is_missing(args[0]) else set(items_of_set(args[0])))
+    return set_reference(result, OBJECT, new_sets[len(new_sets) - 1])
+
+
+cdef object items_of_set(const Value* source):
+    """Hashing and comparing them must run no code of the user's."""
+    items = box(source)
+    is_set = type(items) is set or type(items) is frozenset
+    if not is_plain([*items] if is_set else items, 3):
+        refuse(f"it makes a set of a {type(items).__name__}")
+    return items
+
+
+cdef int change_set(Callee callee, Value* result, const Value** args, int count) except -1:
+    """A method that takes one item, or none."""
+    items = box(args[0])
+    check_new(items)
+    work_on_objects(1)
+    if count > 1 and is_number(args[1]) and libm.isnan(as_double(args[1])):
+        refuse("it looks for a NaN")
+    return unbox(result, callee.function(items) if count == 1 else callee.function(items, plain(args[1])))

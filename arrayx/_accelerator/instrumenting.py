@@ -19,6 +19,8 @@ A loop becomes
             if +S:
                 a_variable_that_it_assigns = ~S
             if ~S:
+                if +S:  # only if its body has a `return`
+                    return ~S
                 break
         else:
             its body
@@ -79,7 +81,7 @@ def _position(node: Any) -> Any:
 
 def _site(spot: Spot, at: Any) -> tuple[ast.expr, ast.expr, ast.expr, ast.expr]:
     """`S`, `S.on`, `-S` and `S[its, variables]`."""
-    site = ast.Constant(f"{MARK}{spot.number} {spot.first} {spot.group}", **at)
+    site = ast.Constant(f"{MARK}{spot.number} {spot.first} {spot.group} {int(spot.first >= 0 and spot.draws)}", **at)
     arguments = ast.Tuple([ast.Name(name, _LOAD, **at) for name in spot.arguments], _LOAD, **at)
     is_on, is_due = ast.Attribute(site, "on", _LOAD, **at), ast.UnaryOp(ast.USub(), site, **at)
     return site, is_on, is_due, ast.Subscript(site, arguments, _LOAD, **at)
@@ -105,7 +107,8 @@ def _instrument_loop(spot: LoopSpot) -> None:
         for name in spot.assigned
     ]
     # No `continue`, since CPython lets a signal's error at one escape a `try` that begins with the loop.
-    ending += [ast.If(value, [ast.Break(**at)], [], **at)]
+    returning: list[ast.stmt] = [ast.If(has_value, [ast.Return(value, **at)], [], **at)]
+    ending += [ast.If(value, [*returning * spot.returns, ast.Break(**at)], [], **at)]
     node.body[:] = [ast.If(ast.BoolOp(ast.And(), [is_on, is_due, run], **at), ending, node.body[:], **at)]
     if passing:
         node.body.insert(0, ast.If(is_on, passing, [], **at))

@@ -14,6 +14,8 @@ cdef enum:
     BREAK_ODDS = 3  # one in so many of the iterations ahead counts
 
 cdef object ENDED = object()
+cdef LoopMeter last_loop = None  # to have run in the machine while the profiler is on
+cdef int64_t loops_time = 0  # of all such
 cdef list entered = []  # the sites of the loops that have had a cursor
 cdef frozenset PLAIN_ITERATORS = frozenset([type(iter(items)) for items in (range(0), [], (), reversed([]))])
 cdef frozenset WRAPPED = PLAIN_ITERATORS | {range, list, tuple, enumerate, zip, reversed}
@@ -137,7 +139,7 @@ cdef class LoopMeter(Meter):
 
     def __getitem__(self, tuple args not None):
         """Whether the machine has done this iteration, and maybe more. It then hands over the variables that the loop
-        assigns, and last whether to `break`."""
+        assigns, whether to `break`, and if so what to return."""
         if self.offered is not None:
             args, self.offered = args + tuple(self.offered), None
         if is_traced() or (self.is_at_top and PyEval_GetLocals() != PyEval_GetGlobals()):
@@ -150,7 +152,7 @@ cdef class LoopMeter(Meter):
         return self.run_loop(args) if self.runner is not None else self.sleep()
 
     cdef bint run_loop(self, tuple args) except -1:
-        global running
+        global running, last_loop, loops_time
         cdef Cursor cursor = None
         cdef int64_t start = nanoseconds()
         cdef PyObject* frame = running_frame()
@@ -163,6 +165,8 @@ cdef class LoopMeter(Meter):
             outcome = runner.run(<object>PyEval_GetGlobals(), args, cursor)
         finally:
             running = outer
+            if not may_sleep:
+                last_loop, loops_time = self, loops_time + nanoseconds() - start
         if outcome is None:  # another thread has the machine
             return False
         values, iterations, gain, breaks, error = outcome
@@ -179,6 +183,10 @@ cdef class LoopMeter(Meter):
                 ending = Raising(error)
             error = outcome = None
         if iterations:
+            if runner.returns:
+                returned = values.pop()
+                if breaks and not ending:
+                    self.hand_over(returned, frame)
             self.hand_over(ending or breaks, frame)
             for value in reversed(values):
                 self.hand_over(value, frame)
@@ -205,3 +213,8 @@ def foresight():
         if cursor.length > cursor.left():
             ahead = max(ahead, <double>cursor.left() / (cursor.length - cursor.left()))
     return 1 + min(ahead, <double>FARTHEST) / BREAK_ODDS
+
+
+def time_in_loops():
+    """For the profiler, which a loop may keep from the GIL: the last to have run, and the seconds that all have."""
+    return last_loop, loops_time * 1e-9

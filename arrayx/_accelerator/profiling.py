@@ -17,7 +17,7 @@ from arrayx._accelerator import sources
 from arrayx._accelerator.failures import own_threads, untranslated
 from arrayx._accelerator.reach import NEVER, Reach
 from arrayx._accelerator.session import Session
-from arrayx._accelerator.sites import LoopSite, Meter, Site, keep_awake, pause
+from arrayx._accelerator.sites import LoopSite, Meter, Site, keep_awake, pause, time_in_loops
 
 _INTERVAL = 0.002  # seconds between samples
 _MOST_ROWS = 20
@@ -25,7 +25,7 @@ _MOST_SPANS = 1 << 16
 _COSTLY = 0.01  # of the time
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # Our modules that run the program, or that compiled code calls.
-_NO_COMPILERS = (".launcher", ".loader", "__main__", ".profiling", ".notebook", ".transforms", ".draws")
+_NO_COMPILERS = (".launcher", ".loader", "__main__", ".profiling", ".notebook", ".transforms", ".draws", ".rewriting")
 
 # What a line may be doing besides running a package.
 _PYTHON, _COMPILED, _COMPILING, _IMPORTING = "", "<compiled>", "<compiling>", "<importing>"
@@ -63,11 +63,13 @@ class Report:
         keep_awake(False)
 
     def _sample(self, start: float) -> None:
-        before = start
+        before, (_, in_loops) = start, time_in_loops()
         try:
             while not self._is_stopping:
                 site = pause(_INTERVAL)
-                sample, now = self._look() if site is None else _sample_at(site), time.perf_counter()
+                now, earlier, (loop, in_loops) = time.perf_counter(), in_loops, time_in_loops()
+                site = loop if in_loops - earlier > max(5 * _INTERVAL, (now - before) / 2) else site
+                sample = self._look() if site is None else _sample_at(site)
                 self.seconds[sample] += now - before  # type: ignore[assignment]
                 if self._spans and self._spans[-1][2] == sample:
                     self._spans[-1] = self._spans[-1][0], now - start, sample

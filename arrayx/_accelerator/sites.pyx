@@ -50,6 +50,7 @@ cdef enum:
     LOOK_SHARE = 20
     REPEATED_LOOK_SHARE = 200
     EARLY_LOOK_SHARE = 3  # of one that found something to gain later
+    MANY_DRAWS = 3_000_000  # which repay loading the compiler
     NEGLIGIBLE = 64  # one part in this many of the program's time
     # In nanoseconds.
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
@@ -181,6 +182,7 @@ cdef class Meter:
     cdef readonly int number
     cdef readonly list stretches
     cdef public object reason  # why it was last left to CPython
+    cdef public bint draws  # whether it looks as if it did
     cdef readonly int64_t runs, hits  # by CPython, and by a stretch
     cdef Meter first
     cdef int64_t spent, own_time, debt, repeated_debt, typical, budget, least_budget  # nanoseconds
@@ -219,7 +221,7 @@ cdef class Meter:
             return False
         if self.stretches and self.run(args):
             return True
-        if self.is_due() and self.look(args) and self.run(args):
+        if self.is_due(args) and self.look(args) and self.run(args):
             return True
         self.start_timing()
         return False
@@ -269,11 +271,15 @@ cdef class Meter:
             return self.first.typical >= QUICK and not self.is_doubted
         return not self.is_doubted and (self.duration >= LIGHT or NEGLIGIBLE * self.first.spent >= now - self.born)
 
-    cdef bint is_due(self) noexcept:
+    cdef bint is_due(self, args) except -1:
         if self.runs < self.next_look:
             return False
         cdef int64_t debt = self.first.debt + self.first.repeated_debt * self.is_doubted
-        return eager or (self.first.spent >= max(self.budget, debt) if self.runs else recent >= SLOW)
+        if eager or self.runs:
+            return eager or self.first.spent >= max(self.budget, debt)
+        if recent >= SLOW or not self.draws:
+            return recent >= SLOW
+        return are_large_lengths(dict.values(<object>PyEval_GetGlobals()) if self.is_at_top else args)
 
     cdef bint look(self, args) except -1:
         """Ask the compiler. Looks that come to nothing get rarer, and take a small part of the passage's time."""
@@ -397,6 +403,13 @@ class Site(Meter):
 
 include "groups.pxi"
 include "loop_sites.pxi"
+
+
+cdef bint are_large_lengths(values) except -1:
+    """Whether two of the integers among them would make a large array. A simulation may draw all its numbers at once."""
+    lengths = [n for value in values for n in (value if type(value) is tuple else (value,)) if type(n) is int]
+    *_, first, second = sorted([1, 1, *lengths])
+    return first * second >= MANY_DRAWS
 
 
 cdef int stop_timing(Meter following) except -1:

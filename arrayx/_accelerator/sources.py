@@ -94,11 +94,14 @@ class Source:
                 function.add(site)
         return code
 
-    def _meaning(self, number: int, first: int | None = None, group: int = -1, *, is_at_top: bool) -> Meter | Group:
+    def _meaning(
+        self, number: int, first: int | None = None, group: int = -1, draws: int = 0, *, is_at_top: bool
+    ) -> Any:
         """Of a placeholder. A loop has no first site, and a group has only its loop's number."""
         if first is None:
             return self._groups.setdefault(number, Group())
         site = self._site(number, first, is_at_top=is_at_top)
+        site.draws = bool(draws)
         if group >= 0:
             self._groups.setdefault(group, Group()).add(site)
         return site

@@ -26,6 +26,7 @@ _PLAIN_IN_COMPREHENSIONS |= {
     for base in (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop)
     for kind in base.__subclasses__()
 }
+_BULK_DRAWS = {"normal", "standard_normal", "randn", "rand", "uniform"}
 _SKIPPED = {"ctx", "op", "ops", "annotation", "returns", "type_params"}  # an annotation may be kept as text
 _BINDERS = {ast.ExceptHandler: "name", ast.MatchAs: "name", ast.MatchStar: "name", ast.MatchMapping: "rest"}
 
@@ -52,6 +53,10 @@ class Spot:
         self.arguments: list[str] = []  # the variables among those
         self.is_sure = True  # whether they all have values
 
+    @property
+    def draws(self) -> bool:
+        return any(type(part) is ast.Attribute and part.attr in _BULK_DRAWS for part in ast.walk(self.node))
+
     @cached_property
     def has_loop(self) -> bool:
         return any(type(part) in _COMPREHENSIONS for part in ast.walk(self.node))
@@ -64,6 +69,7 @@ class LoopSpot(Spot):
         super().__init__(number, node, (node.body, 0), scope, bound)
         self.first = -1
         self.is_simple = True  # whether its body has no loop, scope or declaration, and so can stand twice
+        self.returns = False  # whether its body may
         self.needed: dict[str, None] = {}  # the names that it may read before it assigns them
         self.stored: dict[str, None] = {}
         self.unsure: list[str] = []  # the other variables that it needs
@@ -105,6 +111,8 @@ class Survey:
                 self._close(passage)
                 bound = self._compound(statement, scope, bound)
                 continue
+            for loop in self._loops if type(statement) is ast.Return and type(scope.node) is ast.FunctionDef else ():
+                loop.returns |= loop.scope is scope
             before = next(self._numbers)
             operations, _, is_plain, reads = self._simple(statement, scope, bound)
             targets = targets_of(statement)

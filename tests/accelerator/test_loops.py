@@ -56,6 +56,61 @@ CASES = {
                 caught(error)
             show(kept)
     """,
+    "returning from a loop": """
+        def find(x, limit):
+            for k, value in enumerate(x):  # yes
+                for shift in 0, 1:
+                    try:
+                        if value + shift > limit:
+                            return k, x[k:], value * 2
+                    finally:
+                        steps[0] += 1
+                if k == 40:
+                    break
+                if k == 30 and limit < 40:
+                    return
+            else:
+                return "none"
+            return -k
+        def stubborn(x):
+            while True:  # yes
+                x += 1
+                try:
+                    return x
+                finally:
+                    if x < 9:
+                        continue
+        def each(n):
+            total = 0
+            for k in range(n):  # yes
+                total += k
+                if total > 50:
+                    return total
+            yield total
+        steps = np.zeros(1)
+        for length, limit in (50, 20), (50, 0), (50, 35), (50, 99), (35, 99), (50, 3.5):
+            show(find(np.arange(length) * 1.0, limit), steps)
+        show(stubborn(0), stubborn(np.float64(3)), list(each(5)), list(each(50)))
+    """,
+    "choices": """
+        kept = []
+        for rng in np.random.RandomState(1), np.random.default_rng(1):
+            p, x, letters = np.arange(5) / 10, np.arange(5.0)[::-1], ["a", "bc", "", "d", "e"]
+            for i in range(1, 30):  # yes
+                n = i % 5 + 1
+                kept += [rng.choice(5, n), rng.choice(x, size=n, p=p), rng.choice([1, 2, 3, 4, 5], n, False)]
+                kept += [rng.choice(5, n, replace=False), rng.choice(range(5), replace=False), rng.choice(1, 1, False)]
+                kept += [rng.choice(letters), "".join([rng.choice(letters, p=p)]), rng.choice(5, 1, False, p)]
+                kept += [rng.choice(x, (n, 2)), rng.choice(5, None), rng.choice(5, 100), np.unique(rng.choice(9, n))]
+                kept += [rng.choice(5, replace=False), sorted(set(range(9)) - set(kept[-1]) | {n}), rng.random()]
+            for size in 5, 5, 0, 6:
+                try:
+                    for i in range(3):
+                        kept += [rng.choice(5, size, False)]
+                except ValueError as error:
+                    caught(error)
+        show(kept)
+    """,
     "a sum takes each term as it comes": """
         buffer = np.zeros(3)
         def term(k):
@@ -76,6 +131,8 @@ CASES = {
                         seen.add(there)
                         edge.add(there)
                 edge.discard(start)
+                both = seen
+                both |= edge & seen
             if start == 9:
                 return list({(0, 1), (1, 0), (2, 2), (5, 1), (8, 8)})
             return list(seen), len({k % 3 for k in seen})
@@ -89,6 +146,9 @@ CASES = {
                 del table[i % 9]
             if i % 5 == 4:
                 old.add(i)
+            if i == 7:
+                alias = old
+                alias |= {i}
         show(kept, table, dict(counts), items, list(old))
         for i in range(5):
             del table[29]

@@ -25,6 +25,7 @@ class Assembler(Expressions):
     def __init__(self, scope: Scope, globals: dict[str, Any]) -> None:
         super().__init__(scope, globals)
         self._loops: list[tuple[Label, Label] | list[ast.stmt]] = []  # where to continue and to break, or a `finally`
+        self._returned: Cell | None = None  # by the function that the loop is in
 
     def function(self, origin: Any) -> Code:
         node, self._is_function = self.scope.node, True
@@ -52,6 +53,7 @@ class Assembler(Expressions):
         self._emit("return", a=Constant(_GOES_ON))
         self._place(body)
         self._loops.append((goes_on, breaks))
+        self._returned = self._temporary() if spot.returns else None
         self._block(node.body)
         self._place(goes_on)
         if isinstance(node, ast.For) and item is not None:
@@ -63,7 +65,8 @@ class Assembler(Expressions):
             self._emit("return", a=Constant(outcome))
         given = [self._variable(name) for name in (*spot.arguments, *spot.unsure)]
         assigned = {name: self._variable(name) for name in spot.assigned}
-        return Runner(self._code(), body.position, item, batch, given, assigned)
+        returned = {"return": self._returned} if self._returned else {}
+        return Runner(self._code(), body.position, item, batch, given, assigned | returned)
 
     def passage(self, spots: list[Spot]) -> Runner:
         """As a loop of one iteration, whose last results are what the sites of the statements hand over."""
@@ -148,6 +151,11 @@ class Assembler(Expressions):
                 result = self._value(value or ast.Constant(None), self._temporary() if self._loops else None)
                 self._leave(to_loop=False)
                 self._emit("return", a=result)
+            case ast.Return(value=value) if self._returned:
+                result = self._value(value or ast.Constant(None), self._temporary())
+                self._leave(to_loop=False)
+                self._emit("move", self._returned, result)
+                self._emit("return", a=Constant(_BREAKS))
             case ast.Assert(test=test):
                 if not sys.flags.optimize:
                     self._branch(test, holds := Label(), True)

@@ -67,7 +67,7 @@ NATIVE_PYTHON: dict[Any, Routine] = {
 NATIVE_NUMPY: dict[str, Routine] = {
     **{name: Routine(name, ". .") for name in ("dot", "extract", "arange", "roll", "cross", "outer")},
     **{name: Routine(name, ". . .") for name in ("where", "clip")},
-    **{name: Routine(name, ".") for name in ("flip", "transpose")},
+    **{name: Routine(name, ".") for name in ("flip", "transpose", "unique")},
     **{name: Routine("search", ".", name == "any") for name in ("any", "all")},
     **{name: Routine("position_of_extreme", ".", name == "argmax") for name in ("argmax", "argmin")},
     **{name: Routine("positions", ".", name) for name in ("nonzero", "flatnonzero", "argwhere")},
@@ -95,6 +95,7 @@ NATIVE_NUMPY: dict[str, Routine] = {
 # The functions that it calls, at about CPython's cost. All of `math`, `cmath` and `functions.py` count too.
 PURE: tuple[Any, ...] = (*BUILTINS, range, sorted, any, all, slice, hash, ord, chr, bin, int.bit_length)
 PURE += (callable, list.index, list.count, tuple.index, tuple.count, complex.conjugate, float.is_integer)
+PURE += (set.union, set.intersection, set.difference, set.issubset, set.isdisjoint, frozenset, str.index, str.find)
 PURE += (str.startswith, str.endswith, str.lower, str.upper, str.split, str.strip, str.rstrip, str.zfill, str.replace)
 PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect.bisect_left, bisect.bisect_right)
 ITERATING: tuple[Any, ...] = (enumerate, zip, reversed, dict.items, dict.keys, dict.values)

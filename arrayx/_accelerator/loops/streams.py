@@ -14,7 +14,7 @@ from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import numpy_generators
 from arrayx._accelerator.loops.machine import DISTRIBUTIONS, Stream
 from arrayx._accelerator.loops.ways import Routine, Way
-from arrayx._accelerator.sites import member
+from arrayx._accelerator.sites import DONE, member
 
 _NUMPYS = {
     "random": Routine("draw_standard", "size", DISTRIBUTIONS["uniform"]),
@@ -22,7 +22,7 @@ _NUMPYS = {
     "uniform": Routine("draw_uniform", "low high size"),
     "normal": Routine("draw_normal", "loc scale size"),
     "exponential": Routine("draw_exponential", "scale size"),
-    "choice": Routine("draw_choice", "a * p"),
+    "choice": Routine("draw_choice", "a size replace p"),
 }
 NATIVE_DRAWS = {
     "Generator": _NUMPYS | {"integers": Routine("draw_integer", "low high size")},
@@ -47,14 +47,15 @@ _OTHERS = "rand randn randint random_sample uniform normal integers exponential 
 _OTHERS += " lognormal geometric permutation multinomial dirichlet laplace triangular standard_cauchy standard_t"
 _OTHERS += " chisquare rayleigh gauss normalvariate randrange expovariate getrandbits sample choices"
 _OTHERS += " multivariate_normal weibull pareto vonmises logistic gumbel power zipf betavariate gammavariate"
+_OTHERS += " noncentral_chisquare negative_binomial hypergeometric wald"
 DRAWS |= dict.fromkeys(_OTHERS.split(), 4)
-# The arguments on which a routine must agree with the generator. The last of two for a choice are its weights.
+# The arguments on which a routine must agree with the generator, unless it leaves them to that.
 _TRIALS: dict[str, list[tuple[Any, ...]]] = {
     "draw_uniform": [(1, 4)],
     "draw_normal": [(1, 3)],
     "draw_exponential": [(3,)],
     "draw_integer": [(2, 9), (4, 5)],
-    "draw_choice": [(7,), ([5, 6, 8], [0.2, 0.5, 0.3])],
+    "draw_choice": [(7,), ([5, 6, 8], 3, True, [0.2, 0.5, 0.3]), (9, 3), (7, 2, False)],
     "draw_item": [([5, 6, 8],)],
 }
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -79,13 +80,16 @@ def _agrees(owner: Any, name: str) -> bool:
     """A compiler may have fused a product with its sum, and another version may draw otherwise."""
     ours, theirs = [np.random.default_rng(0) if owner.__name__ == "Generator" else owner(0) for _ in range(2)]
     routine, stream = NATIVE_DRAWS[owner.__name__][name], _new_stream(ours)
-    for args in _TRIALS.get(routine.name, [()]) * 24:
-        keywords = {"p": args[1]} if routine.name == "draw_choice" and args[1:] else {}
-        given = args[: len(args) - len(keywords)]
-        drawn = stream.try_out(routine.way("draw", len(given), tuple(keywords)), *args)
-        if type(drawn) is not type(expected := getattr(theirs, name)(*given, **keywords)) or drawn != expected:
+    trials = _TRIALS.get(routine.name, [()])
+    for args in trials * (24 // len(trials)):
+        drawn = stream.try_out(routine.way("draw", len(args), ()), *args)
+        if drawn is not DONE and not _is_same(drawn, getattr(theirs, name)(*args)):
             return False
     return True
+
+
+def _is_same(drawn: Any, expected: Any) -> bool:
+    return type(drawn) is type(expected) and np.array_equal(drawn, expected)
 
 
 def stream_of(generator: Any) -> Stream:

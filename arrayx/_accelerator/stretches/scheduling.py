@@ -22,13 +22,27 @@ _VIEW = 120  # that a plan takes without its object
 _WRITE = 300  # NumPy's, of an assignment
 _BYTE = 0.04  # of an array that is stored and loaded again
 _ROW = 12  # NumPy's, for each row of an array that it cannot take in one piece
+_REMAINDER = 2  # by which the engine is quicker at one
 _CHEAP, _DEAR = 0.3, 5  # for an element of the engine's arithmetic, and of one of NumPy's loops
 _SHARED_FROM = 40_000  # the work that threads can take a part of
 
 _LAZY_FROM = 128 << 10  # bytes, below which a whole backup costs less than walking in blocks
 _COPIED_SHARE = 8  # an operand that overlaps the target is copied, if that is so many times as large
 # The ops of which NumPy never warns. It warns of no others on integers either, but for divisions and its own loops.
-_QUIET = {"scalar", "concat", "where", "negative", "abs", "max", "min", "isnan", "isinf", "isfinite"}
+_QUIET = {
+    "scalar",
+    "concat",
+    "where",
+    "negative",
+    "abs",
+    "max",
+    "min",
+    "maximum",
+    "minimum",
+    "isnan",
+    "isinf",
+    "isfinite",
+}
 
 
 class Kernel(NamedTuple):
@@ -203,7 +217,11 @@ def _passes(term: Term) -> float:
     for leaf in term.leaves:
         in_rows |= leaf.is_array and (leaf.shape != whole.shape or not leaf.miniature.flags.forc)
     rows = prod(whole.shape[:-1]) * in_rows
-    return _ROW * rows + _BYTE * nbytes(whole) / (2 if _holds(term, REDUCTIONS) else 1)
+    return (
+        _ROW * rows
+        + _REMAINDER * prod(whole.shape) * _holds(term, ["remainder"])
+        + _BYTE * nbytes(whole) / (2 if _holds(term, REDUCTIONS) else 1)
+    )
 
 
 def _work(term: Term) -> float:

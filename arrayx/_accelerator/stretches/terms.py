@@ -6,7 +6,7 @@ stand still, so such operands are left to NumPy too.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from math import prod
 from typing import Any
 
@@ -109,6 +109,7 @@ def ufunc(trace: Trace, function: np.ufunc, *operands: Value) -> Term | None:
     if any(dtype.char not in DTYPES for dtype in (*inputs, output)):
         return None
     op, kinds = OWN.get(name, ("", ""))
+    kinds += "f" * (name in ("maximum", "minimum") and output.kind == "f" and _takes_second_zero(function, output))
     if inputs[0].kind in kinds and len(set(inputs)) == 1:
         return mapped(op, output, *map(cast, operands, inputs))
     if name == "clip" and output.kind in "iu":
@@ -126,6 +127,14 @@ def ufunc(trace: Trace, function: np.ufunc, *operands: Value) -> Term | None:
             return None
         trace.require("{0} >= 0", operands[1])
     return term if all(map(goes_forwards, operands)) else None
+
+
+@cache
+def _takes_second_zero(extreme: np.ufunc, dtype: DType) -> bool:
+    """Of 0.0 and -0.0, as the engine does. Whether NumPy's loop does depends on the processor."""
+    x = np.resize(np.array([0.0, -0.0, -0.0]), 150).astype(dtype)
+    pairs = [(x, -x), (x[::2], -x[::2]), (x[::-1], -x), (x[:3], -x[:3]), (x, x[0]), (x, x[1]), (x[0], x), (x[1], x)]
+    return all((np.signbit(extreme(a, b)) == np.signbit(b)).all() for a, b in pairs)
 
 
 def as_scalar(trace: Trace, value: Value) -> Value:

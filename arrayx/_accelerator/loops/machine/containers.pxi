@@ -97,17 +97,8 @@ cdef int copy_container(Callee callee, Value* result, const Value** args, int co
 
 cdef int new_set(Callee callee, Value* result, const Value** args, int count) except -1:
     work_on_objects(2)
-    new_sets.append(set() if is_missing(args[0]) else set(items_of_set(args[0])))
+    new_sets.append(set() if is_missing(args[0]) else set(plain(args[0])))
     return set_reference(result, OBJECT, new_sets[len(new_sets) - 1])
-
-
-cdef object items_of_set(const Value* source):
-    """Hashing and comparing them must run no code of the user's."""
-    items = box(source)
-    is_set = type(items) is set or type(items) is frozenset
-    if not is_plain([*items] if is_set else items, 3):
-        refuse(f"it makes a set of a {type(items).__name__}")
-    return items
 
 
 cdef int change_set(Callee callee, Value* result, const Value** args, int count) except -1:

@@ -16,6 +16,7 @@ cdef enum:
 
 cdef enum:
     MANY_DRAWS = 6  # from which it pays to take them at once
+    MOST_CHOICES = 64  # beyond which NumPy is quicker, with its search by bisection
 
 DISTRIBUTIONS = {"uniform": UNIFORM, "normal": NORMAL, "exponential": EXPONENTIAL}
 
@@ -249,51 +250,115 @@ cdef inline bint is_long(int64_t number) noexcept:
     return -0x7FFFFFFF < number < 0x7FFFFFFF
 
 
-cdef int64_t draw_weighted(Stream stream, Index span, const Value* given) except -2:
-    """The first place at which the running sum of the weights, as a part of their total, exceeds a uniform draw."""
+cdef double total_of_weights(Index span, const Value* given) noexcept:
+    """0 unless they are plainly probabilities."""
     cdef Array* weights = array_of(given)
-    cdef double weight, total = 0, running = 0
+    cdef double weight, total = 0
     cdef Index k
     if not is_flat(given) or type_number(weights) != cnp.NPY_DOUBLE or not has_shape(weights, 1, &span):
-        return -1
+        return 0
     for k in range(span):
         weight = (<double*>(weights.data + k * weights.strides[0]))[0]
         if not (weight == 0 or (isless(1e-300, weight) and isless(weight, 2))):
-            return -1
+            return 0
         total += weight
-    if libm.fabs(total - 1) > SUM_TOLERANCE:
-        return -1
-    weight = stream.uniform()
-    for k in range(span):
+    return total if libm.fabs(total - 1) <= SUM_TOLERANCE else 0
+
+
+cdef int64_t draw_weighted(Stream stream, const Array* weights, double total) except -1:
+    """The first place at which the running sum of the weights, as a part of their total, exceeds a uniform draw."""
+    cdef double drawn = stream.uniform(), running = 0
+    cdef Index k = 0
+    for k in range(weights.dimensions[0]):
         running += (<double*>(weights.data + k * weights.strides[0]))[0]
-        if running / total > weight:
+        if running / total > drawn:
             break
     return k
 
 
+cdef int draw_places(Stream stream, int64_t* places, Index count, Index span, const Value* weights,
+                     bint replaces) except -1:
+    cdef double total = 1 if is_missing(weights) else total_of_weights(span, weights)
+    cdef Index k, other
+    if not total or not (replaces or (is_missing(weights) and stream.spare != NULL and count <= span <= MOST_ELEMENTS)):
+        return 0
+    if replaces:
+        for k in range(count):
+            places[k] = stream.below(span) if is_missing(weights) else draw_weighted(stream, array_of(weights), total)
+        return 1
+    for k in range(span):  # a `RandomState` shuffles them all
+        offsets[k] = k
+    for k in range(span - 1, 0, -1):
+        other = stream.below(k + 1)
+        offsets[k], offsets[other] = offsets[other], offsets[k]
+    memcpy(places, offsets, 8 * count)
+    return 1
+
+
 cdef int draw_choice(Callee callee, Value* result, const Value** args, int count) except -1:
-    """One of the integers below a number, or an element of the array that NumPy makes of a sequence."""
-    cdef Value made, weights
+    """Of the integers below a number, or of the elements of the array that NumPy makes of a sequence."""
+    cdef Value made, weights, places
     cdef const Value* given = args[0]
     cdef int64_t place, span = given.i
-    made.tag = weights.tag = UNBOUND
+    cdef bint is_one = is_missing(args[1]), replaces = is_missing(args[2]) or args[2].i
+    if not (is_missing(args[2]) or args[2].tag == BOOL) or ITEMSIZE[<int>cnp.NPY_LONG] != 8:
+        return 0
+    if not is_one and not (is_index(args[1]) and 0 < args[1].i <= MOST_CHOICES):
+        return 0
+    made.tag = weights.tag = places.tag = UNBOUND
     try:
         if not is_index(given):
             given = as_array(&made, given)
+            if holds(given, list) and is_one and are_strings(<list>given.o):
+                return draw_string(callee.stream, result, <list>given.o, as_array(&weights, args[3]), replaces)
             if given.tag != ARRAY or array_of(given).nd != 1:
                 return 0
             span = array_of(given).dimensions[0]
-        if not is_span(span):
+        if not is_span(span) or not (is_one or new_shaped(&places, args + 1, 1, LONG)):
             return 0
-        if is_missing(args[1]):
-            place = callee.stream.below(span)
-        else:
-            place = draw_weighted(callee.stream, span, as_array(&weights, args[1]))
+        # Without replacement, NumPy gives a view of all the integers.
+        if not is_one and not replaces and is_index(given):
+            return draw_first_of_all(callee.stream, result, args[1].i, span) if is_missing(args[3]) else 0
+        if not draw_places(callee.stream, &place if is_one else <int64_t*>array_of(&places).data,
+                           1 if is_one else args[1].i, span, as_array(&weights, args[3]), replaces):
+            return 0
         save(16 * NUMPY_CALL_GAIN)
-        return place >= 0 and (set_integer(result, INT, place, 0) if is_index(given) else item_at(result, given, place))
+        if is_one:
+            return set_integer(result, INT, place, 0) if is_index(given) else item_at(result, given, place)
+        return hand_on(result, &places) if is_index(given) else unbox(result, box(given)[box(&places)])
     finally:
         release(&made)
         release(&weights)
+        release(&places)
+
+
+cdef int draw_first_of_all(Stream stream, Value* result, Index count, Index span) except -1:
+    cdef Value made
+    made.tag = UNBOUND
+    try:
+        if count > span or not count_up(&made, 0, span, 1):
+            return 0
+        if not draw_places(stream, <int64_t*>array_of(&made).data, span, span, &nothing, False):
+            return 0
+        save(16 * NUMPY_CALL_GAIN)
+        return new_view(result, array_of(&made), array_of(&made).data, 1, &count, &ITEMSIZE[LONG])
+    finally:
+        release(&made)
+
+
+cdef bint are_strings(list items) except -1:
+    for item in items:
+        if type(item) is not str or (<str>item).endswith("\0"):  # which NumPy would drop
+            return False
+    return is_span(len(items))
+
+
+cdef int draw_string(Stream stream, Value* result, list items, const Value* weights, bint replaces) except -1:
+    cdef int64_t place
+    if not draw_places(stream, &place, 1, len(items), weights, replaces):
+        return 0
+    save(16 * NUMPY_CALL_GAIN)
+    return unbox(result, np.str_(items[place]))
 
 
 cdef int draw_item(Callee callee, Value* result, const Value** args, int count) except -1:

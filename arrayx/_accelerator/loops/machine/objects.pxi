@@ -64,6 +64,8 @@ cdef int operate(Callee callee, int operation, Value* result, const Value* a, co
             return 1
     check_errors()
     adopt(result, FUNCTIONS[operation](plain(a)) if b == NULL else apply_operator(operation, plain(a), plain(b)))
+    if holds(result, set):
+        new_sets.append(box(result))
     return check_time() if has_array else 0
 
 
@@ -74,6 +76,9 @@ cdef int operate_in_place(Callee callee, int operation, Value* result, const Val
     elif holds(a, list):
         extend(a, b) if operation == ADD else refuse("it repeats a list")
         copy(result, a)
+    elif holds(a, set):
+        check_new(box(a))
+        unbox(result, IN_PLACE_FUNCTIONS[operation](plain(a), plain(b)))
     elif a.tag != OBJECT or not call_special(callee, result, IN_PLACE_METHODS[operation], a, b):
         operate(callee, operation, result, a, b)
     return 0

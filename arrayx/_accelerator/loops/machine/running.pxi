@@ -73,6 +73,7 @@ cdef class Runner:
 
     cdef readonly Code code
     cdef readonly Index body
+    cdef readonly bint returns  # whether its last result is what its function returns, if that has a value
     cdef readonly list results
     cdef readonly tuple batch
     cdef Cell item
@@ -103,6 +104,7 @@ cdef class Runner:
         self.code, self.body, self.item, self.guards, self.misses = code, range(code.length)[body], item, {}, set()
         self.batch = <Cell?>position, <Cell?>stop, <Cell?>step
         self.given, self.assigned = [<Cell?>cell for cell in given], assigned
+        self.returns = "return" in assigned
         self.results, self.saved = [<Cell?>cell for cell in assigned.values()], [Cell() for _ in assigned]
 
     cdef inline bint is_ripe(self) noexcept:

@@ -96,3 +96,25 @@ cdef int position_of_extreme(Callee callee, Value* result, const Value** args, i
         return set_integer(result, NUMPY_INT, find_extreme(GREATER if callee.number else LESS, array_of(a)), LONG)
     finally:
         release(&made)
+
+
+cdef int unique(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Of int64. Of floats, which of two zeros stays would depend on NumPy's way to sort."""
+    cdef Value made
+    cdef Index k, kept = 1
+    if not is_flat(args[0]) or type_of(args[0]) != LONG:
+        return 0
+    made.tag = UNBOUND
+    try:
+        if not copy_array(&made, array_of(args[0]), flattens=True):
+            return 0
+        cnp.PyArray_Sort(<cnp.ndarray>made.o, 0, cnp.NPY_QUICKSORT)
+        numbers = <int64_t*>array_of(&made).data
+        for k in range(1, size_of(array_of(&made))):
+            numbers[kept], kept = numbers[k], kept + (numbers[k] != numbers[kept - 1])
+        set_own_array(result, new_result(1, &kept, LONG))
+        memcpy(array_of(result).data, numbers, 8 * kept)
+        save(10 * NUMPY_CALL_GAIN)
+        return 1
+    finally:
+        release(&made)

@@ -25,7 +25,8 @@ for _dtype in DTYPES:
     if _dtype.kind == "i" or (_dtype.kind == "u" and _dtype.itemsize < 8):
         LOWEST[_dtype.num], HIGHEST[_dtype.num] = np.iinfo(_dtype).min, np.iinfo(_dtype).max
 
-cdef frozenset ATOMS = frozenset([bool, int, float, complex, str, bytes, type(None), type(...), range, *TYPE_NUMBERS])
+cdef frozenset ATOMS = frozenset([bool, int, float, complex, str, bytes, type(None), type(...), range, np.str_,
+                                  *TYPE_NUMBERS])
 cdef frozenset OWN_UFUNCS = frozenset([item for item in vars(np._core.umath).values() if type(item) is np.ufunc])
 
 cdef Value nothing  # for an operand that an instruction does not have, and an argument that was not given
@@ -332,6 +333,8 @@ cdef bint is_plain(value, int depth) except -1:
         return True
     if is_plain_array(value) or kind is NUMPY_FLOAT:
         return True
+    if kind is set or kind is frozenset:
+        return depth and is_plain([*value], depth)
     if kind is slice:
         return is_plain((value.start, value.stop, value.step), 1)
     if kind is type:

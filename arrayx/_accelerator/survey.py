@@ -238,7 +238,10 @@ class Survey:
         inner = Scope("comprehension", node, scope, bound)
         self._walk(node.generators[0].iter, scope, bound)
         for clause in node.generators:
-            self._parts(clause, inner, NO_NAMES, skipped="iter" * (clause is node.generators[0]))
+            self._parts(
+                clause, inner, frozenset(inner.stored), skipped="ifs" + " iter" * (clause is node.generators[0])
+            )
+            self._parts(clause, inner, frozenset(inner.stored), skipped="target iter")
         self._parts(node, inner, frozenset(inner.stored), skipped="generators")
 
     def _offer(self, node: Any, place: Place, summary: Summary, scope: Scope, bound: Names, least: int = 2) -> None:

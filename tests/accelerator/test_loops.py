@@ -118,7 +118,13 @@ CASES = {
             return buffer if k % 2 else buffer[:]
         for i in range(9):  # yes
             total = sum(term(k + i) for k in range(4)) + sum(map(term, range(3)))
-        show(total)
+            last = sum([term(k + i) for k in range(4)])
+        show(total, last)
+        for terms in [0.1] * 10, [1, True, 1e16, 1.0, -1e16, np.float32(2), 0.1], [np.int8(100)] * 2, [2**62] * 3 + [0.5]:
+            for i in range(9):  # yes
+                sums = sum(x for x in terms[i:]), sum([x * 1j for x in terms]), sum(x for x in [-0.0]), sum([])
+                kept = sums if i == 0 else kept
+            show(kept, sums)
     """,
     "sets, dictionaries and parts of lists": """
         from collections import Counter

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.loops import rewriting
 from arrayx._accelerator.loops.machine import Cell, Constant, Global, global_cell
+from arrayx._accelerator.loops.ways import ADDS_AT_ONCE
 from arrayx._accelerator.scopes import Function, Scope, parameters, target_names, unmangled
 
 MOST_INSTRUCTIONS = 20_000
@@ -22,7 +23,7 @@ OPERATIONS: dict[type, str] = {
     **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
 }
 # These take all of a generator, so that a list will do.
-_TAKES_ALL = ("sum", "min", "max", "list", "tuple", "sorted", "set")
+_TAKES_ALL = ("min", "max", "list", "tuple", "sorted", "set")
 _METHODS_THAT_TAKE_ALL = {"join": str.join, "fsum": math.fsum, "prod": math.prod}
 
 
@@ -190,6 +191,8 @@ class Expressions:
                 cell = self._stepwise(node)
             case ast.Call(func=ast.Name(id="next"), args=[ast.GeneratorExp(), ast.Constant()], keywords=[]):
                 cell = self._stepwise(node)
+            case ast.Call(ast.Name("sum"), [ast.ListComp() | ast.GeneratorExp() | ast.Call(ast.Name("map"))], []):
+                cell = self._sum(node)
             case ast.Call(ast.Name(name), [_], keywords) if name in rewriting.CHOICES and _has_key(keywords):
                 cell = self._choose_by_key(name, node)
             case (
@@ -260,6 +263,32 @@ class Expressions:
         self._inner = outer
         return chosen
 
+    def _sum(self, node: Any) -> Cell:
+        """With no list, up to the first term that Python has its own way to add."""
+        (given,) = node.args
+        self._expect_builtin(self._value(node.func), "sum")
+        terms, is_lazy = self._as_list(given), not isinstance(given, ast.ListComp)
+        if not isinstance(terms, ast.ListComp):
+            raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
+        total = self._value(ast.Constant(0), self._temporary())
+        rest, has_rest = self._emit("list", self._temporary()), self._value(ast.Constant(False), self._temporary())
+        keep, taken, end, done = Label(), Label(), Label(), Label()
+        with self._comprehension(terms.generators, end):
+            term = self._value(terms.elt)
+            self._emit("jump_if", a=has_rest, target=keep)
+            self._emit("jump_unless", a=self._apply(ADDS_AT_ONCE, term, Constant(is_lazy)), target=keep)
+            self._emit("operate", total, total, term, operation="add")
+            self._emit("jump", target=taken)
+            self._place(keep)
+            self._emit("move", has_rest, Constant(True))
+            self._emit("push", None, rest, term)
+            self._place(taken)
+        self._place(end)
+        self._emit("jump_unless", a=has_rest, target=done)
+        self._emit("move", total, self._apply(sum, rest, total))
+        self._place(done)
+        return total
+
     def _as_list(self, node: ast.expr) -> Any:
         """For a function that takes all the items."""
         match node:
@@ -281,7 +310,7 @@ class Expressions:
         match callee, given:
             case ast.Name(id=name), [first, *_] if name in _TAKES_ALL and (listed := self._as_list(first)) is not first:
                 self._expect_builtin(function, name)
-                given[0] = rewriting.Terms(listed.elt, listed.generators) if name == "sum" else listed
+                given[0] = listed
             case ast.Attribute(attr=name), [ast.GeneratorExp() as first] if name in _METHODS_THAT_TAKE_ALL:
                 self._expect(function, _METHODS_THAT_TAKE_ALL[name], name)
                 given[0] = self._as_list(first)
@@ -347,8 +376,7 @@ class Expressions:
             case ast.ListComp(elt=item, generators=clauses):
                 self._emit("list", result)
                 with self._comprehension(clauses, end):
-                    copies = type(node) is rewriting.Terms and ast.Call in map(type, ast.walk(node))
-                    self._emit("push", None, result, self._value(item), detail=copies)
+                    self._emit("push", None, result, self._value(item))
             case ast.DictComp(key=key, value=item, generators=clauses):
                 self._emit("call", result, Constant(dict), detail=())
                 with self._comprehension(clauses, end):

@@ -6,6 +6,7 @@ from typing_extensions import disjoint_base
 from arrayx._accelerator.loops.ways import Way
 from arrayx._accelerator.sites import Cursor
 
+SUMS_FLOATS_PLAINLY: bool
 MATH_FUNCTIONS: list[str]
 OPERATIONS: tuple[str, ...]
 HAS_PLAIN_FORMULAS: bool
@@ -121,6 +122,7 @@ class Native:
 class Runner:
     code: Code
     body: int
+    returns: bool
     results: list[Cell]
     batch: tuple[Cell, Cell, Cell]
     native: Native | None

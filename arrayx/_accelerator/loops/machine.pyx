@@ -30,7 +30,7 @@ from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanose
 import operator
 from abc import ABCMeta
 from collections import Counter, defaultdict, deque
-from sys import intern
+from sys import intern, version_info
 from types import MemberDescriptorType
 
 import numpy as np

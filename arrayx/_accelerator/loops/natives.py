@@ -30,7 +30,7 @@ from arrayx._accelerator.loops.assembler import Assembler
 from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Code, Runner
 from arrayx._accelerator.loops.rewriting import places_by
 from arrayx._accelerator.loops.streams import classify_draw, stream_of
-from arrayx._accelerator.loops.ways import ERRSTATE, Routine, Way
+from arrayx._accelerator.loops.ways import ADDS_AT_ONCE, ERRSTATE, Routine, Way
 from arrayx._accelerator.sites import LoopSite, code_of, member
 
 __all__ = ["stream_of"]
@@ -149,8 +149,8 @@ def assemble(function: FunctionType) -> Code:
 
 def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
     kind = type(function)
-    if function is ERRSTATE:
-        return Way("library", "errstate")
+    if function is ERRSTATE or function is ADDS_AT_ONCE:
+        return Way("library", "errstate" if function is ERRSTATE else "adds_at_once")
     if any(function is known for known in CHANGING) and positional:
         return Way("library", changed=0)
     way = _classify_python(function, positional, keywords) or _classify_numpy(function, positional, keywords)

@@ -8,10 +8,6 @@ ITEMS = ast.Name(".items")
 CHOICES: dict[str, Any] = {"min": min, "max": max, "sorted": sorted}
 
 
-class Terms(ast.ListComp):
-    """Of a sum that would take each as it comes. A later call may write to an array among them, so that is copied."""
-
-
 def mapped(function: ast.expr, items: ast.expr, *, filters: bool = False) -> ast.ListComp | None:
     """`list(map(function, items))` or `list(filter(function, items))`, if the function can be looked up for each item."""
     match function:

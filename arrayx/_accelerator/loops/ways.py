@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
-ERRSTATE = object()  # is called at the start and at the end of a `with np.errstate(...)`
+# The assembler calls these as if they were functions.
+ERRSTATE = object()  # at the start and at the end of a `with np.errstate(...)`
+ADDS_AT_ONCE = object()  # asks of a term of a `sum`
 
 
 class Way(NamedTuple):

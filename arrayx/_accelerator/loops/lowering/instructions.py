@@ -28,10 +28,19 @@ from arrayx._accelerator.loops.lowering.values import (
     View,
     number,
 )
-from arrayx._accelerator.loops.machine import LIMITS, MATH_FUNCTIONS, Callee, Cell, Code, Constant, Global
+from arrayx._accelerator.loops.machine import (
+    LIMITS,
+    MATH_FUNCTIONS,
+    SUMS_FLOATS_PLAINLY,
+    Callee,
+    Cell,
+    Code,
+    Constant,
+    Global,
+)
 
 _OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
-_INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math round_one_way"
+_INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math round_one_way adds_at_once"
 
 
 class Needs:
@@ -364,6 +373,8 @@ class Instruction:
             case "complex", [Number() as a, Number() as b] if a.kinds | b.kinds <= {INT, FLOAT, FLOAT64}:
                 parts = [numbers.as_double(builder, part) for part in (a, b)]
                 return self.give(Complex(frozenset([COMPLEX]), COMPLEX, *parts))
+            case "adds_at_once", [Number() as a, _] if SUMS_FLOATS_PLAINLY or FLOAT not in a.kinds:
+                return self.give(number(BOOL, 1))
             case "len", [View(axes=axes)]:
                 return self.give(number(INT, axes[0][0]))
             case "flip", [View(axes=[_]) as view]:

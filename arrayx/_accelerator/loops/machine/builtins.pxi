@@ -129,6 +129,16 @@ cdef int call_sum(Callee callee, Value* result, const Value** args, int count) e
     return fold(ADD, result, args[0])
 
 
+cdef bint sums_floats_plainly = version_info < (3, 12)
+SUMS_FLOATS_PLAINLY = sums_floats_plainly
+
+
+cdef int adds_at_once(Callee callee, Value* result, const Value** args, int count) except -1:
+    """The second argument says whether the terms come one by one. An array in a list may yet be changed."""
+    cdef bint is_plain_number = is_number(args[0]) and (args[0].tag != FLOAT or sums_floats_plainly)
+    return set_integer(result, BOOL, is_plain_number or (args[0].tag == ARRAY and args[1].i), 0)
+
+
 cdef int fold(int operation, Value* result, const Value* a) except -1:
     """`sum`, `min` or `max` of a sequence. Python has a better way to sum its own floats."""
     cdef Value total, item, wins

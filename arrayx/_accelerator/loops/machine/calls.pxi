@@ -31,7 +31,7 @@ cdef dict ROUTINES = {
     "errstate": <uintptr_t>change_errors, "set": <uintptr_t>new_set, "change_set": <uintptr_t>change_set,
     "setdefault": <uintptr_t>set_default, "delete": <uintptr_t>delete_item, "take_out": <uintptr_t>take_out,
     "copy_container": <uintptr_t>copy_container, "getattr": <uintptr_t>call_getattr,
-    "unique": <uintptr_t>unique,
+    "unique": <uintptr_t>unique, "adds_at_once": <uintptr_t>adds_at_once,
 }
 
 

@@ -322,10 +322,6 @@ cdef inline bint step_range(Instruction* at) noexcept:
     return set_integer(at.result, INT, number, 0)
 
 
-cdef inline bint is_unshared(const Value* array) noexcept:
-    return array_of(array).base == NULL and references(array.o) == 1
-
-
 cdef inline int branch(Instruction* at, bint jumps) noexcept:
     at.has_jumped[jumps != 0] = True
     return jumps != 0
@@ -375,8 +371,7 @@ cdef inline int step(Instruction* at) except -1:
     elif at.opcode == SET_ATTRIBUTE:
         set_attribute(at, at.a, at.b)
     elif at.opcode == PUSH:  # to a comprehension's own list
-        is_copied = at.b.tag == ARRAY and <object>at.detail is True and not is_unshared(at.b)
-        (<list?>box(at.a)).append(box(at.b).copy("K") if is_copied else box(at.b))
+        (<list?>box(at.a)).append(box(at.b))
         save(-OBJECT_COST // 2)
     elif at.opcode == GET_METHOD:
         get_method(at, at.result, at.b, at.a)

@@ -129,9 +129,13 @@ cdef int begin_call(Code code, PyObject* called, int64_t is_bound, int64_t missi
 
 
 cdef int interpret(Instruction* at, int64_t may_call) except -1:
-    global is_sealed
-    is_sealed = not may_call
-    return step(at)
+    global is_sealed, steps_for_native, time_for_native
+    is_sealed, steps_for_native = not may_call, steps_for_native + 1
+    cdef int64_t start = 0 if steps_for_native % TIMED_STEP else nanoseconds()
+    cdef int jumps = step(at)
+    if start:
+        time_for_native += TIMED_STEP * (nanoseconds() - start)
+    return jumps
 
 
 ADDRESSES = {

@@ -10,6 +10,9 @@ cdef enum:
 
 cdef enum:
     SLACK_SHARE = 3  # optimising saves about one part in this many
+    TIMED_STEP = 251  # one in so many of those that the machine does for native code
+
+cdef int64_t steps_for_native = 0, time_for_native = 0  # which no optimising would save
 
 cdef enum:  # what a loop's code returns. From MISSED on, it is the number of a guard of native code
     GOES_ON, BREAKS, HAS_ENDED, MISSED
@@ -142,6 +145,7 @@ cdef class Runner:
         global running_loop, run_number, watched
         cdef Policy policy
         cdef Index k
+        cdef int64_t before = time_for_native
         self.iterations, self.gain, self.breaks, self.start = 0, 0, False, nanoseconds()
         running_loop, run_number, token = self, run_number + 1, None
         cdef bint was_collecting = PyGC_Disable()  # which would run the user's finalizers inside a transaction
@@ -156,7 +160,7 @@ cdef class Runner:
                     unbox(&(<Cell>self.given[k]).value, args[k])
             self.iterate(cursor)
             if self.native is not None and self.native.is_quick:
-                self.slack += (nanoseconds() - self.start) // SLACK_SHARE
+                self.slack += max(nanoseconds() - self.start - (time_for_native - before), 0) // SLACK_SHARE
             values = [NO_VALUE if (<Cell>x).value.tag == UNBOUND else box(&(<Cell>x).value) for x in self.results]
             return values, self.iterations, self.gain, self.breaks, self.error
         except Exception as error:

@@ -43,6 +43,15 @@ def imported(p):
 def fib(n):
     return n if n < 2 else fib(n - 1) + fib(n - 2)
 
+def first_above(values, limit):
+    for value in values:
+        if value > limit:
+            return value
+
+def hushed(p, q):
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return p / q
+
 class Body:
     drag = 0.5
     def __init__(self, mass, position):
@@ -82,6 +91,7 @@ DRAWS = """np.random.rand() np.random.randn() np.random.randint(7) np.random.ran
     np.random.choice(6,p=abs(u)/abs(u).sum()) np.random.choice(v,p=np.ones(6)/(6+(i==5))) np.random.randint(1)
     np.random.uniform() np.random.exponential(2) np.random.normal(scale=y) np.random.choice(3,p=[.5,.25,.25])
     rng.choice(7) rng.choice(u) rng.integers(i,9) rng.exponential() rng.standard_normal() np.random.binomial(1,.3)
+    np.random.choice(6,2,False)[1] rng.choice(u,3)[2] np.random.choice(v,j+1,p=np.ones(6)/6)[-1]
     random.choice(items) random.randrange(j+1) own.random() own.randint(i,i) random.uniform(x,3)
     rng.uniform(0,2) random.random() random.gauss(0,1) random.randint(1,6) random.uniform(1,2)"""
 
@@ -141,6 +151,14 @@ class Writer:
             f"np.add.reduce({p})",
             f"np.float64({a}).astype(int)",
             "sum(k * h for k, h in itertools.product(u, v))",
+        ]
+        forms += [f"{self.pick(['min', 'max'])}({p}, key=lambda k: abs(k - {a}))", f"sorted(items, key=pick)[{index}]"]
+        forms += [f"sum([k * {a} for k in {p}])", f"sum(map(pick, {p}))", f"next((k for k in u if k > {a}), 0)"]
+        forms += [f"hushed({a}, {b})", f"hushed({p}, {a}).sum()", f"(first_above({p}, {a}) or 0)", "COUNTS.pop(i, 1)"]
+        forms += [
+            f"list({{i, j, 9}} - set(range({index})))[0]",
+            f"COUNTS.setdefault(j, {a})",
+            "np.unique([i, j, 1])[0]",
         ]
         summary = self.pick(["sum", "max", "min", "mean", "argmax", "argmin", "count_nonzero", "linalg.norm"])
         forms += [f"np.{summary}({self.pick([p, f'[{a}, {b}]', f'{p}[:1]', f'{p} > {a}', 'range(j + 1)'])})"] * 4
@@ -285,7 +303,7 @@ class Writer:
             if not inner:
                 lines.append(self.statement(space))
             elif chance < 0.15:
-                ending = self.pick(["pass", "pass", "pass", "continue", "break", "show(i, x)"])
+                ending = self.pick(["pass", "pass", "pass", "continue", "break", "show(i, x)", "return x"])
                 lines += [f"if {self.pick(['i == 4', 'j % 2', 'i > j', 'u[j] > 0'])}:", *inner, f"    {ending}"]
                 lines += self.pick([[], ["else:", f"    {self.statement(space)}"]])
             else:
@@ -315,7 +333,9 @@ class Writer:
             "show(fresh)",
         ]
         if self.random.random() < 0.7:
-            loop = ["def work():", *[f"    {line}" for line in loop], "work()"]
+            loop = ["def work():", *[f"    {line}" for line in loop], "show(work(), G, COUNTS, kept, rng.random())"]
+        else:
+            loop = [line.replace("return x", "break") for line in loop]
         return self.prelude + "\n".join(loop) + "\n"
 
 

@@ -127,8 +127,8 @@ CASES = {
             far = ~near & near[::-1] | near
             show(far)
             show(points[far], points.T.copy().T[far], points[:, :1][far])
-            rows = points[near]
-            show(rows)
+            rows = points[near], np.extract(near, points)
+            show(*rows)
         for x, shape in (grid(50), (50, 3)), (grid(50) * 0, (50, 3)), (grid(9), (9, 2, 2)), (grid(9), (8, 2, 2)):
             work(x, grid(*shape))
     """,

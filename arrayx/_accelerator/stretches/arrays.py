@@ -377,7 +377,8 @@ def index(trace: Trace, array: Value, key: Value) -> Value:
         return trace.guarded(trace.view("{0}[{1}]", array, key))
     trace.check_plain(array)
     if not is_basic(trace, key):
-        return _select(trace, array, key) or _gather(trace, array, key) or trace.library("{0}[{1}]", array, key)
+        chosen = _select(trace, array, key) or _select_rows(trace, array, key) or _gather(trace, array, key)
+        return chosen or trace.library("{0}[{1}]", array, key)
     parts = trace.items(key) if key.kind is tuple else [key]
     for part in parts:
         trace.real(part)
@@ -403,16 +404,16 @@ def _spelt_out(trace: Trace, parts: list[Value], ndim: int) -> list[tuple[Value 
 
 
 def _select(trace: Trace, array: Value, mask: Value) -> Value | None:
-    if not masks.is_mask(mask) or not terms.is_operand(array):
+    if not masks.is_mask(mask) or mask.shape != array.shape or not terms.is_operand(array):
         return None
-    if mask.shape != array.shape:
-        return _select_rows(trace, array, mask) if mask.shape == array.shape[:1] else None
     chosen = trace.library("compress({0}, {1})", array, mask)
     chosen.saved = int(prod(array.shape) * _SELECTED_ELEMENT)
     return chosen
 
 
 def _select_rows(trace: Trace, array: Value, mask: Value) -> Value | None:
+    if not masks.is_mask(mask) or mask.shape != array.shape[:1] or len(array.shape) < 2 or not terms.is_operand(array):
+        return None
     trace.require("len({0}) == len({1})", array, mask)
     return _gather(trace, array, trace.library("{0}.nonzero()[0]", mask))
 

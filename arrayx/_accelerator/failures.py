@@ -30,7 +30,7 @@ def is_alone() -> bool:
 
 
 def is_from_signal(error: BaseException) -> bool:
-    """Whether a signal's handler raised it. One that is no longer installed is known by being given its caller's frame."""
+    """Whether a signal's handler raised it. One no longer installed is known by being given its caller's frame."""
     handlers = [getattr(_signal.getsignal(number), "__code__", None) for number in _signal.valid_signals()]
     places = {(code.co_filename, code.co_firstlineno, code.co_name) for code in handlers if type(code) is CodeType}
     entry: TracebackType | None = error.__traceback__

@@ -29,7 +29,7 @@ def read() -> Policy:
 
 
 def trap_for(watched: int) -> object:
-    """NumPy's state in which these errors raise. It keeps the buffer's size, on which the order of some sums depends."""
+    """NumPy's state in which these errors raise. It keeps the buffer's size, on which some sums' order depends."""
     return _trap(watched, np.getbufsize())
 
 

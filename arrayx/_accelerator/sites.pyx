@@ -117,7 +117,7 @@ cdef class Stretch:
     """Compiled code for some statements, each of which has one of the `sites`.
 
     `function(watched, globals, arguments)` returns a value for each. Or it returns None or raises, and CPython can then
-    do them all, under any policy up to its `strictness`. It `computes` if it has NumPy do arithmetic. If it has a `replay`,
+    do them all, under any policy up to its `strictness`. It `computes` if it has NumPy do arithmetic. With a `replay`,
     one more value is None, or the arguments with which that gives the warnings of a write that has been made.
     """
 
@@ -406,7 +406,7 @@ include "loop_sites.pxi"
 
 
 cdef bint are_large_lengths(values) except -1:
-    """Whether two of the integers among them would make a large array. A simulation may draw all its numbers at once."""
+    """Whether two of the integers among them would make a large array. A simulation may draw all its numbers first."""
     lengths = [n for value in values for n in (value if type(value) is tuple else (value,)) if type(n) is int]
     *_, first, second = sorted([1, 1, *lengths])
     return first * second >= MANY_DRAWS

@@ -120,7 +120,8 @@ CASES = {
             total = sum(term(k + i) for k in range(4)) + sum(map(term, range(3)))
             last = sum([term(k + i) for k in range(4)])
         show(total, last)
-        for terms in [0.1] * 10, [1, True, 1e16, 1.0, -1e16, np.float32(2), 0.1], [np.int8(100)] * 2, [2**62] * 3 + [0.5]:
+        mixed = [1, True, 1e16, 1.0, -1e16, np.float32(2), 0.1]
+        for terms in [0.1] * 10, mixed, [np.int8(100)] * 2, [2**62] * 3 + [0.5]:
             for i in range(9):  # yes
                 sums = sum(x for x in terms[i:]), sum([x * 1j for x in terms]), sum(x for x in [-0.0]), sum([])
                 kept = sums if i == 0 else kept

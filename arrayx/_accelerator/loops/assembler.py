@@ -247,7 +247,7 @@ class Assembler(Expressions):
 
 def _ignored(keywords: list[ast.keyword]) -> int:
     """The flags of the errors that an `errstate` with these arguments ignores. 0 if it does anything else."""
-    flags: dict[str | None, int] = {**FLOATING_ERRORS, "all": sum(FLOATING_ERRORS.values())}
+    flags = {**FLOATING_ERRORS, "all": sum(FLOATING_ERRORS.values())}
     if any(keyword.arg not in flags or getattr(keyword.value, "value", None) != "ignore" for keyword in keywords):
         return 0
-    return sum({flag for flag in FLOATING_ERRORS.values() for keyword in keywords if flag & flags[keyword.arg]})
+    return sum({flag for flag in FLOATING_ERRORS.values() for keyword in keywords if flag & flags[keyword.arg or ""]})

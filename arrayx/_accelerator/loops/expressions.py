@@ -235,8 +235,8 @@ class Expressions:
             case ast.Dict(keys=keys, values=items) if all(keys):
                 cells = self._values([part for pair in zip(keys, items) for part in pair if part])
                 made = self._apply(dict)
-                for place, item in zip(cells[::2], cells[1::2]):
-                    self._emit("set_item", None, made, item, key=((place,),))
+                for place, stored in zip(cells[::2], cells[1::2]):
+                    self._emit("set_item", None, made, stored, key=((place,),))
                 return self._emit("move", result, made)
             case ast.JoinedStr(values=parts):
                 texts = self._emit("tuple", self._temporary(), more=tuple(self._values(parts)))

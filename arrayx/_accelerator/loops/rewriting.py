@@ -1,4 +1,4 @@
-"""Calls that take a function or a generator, said as comprehensions, which the machine can run without making either."""
+"""Calls that take a function or a generator, said as comprehensions, which the machine runs without making either."""
 
 import ast
 from typing import Any
@@ -9,7 +9,7 @@ CHOICES: dict[str, Any] = {"min": min, "max": max, "sorted": sorted}
 
 
 def mapped(function: ast.expr, items: ast.expr, *, filters: bool = False) -> ast.ListComp | None:
-    """`list(map(function, items))` or `list(filter(function, items))`, if the function can be looked up for each item."""
+    """`list(map(function, items))` or `list(filter(function, items))`, if it can be looked up for each item."""
     match function:
         case ast.Lambda(ast.arguments([], [parameter], None, [], [], None, []), body):
             item, value = ast.Name(parameter.arg), body

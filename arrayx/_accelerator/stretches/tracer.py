@@ -360,7 +360,7 @@ class Tracer:
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`, which arrayx does not follow")
 
     def _locate(self, node: ast.expr | ast.stmt | None) -> None:
-        self.trace.origin = node and Origin(self._frame.globals, self._frame.filename, node.lineno)
+        self.trace.origin = Origin(self._frame.globals, self._frame.filename, node.lineno) if node else None
 
     def _variable(self, name: str) -> Value:
         frame, trace = self._frame, self.trace

@@ -195,9 +195,7 @@ class Expressions:
                 cell = self._sum(node)
             case ast.Call(ast.Name(name), [_], keywords) if name in rewriting.CHOICES and _has_key(keywords):
                 cell = self._choose_by_key(name, node)
-            case (
-                ast.Call() | ast.Attribute(attr="flat")
-            ):  # which may give an iterator, and that must not get past a `move`
+            case ast.Call() | ast.Attribute(attr="flat"):  # an iterator must not get past a `move`
                 cell = self._operation(node, self._temporary())
             case _:
                 return self._operation(node, result or self._temporary())

@@ -19,6 +19,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.slice cimport PySlice_AdjustIndices
 from cpython.tuple cimport PyTuple_New
+from cpython.version cimport PY_VERSION_HEX
 from libc cimport math as libm
 from libc.stdint cimport (
     INT64_MAX, INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
@@ -30,7 +31,7 @@ from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanose
 import operator
 from abc import ABCMeta
 from collections import Counter, defaultdict, deque
-from sys import intern, version_info
+from sys import intern
 from types import MemberDescriptorType
 
 import numpy as np

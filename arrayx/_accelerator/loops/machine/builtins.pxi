@@ -129,7 +129,7 @@ cdef int call_sum(Callee callee, Value* result, const Value** args, int count) e
     return fold(ADD, result, args[0])
 
 
-cdef bint sums_floats_plainly = version_info < (3, 12)
+cdef bint sums_floats_plainly = PY_VERSION_HEX < 0x030C0000
 SUMS_FLOATS_PLAINLY = sums_floats_plainly
 
 

@@ -15,7 +15,13 @@ from arrayx._config import system
 
 
 cdef extern from "system.h":
-    void ask_for_huge_pages(char* start, size_t length) noexcept
+    void* map_pages(size_t length, bint huge) noexcept
+    void unmap_pages(void* start, size_t length) noexcept
+    void* remap_pages(void* start, size_t length, size_t new_length) noexcept
+
+cdef extern from "Python.h":
+    int PyTraceMalloc_Track(unsigned int domain, uintptr_t start, size_t nbytes)
+    int PyTraceMalloc_Untrack(unsigned int domain, uintptr_t start)
 
 cdef extern from *:
     bint SANITIZED  # then blocks have no margin and are not kept, so that misuse is seen
@@ -24,7 +30,8 @@ cdef extern from *:
 cdef enum:
     ALIGNED_FROM = 512  # bytes, as are all but MOST_KEPT
     POOLED_FROM = 1 << 16
-    HUGE_PAGES_FROM = 1 << 22
+    MAPPED_FROM = 1 << 21  # in the heap, such blocks would leave holes that stay resident
+    MARGIN = 63  # to align the data
     UNTOUCHED_FROM = 1 << 25  # below which the system would clear the memory too
     MOST_KEPT = 64
     SPARE_BYTES = 16 << 20  # that may be kept while more is asked of the system
@@ -51,6 +58,23 @@ cdef void* take_kept(int k) noexcept:
     return raw
 
 
+cdef inline bint is_mapped(Py_ssize_t nbytes) noexcept:
+    return nbytes >= MAPPED_FROM and not SANITIZED
+
+
+cdef inline void give_back(void* raw, Py_ssize_t nbytes) noexcept:
+    if raw != NULL and is_mapped(nbytes):
+        PyTraceMalloc_Untrack(0, <uintptr_t>raw)
+        unmap_pages(raw, <size_t>nbytes + MARGIN)
+    else:
+        PyMem_Free(raw)
+
+
+cdef void free_oldest() noexcept:
+    cdef Py_ssize_t nbytes = kept[0].nbytes
+    give_back(take_kept(0), nbytes)
+
+
 @cython.final
 @cython.freelist(64)
 cdef class Block:
@@ -60,10 +84,10 @@ cdef class Block:
         global kept_count, kept_bytes, wasted_bytes
         wasted_bytes -= self.waste
         if SANITIZED or self.raw == NULL or not POOLED_FROM <= self.nbytes <= POOL_BYTES:
-            PyMem_Free(self.raw)
+            give_back(self.raw, self.nbytes)
             return
         while kept_count == MOST_KEPT or kept_bytes + self.nbytes > POOL_BYTES:
-            PyMem_Free(take_kept(0))
+            free_oldest()
         kept[kept_count] = Kept(self.raw, self.nbytes)
         kept_count += 1
         kept_bytes += self.nbytes
@@ -82,11 +106,25 @@ cdef int find_kept(Py_ssize_t nbytes) noexcept:
     return found
 
 
+cdef void* remap_kept(Py_ssize_t nbytes) noexcept:
+    """The kept block that is nearest in size, at this size. NULL if there is none."""
+    cdef int k, found = -1
+    for k in range(kept_count):
+        if is_mapped(kept[k].nbytes) and (found < 0 or abs(kept[k].nbytes - nbytes) < abs(kept[found].nbytes - nbytes)):
+            found = k
+    if found < 0:
+        return NULL
+    cdef void* raw = remap_pages(kept[found].raw, <size_t>kept[found].nbytes + MARGIN, <size_t>nbytes + MARGIN)
+    if raw != NULL:
+        PyTraceMalloc_Untrack(0, <uintptr_t>take_kept(found))
+    return raw
+
+
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     """Much zeroed memory comes from the system, which touches no page until it is used."""
     global wasted_bytes
     cdef Block block = Block.__new__(Block)
-    cdef size_t margin = 63 if nbytes >= ALIGNED_FROM and not SANITIZED else 0
+    cdef size_t margin = MARGIN if nbytes >= ALIGNED_FROM and not SANITIZED else 0
     cdef int k = find_kept(nbytes) if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM) else -1
     block.nbytes = nbytes if k < 0 else kept[k].nbytes
     if k >= 0:
@@ -94,17 +132,22 @@ cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
         wasted_bytes += block.waste
         memset(block.raw, 0, nbytes + margin if zeroed else 0)
     cdef Py_ssize_t most_kept = max(kept_bytes - nbytes, SPARE_BYTES - wasted_bytes)
-    while block.raw == NULL and nbytes >= POOLED_FROM and kept_bytes > most_kept:
-        PyMem_Free(take_kept(0))
+    if k < 0 and kept_bytes > most_kept and is_mapped(nbytes) and not zeroed:
+        block.raw = remap_kept(nbytes)
+    while k < 0 and nbytes >= POOLED_FROM and kept_count and kept_bytes > most_kept:
+        free_oldest()
     while block.raw == NULL:
-        block.raw = PyMem_Calloc(<size_t>nbytes + margin, 1) if zeroed else PyMem_Malloc(<size_t>nbytes + margin)
-        if block.raw != NULL:
-            if nbytes >= HUGE_PAGES_FROM and wants_huge_pages:
-                ask_for_huge_pages(<char*>block.raw, nbytes)
-        elif kept_count:
-            release()
+        if is_mapped(nbytes):
+            block.raw = map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
         else:
+            block.raw = PyMem_Calloc(nbytes + margin, 1) if zeroed else PyMem_Malloc(nbytes + margin)
+        if block.raw != NULL:
+            break
+        if not kept_count:
             raise MemoryError(f"cannot allocate {nbytes} bytes")
+        release()
+    if k < 0 and is_mapped(nbytes):
+        PyTraceMalloc_Track(0, <uintptr_t>block.raw, nbytes)
     block.data = <char*>block.raw + (-<uintptr_t>block.raw & margin)
     return block
 
@@ -229,7 +272,7 @@ cdef object call_with_pool(function, tuple args, dict kwargs, bint is_large):
 def release():
     """Free the blocks that are kept for reuse."""
     while kept_count:
-        PyMem_Free(take_kept(0))
+        free_oldest()
 
 
 def pooled_bytes():

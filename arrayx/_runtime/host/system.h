@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #ifdef _WIN32
 
@@ -101,9 +102,26 @@ static inline void keep_off_core(const Thread *threads, int count, int core) {
     for (int k = 0; k < count && CPU_COUNT(&others); k++) pthread_setaffinity_np(threads[k], sizeof others, &others);
 }
 
-static inline void ask_for_huge_pages(char *start, size_t length) {
-    const size_t skipped = -(uintptr_t)start % sysconf(_SC_PAGESIZE);
-    madvise(start + skipped, length - skipped, MADV_HUGEPAGE);
+/* Zeroed memory that goes back to the system when it is freed, or NULL. It starts just before a huge page does, so that
+   most of it has those. The distance varies, since arrays that are aligned alike compete for the same lines of a cache. */
+static inline void *map_pages(size_t length, int huge) {
+    static size_t count;
+    const size_t page = sysconf(_SC_PAGESIZE), huge_page = 2 << 20, used = (length + page - 1) / page * page;
+    char *all = mmap(NULL, used + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (all == MAP_FAILED) return NULL;
+    const size_t head = -((uintptr_t)all + count++ % 16 * page) % huge_page;
+    if (head) munmap(all, head);
+    munmap(all + head + used, huge_page - head);
+    if (huge) madvise(all + head, used, MADV_HUGEPAGE);
+    return all + head;
+}
+
+static inline void unmap_pages(void *start, size_t length) { munmap(start, length); }
+
+/* The same pages at another length, which spares their faults. NULL leaves them as they were. */
+static inline void *remap_pages(void *start, size_t length, size_t new_length) {
+    start = mremap(start, length, new_length, MREMAP_MAYMOVE);
+    return start == MAP_FAILED ? NULL : start;
 }
 
 #else
@@ -111,7 +129,9 @@ static inline void ask_for_huge_pages(char *start, size_t length) {
 static inline int allowed_cores(void) { return 0; }
 static inline int present_core(void) { return -1; }
 static inline void keep_off_core(const Thread *threads, int count, int core) {}
-static inline void ask_for_huge_pages(char *start, size_t length) {}
+static inline void *map_pages(size_t length, int huge) { return calloc(length, 1); }
+static inline void unmap_pages(void *start, size_t length) { free(start); }
+static inline void *remap_pages(void *start, size_t length, size_t new_length) { return NULL; }
 
 #endif
 #endif

@@ -12,6 +12,7 @@ from arrayx._runtime.host import pool
 from tests.helpers import needs_posix, peak_bytes
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
+needs_pool = pytest.mark.skipif("ARRAYX_SANITIZE" in os.environ, reason="no block is kept under the sanitizers")
 MB = 1 << 20
 
 
@@ -37,6 +38,7 @@ def test_an_update_that_a_reduction_reads_takes_no_second_buffer():
     assert peak_bytes(lambda: x.__imul__(2).max()) < 8 * MB and x[9] == 4
 
 
+@needs_pool
 def test_numpys_large_results_come_from_the_pool():
     xp.extend.clear_caches()
     x = np.array(numpy.arange(float(MB)))
@@ -46,6 +48,29 @@ def test_numpys_large_results_come_from_the_pool():
     assert kept >= 8 * MB > pool.pooled_bytes() and sums[3] == 6
     del sums
     assert pool.pooled_bytes() == kept
+
+
+def address_of_new_array(size):
+    return np.full(size, 2.0).ctypes.data
+
+
+@needs_pool
+@pytest.mark.parametrize("size", [20_000, MB // 2])
+def test_an_array_that_grows_a_little_fits_its_old_block(size):
+    xp.extend.clear_caches()
+    address_of_new_array(size)
+    kept = pool.pooled_bytes()
+    assert len({address_of_new_array(size + 10 * k) for k in range(20)}) == 1 and pool.pooled_bytes() == kept
+
+
+@needs_pool
+def test_blocks_of_changing_sizes_keep_their_values_and_do_not_pile_up():
+    xp.extend.clear_caches()
+    for size in 3 * MB, MB // 3, 5 * MB, MB, 4 * MB + 1, 2 * MB:
+        arrays = [np.full(size, k + 1.0).block_until_ready() for k in range(3)] + [np.zeros(size).block_until_ready()]
+        assert [(x.min(), x.max()) for x in arrays] == [(1, 1), (2, 2), (3, 3), (0, 0)]
+        del arrays
+        assert pool.pooled_bytes() <= (4 * 40 + 16) * MB
 
 
 def test_slow_functions_wait_in_short_regions():

@@ -126,6 +126,8 @@ cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     cdef Block block = Block.__new__(Block)
     cdef size_t margin = MARGIN if nbytes >= ALIGNED_FROM and not SANITIZED else 0
     cdef int k = find_kept(nbytes) if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM) else -1
+    if k < 0 and POOLED_FROM <= nbytes < SPARE_BYTES and not SANITIZED:
+        nbytes += nbytes // 32  # so that an array which is joined to a few more elements at each step fits again
     block.nbytes = nbytes if k < 0 else kept[k].nbytes
     if k >= 0:
         block.raw, block.waste = take_kept(k), max(block.nbytes - nbytes - nbytes // 8, 0)

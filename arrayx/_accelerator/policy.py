@@ -1,5 +1,6 @@
 """What the program wants done about floating-point errors, from NumPy's state and the filters of warnings."""
 
+import re
 import warnings
 from functools import lru_cache
 
@@ -7,6 +8,9 @@ import numpy as np
 from numpy._core.umath import _extobj_contextvar as ERRSTATE
 
 from arrayx._accelerator.sites import FLOATING_ERRORS, Policy
+
+# `mean` and its like warn about a line of NumPy's own, so a generated line's registry does not stop them.
+_STRICT_FILTER = "error", None, RuntimeWarning, re.compile(r"numpy\."), 0
 
 
 def read() -> Policy:
@@ -25,7 +29,10 @@ def read() -> Policy:
     may_raise = "error" in actions or any(mode not in ("warn", "print") for mode in heard.values())
     may_raise |= warnings.showwarning is not warnings._showwarning_orig  # type: ignore[attr-defined]
     watched = sum([FLOATING_ERRORS[name] for name in heard])
-    return Policy(ERRSTATE, trap_for(watched), watched, bool(heard) + (bool(heard) and may_raise))
+    strictness = bool(heard) + (bool(heard) and may_raise)
+    return Policy(
+        ERRSTATE, trap_for(watched), watched, strictness, _STRICT_FILTER if actions & {"always", "all"} else None
+    )
 
 
 def trap_for(watched: int) -> object:

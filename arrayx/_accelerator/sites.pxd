@@ -19,8 +19,11 @@ cdef extern from *:
 cdef class Policy:
     cdef object variable, state, trap, shower
     cdef list filters
+    cdef tuple strict_filter
     cdef readonly int watched, strictness
     cdef inline bint holds(self) except -1
+    cpdef enter(self)
+    cpdef leave(self, token)
 
 
 cdef class Cursor:

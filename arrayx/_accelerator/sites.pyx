@@ -14,6 +14,8 @@ import warnings
 from collections import _tuplegetter
 from types import FunctionType, MemberDescriptorType
 
+from arrayx._accelerator.failures import is_alone
+
 
 cdef extern from "system.h" nogil:
     void sleep_for(double seconds)
@@ -90,15 +92,30 @@ cdef class Policy:
     Its `strictness` is 0 if it hears of none, 1 if at most by a warning, and 2 if one might raise or run its code.
     """
 
-    def __cinit__(self, variable, trap, int watched, int strictness):
-        """`variable` holds NumPy's `errstate`. Under `trap`, all errors that are `watched` raise."""
+    def __cinit__(self, variable, trap, int watched, int strictness, tuple strict_filter):
+        """`variable` holds NumPy's `errstate`. Under `trap`, all errors that are `watched` raise.
+
+        `strict_filter` does as much for the warnings of NumPy's Python. It is None if a repeat of one would not show.
+        """
         self.variable, self.state, self.filters = variable, get_value(variable, None), list(warnings.filters)
         self.trap, self.watched, self.strictness = trap, watched, strictness
-        self.shower = warnings.showwarning
+        self.shower, self.strict_filter = warnings.showwarning, strict_filter
 
     cdef inline bint holds(self) except -1:
         has_same_filters = WARNINGS["filters"] == self.filters and WARNINGS["showwarning"] is self.shower
         return has_same_filters and get_value(self.variable, None) is self.state
+
+    cpdef enter(self):
+        """Until `leave`, what the program would hear of raises, so that CPython can do the work and give it once."""
+        if self.strict_filter is not None and is_alone():  # other threads share the filters
+            WARNINGS["filters"].insert(0, self.strict_filter)
+        return PyContextVar_Set(self.variable, self.trap) if self.watched else None
+
+    cpdef leave(self, token):
+        if self.strict_filter is not None and self.strict_filter in WARNINGS["filters"][:1]:
+            del WARNINGS["filters"][0]
+        if token is not None:
+            PyContextVar_Reset(self.variable, token)
 
 
 cdef Policy policy = None
@@ -135,13 +152,13 @@ cdef class Stretch:
         cdef Policy policy = present_policy()
         if policy.strictness > self.strictness:
             return None
-        if not self.computes or not policy.watched:
+        if not self.computes:
             return self.function(policy.watched, <object>PyEval_GetGlobals(), args)
-        token = PyContextVar_Set(policy.variable, policy.trap)
+        token = policy.enter()
         try:
             return self.function(policy.watched, <object>PyEval_GetGlobals(), args)
         finally:
-            PyContextVar_Reset(policy.variable, token)
+            policy.leave(token)
 
 
 @cython.final

@@ -4,6 +4,7 @@ import _thread
 import ast
 import hashlib
 import linecache
+import sys
 import textwrap
 import traceback
 import warnings
@@ -60,6 +61,8 @@ def observe(code, action="always"):
     def caught(error):
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
         places = [(frame.name, frame.lineno, frame.end_lineno, frame.colno, frame.end_colno) for frame in frames]
+        if sys.version_info < (3, 12) and type(error) is UnboundLocalError:  # its column moves once the code is warm
+            places[-1:] = [place[:3] for place in places[-1:]]
         log.append([type(error).__name__, str(error), places])
 
     with warnings.catch_warnings(record=True, action=action) as log:

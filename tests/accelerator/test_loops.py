@@ -1,6 +1,7 @@
 """Loops in which the machine could stray from Python or NumPy."""
 
 import textwrap
+import warnings
 
 import pytest
 
@@ -664,3 +665,22 @@ def test_a_loop_past_the_limit_stays_with_cpython(monkeypatch):
     source = compare("x = np.zeros(3)\nfor i in range(3):\n" + "    x[i] += 1\n" * 9 + "show(x)")
     (loop,) = [site for site in source.sites.values() if isinstance(site, sites.LoopSite)]
     assert (loop.hits, loop.reason) == (0, "it is longer than 20 operations")
+
+
+@pytest.mark.parametrize("with_loops, with_passages", [(True, False), (False, True), (False, False)])
+@pytest.mark.parametrize("state", ["warn", "ignore"])
+def test_a_warning_about_a_line_of_numpys_is_given_once(with_loops, with_passages, state):
+    program = f"""
+        x, empty = np.ones(4, "f4"), np.ones((4, 0), "f4")
+        with np.errstate(all={state!r}):
+            for k in range(4):
+                y = np.mean(empty, axis=1) * 2 + np.std(x[:1], ddof=1) * x + 1
+                try:
+                    z = np.var(x[:k]) * y + 1 // (k - 1)
+                except ZeroDivisionError as error:
+                    caught(error)
+        show(y, z)
+    """
+    filters = warnings.filters[:]
+    compare(program, with_loops=with_loops, with_passages=with_passages)
+    assert warnings.filters == filters

@@ -66,6 +66,19 @@ def test_threads_share_the_batches(queue):
         assert all((u == relaxed(np)).all() for u in pool.map(work, range(4)))
 
 
+def test_work_may_come_while_the_last_stream_is_destroyed(queue):
+    class Dying(cupy.cuda.Stream):
+        def __del__(self):
+            seen.append(host(relaxed(xp, 3)))
+
+    seen = []
+    with Dying(non_blocking=True):
+        assert_same(relaxed(xp, 30), relaxed(np, 30))
+    assert not seen
+    assert_same(relaxed(xp, 30), relaxed(np, 30))
+    assert len(seen) == 1 and (seen[0] == relaxed(np, 3)).all()
+
+
 def test_a_write_to_shared_memory_does_not_wait(queue):
     theirs, x = cupy.zeros(8), xp.zeros(8)
     for shared, seen in (xp.from_dlpack(theirs), theirs), (x, cupy.from_dlpack(x)):

@@ -8,7 +8,7 @@ Native code, from `lowering/`, works on the same cells. If a guard of it fails, 
 cimport cython
 cimport numpy as cnp
 from cpython.complex cimport PyComplex_FromDoubles
-from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set
+from cpython.contextvars cimport PyContextVar_Set
 from cpython.dict cimport PyDict_Copy, PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE, PyList_New
 from cpython.long cimport PyLong_AsLongLongAndOverflow

@@ -38,14 +38,15 @@ Traced = tuple[Spot, Value, Mark]  # a statement that has been traced, its value
 
 
 def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> Stretch:
-    strictness = present_policy().strictness
+    policy = present_policy()
     if site in _waiting:
         _check_engine()
-    JOURNAL.saved = ()
+    JOURNAL.saved, token = (), policy.enter()
     try:
         with np.errstate(all="ignore"):  # the examples that are guesses hold anything
-            return _compile(site, args, globals, strictness)
+            return _compile(site, args, globals, policy.strictness)
     finally:
+        policy.leave(token)
         JOURNAL.rewind()
 
 

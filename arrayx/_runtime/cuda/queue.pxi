@@ -154,11 +154,15 @@ cdef class Queue:
 
     cdef int follow(self, Stream stream) noexcept:
         cdef int status = 0
-        if not same_stream(stream, self.latest):
-            self.settle()
-            status = self.mark() or self.driver.wait_for_event(stream.handle, self.event, 0)
-        if status == 0:
-            self.latest = stream
+        while status == 0 and stream is not self.latest:
+            if not same_stream(stream, self.latest):
+                self.settle()
+                status = self.mark() or self.driver.wait_for_event(stream.handle, self.event, 0)
+            if status == 0:
+                # Cython would drop the old stream before it stored the new, and destroying one lets other threads run.
+                old = self.latest
+                self.latest = stream
+                del old
         return status
 
     cdef Stream stream(self):

@@ -143,7 +143,7 @@ cdef class Runner:
 
     cdef tuple run_slice(self, tuple args, Cursor cursor):
         global running_loop, run_number, watched
-        cdef Policy policy
+        cdef Policy policy = None
         cdef Index k
         cdef int64_t before = time_for_native
         self.iterations, self.gain, self.breaks, self.start = 0, 0, False, nanoseconds()
@@ -152,7 +152,7 @@ cdef class Runner:
         try:
             policy = present_policy()
             watched = self.watched = policy.watched
-            token = PyContextVar_Set(policy.variable, policy.trap) if watched else None
+            token = policy.enter()
             forget_attributes(EVERY_NAME)
             self.code.enter()
             for k in range(min(len(self.given), len(args))):
@@ -175,8 +175,8 @@ cdef class Runner:
                 running_loop = None
                 if was_collecting:
                     PyGC_Enable()
-                if token is not None:
-                    PyContextVar_Reset(policy.variable, token)
+                if policy is not None:
+                    policy.leave(token)
 
     cdef int iterate(self, Cursor cursor) except -1:
         self.taken = NO_VALUE

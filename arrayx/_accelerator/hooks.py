@@ -33,7 +33,10 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
                 import_module("arrayx._runtime.host.pool").lend_to_numpy()
             compile: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), function)
             return compile(*args)
-        except Exception as error:
+        except BaseException as error:
+            _drop_import_locks(error)
+            if not isinstance(error, Exception):
+                raise
             site.reason = reason_for(error)
             if isinstance(error, Premature):
                 site.look_when_doubled()
@@ -45,6 +48,14 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
             if lost:
                 raise lost[0]
     return None
+
+
+def _drop_import_locks(error: BaseException) -> None:
+    """Those of an import that was interrupted have finalizers, which would else run later, beyond `_rescue`."""
+    entry = error.__traceback__
+    while entry := entry and entry.tb_next:
+        if entry.tb_frame.f_code.co_filename.startswith("<frozen importlib"):
+            entry.tb_frame.clear()
 
 
 def _rescue(lost: list[BaseException], hook: Callable[[Any], Any], event: Any) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.npbench_program import ARRAYX, RUN, Program
-from benchmarks.peers import on_gpu
+from benchmarks.peers import on_gpu, provide
 from benchmarks.tables import figure, print_head, print_row, print_summary
 
 # What bounds a program in NumPy: passes over arrays, the cost of each small operation, or BLAS and the like.
@@ -109,6 +109,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--limit", type=float, default=120, help="seconds that each process may take")
     parser.add_argument("--json", type=Path, help="also write the figures here, and why any port is missing")
     args = parser.parse_args(argv)
+    provide(args.device)
     chosen = chosen_programs(parser, args)
     rows = []
     for kind in args.kinds:

@@ -77,7 +77,7 @@ class Version:
 
     def call(self, arguments: Values) -> tuple[float, Any, Values]:
         """The time of a call on fresh copies of the arrays, its result, and the copies as it left them."""
-        arrays = {name: self.peer.xp.array(a) for name, a in arguments.items() if isinstance(a, np.ndarray)}
+        arrays = {name: self.peer.put(np.array(a)) for name, a in arguments.items() if isinstance(a, np.ndarray)}
         given, copies = list((arguments | arrays).values()), list(arrays.values())
         self.peer.wait(copies)
 

@@ -1,6 +1,7 @@
 """The libraries that the benchmarks compare, behind one interface, and how they are timed."""
 
 import importlib
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -36,6 +37,12 @@ class Peer:
 
 def on_gpu(device: str) -> bool:
     return device.startswith(("cuda", "xla:gpu"))
+
+
+def provide(device: str) -> None:
+    """For a mesh, give arrayx and JAX as many CPU devices as it needs, here and in child processes."""
+    if device.startswith("mesh:"):
+        os.environ["ARRAYX_CPU_DEVICES"] = os.environ["JAX_NUM_CPU_DEVICES"] = device.removeprefix("mesh:")
 
 
 def make_peer(name: str, device: str) -> Peer:

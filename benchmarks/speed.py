@@ -15,7 +15,7 @@ import numpy as np
 import arrayx
 from arrayx import extend
 from benchmarks.more_workloads import MORE_WORKLOADS
-from benchmarks.peers import check, make_peer, on_gpu, timed, warm_times
+from benchmarks.peers import check, make_peer, on_gpu, provide, timed, warm_times
 from benchmarks.tables import print_head, print_row
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -101,8 +101,7 @@ def main() -> None:
     args.baseline = "cupy" if on_gpu(args.device) else "numpy"
     args.dtype = args.dtype or ("float32" if on_gpu(args.device) else "float64")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if args.device.startswith("mesh:"):  # JAX must split its arrays over as many CPU devices as arrayx
-        os.environ["ARRAYX_CPU_DEVICES"] = os.environ["JAX_NUM_CPU_DEVICES"] = args.device.removeprefix("mesh:")
+    provide(args.device)
     figures = []
     with tempfile.TemporaryDirectory() as empty_cache:  # so that a first call compiles
         os.environ.setdefault("ARRAYX_CACHE_DIR", empty_cache)

@@ -166,9 +166,10 @@ def test_a_mesh_leaves_jax_uninitialised():
 
 
 WORKER = """
-import sys, time, numpy as np, arrayx as xp
+import faulthandler, sys, time, numpy as np, arrayx as xp
 from benchmarks.workloads import WORKLOADS
 
+faulthandler.dump_traceback_later(180, exit=True)
 own = int(sys.argv[2])
 xp.sharding.initialize(sys.argv[1], 2, own)
 descent = WORKLOADS["logistic_descent"]
@@ -182,6 +183,11 @@ try:
     np.asarray(x)
 except RuntimeError as error:
     print(error)
+grid = np.random.default_rng(0).random((150, 150))
+split = xp.asarray(grid, device="mesh:4")
+for u in [grid, split] * 60:  # many exchanges, of which few wait for one another
+    u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+assert all((np.asarray(shard.data) == grid[shard.index]).all() for shard in split.addressable_shards)
 w = descent.run(xp, x, y).to_device(xp.sharding.NamedSharding(x.device, xp.sharding.PartitionSpec()))
 print("agrees", np.allclose(np.asarray(w), descent.run(np, *inputs)), flush=True)
 while True:

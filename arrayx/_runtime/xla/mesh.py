@@ -28,6 +28,12 @@ class MeshBackend(XlaBackend):
         self.named = dict(zip(natives, mesh.devices))
         mesh._spans_processes = any(native.process_index != native.client.process_index() for native in natives)
 
+    def launch(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        results = super().launch(work, *args, **kwargs)
+        if self.on_cpu and self.device._spans_processes:  # with many programs in flight, their collectives deadlock
+            jax.block_until_ready(results)  # type: ignore[no-untyped-call]
+        return results
+
     def capacity(self) -> int:
         return sum(self._capacity_of(native) for native in self.named)
 

@@ -38,15 +38,15 @@ Traced = tuple[Spot, Value, Mark]  # a statement that has been traced, its value
 
 
 def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> Stretch:
-    policy = present_policy()
+    present = present_policy()
     if site in _waiting:
         _check_engine()
-    JOURNAL.saved, token = (), policy.enter()
+    JOURNAL.saved, token = (), present.enter()
     try:
         with np.errstate(all="ignore"):  # the examples that are guesses hold anything
-            return _compile(site, args, globals, policy.strictness)
+            return _compile(site, args, globals, present.strictness)
     finally:
-        policy.leave(token)
+        present.leave(token)
         JOURNAL.rewind()
 
 

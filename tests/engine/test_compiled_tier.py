@@ -117,7 +117,7 @@ def test_code_is_emitted_with_each_processors_vectors(name, monkeypatch):
     with xp.config(compile="always"):
         for dtype in (xp.float64, xp.int16, xp.complex64, xp.float16):
             every_op(dtype)
-    sources = [kernels.source(fusing.Fusion(*args, target).kernels, target.vector_bytes) for args in listings]
+    sources = [kernels.source(fusing.Fusion(*args, target).kernels, target) for args in listings]
     assert all(jit.object_code(source, target).startswith(b"\x7fELF") for source in sources)
     assembly = "".join(jit._machine(target, 2).emit_assembly(binding.parse_assembly(source)) for source in sources)
     assert register in assembly

@@ -123,6 +123,6 @@ def _overwriting_last(listing: Listing) -> Listing:
 
 def compiled(listing: Listing, pattern: int) -> Program:
     fusion = Fusion(listing, pattern, jit.host())
-    text = kernels.source(fusion.kernels, jit.host().vector_bytes)
+    text = kernels.source(fusion.kernels, jit.host())
     names = [f"kernel{number}" for number in range(len(fusion.kernels))]
     return fusion.program(*jit.load(jit.compiled(text), names))

@@ -1,7 +1,8 @@
 """A run of exact primitives as one function, which goes over the rows of a block.
 
 The interpreter calls it with the block's values, their strides from row to row, and its columns and rows. So lengths
-and strides are arguments. Each row takes whole vectors, and then single elements.
+and strides are arguments. Each row takes whole vectors. The rest is one vector under a mask where the processor has
+masks, and single elements elsewhere.
 """
 
 from typing import Literal, NamedTuple
@@ -12,6 +13,7 @@ from arrayx._codegen.llvm.expressions import Builder, Pair, Value, element_type,
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.program import Instr
+from arrayx._runtime.host.jit import Processor
 
 _SHORT_BODY = 16  # instructions
 
@@ -40,26 +42,45 @@ def _shuffle(b: Builder, kind: str, x: str, y: str, order: list[int]) -> str:
     )
 
 
-def _load(b: Builder, address: str, dtype: DType, repeated: bool) -> Value | Pair:
-    """`width` elements, or one repeated."""
+def _access(b: Builder, kind: str, address: str, mask: str, what: str, x: str) -> str:
+    """The call that loads or stores the lanes of a mask. A load takes the other lanes from `x`."""
+    lanes, element = kind[1:-1].split(" x ")
+    if (parts := int(lanes) // b.width) > 1:
+        mask = _shuffle(b, b.type_of(dtypes.bool_), mask, "poison", [k // parts for k in range(int(lanes))])
+    args = [("ptr", address), ("i32", "1"), (f"<{lanes} x i1>", mask)]
+    args.insert(0 if what == "store" else 3, (kind, x))
+    suffix = {"float": "f32", "double": "f64"}.get(element, element)
+    function = f"{'void' if what == 'store' else kind} @llvm.masked.{what}.v{lanes}{suffix}.p0"
+    b.declarations.add(f"declare {function}({', '.join([kind for kind, _ in args])})")
+    return f"call {function}({', '.join(map(' '.join, args))})"
+
+
+def _load(b: Builder, address: str, dtype: DType, *, is_repeated: bool = False, mask: str = "") -> Value | Pair:
+    """`width` elements. The lanes outside a mask repeat the first, so that they meet no error of their own."""
     parts, real = 1 + (dtype.kind == "c"), dtypes.uint8 if dtype.kind == "b" else dtypes.real_of(dtype)
-    kind = f"<{parts * (1 if repeated else b.width)} x {_memory_type(dtype)}>"
-    names = [b.emit(f"load {kind}, ptr {address}, align 1")]
-    if repeated or parts == 2:
-        orders = [[part + (0 if repeated else 2 * k) for k in range(b.width)] for part in range(parts)]
-        names = [_shuffle(b, kind, names[0], "poison", order) for order in orders]
-    first = Value(names[0], real)
-    return (first, Value(names[1], real)) if parts == 2 else b.cast(first, dtype)
+    kind, single = (f"<{parts * count} x {_memory_type(dtype)}>" for count in (b.width, 1))
+    if is_repeated or mask:
+        first = b.emit(f"load {single}, ptr {address}, align 1")
+        loaded = _shuffle(b, single, first, "poison", [*range(parts)] * b.width)
+        loaded = b.emit(_access(b, kind, address, mask, "load", loaded)) if mask else loaded
+    else:
+        loaded = b.emit(f"load {kind}, ptr {address}, align 1")
+    if parts == 1:
+        return b.cast(Value(loaded, real), dtype)
+    re, im = (_shuffle(b, kind, loaded, "poison", [*range(part, 2 * b.width, 2)]) for part in range(2))
+    return Value(re, real), Value(im, real)
 
 
-def _store(b: Builder, address: str, x: Value | Pair) -> None:
+def _store(b: Builder, address: str, x: Value | Pair, mask: str) -> None:
     if isinstance(x, Value):
-        stored = b.typed(b.cast(x, dtypes.uint8) if x.dtype.kind == "b" else x)
+        x = b.cast(x, dtypes.uint8) if x.dtype.kind == "b" else x
+        kind, stored = b.type_of(x.dtype), x.name
     else:
         order = [k // 2 + k % 2 * b.width for k in range(2 * b.width)]
-        woven = _shuffle(b, b.type_of(x[0].dtype), x[0].name, x[1].name, order)
-        stored = f"<{2 * b.width} x {element_type(x[0].dtype)}> {woven}"
-    b.lines.append(f"store {stored}, ptr {address}, align 1")
+        kind = f"<{2 * b.width} x {element_type(x[0].dtype)}>"
+        stored = _shuffle(b, b.type_of(x[0].dtype), x[0].name, x[1].name, order)
+    plain = f"store {kind} {stored}, ptr {address}, align 1"
+    b.lines.append(_access(b, kind, address, mask, "store", stored) if mask else plain)
 
 
 def _constant(b: Builder, instr: Instr) -> Value | Pair:
@@ -68,12 +89,12 @@ def _constant(b: Builder, instr: Instr) -> Value | Pair:
 
 
 class _Writer:
-    def __init__(self, kernel: Kernel, vector_bytes: int, declarations: set[str]) -> None:
-        self.kernel, self.lines = kernel, ["entry:"]
+    def __init__(self, kernel: Kernel, processor: Processor, declarations: set[str]) -> None:
+        self.kernel, self.lines, self.has_masks = kernel, ["entry:"], processor.has_masks
         widest = max(dtypes.real_of(instr.dtype).itemsize for instr in kernel.body)
         # A mask is stored at least 16 bytes at a time, since narrowing a vector costs as much however short it is.
         masks = any(kernel.body[k].dtype.kind == "b" for k, _ in kernel.outputs) and len(kernel.body) <= _SHORT_BODY
-        width = max(vector_bytes // widest, 16 * masks)
+        width = max(processor.vector_bytes // widest, 16 * masks)
         self.wide, self.narrow = Builder(self.lines, declarations, width), Builder(self.lines, declarations, 1)
         self.inputs = {k: instr.param for k, instr in enumerate(kernel.body) if instr.op == "input"}
         self.types = {place: kernel.body[k].dtype for k, place in (*self.inputs.items(), *kernel.outputs)}
@@ -84,9 +105,11 @@ class _Writer:
 
     def repeated(self, b: Builder, kind: str, starts: dict[Place, str]) -> dict[int, Value | Pair]:
         chosen = [(k, place) for k, place in self.inputs.items() if place.kind == kind]
-        return {k: _load(b, starts[place], self.types[place], True) for k, place in chosen}
+        return {k: _load(b, starts[place], self.types[place], is_repeated=True) for k, place in chosen}
 
-    def elements(self, b: Builder, index: str, starts: dict[Place, str], known: dict[int, Value | Pair]) -> None:
+    def elements(
+        self, b: Builder, index: str, starts: dict[Place, str], known: dict[int, Value | Pair], mask: str = ""
+    ) -> None:
         """All loads come before any store, so a store may be to the very elements that were loaded."""
 
         def address(place: Place) -> str:
@@ -99,12 +122,29 @@ class _Writer:
             elif instr.op != "input":
                 values[k] = express(b, instr.op, instr.dtype, [values[arg] for arg in instr.args])
             elif k not in values:
-                values[k] = _load(b, address(instr.param), instr.dtype, False)
+                values[k] = _load(b, address(instr.param), instr.dtype, mask=mask)
         for k, place in self.kernel.outputs:
-            _store(b, address(place), values[k])
+            _store(b, address(place), values[k], mask)
+
+    def finish_row(self, columns: str, starts: dict[Place, str], known: dict[int, Value | Pair]) -> None:
+        """The elements that are `%left` once those before `%done` are."""
+        wide, narrow, add = self.wide, self.narrow, self.lines.extend
+        if self.has_masks:
+            unset = wide.emit("shl i64 -1, %left")
+            bits = wide.emit(f"xor i64 {unset}, -1")
+            bits = wide.emit(f"trunc i64 {bits} to i{wide.width}") if wide.width < 64 else bits
+            mask = wide.emit(f"bitcast i{wide.width} {bits} to {wide.type_of(dtypes.bool_)}")
+            self.elements(wide, "%done", starts, known, mask)
+            add(["br label %row_end"])
+            return
+        add(["%j = phi i64 [%done, %rest], [%next_j, %singles]"])
+        known = self.repeated(narrow, "scalar", starts) | self.repeated(narrow, "row", starts)
+        self.elements(narrow, "%j", starts, known)
+        add(["%next_j = add i64 %j, 1", f"%again = icmp slt i64 %next_j, {columns}"])
+        add(["br i1 %again, label %singles, label %row_end"])
 
     def write(self) -> list[str]:
-        wide, narrow, add = self.wide, self.narrow, self.lines.extend
+        wide, add = self.wide, self.lines.extend
         columns, rows = (self.entry_of("%lengths", "i64", k) for k in range(2))
         firsts = {place: self.entry_of("%values", "ptr", place.value) for place in self.types}
         strides = {
@@ -133,23 +173,20 @@ class _Writer:
             add(["br i1 %short, label %vectors, label %row_end", "rest:", "%done = phi i64 [0, %row]"])
         else:
             add(["br i1 %more, label %vectors, label %rest", "rest:", "%done = phi i64 [0, %row], [%next_i, %vectors]"])
-        add([f"%left = icmp slt i64 %done, {columns}", "br i1 %left, label %singles, label %row_end"])
-        add(["singles:", "%j = phi i64 [%done, %rest], [%next_j, %singles]"])
-        self.elements(
-            narrow, "%j", starts, self.repeated(narrow, "scalar", starts) | self.repeated(narrow, "row", starts)
-        )
-        add(["%next_j = add i64 %j, 1", f"%again = icmp slt i64 %next_j, {columns}"])
-        add(["br i1 %again, label %singles, label %row_end", "row_end:", "%next_r = add i64 %r, 1"])
+        add([f"%left = sub i64 {columns}, %done", "%has_left = icmp sgt i64 %left, 0"])
+        add(["br i1 %has_left, label %singles, label %row_end", "singles:"])
+        self.finish_row(columns, starts, known)
+        add(["row_end:", "%next_r = add i64 %r, 1"])
         add([f"%goes_on = icmp slt i64 %next_r, {rows}", "br i1 %goes_on, label %row, label %end", "end:", "ret void"])
         return self.lines
 
 
-def source(kernels: list[Kernel], vector_bytes: int) -> str:
+def source(kernels: list[Kernel], processor: Processor) -> str:
     """A module with a function `kernel<n>` for each."""
     lines: list[str] = []
     declarations: set[str] = set()
     for number, kernel in enumerate(kernels):
         lines.append(f"define void @kernel{number}(ptr %values, ptr %lengths, ptr %strides, ptr %unused) #0 {{")
-        lines += [*_Writer(kernel, vector_bytes, declarations).write(), "}"]
-    attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{8 * vector_bytes}" }}'
+        lines += [*_Writer(kernel, processor, declarations).write(), "}"]
+    attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{8 * processor.vector_bytes}" }}'
     return "\n".join([*lines, *sorted(declarations), attributes, ""])

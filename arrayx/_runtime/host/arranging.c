@@ -7,7 +7,7 @@
 
 enum {
     LONG_ROW = 768,       /* bytes from which a row pays for a round of calls, and is not worth copying */
-    KERNEL_ROW = 8,       /* elements from which a kernel takes rows where they lie */
+    KERNEL_ROW = 4,       /* elements from which a kernel takes rows where they lie */
     KERNEL_PLANE = 128,   /* and from which rows pay for a call of one */
     STRIP = 256,          /* elements of a transposed row, whose cache lines are still there for the next */
     LINE_COST = 12,       /* in additions, of an element that has a cache line to itself */

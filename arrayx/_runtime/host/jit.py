@@ -29,6 +29,10 @@ class Processor(NamedTuple):
         return 64 if "+avx512bw" in self.features else 32 if "+avx2" in self.features else 16
 
     @property
+    def has_masks(self) -> bool:
+        return "+avx512bw" in self.features
+
+    @property
     def rounds_vectors(self) -> bool:
         return "+sse4.1" in self.features or not self.triple.startswith("x86")
 

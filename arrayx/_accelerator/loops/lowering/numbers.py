@@ -133,7 +133,7 @@ def _by_routine(builder: Builder, operation: str, a: Number, b: Number, *, may_b
     if may_be_int and operation == "pow":  # an int to a negative power is a float
         builder.guard(builder.pure(f"fcmp oge double {y}, 0.0"))
     args = f"i64 {OPERATIONS.index(operation)}, double {x}, double {y}"
-    result = builder.emit(f"call double {builder.routine('on_doubles')}({args}) strictfp")
+    result = builder.pure(f"call double {builder.routine('on_doubles')}({args}) strictfp")
     builder.guard(builder.pure(f"fcmp ord double {result}, 0.0"))
     return result
 

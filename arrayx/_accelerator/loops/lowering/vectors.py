@@ -9,6 +9,7 @@ from arrayx._accelerator.loops.lowering import numbers, views
 from arrayx._accelerator.loops.lowering.builder import ROOM, Builder, Operand
 from arrayx._accelerator.loops.lowering.values import Number, Scalar, Value, Vector, View
 from arrayx._accelerator.loops.machine import LIMITS, STORES, Cell, type_of_kind
+from arrayx._runtime.host import jit
 
 ROOM_BYTES = 8 * LIMITS["elements"]
 MOST_OPERATIONS = 64
@@ -129,16 +130,26 @@ def gather(builder: Builder, view: View, indices: View) -> Vector | None:
     return Vector(view.dtype, shape_of(indices), element, [view, indices], is_scattered=True)
 
 
-def _compute(builder: Builder, vector: Vector, shape: list[Operand], target: Operand, stride: Operand) -> None:
-    """Into contiguous rows, and several elements at a time if the rows of all the operands are contiguous."""
+def _compute(
+    builder: Builder, vector: Vector, shape: list[Operand], target: Operand, stride: Operand, *, reads_target: bool
+) -> None:
+    """Into contiguous rows, and several elements at a time if the rows of all the operands are contiguous.
+
+    The last of a row's registers steps back over elements that are done, unless it would read their new values.
+    """
     itemsize, length = vector.dtype.itemsize, shape[-1]
-    is_dense, most = str(not vector.is_scattered).lower(), _REGISTER_BYTES // itemsize
+    most = (_REGISTER_BYTES if reads_target or not shape[1:] else jit.host().vector_bytes) // itemsize
+    is_dense = str(not vector.is_scattered).lower()
     for view in vector.views if not vector.is_scattered else ():
         is_dense = builder.both(is_dense, builder.compare("eq", view.axes[-1][1], itemsize))
-    wide = builder.select(is_dense, builder.integer("and", length, -most), 0)
+    last = builder.integer("sub", length, most)
+    filled = builder.integer("and", length, -most) if reads_target else builder.select(builder.compare("slt", last, 0), 0, length)
+    wide = builder.select(is_dense, filled, 0)
 
     def compute_row(row: Operand) -> None:
         def compute(width: int, column: str) -> None:
+            if width > 1 and not reads_target:
+                column = builder.intrinsic("smin.i64", "i64", f"i64 {column}", f"i64 {last}")
             start = builder.integer("add", target, builder.integer("mul", row, stride))
             place = builder.integer("add", start, builder.integer("mul", column, itemsize))
             builder.store(_type(vector.dtype, width), vector.elements(row, column, width), place)
@@ -167,7 +178,8 @@ def store(builder: Builder, target: View, value: Value) -> None:
         builder.guard(builder.either(is_apart, builder.compare("eq", value.axes[0][1], columns[1])))
     is_direct = builder.pure(f"icmp eq i32 {way}, {STORES['direct']}")
     stride = builder.select(is_direct, rows[1], builder.integer("mul", columns[0], itemsize)) if shape[1:] else 0
-    _compute(builder, vector, shape, builder.select(is_direct, target.data, ROOM), stride)
+    place = builder.select(is_direct, target.data, ROOM)
+    _compute(builder, vector, shape, place, stride, reads_target=len(others) < len(vector.views))
     builder.call_unless(is_direct, "copy_rows", *layout, itemsize, ROOM)
 
 
@@ -176,7 +188,7 @@ def make_array(builder: Builder, vector: Vector, cell: Cell) -> View:
     place, rank = builder.address(cell.address), len(vector.shape)
     builder.call("put_vector", place, vector.dtype.num, rank, builder.store_all(vector.shape))
     array = views.of_array(builder, cell, builder.load("i64", place, "bits"), vector.dtype, rank)
-    _compute(builder, vector, vector.shape, array.data, array.axes[0][1])
+    _compute(builder, vector, vector.shape, array.data, array.axes[0][1], reads_target=False)
     axes = [(length, stride) for length, (_, stride) in zip(vector.shape, array.axes)]
     return View(cell, array.address, vector.dtype, array.data, axes, is_whole=True)
 

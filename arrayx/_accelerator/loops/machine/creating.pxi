@@ -186,6 +186,9 @@ cdef int new_like(Value* result, Array* array, bint flattens) except -1:
 cdef char* copy_out(char* target, const Array* array, const char* data, int axis) noexcept:
     """In C order. Returns where the copy ends."""
     cdef Index k, itemsize = ITEMSIZE[type_number(<Array*>array)]
+    if not axis and array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+        memcpy(target, data, bytes_of(<Array*>array))
+        return target + bytes_of(<Array*>array)
     if axis == array.nd - 1:
         copy_row(target, itemsize, data, array.strides[axis], array.dimensions[axis], itemsize)
         return target + array.dimensions[axis] * itemsize

@@ -9,9 +9,6 @@ cdef enum:
     MOST_PASSAGE_DEBT = 50_000
     MOST_PASSAGE_CREDIT = 500_000
 
-cdef enum:
-    MOST_COLD = 500  # instructions. More than that come from a loop, which has warmed its own
-
 
 @cython.final
 cdef class Passage:
@@ -37,7 +34,7 @@ cdef class Passage:
         values, iterations, gain, _, error = outcome
         cdef bint is_cold = self.runner.start - previous > COLD_AFTER
         if iterations:
-            cost = PASSAGE_COST + COLD_COST * min(executed - first, <int64_t>MOST_COLD) * is_cold
+            cost = PASSAGE_COST + COLD_COST * min(executed - first, self.runner.footprint) * is_cold
             self.credit = min(self.credit + <int64_t>gain - cost, <int64_t>MOST_PASSAGE_CREDIT)
             return tuple(values[len(values) - self.count:])
         self.credit -= PASSAGE_FAILURE_COST + nanoseconds() - self.runner.start

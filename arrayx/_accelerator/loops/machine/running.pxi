@@ -87,6 +87,7 @@ cdef class Runner:
     cdef int64_t start  # of the present run
     cdef int64_t iterations, gain  # at the last commit
     cdef int64_t streak, pace  # the iterations since the last failure, and the nanoseconds of one
+    cdef int64_t footprint  # the instructions of all the code that the latest run has entered
     cdef int64_t extra  # iterations in the present batch, after the first
     cdef bint breaks
     cdef int watched  # outside any `errstate` of its own
@@ -286,7 +287,9 @@ cdef class Runner:
             for cell in loaded_globals:
                 cell.is_loaded = cell.is_assigned = False
                 release(&cell.value)
+            self.footprint = 0
             for code in used_codes:
+                self.footprint += code.length
                 for k in range(code.cell_count):
                     release(code.values[k])
             for callee in remembering:

@@ -84,6 +84,10 @@ def consider_loop(site: LoopSite, globals: dict[str, Any]) -> Any:
     return _attempt(site, "loops.natives", "runner_for", site, globals)
 
 
+def consider_sweep(site: LoopSite, args: tuple[Any, ...], globals: dict[str, Any], step: int) -> Any:
+    return _attempt(site, "stretches.sweeps", "sweep_for", site, args, globals, step)
+
+
 def consider_native(site: Site | LoopSite, runner: Any) -> None:
     _attempt(site, "loops.tiering", "consider", runner)
 

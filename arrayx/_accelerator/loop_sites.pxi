@@ -12,6 +12,9 @@ cdef enum:
 cdef enum:
     FARTHEST = 200  # times the iterations so far
     BREAK_ODDS = 3  # one in so many of the iterations ahead counts
+    SHORTEST_SWEEP = 3  # iterations
+    SWEEP_COST = 1000  # of compiling one, in iterations that it would have saved a launch each
+    MOST_SWEEPS = 8  # of one loop
 
 cdef object ENDED = object()
 cdef LoopMeter last_loop = None  # to have run in the machine while the profiler is on
@@ -84,8 +87,27 @@ cdef class Cursor:
             (<LoopMeter>self.site).cursor = NULL
 
 
+@cython.final
+cdef class Sweep(Stretch):
+    """Compiled code for up to `most` iterations of a range. It returns the variables that the loop assigns.
+
+    Its arguments end with the last index and the number of iterations. A loop has a `name` if its variable is a global.
+    """
+
+    cdef int64_t most
+    cdef object name
+
+    def __init__(self, function, int64_t most, name, *, int strictness, bint computes):
+        super().__init__(function, (), None, strictness=strictness, computes=computes)
+        self.most, self.name = most, name
+
+
 cdef class LoopMeter(Meter):
+    """Its `stretches` are sweeps."""
+
     cdef readonly object runner
+    cdef bint is_sweeping  # in place of the machine
+    cdef bint was_offered_sweeps
     cdef PyObject* cursor  # the last to give an item
     cdef list offered
     cdef int64_t visited, credit
@@ -124,7 +146,7 @@ cdef class LoopMeter(Meter):
         if timed is not None:
             stop_timing(self)
         self.countdown, self.runs = self.countdown - 1, self.runs + 1
-        if self.countdown > 0 or self.runner is not None or eager:
+        if self.countdown > 0 or self.runner is not None or self.is_sweeping or eager:
             return self.countdown <= 0
         now = nanoseconds()
         gap, self.visited = now - self.visited, now
@@ -145,21 +167,71 @@ cdef class LoopMeter(Meter):
         if is_traced() or (self.is_at_top and PyEval_GetLocals() != PyEval_GetGlobals()):
             self.countdown = LONGEST_STRIDE
             return False
+        if self.is_sweeping:
+            return self.sweep(args)
         if self.runner is None:
             self.runner = compiler.consider_loop(self, <object>PyEval_GetGlobals())
         elif self.runner.wants_compiling():
             compiler.consider_native(self, self.runner)
         return self.run_loop(args) if self.runner is not None else self.sleep()
 
+    def offer_sweeps(self):
+        """Its body ends with a stretch that writes."""
+        if not self.was_offered_sweeps and (self.is_asleep or self.runner is None):
+            self.is_sweeping = self.was_offered_sweeps = True
+            self.wake()
+            self.next_look = self.runs + SWEEP_COST * (not eager)
+
+    cdef Cursor own_cursor(self):
+        return <Cursor>self.cursor if self.cursor != NULL and (<Cursor>self.cursor).frame == running_frame() else None
+
+    cdef bint sweep(self, tuple args) except -1:
+        cdef Cursor cursor = self.own_cursor()
+        cdef Sweep found
+        if cursor is None or cursor.iterator is not None or cursor.remaining + 1 < SHORTEST_SWEEP:
+            return False
+        for found in self.stretches:
+            if self.run_sweep(found, cursor, args):
+                return True
+        if self.runs + cursor.remaining // BREAK_ODDS >= self.next_look and len(self.stretches) < MOST_SWEEPS:
+            self.next_look = self.runs + cursor.remaining + (SWEEP_COST << len(self.stretches)) * (not eager)
+            found = compiler.consider_sweep(self, args, <object>PyEval_GetGlobals(), cursor.step)
+            if found is not None and self.run_sweep(found, cursor, args):
+                self.stretches.append(found)
+                return True
+            if not self.stretches or self.runs > self.hits + 8 * SWEEP_COST:
+                self.is_sweeping = False
+                return self.sleep()
+            self.next_look += self.runs
+        self.countdown = min(cursor.remaining + 1, <int64_t>LONGEST_STRIDE)
+        return False
+
+    cdef bint run_sweep(self, Sweep sweep, Cursor cursor, tuple args) except -1:
+        cdef int64_t count = min(cursor.remaining + 1, sweep.most)
+        last = cursor.position + (count - 2) * cursor.step
+        try:
+            values = sweep.run((*args, last, count))
+        except Exception as error:
+            compiler.note_failure(self, error)
+            return False
+        if values is None:
+            return False
+        cursor.skip(count - 1)
+        self.hits, self.runs = self.hits + count, self.runs - 1
+        if sweep.name is not None:
+            (<dict>PyEval_GetGlobals())[sweep.name] = last
+        self.hand_over(False, cursor.frame)
+        for value in reversed(values):
+            self.hand_over(value, cursor.frame)
+        return True
+
     cdef bint run_loop(self, tuple args) except -1:
         global running, last_loop, loops_time
-        cdef Cursor cursor = None
+        cdef Cursor cursor = self.own_cursor()
         cdef int64_t start = nanoseconds()
         cdef PyObject* frame = running_frame()
         cdef PyObject* outer = running
         runner, ending = self.runner, False
-        if self.cursor != NULL and (<Cursor>self.cursor).frame == frame:
-            cursor = <Cursor>self.cursor
         running = <PyObject*>self
         try:
             outcome = runner.run(<object>PyEval_GetGlobals(), args, cursor)

@@ -207,7 +207,7 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
         start, loop = loops[-1]
         if loop.hits > loop.runs and (loop.on or activity == _COMPILED):  # one that is off has stopped counting
             return f"compiled with its loop in line {start}, but for {loop.runs:,} iterations"
-        if loop.reason and not loop.reason.startswith(("its arrays are large", "one iteration")):
+        if loop.reason and not loop.reason.startswith(("its arrays ", "one iteration")):
             reason = f"its loop in line {start} stays with CPython, since {loop.reason}"
     fate = f"{'compiled in part' if any(map(_is_compiled, own)) else 'not compiled'}: {reason}"
     return fate + f"; its time is in {activity}" * activity.isidentifier()
@@ -221,9 +221,11 @@ def _is_compiled(site: Meter) -> bool:
 def _share(site: Site | LoopSite) -> str:
     is_loop = isinstance(site, LoopSite)
     share = f"compiled, for {site.hits:,} of {site.hits + site.runs:,} {'iterations' if is_loop else 'runs'}"
-    if isinstance(site, LoopSite):
+    if isinstance(site, LoopSite) and site.stretches:
+        share += ", many in one pass"
+    elif isinstance(site, LoopSite):
         share += ", to native code" if site.runner.native else ", for the loop machine"
-    if length := max([len(stretch.sites) for stretch in site.stretches], default=1) - 1:
+    elif length := max([len(stretch.sites) for stretch in site.stretches], default=1) - 1:
         share += f", with the next {length} statements" if length > 1 else ", with the next statement"
     return share + f"; in the others {site.reason}" * bool(site.reason and site.runs > site.hits)
 

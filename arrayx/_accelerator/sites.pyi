@@ -26,10 +26,10 @@ class Policy:
 
 def present_policy() -> Policy: ...
 
-@final
+@disjoint_base
 class Stretch:
-    def __new__(
-        cls,
+    def __init__(
+        self,
         function: Callable[..., Any],
         sites: tuple[Site, ...],
         key: object,
@@ -37,7 +37,7 @@ class Stretch:
         strictness: int,
         computes: bool,
         replay: Callable[..., None] | None = None,
-    ) -> Stretch: ...
+    ) -> None: ...
     @property
     def function(self) -> Callable[..., Any]: ...
     @property
@@ -94,8 +94,15 @@ class Cursor:
     def __iter__(self) -> Cursor: ...
     def __next__(self) -> Any: ...
 
+@final
+class Sweep(Stretch):
+    def __init__(
+        self, function: Callable[..., Any], most: int, name: str | None, *, strictness: int, computes: bool
+    ) -> None: ...
+
 @disjoint_base
 class LoopMeter(Meter):
+    def offer_sweeps(self) -> None: ...
     @property
     def runner(self) -> Any: ...
     def __matmul__(self, iterable: object, /) -> Any: ...

@@ -85,51 +85,10 @@ def is_eager():
     return eager
 
 
-@cython.final
-cdef class Policy:
-    """What the program wants done about floating-point errors.
-
-    Its `strictness` is 0 if it hears of none, 1 if at most by a warning, and 2 if one might raise or run its code.
-    """
-
-    def __cinit__(self, variable, trap, int watched, int strictness, tuple strict_filter):
-        """`variable` holds NumPy's `errstate`. Under `trap`, all errors that are `watched` raise.
-
-        `strict_filter` does as much for the warnings of NumPy's Python. It is None if a repeat of one would not show.
-        """
-        self.variable, self.state, self.filters = variable, get_value(variable, None), list(warnings.filters)
-        self.trap, self.watched, self.strictness = trap, watched, strictness
-        self.shower, self.strict_filter = warnings.showwarning, strict_filter
-
-    cdef inline bint holds(self) except -1:
-        has_same_filters = WARNINGS["filters"] == self.filters and WARNINGS["showwarning"] is self.shower
-        return has_same_filters and get_value(self.variable, None) is self.state
-
-    cpdef enter(self):
-        """Until `leave`, what the program would hear of raises, so that CPython can do the work and give it once."""
-        if self.strict_filter is not None and is_alone():  # other threads share the filters
-            WARNINGS["filters"].insert(0, self.strict_filter)
-        return PyContextVar_Set(self.variable, self.trap) if self.watched else None
-
-    cpdef leave(self, token):
-        if self.strict_filter is not None and self.strict_filter in WARNINGS["filters"][:1]:
-            del WARNINGS["filters"][0]
-        if token is not None:
-            PyContextVar_Reset(self.variable, token)
+include "policies.pxi"
+include "members.pxi"
 
 
-cdef Policy policy = None
-cdef dict WARNINGS = vars(warnings)
-
-
-cpdef Policy present_policy():
-    global policy
-    if policy is None or not policy.holds():
-        policy = compiler.read_policy()
-    return policy
-
-
-@cython.final
 cdef class Stretch:
     """Compiled code for some statements, each of which has one of the `sites`.
 
@@ -144,7 +103,7 @@ cdef class Stretch:
     cdef int strictness
     cdef bint computes
 
-    def __cinit__(self, function, tuple sites not None, key, *, int strictness, bint computes, replay=None):
+    def __init__(self, function, tuple sites not None, key, *, int strictness, bint computes, replay=None):
         self.replay = replay
         self.function, self.sites, self.key, self.strictness, self.computes = function, sites, key, strictness, computes
 
@@ -474,39 +433,3 @@ def pause(double seconds):
         sleep_for(0.2 * seconds)
         site, seen, loop = latest, visits, running
     return <object>loop if loop != NULL else <object>site if before + 8 < seen < visits else None
-
-
-# What compiled code needs in order to look at objects without running any of their code.
-
-
-cpdef member(kind, str name):
-    """What a class or one of its bases has under this name, or None."""
-    if not PyType_Check(kind) or name is None:
-        raise TypeError("expected a class and a name")
-    cdef PyObject* found = find_member(<PyTypeObject*>kind, name)
-    return None if found == NULL else <object>found
-
-
-cdef tuple PLAIN_DESCRIPTORS = (FunctionType, MemberDescriptorType, staticmethod, _tuplegetter)
-
-
-cpdef attribute(value, str name):
-    """`getattr`, unless that would run code. For a property it is the property itself."""
-    if not has_plain_attributes(value):
-        raise TypeError(f"a {type(value).__name__} has its own way of finding attributes")
-    found = member(type(value), name)
-    if type(found) is property:
-        return found
-    is_plain = type(found) in PLAIN_DESCRIPTORS or (type(found) is classmethod and type(found.__func__) is FunctionType)
-    if is_descriptor(found) and not is_plain:
-        raise TypeError(f"`{name}` is computed by a {type(found).__name__}")
-    return getattr(value, name)
-
-
-def code_of(function, /):
-    """The code that a function runs, whatever its `__code__` says."""
-    return <object>PyFunction_GetCode(function)
-
-
-def note_modified(type kind not None, /):
-    PyType_Modified(kind)

@@ -121,7 +121,7 @@ class Survey:
                 for number in takewhile(before.__lt__, reversed(self.spots)):
                     if self.spots[number].scope is scope:
                         self.spots[number].first = passage[0][0].number
-            goes_on = targets and all(map(_only_binds, targets)) and len(passage) < LONGEST_PASSAGE
+            goes_on = targets and all(map(only_binds, targets)) and len(passage) < LONGEST_PASSAGE
             if not is_plain or not goes_on or (scope.kind == "module" and type(statement) is ast.AnnAssign):
                 self._close(passage)
             if scope.kind == "function":
@@ -324,8 +324,8 @@ def _joined(summaries: list[Summary]) -> Summary:
     return Summary(sum(operations), sum(calls), all(plain), sum(reads, ()) if all(plain) else ())
 
 
-def _only_binds(target: ast.expr) -> bool:
-    return all(map(_only_binds, target.elts)) if isinstance(target, ast.Tuple | ast.List) else type(target) is ast.Name
+def only_binds(target: ast.expr) -> bool:
+    return all(map(only_binds, target.elts)) if isinstance(target, ast.Tuple | ast.List) else type(target) is ast.Name
 
 
 def _may_be_mask(key: ast.expr) -> bool:

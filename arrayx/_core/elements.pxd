@@ -7,7 +7,7 @@ from arrayx._core.python_api cimport unlikely
 from arrayx._runtime.host.interpreter cimport Index, MOST_AXES, cast_loop
 
 cdef enum:
-    INLINE_AXES = 5
+    INLINE_AXES = 6
 
 cdef enum:  # in the order of `_ir/dtypes.py`, and then Python's own numbers, which are weak
     BOOL, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128

@@ -28,7 +28,7 @@ from arrayx._core.profile cimport (
     COMPILING, LAUNCHING, LineCosts, MOST_SHARES, Shares, Span, begin, end, end_on_gpu, leave, line_now, present_span,
     profiling, recording, start_on_gpu,
 )
-from arrayx._core.python_api cimport new_owner, new_scalar, references, trailing_zeros, unlikely
+from arrayx._core.python_api cimport new_ndarray, new_owner, new_scalar, references, trailing_zeros, unlikely
 from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
 from arrayx._runtime.host.interpreter cimport (
     ASSEMBLED_AXES, Assembly, Blame, ERROR_KINDS, GATHER, Index, LazyStore, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER,

@@ -207,8 +207,10 @@ REDUCTIONS = {
     "min": "minimum",
     "argmax": "maximum",
     "argmin": "minimum",
-    # On `cpu`, sums in NumPy's orders: along outer axes, and along the last ones.
+    # On `cpu`, in NumPy's orders: a chain along outer axes, and halves along the last ones.
     "chained_sum": "add",
+    "chained_max": "maximum",
+    "chained_min": "minimum",
     "halved_sum": "add",
 }
 NUMPY_LOOP = "numpy."  # on `cpu`, this and a ufunc's name make an op that calls its own loop

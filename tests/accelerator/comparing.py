@@ -73,17 +73,19 @@ def observe(code, action="always"):
     return [x if type(x) is list else [x.category.__name__, str(x.message), x.filename, x.lineno] for x in log]
 
 
-def compare(text, action="always", *, with_loops=True, with_passages=False):
+def compare(text, action="always", *, with_loops=True, with_passages=False, with_machine=True):
     """Assert that nothing differs. Returns the source, whose sites say what was compiled.
 
-    Statements outside the machine's loops go to the engine, or else `with_passages` to the machine.
+    Statements outside the machine's loops go to the engine, or else `with_passages` to the machine. Loops that
+    the machine does not take may be swept.
     """
     compilers = ["loops.passages" if with_passages else "stretches.compiler"]
     text, filename = textwrap.dedent(text), f"<program {next(_numbers)}>"
     linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
     original = compile(text, filename, "exec")
     expected = observe(original, action)
-    with eagerly(), mock.patch.object(hooks, "compilers_for", lambda site: compilers):
+    consider_loop = hooks.consider_loop if with_machine else lambda *_: None
+    with eagerly(), mock.patch.multiple(hooks, compilers_for=lambda site: compilers, consider_loop=consider_loop):
         code = sources.with_sites(original, partial(ast.parse, text))
         assert code is not original, sources.untranslated[filename]
         for site in sources.by_file[filename][0].sites.values():

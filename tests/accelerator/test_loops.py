@@ -13,6 +13,22 @@ from tests.helpers import RUN, needs_hardware, needs_posix, run_files
 
 # The machine must have done an iteration of a loop whose line ends with `# yes`.
 CASES = {
+    "reductions of windows": """
+        zeros, found = np.where(grid(4, 6, 7) > 1.5, 0.0, -0.0), []
+        blocks = [grid(4, 6, 7, dtype=dtype) for dtype in ("f8", "f4", int)] + [zeros, abs(zeros), grid(7, 6, 4).T]
+        for x in blocks:  # yes
+            for k in range(3):
+                w = x[k : k + 2, 1:, k:]
+                found += [w.max(), w.min(-1), w.sum(), np.sum(w, (0, 1)), w.max(axis=(1, 0), keepdims=True), w.sum(1)]
+                found += [w.sum((0, 2)), w.min((-1, -2)), x.sum((1, 2)), x.mean((0, 1)), x.sum(()), (w > 1).sum()]
+        show(*found)
+        for axes in (0, 0), (0, 3), (0, -3), (0, 1.0):
+            try:
+                for k in range(3):
+                    found = x.copy().sum(axes)
+            except Exception as error:
+                caught(error)
+    """,
     "complex numbers": """
         import cmath
         def orbit(c):

@@ -15,6 +15,13 @@ GRID = "grid = lambda *shape, dtype=float: (np.random.default_rng(0).random(shap
 
 # A line that ends with `# yes` must have been compiled, and one with `# no` must not.
 CASES = {
+    "reductions along outer axes": """
+        zeros = np.where(grid(9, 8, 37) > 1.5, 0.0, -0.0)
+        holes = np.where(zeros.cumsum(0) + grid(9, 8, 37) > 2.9, np.nan, zeros)
+        for x in zeros, zeros.astype("f4")[1:, ::2, 2:5], holes, grid(9, 8, 37)[:, 1:, 1:], zeros[::-1], zeros.T:
+            r = x.max(0) * 2, np.min(x * 2, axis=(0, 1)), x.max(1, keepdims=True) * 2, x.sum((0, 1)) * 2  # yes
+            show(*r)
+    """,
     "memory order": """
         f, c = np.asfortranarray(grid()), grid(4, 5, 6)
         for _ in range(2):

@@ -3,6 +3,7 @@
 import platform
 import random
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from llvmlite import binding
 
 import arrayx as xp
 from arrayx import extend
+from arrayx import numpy as np_like
 from arrayx._codegen.llvm import expressions, fusing, kernels
 from arrayx._core import rules
 from arrayx._ir.ops import OPS
@@ -106,6 +108,20 @@ def test_every_op_gives_the_interpreters_bits(processor, dtype, loaded):
         for op, x in every_op(dtype).items():
             assert_same_parts(x, expected[op])
     assert loaded
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "i1"])
+def test_the_end_of_a_row_is_left_alone_and_meets_no_error(processor, dtype):
+    for length in 4, 5, 15, 17, 63, 65, 70:
+        values = np.zeros((40, 72), dtype)
+        values[:, :length] = 3
+        x = np_like.asarray(values.copy())
+        with xp.config(compile="always"), warnings.catch_warnings(action="error"):
+            part = x[:, :length]
+            part[...] = part * part + part if dtype == "i1" else (part + 6) / part + part
+            xp.block_until_ready(x)
+        values[:, :length] = 12 if dtype == "i1" else 6
+        assert_same(x, values)
 
 
 @pytest.mark.parametrize("name", PROCESSORS)

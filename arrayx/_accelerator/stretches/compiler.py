@@ -6,6 +6,8 @@ for that and for loading the engine.
 
 import ast
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -38,13 +40,20 @@ Traced = tuple[Spot, Value, Mark]  # a statement that has been traced, its value
 
 
 def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> Stretch:
-    present = present_policy()
     if site in _waiting:
         _check_engine()
+    with tracing() as strictness:
+        return _compile(site, args, globals, strictness)
+
+
+@contextmanager
+def tracing() -> Iterator[int]:
+    """Inside it nothing warns, and draws are undone afterwards. It gives the strictness of the program's policy."""
+    present = present_policy()
     JOURNAL.saved, token = (), present.enter()
     try:
         with np.errstate(all="ignore"):  # the examples that are guesses hold anything
-            return _compile(site, args, globals, present.strictness)
+            yield present.strictness
     finally:
         present.leave(token)
         JOURNAL.rewind()
@@ -79,9 +88,18 @@ def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictn
         del steps[len(steps) // 2 :]
     sites = tuple([site.source.sites[spot.number] for spot, _, _ in steps])
     function = program.function(trace.namespace)
+    if trace.write is not None:
+        _offer_sweeps(site, steps[-1][0])
     return Stretch(
         function, sites, key, strictness=schedule.strictness, computes=schedule.computes, replay=program.replay
     )
+
+
+def _offer_sweeps(site: Site, last: Spot) -> None:
+    """To the loop whose body ends with this statement, if any."""
+    loop = site.source.survey.spots.get(last.group)
+    if loop is not None and type(loop.node) is ast.For and loop.node.body[-1] is last.node:
+        site.source.sites[loop.number].offer_sweeps()
 
 
 def _has_same_constants(stretch: Stretch, trace: Trace) -> bool:

@@ -138,9 +138,8 @@ class Program:
             if spent := sorted([value.name for value in holding if last_use.get(value, k) <= k]):
                 holding = {value for value in holding if value.name not in spent}
                 lines.append(f"del {', '.join(spent)}")
-        lines.append(
-            "return " + "".join([f"{value.name}, " for value in schedule.handed]) + "unheard" * bool(self.replay)
-        )
+        returned = [value.name for value in schedule.handed] + ["unheard"] * bool(self.replay)
+        lines.append(f"return ({''.join([f'{name}, ' for name in returned])})")
         if schedule.draws:  # no call may follow the write, since CPython would then run signal handlers
             lines.insert(-1, "journal.saved = ()")
             lines = ["journal.saved = ()", "try:", *[f"    {line}" for line in lines], "finally:"]

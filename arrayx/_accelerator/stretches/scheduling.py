@@ -37,6 +37,8 @@ _QUIET = {
     "abs",
     "max",
     "min",
+    "chained_max",
+    "chained_min",
     "maximum",
     "minimum",
     "isnan",
@@ -88,11 +90,11 @@ class Schedule:
         self.handed, self.strictness, self.draws = handed, 2, trace.draws
         self.order: list[Value | Kernel] = []
         self._write, self._pending = trace.write, list[Node]()
-        lines = _used(trace.lines, [*handed, *(Kernel([], [], trace.write).needs)])
+        lines = used(trace.lines, [*handed, *(Kernel([], [], trace.write).needs)])
         self._nodes = [line for line in lines if isinstance(line, Node)]
         self._saved = sum([line.saved for line in lines])
         self.computes = not trace.calculators.isdisjoint(lines)
-        self._read = [array for line in lines if line in trace.readers for array in arrays_read_by(line)]
+        self.read = [array for line in lines if line in trace.readers for array in arrays_read_by(line)]
         # A node that nothing uses is computed all the same, since it may warn.
         consumed = {leaf for term in Kernel(self._nodes, [], trace.write).terms for leaf in term.leaves}
         self._wanted = {*handed, *[value for line in lines if not isinstance(line, Node) for value in line.needs]}
@@ -150,7 +152,7 @@ class Schedule:
             self.order.append(Kernel([], [], Write(target, Term("cast", target.dtype, target.shape, (value,)))))
             return
         # After a floating-point error CPython does it all again, so what it reads must be as it was.
-        earlier = [*self._read, *[value for kernel in self.kernels for value in kernel.needs if value.is_array]]
+        earlier = [*self.read, *[value for kernel in self.kernels for value in kernel.needs if value.is_array]]
         earlier = [value for value in dict.fromkeys(earlier) if not value.is_new]
         if last.is_quiet:
             pass
@@ -185,11 +187,11 @@ class Schedule:
         return sum(stored) - 2 * max(stored, default=0)
 
 
-def _used(lines: list[Value], roots: list[Value]) -> list[Value]:
-    used, kept = set(roots), []
+def used(lines: list[Value], roots: list[Value]) -> list[Value]:
+    needed, kept = set(roots), []
     for line in reversed(lines):
-        if line in used or not line.is_optional:
-            used.update(line.needs)
+        if line in needed or not line.is_optional:
+            needed.update(line.needs)
             kept.append(line)
     return kept[::-1]
 

@@ -18,7 +18,7 @@ from arrayx._accelerator.stretches.trace import Trace, original
 from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, DType, Node, Shape, Term, Value
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
-MOST_AXES = 5
+MOST_AXES = 5  # which leaves a plan one for a sweep
 BOOL, UINT8, FLOAT64 = np.dtype(bool), np.dtype(np.uint8), np.dtype(np.float64)
 DTYPES = {*"?bhiBHIfdFD", np.dtype(np.int64).char, np.dtype(np.uint64).char}
 
@@ -219,17 +219,30 @@ def _reduced(trace: Trace, op: str, a: Value, dtype: DType, axis: Value | None, 
         return None
     if op == "sum" and dtype.kind == "f" and (op := _order_of_sum(a, axes)) == "":
         return None
+    if op in ("max", "min") and dtype.kind == "f" and _is_chained(a, axes):
+        op = f"chained_{op}" if _takes_second_zero(np.maximum if op == "max" else np.minimum, dtype) else op
     keeps = bool(keepdims and trace.fixed(keepdims))
     shape = tuple([1 if k in axes else n for k, n in enumerate(a.shape) if keeps or k not in axes])
     return Term(op, dtype, shape, (cast(a, dtype),), axes)
 
 
+def _pattern(a: Value, axes: Shape) -> str:
+    """Which of its long axes are reduced, and which are kept."""
+    return "".join(["r" if k in axes else "k" for k, n in enumerate(a.shape) if n > 1])
+
+
+def _is_chained(a: Value, axes: Shape) -> bool:
+    """Whether NumPy takes row after row into the results, in the order of the axes."""
+    steps = [step for step, n in zip(a.strides, a.shape) if n > 1]
+    return _pattern(a, axes).endswith("k") and all(outer > inner for outer, inner in zip(steps, [*steps[1:], 0]))
+
+
 def _order_of_sum(a: Value, axes: Shape) -> str:
     """NumPy adds in halves along the last axes, and row after row along others."""
-    if not _SUMS_WHOLE_ROWS or not (a.miniature if isinstance(a, Node) else a.example).flags.c_contiguous:
+    if not _SUMS_WHOLE_ROWS or "k" in _pattern(a, axes).strip("k"):
         return ""
-    pattern = "".join(["r" if k in axes else "k" for k, n in enumerate(a.shape) if n > 1])
-    return "" if "k" in pattern.strip("k") else "halved_sum" if pattern.endswith("r") else "chained_sum"
+    is_dense = (a.miniature if isinstance(a, Node) else a.example).flags.c_contiguous
+    return "chained_sum" if _is_chained(a, axes) else "halved_sum" if is_dense else ""
 
 
 def total(trace: Trace, a: Value, axis: Value | None = None, *, keepdims: Value | None = None) -> Term | None:

@@ -115,6 +115,11 @@ cdef inline Extent extent_of_bytes(cnp.ndarray values, Layout* layout) noexcept:
     return Extent(values.data, layout, 1, values.itemsize)
 
 
+cdef inline bint is_plainly_writable(cnp.ndarray values) noexcept:
+    """The flag that NumPy keeps to itself asks for a warning, as the results of `broadcast_arrays` have it."""
+    return cnp.PyArray_FLAGS(values) & cnp.NPY_ARRAY_WRITEABLE and cnp.PyArray_FLAGS(values) >= 0
+
+
 cdef bint meets(cnp.ndarray read, Extent written) noexcept:
     cdef Layout layout
     if read.ndim > INLINE_AXES:
@@ -249,7 +254,7 @@ cdef class BoundPlan:
 
     cdef bint may_write(self, tuple args, list copies) except -1:
         cdef Extent written = self.extent_at(self.target)
-        cdef int slot, flags = cnp.PyArray_FLAGS(args[self.members[self.target].place])
+        cdef int slot
         for slot in range(self.region.count):
             if self.members[slot].place and self.members[slot].given == NO_TYPE and slot != self.target:
                 if self.extent_at(slot).layout.size and overlap(self.extent_at(slot), written) != APART:
@@ -259,8 +264,7 @@ cdef class BoundPlan:
         for place in self.others:
             if not cnp.PyArray_Check(args[place]) or meets(args[place], written):
                 return False
-        # The flag that NumPy keeps to itself asks for a warning, as the results of `broadcast_arrays` have it.
-        return flags & cnp.NPY_ARRAY_WRITEABLE and flags >= 0 and not may_repeat(written.layout)
+        return is_plainly_writable(args[self.members[self.target].place]) and not may_repeat(written.layout)
 
     cdef void restore(self, cnp.ndarray backup) noexcept:
         cdef Extent written = self.extent_at(self.target)

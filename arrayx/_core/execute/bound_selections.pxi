@@ -1,4 +1,4 @@
-# Masks and index arrays on NumPy's own arrays, for the accelerator. NumPy gets every case that is not plain.
+# Masks, index arrays and moving views on NumPy's own arrays, for the accelerator. NumPy gets every case that is not plain.
 
 cdef enum:
     GATHERED_AXES = 8
@@ -70,3 +70,25 @@ def gather(cnp.ndarray values not None, tuple key not None):
     move_by_indices(result.data, <Index*>result.strides, values.data, strides, lookups, count, <Index*>shape,
                     chosen + rest, values.itemsize, GATHER)
     return result
+
+
+cdef bint has_same_strides(cnp.ndarray a, cnp.ndarray b) noexcept:
+    return not a.ndim or memcmp(a.strides, b.strides, a.ndim * sizeof(Py_ssize_t)) == 0
+
+
+def span(cnp.ndarray first not None, cnp.ndarray last not None, Py_ssize_t count, int rank):
+    """`count` views of one array that are evenly spaced from `first` to `last`, along an axis before `rank` others."""
+    cdef Py_ssize_t[INLINE_AXES] shape, strides
+    cdef Py_ssize_t distance = last.data - first.data
+    cdef int axis, own
+    is_alike = first.base == last.base != NULL and first.descr is last.descr
+    if not is_alike or not cnp.PyArray_SAMESHAPE(first, last) or not first.ndim <= rank < INLINE_AXES:
+        raise Declined("its views changed their shape")
+    if count < 2 or distance % (count - 1) or not has_same_strides(first, last):
+        raise Declined("its views are not evenly spaced")
+    shape[0], strides[0] = count, distance // (count - 1)
+    for axis in range(rank):
+        own = axis - (rank - first.ndim)
+        shape[axis + 1] = first.shape[own] if own >= 0 else 1
+        strides[axis + 1] = first.strides[own] if own >= 0 else 0
+    return new_ndarray(first.descr, rank + 1, shape, strides, first.data, is_plainly_writable(first), first)

@@ -75,11 +75,11 @@
 #define IN_TURN(name, T, OP, tidy)                                                                                   \
     ALWAYS_INLINE void link_##name(T *total, const T *term, Index rows, Index columns, const int width) {            \
         T running[4 * LANES];                                                                                        \
-        for (int k = 0; k < width; k++) running[k] = total[k];                                                       \
+        _Pragma("GCC unroll 32") for (int k = 0; k < width; k++) running[k] = total[k];                              \
         for (Index row = 0; row < rows; row++, term += columns) {                                                    \
             _Pragma("GCC unroll 32") for (int k = 0; k < width; k++) running[k] = OP(T, running[k], term[k]);        \
         }                                                                                                            \
-        for (int k = 0; k < width; k++) total[k] = running[k];                                                       \
+        _Pragma("GCC unroll 32") for (int k = 0; k < width; k++) total[k] = running[k];                              \
     }                                                                                                                \
     VECTORISED static void chain_##name(char *totals, const char *terms, Index rows, Index columns) {                \
         T *total = (T *)totals;                                                                                      \
@@ -173,6 +173,8 @@ static void finish_b8(char *totals, Index count) {
     IN_ORDER(sum_##T, T, ADD, finish_##T)        \
     IN_TURN(prod_##T, T, MULTIPLY, NULL)         \
     IN_TURN(chained_sum_##T, T, ADD, finish_##T) \
+    IN_TURN(chained_max_##T, T, LARGER, NULL)    \
+    IN_TURN(chained_min_##T, T, SMALLER, NULL)   \
     IN_HALVES(halved_sum_##T, T)                 \
     EXTREME(max_##T, T, LARGER, >)               \
     EXTREME(min_##T, T, SMALLER, <)
@@ -272,9 +274,10 @@ INTEGERS(INDEX_REDUCTIONS) FLOATS(INDEX_REDUCTIONS)
 
 const Reduction *find_reduction(const char *op, int dtype) {
 #define REAL_ROW(T, ...) {&sum_##T, &prod_##T, &max_##T, &min_##T, &argmax_##T, &argmin_##T, __VA_ARGS__},
-#define FLOAT_ROW(T) REAL_ROW(T, &chained_sum_##T, &halved_sum_##T)
+#define FLOAT_ROW(T) REAL_ROW(T, &chained_sum_##T, &halved_sum_##T, &chained_max_##T, &chained_min_##T)
 #define COMPLEX_ROW(T) {&sum_##T, &prod_##T},
-    static const char *const ops[] = {"sum", "prod", "max", "min", "argmax", "argmin", "chained_sum", "halved_sum"};
+    static const char *const ops[] = {"sum", "prod", "max", "min", "argmax", "argmin",
+                                      "chained_sum", "halved_sum", "chained_max", "chained_min"};
     enum { OP_COUNT = sizeof ops / sizeof *ops };
     static const Reduction *const table[DTYPE_COUNT][OP_COUNT] = {
         {&max_b8, &min_b8, &max_b8, &min_b8, &argmax_b8, &argmin_b8},

@@ -143,7 +143,11 @@ def _compute(
     for view in vector.views if not vector.is_scattered else ():
         is_dense = builder.both(is_dense, builder.compare("eq", view.axes[-1][1], itemsize))
     last = builder.integer("sub", length, most)
-    filled = builder.integer("and", length, -most) if reads_target else builder.select(builder.compare("slt", last, 0), 0, length)
+    filled = (
+        builder.integer("and", length, -most)
+        if reads_target
+        else builder.select(builder.compare("slt", last, 0), 0, length)
+    )
     wide = builder.select(is_dense, filled, 0)
 
     def compute_row(row: Operand) -> None:

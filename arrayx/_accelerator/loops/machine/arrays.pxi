@@ -166,7 +166,9 @@ cdef Index broadcast(Walk* walk, const Value** operands, int count) except -1:
         if operands[k].tag == ARRAY:
             array = array_of(operands[k])
             check_size(size_of(array))
-            if not 0 < array.nd <= MOST_AXES:
+            if array.nd > MOST_AXES:
+                raise TooLarge("its arrays have many axes, so its statements are compiled on their own")
+            if not array.nd:
                 return 0
             walk.ndim, has_other = max(walk.ndim, array.nd), has_other or (array.nd > 1 and not is_in_c_order(array))
             if array.strides[array.nd - 1] >= CACHE_LINE and size_of(array) >= MOST_ELEMENTS // 2:

@@ -6,23 +6,63 @@ cdef struct Reduction:  # over the middle axis of the array, seen as one of thre
     Index[MOST_AXES] shape
 
 
-cdef bint plan_reduction(Reduction* plan, const Value* a, const Value* axis, const Value* keeps) noexcept:
+cdef int read_axes(const Value* axis, int ndim) except -1:
+    """A bit for each. 0 unless they are neighbours."""
+    cdef int axes = 0, own
+    if is_missing(axis) or is_none(axis):
+        return (1 << ndim) - 1
+    if axis.tag == INT:
+        return 1 << axis.i + ndim * (axis.i < 0) if -ndim <= axis.i < ndim else 0
+    for item in <tuple>axis.o if holds(axis, tuple) else ():
+        if type(item) is not int or not -ndim <= item < ndim:
+            return 0
+        own = 1 << <int>item + ndim * (<int>item < 0)
+        if axes & own:
+            return 0
+        axes |= own
+    return 0 if axes & axes + (axes & -axes) else axes
+
+
+cdef bint plan_reduction(Reduction* plan, const Value* a, const Value* axis, const Value* keeps) except -1:
     cdef Array* x = array_of(a)
-    cdef bint is_whole = is_missing(axis) or is_none(axis), is_kept = keeps.tag == BOOL and keeps.i
-    cdef int k
+    cdef bint is_kept = keeps.tag == BOOL and keeps.i
     if not is_flat(a) or x.nd > MOST_AXES or flat_step(x) <= 0 or not (is_missing(keeps) or keeps.tag == BOOL):
         return False
-    if not is_whole and not (axis.tag == INT and -x.nd <= axis.i < x.nd):
-        return False
+    cdef int k, axes = read_axes(axis, x.nd)
     plan.outer, plan.length, plan.inner, plan.ndim = 1, 1, 1, 0
-    cdef int64_t along = 0 if is_whole else axis.i + x.nd * (axis.i < 0)
     for k in range(x.nd):
-        if is_whole or k == along:
+        if axes >> k & 1:
             plan.shape[plan.ndim], plan.length, plan.ndim = 1, plan.length * x.dimensions[k], plan.ndim + is_kept
             continue
         plan.shape[plan.ndim], plan.ndim = x.dimensions[k], plan.ndim + 1
-        (&plan.outer if k < along else &plan.inner)[0] *= x.dimensions[k]
-    return True
+        (&plan.outer if axes >> k else &plan.inner)[0] *= x.dimensions[k]
+    return axes
+
+
+cdef const Value* as_dense(Value* made, const Value* given) except NULL:
+    """A copy of a small array that has gaps, in `made`. Else what was given."""
+    cdef Array* x = array_of(given)
+    if given.tag != ARRAY or is_flat(given) or not is_small_in_c_order(x):
+        return given
+    set_own_array(made, new_result(x.nd, x.dimensions, type_number(x)))
+    copy_out(array_of(made).data, x, x.data, 0)
+    return made
+
+
+cdef bint has_negative_zero(Array* x) noexcept:
+    """Of a dense array of floats."""
+    cdef Index k, found = 0
+    cdef bint is_single = type_number(x) == cnp.NPY_FLOAT
+    for k in range(size_of(x)):
+        found |= (<uint32_t*>x.data)[k] == 1U << 31 if is_single else (<uint64_t*>x.data)[k] == 1ULL << 63
+    return found
+
+
+cdef bint ignores_gaps(ufunc, const Reduction* plan, Array* dense) noexcept:
+    """Whether an array that has gaps gives the same as its dense copy. NumPy may cut a last axis up otherwise."""
+    if plan.inner > 1 or (type_number(dense) != cnp.NPY_DOUBLE and type_number(dense) != cnp.NPY_FLOAT):
+        return True
+    return ufunc is not UFUNCS[ADD] and not has_negative_zero(dense)
 
 
 cdef void add_in_order(const Reduction* plan, double* totals, const char* data, Index step) noexcept:
@@ -70,8 +110,10 @@ cdef int reduce_by(Callee callee, Value* result, const Value** args, int count) 
     cdef Value made
     made.tag = UNBOUND
     try:
-        a = as_array(&made, args[0])
+        a = as_dense(&made, args[0]) if args[0].tag == ARRAY else as_array(&made, args[0])
         if not plan_reduction(&plan, a, args[1], args[2]):
+            return 0
+        if args[0].tag == ARRAY and a != args[0] and not ignores_gaps(callee.detail, &plan, array_of(a)):
             return 0
         if callee.detail is UFUNCS[ADD] and is_mask(a) and not plan.ndim:
             return count_mask(callee, result, &a, 1)

@@ -1,0 +1,44 @@
+# The policy on floating-point errors, which `policy.py` reads and each run of compiled code checks.
+
+@cython.final
+cdef class Policy:
+    """What the program wants done about floating-point errors.
+
+    Its `strictness` is 0 if it hears of none, 1 if at most by a warning, and 2 if one might raise or run its code.
+    """
+
+    def __cinit__(self, variable, trap, int watched, int strictness, tuple strict_filter):
+        """`variable` holds NumPy's `errstate`. Under `trap`, all errors that are `watched` raise.
+
+        `strict_filter` does as much for the warnings of NumPy's Python. It is None if a repeat of one would not show.
+        """
+        self.variable, self.state, self.filters = variable, get_value(variable, None), list(warnings.filters)
+        self.trap, self.watched, self.strictness = trap, watched, strictness
+        self.shower, self.strict_filter = warnings.showwarning, strict_filter
+
+    cdef inline bint holds(self) except -1:
+        has_same_filters = WARNINGS["filters"] == self.filters and WARNINGS["showwarning"] is self.shower
+        return has_same_filters and get_value(self.variable, None) is self.state
+
+    cpdef enter(self):
+        """Until `leave`, what the program would hear of raises, so that CPython can do the work and give it once."""
+        if self.strict_filter is not None and is_alone():  # other threads share the filters
+            WARNINGS["filters"].insert(0, self.strict_filter)
+        return PyContextVar_Set(self.variable, self.trap) if self.watched else None
+
+    cpdef leave(self, token):
+        if self.strict_filter is not None and self.strict_filter in WARNINGS["filters"][:1]:
+            del WARNINGS["filters"][0]
+        if token is not None:
+            PyContextVar_Reset(self.variable, token)
+
+
+cdef Policy policy = None
+cdef dict WARNINGS = vars(warnings)
+
+
+cpdef Policy present_policy():
+    global policy
+    if policy is None or not policy.holds():
+        policy = compiler.read_policy()
+    return policy

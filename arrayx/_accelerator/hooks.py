@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from arrayx._accelerator.failures import Premature, Refusal, TooLarge, is_from_signal, reason_for
-from arrayx._accelerator.sites import LoopSite, Policy, Site
+from arrayx._accelerator.sites import LoopSite, Policy, Site, holds_numpy, is_eager
 
 _MANY_RUNS = 16
 # In nanoseconds.
@@ -66,10 +66,23 @@ def _rescue(lost: list[BaseException], hook: Callable[[Any], Any], event: Any) -
 def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
     """Whether the site has been given a new stretch."""
     for compiler in compilers_for(site):
-        if stretch := _attempt(site, compiler, "stretch_for", site, args, globals):
+        if compiler == "stretches.compiler" and not _is_worth_loading(site, args, globals):
+            site.reason = site.reason or "it has no arithmetic on arrays"
+        elif stretch := _attempt(site, compiler, "stretch_for", site, args, globals):
             site.stretches.insert(0, stretch)
             return True
     return False
+
+
+def _is_worth_loading(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
+    """The compiler of stretches is first imported for a statement that names something of NumPy's.
+
+    If that is only in a function that the statement calls, the function's own sites will ask.
+    """
+    if f"{__package__}.stretches.compiler" in sys.modules or site.draws or is_eager():
+        return True
+    names = site.source.survey.spots[site.number].reads
+    return holds_numpy([*args, *[dict.get(globals, name) for name in names]])
 
 
 def compilers_for(site: Site) -> list[str]:

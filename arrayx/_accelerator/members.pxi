@@ -1,5 +1,11 @@
 # What compiled code needs in order to look at objects without running any of their code.
 
+cdef enum:
+    FIRST_ITEMS = 4
+    MOST_ATTRIBUTES = 64
+    MOST_SEARCHED = 2000
+
+
 cpdef member(kind, str name):
     """What a class or one of its bases has under this name, or None."""
     if not PyType_Check(kind) or name is None:
@@ -31,3 +37,23 @@ def code_of(function, /):
 
 def note_modified(type kind not None, /):
     PyType_Modified(kind)
+
+
+def holds_numpy(list values not None):
+    """Whether one of NumPy's objects or modules is among them, or near them in their attributes and first items."""
+    cdef Py_ssize_t k = 0
+    while k < min(len(values), <Py_ssize_t>MOST_SEARCHED):
+        value, k = values[k], k + 1
+        kind = type(value)
+        if strncmp(Py_TYPE(value).tp_name, "numpy.", 6) == 0:
+            return True
+        if kind is ModuleType:
+            if str(vars(value).get("__name__")).startswith("numpy"):
+                return True
+        elif kind is list or kind is tuple:
+            values += value[:FIRST_ITEMS]
+        elif kind is dict:
+            values += islice(value.values(), MOST_ATTRIBUTES)
+        elif kind is not FunctionType and not PyType_Check(value) and kind is not set:
+            values += get_referents(value)[:MOST_ATTRIBUTES]
+    return False

@@ -8,11 +8,13 @@ cimport cython
 from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
 from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
 from libc.stdint cimport int64_t
-from libc.string cimport strcmp
+from libc.string cimport strcmp, strncmp
 
 import warnings
 from collections import _tuplegetter
-from types import FunctionType, MemberDescriptorType
+from gc import get_referents
+from itertools import islice
+from types import FunctionType, MemberDescriptorType, ModuleType
 
 from arrayx._accelerator.failures import is_alone
 

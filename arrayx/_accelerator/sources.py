@@ -23,7 +23,7 @@ from arrayx._accelerator.survey import Survey
 
 Tree = ast.Module | ast.Interactive
 
-_CACHED_FROM = 12_000  # characters of source in one process, which take as long to translate as the cache to import
+_CACHED_FROM = 3000  # characters of source in one process, which take as long to translate as the cache to import
 _BUDGET = 3_000_000  # nanoseconds that a passage runs before the compiler looks at it
 _SURVEY_COST = 500  # nanoseconds for each character
 _OPTIMIZED = 1  # the flag of a function's code
@@ -56,7 +56,8 @@ class Source:
             return self._translate()
         from arrayx._runtime import disk_cache
 
-        key = repr((sys.version, _translator(), marshal.dumps(self.original, 2), self._text))
+        version = disk_cache.version_of(*[f"_accelerator/{name}.py" for name in ("scopes", "survey", "instrumenting")])
+        key = repr((sys.version, version, marshal.dumps(self.original, 2), self._text))
         if (stored := disk_cache.load(key)) is None:
             disk_cache.save(key, stored := marshal.dumps(self._translate()))
         template: CodeType = marshal.loads(stored)
@@ -170,15 +171,6 @@ def quietly() -> Iterator[None]:
         for entry in ours:
             with suppress(ValueError):  # another thread has reset them
                 filters.remove(entry)
-
-
-@cache
-def _translator() -> list[bytes]:
-    folder, texts = os.path.dirname(__file__), []
-    for name in ("scopes.py", "survey.py", "instrumenting.py"):
-        with open(os.path.join(folder, name), "rb") as file:
-            texts.append(file.read())
-    return texts
 
 
 @cache

@@ -28,15 +28,15 @@ def _directory() -> Path | None:
 
 
 @cache
-def _source_digest() -> bytes:
-    """Changes whenever the code that generates programs does."""
+def version_of(*patterns: str) -> str:
+    """For a key. It changes with the files of the package that generate the entry."""
     package = Path(__file__).parent.parent
-    files = sorted(path for folder in ("_ir", "_runtime", "_codegen") for path in (package / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+    files = sorted([path for pattern in patterns for path in package.glob(pattern)])
+    return hashlib.sha256(b"".join([path.read_bytes() for path in files])).hexdigest()
 
 
 def _name(key: str) -> str:
-    return hashlib.sha256(_source_digest() + key.encode()).hexdigest()
+    return hashlib.sha256(key.encode()).hexdigest()
 
 
 def load(key: str) -> bytes | None:

@@ -121,7 +121,6 @@ def test_the_disk_cache_survives_damage_and_rivals(tmp_path, name):
 @pytest.fixture
 def cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("ARRAYX_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(disk_cache, "_source_digest", lambda: b"one version")  # which decides the saves that trim
     disk_cache._directory.cache_clear()
     yield tmp_path / "programs"
     disk_cache._directory.cache_clear()
@@ -137,13 +136,15 @@ def test_a_cache_that_cannot_be_written_only_costs_time(cache_folder, monkeypatc
     assert disk_cache.load("key") is None and not list(cache_folder.iterdir())
 
 
+def test_a_version_follows_the_files_that_it_names():
+    versions = [disk_cache.version_of(*names) for names in ([], ["_ir/ops.py"], ["_ir/op?.py"], ["_ir/**/*.py"])]
+    assert versions[1] == versions[2] and len(set(versions)) == 3
+
+
 @needs_posix
-def test_a_cache_from_another_version_or_open_to_others_is_not_used(cache_folder, monkeypatch):
+def test_a_cache_that_is_open_to_others_is_not_used(cache_folder):
     disk_cache.save("key", b"code")
     assert disk_cache.load("key") == b"code"
-    with monkeypatch.context() as patch:
-        patch.setattr(disk_cache, "_source_digest", lambda: b"another version")
-        assert disk_cache.load("key") is None
     cache_folder.chmod(0o777)
     disk_cache._directory.cache_clear()
     assert disk_cache.load("key") is None

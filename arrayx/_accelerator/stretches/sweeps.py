@@ -100,11 +100,11 @@ class _Sweeper:
         for value in Kernel(self._nodes, [], self._write).needs:
             if value.is_array:  # on which the number of iterations and NumPy's order of terms depend
                 self._keep_layout(value)
-        swept, value = self._sweep_value(target, len(target.shape)), self._sweep(term, len(target.shape))
+        swept, stored = self._sweep_value(target, len(target.shape)), self._sweep(term, len(target.shape))
         if not {*self._nodes} <= {*self._members, *[node for node, _ in self._swept]}:
             raise Refusal("it computes more than it writes")
-        assert isinstance(value, Term)
-        trace.lines, trace.write = [*self._lines, *self._members], Write(swept, value._replace(shape=swept.shape))
+        assert isinstance(stored, Term)
+        trace.lines, trace.write = [*self._lines, *self._members], Write(swept, stored._replace(shape=swept.shape))
         schedule = Schedule(trace, handed, 2 * bool(strictness), lambda *_: False)
         *earlier, last = schedule.kernels
         own = [each for (source, _), each in self._swept.items() if source is target]

@@ -46,7 +46,7 @@ def compile_source(source: str, architecture: str) -> bytes:
 
 def cubin(source: str, architecture: str) -> bytes:
     """Like `compile_source`, through the disk cache."""
-    key = repr((nvrtc.nvrtcVersion()[1:], architecture, prelude(), source))
+    key = repr((nvrtc.nvrtcVersion()[1:], architecture, _OPTIONS, prelude(), source))
     code = disk_cache.load(key)
     if code is None:
         code = compile_source(source, architecture)

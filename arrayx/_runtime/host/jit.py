@@ -79,7 +79,7 @@ def object_code(source: str, processor: Processor, *, is_quick: bool = False) ->
 
 
 def _key(source: str, *, is_quick: bool) -> str:
-    return repr((llvmlite.__version__, host(), is_quick, source))
+    return repr((llvmlite.__version__, disk_cache.version_of("_runtime/host/jit.py"), host(), is_quick, source))
 
 
 def cached(source: str, *, is_quick: bool = False) -> bytes | None:

@@ -212,7 +212,8 @@ def _jax_has_a_cache() -> bool:
 @compiling
 def compiled(key: Hashable, lowered: Callable[[], Any], device: Any, without_passes: Sequence[str]) -> Program:
     """The executable for `key`, from the disk cache or else by compiling `lowered()`."""
-    name, devices = _environment(device) + repr(key), members(device)
+    version = disk_cache.version_of("_ir/**/*.py", "_runtime/**/*.py", "_codegen/**/*.py")
+    name, devices = version + _environment(device) + repr(key), members(device)
     program: Any
     with _tracing():
         if not processes.joined and (stored := disk_cache.load(name)) is not None:

@@ -6,7 +6,7 @@ LLVM takes a tenth of the time if it does not optimise, and the code is still ma
 import sys
 
 from arrayx._accelerator.loops.machine import Code, Runner
-from arrayx._accelerator.sites import is_eager
+from arrayx._accelerator.sites import foresight, is_eager
 
 # In nanoseconds.
 _LLVM_COST = 45_000_000
@@ -22,11 +22,11 @@ def consider(runner: Runner) -> None:
     """Each step is taken once going without it has cost as much as it will, or is about to."""
     size = sum([len(code.listing) for code in _with_callees(runner.code, {})])
     optimizing = _LOOP_COST + _OPTIMIZING_COST * size
-    is_quick = runner.slack < optimizing and not is_eager()
+    is_quick = runner.slack * (times := foresight()) < optimizing and not is_eager()
     cost = (_LOOP_COST + _QUICK_COST * size if is_quick else optimizing) << runner.compiles
     cost += _LLVM_COST * ("llvmlite.binding" not in sys.modules)
     ahead = runner.lag * runner.remaining // max(runner.interpreted + runner.compiled, 1)
-    is_due = is_eager() or (runner.lag >= _LEAST_LAG and runner.lag + ahead // 2 >= cost)
+    is_due = is_eager() or (runner.lag >= _LEAST_LAG and max(runner.lag + ahead // 2, runner.lag * times) >= cost)
     if not is_due and (is_quick or runner.native is None or not runner.native.is_quick):
         step = min(max(runner.lag, runner.slack // 2, _LEAST_LAG), max(cost - runner.lag, _LEAST_LAG))
         runner.patience = runner.lag + runner.slack + step

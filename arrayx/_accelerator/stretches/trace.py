@@ -184,11 +184,18 @@ class Trace:
         return self._append(value)
 
     def node(self, term: Term, result: Any, template: str, inputs: tuple[Value, ...], saved: int) -> Node:
-        if len(self.lines) >= MOST_NODES and [*map(type, self.lines)].count(Node) >= MOST_NODES:
-            raise Refusal(f"it has more than {MOST_NODES} operations")
+        if len(self.lines) >= MOST_NODES:
+            self.check_nodes(self.count_nodes() + 1)
         node = Node(f"v{len(self.lines)}", term, result, template, inputs, saved)
         self._append(node)
         return node
+
+    def count_nodes(self) -> int:
+        return [*map(type, self.lines)].count(Node)
+
+    def check_nodes(self, count: int) -> None:
+        if count > MOST_NODES:
+            raise Refusal(f"it has more than {MOST_NODES} operations")
 
     def guarded(self, value: Value) -> Value:
         example, kind = value.example, self.constant(value.kind)

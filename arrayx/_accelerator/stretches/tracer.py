@@ -6,7 +6,7 @@ Nothing is changed. Whatever the tracer does not know raises a `Refusal`, and th
 import ast
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
@@ -178,7 +178,7 @@ class Tracer:
                     if returned := self._run(body if self._is_true(self._value(test)) else orelse):
                         return returned
                 case ast.For(target=target, iter=iterable, body=body, orelse=[]):
-                    for item in self._iterate(iterable):
+                    for item in self._unroll(iterable):
                         self._bind_names(target, item)
                         if returned := self._run(body):
                             return returned
@@ -201,7 +201,14 @@ class Tracer:
                     raise Refusal(f"it calls a function that has a `{ast.unparse(statement).split()[0].rstrip(':')}`")
         return None
 
-    def _iterate(self, node: ast.expr) -> list[Value]:
+    def _unroll(self, node: ast.expr) -> Iterator[Value]:
+        """It gives up as soon as the first item shows that all would take too many operations."""
+        items, before = self._items_of(node), self.trace.count_nodes()
+        yield from items[:1]
+        self.trace.check_nodes(before + len(items) * (self.trace.count_nodes() - before))
+        yield from items[1:]
+
+    def _items_of(self, node: ast.expr) -> list[Value]:
         """The items of a loop that is short enough to unroll."""
         trace = self.trace
         if isinstance(node, ast.Call) and not node.keywords and self._names(node.func, range):
@@ -231,7 +238,7 @@ class Tracer:
         name = unmangled(clause.target.id)
         hidden = variables.get(name)
         try:
-            for variables[name] in self._iterate(clause.iter):
+            for variables[name] in self._unroll(clause.iter):
                 variables[name].is_named = True
                 if all(self._is_true(self._value(test)) for test in clause.ifs):
                     self._comprehend(element, clauses[1:], take)

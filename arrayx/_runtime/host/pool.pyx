@@ -120,36 +120,50 @@ cdef void* remap_kept(Py_ssize_t nbytes) noexcept:
     return raw
 
 
-cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
-    """Much zeroed memory comes from the system, which touches no page until it is used."""
+cdef void reuse(Block block, int k, Py_ssize_t nbytes) noexcept:
     global wasted_bytes
-    cdef Block block = Block.__new__(Block)
-    cdef size_t margin = MARGIN if nbytes >= ALIGNED_FROM and not SANITIZED else 0
-    cdef int k = find_kept(nbytes) if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM) else -1
-    if k < 0 and POOLED_FROM <= nbytes < SPARE_BYTES and not SANITIZED:
-        nbytes += nbytes // 32  # so that an array which is joined to a few more elements at each step fits again
-    block.nbytes = nbytes if k < 0 else kept[k].nbytes
-    if k >= 0:
-        block.raw, block.waste = take_kept(k), max(block.nbytes - nbytes - nbytes // 8, 0)
-        wasted_bytes += block.waste
-        memset(block.raw, 0, nbytes + margin if zeroed else 0)
+    block.nbytes = kept[k].nbytes
+    block.raw, block.waste = take_kept(k), max(block.nbytes - nbytes - nbytes // 8, 0)
+    wasted_bytes += block.waste
+
+
+cdef void* make_room(Py_ssize_t nbytes, bint zeroed) noexcept:
+    """Give up about as much as the system is to be asked for. Returns a kept block instead, if one can be resized."""
     cdef Py_ssize_t most_kept = max(kept_bytes - nbytes, SPARE_BYTES - wasted_bytes)
-    if k < 0 and kept_bytes > most_kept and is_mapped(nbytes) and not zeroed:
-        block.raw = remap_kept(nbytes)
-    while k < 0 and nbytes >= POOLED_FROM and kept_count and kept_bytes > most_kept:
+    cdef void* raw = remap_kept(nbytes) if kept_bytes > most_kept and is_mapped(nbytes) and not zeroed else NULL
+    while kept_count and kept_bytes > most_kept:
         free_oldest()
+    return raw
+
+
+cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) except -1:
+    if POOLED_FROM <= nbytes < SPARE_BYTES and not SANITIZED:
+        nbytes += nbytes // 32  # so that an array which is joined to a few more elements at each step fits again
+    block.nbytes, block.raw = nbytes, make_room(nbytes, zeroed) if nbytes >= POOLED_FROM else NULL
     while block.raw == NULL:
         if is_mapped(nbytes):
             block.raw = map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
         else:
             block.raw = PyMem_Calloc(nbytes + margin, 1) if zeroed else PyMem_Malloc(nbytes + margin)
-        if block.raw != NULL:
-            break
-        if not kept_count:
-            raise MemoryError(f"cannot allocate {nbytes} bytes")
-        release()
-    if k < 0 and is_mapped(nbytes):
+        if block.raw == NULL:
+            if not kept_count:
+                raise MemoryError(f"cannot allocate {nbytes} bytes")
+            release()
+    if is_mapped(nbytes):
         PyTraceMalloc_Track(0, <uintptr_t>block.raw, nbytes)
+    return 0
+
+
+cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
+    """Much zeroed memory comes from the system, which touches no page until it is used."""
+    cdef Block block = Block.__new__(Block)
+    cdef size_t margin = MARGIN if nbytes >= ALIGNED_FROM and not SANITIZED else 0
+    cdef int k = find_kept(nbytes) if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM) else -1
+    if k < 0:
+        renew(block, nbytes, margin, zeroed)
+    else:
+        reuse(block, k, nbytes)
+        memset(block.raw, 0, nbytes + margin if zeroed else 0)
     block.data = <char*>block.raw + (-<uintptr_t>block.raw & margin)
     return block
 

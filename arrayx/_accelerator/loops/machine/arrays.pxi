@@ -296,20 +296,8 @@ cdef int call_ufunc(Callee callee, Value* result, const Value** args, int count)
     return elementwise(callee.function, result, args[0], args[1] if count == 2 else NULL)
 
 
-cdef void choose(char** data, const Index* count, const Index* steps, void* unused) noexcept:
-    """Without a branch, which would often be mispredicted."""
-    cdef const char* tests = data[0]
-    cdef const char* chosen = data[1]
-    cdef const char* others = data[2]
-    cdef char* results = data[3]
-    cdef Index k, test_step = steps[0], chosen_step = steps[1], other_step = steps[2], result_step = steps[3]
-    cdef uint64_t mask, a, b
-    for k in range(count[0]):
-        mask = -<uint64_t>(tests[k * test_step] != 0)
-        memcpy(&a, chosen + k * chosen_step, 8)
-        memcpy(&b, others + k * other_step, 8)
-        a = a & mask | b & ~mask
-        memcpy(results + k * result_step, &a, 8)
+cdef extern from "choosing.h":
+    void choose(char** data, const Index* count, const Index* steps, void* unused) noexcept
 
 
 cdef int where(Callee callee, Value* result, const Value** operands, int count) except -1:

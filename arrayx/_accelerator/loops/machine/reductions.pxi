@@ -66,12 +66,15 @@ cdef bint ignores_gaps(ufunc, const Reduction* plan, Array* dense) noexcept:
 
 
 cdef void add_in_order(const Reduction* plan, double* totals, const char* data, Index step) noexcept:
-    cdef Index outer, k, inner
+    cdef Index outer, k, inner, length = plan.length, columns = plan.inner
+    cdef double total
     for outer in range(plan.outer):
-        for k in range(plan.length):
-            for inner in range(plan.inner):
-                totals[inner], data = totals[inner] + (<const double*>data)[0], data + step
-        totals += plan.inner
+        for inner in range(columns):
+            total = 0
+            for k in range(length):
+                total += (<const double*>(data + (k * columns + inner) * step))[0]
+            totals[inner] = total
+        totals, data = totals + columns, data + length * columns * step
 
 
 cdef int run_reduction(ufunc, const Reduction* plan, Value* result, Array* x) except -1:

@@ -58,7 +58,8 @@ def address_of_new_array(size):
 @pytest.mark.parametrize("size", [20_000, MB // 2])
 def test_an_array_that_grows_a_little_fits_its_old_block(size):
     xp.extend.clear_caches()
-    address_of_new_array(size)
+    address_of_new_array(size - 20)
+    address_of_new_array(size - 10)
     kept = pool.pooled_bytes()
     assert len({address_of_new_array(size + 10 * k) for k in range(20)}) == 1 and pool.pooled_bytes() == kept
 

@@ -218,9 +218,11 @@ cdef class Program:
         global all_spent
         cdef uint64_t pattern
         cdef Program variant
+        cdef double lost
         if tier != ALWAYS and not self.variants:
-            self.spent += self.fusable * (elements + CALL_COST)
-            all_spent += self.fusable * (elements + CALL_COST)
+            lost = (self.fusable - 1) * elements + self.fusable * CALL_COST  # one op alone has no temporary to spare
+            self.spent += lost
+            all_spent += lost
             if all_spent < LOAD_COST or self.spent < COMPILE_COST + COMPILE_COST_PER_OP * self.fusable:
                 return self
         pattern = find_pattern(&self.code, space)

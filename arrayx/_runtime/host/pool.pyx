@@ -18,6 +18,7 @@ cdef extern from "system.h":
     void* map_pages(size_t length, bint huge) noexcept
     void unmap_pages(void* start, size_t length) noexcept
     void* remap_pages(void* start, size_t length, size_t new_length) noexcept
+    void trim_heap() noexcept
 
 cdef extern from "Python.h":
     int PyTraceMalloc_Track(unsigned int domain, uintptr_t start, size_t nbytes)
@@ -34,7 +35,7 @@ cdef enum:
     MARGIN = 63  # to align the data
     UNTOUCHED_FROM = 1 << 25  # below which the system would clear the memory too
     MOST_KEPT = 64
-    SPARE_BYTES = 16 << 20  # that may be kept while more is asked of the system
+    SPARE_BYTES = 8 << 20  # that the pool may hold beyond the most that was ever in use
 
 cdef struct Kept:
     void* raw
@@ -46,7 +47,8 @@ cdef bint wants_huge_pages = _get_madvise_hugepage()  # as NUMPY_MADVISE_HUGEPAG
 cdef Kept[MOST_KEPT] kept  # oldest first
 cdef int kept_count = 0
 cdef Py_ssize_t kept_bytes = 0
-cdef Py_ssize_t wasted_bytes = 0  # in blocks that are much larger than what they hold. They count as spare
+cdef Py_ssize_t wasted_bytes = 0  # in blocks that are larger than what they hold. They count as spare
+cdef Py_ssize_t used_bytes = 0, peak_bytes = 0  # in pooled blocks that are alive, less their waste
 
 
 cdef void* take_kept(int k) noexcept:
@@ -81,8 +83,10 @@ cdef class Block:
     """Memory that lives as long as this object."""
 
     def __dealloc__(self):
-        global kept_count, kept_bytes, wasted_bytes
+        global kept_count, kept_bytes, wasted_bytes, used_bytes
         wasted_bytes -= self.waste
+        if self.raw != NULL and self.nbytes >= POOLED_FROM:
+            used_bytes -= self.nbytes - self.waste
         if SANITIZED or self.raw == NULL or not POOLED_FROM <= self.nbytes <= POOL_BYTES:
             give_back(self.raw, self.nbytes)
             return
@@ -99,7 +103,7 @@ cdef int find_kept(Py_ssize_t nbytes) noexcept:
     cdef int k, found = -1
     for k in range(kept_count - 1, -1, -1):
         slack = kept[k].nbytes - nbytes
-        if 0 <= slack <= nbytes // 8:
+        if 0 <= slack <= min(nbytes // 8, most):
             return k
         if 0 <= slack < most:
             found, most = k, slack
@@ -123,23 +127,33 @@ cdef void* remap_kept(Py_ssize_t nbytes) noexcept:
 cdef void reuse(Block block, int k, Py_ssize_t nbytes) noexcept:
     global wasted_bytes
     block.nbytes = kept[k].nbytes
-    block.raw, block.waste = take_kept(k), max(block.nbytes - nbytes - nbytes // 8, 0)
+    block.raw, block.waste = take_kept(k), block.nbytes - nbytes
     wasted_bytes += block.waste
 
 
 cdef void* make_room(Py_ssize_t nbytes, bint zeroed) noexcept:
-    """Give up about as much as the system is to be asked for. Returns a kept block instead, if one can be resized."""
-    cdef Py_ssize_t most_kept = max(kept_bytes - nbytes, SPARE_BYTES - wasted_bytes)
+    """Give up what would raise the peak of memory. Returns a kept block instead, if one can be resized."""
+    cdef Py_ssize_t most_kept = max(peak_bytes - used_bytes - nbytes, 0) + SPARE_BYTES - wasted_bytes
     cdef void* raw = remap_kept(nbytes) if kept_bytes > most_kept and is_mapped(nbytes) and not zeroed else NULL
     while kept_count and kept_bytes > most_kept:
         free_oldest()
     return raw
 
 
+cdef Py_ssize_t room_to_grow(Py_ssize_t nbytes) noexcept:
+    """For an array that has just outgrown a kept block, as one does that is joined to a few elements at each step."""
+    cdef int k
+    for k in range(kept_count if nbytes < 2 * SPARE_BYTES else 0):
+        if 0 < nbytes - kept[k].nbytes <= nbytes // 32:
+            return nbytes // 32
+    return 0
+
+
 cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) except -1:
-    if POOLED_FROM <= nbytes < SPARE_BYTES and not SANITIZED:
-        nbytes += nbytes // 32  # so that an array which is joined to a few more elements at each step fits again
+    nbytes += room_to_grow(nbytes) if nbytes >= POOLED_FROM else 0
     block.nbytes, block.raw = nbytes, make_room(nbytes, zeroed) if nbytes >= POOLED_FROM else NULL
+    if peak_bytes < SPARE_BYTES <= used_bytes + nbytes:
+        trim_heap()  # of the holes that NumPy's own allocator has left, which nothing would fill now
     while block.raw == NULL:
         if is_mapped(nbytes):
             block.raw = map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
@@ -156,6 +170,7 @@ cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) excep
 
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     """Much zeroed memory comes from the system, which touches no page until it is used."""
+    global used_bytes, peak_bytes
     cdef Block block = Block.__new__(Block)
     cdef size_t margin = MARGIN if nbytes >= ALIGNED_FROM and not SANITIZED else 0
     cdef int k = find_kept(nbytes) if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM) else -1
@@ -164,6 +179,9 @@ cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     else:
         reuse(block, k, nbytes)
         memset(block.raw, 0, nbytes + margin if zeroed else 0)
+    if nbytes >= POOLED_FROM:
+        used_bytes += block.nbytes - block.waste
+        peak_bytes = max(peak_bytes, used_bytes)
     block.data = <char*>block.raw + (-<uintptr_t>block.raw & margin)
     return block
 
@@ -287,6 +305,8 @@ cdef object call_with_pool(function, tuple args, dict kwargs, bint is_large):
 
 def release():
     """Free the blocks that are kept for reuse."""
+    global peak_bytes
+    peak_bytes = used_bytes
     while kept_count:
         free_oldest()
 

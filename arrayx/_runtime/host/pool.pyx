@@ -34,6 +34,7 @@ cdef enum:
     MAPPED_FROM = 1 << 21  # in the heap, such blocks would leave holes that stay resident
     MARGIN = 63  # to align the data
     UNTOUCHED_FROM = 1 << 25  # below which the system would clear the memory too
+    TRIMS_EVERY = 1 << 26  # whose page faults take far longer than a trim
     MOST_KEPT = 64
     SPARE_BYTES = 8 << 20  # that the pool may hold beyond the most that was ever in use
 
@@ -49,6 +50,7 @@ cdef int kept_count = 0
 cdef Py_ssize_t kept_bytes = 0
 cdef Py_ssize_t wasted_bytes = 0  # in blocks that are larger than what they hold. They count as spare
 cdef Py_ssize_t used_bytes = 0, peak_bytes = 0  # in pooled blocks that are alive, less their waste
+cdef Py_ssize_t mapped_since_trim = 0
 
 
 cdef void* take_kept(int k) noexcept:
@@ -149,11 +151,19 @@ cdef Py_ssize_t room_to_grow(Py_ssize_t nbytes) noexcept:
     return 0
 
 
+cdef void note_mapping(void* raw, Py_ssize_t nbytes) noexcept:
+    """Small blocks, and arrays that are older than the pool, leave holes in the C heap that no mapped block can fill."""
+    global mapped_since_trim
+    PyTraceMalloc_Track(0, <uintptr_t>raw, nbytes)
+    mapped_since_trim += nbytes
+    if mapped_since_trim >= TRIMS_EVERY:
+        mapped_since_trim = 0
+        trim_heap()
+
+
 cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) except -1:
     nbytes += room_to_grow(nbytes) if nbytes >= POOLED_FROM else 0
     block.nbytes, block.raw = nbytes, make_room(nbytes, zeroed) if nbytes >= POOLED_FROM else NULL
-    if peak_bytes < SPARE_BYTES <= used_bytes + nbytes:
-        trim_heap()  # of the holes that NumPy's own allocator has left, which nothing would fill now
     while block.raw == NULL:
         if is_mapped(nbytes):
             block.raw = map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
@@ -164,7 +174,7 @@ cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) excep
                 raise MemoryError(f"cannot allocate {nbytes} bytes")
             release()
     if is_mapped(nbytes):
-        PyTraceMalloc_Track(0, <uintptr_t>block.raw, nbytes)
+        note_mapping(block.raw, nbytes)
     return 0
 
 

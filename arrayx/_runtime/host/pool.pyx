@@ -19,6 +19,7 @@ cdef extern from "system.h":
     void unmap_pages(void* start, size_t length) noexcept
     void* remap_pages(void* start, size_t length, size_t new_length) noexcept
     void trim_heap() noexcept
+    enum: HUGE_PAGE, MOST_LEAD
 
 cdef extern from "Python.h":
     int PyTraceMalloc_Track(unsigned int domain, uintptr_t start, size_t nbytes)
@@ -126,13 +127,6 @@ cdef void* remap_kept(Py_ssize_t nbytes) noexcept:
     return raw
 
 
-cdef void reuse(Block block, int k, Py_ssize_t nbytes) noexcept:
-    global wasted_bytes
-    block.nbytes = kept[k].nbytes
-    block.raw, block.waste = take_kept(k), block.nbytes - nbytes
-    wasted_bytes += block.waste
-
-
 cdef void* make_room(Py_ssize_t nbytes, bint zeroed) noexcept:
     """Give up what would raise the peak of memory. Returns a kept block instead, if one can be resized."""
     cdef Py_ssize_t most_kept = max(peak_bytes - used_bytes - nbytes, 0) + SPARE_BYTES - wasted_bytes
@@ -151,6 +145,12 @@ cdef Py_ssize_t room_to_grow(Py_ssize_t nbytes) noexcept:
     return 0
 
 
+cdef Py_ssize_t room_for_huge_page(Py_ssize_t nbytes) noexcept:
+    """If the last one would be nearly full. The small pages in its place would take many times as long to fault."""
+    cdef Py_ssize_t room = -nbytes & (HUGE_PAGE - 1)
+    return room + MOST_LEAD if wants_huge_pages and room <= min(nbytes // 16, SPARE_BYTES - wasted_bytes) else 0
+
+
 cdef void note_mapping(void* raw, Py_ssize_t nbytes) noexcept:
     """Small blocks, and arrays that are older than the pool, leave holes in the C heap that no mapped block can fill."""
     global mapped_since_trim
@@ -162,8 +162,10 @@ cdef void note_mapping(void* raw, Py_ssize_t nbytes) noexcept:
 
 
 cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) except -1:
-    nbytes += room_to_grow(nbytes) if nbytes >= POOLED_FROM else 0
-    block.nbytes, block.raw = nbytes, make_room(nbytes, zeroed) if nbytes >= POOLED_FROM else NULL
+    if nbytes >= POOLED_FROM and not SANITIZED:
+        nbytes += max(room_to_grow(nbytes), room_for_huge_page(nbytes))
+        block.raw = make_room(nbytes, zeroed)
+    block.nbytes = nbytes
     while block.raw == NULL:
         if is_mapped(nbytes):
             block.raw = map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
@@ -180,17 +182,19 @@ cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) excep
 
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed):
     """Much zeroed memory comes from the system, which touches no page until it is used."""
-    global used_bytes, peak_bytes
+    global used_bytes, wasted_bytes, peak_bytes
     cdef Block block = Block.__new__(Block)
     cdef size_t margin = MARGIN if nbytes >= ALIGNED_FROM and not SANITIZED else 0
     cdef int k = find_kept(nbytes) if nbytes >= POOLED_FROM and not (zeroed and nbytes >= UNTOUCHED_FROM) else -1
     if k < 0:
         renew(block, nbytes, margin, zeroed)
     else:
-        reuse(block, k, nbytes)
+        block.nbytes = kept[k].nbytes
+        block.raw = take_kept(k)
         memset(block.raw, 0, nbytes + margin if zeroed else 0)
     if nbytes >= POOLED_FROM:
-        used_bytes += block.nbytes - block.waste
+        block.waste = block.nbytes - nbytes
+        used_bytes, wasted_bytes = used_bytes + nbytes, wasted_bytes + block.waste
         peak_bytes = max(peak_bytes, used_bytes)
     block.data = <char*>block.raw + (-<uintptr_t>block.raw & margin)
     return block

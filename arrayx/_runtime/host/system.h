@@ -84,6 +84,8 @@ static inline int64_t system_nanoseconds(void) {
 
 #endif
 
+enum { HUGE_PAGE = 2 << 20, MOST_LEAD = 64 << 10 }; /* bytes. The lead is what a mapping has before its first huge page */
+
 #ifdef __linux__
 
 /* How many cores the caller may run on, or 0 if that is not known. */
@@ -106,12 +108,12 @@ static inline void keep_off_core(const Thread *threads, int count, int core) {
    most of it has those. The distance varies, since arrays that are aligned alike compete for the same lines of a cache. */
 static inline void *map_pages(size_t length, int huge) {
     static size_t count;
-    const size_t page = sysconf(_SC_PAGESIZE), huge_page = 2 << 20, used = (length + page - 1) / page * page;
-    char *all = mmap(NULL, used + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const size_t page = sysconf(_SC_PAGESIZE), used = (length + page - 1) / page * page;
+    char *all = mmap(NULL, used + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (all == MAP_FAILED) return NULL;
-    const size_t head = -((uintptr_t)all + count++ % 16 * page) % huge_page;
+    const size_t head = -((uintptr_t)all + count++ * page % MOST_LEAD) % HUGE_PAGE;
     if (head) munmap(all, head);
-    munmap(all + head + used, huge_page - head);
+    munmap(all + head + used, HUGE_PAGE - head);
     if (huge) madvise(all + head, used, MADV_HUGEPAGE);
     return all + head;
 }

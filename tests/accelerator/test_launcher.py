@@ -98,6 +98,19 @@ def test_a_program_that_never_gets_hot_loads_no_engine(tmp_path):
     assert not [name for name in loaded if name.startswith(("arrayx._core", "arrayx._runtime.host.inter", "llvmlite"))]
 
 
+@pytest.mark.parametrize(("value", "is_loaded"), [("Decimal(2)", "False"), ("np.ones(50_000)", "True")])
+def test_only_statements_on_arrays_load_their_compiler(tmp_path, value, is_loaded):
+    job = f"""
+        import numpy as np, sys, time
+        from decimal import Decimal
+        x = {value}
+        for _ in range(300):
+            y = x * x + x * (time.sleep(0.0005) or 2)
+        print("arrayx._accelerator.stretches.compiler" in sys.modules)
+    """
+    assert printed(tmp_path, {"job.py": job}, *RUN, "job.py") == [is_loaded]
+
+
 def test_a_hot_program_is_compiled_unasked_and_warns_once(tmp_path):
     job = """
         import numpy as np, sys

@@ -74,6 +74,29 @@ def test_blocks_of_changing_sizes_keep_their_values_and_do_not_pile_up():
         assert pool.pooled_bytes() <= (4 * 40 + 16) * MB
 
 
+@needs_pool
+def test_blocks_are_kept_as_long_as_they_do_not_raise_the_peak():
+    xp.extend.clear_caches()
+    np.ones(20 * MB).block_until_ready()
+    [np.ones(MB).block_until_ready() for _ in range(5)]  # the first is cut from the large block
+    kept = pool.pooled_bytes()
+    other = np.ones(5 * MB).block_until_ready()
+    assert pool.pooled_bytes() == kept >= 40 * MB and other[7] == 1
+
+
+@needs_pool
+def test_small_arrays_do_not_hold_many_large_blocks():
+    xp.extend.clear_caches()
+    arrays = []
+
+    def work():
+        for _ in range(20):
+            np.ones(2 * MB + MB // 8).block_until_ready()
+            arrays.append(np.ones(2 * MB).block_until_ready())
+
+    assert peak_bytes(work) < (20 * 16 + 12) * MB
+
+
 def test_slow_functions_wait_in_short_regions():
     x = np.array(numpy.ones(MB // 2))
     with xp.counters() as counts:

@@ -166,7 +166,7 @@ def test_the_pool_takes_a_small_part_of_the_memory_allowed():
         system.usable_memory = lambda: 512 << 20
         import arrayx as xp
         from arrayx._runtime.host import pool
-        [xp.full(1 << 21, 1.0, device="cpu").block_until_ready() for _ in range(8)]
+        [xp.full(10 << 17, 1.0, device="cpu").block_until_ready() for _ in range(8)]
         print(pool.pooled_bytes() >> 20)
     """
-    assert run_python(textwrap.dedent(code)) == "32\n"
+    assert run_python(textwrap.dedent(code)) == "30\n"

@@ -1,4 +1,4 @@
-# Masks, index arrays and moving views on NumPy's own arrays, for the accelerator. NumPy gets every case that is not plain.
+# Masks, index arrays and moving views on NumPy's own arrays, for the accelerator. NumPy gets each case but plain ones.
 
 cdef enum:
     GATHERED_AXES = 8

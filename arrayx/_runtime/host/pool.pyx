@@ -63,6 +63,10 @@ cdef void* take_kept(int k) noexcept:
     return raw
 
 
+cdef inline Py_ssize_t spare_bytes() noexcept:
+    return SPARE_BYTES - wasted_bytes
+
+
 cdef inline bint is_mapped(Py_ssize_t nbytes) noexcept:
     return nbytes >= MAPPED_FROM and not SANITIZED
 
@@ -102,7 +106,7 @@ cdef class Block:
 
 cdef int find_kept(Py_ssize_t nbytes) noexcept:
     """The latest block that fits closely, or else the smallest that fits at all, as for arrays that keep shrinking."""
-    cdef Py_ssize_t slack, most = min(2 * nbytes, SPARE_BYTES - wasted_bytes)
+    cdef Py_ssize_t slack, most = min(2 * nbytes, spare_bytes())
     cdef int k, found = -1
     for k in range(kept_count - 1, -1, -1):
         slack = kept[k].nbytes - nbytes
@@ -129,7 +133,7 @@ cdef void* remap_kept(Py_ssize_t nbytes) noexcept:
 
 cdef void* make_room(Py_ssize_t nbytes, bint zeroed) noexcept:
     """Give up what would raise the peak of memory. Returns a kept block instead, if one can be resized."""
-    cdef Py_ssize_t most_kept = max(peak_bytes - used_bytes - nbytes, 0) + SPARE_BYTES - wasted_bytes
+    cdef Py_ssize_t most_kept = max(peak_bytes - used_bytes - nbytes, 0) + spare_bytes()
     cdef void* raw = remap_kept(nbytes) if kept_bytes > most_kept and is_mapped(nbytes) and not zeroed else NULL
     while kept_count and kept_bytes > most_kept:
         free_oldest()
@@ -139,7 +143,7 @@ cdef void* make_room(Py_ssize_t nbytes, bint zeroed) noexcept:
 cdef Py_ssize_t room_to_grow(Py_ssize_t nbytes) noexcept:
     """For an array that has just outgrown a kept block, as one does that is joined to a few elements at each step."""
     cdef int k
-    for k in range(kept_count if nbytes < 2 * SPARE_BYTES else 0):
+    for k in range(kept_count):
         if 0 < nbytes - kept[k].nbytes <= nbytes // 32:
             return nbytes // 32
     return 0
@@ -148,27 +152,29 @@ cdef Py_ssize_t room_to_grow(Py_ssize_t nbytes) noexcept:
 cdef Py_ssize_t room_for_huge_page(Py_ssize_t nbytes) noexcept:
     """If the last one would be nearly full. The small pages in its place would take many times as long to fault."""
     cdef Py_ssize_t room = -nbytes & (HUGE_PAGE - 1)
-    return room + MOST_LEAD if wants_huge_pages and room <= min(nbytes // 16, SPARE_BYTES - wasted_bytes) else 0
+    return room + MOST_LEAD if wants_huge_pages and room <= nbytes // 16 else 0
 
 
-cdef void note_mapping(void* raw, Py_ssize_t nbytes) noexcept:
-    """Small blocks, and arrays that are older than the pool, leave holes in the C heap that no mapped block can fill."""
+cdef void* map_fresh(Py_ssize_t nbytes) noexcept:
+    """Small blocks, and arrays from before the pool, leave holes in the C heap that no mapped block can fill."""
     global mapped_since_trim
-    PyTraceMalloc_Track(0, <uintptr_t>raw, nbytes)
     mapped_since_trim += nbytes
     if mapped_since_trim >= TRIMS_EVERY:
         mapped_since_trim = 0
         trim_heap()
+    return map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
 
 
 cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) except -1:
+    cdef Py_ssize_t room
     if nbytes >= POOLED_FROM and not SANITIZED:
-        nbytes += max(room_to_grow(nbytes), room_for_huge_page(nbytes))
+        room = max(room_to_grow(nbytes), room_for_huge_page(nbytes))
+        nbytes += room if room <= spare_bytes() else 0
         block.raw = make_room(nbytes, zeroed)
     block.nbytes = nbytes
     while block.raw == NULL:
         if is_mapped(nbytes):
-            block.raw = map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
+            block.raw = map_fresh(nbytes)
         else:
             block.raw = PyMem_Calloc(nbytes + margin, 1) if zeroed else PyMem_Malloc(nbytes + margin)
         if block.raw == NULL:
@@ -176,7 +182,7 @@ cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) excep
                 raise MemoryError(f"cannot allocate {nbytes} bytes")
             release()
     if is_mapped(nbytes):
-        note_mapping(block.raw, nbytes)
+        PyTraceMalloc_Track(0, <uintptr_t>block.raw, nbytes)
     return 0
 
 

@@ -52,10 +52,6 @@ cdef enum:
     COMPILE_COST = 12_000_000
     COMPILE_COST_PER_OP = 600_000
     CALL_COST = 40  # of an interpreted op, likewise
-    # The true costs are this many times as much. Many launches are a loop, which mostly goes on, but a few large ones
-    # must pay in full.
-    OPTIMISM = 4
-    LOOP_LAUNCHES = 400
     MOST_VARIANTS = 8
     RELEASES_FROM = 100_000  # additions' worth of work, which other Python threads need not wait for
 
@@ -225,7 +221,6 @@ cdef class Program:
         cdef double lost
         if tier != ALWAYS and not self.variants:
             lost = (self.fusable - 1) * elements + self.fusable * CALL_COST  # one op alone has no temporary to spare
-            lost = max(min(lost, <double>LOAD_COST / LOOP_LAUNCHES), lost / OPTIMISM)
             self.spent += lost
             all_spent += lost
             if all_spent < LOAD_COST or self.spent < COMPILE_COST + COMPILE_COST_PER_OP * self.fusable:

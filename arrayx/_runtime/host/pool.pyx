@@ -18,6 +18,7 @@ cdef extern from "system.h":
     void* map_pages(size_t length, bint huge) noexcept
     void unmap_pages(void* start, size_t length) noexcept
     void* remap_pages(void* start, size_t length, size_t new_length) noexcept
+    void trim_heap() noexcept
     enum: HUGE_PAGE, MOST_LEAD
 
 cdef extern from "Python.h":
@@ -34,6 +35,7 @@ cdef enum:
     MAPPED_FROM = 1 << 21  # in the heap, such blocks would leave holes that stay resident
     MARGIN = 63  # to align the data
     UNTOUCHED_FROM = 1 << 25  # below which the system would clear the memory too
+    TRIMS_EVERY = 1 << 26  # whose page faults take far longer than a trim
     MOST_KEPT = 64
     SPARE_BYTES = 8 << 20  # that the pool may hold beyond the most that was ever in use
 
@@ -49,6 +51,7 @@ cdef int kept_count = 0
 cdef Py_ssize_t kept_bytes = 0
 cdef Py_ssize_t wasted_bytes = 0  # in blocks that are larger than what they hold. They count as spare
 cdef Py_ssize_t used_bytes = 0, peak_bytes = 0  # in pooled blocks that are alive, less their waste
+cdef Py_ssize_t mapped_since_trim = 0
 
 
 cdef void* take_kept(int k) noexcept:
@@ -152,6 +155,16 @@ cdef Py_ssize_t room_for_huge_page(Py_ssize_t nbytes) noexcept:
     return room + MOST_LEAD if wants_huge_pages and room <= nbytes // 16 else 0
 
 
+cdef void* map_fresh(Py_ssize_t nbytes) noexcept:
+    """Small blocks, and arrays from before the pool, leave holes in the C heap that no mapped block can fill."""
+    global mapped_since_trim
+    mapped_since_trim += nbytes
+    if mapped_since_trim >= TRIMS_EVERY:
+        mapped_since_trim = 0
+        trim_heap()
+    return map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
+
+
 cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) except -1:
     cdef Py_ssize_t room
     if nbytes >= POOLED_FROM and not SANITIZED:
@@ -161,7 +174,7 @@ cdef int renew(Block block, Py_ssize_t nbytes, size_t margin, bint zeroed) excep
     block.nbytes = nbytes
     while block.raw == NULL:
         if is_mapped(nbytes):
-            block.raw = map_pages(<size_t>nbytes + MARGIN, wants_huge_pages)
+            block.raw = map_fresh(nbytes)
         else:
             block.raw = PyMem_Calloc(nbytes + margin, 1) if zeroed else PyMem_Malloc(nbytes + margin)
         if block.raw == NULL:

@@ -136,4 +136,12 @@ static inline void unmap_pages(void *start, size_t length) { free(start); }
 static inline void *remap_pages(void *start, size_t length, size_t new_length) { return NULL; }
 
 #endif
+
+/* Give the free pages of the C heap back to the system. */
+#ifdef __GLIBC__
+#include <malloc.h>
+static inline void trim_heap(void) { malloc_trim(0); }
+#else
+static inline void trim_heap(void) {}
+#endif
 #endif

@@ -1,5 +1,6 @@
 """Pending work keeps little alive, and the pool gives way."""
 
+import contextvars
 import os
 
 import numpy
@@ -55,13 +56,14 @@ def address_of_new_array(size):
 
 
 @needs_pool
-@pytest.mark.parametrize("size", [20_000, MB // 2])
-def test_an_array_that_grows_a_little_fits_its_old_block(size):
+@pytest.mark.parametrize("size", [20_000, MB // 2, 10 * MB])
+def test_an_array_that_grows_a_little_seldom_needs_new_memory(size):
     xp.extend.clear_caches()
-    address_of_new_array(size - 20)
-    address_of_new_array(size - 10)
-    kept = pool.pooled_bytes()
-    assert len({address_of_new_array(size + 10 * k) for k in range(20)}) == 1 and pool.pooled_bytes() == kept
+    addresses, array = [], None
+    for k in range(40):
+        array = np.full(size + k * (size // 4000), 2.0)  # while the one before it is alive
+        addresses.append(array.ctypes.data)
+    assert len(set(addresses)) <= 6
 
 
 @needs_pool
@@ -75,26 +77,56 @@ def test_blocks_of_changing_sizes_keep_their_values_and_do_not_pile_up():
 
 
 @needs_pool
-def test_blocks_are_kept_as_long_as_they_do_not_raise_the_peak():
+def test_a_freed_block_is_split_for_smaller_arrays_and_joined_again():
     xp.extend.clear_caches()
-    np.ones(20 * MB).block_until_ready()
-    [np.ones(MB).block_until_ready() for _ in range(5)]  # the first is cut from the large block
+    first = address_of_new_array(20 * MB)
     kept = pool.pooled_bytes()
-    other = np.ones(5 * MB).block_until_ready()
-    assert pool.pooled_bytes() == kept >= 40 * MB and other[7] == 1
+    parts = [np.ones(size).block_until_ready() for size in (MB, 10_000, 5 * MB, 100_000, 3 * MB)]
+    assert all(first <= part.ctypes.data < first + 160 * MB for part in parts)
+    del parts[::2], parts
+    assert pool.pooled_bytes() == kept and address_of_new_array(20 * MB) == first
 
 
 @needs_pool
 def test_small_arrays_do_not_hold_many_large_blocks():
     xp.extend.clear_caches()
     arrays = []
+    for _ in range(20):
+        np.ones(2 * MB + MB // 8).block_until_ready()
+        arrays.append(np.ones(2 * MB).block_until_ready())
+        assert pool.pooled_bytes() < 12 * MB
+    assert len({x.ctypes.data for x in arrays}) == 20
 
-    def work():
-        for _ in range(20):
-            np.ones(2 * MB + MB // 8).block_until_ready()
-            arrays.append(np.ones(2 * MB).block_until_ready())
 
-    assert peak_bytes(work) < (20 * 16 + 12) * MB
+@pytest.mark.parametrize("seed", range(3))
+def test_arrays_that_come_and_go_at_random_never_share_memory(seed):
+    def churn():
+        pool.lend_to_numpy()
+        rng, alive = numpy.random.default_rng(seed), {}
+        for k in range(1, 1500):
+            size = int(2 ** rng.uniform(12, 19 + 4 * (k % 100 == 0)))
+            x = (np.zeros if k % 5 == 0 else numpy.zeros if k % 2 else numpy.empty)(size)
+            assert (k % 5 and not k % 2) or not x.any()
+            x[:] = k
+            if k % 5 and k % 7 == 0:
+                x.resize(int(size * rng.uniform(0.5, 2)), refcheck=False)
+                x[size:] += k
+            alive[k] = x
+            for old in rng.permutation([*alive])[: 150 * (len(alive) > 200) + (k % 3 == 0)]:
+                assert (alive.pop(old) == old).all()
+        assert all((x == k).all() for k, x in alive.items())
+
+    contextvars.copy_context().run(churn)
+
+
+@needs_pool
+def test_only_so_many_small_arrays_are_pooled():
+    """Each gap between them would be a mapping, of which a process has a limited number."""
+    xp.extend.clear_caches()
+    arrays = [np.full(8192, k).block_until_ready() for k in range(4400)]
+    assert [int(x[-1]) for x in arrays[4000:]] == [*range(4000, 4400)]
+    del arrays[4200:]
+    assert pool.pooled_bytes() < MB
 
 
 def test_slow_functions_wait_in_short_regions():

@@ -4,8 +4,8 @@ cimport cython
 @cython.final
 cdef class Block:
     cdef char* data
-    cdef void* raw
-    cdef Py_ssize_t nbytes, waste
+    cdef char* start
+    cdef Py_ssize_t length
 
 
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed)

@@ -84,8 +84,6 @@ static inline int64_t system_nanoseconds(void) {
 
 #endif
 
-enum { HUGE_PAGE = 2 << 20, MOST_LEAD = 64 << 10 }; /* bytes. The lead is what a mapping has before its first huge page */
-
 #ifdef __linux__
 
 /* How many cores the caller may run on, or 0 if that is not known. */
@@ -104,44 +102,58 @@ static inline void keep_off_core(const Thread *threads, int count, int core) {
     for (int k = 0; k < count && CPU_COUNT(&others); k++) pthread_setaffinity_np(threads[k], sizeof others, &others);
 }
 
-/* Zeroed memory that goes back to the system when it is freed, or NULL. It starts just before a huge page does, so that
-   most of it has those. The distance varies, since arrays that are aligned alike compete for the same lines of a cache. */
-static inline void *map_pages(size_t length, int huge) {
-    static size_t count;
-    const size_t page = sysconf(_SC_PAGESIZE), used = (length + page - 1) / page * page;
-    char *all = mmap(NULL, used + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (all == MAP_FAILED) return NULL;
-    const size_t head = -((uintptr_t)all + count++ * page % MOST_LEAD) % HUGE_PAGE;
-    if (head) munmap(all, head);
-    munmap(all + head + used, HUGE_PAGE - head);
-    if (huge) madvise(all + head, used, MADV_HUGEPAGE);
-    return all + head;
-}
-
-static inline void unmap_pages(void *start, size_t length) { munmap(start, length); }
-
-/* The same pages at another length, which spares their faults. NULL leaves them as they were. */
-static inline void *remap_pages(void *start, size_t length, size_t new_length) {
-    start = mremap(start, length, new_length, MREMAP_MAYMOVE);
-    return start == MAP_FAILED ? NULL : start;
-}
-
 #else
 
 static inline int allowed_cores(void) { return 0; }
 static inline int present_core(void) { return -1; }
 static inline void keep_off_core(const Thread *threads, int count, int core) {}
-static inline void *map_pages(size_t length, int huge) { return calloc(length, 1); }
-static inline void unmap_pages(void *start, size_t length) { free(start); }
-static inline void *remap_pages(void *start, size_t length, size_t new_length) { return NULL; }
 
 #endif
 
-/* Give the free pages of the C heap back to the system. */
-#ifdef __GLIBC__
-#include <malloc.h>
-static inline void trim_heap(void) { malloc_trim(0); }
+enum { HUGE_PAGE = 2 << 20, MOST_LEAD = 64 << 10 }; /* bytes. The lead is what a mapping has before its first huge page */
+
+/* `map_pages` gives zeroed memory, or NULL. `unmap_pages` gives any of its pages back to the system. */
+#ifdef _WIN32
+
+static inline size_t page_size(void) { return 4096; }
+
+/* A page is left over, since no call can span two reservations. */
+static inline char *map_pages(size_t length, int huge) {
+    char *start = VirtualAlloc(NULL, length + page_size(), MEM_RESERVE, PAGE_READWRITE);
+    if (!start || VirtualAlloc(start, length, MEM_COMMIT, PAGE_READWRITE)) return start;
+    VirtualFree(start, 0, MEM_RELEASE);
+    return NULL;
+}
+
+/* The addresses go with the last of their pages. */
+static inline void unmap_pages(char *start, size_t length) {
+    MEMORY_BASIC_INFORMATION first, next;
+    VirtualFree(start, length, MEM_DECOMMIT);
+    if (!VirtualQuery(start, &first, sizeof first) || !VirtualQuery(first.AllocationBase, &first, sizeof first)) return;
+    if (first.State != MEM_RESERVE || !VirtualQuery((char *)first.BaseAddress + first.RegionSize, &next, sizeof next)) return;
+    if (next.State == MEM_FREE || next.AllocationBase != first.AllocationBase) VirtualFree(first.AllocationBase, 0, MEM_RELEASE);
+}
+
 #else
-static inline void trim_heap(void) {}
+
+static inline size_t page_size(void) { return sysconf(_SC_PAGESIZE); }
+
+/* It starts just before a huge page does, so that most of it has those. The distance varies, since arrays that are
+   aligned alike compete for the same lines of a cache. */
+static inline char *map_pages(size_t length, int huge) {
+    static size_t count;
+    char *all = mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (all == MAP_FAILED) return NULL;
+    const size_t head = -((uintptr_t)all + count++ * page_size() % MOST_LEAD) % HUGE_PAGE;
+    if (head) munmap(all, head);
+    munmap(all + head + length, HUGE_PAGE - head);
+#ifdef MADV_HUGEPAGE
+    if (huge) madvise(all + head, length, MADV_HUGEPAGE);
+#endif
+    return all + head;
+}
+
+static inline void unmap_pages(char *start, size_t length) { munmap(start, length); }
+
 #endif
 #endif

@@ -106,6 +106,7 @@ cdef class LoopMeter(Meter):
     """Its `stretches` are sweeps."""
 
     cdef readonly object runner
+    cdef readonly bint was_given_up  # by the machine. Iterations are then no longer all counted
     cdef bint is_sweeping  # in place of the machine
     cdef bint was_offered_sweeps
     cdef PyObject* cursor  # the last to give an item
@@ -178,7 +179,7 @@ cdef class LoopMeter(Meter):
     def offer_sweeps(self):
         """Its body ends with a stretch that writes."""
         if not self.was_offered_sweeps and (self.is_asleep or self.runner is None):
-            self.is_sweeping = self.was_offered_sweeps = True
+            self.is_sweeping, self.was_offered_sweeps, self.was_given_up = True, True, False
             self.wake()
             self.next_look = self.runs + SWEEP_COST * (not eager)
 
@@ -264,7 +265,7 @@ cdef class LoopMeter(Meter):
                 self.hand_over(value, frame)
         if self.credit < -MOST_DEBT and not (eager and iterations):
             self.reason = self.reason or "CPython is as quick at its work on objects"
-            self.credit = 0
+            self.credit, self.was_given_up = 0, True
             self.sleep()
         return iterations > 0
 

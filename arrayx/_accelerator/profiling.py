@@ -198,23 +198,25 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
         return f"not compiled: {untranslated.get(file, 'its code was not loaded from a source file')}"
     loops = [(node.lineno, site) for node, site in around if isinstance(site, LoopSite)]
     own = [site for node, site in around if not isinstance(site, LoopSite) or node.lineno == line]
-    if own and _is_compiled(own[0]):
+    if own and _is_compiled(own[0], activity):
         return _share(own[0])
     reason = "it has no arithmetic on arrays"
     if own:
         reason = own[0].reason or ("each run is too short to gain" if own[0].runs > 1 else "it ran only once")
     if loops and loops[-1][0] != line and not activity.isidentifier():
         start, loop = loops[-1]
-        if loop.hits > loop.runs and (loop.on or activity == _COMPILED):  # one that is off has stopped counting
+        if loop.hits > loop.runs and _is_compiled(loop, activity):
             return f"compiled with its loop in line {start}, but for {loop.runs:,} iterations"
         if loop.reason and not loop.reason.startswith(("its arrays ", "one iteration")):
             reason = f"its loop in line {start} stays with CPython, since {loop.reason}"
-    fate = f"{'compiled in part' if any(map(_is_compiled, own)) else 'not compiled'}: {reason}"
+    fate = f"{'compiled in part' if any(_is_compiled(site, activity) for site in own) else 'not compiled'}: {reason}"
     return fate + f"; its time is in {activity}" * activity.isidentifier()
 
 
-def _is_compiled(site: Meter) -> bool:
-    """A few runs may have been a trial that came to nothing."""
+def _is_compiled(site: Meter, activity: str) -> bool:
+    """A few runs may have been a trial that came to nothing. So may many of a loop, which then stopped counting."""
+    if isinstance(site, LoopSite) and site.was_given_up and activity != _COMPILED:
+        return False
     return 20 * site.hits > site.runs
 
 

@@ -339,7 +339,9 @@ cdef class Meter:
         if self.stretches and self.misses < MOST_MISSES:
             self.stride = 1
         elif self.runs - self.woken_at >= SETTLED and self.first.typical < (BRIEF if self.is_doubted else QUICK):
-            if may_sleep and self.handover is None:
+            if not may_sleep:  # timing it would make it many times as slow in the profile
+                self.stride = LONGEST_STRIDE
+            elif self.handover is None:
                 self.sleep()
         else:
             self.stride = min(max((self.runs - self.woken_at) // 8, 1), LONGEST_STRIDE)

@@ -305,6 +305,18 @@ def test_the_profile_blames_the_loop_for_a_statement_that_was_only_tried(tmp_pat
     assert "not compiled: its loop in line 4 stays with CPython, since it calls `id`" in report, report
 
 
+def test_the_profile_does_not_call_a_loop_compiled_that_was_given_up(tmp_path):
+    job = """
+        import numpy as np
+        x, total = np.ones(9), 0
+        for step in range(3_000_000):
+            total += x[step % 9] * x[0] + x[1] if step < 100_000 else 1
+            step < 100_000 or id(total)
+    """
+    report = run_files(tmp_path, {"job.py": job}, *RUN, "--profile", "job.py")[2]
+    assert "stays with CPython, since it calls `id`" in report and "compiled with its loop" not in report, report
+
+
 def test_a_failure_of_the_compiler_costs_only_speed(tmp_path):
     job = """
         import numpy as np

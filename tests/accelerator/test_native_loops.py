@@ -69,6 +69,60 @@ CASES = {
         except IndexError as error:
             caught(error)
     """,
+    "lists are written, and later are no lists": """
+        from collections import deque
+        def work(targets, x):
+            for i in range(len(targets)):  # yes
+                items = targets[i]
+                items.append(x[i % 4] if i % 2 else x[:2])
+                items[i // 55 * 9 - 1] = [k * i for k, _ in pairs]
+                items[0] = len(items) + len(pairs[i % 3])
+        for late in [], deque([1]), (1,), {"append": 1}, [0] * 9:
+            pairs, targets = [(1, 2.0), [3, None], (-4, "x")], [[k] for k in range(50)] + [late] * 9
+            try:
+                work(targets, np.arange(4.0))
+            except (AttributeError, IndexError) as error:
+                caught(error)
+            show([list(items) for items in targets])
+    """,
+    "items that stop being small ints or pairs": """
+        def work(rows, kept):
+            for i in range(len(rows)):  # yes
+                for a, b in rows[i]:
+                    kept.append(a - b)
+        for late in (2**63, 1), (-(2**63), 0), (True, 0.5), (1, 2, 3), (1,), {1: 2, 3: 4}, np.arange(2), None:
+            for row in [late], late:
+                try:
+                    work([[(k, 2), [3, -k]] for k in range(50)] + [row, [(1, 1)]], kept := [])
+                except (TypeError, ValueError) as error:
+                    caught(error)
+                show(kept)
+    """,
+    "functions of math on any numbers": """
+        import math
+        def work(function, values, count, kept):
+            for i in range(len(values)):  # yes
+                a, b = values[i], values[i - 1]
+                kept.append(function(a) if count == 1 else function(a, b) if count == 2 else function(a, b, 2))
+        names = "asinh atanh cbrt degrees erf erfc exp2 expm1 gamma lgamma log1p log2 radians".split()
+        pairs = [(name, 2) for name in "atan2 copysign fmod hypot pow remainder".split()]
+        for name, count in [(name, 1) for name in names] + pairs + [("hypot", 3)]:
+            for late in -0.0, -3, 1e308, math.inf, math.nan, np.float32(0.1), np.int64(2**62 + 1), 10**400:
+                try:
+                    work(getattr(math, name), [k / 41 for k in range(1, 40)] + [late, 0.5], count, kept := [])
+                except (ValueError, OverflowError) as error:
+                    caught(error)
+                show(kept)
+    """,
+    "squares, which are not always products": """
+        def work(x, out):
+            for i in range(len(x)):  # yes
+                out[i, 0], out[i, 1] = x[i] ** 2, float(x[i]) ** 2.0
+            return out
+        rng = np.random.default_rng(0)
+        x = rng.normal(size=100_000) * 10.0 ** rng.integers(-140, 140, 100_000)
+        show(work(x, np.zeros((len(x), 2))).tobytes())
+    """,
     "an error in the middle of a batch": """
         x, total = grid(300), 0
         try:

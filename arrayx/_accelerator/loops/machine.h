@@ -36,6 +36,18 @@ typedef struct {
 #define is_users(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_HEAPTYPE)
 #define scalar_bytes(o) ((char *)&PyArrayScalar_VAL((o), Double))
 
+/* `pow(x, 2)` need not be `x * x`. But glibc's errs by under 0.55 ulp, so it is unless the square lies near a tie. */
+static inline int squares_plainly(double x) {
+#ifdef __GLIBC__
+    if (!(fabs(x) > 1e-100 && fabs(x) < 1e100)) return 0;
+    const double scaled = x * 134217729.0, high = scaled - (scaled - x), low = x - high, square = x * x;
+    const double error = ((high * high - square) + 2 * high * low) + low * low; /* exact, by Dekker's product */
+    return square + 1.15 * error == square;
+#else
+    return 0;
+#endif
+}
+
 /* In the order of `OPERATION_NAMES`, up to the comparisons. */
 static PyObject *power(PyObject *a, PyObject *b) { return PyNumber_Power(a, b, Py_None); }
 static inline PyObject *apply_operator(int operation, PyObject *a, PyObject *b) {

@@ -80,6 +80,7 @@ cdef extern from "machine.h":
     const size_t* FIELD_OFFSETS
     int fetestexcept(int flags)
     int arithmetic_errors(int flags)
+    bint squares_plainly(double x)
     object apply_operator(int operation, a, b)
     PyObject* PyFunction_GET_CODE(function)
     PyObject* PyFunction_GET_GLOBALS(function)

@@ -41,6 +41,9 @@ _SET_METHODS: tuple[Any, ...] = (set.add, set.discard, set.remove, set.pop)
 # The machine must not call these themselves.
 _ONLY_BY_ROUTINE: tuple[Any, ...] = (type, getattr, list.append, list.extend, list.pop, dict.setdefault, dict.pop)
 _ONLY_BY_ROUTINE += (operator.delitem, *_DEQUE_ENDS, *_SET_METHODS)
+# These of `math` make floats of their arguments, and return one.
+_ON_FLOATS = "acosh asinh atan2 atanh cbrt copysign degrees erf erfc exp2 expm1 fmod gamma hypot lgamma log1p log2 pow"
+_ON_FLOATS += " radians remainder"
 
 # The functions that the machine does itself, for common arguments.
 NATIVE_PYTHON: dict[Any, Routine] = {
@@ -63,6 +66,7 @@ NATIVE_PYTHON: dict[Any, Routine] = {
         getattr(math, name): Routine("round_one_way" if name in ("floor", "ceil") else "math", ".", place)
         for place, name in enumerate(MATH_FUNCTIONS)
     },
+    **{getattr(math, name): Routine("on_floats", "...") for name in _ON_FLOATS.split()},
 }
 NATIVE_NUMPY: dict[str, Routine] = {
     **{name: Routine(name, ". .") for name in ("dot", "extract", "arange", "roll", "cross", "outer")},

@@ -127,7 +127,7 @@ cdef Extent take_fresh(Py_ssize_t length, bint zeroed) noexcept:
 
 
 cdef Extent take_extent(Py_ssize_t length, bint zeroed) noexcept:
-    """An empty one if the C heap is to give the memory. Zeroed pages that are fresh cost nothing until they are used."""
+    """An empty one if the C heap is to give the memory. Fresh pages are zero, and cost nothing until used."""
     global used_bytes, peak_bytes, used_count
     cdef Extent taken = Extent(NULL, 0)
     cdef bint is_small = length < HUGE_PAGE

@@ -123,7 +123,7 @@ class Frame:
             if self.scratch in value.holders:
                 builder.call("move", place, builder.address(self.scratch.address))
         elif isinstance(value, Items):
-            items = [field for item in value.items for field in self._kind_and_bits(item)]
+            items = [field for item in value.items for field in self.kind_and_bits(item)]
             builder.call("put_tuple", place, len(value.items), builder.store_all(items))
         elif isinstance(value, View) and value.has_identity:
             layout = builder.store_all([field for fields in zip(*value.axes) for field in fields])
@@ -150,9 +150,9 @@ class Frame:
             parts = [builder.pure(f"bitcast double {part} to i64") for part in (value.bits, value.imag)]
             builder.call("put_complex", builder.address(cell.address), value.kind, *parts)
         elif isinstance(cell, Global):
-            builder.call("put_global", builder.address(id(cell)), *self._kind_and_bits(value))
+            builder.call("put_global", builder.address(id(cell)), *self.kind_and_bits(value))
         else:
-            builder.call("put_number", builder.address(cell.address), *self._kind_and_bits(value), may_fail=False)
+            builder.call("put_number", builder.address(cell.address), *self.kind_and_bits(value), may_fail=False)
 
     def prepare(self, cell: Cell) -> str:
         """The address of a cell that is about to be written."""
@@ -160,7 +160,7 @@ class Frame:
             self.builder.call("note_global", self.builder.address(id(cell)))
         return self.builder.address(cell.address)
 
-    def _kind_and_bits(self, value: Value) -> tuple[Operand, Operand]:
+    def kind_and_bits(self, value: Value) -> tuple[Operand, Operand]:
         if isinstance(value, Number):
             return value.kind, numbers.bits_in_cell(self.builder, value)
         assert isinstance(value, Reference | View)

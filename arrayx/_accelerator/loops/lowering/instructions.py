@@ -1,6 +1,6 @@
 """One instruction in native code. What has no translation here, the machine interprets in its place."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -40,7 +40,8 @@ from arrayx._accelerator.loops.machine import (
 )
 
 _OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
-_INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math round_one_way adds_at_once"
+_INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math on_floats round_one_way adds_at_once"
+_INLINE_ROUTINES += " append"
 
 
 class Needs:
@@ -247,14 +248,18 @@ class Instruction:
 
     def _iterate(self) -> bool:
         source = self.shared(self.line.a)
-        return isinstance(source, View) and self.give(source) and self.give(number(INT, 0), self.line.b)
+        if self._is_of_lists(source):
+            lists.is_list(self.builder, source)
+        elif not isinstance(source, View):
+            return False
+        return self.give(source) and self.give(number(INT, 0), self.line.b)
 
-    def _is_of_lists(self, container: Value | None) -> bool:
+    def _is_of_lists(self, container: Value | None) -> TypeGuard[Reference]:
         return isinstance(container, Reference) and self.callee.has_met_lists and not self.callee.has_met_others
 
-    def _give_item(self, sequence: Any, index: Operand) -> bool:
-        item, result = lists.item_of(self.builder, sequence, index), self.writes[0]
-        if not self.give(lists.as_float(self.builder, item, result)):
+    def _give_item(self, sequence: Reference, index: Operand, result: Cell) -> bool:
+        item = lists.item_of(self.builder, sequence, index)
+        if not self.give(lists.as_number(self.builder, item, result), result):
             self.frame.release(result)
             self.frame.forget(result)
             self.builder.call("put_object", self.frame.prepare(result), item)
@@ -262,18 +267,38 @@ class Instruction:
                 self.frame.observe(result)
         return True
 
+    def _put_item(self, routine: str, items: Cell, item: Cell, *index: Operand) -> bool:
+        """In a list, by a routine that says whether it could."""
+        if not isinstance(value := self.get(item), Number | Reference | View):
+            return False
+        if value.has_identity:
+            self.frame.spill(item)
+        container, value = self.get(items), self.get(item)
+        if not isinstance(container, Reference) or value is None:
+            return False
+        self.builder.guard(self.builder.ask(routine, container.address, *index, *self.frame.kind_and_bits(value)))
+        return True
+
+    def _push(self) -> bool:
+        return self._put_item("append_item", self.reads[0], self.reads[1])
+
+    def _single_key(self) -> Cell | None:
+        return self.line.key[0][0] if self.line.detail is not tuple and len(self.line.key[0]) == 1 else None
+
     def _get_item(self) -> bool:
-        container, first = self.get(self.line.a), self.line.key[0][0]
-        is_single = self.line.detail is not tuple and len(self.line.key[0]) == 1
-        if isinstance(container, Items) and is_single and isinstance(place := self._index(first), int):
+        container, first = self.get(self.line.a), self._single_key()
+        if isinstance(container, Items) and first and isinstance(place := self._index(first), int):
             return -len(container.items) <= place < len(container.items) and self.give(container.items[place])
-        if self._is_of_lists(container) and is_single and (place := self._index(first)) is not None:
-            return self._give_item(container, place)
-        if isinstance(container, View) and is_single and isinstance(indices := self.get(first), View):
+        if self._is_of_lists(container) and first and (place := self._index(first)) is not None:
+            return self._give_item(container, place, self.writes[0])
+        if isinstance(container, View) and first and isinstance(indices := self.get(first), View):
             return self.give(vectors.gather(self.builder, container, indices))
         return (part := self._part_of(container)) is not None and self.give(self._element_or(part))
 
     def _set_item(self) -> bool:
+        if self._is_of_lists(self.get(self.line.a)) and (first := self._single_key()):
+            place = self._index(first)
+            return place is not None and self._put_item("store_item", self.reads[0], self.reads[1], place)
         part = self._part_of(self.get(self.line.a))
         if part is None or (value := self._source_for(part)) is None:
             return False
@@ -315,12 +340,17 @@ class Instruction:
         return view.part(view.data, view.axes[::-1]) if self.line.detail == "T" else None
 
     def _get_method(self) -> bool:
-        if not isinstance(self.get(self.line.a), View):
+        if self._is_of_lists(owner := self.get(self.line.a)) and self.line.detail == "append":
+            self.builder.guard(lists.is_list(self.builder, owner))
+        elif not isinstance(owner, View):
             return self._get_attribute() and self.give(Nothing(), self.line.b)
-        if not callable(method := vars(np.ndarray).get(self.line.detail)):
+        if not callable(method := vars(np.ndarray if isinstance(owner, View) else list).get(self.line.detail)):
             return False
-        self.needs.kept.append(constant := Constant(method))
-        return self.give(self.shared(self.line.a), self.line.b) and self.give(self.get(constant))
+        return self.give(self.shared(self.line.a), self.line.b) and self.give(self._constant(method))
+
+    def _constant(self, content: object) -> Value | None:
+        self.needs.kept.append(constant := Constant(content))
+        return self.get(constant)
 
     def _tuple(self) -> bool:
         items: Any = [self.get(cell) for cell in self.reads]
@@ -333,6 +363,11 @@ class Instruction:
 
     def _unpack(self) -> bool:
         source, count = self.get(self.line.a), len(self.writes)
+        if self._is_of_lists(source):
+            self.builder.guard(self.builder.compare("eq", lists.length_of(self.builder, source), count))
+            for k, cell in enumerate(self.writes):
+                self._give_item(source, k, cell)
+            return True
         if isinstance(source, View) and (len(source.axes) > 1 or views.kind_of(source.dtype)):
             self.builder.guard(self.builder.compare("eq", source.axes[0][0], count))
             source = Items([self._element_or(views.index(self.builder, source, [k])) for k in range(count)])  # type: ignore[arg-type]
@@ -377,6 +412,12 @@ class Instruction:
                 return self.give(number(BOOL, 1))
             case "len", [View(axes=axes)]:
                 return self.give(number(INT, axes[0][0]))
+            case "len", [items] if self._is_of_lists(items):
+                return self.give(number(INT, lists.length_of(builder, items)))
+            case "append", [_, _]:
+                return self._put_item("append_item", cells[0], cells[1]) and self.give(self._constant(None))
+            case "on_floats", _ if len(args) <= 3 and all(isinstance(arg, Number) for arg in args):
+                return self.give(numbers.of_floats(builder, builder.address(id(function)), args))
             case "flip", [View(axes=[_]) as view]:
                 return self.give(views.index(builder, view, [(None, None, -1)]))
             case "float", [Number() as a]:
@@ -421,7 +462,7 @@ class Instruction:
             view, position = values
             self.give(number(INT, self.builder.integer("add", position.bits, 1)), self.writes[1])
             if isinstance(view, Reference):
-                self._give_item(view, position.bits)
+                self._give_item(view, position.bits, self.writes[0])
                 return
             data = self.builder.integer("add", view.data, self.builder.integer("mul", position.bits, view.axes[0][1]))
             self.give(self._element_or(view.part(data, view.axes[1:])))

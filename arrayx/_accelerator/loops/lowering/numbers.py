@@ -253,6 +253,15 @@ def of_math(builder: Builder, name: str, a: Number) -> Number:
     return number(FLOAT, result)
 
 
+def of_floats(builder: Builder, function: Operand, args: list[Number]) -> Number:
+    """By the function's own object."""
+    given = [as_double(builder, arg) for arg in args] + [double(0)] * (3 - len(args))
+    listed = ", ".join([f"i64 {function}, i64 {len(args)}", *[f"double {x}" for x in given]])
+    result = builder.emit(f"call double {builder.routine('apply_to_floats')}({listed}) strictfp")
+    builder.guard(builder.pure(f"fcmp ord double {result}, 0.0"))
+    return number(FLOAT, result)
+
+
 def of_ufunc(builder: Builder, name: str, a: Number) -> Number | None:
     """Those that are exact."""
     if name == "sqrt" and a.kinds <= {INT, FLOAT, FLOAT64}:

@@ -52,7 +52,7 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
     if owner.tag == OBJECT and owner.o == <PyObject*>callee.module and callee.run == run_number:
         return read_global(result, callee.cell)
     if owner.tag == OBJECT and knows_class(callee, <object>owner.o):
-        work_on_objects(1)
+        save(-OBJECT_COST // 2)
         remember(at, <object>owner.o, PyObject_GenericGetAttr(<object>owner.o, name))
         copy(result, &callee.found.value)
         return 0

@@ -17,6 +17,25 @@ cdef int call_math(Callee callee, Value* result, const Value** args, int count) 
     return (libm.isnormal(number) or number == as_double(args[0]) == 0) and set_float(result, FLOAT, number)
 
 
+cdef double apply_to_floats(function, int64_t count, double x, double y, double z) noexcept:
+    """One of `math`'s that has an algorithm of Python's own. NaN stands for an error too."""
+    try:
+        return function(x) if count == 1 else function(x, y) if count == 2 else function(x, y, z)
+    except Exception:
+        return libm.NAN
+
+
+cdef int call_on_floats(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef double[3] given = [0, 0, 0]
+    cdef int k
+    for k in range(count):
+        if count > 3 or not is_number(args[k]):
+            return 0
+        given[k] = as_double(args[k])
+    cdef double number = apply_to_floats(callee.function, count, given[0], given[1], given[2])
+    return not libm.isnan(number) and set_float(result, FLOAT, number)
+
+
 cdef inline int set_whole(Value* result, double number) noexcept:
     save(-CALL_GAIN)
     return isless(libm.fabs(number), 1e18) and set_integer(result, INT, <int64_t>number, 0)
@@ -63,7 +82,7 @@ cdef int call_pow(Callee callee, Value* result, const Value** args, int count) e
 
 
 cdef int call_len(Callee callee, Value* result, const Value** args, int count) except -1:
-    if is_sequence(args[0]):
+    if meets_list(callee, args[0]) or is_sequence(args[0]):
         return set_integer(result, INT, length_of(args[0]), 0)
     return type(box(args[0])) in CONTAINERS and set_integer(result, INT, len(box(args[0])), 0)
 

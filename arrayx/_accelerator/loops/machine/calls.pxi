@@ -31,7 +31,7 @@ cdef dict ROUTINES = {
     "errstate": <uintptr_t>change_errors, "set": <uintptr_t>new_set, "change_set": <uintptr_t>change_set,
     "setdefault": <uintptr_t>set_default, "delete": <uintptr_t>delete_item, "take_out": <uintptr_t>take_out,
     "copy_container": <uintptr_t>copy_container, "getattr": <uintptr_t>call_getattr,
-    "unique": <uintptr_t>unique, "adds_at_once": <uintptr_t>adds_at_once,
+    "unique": <uintptr_t>unique, "on_floats": <uintptr_t>call_on_floats, "adds_at_once": <uintptr_t>adds_at_once,
 }
 
 
@@ -59,7 +59,7 @@ cdef class Callee:
     cdef PyObject* noted  # the object whose attribute it has set
     cdef int64_t found_at
     cdef unsigned int version  # of a class
-    cdef readonly bint has_met_lists, has_met_others  # as what it takes items from. A tuple counts as a list
+    cdef readonly bint has_met_lists, has_met_others  # as its operand. A tuple counts as a list
 
     @property
     def is_function(self):
@@ -87,6 +87,12 @@ cdef class Callee:
         for k, place in enumerate(places):
             self.places[<int>k] = place
         return 0
+
+
+cdef inline bint meets_list(Callee callee, const Value* value) noexcept:
+    cdef bint is_list = holds(value, list) or holds(value, tuple)
+    (&callee.has_met_lists if is_list else &callee.has_met_others)[0] = True
+    return is_list
 
 
 cdef inline int run_routine(Callee callee, Value* result, const Value** args, int count) except -1:

@@ -12,6 +12,7 @@ cdef int call_extend(Callee callee, Value* result, const Value** args, int count
 
 cdef int pop(Callee callee, Value* result, const Value** args, int count) except -1:
     items = list_in(args[0])
+    work_on_objects(1)
     if not is_missing(args[1]) and not is_index(args[1]):
         refuse("it takes a part out of a list")
     cdef Index position = range(len(items))[-1 if is_missing(args[1]) else args[1].i]

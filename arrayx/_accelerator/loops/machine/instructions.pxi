@@ -229,7 +229,8 @@ cdef int run_slowly(Instruction* at) except -1:
         work_on_objects(1 + at.count // 4)
         return pack(at.result, at.more, at.count, opcode == TUPLE)
     if opcode == ITERATE:
-        work_on_objects(at.a.tag != ARRAY)
+        if not meets_list(<Callee>at.callee, at.a) and at.a.tag != ARRAY:
+            work_on_objects(1)
         set_integer(at.b, INT, 0, 0)
         if not is_sequence(at.a):
             return set_reference(at.result, ITERATOR, iter(iterable(at.a)))
@@ -241,6 +242,7 @@ cdef int run_slowly(Instruction* at) except -1:
     if opcode == NOT:
         return set_integer(at.result, BOOL, not truth(at.a), 0)
     if opcode == UNPACK:
+        meets_list(<Callee>at.callee, at.a)
         return unpack(at.a, at.more, at.count)
     if opcode == IS or opcode == IN:
         return set_integer(at.result, BOOL, is_same(at.a, at.b) if opcode == IS else contains(at.b, at.a), 0)
@@ -287,12 +289,6 @@ cdef inline int run_operator(Instruction* at, int operation) except -1:
     return 0
 
 
-cdef inline bint meets_list(Instruction* at) noexcept:
-    cdef bint is_list = holds(at.a, list) or holds(at.a, tuple)
-    (&(<Callee>at.callee).has_met_lists if is_list else &(<Callee>at.callee).has_met_others)[0] = True
-    return is_list
-
-
 cdef inline int run_get_item(Instruction* at) except -1:
     cdef char* element
     cdef Index position
@@ -301,7 +297,7 @@ cdef inline int run_get_item(Instruction* at) except -1:
         if element != NULL:
             save(ELEMENT_GAIN)
             return load(at.result, element, type_number(array_of(at.a)))
-    elif meets_list(at):
+    elif meets_list(<Callee>at.callee, at.a):
         position = position_in(<object>at.a.o, &at.key)
         if position >= 0:
             return unbox(at.result, <object>PySequence_Fast_GET_ITEM(<object>at.a.o, position))
@@ -309,7 +305,11 @@ cdef inline int run_get_item(Instruction* at) except -1:
 
 
 cdef inline int run_set_item(Instruction* at) except -1:
-    cdef char* element = find_element(array_of(at.a), &at.key) if at.a.tag == ARRAY else NULL
+    cdef char* element = NULL
+    if at.a.tag == ARRAY:
+        element = find_element(array_of(at.a), &at.key)
+    else:
+        meets_list(<Callee>at.callee, at.a)
     return (element != NULL and store_element(array_of(at.a), element, at.b)) or set_item(at.a, &at.key, at.b)
 
 
@@ -360,7 +360,7 @@ cdef inline int step(Instruction* at) except -1:
         return branch(at, not step_range(at))
     elif at.opcode == NEXT:
         at.b.i += 1
-        meets_list(at)
+        meets_list(<Callee>at.callee, at.a)
         if at.a.tag == ITERATOR:
             return branch(at, not step_iterator(at.result, at.a))
         return branch(at, not item_at(at.result, at.a, at.b.i - 1))
@@ -372,8 +372,8 @@ cdef inline int step(Instruction* at) except -1:
         set_attribute(at, at.a, at.b)
     elif at.opcode == PUSH:  # to a comprehension's own list
         (<list?>box(at.a)).append(box(at.b))
-        save(-OBJECT_COST // 2)
     elif at.opcode == GET_METHOD:
+        meets_list(<Callee>at.callee, at.a)
         get_method(at, at.result, at.b, at.a)
     elif at.opcode == UNARY:
         if not on_number(at.number, at.result, at.a):

@@ -159,6 +159,7 @@ cdef inline int append_to(list items, item) except -1:
 
 cdef int note_whole_container(items) except -1:
     """A list or a dictionary."""
+    work_on_objects(1)
     if is_new(items):
         return 0
     if not has_one_thread():

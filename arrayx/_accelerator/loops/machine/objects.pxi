@@ -194,6 +194,17 @@ cdef int fill_default(Callee callee, Value* result, const Value* container, cons
         release(&made)
 
 
+cdef int replace_item(list items, Index position, item) except -1:
+    cdef Change* change
+    if not is_new(items):
+        save(-OBJECT_COST // 2)
+        change = note(LIST_ITEM, items, None)
+        change.position = position
+        set_reference(&change.old, OBJECT, items[position])
+    items[position] = item
+    return 0
+
+
 cdef int set_item(const Value* container, const Key* key, const Value* value) except -1:
     cdef Change* change
     if container.tag == ARRAY:
@@ -201,12 +212,7 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
     boxed, item = box(container), box(value)
     cdef Index position = position_in(boxed, key) if type(boxed) is list else -1
     if position >= 0:
-        save(-OBJECT_COST // 2)
-        if not is_new(boxed):
-            change = note(LIST_ITEM, boxed, None)
-            change.position = position
-            set_reference(&change.old, OBJECT, (<list>boxed)[position])
-        (<list>boxed)[position] = item
+        replace_item(<list>boxed, position, item)
     elif is_dictionary(boxed) and "__builtins__" not in boxed:  # a module's globals have cells
         name = box_key(key)
         if type(name) is str:  # it may be an object's `__dict__`
@@ -229,12 +235,12 @@ cdef list list_in(const Value* container):
     boxed = box(container)
     if type(boxed) is not list:
         refuse(f"it changes a {type(boxed).__name__}")
-    work_on_objects(1)
     return <list>boxed
 
 
 cdef int extend(const Value* container, const Value* source) except -1:
     items, more = list_in(container), box(source)
+    work_on_objects(1)
     if type(more) is not list and type(more) is not tuple:
         refuse(f"it extends a list by a {type(more).__name__}")
     for item in tuple(more):

@@ -38,15 +38,43 @@ cdef int put_vector(Value* target, int64_t dtype, int64_t ndim, Index* shape) ex
     return make_array(target, ndim, shape, dtype)
 
 
+cdef inline Value value_from(int64_t kind, int64_t bits) noexcept:
+    """It borrows any object."""
+    cdef Value value
+    value.tag, value.extra, value.i = kind & 15, kind >> 4, bits
+    return value
+
+
 cdef int put_tuple(Value* target, int64_t count, const int64_t* kinds_and_bits) except -1:
     cdef Value[MOST_ITEMS] values
     cdef Value* items[MOST_ITEMS]
     cdef Index k
     count = min(count, <int64_t>MOST_ITEMS)
     for k in range(count):
-        values[k].tag, values[k].extra = kinds_and_bits[2 * k] & 15, kinds_and_bits[2 * k] >> 4
-        items[k], values[k].i = values + k, kinds_and_bits[2 * k + 1]
+        items[k], values[k] = values + k, value_from(kinds_and_bits[2 * k], kinds_and_bits[2 * k + 1])
     return pack(target, items, count, True)
+
+
+cdef int64_t whole_number(PyObject* item) noexcept:
+    """The least number stands for what is no int, or is too large."""
+    cdef int overflow = 0
+    if type(<object>item) is not int:
+        return INT64_MIN
+    cdef int64_t number = PyLong_AsLongLongAndOverflow(<object>item, &overflow)
+    return INT64_MIN if overflow else number
+
+
+cdef int append_item(PyObject* items, int64_t kind, int64_t bits) except -1:
+    """Whether that was a list."""
+    cdef Value item = value_from(kind, bits)
+    return type(<object>items) is list and append_to(<list>items, box(&item)) + 1
+
+
+cdef int store_item(PyObject* items, int64_t index, int64_t kind, int64_t bits) except -1:
+    """Whether that was a list with such an item."""
+    cdef Value item = value_from(kind, bits)
+    cdef Index length = PyList_GET_SIZE(<object>items) if type(<object>items) is list else 0
+    return -length <= index < length and replace_item(<list>items, index + length * (index < 0), box(&item)) + 1
 
 
 cdef int unbind(Value* target) noexcept:
@@ -144,7 +172,8 @@ ADDRESSES = {
     "move": <uintptr_t>move, "note_global": <uintptr_t>note_global, "note_element": <uintptr_t>note_element,
     "put_complex": <uintptr_t>put_complex, "put_object": <uintptr_t>put_object, "on_doubles": <uintptr_t>on_doubles,
     "begin_store": <uintptr_t>begin_store, "copy_rows": <uintptr_t>copy_rows, "hypot": <uintptr_t>libm.hypot,
-    "multiply_vectors": <uintptr_t>multiply_vectors,
+    "multiply_vectors": <uintptr_t>multiply_vectors, "apply_to_floats": <uintptr_t>apply_to_floats,
+    "whole_number": <uintptr_t>whole_number, "append_item": <uintptr_t>append_item, "store_item": <uintptr_t>store_item,
     "recall": <uintptr_t>recall, "begin_call": <uintptr_t>begin_call, "interpret": <uintptr_t>interpret,
     "count_instructions": <uintptr_t>count_instructions, "executed": <uintptr_t>&executed,
     "next_tick": <uintptr_t>&next_tick,

@@ -39,6 +39,8 @@ cdef double on_doubles(int64_t operation, double a, double b) noexcept:
     cdef double number, rest
     if not libm.isfinite(a) or not libm.isfinite(b) or (b <= 0 and (operation != POWER or a == 0)):
         return libm.NAN
+    if operation == POWER and b == 2 and squares_plainly(a):
+        return a * a
     if operation == POWER:
         number = libm.pow(a, b) if a >= 0 or b == libm.floor(b) else libm.NAN
         return number if libm.isnormal(number) or a == 0 else libm.NAN
@@ -66,6 +68,7 @@ cdef inline int on_floats(int operation, int tag, Value* result, double a, doubl
         return set_integer(result, BOOL if tag == FLOAT else NUMPY_BOOL, compare_floats(operation, a, b), 0)
     elif FLOOR_DIVIDE <= operation <= POWER and tag != FLOAT32:
         number = on_doubles(operation, a, b)
+        save(SQUARE_GAIN * (operation == POWER and b == 2))
         if libm.isnan(number):
             return 0
     else:

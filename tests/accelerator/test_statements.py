@@ -274,6 +274,18 @@ CASES = {
             y = (x * 3 + 1) * bump() + x - t
             show(x, y)
     """,
+    "a library keeps arrays and writes to them": """
+        import pickle
+        from scipy import ndimage, sparse
+        heat, labels, weights = grid(), np.zeros((20, 30), "i4"), np.ones(20)
+        matrix = sparse.csr_array((weights, np.arange(20), np.arange(21)), copy=False)
+        for _ in range(4):
+            before = labels * 2 + 1  # yes
+            ndimage.label(heat * heat > 4, output=labels)
+            weights[:] = weights * 0.5 + 0.25  # yes
+            heat = matrix @ (heat + (labels - before) % 3)
+            show(before, labels, heat, pickle.dumps(heat))
+    """,
     "shapes that disagree, and a read-only target": """
         x, out = grid(), np.zeros((20, 30))
         for i in range(5):

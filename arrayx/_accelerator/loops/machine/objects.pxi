@@ -139,13 +139,18 @@ cdef bint contains(const Value* container, const Value* item) except -1:
     return found
 
 
+cdef inline Index position_at(sequence, int64_t index) noexcept:
+    """Or -1."""
+    cdef Index length = PySequence_Fast_GET_SIZE(sequence)
+    return index + length * (index < 0) if -length <= index < length else -1
+
+
 cdef inline Index position_in(sequence, const Key* key) noexcept:
     """Or -1."""
     cdef const Value* index = key.parts[0].start
-    cdef Index length = PySequence_Fast_GET_SIZE(sequence)
-    if key.is_tuple or key.parts[0].stop != NULL or not is_index(index) or not -length <= index.i < length:
+    if key.is_tuple or key.parts[0].stop != NULL or not is_index(index):
         return -1
-    return index.i + length * (index.i < 0)
+    return position_at(sequence, index.i)
 
 
 cdef int get_item(Callee callee, Value* result, const Value* container, const Key* key) except -1:

@@ -67,14 +67,20 @@ cdef int64_t whole_number(PyObject* item) noexcept:
 cdef int append_item(PyObject* items, int64_t kind, int64_t bits) except -1:
     """Whether that was a list."""
     cdef Value item = value_from(kind, bits)
-    return type(<object>items) is list and append_to(<list>items, box(&item)) + 1
+    if type(<object>items) is not list:
+        return False
+    append_to(<list>items, box(&item))
+    return True
 
 
 cdef int store_item(PyObject* items, int64_t index, int64_t kind, int64_t bits) except -1:
     """Whether that was a list with such an item."""
     cdef Value item = value_from(kind, bits)
-    cdef Index length = PyList_GET_SIZE(<object>items) if type(<object>items) is list else 0
-    return -length <= index < length and replace_item(<list>items, index + length * (index < 0), box(&item)) + 1
+    cdef Index position = position_at(<object>items, index) if type(<object>items) is list else -1
+    if position < 0:
+        return False
+    replace_item(<list>items, position, box(&item))
+    return True
 
 
 cdef int unbind(Value* target) noexcept:

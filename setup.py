@@ -59,6 +59,7 @@ EXTENSIONS = [
     *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(CORE.glob("*.pyx"))],
     extension(HOST / "interpreter.pyx", *sorted(HOST.glob("*.c")), flags=["-funroll-loops"]),
     extension(HOST / "pool.pyx"),
+    extension(HOST / "executable.pyx"),
     *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(ACCELERATOR.rglob("*.pyx"))],
     extension(Path("arrayx/_runtime/signals.pyx")),
     extension(Path("arrayx/_runtime/cuda/launching.pyx")),

@@ -1,7 +1,6 @@
 """From a loop nest to what the core launches on `cpu`: an interpreted program, which compiles itself once that pays."""
 
-from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -52,23 +51,14 @@ def listing_of(nest: Nest, fresh: dict[int, int | None]) -> Listing:
     return Listing(tuple(body), tuple(results), tuple(overwriting))
 
 
-@cache
-def _fusing() -> Any:
-    """None if LLVM cannot be loaded, as for want of memory or while Python exits."""
+def _compiled(listing: Listing, pattern: int, may_compile: bool) -> Program | None:
+    """None if it has to stay interpreted. LLVM may fail to load, as for want of memory or while Python exits."""
     try:
-        return import_module("arrayx._codegen.llvm.fusing")
+        return import_module("arrayx._codegen.llvm.fusing").compiled(listing, pattern, may_compile=may_compile)  # type: ignore[no-any-return]
     except (ImportError, OSError) as error:
         if type(error) is TimeoutError:  # a signal handler's
             raise
         return None
-
-
-def _compiled(listing: Listing, pattern: int) -> Program | None:
-    """None if it has to stay interpreted."""
-    if fusing := _fusing():
-        with suppress(fusing.jit.NotExecutable):
-            return fusing.compiled(listing, pattern)  # type: ignore[no-any-return]
-    return None
 
 
 @lru_cache(maxsize=1024)

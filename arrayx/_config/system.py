@@ -52,6 +52,12 @@ def blas_threads(library: str) -> tuple[int, int]:
     return (found[0].value or 0 if found else 0), default
 
 
+def helper_of_compilers(name: str) -> int:
+    """The address of a function that compiled code calls unasked, or 0. On Windows one touches a large frame's pages."""
+    function = getattr(ctypes.CDLL("ntdll"), name) if sys.platform == "win32" and name == "__chkstk" else None
+    return ctypes.cast(function, ctypes.c_void_p).value or 0 if function else 0
+
+
 @cache
 def physical_memory() -> int:
     if sys.platform != "win32":

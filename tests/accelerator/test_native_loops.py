@@ -314,7 +314,7 @@ JOB = """
         return x[-1]
     with arrayx.counters() as counts:
         work(np.zeros(9))
-    print("llvmlite" in sys.modules, counts.compiles)
+    print("llvmlite.binding" in sys.modules, counts.compiles)
 """
 
 
@@ -322,7 +322,7 @@ JOB = """
 def test_native_code_comes_from_the_disk_cache(tmp_path):
     settings = {"ARRAYX_COMPILE": "always", "ARRAYX_CACHE_DIR": str(tmp_path / "cache")}
     first, second = [printed(tmp_path, {"job.py": JOB}, *RUN, "job.py", **settings) for _ in range(2)]
-    assert first[1] != "0" and second == ["True", "0"]
+    assert first[1] != "0" and second == ["False", "0"]
 
 
 def test_a_loop_that_is_soon_done_loads_no_llvm(tmp_path):

@@ -1,5 +1,6 @@
 """The compiled tier on `cpu`. The interpreter is its oracle: no setting may change a bit."""
 
+import ctypes
 import platform
 import random
 import re
@@ -15,16 +16,17 @@ from arrayx import numpy as np_like
 from arrayx._codegen.llvm import expressions, fusing, kernels
 from arrayx._core import rules
 from arrayx._ir.ops import OPS
-from arrayx._runtime.host import jit
+from arrayx._runtime.host import jit, linking, llvm, processors
+from arrayx._runtime.host.processors import Processor
 from tests.helpers import DTYPES, HALVES, assert_close, assert_same, host, needs_posix, run_python
 
 X86 = "x86_64-unknown-linux-gnu"
 # For each, what its features are, and a register that only its vectors have.
 PROCESSORS = {
-    "sse2": (jit.Processor(X86, "x86-64", "+sse2"), "%xmm"),
-    "avx2": (jit.Processor(X86, "x86-64", "+sse4.1,+avx2,+f16c"), "%ymm"),
-    "avx512": (jit.Processor(X86, "x86-64", "+sse4.1,+avx2,+f16c,+avx512f,+avx512bw,+avx512dq,+avx512vl"), "%zmm"),
-    "aarch64": (jit.Processor("aarch64-unknown-linux-gnu", "generic", "+neon"), ".2d"),
+    "sse2": (Processor(X86, "x86-64", "+sse2"), "%xmm"),
+    "avx2": (Processor(X86, "x86-64", "+sse4.1,+avx2,+f16c"), "%ymm"),
+    "avx512": (Processor(X86, "x86-64", "+sse4.1,+avx2,+f16c,+avx512f,+avx512bw,+avx512dq,+avx512vl"), "%zmm"),
+    "aarch64": (Processor("aarch64-unknown-linux-gnu", "generic", "+neon"), ".2d"),
 }
 FUSED_OPS = sorted({op for op, _ in expressions._EXPRESSIONS} & set(OPS) - {"complex"})
 
@@ -39,9 +41,11 @@ def on_cpu():
 def processor(request, monkeypatch):
     """Generates for each kind of x86 processor whose code this machine can run."""
     chosen = PROCESSORS[request.param][0]
-    if platform.machine() != "x86_64" or not set(chosen.features.split(",")) <= set(jit.host().features.split(",")):
+    if platform.machine() != "x86_64" or not set(chosen.features.split(",")) <= set(
+        processors.host().features.split(",")
+    ):
         pytest.skip(f"needs {request.param}")
-    monkeypatch.setattr(jit, "host", lambda: chosen)
+    monkeypatch.setattr(processors, "host", lambda: chosen)
     extend.clear_caches()
     yield
     extend.clear_caches()
@@ -128,14 +132,15 @@ def test_the_end_of_a_row_is_left_alone_and_meets_no_error(processor, dtype):
 def test_code_is_emitted_with_each_processors_vectors(name, monkeypatch):
     target, register = PROCESSORS[name]
     listings, compiled = [], fusing.compiled
-    monkeypatch.setattr(fusing, "compiled", lambda *args: listings.append(args) or compiled(*args))
+    monkeypatch.setattr(fusing, "compiled", lambda *args, **more: listings.append(args) or compiled(*args, **more))
     extend.clear_caches()
     with xp.config(compile="always"):
         for dtype in (xp.float64, xp.int16, xp.complex64, xp.float16):
             every_op(dtype)
     sources = [kernels.source(fusing.Fusion(*args, target).kernels, target) for args in listings]
-    assert all(jit.object_code(source, target).startswith(b"\x7fELF") for source in sources)
-    assembly = "".join(jit._machine(target, 2).emit_assembly(binding.parse_assembly(source)) for source in sources)
+    for source in sources:  # the linker knows every relocation, though the code may be another processor's
+        assert linking.load(llvm.object_code(source, target), ["kernel0"])[0][0]
+    assembly = "".join(llvm._machine(target, 2).emit_assembly(binding.parse_assembly(source)) for source in sources)
     assert register in assembly
     # Nothing is contracted, and nothing needs a library that the kernel would have to be linked with.
     assert not re.search(r"\n\t(v?fn?m(add|sub|la|ls)\w*|callq?|bl)\s", assembly)
@@ -193,7 +198,7 @@ x = xp.linspace(0, 1, 50_000)
 with xp.counters() as counts:
     for _ in range({}):
         x[1:] = x[1:] * 0.5 + 0.25 - x[1:] * x[1:] * 0.125
-print(float(x[5]), counts.compiles, "llvmlite" in sys.modules, "jax" in sys.modules)
+print(float(x[5]), counts.compiles, "llvmlite.binding" in sys.modules, "jax" in sys.modules)
 """
 
 
@@ -202,8 +207,41 @@ def test_only_long_work_loads_the_compiler(tmp_path):
         return run_python(LOOP.format(steps), ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_COMPILE="auto").split()
 
     short, long, again = run(100), run(3000), run(3000)
-    assert (short[1:], long[1:], again[1:]) == (["0", "False", "False"], ["1", "True", "False"], ["0", "True", "False"])
+    assert (short[1:], long[1:], again[1:]) == (
+        ["0", "False", "False"],
+        ["1", "True", "False"],
+        ["0", "False", "False"],
+    )
     assert short[0] == long[0] == again[0]  # it has long reached its fixed point
+
+
+def test_short_work_takes_a_kernel_that_an_earlier_process_has_left(tmp_path):
+    spy = "import arrayx._runtime.host.linking as k; loads, load = [], k.load; k.load = lambda *a: loads.append(1) or load(*a)"
+    run_python(LOOP.format(3), ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_COMPILE="always")
+    printed = run_python(
+        f"{spy}\n{LOOP.format(100)}print(len(loads))", ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_COMPILE="auto"
+    )
+    assert printed.split()[1:] == ["0", "False", "False", "1"]
+
+
+def test_the_linker_finds_constants_and_refuses_unknown_functions():
+    def linked(body):
+        source = f"declare double @unknown(double)\ndefine double @f(double %x) nounwind {{\n{body}\nret double %y\n}}"
+        return linking.load(llvm.object_code(source, processors.host()), ["f"])
+
+    [address], owner = linked("%t = fmul double %x, 0x3FB999999999999A\n%y = fadd double %t, 0x400921FB54442D18")
+    assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(address)(3) == 3 * 0.1 + np.pi
+    with pytest.raises(ValueError, match="one image"):
+        owner.seal(b"")
+    with pytest.raises(linking.NotExecutable, match="`unknown`"):
+        linked("%y = call double @unknown(double %x)")
+
+
+def test_a_frame_of_many_pages_can_be_used():
+    body = "%m = alloca [40000 x i64]\nstore volatile i64 %x, ptr %m\n%y = load volatile i64, ptr %m\nret i64 %y"
+    code = llvm.object_code(f"define i64 @f(i64 %x) nounwind {{\n{body}\n}}", processors.host())
+    [address], _owner = linking.load(code, ["f"])
+    assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(address)(7) == 7
 
 
 def test_kernels_serve_every_length_and_offset(loaded):

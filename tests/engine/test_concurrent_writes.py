@@ -141,7 +141,7 @@ def test_a_write_to_shared_memory_keeps_what_its_owner_wrote_elsewhere(name):
         assert count_beside(WRITES[name], xp.asarray(memory, copy=False), memory) == memory[1]
 
 
-@pytest.mark.parametrize("step", ["arrayx._schedule.plans.plan", "arrayx._runtime.host.jit.load"])
+@pytest.mark.parametrize("step", ["arrayx._schedule.plans.plan", "arrayx._runtime.host.linking.load"])
 def test_a_handler_may_run_while_a_write_is_planned_or_compiled(step, monkeypatch):
     x, snapshots, original = xp.asarray(np.ones(LARGE), device="cpu"), [], pkgutil.resolve_name(step)
 

@@ -242,14 +242,14 @@ def test_an_untested_jaxlib_is_named():
 def test_a_module_that_an_interrupt_leaves_open_does_not_crash_llvm():
     code = """
 import gc
-from arrayx._runtime.host import jit
-parse, left = jit.binding.parse_assembly, []
+from arrayx._runtime.host import llvm, processors
+parse, left = llvm.binding.parse_assembly, []
 def interrupted(*args):
     left.append(parse(*args))
     raise KeyboardInterrupt
-jit.binding.parse_assembly = interrupted
+llvm.binding.parse_assembly = interrupted
 try:
-    jit.object_code("define void @f() { ret void }", jit.host())
+    llvm.object_code("define void @f() { ret void }", processors.host())
 except KeyboardInterrupt:
     pass
 gc.collect()

@@ -9,7 +9,7 @@ from arrayx._accelerator.loops.machine import Code, Runner
 from arrayx._accelerator.sites import foresight, is_eager
 
 # In nanoseconds.
-_LLVM_COST = 45_000_000
+_LLVM_COST = 25_000_000
 _LOOP_COST = 3_000_000
 _QUICK_COST, _OPTIMIZING_COST = 250_000, 1_000_000  # of an instruction
 _LEAST_LAG = 2_000_000  # by which most branches have been seen

@@ -13,7 +13,7 @@ from arrayx._codegen.llvm.kernels import Kernel, Place
 from arrayx._codegen.programs import Call, Listing, Values
 from arrayx._ir.dtypes import float16, float32
 from arrayx._ir.program import Instr
-from arrayx._runtime.host import interpreter, jit
+from arrayx._runtime.host import interpreter, jit, linking, processors
 from arrayx._runtime.host.interpreter import Program
 
 
@@ -33,7 +33,7 @@ def _levels(listing: Listing, fused: set[int]) -> dict[int, int]:
 class Fusion:
     """`pattern` has a bit for each operand that stays the same along a row."""
 
-    def __init__(self, listing: Listing, pattern: int, processor: jit.Processor) -> None:
+    def __init__(self, listing: Listing, pattern: int, processor: processors.Processor) -> None:
         self.listing = listing = _overwriting_last(listing)
         body, operations = listing.body, listing.operations
         self.fused = fused = {
@@ -121,8 +121,9 @@ def _overwriting_last(listing: Listing) -> Listing:
     return Listing(tuple(body), tuple([copies.get(k, k) for k in listing.results]), tuple(copies.values()))
 
 
-def compiled(listing: Listing, pattern: int) -> Program:
-    fusion = Fusion(listing, pattern, jit.host())
-    text = kernels.source(fusion.kernels, jit.host())
+def compiled(listing: Listing, pattern: int, *, may_compile: bool) -> Program | None:
+    """Unless it `may_compile`, it only looks in the disk cache."""
+    fusion = Fusion(listing, pattern, processors.host())
+    code = (jit.compiled if may_compile else jit.cached)(kernels.source(fusion.kernels, processors.host()))
     names = [f"kernel{number}" for number in range(len(fusion.kernels))]
-    return fusion.program(*jit.load(jit.compiled(text), names))
+    return fusion.program(*linking.load(code, names)) if code else None

@@ -13,7 +13,7 @@ from arrayx._codegen.llvm.expressions import Builder, Pair, Value, element_type,
 from arrayx._ir import dtypes
 from arrayx._ir.dtypes import DType
 from arrayx._ir.program import Instr
-from arrayx._runtime.host.jit import Processor
+from arrayx._runtime.host.processors import Processor
 
 _SHORT_BODY = 16  # instructions
 

@@ -136,10 +136,12 @@ cdef class Program:
     cdef bint in_python
     cdef object compiler
     cdef int fusable
-    cdef double spent
+    cdef double spent, spent_at_look
+    cdef bint is_due  # whether compiling would pay by now
     cdef dict variants
-    cdef uint64_t latest_pattern, wanted_pattern
+    cdef uint64_t latest_pattern
     cdef Program latest
+    cdef Program variant_for(self, Space* space)
     cdef Program tier_for(self, Space* space, double elements, Tier tier)
     cdef int run(self, Space* space, int threads, Tier tier) except -1
     cdef int compile(self) except -1

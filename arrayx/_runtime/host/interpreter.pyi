@@ -27,7 +27,7 @@ class Program:
         cost: int,
         is_copy: bool = False,
         fusable: int = 0,
-        compiler: Callable[[int], Program] | None = None,
+        compiler: Callable[[int, bool], Program | None] | None = None,
     ) -> Self: ...
 
 def cast(source: DType, target: DType) -> Routine: ...

@@ -46,12 +46,15 @@ ctypedef int (*Unchecked)(char**, cnp.npy_intp, Routine) noexcept
 
 cdef enum:
     COMPILED_FROM = 32  # elements; a launch on fewer costs the same either way
-    # What loading LLVM and compiling cost, in elements through one interpreted op, on each of which a kernel saves
-    # about 0.15 ns.
-    LOAD_COST = 400_000_000
+    # What a look in the disk cache, loading LLVM and compiling cost, in elements through one interpreted op, on each
+    # of which a kernel saves about 0.15 ns.
+    FIRST_LOOK_COST = 10_000_000
+    LOOK_COST_PER_OP = 300_000
+    LOAD_COST = 160_000_000
     COMPILE_COST = 12_000_000
     COMPILE_COST_PER_OP = 600_000
     CALL_COST = 40  # of an interpreted op, likewise
+    LOOK_SHARE = 32  # so many times as much is spent before the next look
     MOST_VARIANTS = 8
     RELEASES_FROM = 100_000  # additions' worth of work, which other Python threads need not wait for
 
@@ -210,38 +213,43 @@ cdef class Program:
         PyMem_Free(<void*>self.code.instructions)
         PyMem_Free(self.arguments)
 
+    cdef Program variant_for(self, Space* space):
+        cdef uint64_t pattern = find_pattern(&self.code, space)
+        if self.latest is None or pattern != self.latest_pattern:
+            self.latest, self.latest_pattern = self.variants.get(pattern), pattern
+        return self.latest
+
     cdef Program tier_for(self, Space* space, double elements, Tier tier):
         """The compiled form, once the time spent without it would have paid for it. Until then, this one.
 
-        None if the time has come.
+        None if the time has come, or that for a look in the disk cache, which costs far less.
         """
         global all_spent
-        cdef uint64_t pattern
-        cdef Program variant
-        cdef double lost
-        if tier != ALWAYS and not self.variants:
-            lost = (self.fusable - 1) * elements + self.fusable * CALL_COST  # one op alone has no temporary to spare
-            self.spent += lost
-            all_spent += lost
-            if all_spent < LOAD_COST or self.spent < COMPILE_COST + COMPILE_COST_PER_OP * self.fusable:
-                return self
-        pattern = find_pattern(&self.code, space)
-        if self.latest is None or pattern != self.latest_pattern:
-            variant = self.variants.get(pattern)
-            if variant is None:
-                if tier == READY or is_compiling or len(self.variants) >= MOST_VARIANTS:
-                    return self
-                self.wanted_pattern = pattern
-                return None
-            self.latest, self.latest_pattern = variant, pattern
-        return self.latest
+        cdef Program variant = self.variant_for(space) if self.variants else None
+        if variant is not None:
+            return variant
+        # One op alone has no temporary to spare.
+        cdef double lost = (self.fusable - 1) * elements + self.fusable * CALL_COST
+        cdef double own = self.spent + lost, total = all_spent + lost
+        cdef double look_cost = max(LOOK_COST_PER_OP * (self.fusable + 4), LOOK_SHARE * self.spent_at_look)
+        self.is_due = tier == ALWAYS or (total >= LOAD_COST and own >= COMPILE_COST + COMPILE_COST_PER_OP * self.fusable)
+        cdef bint asks = self.is_due or (total >= FIRST_LOOK_COST and own >= look_cost)
+        if not asks or tier == READY or is_compiling or len(self.variants) >= MOST_VARIANTS:
+            self.spent, all_spent = own, total
+            return self
+        self.spent_at_look = own
+        self.variant_for(space)
+        return None
 
     cdef int compile(self) except -1:
         global is_compiling
-        cdef uint64_t pattern = self.wanted_pattern
+        cdef uint64_t pattern = self.latest_pattern
+        cdef bint is_due = self.is_due
         is_compiling = True
         try:
-            self.variants[pattern] = self.compiler(pattern) or self
+            variant = self.compiler(pattern, is_due)
+            if variant is not None or is_due:
+                self.variants[pattern] = variant or self
         finally:
             is_compiling = False
         return 0

@@ -134,6 +134,11 @@ static inline void unmap_pages(char *start, size_t length) {
     if (next.State == MEM_FREE || next.AllocationBase != first.AllocationBase) VirtualFree(first.AllocationBase, 0, MEM_RELEASE);
 }
 
+static inline int make_executable(char *start, size_t length) {
+    DWORD before;
+    return VirtualProtect(start, length, PAGE_EXECUTE_READ, &before) && FlushInstructionCache(GetCurrentProcess(), start, length);
+}
+
 #else
 
 static inline size_t page_size(void) { return sysconf(_SC_PAGESIZE); }
@@ -154,6 +159,11 @@ static inline char *map_pages(size_t length, int huge) {
 }
 
 static inline void unmap_pages(char *start, size_t length) { munmap(start, length); }
+
+static inline int make_executable(char *start, size_t length) {
+    __builtin___clear_cache(start, start + length);
+    return !mprotect(start, length, PROT_READ | PROT_EXEC);
+}
 
 #endif
 #endif

@@ -174,7 +174,7 @@ def named(mesh: Any, spec: Spec) -> Any:
 def _environment(device: Any) -> str:
     """What a stored executable depends on, besides its program."""
     first = members(device)[0]
-    features = import_module("arrayx._runtime.host.jit").host() if first.platform == "cpu" else None
+    features = import_module("arrayx._runtime.host.llvm").exact_host() if first.platform == "cpu" else None
     versions = jax.__version__, first.client.platform_version, os.environ.get("XLA_FLAGS"), _OPTIONS
     grid = dict(device.shape) if is_mesh(device) else None
     return repr((versions, first.platform, first.device_kind, [one.id for one in members(device)], grid, features))

@@ -13,7 +13,7 @@ from arrayx._accelerator.loops.lowering.liveness import live_cells, operands
 from arrayx._accelerator.loops.lowering.values import Nothing, Reference
 from arrayx._accelerator.loops.lowering.vectors import ROOM_BYTES
 from arrayx._accelerator.loops.machine import ADDRESSES, Cell, Code, Constant, Global, Native, Runner
-from arrayx._runtime.host import jit
+from arrayx._runtime.host import jit, linking
 
 MOST_INSTRUCTIONS = 4000
 _DEEPEST = 6  # calls that are inlined
@@ -216,6 +216,6 @@ def compile_loop(runner: Runner, *, is_quick: bool) -> Native:
     compiler = Compiler(runner)
     source, needs = compiler.builder.text(), compiler.needs
     optimized = jit.cached(source)
-    (entry,), library = jit.load(optimized or jit.compiled(source, is_quick=is_quick), ["loop"])
+    (entry,), library = linking.load(optimized or jit.compiled(source, is_quick=is_quick), ["loop"])
     table, kept, is_quick = [*compiler.builder.table], (library, needs.kept), is_quick and not optimized
     return Native(entry, table, [*needs.codes], [*needs.globals], compiler.scratch, kept, is_quick=is_quick)

@@ -9,7 +9,7 @@ from arrayx._accelerator.loops.lowering import numbers, views
 from arrayx._accelerator.loops.lowering.builder import ROOM, Builder, Operand
 from arrayx._accelerator.loops.lowering.values import Number, Scalar, Value, Vector, View
 from arrayx._accelerator.loops.machine import LIMITS, STORES, Cell, type_of_kind
-from arrayx._runtime.host import jit
+from arrayx._runtime.host import processors
 
 ROOM_BYTES = 8 * LIMITS["elements"]
 MOST_OPERATIONS = 64
@@ -138,7 +138,7 @@ def _compute(
     The last of a row's registers steps back over elements that are done, unless it would read their new values.
     """
     itemsize, length = vector.dtype.itemsize, shape[-1]
-    most = (_REGISTER_BYTES if reads_target or not shape[1:] else jit.host().vector_bytes) // itemsize
+    most = (_REGISTER_BYTES if reads_target or not shape[1:] else processors.host().vector_bytes) // itemsize
     is_dense = str(not vector.is_scattered).lower()
     for view in vector.views if not vector.is_scattered else ():
         is_dense = builder.both(is_dense, builder.compare("eq", view.axes[-1][1], itemsize))

@@ -20,6 +20,8 @@ from arrayx._accelerator.session import Session
 from arrayx._accelerator.sites import LoopSite, Meter, Site, keep_awake, pause, time_in_loops
 
 _INTERVAL = 0.002  # seconds between samples
+# The sampler asks for the GIL only after this long. By Python's 5 ms, the line that held it would often be over.
+_SWITCH_INTERVAL = 0.0002
 _MOST_ROWS = 20
 _MOST_SPANS = 1 << 16
 _COSTLY = 0.01  # of the time
@@ -52,6 +54,8 @@ class Report:
         self._spans: list[tuple[float, float, Sample]] = []
         self._thread, self._is_stopping, self._stopped = get_ident(), False, allocate_lock()
         self._stopped.acquire()
+        self._switch_interval = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_INTERVAL)
         keep_awake(True)
         own_threads.add(self)
         start_new_thread(self._sample, (time.perf_counter(),))  # which the program's `threading` does not list
@@ -61,6 +65,7 @@ class Report:
         self._stopped.acquire()
         own_threads.remove(self)
         keep_awake(False)
+        sys.setswitchinterval(self._switch_interval)
 
     def _sample(self, start: float) -> None:
         before, (_, in_loops) = start, time_in_loops()

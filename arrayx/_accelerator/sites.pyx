@@ -14,6 +14,7 @@ import warnings
 from collections import _tuplegetter
 from gc import get_referents
 from itertools import islice
+from sys import modules
 from types import FunctionType, MemberDescriptorType, ModuleType
 
 from arrayx._accelerator.failures import is_alone
@@ -55,11 +56,16 @@ cdef enum:
     REPEATED_LOOK_SHARE = 200
     EARLY_LOOK_SHARE = 3  # of one that found something to gain later
     MANY_DRAWS = 3_000_000  # which repay loading the compiler
+    SAMPLE = 16  # runs, which show how long a quick statement takes
+    MOST_HASTE = 16  # times sooner than its budget says, a site may have its first look
+    PROVEN_HASTE = 3  # once other statements have been worth loading the engine
     NEGLIGIBLE = 64  # one part in this many of the program's time
     # In nanoseconds.
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
     BRIEF = 4000  # beside which asking is still a burden, once the compiler has refused
     LIGHT = 50_000  # in which it cannot have met large arrays
+    WEIGHTY = 100_000  # from which one run shows that a statement is not quick
+    USUAL_LOOK = 500_000
     SLOW = 4_000_000  # after a statement this long, the next are worth a look before their first run
     SHORTEST_NAP = 50_000_000
 
@@ -167,7 +173,7 @@ cdef class Meter:
     cdef int64_t countdown, stride, next_look, woken_at, duration
     cdef int64_t born  # the time of its first run
     cdef int misses
-    cdef bint is_at_top, is_asleep, is_doubted
+    cdef bint is_at_top, is_asleep, is_doubted, was_looked_at
     cdef bint was_refused, is_early  # at the latest look: at all, and only until it has run for longer
     cdef Handover handover
     cdef tuple groups
@@ -254,21 +260,33 @@ cdef class Meter:
             return False
         cdef int64_t debt = self.first.debt + self.first.repeated_debt * self.is_doubted
         if eager or self.runs:
-            return eager or self.first.spent >= max(self.budget, debt)
+            return eager or (self.first.spent >= debt and (self.first.spent >= self.budget or self.is_promising()))
         if recent >= SLOW or not self.draws:
             return recent >= SLOW
         return are_large_lengths(dict.values(<object>PyEval_GetGlobals()) if self.is_at_top else args)
 
+    cdef bint is_promising(self) except -1:
+        """Whether it is all but sure to use up its first budget, so that waiting for that would only lose time."""
+        if self.was_looked_at or MOST_HASTE * self.first.spent < self.budget:
+            return False
+        if self.runs < (2 if self.duration >= WEIGHTY else SAMPLE):
+            return False
+        cdef int haste = PROVEN_HASTE if "arrayx._core.execute" in modules else 1
+        return self.first.spent * foresight() * haste >= self.budget
+
     cdef bint look(self, args) except -1:
         """Ask the compiler. Looks that come to nothing get rarer, and take a small part of the passage's time."""
         cdef int64_t start = nanoseconds()
+        cdef Py_ssize_t imported = len(modules)
         cdef bint was_doubted = self.is_doubted
+        self.was_looked_at = True
         self.budget, self.next_look = 8 * self.first.spent, self.runs + self.runs // 2 + 1
         self.is_doubted, self.is_early = self.runs > 0 and not self.stretches, False
         if compiler.consider(self, args, <object>PyEval_GetGlobals()):
             self.budget, self.next_look, self.is_doubted = self.first.spent + self.least_budget, self.runs + 1, False
             return True
-        cdef int64_t cost = min(nanoseconds() - start, <int64_t>SLOW)
+        # The next look will not have to import the compiler.
+        cdef int64_t cost = min(nanoseconds() - start, <int64_t>(SLOW if len(modules) == imported else USUAL_LOOK))
         self.was_refused = True
         self.first.debt += (EARLY_LOOK_SHARE if self.is_early else LOOK_SHARE) * cost * (not was_doubted)
         self.first.repeated_debt += REPEATED_LOOK_SHARE * cost * self.is_doubted

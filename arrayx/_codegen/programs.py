@@ -121,7 +121,7 @@ class Values:
         reads: Callable[[int], str],
         **options: Any,
     ) -> Program:
-        """`reads` tells how the calls take each operand: "flat", "dense", "rows" or "row heads"."""
+        """`reads` tells how the calls take each operand: "flat", "dense", "rows", "row heads" or "alternate"."""
         body = self.listing.body
         operands: list[Any] = [
             (body[k].op if body[k].op in _INPUT_COSTS else "load", body[k].dtype, reads(k)) for k in self.walked
@@ -134,7 +134,8 @@ class Values:
                 if reduces
                 else ("store", dtype, reads(k))
             )
-        widest = max(instr.dtype.itemsize for instr in body)
+        alternate = [2 * dtype.itemsize for _, dtype, read, *_ in operands if read == "alternate"]  # in a buffer too
+        widest = max([*[instr.dtype.itemsize for instr in body], *alternate])
         buffers = self.registers + min(sum(read in ("flat", "dense") for _, _, read, *_ in operands), 4)
         room = _CACHE_BYTES // (widest * max(buffers, 1))
         block = min(max(1 << room.bit_length() >> 1, _SMALLEST_BLOCK), _LARGEST_BLOCK)

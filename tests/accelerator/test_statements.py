@@ -139,6 +139,15 @@ CASES = {
         for x, shape in (grid(50), (50, 3)), (grid(50) * 0, (50, 3)), (grid(9), (9, 2, 2)), (grid(9), (8, 2, 2)):
             work(x, grid(*shape))
     """,
+    "polynomials": """
+        def work(p, x):
+            y = np.polyval(p, x * 2) + 1  # yes
+            show(y, np.polyval([1, 2.5], x))
+        coefficients = np.array([0.5, -1.25, 3.0, 0.1])
+        for p in coefficients, coefficients[:2], coefficients.astype("f4"), np.arange(3), coefficients[:0]:
+            for x in grid(30, 7), grid(30, 7).T, grid(30, 7, dtype="f4"), grid(9, 4, dtype="i4"), np.array([np.inf, 1]):
+                work(p, x)
+    """,
     "repeats and clips": """
         def work(x, n, low):
             r = np.repeat(x, n, axis=1) * 2, x.repeat(n, -1), np.exp(np.repeat(x.T, n, 0)).sum(0)  # yes

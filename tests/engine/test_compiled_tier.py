@@ -1,10 +1,12 @@
 """The compiled tier on `cpu`. The interpreter is its oracle: no setting may change a bit."""
 
 import ctypes
+import mmap
 import platform
 import random
 import re
 import warnings
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -58,6 +60,14 @@ def loaded(monkeypatch):
     monkeypatch.setattr(jit, "compiled", lambda source: sources.append(source) or compiled(source))
     extend.clear_caches()
     return sources
+
+
+@contextmanager
+def no_warnings():
+    """Under an "error" filter NumPy itself would do the work."""
+    with warnings.catch_warnings(record=True, action="always") as given:
+        yield
+    assert not given
 
 
 def awkward(dtype, seed, length=75):
@@ -115,17 +125,45 @@ def test_every_op_gives_the_interpreters_bits(processor, dtype, loaded):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "i1"])
-def test_the_end_of_a_row_is_left_alone_and_meets_no_error(processor, dtype):
+def test_the_end_of_a_row_is_left_alone_and_meets_no_error(processor, dtype, loaded):
     for length in 4, 5, 15, 17, 63, 65, 70:
         values = np.zeros((40, 72), dtype)
         values[:, :length] = 3
         x = np_like.asarray(values.copy())
-        with xp.config(compile="always"), warnings.catch_warnings(action="error"):
+        with xp.config(compile="always"), no_warnings():
             part = x[:, :length]
             part[...] = part * part + part if dtype == "i1" else (part + 6) / part + part
             xp.block_until_ready(x)
         values[:, :length] = 12 if dtype == "i1" else 6
         assert_same(x, values)
+    assert loaded
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16", "i4", "i2"])
+@pytest.mark.parametrize("shape", [(7,), (150,), (9000,), (40, 9), (40, 67), (5, 6, 33)])
+def test_every_other_element_is_taken_where_it_lies(processor, dtype, shape, loaded):
+    values = np.random.default_rng(0).integers(1, 9, (2, *shape)).astype(dtype)
+    values[0, ..., 1::2] = 0  # by which nothing may divide
+    x, inner = np_like.asarray(values.copy()), (*[slice(1, None)] * (len(shape) - 1), slice(None, None, 2))
+    with xp.config(compile="always"), no_warnings():
+        for a, b in x, values:
+            a[inner] = (b[inner] * 3 + a[inner]) if dtype[0] != "f" else b[inner] / a[inner] + 1
+            b[inner] -= np.sign(a[inner].real).astype(dtype) * 2
+        assert_same(x, values)
+    assert ("x i1> splat" in "".join(loaded)) == (dtype != "i2")
+
+
+@needs_posix
+def test_the_gap_after_the_last_of_every_other_element_is_not_touched(processor):
+    memory = mmap.mmap(-1, 2 * mmap.PAGESIZE)
+    whole = np.frombuffer(memory, np.float64, mmap.PAGESIZE // 8)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_size_t(whole.ctypes.data + mmap.PAGESIZE), mmap.PAGESIZE, 0) == 0
+    for length in 8, 16, 19, 64:
+        whole[:] = 1
+        x = xp.asarray(whole[1 - 2 * length :: 2], copy=False)
+        with xp.config(compile="always"):
+            x[...] = x * x + 2
+        assert whole.sum() == len(whole) + 2 * length
 
 
 @pytest.mark.parametrize("name", PROCESSORS)
@@ -137,6 +175,9 @@ def test_code_is_emitted_with_each_processors_vectors(name, monkeypatch):
     with xp.config(compile="always"):
         for dtype in (xp.float64, xp.int16, xp.complex64, xp.float16):
             every_op(dtype)
+            x = xp.ones(64, dtype=dtype).block_until_ready()
+            x[::2] = x[1::2] * x[::2] + 1
+            x.block_until_ready()
     sources = [kernels.source(fusing.Fusion(*args, target).kernels, target) for args in listings]
     for source in sources:  # the linker knows every relocation, though the code may be another processor's
         assert linking.load(llvm.object_code(source, target), ["kernel0"])[0][0]

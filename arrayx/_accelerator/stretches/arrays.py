@@ -28,6 +28,7 @@ from arrayx._accelerator.stretches.values import (
     order_of,
     strides_for,
 )
+from arrayx._accelerator.survey import MOST_ITEMS
 from arrayx._ir.ops import NUMPY_LOOP
 
 Keywords = dict[str, Value]
@@ -239,6 +240,17 @@ def _deviation(trace: Trace, x: Value, axis: Value | None = None, *, keepdims: V
     return variance and _apply(trace, np.sqrt, variance)
 
 
+def _polyval(trace: Trace, p: Value, x: Value, /) -> Value | None:
+    """Horner's rule. It starts from zeros, which make a NaN of an infinite `x`."""
+    if not _is_dense_and_real(x) or len(p.shape) != 1 or not 0 < p.shape[0] <= MOST_ITEMS or p.dtype.kind not in "iuf":
+        return None
+    trace.require(f"len({{0}}) == {p.shape[0]}", p)
+    y = trace.constant(x.dtype.type(0))
+    for k in range(p.shape[0]):
+        y = _apply(trace, np.add, _apply(trace, np.multiply, y, x), trace.view(f"{{0}}[{k}]", p))
+    return y
+
+
 def _repeat(trace: Trace, x: Value, count: Value, /, axis: Value) -> Value | None:
     """Along an axis of length 1 it is a broadcast."""
     along = trace.fixed(axis)
@@ -262,6 +274,7 @@ COMPOSED: dict[str, Callable[..., Value | None]] = {
     "linalg.norm": _norm,
     "var": _variance,
     "std": _deviation,
+    "polyval": _polyval,
     "repeat": _repeat,
 }
 

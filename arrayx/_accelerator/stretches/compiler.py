@@ -31,7 +31,7 @@ _TRIAL_RUNS = 32  # after which one more, to find the results of library calls, 
 # In nanoseconds.
 _QUICK_TRIAL = 200_000
 _LEAST_GAIN = 200
-_ENGINE_COST = 15_000_000  # a part of the true one, since a program that has saved this much mostly goes on
+_ENGINE_COST = 10_000_000
 _KERNEL_COST, _NODE_COST = 300_000, 30_000
 
 _waiting: dict[Site, float] = {}  # for the engine, with the time that each run would have saved

@@ -16,6 +16,8 @@ from arrayx._ir.program import Instr
 from arrayx._runtime.host import interpreter, jit, linking, processors
 from arrayx._runtime.host.interpreter import Program
 
+_KINDS: dict[str, kernels.Kind] = {"dense": "register", "rows": "operand", "row heads": "row", "alternate": "alternate"}
+
 
 def _levels(listing: Listing, fused: set[int]) -> dict[int, int]:
     """Level n runs a kernel and then some routines. A routine runs as early as it can, and a fused op as late."""
@@ -31,7 +33,7 @@ def _levels(listing: Listing, fused: set[int]) -> dict[int, int]:
 
 
 class Fusion:
-    """`pattern` has a bit for each operand that stays the same along a row."""
+    """`pattern` tells how the operands move along a row, as `_runtime/host/blocks.h` describes."""
 
     def __init__(self, listing: Listing, pattern: int, processor: processors.Processor) -> None:
         self.listing = listing = _overwriting_last(listing)
@@ -55,7 +57,7 @@ class Fusion:
         # A routine or a reduction takes a whole block at once, so what they touch has no gaps between rows.
         self._flat = listing.terms.union(*[(k, *body[k].args) for k in operations if k not in fused])
         self._flat |= {k for k in self.values.walked if body[k].op == "iota"}
-        self._heads = {k for number, k in enumerate(self.values.walked) if pattern >> number & 1} - self._flat
+        self._pattern = pattern
         self.kernels = [self._kernel(*stage) for stage in zip(self.stages, self.calls) if stage[0][0] in fused]
 
     def _call(self, members: list[int]) -> Call:
@@ -68,7 +70,7 @@ class Fusion:
         number = self.values.numbers[position]
         if number >= self.values.operands:
             return Place(number, "register" if number >= self.values.first_register else "scalar")
-        return Place(number, "register" if position in self._flat else "row" if position in self._heads else "operand")
+        return Place(number, _KINDS[self._reads(position)])
 
     def _kernel(self, members: list[int], call: Call) -> Kernel:
         given, places = self.listing.body, {}
@@ -88,7 +90,11 @@ class Fusion:
         return Kernel(tuple(body), outputs, not set(members).isdisjoint(self.listing.overwriting))
 
     def _reads(self, position: int) -> str:
-        return "dense" if position in self._flat else "row heads" if position in self._heads else "rows"
+        if position in self._flat:
+            return "dense"
+        moves, dtype = self._pattern >> 2 * self.values.numbers[position] & 3, self.listing.body[position].dtype
+        # Few processors can store narrower elements under a mask.
+        return "row heads" if moves == 1 else "alternate" if moves == 2 and dtype.itemsize >= 4 else "rows"
 
     def _suspects(self, members: list[int]) -> list[int]:
         """A comparison with NaN raises the flag of an invalid value too, so beside one that says nothing."""

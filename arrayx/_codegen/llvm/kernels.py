@@ -17,13 +17,20 @@ from arrayx._runtime.host.processors import Processor
 
 _SHORT_BODY = 16  # instructions
 
+# "scalar" is one element, "row" one for each row, "register" rows without gaps, "operand" rows with any, and
+# "alternate" every other element of such rows.
+Kind = Literal["scalar", "row", "register", "operand", "alternate"]
+
 
 class Place(NamedTuple):
     """Where a kernel finds or leaves a value."""
 
     value: int  # its number in the interpreter
-    # "scalar" is one element, "row" one for each row, "register" rows without gaps, and "operand" rows with any.
-    kind: Literal["scalar", "row", "register", "operand"]
+    kind: Kind
+
+    @property
+    def step(self) -> int:
+        return 2 if self.kind == "alternate" else 1
 
 
 class Kernel(NamedTuple):
@@ -42,11 +49,12 @@ def _shuffle(b: Builder, kind: str, x: str, y: str, order: list[int]) -> str:
     )
 
 
-def _access(b: Builder, kind: str, address: str, mask: str, what: str, x: str) -> str:
-    """The call that loads or stores the lanes of a mask. A load takes the other lanes from `x`."""
+def _access(b: Builder, kind: str, address: str, mask: str, step: int, what: str, x: str) -> str:
+    """The call that loads or stores every `step`th element, under any mask. A load takes the other lanes from `x`."""
     lanes, element = kind[1:-1].split(" x ")
-    if (parts := int(lanes) // b.width) > 1:
-        mask = _shuffle(b, b.type_of(dtypes.bool_), mask, "poison", [k // parts for k in range(int(lanes))])
+    if (span := int(lanes) // b.width) > 1:
+        order = [k // span if k % span < span // step else b.width for k in range(int(lanes))]
+        mask = _shuffle(b, b.type_of(dtypes.bool_), mask or "splat (i1 true)", "zeroinitializer", order)
     args = [("ptr", address), ("i32", "1"), (f"<{lanes} x i1>", mask)]
     args.insert(0 if what == "store" else 3, (kind, x))
     suffix = {"float": "f32", "double": "f64"}.get(element, element)
@@ -55,32 +63,37 @@ def _access(b: Builder, kind: str, address: str, mask: str, what: str, x: str) -
     return f"call {function}({', '.join(map(' '.join, args))})"
 
 
-def _load(b: Builder, address: str, dtype: DType, *, is_repeated: bool = False, mask: str = "") -> Value | Pair:
+def _load(
+    b: Builder, address: str, dtype: DType, *, is_repeated: bool = False, mask: str = "", step: int = 1
+) -> Value | Pair:
     """`width` elements. The lanes outside a mask repeat the first, so that they meet no error of their own."""
     parts, real = 1 + (dtype.kind == "c"), dtypes.uint8 if dtype.kind == "b" else dtypes.real_of(dtype)
-    kind, single = (f"<{parts * count} x {_memory_type(dtype)}>" for count in (b.width, 1))
+    kind, single = (f"<{parts * count} x {_memory_type(dtype)}>" for count in (step * b.width, 1))
     if is_repeated or mask:
         first = b.emit(f"load {single}, ptr {address}, align 1")
-        loaded = _shuffle(b, single, first, "poison", [*range(parts)] * b.width)
-        loaded = b.emit(_access(b, kind, address, mask, "load", loaded)) if mask else loaded
+        loaded = _shuffle(b, single, first, "poison", [*range(parts)] * step * b.width)
+        loaded = b.emit(_access(b, kind, address, mask, step, "load", loaded)) if mask else loaded
+    elif step > 1:  # the gap after the last element may lie beyond the array
+        loaded = b.emit(_access(b, kind, address, mask, step, "load", "poison"))
     else:
         loaded = b.emit(f"load {kind}, ptr {address}, align 1")
-    if parts == 1:
-        return b.cast(Value(loaded, real), dtype)
-    re, im = (_shuffle(b, kind, loaded, "poison", [*range(part, 2 * b.width, 2)]) for part in range(2))
-    return Value(re, real), Value(im, real)
+    span = parts * step
+    found = [
+        Value(_shuffle(b, kind, loaded, "poison", [*range(part, span * b.width, span)]) if span > 1 else loaded, real)
+        for part in range(parts)
+    ]
+    return (found[0], found[1]) if parts == 2 else b.cast(found[0], dtype)
 
 
-def _store(b: Builder, address: str, x: Value | Pair, mask: str) -> None:
-    if isinstance(x, Value):
-        x = b.cast(x, dtypes.uint8) if x.dtype.kind == "b" else x
-        kind, stored = b.type_of(x.dtype), x.name
-    else:
-        order = [k // 2 + k % 2 * b.width for k in range(2 * b.width)]
-        kind = f"<{2 * b.width} x {element_type(x[0].dtype)}>"
-        stored = _shuffle(b, b.type_of(x[0].dtype), x[0].name, x[1].name, order)
+def _store(b: Builder, address: str, x: Value | Pair, mask: str, step: int) -> None:
+    parts = x if not isinstance(x, Value) else [b.cast(x, dtypes.uint8) if x.dtype.kind == "b" else x]
+    span, stored = len(parts) * step, parts[0].name
+    if span > 1:
+        order = [k // span + k % len(parts) * b.width for k in range(span * b.width)]
+        stored = _shuffle(b, b.type_of(parts[0].dtype), stored, parts[-1].name, order)
+    kind = f"<{span * b.width} x {element_type(parts[0].dtype)}>"
     plain = f"store {kind} {stored}, ptr {address}, align 1"
-    b.lines.append(_access(b, kind, address, mask, "store", stored) if mask else plain)
+    b.lines.append(_access(b, kind, address, mask, step, "store", stored) if mask or step > 1 else plain)
 
 
 def _constant(b: Builder, instr: Instr) -> Value | Pair:
@@ -113,7 +126,11 @@ class _Writer:
         """All loads come before any store, so a store may be to the very elements that were loaded."""
 
         def address(place: Place) -> str:
-            return b.emit(f"getelementptr [{self.types[place].itemsize} x i8], ptr {starts[place]}, i64 {index}")
+            size = place.step * self.types[place].itemsize
+            return b.emit(f"getelementptr [{size} x i8], ptr {starts[place]}, i64 {index}")
+
+        def step(place: Place) -> int:
+            return place.step if b.width > 1 else 1
 
         values = dict(known)
         for k, instr in enumerate(self.kernel.body):
@@ -122,9 +139,9 @@ class _Writer:
             elif instr.op != "input":
                 values[k] = express(b, instr.op, instr.dtype, [values[arg] for arg in instr.args])
             elif k not in values:
-                values[k] = _load(b, address(instr.param), instr.dtype, mask=mask)
+                values[k] = _load(b, address(instr.param), instr.dtype, mask=mask, step=step(instr.param))
         for k, place in self.kernel.outputs:
-            _store(b, address(place), values[k], mask)
+            _store(b, address(place), values[k], mask, step(place))
 
     def finish_row(self, columns: str, starts: dict[Place, str], known: dict[int, Value | Pair]) -> None:
         """The elements that are `%left` once those before `%done` are."""

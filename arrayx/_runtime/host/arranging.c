@@ -88,7 +88,7 @@ static int walks_evenly(const Run *run, const Index *shape, int operand, int fir
 int lies_ready(const Run *run, const Index *shape, int k, int first, Index *step, Index *row) {
     const Operand *operand = &run->program->operands[k];
     const int count = run->program->operand_count, last = run->ndim - 1;
-    const Index size = operand->form == ROW_HEADS ? 0 : operand->itemsize;
+    const Index size = step_of(operand);
     *step = 1, *row = size * shape[last];
     if (operand->role > STORE) return 0;
     if (operand->form == FLAT && operand->role == LOAD && walks_evenly(run, shape, k, first, 0)) {
@@ -213,10 +213,8 @@ int is_plain_plane(const Program *program, const Space *space, int threads) {
     const int count = program->operand_count, last = space->ndim - 1;
     if (!program->only_maps || space->ndim < 1 || space->ndim > 2 || space->shape[last] < KERNEL_ROW) return 0;
     if (threads > 1 && (double)program->cost * space->shape[0] * (last ? space->shape[1] : 1) >= 2 * SHARED_FROM) return 0;
-    for (int k = 0; k < count; k++) {
-        const Operand *operand = &program->operands[k];
-        if (space->strides[last * count + k] != (operand->form == ROW_HEADS ? 0 : operand->itemsize)) return 0;
-    }
+    for (int k = 0; k < count; k++)
+        if (space->strides[last * count + k] != step_of(&program->operands[k])) return 0;
     return 1;
 }
 
@@ -235,6 +233,10 @@ uint64_t find_pattern(const Program *program, Space *space) {
         if (!has_rows(&run)) return 0;
         strides = run.strides + (run.ndim - 1) * count;
     }
-    for (int k = 0; k < count && k < 64; k++) pattern |= (uint64_t)(program->operands[k].role == LOAD && !strides[k]) << k;
+    for (int k = 0; k < count && k < 32; k++) {
+        const Operand *operand = &program->operands[k];
+        pattern |= (uint64_t)(operand->role == LOAD && !strides[k]) << 2 * k;
+        pattern |= (uint64_t)(operand->role <= STORE && strides[k] == 2 * operand->itemsize) << (2 * k + 1);
+    }
     return pattern;
 }

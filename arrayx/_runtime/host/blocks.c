@@ -38,7 +38,7 @@ static void exchange(const Run *run, const Cursor *cursor, int k, const Index *s
     const Operand *operand = &run->program->operands[k];
     const int count = run->program->operand_count, ndim = run->ndim - first - (operand->form == ROW_HEADS);
     const Index *strides = run->strides + first * count + k;
-    Index packed[MOST_AXES + 2], step = operand->itemsize;
+    Index packed[MOST_AXES + 2], step = step_of(operand) ?: operand->itemsize;
     shape += first;
     for (int axis = ndim - 1; axis >= 0; step *= shape[axis--]) packed[axis] = step;
     if (operand->role == IOTA)
@@ -57,7 +57,8 @@ static int is_lazy(const Run *run, int k) { return run->lazy && run->lazy->opera
 /* Whether an operand is a large result whose memory the nest does not read, so that fetching that would be a waste. */
 static int is_worth_streaming(const Run *run, int k) {
     const Operand *operands = run->program->operands;
-    if (!CAN_STREAM || operands[k].role != STORE || run->unread * operands[k].itemsize < STREAMED_FROM) return 0;
+    if (!CAN_STREAM || operands[k].role != STORE || operands[k].form == ALTERNATE) return 0;
+    if (run->unread * operands[k].itemsize < STREAMED_FROM) return 0;
     for (int other = 0; other < k; other++)
         if (run->data[other] == run->data[k]) return 0;
     return 1;
@@ -121,7 +122,7 @@ static inline void execute(const Program *program, char **values, const Index *s
         const int raised = i->is_numpys && !blame ? fetestexcept(ERROR_FLAGS) : 0;
         if (i->count) i->loop(args, lengths, own, i->data);
         else i->loop(values, lengths + 1, row_strides, NULL);
-        if (raised) feraiseexcept(raised);
+        if (raised && raised & ~fetestexcept(ERROR_FLAGS)) feraiseexcept(raised); /* which is slow */
         if (blame) check_errors(blame, &i->suspects, i->is_numpys);
     }
 }
@@ -146,8 +147,8 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, I
         cursors[k].direct &= !cursors[k].streams;
         cursors[k].copied_count = 0;
         values[k] = cursors[k].buffer;
-        if (!cursors[k].direct) row_strides[k] = operand->itemsize * (operand->form == ROW_HEADS ? 1 : shape[last]);
-        one_row &= operand->form == ROW_HEADS ? !row_strides[k] : row_strides[k] == operand->itemsize * shape[last];
+        if (!cursors[k].direct) row_strides[k] = step_of(operand) * shape[last] ?: operand->itemsize;
+        one_row &= row_strides[k] == step_of(operand) * shape[last];
         if (operand->role == REDUCE)
             totals_start(&cursors[k].totals, operand->reduction, columns, rows, cursors[k].buffer + run->buffer_bytes);
     }
@@ -261,19 +262,20 @@ static int run_lone_block(const Program *program, const Space *space, char *memo
         return 0;
     for (int k = 0; k < count; k++) {
         const Operand *operand = &program->operands[k];
-        const Index itemsize = operand->itemsize;
-        const int direct = strides[k] == itemsize || operand->form == ROW_HEADS;
+        const Index step = step_of(operand);
+        const int direct = strides[k] == step || operand->form == ROW_HEADS;
         values[k] = direct ? space->data[k] : memory + k * bytes, steps[k] = 1;
         if (!direct && operand->role == LOAD)
-            copy_strided(values[k], &itemsize, 1, space->data[k], strides + k, 1, &size, 1, itemsize);
+            copy_strided(values[k], &step, 1, space->data[k], strides + k, 1, &size, 1, operand->itemsize);
     }
     for (int k = count; k < total; k++)
         values[k] = k < first_register ? space->data[k] : memory + k * bytes, steps[k] = k >= first_register;
     execute(program, values, steps, strides, (Index[]){size, size, 1}, space->blame);
     for (int k = 0; k < count; k++) {
-        const Index itemsize = program->operands[k].itemsize;
-        if (strides[k] != itemsize && program->operands[k].role == STORE)
-            copy_strided(space->data[k], strides + k, 1, values[k], &itemsize, 1, &size, 1, itemsize);
+        const Operand *operand = &program->operands[k];
+        const Index step = step_of(operand);
+        if (strides[k] != step && operand->role == STORE)
+            copy_strided(space->data[k], strides + k, 1, values[k], &step, 1, &size, 1, operand->itemsize);
     }
     return 1;
 }

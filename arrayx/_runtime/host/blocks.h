@@ -40,6 +40,7 @@ typedef enum {
     DENSE,     /* always a run */
     ROWS,      /* rows, any distance apart, which only kernels can take */
     ROW_HEADS, /* likewise, one element that stands for each row */
+    ALTERNATE, /* likewise, every other element of each row, as in a red-black sweep or a part of complex numbers */
 } Form;
 
 /* Memory that a nest walks. An iota has no memory: its value is the position that its strides reach. An assembly is
@@ -52,6 +53,11 @@ typedef struct {
     const Reduction *reduction;
     Blame suspects;
 } Operand;
+
+/* The bytes from one element of a row to the next, as the calls take them. */
+static inline Index step_of(const Operand *operand) {
+    return operand->form == ROW_HEADS ? 0 : operand->itemsize * (operand->form == ALTERNATE ? 2 : 1);
+}
 
 typedef struct {
     int value;
@@ -106,7 +112,8 @@ typedef struct {
     Index unread; /* the elements of each result that are stored before any is read again */
 } Space;
 
-/* A bit for each of the first 64 operands that stays the same along a row. A compiled program suits one pattern. */
+/* Two bits for each of the first 32 operands: the lower if it stays the same along a row, and the higher if it takes
+   every other element. A compiled program suits one pattern. */
 uint64_t find_pattern(const Program *program, Space *space);
 
 /* Returns -1, before anything is written, if there is no memory to work in. */

@@ -33,7 +33,7 @@ cdef extern from "blocks.h" nogil:
         FLAT
         DENSE
         ROWS
-        ROW_HEADS
+        ROW_HEADS, ALTERNATE
 
     ctypedef struct Operand:
         Role role

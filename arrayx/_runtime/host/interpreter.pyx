@@ -59,7 +59,7 @@ cdef enum:
     RELEASES_FROM = 100_000  # additions' worth of work, which other Python threads need not wait for
 
 ROLES = {"load": LOAD, "store": STORE, "iota": IOTA, "assemble": ASSEMBLE}
-FORMS = {"flat": FLAT, "dense": DENSE, "rows": ROWS, "row heads": ROW_HEADS}
+FORMS = {"flat": FLAT, "dense": DENSE, "rows": ROWS, "row heads": ROW_HEADS, "alternate": ALTERNATE}
 
 cdef double all_spent = 0  # on interpreting ops that a kernel could take
 cdef bint is_compiling = False  # others go on interpreting meanwhile, as does a child that is forked then
@@ -232,7 +232,8 @@ cdef class Program:
         cdef double lost = (self.fusable - 1) * elements + self.fusable * CALL_COST
         cdef double own = self.spent + lost, total = all_spent + lost
         cdef double look_cost = max(LOOK_COST_PER_OP * (self.fusable + 4), LOOK_SHARE * self.spent_at_look)
-        self.is_due = tier == ALWAYS or (total >= LOAD_COST and own >= COMPILE_COST + COMPILE_COST_PER_OP * self.fusable)
+        self.is_due = total >= LOAD_COST and own >= COMPILE_COST + COMPILE_COST_PER_OP * self.fusable
+        self.is_due |= tier == ALWAYS
         cdef bint asks = self.is_due or (total >= FIRST_LOOK_COST and own >= look_cost)
         if not asks or tier == READY or is_compiling or len(self.variants) >= MOST_VARIANTS:
             self.spent, all_spent = own, total

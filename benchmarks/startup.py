@@ -15,7 +15,7 @@ import sys, time
 import {library} as np
 from benchmarks.programs import {name}
 start = time.perf_counter()
-print(float(np.sum({name}(np))), time.perf_counter() - start, *[m for m in ("jax", "llvmlite.binding") if m in sys.modules])
+print(float(np.sum({name}(np))), time.perf_counter() - start, *sys.modules.keys() & ["jax", "llvmlite.binding"])
 """
 RUNS = 7
 

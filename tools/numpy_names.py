@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from arrayx._accelerator import functions
-from arrayx._accelerator.loops import natives, streams
+from arrayx._accelerator.loops import natives, recipes, streams
 from arrayx._accelerator.stretches import arrays, terms
 from arrayx._interop import numpy_functions, numpy_ufuncs
 from arrayx.numpy import _cupy
@@ -36,12 +36,13 @@ def render() -> str:
     called = {*functions.LIBRARY, *functions.QUICK}
     fused = {*terms.FUSED, *arrays.COMPOSED}
     in_stretches = {"fused for common arguments, like every ufunc": fused, "called": called - fused}
+    done = {*natives.NATIVE_NUMPY, *recipes.RECIPES, "count_nonzero"}
     in_loops = {
-        "NumPy's, done by the machine for common arguments, like every ufunc": {*natives.NATIVE_NUMPY, "count_nonzero"},
+        "NumPy's, done by the machine for common arguments, like every ufunc": done,
         "Python's, done by the machine": natives.NATIVE_PYTHON,
         **{f"draws of a `{owner}`, done by the machine": draws for owner, draws in streams.NATIVE_DRAWS.items()},
         "called, like those of stretches, all of `math` and `cmath`, and the methods of ufuncs": [
-            *natives.PURE_NUMPY,
+            *natives.PURE_NUMPY.keys() - done,
             *natives.PURE,
             *natives.CHANGING,
             *natives.ITERATING,

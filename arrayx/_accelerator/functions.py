@@ -1,8 +1,11 @@
 """The functions of NumPy's and Python's that compiled code may call, since it can undo or repeat them."""
 
 import builtins
+import inspect
 import operator
 import sys
+from collections.abc import Callable
+from functools import cache
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
@@ -55,6 +58,15 @@ def name_of(function: Any) -> str | None:
         return None
     package, _, module = str(getattr(function, "__module__", "")).partition(".")
     return f"{module}.{function.__name__}".lstrip(".") if package == "numpy" else None
+
+
+@cache
+def takes(function: Callable[..., Any], positional: int, keywords: tuple[str, ...]) -> bool:
+    """Whether one of our own functions can be called with so many positional arguments, and these keywords."""
+    try:
+        return bool(inspect.signature(function).bind(*range(positional), **dict.fromkeys(keywords)))
+    except TypeError:
+        return False
 
 
 def numpy_generators() -> list[type]:

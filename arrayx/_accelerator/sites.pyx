@@ -10,11 +10,11 @@ from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
 from libc.stdint cimport int64_t
 from libc.string cimport strcmp, strncmp
 
+import sys
 import warnings
 from collections import _tuplegetter
 from gc import get_referents
 from itertools import islice
-from sys import modules
 from types import FunctionType, MemberDescriptorType, ModuleType
 
 from arrayx._accelerator.failures import is_alone
@@ -75,6 +75,7 @@ FLOATING_ERRORS = {"divide": FE_DIVBYZERO, "over": FE_OVERFLOW, "under": FE_UNDE
 DONE = object()  # the value of a statement whose stretch has written to its target
 
 cdef object compiler = None
+cdef dict modules = sys.modules
 cdef bint eager = False
 
 
@@ -150,6 +151,7 @@ cdef class Raising:
 
 cdef Meter timed = None  # the site that CPython has been running since `timed_from`, for `timed_runs` runs
 cdef int64_t timed_from, timed_runs
+cdef Py_ssize_t timed_modules  # how many had been imported then
 cdef int64_t recent = 0  # how long the latest statements took
 cdef PyObject* latest = NULL  # the last site to be asked. Sites live for good
 cdef PyObject* running = NULL  # the site of the loop that the machine is running
@@ -352,7 +354,7 @@ cdef class Meter:
 
     cdef int start_timing(self) except -1:
         """A run stands for all those since the last one that was timed."""
-        global timed, timed_from, timed_runs
+        global timed, timed_from, timed_runs, timed_modules
         timed, timed_runs, self.runs = self, self.stride, self.runs + self.stride
         if self.stretches and self.misses < MOST_MISSES:
             self.stride = 1
@@ -365,7 +367,7 @@ cdef class Meter:
             self.stride = min(max((self.runs - self.woken_at) // 8, 1), LONGEST_STRIDE)
             if self.runs - self.woken_at >= SETTLED:
                 self.rest_groups()
-        self.countdown, timed_from = self.stride, nanoseconds()
+        self.countdown, timed_modules, timed_from = self.stride, len(modules), nanoseconds()
         self.born = self.born or timed_from
         return 0
 
@@ -415,7 +417,10 @@ cdef int stop_timing(Meter following) except -1:
     global timed, recent, alarm, nap
     cdef int64_t now = nanoseconds()
     cdef Meter site = timed, sleeper
-    timed, site.duration = None, max(now - timed_from, 0)
+    timed = None
+    if len(modules) != timed_modules:  # as at the first use of `np.random`. An import says nothing of the statement
+        return 0
+    site.duration = max(now - timed_from, 0)
     cdef int64_t duration = site.duration + (following.duration if following.first is not site.first else 0)
     site.first.spent += duration * timed_runs
     site.own_time += site.duration * timed_runs

@@ -142,7 +142,14 @@ def scope_of(code: CodeType) -> Scope | None:
     """That of a function whose source is known."""
     source = source_of(code)
     found = source.survey.functions.get((code.co_name, code.co_firstlineno), []) if source else []
+    if len(found) > 1:  # lambdas on one line. If one is inside another, both hold the inner one's code
+        places = [(line, column) for line, _, column, end in original_of(code).co_positions() if end]
+        found = [scope for scope in found if places and all(_holds(scope.node, place) for place in places)]
     return found[0] if len(found) == 1 else None
+
+
+def _holds(node: Any, place: tuple[Any, Any]) -> bool:
+    return (node.lineno, node.col_offset) <= place < (node.end_lineno, node.end_col_offset)
 
 
 def inner_codes(code: CodeType) -> list[CodeType]:

@@ -52,10 +52,10 @@ def blas_threads(library: str) -> tuple[int, int]:
     return (found[0].value or 0 if found else 0), default
 
 
-def helper_of_compilers(name: str) -> int:
-    """The address of a function that compiled code calls unasked, or 0. On Windows one touches a large frame's pages."""
-    function = getattr(ctypes.CDLL("ntdll"), name) if sys.platform == "win32" and name == "__chkstk" else None
-    return ctypes.cast(function, ctypes.c_void_p).value or 0 if function else 0
+def helper_of_compilers(name: str) -> int | None:
+    """The address of a function that LLVM calls unasked. On Windows one touches the pages of a large frame in turn."""
+    is_known = sys.platform == "win32" and name == "__chkstk"
+    return ctypes.cast(ctypes.CDLL("ntdll")[name], ctypes.c_void_p).value if is_known else None
 
 
 @cache

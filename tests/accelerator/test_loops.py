@@ -29,6 +29,15 @@ CASES = {
             except Exception as error:
                 caught(error)
     """,
+    "lambdas that share a line": """
+        half, twice, nested = lambda x: x / 2, lambda x: x * 2, lambda x: (lambda y: y + 1)(x) + 3
+        x = np.ones(9)
+        for k in range(9):  # yes
+            x[k] = half(k) + 10 * twice(x[k - 1])
+        for k in range(9):
+            x[k] += nested(k)
+        show(x)
+    """,
     "complex numbers": """
         import cmath
         def orbit(c):

@@ -257,7 +257,8 @@ def test_only_long_work_loads_the_compiler(tmp_path):
 
 
 def test_short_work_takes_a_kernel_that_an_earlier_process_has_left(tmp_path):
-    spy = "import arrayx._runtime.host.linking as k; loads, load = [], k.load; k.load = lambda *a: loads.append(1) or load(*a)"
+    spy = "from arrayx._runtime.host import linking\nloads, load = [], linking.load\n"
+    spy += "linking.load = lambda *args: loads.append(args) or load(*args)"
     run_python(LOOP.format(3), ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_COMPILE="always")
     printed = run_python(
         f"{spy}\n{LOOP.format(100)}print(len(loads))", ARRAYX_CACHE_DIR=str(tmp_path), ARRAYX_COMPILE="auto"

@@ -1,5 +1,6 @@
 """What the loop machine does with each function that it meets. The machine asks once, and remembers."""
 
+import ast
 import bisect
 import cmath
 import copy
@@ -24,14 +25,16 @@ from numpy.linalg import _umath_linalg as lapack
 
 from arrayx._accelerator import policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, name_of, new_namespace
-from arrayx._accelerator.loops import machine
+from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, name_of, new_namespace, takes
+from arrayx._accelerator.loops import machine, recipes
 from arrayx._accelerator.loops.assembler import Assembler
 from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Code, Runner
 from arrayx._accelerator.loops.rewriting import places_by
 from arrayx._accelerator.loops.streams import classify_draw, stream_of
 from arrayx._accelerator.loops.ways import ADDS_AT_ONCE, ERRSTATE, Routine, Way
+from arrayx._accelerator.scopes import Scope
 from arrayx._accelerator.sites import LoopSite, code_of, member
+from arrayx._accelerator.survey import Survey
 
 __all__ = ["stream_of"]
 
@@ -90,7 +93,7 @@ NATIVE_NUMPY: dict[str, Routine] = {
     "linalg.solve": Routine("solve", ". .", (lapack.solve1, lapack.solve)),
     "linalg.norm": Routine("norm", ". * axis keepdims"),
     "mean": Routine("mean", ". axis * keepdims"),
-    **{name: Routine("variance", ".", name == "std") for name in ("var", "std")},
+    **{name: Routine("variance", ". axis * ddof keepdims", name == "std") for name in ("var", "std")},
     "sum": Routine("reduce", ". axis * keepdims", umath.add),
     **{name: Routine("reduce", ". axis * keepdims", umath.maximum) for name in ("max", "amax")},
     **{name: Routine("reduce", ". axis * keepdims", umath.minimum) for name in ("min", "amin")},
@@ -146,9 +149,17 @@ def runner_for(site: LoopSite, globals: dict[str, Any]) -> Runner:
 
 def assemble(function: FunctionType) -> Code:
     code: CodeType = code_of(function)
-    if (scope := None if code.co_flags & _UNFOLLOWED else sources.scope_of(code)) is None:
+    scope = _scope_of_recipe(code) if function.__globals__ is vars(recipes) else sources.scope_of(code)
+    if scope is None or code.co_flags & _UNFOLLOWED:
         raise Refusal(f"it calls `{function.__name__}`, which arrayx does not follow")
     return Assembler(scope, function.__globals__).function(code)
+
+
+def _scope_of_recipe(code: CodeType) -> Scope:
+    """Surveying the whole file would take milliseconds."""
+    with open(recipes.__file__, encoding="utf-8") as file:
+        lines = file.readlines()[code.co_firstlineno - 1 : max([line or 0 for *_, line in code.co_lines()])]
+    return Survey(ast.parse("".join(lines))).functions[code.co_name, 1][0]
 
 
 def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
@@ -184,7 +195,11 @@ def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) 
         return Way("print") if set(keywords) <= {"sep", "end", "flush"} else None
     if function in TEXT or function in ITERATING or function is super:
         return Way("text" if function in TEXT else "making" if function is super else "iterating")
-    is_pure = function in PURE or (module := getattr(function, "__self__", None)) is math or module is cmath
+    is_pure = (
+        function in (*PURE, recipes.interpolate)
+        or (module := getattr(function, "__self__", None)) is math
+        or module is cmath
+    )
     return Way("library") if is_pure or (function in (list, tuple, dict) and not positional) else None
 
 
@@ -208,7 +223,11 @@ def _classify_numpy(function: Any, positional: int, keywords: tuple[str, ...]) -
     if positional > most or (owner and name in _METHODS_IN_PLACE) or (name == "nan_to_num" and "copy" in keywords):
         return None
     has_routine = name in NATIVE_NUMPY and positional and (name != "reshape" or owner or positional == 2)
-    return NATIVE_NUMPY[name].way("library", positional, keywords) if has_routine else Way("library")
+    way = NATIVE_NUMPY[name].way("library", positional, keywords) if has_routine else Way("library")
+    recipe = (recipes.WITH_METHODS if owner else recipes.RECIPES).get(name)
+    if recipe is None or not takes(recipe, positional, keywords):
+        return way
+    return way._replace(recipe=recipe, takes_numbers=name in recipes.ON_NUMBERS)
 
 
 def _classify_ufunc(ufunc: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:

@@ -15,6 +15,8 @@ class Way(NamedTuple):
     detail: Any = None
     places: tuple[int, ...] | None = None  # of the routine's parameters among the arguments, and -1 for a missing one
     changed: int = -1  # the place of the argument that the function writes to
+    recipe: Any = None  # of `recipes.py`, for what the routine leaves
+    takes_numbers: bool = False  # whether the recipe does, for its first argument
 
 
 class Routine(NamedTuple):

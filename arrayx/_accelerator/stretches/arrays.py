@@ -1,7 +1,6 @@
 """Tracing what NumPy does: operators, calls, indexing and writes. Work that cannot be a node stays NumPy's own call."""
 
 import ast
-import inspect
 import operator
 from collections.abc import Callable
 from functools import cache, partial
@@ -12,7 +11,7 @@ import numpy as np
 from numpy import broadcast_to
 
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.functions import LIBRARY, QUICK
+from arrayx._accelerator.functions import LIBRARY, QUICK, takes
 from arrayx._accelerator.stretches import masks, temporaries, terms, transforms
 from arrayx._accelerator.stretches.terms import FUSED, UFUNC_CALL
 from arrayx._accelerator.stretches.trace import Trace, evaluate, original
@@ -155,16 +154,6 @@ def call_template(callee: str, first: int, args: list[Value], keywords: Keywords
     return f"{callee}({', '.join(fields[: len(args)] + named)})"
 
 
-_signature = cache(inspect.signature)
-
-
-def _takes(build: Callable[..., Any], args: list[Value], keywords: Keywords) -> bool:
-    try:
-        return bool(_signature(build).bind(None, *args, **keywords))
-    except TypeError:
-        return False
-
-
 def call(trace: Trace, name: str, function: Value | None, args: list[Value], keywords: Keywords) -> Value:
     """Of one of NumPy's functions, or without `function` of the first argument's method."""
     if name == "copyto" and len(args) == 2 and not keywords and function is not None:
@@ -182,12 +171,13 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         template, inputs = call_template("{0}", 1, args, keywords), (function, *args, *keywords.values())
     for value in (*args, *keywords.values()):
         trace.check_plain(value)
-    if name in FUSED and _takes(FUSED[name][0], args, keywords):
+    given = 1 + len(args), tuple(keywords)  # with the trace
+    if name in FUSED and takes(FUSED[name][0], *given):
         build, saved = FUSED[name]
         make = _map if name in terms.ELEMENTWISE else _node
         if node := make(trace, build(trace, *args, **keywords), template, inputs, saved):
             return node
-    if name in COMPOSED and _takes(COMPOSED[name], args, keywords) and (x := COMPOSED[name](trace, *args, **keywords)):
+    if name in COMPOSED and takes(COMPOSED[name], *given) and (x := COMPOSED[name](trace, *args, **keywords)):
         return x
     if name in ("mean", "std", "var") and args and args[0].is_array:  # they warn of too few elements from inside NumPy
         if min(args[0].shape, default=0) < 2 or "ddof" in keywords:

@@ -175,7 +175,8 @@ int choose_parts(Run *run, int threads) {
     run->shared_axis = 0, run->part_length = run->shape[0], run->parts = 1;
     if (threads == 1 || work < 2 * SHARED_FROM || !(work >= WAKES_FROM || comes_in_a_stream())) return 1;
     if (work < (double)threads * SHARED_FROM) threads = (int)(work / SHARED_FROM);
-    const int wanted = threads * (work > 16.0 * threads * WAKES_FROM ? MOST_PARTS / MOST_THREADS : 1);
+    /* A worker starts later than the caller, and with less in its cache. So the caller must find a part left to take. */
+    const int wanted = threads * (work > 16.0 * threads * WAKES_FROM ? MOST_PARTS / MOST_THREADS : 2);
     Index unit = 1;
     int axis = 0;
     if (run->first_reduced) {

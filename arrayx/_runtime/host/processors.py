@@ -9,7 +9,7 @@ from numpy._core._multiarray_umath import __cpu_features__
 from arrayx._runtime.host.linking import NotExecutable
 
 # LLVM's names for the features that our code gains from, and NumPy's.
-_X86_FEATURES = {name: name.upper().replace(".", "") for name in "sse2 sse4.1 sse4.2 avx2 f16c".split()}
+_X86_FEATURES = {name: name.upper().replace(".", "") for name in ["sse2", "sse4.1", "sse4.2", "avx2", "f16c"]}
 _X86_FEATURES |= {f"avx512{name}": f"AVX512{name.upper()}" for name in ("f", "bw", "dq", "vl", "vbmi")}
 
 

@@ -103,27 +103,31 @@
     }                                                                                                                \
     static const Reduction name = {.rows = rows_##name, .finish = tidy, .itemsize = sizeof(T), .chain = chain_##name};
 
-#define IN_HALVES(name, T)                                                                                   \
-    VECTORISED static T total_##name(const T *term, Index length) {                                          \
-        if (length > CHUNK) {                                                                                \
-            const Index half = first_half(length);                                                           \
-            return total_##name(term, half) + total_##name(term + half, length - half);                      \
-        }                                                                                                    \
-        T lane[LANES];                                                                                       \
-        Index k = LANES;                                                                                     \
-        for (int j = 0; j < LANES; j++) lane[j] = term[j];                                                   \
-        for (; k + LANES <= length; k += LANES) {                                                            \
-            _Pragma("omp simd") for (int j = 0; j < LANES; j++) lane[j] += term[k + j];                      \
-        }                                                                                                    \
-        T total = ((lane[0] + lane[1]) + (lane[2] + lane[3])) + ((lane[4] + lane[5]) + (lane[6] + lane[7])); \
-        while (k < length) total += term[k++];                                                               \
-        return total;                                                                                        \
-    }                                                                                                        \
-    static void rows_##name(char *totals, const char *terms, Index count, Index length) {                    \
-        if (length < LANES) return rows_chained_sum_##T(totals, terms, count, length);                       \
-        for (Index row = 0; row < count; row++)                                                              \
-            ((T *)totals)[row] = total_##name((const T *)terms + row * length, length);                      \
-    }                                                                                                        \
+#define IN_HALVES(name, T)                                                                                                         \
+    typedef T Four_##name __attribute__((vector_size(4 * sizeof(T)), aligned(sizeof(T)), may_alias));                              \
+    ALWAYS_INLINE T piece_##name(const T *term, Index length) {                                                                    \
+        const Four_##name *four = (const Four_##name *)term;                                                                       \
+        Four_##name low = four[0], high = four[1];                                                                                 \
+        Index k = LANES;                                                                                                           \
+        for (; k + LANES <= length; k += LANES) low += four[k / 4], high += four[k / 4 + 1];                                       \
+        T total = ((low[0] + low[1]) + (low[2] + low[3])) + ((high[0] + high[1]) + (high[2] + high[3]));                           \
+        while (k < length) total += term[k++];                                                                                     \
+        return total;                                                                                                              \
+    }                                                                                                                              \
+    VECTORISED static T total_##name(const T *term, Index length) {                                                                \
+        if (length <= CHUNK) return piece_##name(term, length);                                                                    \
+        const Index half = first_half(length);                                                                                     \
+        return total_##name(term, half) + total_##name(term + half, length - half);                                                \
+    }                                                                                                                              \
+    VECTORISED static void rows_##name(char *totals, const char *terms, Index count, Index length) {                               \
+        const T *term = (const T *)terms;                                                                                          \
+        T *total = (T *)totals;                                                                                                    \
+        if (length == 2) for (Index row = 0; row < count; row++, term += 2) total[row] = term[0] + term[1];                        \
+        else if (length == 3) for (Index row = 0; row < count; row++, term += 3) total[row] = term[0] + term[1] + term[2];         \
+        else if (length < LANES) rows_chained_sum_##T(totals, terms, count, length);                                               \
+        else if (length <= CHUNK) for (Index row = 0; row < count; row++, term += length) total[row] = piece_##name(term, length); \
+        else for (Index row = 0; row < count; row++, term += length) total[row] = total_##name(term, length);                      \
+    }                                                                                                                              \
     static const Reduction name = {combine_sum_##T, rows_##name, finish_##T, .itemsize = sizeof(T), .in_halves = 1};
 
 /* Without NaN, an extreme takes one instruction a vector, and a sum shows whether there may be one. The lanes and their

@@ -40,11 +40,12 @@ static void relax(unsigned spins) {
 #endif
 }
 
-/* Each thread starts on the same stretch every time, which is then still in its cache. */
+/* Each thread starts on the same stretch every time, which is then still in its cache. It takes those of the others from
+   their ends. */
 static void take_parts(int thread) {
-    const int parts = pool.parts, first = thread * parts / pool.threads;
+    const int parts = pool.parts, first = thread * parts / pool.threads, end = (thread + 1) * parts / pool.threads;
     for (int k = 0; k < parts; k++) {
-        const int part = (first + k) % parts;
+        const int part = first + k < end ? first + k : (end - 1 - k + parts) % parts;
         if (!atomic_load(&pool.taken[part]) && !atomic_exchange(&pool.taken[part], 1)) pool.task(pool.job, part, thread);
     }
 }

@@ -73,6 +73,8 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return read_global(result, cell)
     if owner.tag == ARRAY and name == "size":
         return set_integer(result, INT, size_of(array_of(owner)), 0)
+    if owner.tag == ARRAY and name == "ndim":
+        return set_integer(result, INT, array_of(owner).nd, 0)
     if not is_users(boxed) and name in PLAIN_ATTRIBUTES and is_plain(boxed, 0):
         return unbox(result, getattr(boxed, name))
     if isinstance(boxed, type):

@@ -45,6 +45,8 @@ cdef class Callee:
     cdef int kind, count, changed
     cdef int number  # the detail, if that is one
     cdef Routine routine
+    cdef object recipe
+    cdef bint takes_numbers
     cdef int arity  # of the routine, or -1 if it takes the arguments as they come
     cdef int[MOST_PARAMETERS] places
     cdef tuple keywords  # of a call that spreads its arguments
@@ -83,6 +85,7 @@ cdef class Callee:
         self.way, self.kind, self.count, self.changed = way, KINDS.index(way.kind), count, way.changed
         self.routine, self.detail = <Routine><uintptr_t>ROUTINES[way.routine] if way.routine else NULL, way.detail
         self.number, self.version = way.detail if isinstance(way.detail, int) else 0, 0
+        self.recipe, self.takes_numbers = way.recipe, way.takes_numbers
         self.arity = -1 if way.places is None else len(places)
         for k, place in enumerate(places):
             self.places[<int>k] = place
@@ -155,7 +158,41 @@ cdef int call_otherwise(Callee callee, Value* result, const Value** args, int co
         if callee.routine != NULL and has_one_thread():
             if run_routine(callee, result, args + unchecked, count - unchecked):
                 return 1
+    if callee.recipe is not None and follow_recipe(callee, result, args, count, keywords):
+        return 1
     return call_library(callee, result, args, count, keywords, unchecked)
+
+
+cdef int follow_recipe(Callee callee, Value* result, const Value** args, int count, tuple keywords) except -1:
+    """As `recipes.py` describes. Native code does not inline one, so it saves nothing there."""
+    global uncompilable
+    cdef const Value* given[MOST_PARAMETERS]
+    cdef Value made
+    cdef int64_t others = executed - uncompilable
+    cdef int k
+    if not 0 < count <= MOST_PARAMETERS:
+        return 0
+    for k in range(1, count):
+        given[k] = args[k]
+        if not is_number(args[k]):
+            plain(args[k])
+    made.tag = UNBOUND
+    try:
+        given[0] = as_array(&made, args[0])
+        if not (is_small_and_real(given[0]) or (callee.takes_numbers and is_number(given[0]))):
+            return 0
+        call_function(callee, result, callee.recipe, given, count, keywords)
+    finally:
+        release(&made)
+    uncompilable = executed - others
+    save(-NUMPY_CALL_GAIN if is_none(result) else 3 * NUMPY_CALL_GAIN)
+    return not is_none(result)
+
+
+cdef inline bint is_small_and_real(const Value* value) noexcept:
+    if value.tag != ARRAY or not 0 < array_of(value).nd <= MOST_AXES:
+        return False
+    return 0 < size_of(array_of(value)) <= MOST_ELEMENTS and type_of(value) <= cnp.NPY_DOUBLE
 
 
 cdef inline object apply(function, PyObject** given, int count, tuple keywords):

@@ -16,7 +16,7 @@ cdef enum:
 
 cdef enum:
     MANY_DRAWS = 6  # from which it pays to take them at once
-    MOST_CHOICES = 64  # beyond which NumPy is quicker, with its search by bisection
+    MOST_CHOICES = 64  # by weights, beyond which NumPy is quicker, with its search by bisection
 
 DISTRIBUTIONS = {"uniform": UNIFORM, "normal": NORMAL, "exponential": EXPONENTIAL}
 
@@ -301,9 +301,10 @@ cdef int draw_choice(Callee callee, Value* result, const Value** args, int count
     cdef const Value* given = args[0]
     cdef int64_t place, span = given.i
     cdef bint is_one = is_missing(args[1]), replaces = is_missing(args[2]) or args[2].i
+    cdef Index most = MOST_ELEMENTS if is_missing(args[3]) else MOST_CHOICES
     if not (is_missing(args[2]) or args[2].tag == BOOL) or ITEMSIZE[<int>cnp.NPY_LONG] != 8:
         return 0
-    if not is_one and not (is_index(args[1]) and 0 < args[1].i <= MOST_CHOICES):
+    if not is_one and not (is_index(args[1]) and 0 < args[1].i <= most):
         return 0
     made.tag = weights.tag = places.tag = UNBOUND
     try:

@@ -164,22 +164,34 @@ cdef int mean(Callee callee, Value* result, const Value** args, int count) excep
 
 
 cdef int variance(Callee callee, Value* result, const Value** args, int count) except -1:
-    """Of all elements. `callee.number` says whether to take its root."""
-    cdef Value made, middle
-    cdef const Value* whole[3]
+    """It takes `ddof` before `keepdims`. `callee.number` says whether to take the root."""
+    cdef Reduction plan
+    cdef Value made, middle, keeps
+    cdef const Value* along[3]
+    cdef Index k, freedom
     made.tag = middle.tag = UNBOUND
-    whole[0], whole[1], whole[2] = &made, &nothing, &nothing
+    keeps.tag, keeps.i = BOOL, not is_missing(args[1])
+    along[0], along[1], along[2] = &made, args[1], &keeps
     try:
-        if as_floats(&made, args[0]).tag != ARRAY or not mean(callee, &middle, whole, 3):
+        if as_floats(&made, args[0]).tag != ARRAY or not plan_reduction(&plan, &made, args[1], args[3]):
             return 0
-        if not elementwise(SUBTRACT, &made, &made, &middle) or not elementwise(SQUARE, &made, &made, NULL):
+        if not is_missing(args[2]) and not (args[2].tag == INT and 0 <= args[2].i < plan.length):
             return 0
-        if not mean(callee, result, whole, 3):
+        if not mean(callee, &middle, along, 3) or not elementwise(UFUNCS[SUBTRACT], &made, &made, &middle):
             return 0
+        if not elementwise(SQUARE, &made, &made, NULL):
+            return 0
+        if not run_reduction(UFUNCS[ADD], &plan, result, array_of(&made)):
+            return 0
+        freedom = plan.length - (0 if is_missing(args[2]) else args[2].i)
+        for k in range(plan.outer * plan.inner):
+            floats_of(result)[k] /= freedom
+            floats_of(result)[k] = libm.sqrt(floats_of(result)[k]) if callee.number else floats_of(result)[k]
         save(16 * NUMPY_CALL_GAIN)
-        return set_float(result, FLOAT64, libm.sqrt(result.f) if callee.number else result.f)
+        return 1
     finally:
         release(&made)
+        release(&middle)
 
 
 cdef int norm(Callee callee, Value* result, const Value** args, int count) except -1:

@@ -1,0 +1,208 @@
+"""NumPy's functions whose Python takes longer than their work on a small array, said in steps that the machine has.
+
+The machine runs a recipe as it does the user's functions, and calls NumPy's own if that returns None. The first
+argument is a small real array that is not empty, or what NumPy would make of a list. The others hold no code of the
+user's. A recipe must give NumPy's very result, with its strides and its base.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy._core.multiarray import asarray, concatenate, dtype, ndarray
+from numpy._core.multiarray import interp as interpolate  # type: ignore[attr-defined]
+from numpy._core.numerictypes import float64, int64
+from numpy._core.umath import add, isfinite, logical_and, logical_or, maximum, minimum, multiply, sqrt
+from numpy._core.umath import clip as clip_each  # type: ignore[attr-defined]
+
+Recipe = Callable[..., Any]
+
+_FLOAT64, _INT64, _BOOL = dtype(float64), dtype(int64), dtype(bool)
+_INFINITY = float("inf")
+
+
+def _is_double(x: Any) -> bool:
+    return type(x) is float64 or type(x) is float or (type(x) is ndarray and x.dtype is _FLOAT64 and x.ndim > 0)
+
+
+def _is_long(x: Any) -> bool:
+    return type(x) is int or type(x) is int64
+
+
+def total(a: Any, /, axis: Any = None) -> Any:
+    return add.reduce(a, axis)
+
+
+def product(a: Any, /, axis: Any = None) -> Any:
+    return multiply.reduce(a, axis)
+
+
+def largest(a: Any, /, axis: Any = None) -> Any:
+    return maximum.reduce(a, axis)
+
+
+def least(a: Any, /, axis: Any = None) -> Any:
+    return minimum.reduce(a, axis)
+
+
+def some(a: Any, /, axis: Any = None) -> Any:
+    return logical_or.reduce(a, axis, _BOOL)
+
+
+def every(a: Any, /, axis: Any = None) -> Any:
+    return logical_and.reduce(a, axis, _BOOL)
+
+
+def mean(a: Any, /) -> Any:
+    if a.dtype is _BOOL:
+        return a.sum() / a.size
+    return add.reduce(a, None, _FLOAT64) / a.size if a.dtype is _FLOAT64 or a.dtype is _INT64 else None
+
+
+def var(a: Any, /) -> Any:
+    if a.dtype is not _FLOAT64:
+        return None
+    deviations = a - mean(a)
+    return mean(deviations * deviations)
+
+
+def std(a: Any, /) -> Any:
+    variance = var(a)
+    return None if variance is None else sqrt(variance)
+
+
+def ptp(a: Any, /) -> Any:
+    return a.max() - a.min() if a.dtype is _FLOAT64 else None
+
+
+def norm(a: Any, /, ord: Any) -> Any:
+    if a.ndim > 1 or a.dtype is not _FLOAT64 or not (type(ord) is int or type(ord) is float):
+        return None
+    return abs(a).sum() if ord == 1 else abs(a).max() if ord == _INFINITY else None
+
+
+def array_equal(a: Any, b: Any, /) -> Any:
+    return a.shape == b.shape and bool((a == b).all()) if type(b) is ndarray else None
+
+
+def polyval(p: Any, x: Any, /) -> Any:
+    if p.ndim > 1 or p.dtype is not _FLOAT64 or not (type(x) is float or type(x) is float64):
+        return None
+    y = float64(0)
+    for coefficient in p:
+        y = y * x + coefficient
+    return y
+
+
+def delete(a: Any, place: Any, /) -> Any:
+    if a.ndim > 1 or not _is_long(place) or not -a.size <= place < a.size:
+        return None
+    return concatenate((a[: place % a.size], a[place % a.size + 1 :]))
+
+
+def median(a: Any, /) -> Any:
+    """A NaN is sorted to the end. Which of two zeros lies in the middle depends on NumPy's way to partition."""
+    ordered = a.flatten()
+    ordered.sort()
+    middle = ordered[(a.size - 1) // 2 : a.size // 2 + 1].mean()
+    return middle if ordered[-1] == ordered[-1] and (middle != 0 or a.dtype is _INT64) else None
+
+
+def sort(a: Any, /) -> Any:
+    if a.ndim > 1:
+        return None
+    ordered = a.copy()
+    ordered.sort()
+    return ordered
+
+
+def unique(a: Any, /, *, return_counts: Any) -> Any:
+    if a.dtype is not _INT64 or return_counts is not True:
+        return None
+    ordered = a.flatten()
+    ordered.sort()
+    ends = concatenate(((ordered[1:] != ordered[:-1]).nonzero()[0], asarray([a.size - 1])))
+    counts = ends + 1
+    counts[1:] = ends[1:] - ends[:-1]
+    return ordered[ends], counts
+
+
+def diff(a: Any, /) -> Any:
+    return a[1:] - a[:-1] if a.ndim == 1 and a.dtype is not _BOOL else None
+
+
+def append(a: Any, values: Any, /) -> Any:
+    more = asarray([values]) if type(values) is float64 or type(values) is float or type(values) is int else values
+    return concatenate((a, more)) if type(more) is ndarray and a.ndim == more.ndim == 1 else None
+
+
+def stack(a: Any, /) -> Any:
+    return a.copy() if a.ndim == 2 else None
+
+
+def column_stack(a: Any, /) -> Any:
+    return a.T.copy() if a.ndim == 2 else None
+
+
+def cumsum(a: Any, /, axis: Any = None) -> Any:
+    return a.cumsum(axis)
+
+
+def argsort(a: Any, /, axis: Any = -1) -> Any:
+    return a.argsort(axis)
+
+
+def argmax(a: Any, /, axis: Any = None) -> Any:
+    return a.argmax(axis)
+
+
+def argmin(a: Any, /, axis: Any = None) -> Any:
+    return a.argmin(axis)
+
+
+def searchsorted(a: Any, values: Any, /, side: Any = "left") -> Any:
+    return a.searchsorted(values, side)
+
+
+def repeat(a: Any, repeats: Any, /, axis: Any = None) -> Any:
+    return a.repeat(repeats, axis)
+
+
+# These may be given a number first.
+
+
+def interp(x: Any, known: Any, values: Any, /) -> Any:
+    return interpolate(x, known, values) if _is_double(values) else None
+
+
+def isclose(x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    """NumPy's array is a view."""
+    if not (_is_double(x) and _is_double(y) and type(rtol) is float and type(atol) is float and isfinite(rtol + atol)):
+        return None
+    close = (abs(x - y) <= atol + rtol * abs(y)) & isfinite(y) | (x == y)
+    return close[:] if type(close) is ndarray else close
+
+
+def allclose(x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    close = isclose(x, y, rtol, atol)
+    return None if close is None else bool(close.all())
+
+
+def clip(x: Any, low: Any, high: Any, /) -> Any:
+    if _is_long(x) and _is_long(low) and _is_long(high):
+        return int64(min(max(x, low), high))
+    has_doubles = type(x) is ndarray and _is_double(x) and _is_double(low) and _is_double(high)
+    return clip_each(x, low, high) if has_doubles else None
+
+
+ON_NUMBERS: dict[str, Recipe] = {recipe.__name__: recipe for recipe in (interp, isclose, allclose, clip)}
+# The methods of these names are written in Python too.
+WITH_METHODS: dict[str, Recipe] = {"sum": total, "prod": product, "any": some, "all": every, "mean": mean, "clip": clip}
+WITH_METHODS |= {"max": largest, "amax": largest, "min": least, "amin": least, "var": var, "std": std}
+RECIPES: dict[str, Recipe] = {
+    **{recipe.__name__: recipe for recipe in (median, sort, unique, diff, append, stack, column_stack)},
+    **{recipe.__name__: recipe for recipe in (cumsum, argsort, argmax, argmin, searchsorted, repeat)},
+    **{recipe.__name__: recipe for recipe in (ptp, array_equal, polyval, delete)},
+    "linalg.norm": norm,
+    **ON_NUMBERS,
+    **WITH_METHODS,
+}

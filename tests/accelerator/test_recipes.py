@@ -1,0 +1,89 @@
+"""NumPy's functions as the loop machine says them, on every kind of small array that may reach them."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from arrayx._accelerator.loops import recipes
+from tests.accelerator.comparing import compare, is_loop
+
+OPERANDS = """
+rng = np.random.default_rng(0)
+def forms(values):
+    yield from (values[:1], values[:2], values[:9], values[:140], values[20:2:-2], values[:0], values[:7].tolist())
+    for shape in (1, 1), (1, 5), (5, 1), (4, 3), (11, 12), (2, 3, 4):
+        block = values[: np.prod(shape)].reshape(shape).copy()
+        yield from (block, block.T, block[..., ::2], np.asfortranarray(block))
+    yield from ([values[:3], values[3:6]], (values[:1], values[1:2]), [values[:4]], values[:6].reshape(2, 3).tolist())
+reals = rng.standard_normal(140) * 3
+odd = np.resize([0.0, -0.0, 1.5, -0.0, np.inf, 0.0, -2.0, np.nan, -0.0], 140)
+kinds = [reals, odd, odd[np.isfinite(odd)].repeat(2), reals > 0, reals + 1j]
+kinds += [abs(reals).astype(dtype) for dtype in ("f4", "f2", "i8", "i1", "u8")]
+operands = [x for values in kinds for x in forms(values)]
+operands += [2, -7, 2.5, np.float64(-0.0), np.int64(9), np.int8(3), np.float32(1), np.inf, np.nan, True, np.array(2.0)]
+grid, heights = np.linspace(-2, 2, 5), reals[:5]
+"""
+# The machine would give up a loop that often fails in its first iteration.
+LOOP = """
+def work(x):
+    for is_due in False, False, True, False, False:
+        if is_due:
+            found = {}
+    return found
+for x in operands:
+    try:
+        show(found := work(x), x, found is x, getattr(found, "base", None) is x)
+    except Exception as error:
+        caught(error)
+"""
+CALLS = {
+    **{name: [f"np.{name}(x)", f"np.{name}(x, axis=-1)", f"np.{name}(x, 0)"] for name in recipes.WITH_METHODS},
+    **{name: [f"np.{name}(x)", f"np.{name}(x, axis=0)"] for name in ("cumsum", "argsort", "argmax", "argmin")},
+    **{name: [f"np.{name}(x)"] for name in ("median", "sort", "diff", "stack", "column_stack")},
+    "mean": ["np.mean(x)", "np.asarray(x).mean()"],
+    "ptp": ["np.ptp(x)"],
+    "linalg.norm": ["np.linalg.norm(x, 1)", "np.linalg.norm(x, ord=np.inf)", "np.linalg.norm(x, 2)"],
+    "array_equal": ["np.array_equal(x, x)", "np.array_equal(x, np.ones(1))", "np.array_equal(heights, x)"],
+    "polyval": ["np.polyval(x, 0.25)", "np.polyval(heights, x)"],
+    "delete": ["np.delete(x, 0)", "np.delete(x, -1)", "np.delete(x, np.int64(4))", "np.delete(heights, x)"],
+    "unique": ["np.unique(x, return_counts=True)", "np.unique(x, return_counts=False)"],
+    "append": ["np.append(x, 2)", "np.append(x, 2.5)", "np.append(x, heights)", "np.append(heights, x)"],
+    "searchsorted": ["np.searchsorted(x, 1)", "np.searchsorted(grid, x, side='right')"],
+    "repeat": ["np.repeat(x, 2)", "np.repeat(x, 3, axis=0)"],
+    "interp": ["np.interp(x, grid, heights)", "np.interp(0.5, x, x)"],
+    "isclose": ["np.isclose(x, 1.5)", "np.isclose(x, x)", "np.isclose(2.5, x, 0.5, atol=0.25)"],
+    "allclose": ["np.allclose(x, 0.0, atol=4.0)", "np.allclose(x, x)"],
+    "clip": ["np.clip(x, 0, 5)", "np.clip(x, 3, 1)", "np.clip(x, -0.0, x)", "np.clip(heights, x, 1.0)"],
+}
+
+
+def callees_in(call):
+    """Of the loop in `work`, which the machine must have run for each of the operands."""
+    site = next(
+        site for site in compare(OPERANDS + LOOP.format(call)).sites.values() if is_loop(site) and site.hits > 300
+    )
+    assert not site.was_given_up
+    return [site.runner.code.history(place)[1] for place in range(len(site.runner.code.listing))]
+
+
+@pytest.mark.parametrize("name", recipes.RECIPES)
+def test_a_recipe_gives_numpys_result(name):
+    callees = [callee for call in CALLS[name] for callee in callees_in(call)]
+    assert any(callee.way and callee.way.recipe is recipes.RECIPES[name] and callee.code for callee in callees)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["", "0", "axis=-1", "ddof=1", "axis=0, ddof=1, keepdims=True", "(0, 1), ddof=2", "None, keepdims=True"],
+)
+@pytest.mark.parametrize("name", ["var", "std"])
+def test_variances_along_axes(name, arguments):
+    assert any(callee.way and callee.way.routine == "variance" for callee in callees_in(f"np.{name}(x, {arguments})"))
+
+
+def test_numpy_is_not_asked_for_the_variance_of_plain_floats():
+    text = "x = np.arange(12.0).reshape(3, 4)\nfor _ in range(50):\n    found = x.std(), np.var(x, 0, ddof=1)"
+    with mock.patch.object(np._core._methods, "_var", wraps=np._core._methods._var) as theirs:
+        compare(text)
+    assert 100 <= theirs.call_count < 110  # those of the run without sites

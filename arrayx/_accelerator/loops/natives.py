@@ -20,7 +20,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorT
 from typing import Any
 
 import numpy as np
-from numpy._core import umath
+from numpy._core import multiarray, umath
 from numpy.linalg import _umath_linalg as lapack
 
 from arrayx._accelerator import policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
@@ -195,11 +195,8 @@ def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) 
         return Way("print") if set(keywords) <= {"sep", "end", "flush"} else None
     if function in TEXT or function in ITERATING or function is super:
         return Way("text" if function in TEXT else "making" if function is super else "iterating")
-    is_pure = (
-        function in (*PURE, recipes.interpolate)
-        or (module := getattr(function, "__self__", None)) is math
-        or module is cmath
-    )
+    module = getattr(function, "__self__", None)
+    is_pure = function in (*PURE, multiarray.interp) or module is math or module is cmath
     return Way("library") if is_pure or (function in (list, tuple, dict) and not positional) else None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numpy._core.multiarray import asarray, concatenate, dtype, ndarray
-from numpy._core.multiarray import interp as interpolate  # type: ignore[attr-defined]
+from numpy._core.multiarray import interp as interpolate
 from numpy._core.numerictypes import float64, int64
 from numpy._core.umath import add, isfinite, logical_and, logical_or, maximum, minimum, multiply, sqrt
 from numpy._core.umath import clip as clip_each  # type: ignore[attr-defined]

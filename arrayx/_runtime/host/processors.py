@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from typing import NamedTuple
 
-from numpy._core._multiarray_umath import __cpu_features__
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from arrayx._runtime.host.linking import NotExecutable
 

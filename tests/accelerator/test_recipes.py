@@ -48,7 +48,13 @@ CALLS = {
     "polyval": ["np.polyval(x, 0.25)", "np.polyval(heights, x)"],
     "delete": ["np.delete(x, 0)", "np.delete(x, -1)", "np.delete(x, np.int64(4))", "np.delete(heights, x)"],
     "unique": ["np.unique(x, return_counts=True)", "np.unique(x, return_counts=False)"],
-    "append": ["np.append(x, 2)", "np.append(x, 2.5)", "np.append(x, heights)", "np.append(heights, x)"],
+    "append": [
+        "np.append(x, 2)",
+        "np.append(x, 2.5)",
+        "np.append(x, 1 << 63)",
+        "np.append(x, heights)",
+        "np.append(heights, x)",
+    ],
     "searchsorted": ["np.searchsorted(x, 1)", "np.searchsorted(grid, x, side='right')"],
     "repeat": ["np.repeat(x, 2)", "np.repeat(x, 3, axis=0)"],
     "interp": ["np.interp(x, grid, heights)", "np.interp(0.5, x, x)"],
@@ -60,9 +66,10 @@ CALLS = {
 
 def callees_in(call):
     """Of the loop in `work`, which the machine must have run for each of the operands."""
-    site = next(
-        site for site in compare(OPERANDS + LOOP.format(call)).sites.values() if is_loop(site) and site.hits > 300
-    )
+    text = OPERANDS + LOOP.format(call)
+    if call.startswith(("np.sort", "np.unique")):  # on aarch64, NumPy orders the two zeros at random
+        text = text.replace("-0.0", "0.0")
+    site = next(site for site in compare(text).sites.values() if is_loop(site) and site.hits > 300)
     assert not site.was_given_up
     return [site.runner.code.history(place)[1] for place in range(len(site.runner.code.listing))]
 

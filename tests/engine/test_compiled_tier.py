@@ -2,7 +2,6 @@
 
 import ctypes
 import mmap
-import platform
 import random
 import re
 import warnings
@@ -39,14 +38,14 @@ def on_cpu():
         yield
 
 
-@pytest.fixture(params=["sse2", "avx2", "avx512"])
+def can_run(name):
+    return set(PROCESSORS[name][0].features.split(",")) <= set(processors.host().features.split(","))
+
+
+@pytest.fixture(params=list(filter(can_run, PROCESSORS)))
 def processor(request, monkeypatch):
-    """Generates for each kind of x86 processor whose code this machine can run."""
-    chosen = PROCESSORS[request.param][0]
-    if platform.machine() != "x86_64" or not set(chosen.features.split(",")) <= set(
-        processors.host().features.split(",")
-    ):
-        pytest.skip(f"needs {request.param}")
+    """Generates for each kind of processor whose code this machine can run."""
+    chosen = PROCESSORS[request.param][0]._replace(triple=processors.host().triple)
     monkeypatch.setattr(processors, "host", lambda: chosen)
     extend.clear_caches()
     yield

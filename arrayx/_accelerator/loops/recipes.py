@@ -17,7 +17,7 @@ from numpy._core.umath import clip as clip_each  # type: ignore[attr-defined]
 Recipe = Callable[..., Any]
 
 _FLOAT64, _INT64, _BOOL = dtype(float64), dtype(int64), dtype(bool)
-_INFINITY = float("inf")
+_INFINITY, _LARGE = float("inf"), 1 << 62
 
 
 def _is_double(x: Any) -> bool:
@@ -131,7 +131,10 @@ def diff(a: Any, /) -> Any:
 
 
 def append(a: Any, values: Any, /) -> Any:
-    more = asarray([values]) if type(values) is float64 or type(values) is float or type(values) is int else values
+    # Beside other dtypes, what becomes of a Python number depends on NumPy's version.
+    is_number = type(values) is float or (type(values) is int and abs(values) < _LARGE)
+    is_settled = type(values) is float64 or (is_number and (a.dtype is _FLOAT64 or a.dtype is _INT64))
+    more = asarray([values]) if is_settled else values
     return concatenate((a, more)) if type(more) is ndarray and a.ndim == more.ndim == 1 else None
 
 

@@ -66,7 +66,7 @@ def no_warnings():
     """Under an "error" filter NumPy itself would do the work."""
     with warnings.catch_warnings(record=True, action="always") as given:
         yield
-    assert not given
+    assert not [str(warning.message) for warning in given]
 
 
 def awkward(dtype, seed, length=75):
@@ -135,6 +135,13 @@ def test_the_end_of_a_row_is_left_alone_and_meets_no_error(processor, dtype, loa
             xp.block_until_ready(x)
         values[:, :length] = 12 if dtype == "i1" else 6
         assert_same(x, values)
+    assert loaded
+
+
+def test_floats_beside_doubles_meet_no_error_in_idle_lanes(processor, loaded):
+    x = np_like.asarray(np.full(9001, 3, "f4"))
+    with xp.config(compile="always"), no_warnings():
+        assert_same((x + 6) / x * np.inf + np_like.asarray(np.ones(9001)), np.full(9001, np.inf))
     assert loaded
 
 

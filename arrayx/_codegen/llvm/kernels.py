@@ -2,7 +2,7 @@
 
 The interpreter calls it with the block's values, their strides from row to row, and its columns and rows. So lengths
 and strides are arguments. Each row takes whole vectors. The rest is one vector under a mask where the processor has
-masks, and single elements elsewhere.
+masks, and single elements elsewhere. Every lane always holds a real element, since an idle one could meet an error.
 """
 
 from typing import Literal, NamedTuple
@@ -69,12 +69,11 @@ def _load(
     """`width` elements. The lanes outside a mask repeat the first, so that they meet no error of their own."""
     parts, real = 1 + (dtype.kind == "c"), dtypes.uint8 if dtype.kind == "b" else dtypes.real_of(dtype)
     kind, single = (f"<{parts * count} x {_memory_type(dtype)}>" for count in (step * b.width, 1))
-    if is_repeated or mask:
+    is_masked = mask or step > 1  # the gap after the last element may lie beyond the array
+    if is_repeated or is_masked:
         first = b.emit(f"load {single}, ptr {address}, align 1")
         loaded = _shuffle(b, single, first, "poison", [*range(parts)] * step * b.width)
-        loaded = b.emit(_access(b, kind, address, mask, step, "load", loaded)) if mask else loaded
-    elif step > 1:  # the gap after the last element may lie beyond the array
-        loaded = b.emit(_access(b, kind, address, mask, step, "load", "poison"))
+        loaded = b.emit(_access(b, kind, address, mask, step, "load", loaded)) if is_masked else loaded
     else:
         loaded = b.emit(f"load {kind}, ptr {address}, align 1")
     span = parts * step
@@ -85,13 +84,16 @@ def _load(
     return (found[0], found[1]) if parts == 2 else b.cast(found[0], dtype)
 
 
-def _store(b: Builder, address: str, x: Value | Pair, mask: str, step: int) -> None:
+def _store(b: Builder, address: str, x: Value | Pair, count: int, mask: str, step: int) -> None:
+    """The first `count` lanes."""
     parts = x if not isinstance(x, Value) else [b.cast(x, dtypes.uint8) if x.dtype.kind == "b" else x]
     span, stored = len(parts) * step, parts[0].name
-    if span > 1:
-        order = [k // span + k % len(parts) * b.width for k in range(span * b.width)]
+    if count < b.width:  # LLVM would fill lanes that nobody needs with anything
+        b.lines += [f"store volatile {b.type_of(part.dtype)} {part.name}, ptr %lanes, align 1" for part in parts]
+    if span > 1 or count < b.width:
+        order = [k // span + k % len(parts) * b.width for k in range(span * count)]
         stored = _shuffle(b, b.type_of(parts[0].dtype), stored, parts[-1].name, order)
-    kind = f"<{span * b.width} x {element_type(parts[0].dtype)}>"
+    kind = f"<{span * count} x {element_type(parts[0].dtype)}>"
     plain = f"store {kind} {stored}, ptr {address}, align 1"
     b.lines.append(_access(b, kind, address, mask, step, "store", stored) if mask or step > 1 else plain)
 
@@ -107,30 +109,38 @@ class _Writer:
         widest = max(dtypes.real_of(instr.dtype).itemsize for instr in kernel.body)
         # A mask is stored at least 16 bytes at a time, since narrowing a vector costs as much however short it is.
         masks = any(kernel.body[k].dtype.kind == "b" for k, _ in kernel.outputs) and len(kernel.body) <= _SHORT_BODY
-        width = max(processor.vector_bytes // widest, 16 * masks)
-        self.wide, self.narrow = Builder(self.lines, declarations, width), Builder(self.lines, declarations, 1)
+        # LLVM would pad fewer than four floats with idle lanes.
+        floats = any(instr.dtype.kind in "fc" and dtypes.real_of(instr.dtype).itemsize < 8 for instr in kernel.body)
+        self.builder = Builder(self.lines, declarations, max(processor.vector_bytes // widest, 16 * masks, 4 * floats))
         self.inputs = {k: instr.param for k, instr in enumerate(kernel.body) if instr.op == "input"}
         self.types = {place: kernel.body[k].dtype for k, place in (*self.inputs.items(), *kernel.outputs)}
 
     def entry_of(self, table: str, kind: str, index: int) -> str:
-        address = self.wide.emit(f"getelementptr {kind}, ptr {table}, i64 {index}")
-        return self.wide.emit(f"load {kind}, ptr {address}")
+        address = self.builder.emit(f"getelementptr {kind}, ptr {table}, i64 {index}")
+        return self.builder.emit(f"load {kind}, ptr {address}")
 
-    def repeated(self, b: Builder, kind: str, starts: dict[Place, str]) -> dict[int, Value | Pair]:
+    def repeated(self, kind: str, starts: dict[Place, str]) -> dict[int, Value | Pair]:
         chosen = [(k, place) for k, place in self.inputs.items() if place.kind == kind]
-        return {k: _load(b, starts[place], self.types[place], is_repeated=True) for k, place in chosen}
+        return {k: _load(self.builder, starts[place], self.types[place], is_repeated=True) for k, place in chosen}
 
     def elements(
-        self, b: Builder, index: str, starts: dict[Place, str], known: dict[int, Value | Pair], mask: str = ""
+        self,
+        index: str,
+        starts: dict[Place, str],
+        known: dict[int, Value | Pair],
+        mask: str = "",
+        *,
+        is_single: bool = False,
     ) -> None:
         """All loads come before any store, so a store may be to the very elements that were loaded."""
+        b = self.builder
 
         def address(place: Place) -> str:
             size = place.step * self.types[place].itemsize
             return b.emit(f"getelementptr [{size} x i8], ptr {starts[place]}, i64 {index}")
 
         def step(place: Place) -> int:
-            return place.step if b.width > 1 else 1
+            return 1 if is_single else place.step
 
         values = dict(known)
         for k, instr in enumerate(self.kernel.body):
@@ -139,52 +149,52 @@ class _Writer:
             elif instr.op != "input":
                 values[k] = express(b, instr.op, instr.dtype, [values[arg] for arg in instr.args])
             elif k not in values:
-                values[k] = _load(b, address(instr.param), instr.dtype, mask=mask, step=step(instr.param))
+                values[k] = _load(
+                    b, address(instr.param), instr.dtype, is_repeated=is_single, mask=mask, step=step(instr.param)
+                )
         for k, place in self.kernel.outputs:
-            _store(b, address(place), values[k], mask, step(place))
+            _store(b, address(place), values[k], 1 if is_single else b.width, mask, step(place))
 
     def finish_row(self, columns: str, starts: dict[Place, str], known: dict[int, Value | Pair]) -> None:
         """The elements that are `%left` once those before `%done` are."""
-        wide, narrow, add = self.wide, self.narrow, self.lines.extend
+        b, add = self.builder, self.lines.extend
         if self.has_masks:
-            unset = wide.emit("shl i64 -1, %left")
-            bits = wide.emit(f"xor i64 {unset}, -1")
-            bits = wide.emit(f"trunc i64 {bits} to i{wide.width}") if wide.width < 64 else bits
-            mask = wide.emit(f"bitcast i{wide.width} {bits} to {wide.type_of(dtypes.bool_)}")
-            self.elements(wide, "%done", starts, known, mask)
+            unset = b.emit("shl i64 -1, %left")
+            bits = b.emit(f"xor i64 {unset}, -1")
+            bits = b.emit(f"trunc i64 {bits} to i{b.width}") if b.width < 64 else bits
+            mask = b.emit(f"bitcast i{b.width} {bits} to {b.type_of(dtypes.bool_)}")
+            self.elements("%done", starts, known, mask)
             add(["br label %row_end"])
             return
         add(["%j = phi i64 [%done, %rest], [%next_j, %singles]"])
-        known = self.repeated(narrow, "scalar", starts) | self.repeated(narrow, "row", starts)
-        self.elements(narrow, "%j", starts, known)
+        self.elements("%j", starts, known, is_single=True)
         add(["%next_j = add i64 %j, 1", f"%again = icmp slt i64 %next_j, {columns}"])
         add(["br i1 %again, label %singles, label %row_end"])
 
     def write(self) -> list[str]:
-        wide, add = self.wide, self.lines.extend
+        b, add = self.builder, self.lines.extend
+        add([f"%lanes = alloca [{b.width} x i64]"] * (not self.has_masks))
         columns, rows = (self.entry_of("%lengths", "i64", k) for k in range(2))
         firsts = {place: self.entry_of("%values", "ptr", place.value) for place in self.types}
         strides = {
-            place: wide.emit(f"mul i64 {columns}, {dtype.itemsize}")
+            place: b.emit(f"mul i64 {columns}, {dtype.itemsize}")
             if place.kind == "register"
             else self.entry_of("%strides", "i64", place.value)
             for place, dtype in self.types.items()
             if place.kind != "scalar"
         }
-        scalars = self.repeated(wide, "scalar", firsts)
-        add([f"%last = sub i64 {columns}, {wide.width}", "%fills = icmp sge i64 %last, 0", "br label %row"])
+        scalars = self.repeated("scalar", firsts)
+        add([f"%last = sub i64 {columns}, {b.width}", "%fills = icmp sge i64 %last, 0", "br label %row"])
         add(["row:", "%r = phi i64 [0, %entry], [%next_r, %row_end]"])
         starts = dict(firsts)
         for place, stride in strides.items():
-            starts[place] = wide.emit(
-                f"getelementptr i8, ptr {firsts[place]}, i64 {wide.emit(f'mul i64 %r, {stride}')}"
-            )
-        known = scalars | self.repeated(wide, "row", starts)
+            starts[place] = b.emit(f"getelementptr i8, ptr {firsts[place]}, i64 {b.emit(f'mul i64 %r, {stride}')}")
+        known = scalars | self.repeated("row", starts)
         steps_back = not self.kernel.overwrites  # the last vector then computes some elements a second time
         add(["br i1 %fills, label %vectors, label %rest", "vectors:"])
         add(["%i = phi i64 [0, %row], [%next_i, %vectors]" + ", [%last, %tail]" * steps_back])
-        self.elements(wide, "%i", starts, known)
-        add([f"%next_i = add i64 %i, {wide.width}", "%more = icmp sle i64 %next_i, %last"])
+        self.elements("%i", starts, known)
+        add([f"%next_i = add i64 %i, {b.width}", "%more = icmp sle i64 %next_i, %last"])
         if steps_back:
             add(["br i1 %more, label %vectors, label %tail", "tail:", f"%short = icmp slt i64 %next_i, {columns}"])
             add(["br i1 %short, label %vectors, label %row_end", "rest:", "%done = phi i64 [0, %row]"])

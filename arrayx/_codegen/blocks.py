@@ -68,12 +68,13 @@ def _interpreted(listing: Listing) -> tuple[Program, list[int], list[int]]:
     # NumPy may choose another algorithm for an inexact op in place.
     values = Values(listing, [Call(body[k].args, [k], not listing.is_inexact(body[k])) for k in operations])
     fused = [k for k in operations if has_expression(body[k].op, body[body[k].args[-1]].dtype, body[k].dtype)]
+    is_slow = any(listing.cost(k) > 1 for k in fused)  # even alone it gains, from the kernels' wider vectors
     program = values.program(
         [values.instruction(k) for k in operations],
         sum(map(listing.cost, range(len(body)))) + len(listing.results),
         lambda k: "dense" if k in dense else "flat",
         is_copy=listing.is_copy,
-        fusable=0 if listing.is_copy else len(fused),
+        fusable=0 if listing.is_copy else max(len(fused), 2 * is_slow),
         compiler=partial(_compiled, listing),
     )
     return program, values.walked, values.scalars

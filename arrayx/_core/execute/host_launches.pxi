@@ -113,7 +113,7 @@ cdef class Launch:
         cdef int axis, k
         space.assemblies, space.blame, space.lazy = NULL, &region.blame if region.warns else NULL, region.lazy
         try:
-            space.ndim, space.reduced, space.unread = whole.ndim, self.reduced, whole.size * (self.partner is None)
+            space.ndim, space.reduced = whole.ndim, self.reduced
             space.data, space.strides = <char**>memory, memory + self.count
             for axis in range(whole.ndim):
                 space.shape[axis] = whole.shape[axis]

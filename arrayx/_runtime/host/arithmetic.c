@@ -8,7 +8,7 @@
     _Pragma("omp simd")                          \
     for (Index i = 0; i < n; i++) {              \
         const T a = left, b = right;             \
-        out[i] = expression;                     \
+        (void)b, out[i] = expression;            \
     }
 
 /* `expression` is in terms of the inputs `a` and `b`. */
@@ -23,13 +23,23 @@
         else { EACH(T, x0, y0, expression) }                                                        \
     }
 
+#define UNARY(op, T, expression)                                                                    \
+    VECTORISED static void op##_##T(char **args, const Index *count, const Index *steps, void *data) { \
+        const T *x = (const T *)args[0], x0 = *x;                                                   \
+        T *out = (T *)args[1];                                                                      \
+        const Index n = *count;                                                                     \
+        if (*steps) { EACH(T, x[i], a, expression) }                                                \
+        else { EACH(T, x0, a, expression) }                                                         \
+    }
+
 #define REAL(T)                                     \
     BINARY(add, T, a + b)                           \
     BINARY(subtract, T, a - b)                      \
     BINARY(multiply, T, a * b)                      \
     BINARY(divide, T, a / b)                        \
     BINARY(maximum, T, (a > b) | (a != a) ? a : b)  \
-    BINARY(minimum, T, (a < b) | (a != a) ? a : b)
+    BINARY(minimum, T, (a < b) | (a != a) ? a : b)  \
+    UNARY(sqrt, T, _Generic(a, float: __builtin_sqrtf, double: __builtin_sqrt)(a))
 FLOATS(REAL)
 
 /* NumPy's product is contracted to FMA on some processors. */
@@ -42,7 +52,7 @@ COMPLEXES(COMPLEX)
 
 Loop find_arithmetic(const char *op, int dtype) {
 #define ENTRY(op, T) {#op, T##_number, op##_##T},
-#define REAL_ENTRIES(T) ENTRY(add, T) ENTRY(subtract, T) ENTRY(multiply, T) ENTRY(divide, T) ENTRY(maximum, T) ENTRY(minimum, T)
+#define REAL_ENTRIES(T) ENTRY(add, T) ENTRY(subtract, T) ENTRY(multiply, T) ENTRY(divide, T) ENTRY(maximum, T) ENTRY(minimum, T) ENTRY(sqrt, T)
 #define COMPLEX_ENTRIES(T) ENTRY(multiply, T) ENTRY(square, T)
     static const NamedLoop loops[] = {FLOATS(REAL_ENTRIES) COMPLEXES(COMPLEX_ENTRIES) {NULL}};
     return find_among(loops, op, dtype);

@@ -14,7 +14,6 @@ typedef struct {
     const Program *program;
     Blame *blame;
     LazyStore *lazy;
-    Index unread;
     int ndim, first_reduced, first_inner;
     int split; /* the axis of which a block takes a piece */
     Index shape[MOST_AXES + 2];

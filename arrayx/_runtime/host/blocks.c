@@ -11,7 +11,6 @@
 enum {
     ON_STACK = 16384,     /* bytes */
     MOST_KEPT = 16 << 20,
-    STREAMED_FROM = 30 << 20, /* of a result, which will have left the caches before it is read */
 };
 
 /* One operand as a thread sees it. */
@@ -19,7 +18,7 @@ typedef struct {
     char *position, *start, *buffer;
     const char *copied; /* what the buffer holds, and how many elements of it */
     Index copied_count;
-    int direct, streams;
+    int direct;
     Totals totals;
 } Cursor;
 
@@ -53,16 +52,6 @@ static void exchange(const Run *run, const Cursor *cursor, int k, const Index *s
 }
 
 static int is_lazy(const Run *run, int k) { return run->lazy && run->lazy->operand == k; }
-
-/* Whether an operand is a large result whose memory the nest does not read, so that fetching that would be a waste. */
-static int is_worth_streaming(const Run *run, int k) {
-    const Operand *operands = run->program->operands;
-    if (!CAN_STREAM || operands[k].role != STORE || operands[k].form == ALTERNATE) return 0;
-    if (run->unread * operands[k].itemsize < STREAMED_FROM) return 0;
-    for (int other = 0; other < k; other++)
-        if (run->data[other] == run->data[k]) return 0;
-    return 1;
-}
 
 /* Whether the block of the lazy store is to be stored. If so this marks it. */
 static int mark_if_due(const Run *run, const Cursor *cursor, const Index *shape) {
@@ -143,8 +132,6 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, I
     for (int k = 0; k < count; k++) {
         const Operand *operand = &program->operands[k];
         cursors[k].direct = lies_ready(run, shape, k, split, &steps[k], &row_strides[k]) && !is_lazy(run, k);
-        cursors[k].streams = cursors[k].direct && is_worth_streaming(run, k) && row_strides[k] == operand->itemsize * shape[last];
-        cursors[k].direct &= !cursors[k].streams;
         cursors[k].copied_count = 0;
         values[k] = cursors[k].buffer;
         if (!cursors[k].direct) row_strides[k] = step_of(operand) * shape[last] ?: operand->itemsize;
@@ -175,8 +162,7 @@ static void walk(const Run *run, Cursor *cursors, char **values, Index *steps, I
             const Operand *operand = &program->operands[k];
             if (operand->role == REDUCE && reduce_block(run, &cursors[k], k, values[operand->terms], shape, size, rows)) return;
             if (operand->role == REDUCE && run->blame) check_errors(run->blame, &operand->suspects, 0);
-            if (cursors[k].streams) stream_bytes(cursors[k].position, cursors[k].buffer, size * operand->itemsize);
-            else if (operand->role == STORE && !cursors[k].direct && (!is_lazy(run, k) || mark_if_due(run, &cursors[k], shape)))
+            if (operand->role == STORE && !cursors[k].direct && (!is_lazy(run, k) || mark_if_due(run, &cursors[k], shape)))
                 exchange(run, &cursors[k], k, shape, split);
         }
         for (axis = split; axis >= 0; axis--) {
@@ -246,8 +232,6 @@ static void run_part(void *job, int part, int thread) {
         for (int k = 0; k < count; k++) cursors[k].position = moved(cursors[k].start, done * run->strides[last * count + k]);
         walk(run, cursors, values, steps, steps + total, shape);
     }
-    for (int k = 0; k < count; k++)
-        if (cursors[k].streams) end_streaming();
 }
 
 /* A nest that is one block along one axis, as most short statements are, has nothing to arrange or to walk. */
@@ -315,7 +299,7 @@ int run_nest(const Program *program, Space *space, int threads) {
     if (space->blame) forget_errors(program->calls_numpy);
     if (!space->lazy && run_lone_kernel(program, space, threads)) return 0;
     if (!space->lazy && space->ndim == 1 && run_lone_block(program, space, on_stack)) return 0;
-    run.program = program, run.blame = space->blame, run.lazy = space->lazy, run.unread = space->unread;
+    run.program = program, run.blame = space->blame, run.lazy = space->lazy;
     arrange(&run, space);
     choose_block(&run);
     run.found = only_searches(&run) ? &found : NULL;

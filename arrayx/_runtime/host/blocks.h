@@ -109,7 +109,6 @@ typedef struct {
     const Assembly *assemblies; /* those of the operands that have one, in order */
     Blame *blame; /* for the errors that it meets. If there is none, it leaves their flags raised */
     LazyStore *lazy; /* if it has one */
-    Index unread; /* the elements of each result that are stored before any is read again */
 } Space;
 
 /* Two bits for each of the first 32 operands: the lower if it stays the same along a row, and the higher if it takes

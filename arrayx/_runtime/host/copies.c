@@ -96,17 +96,6 @@ void copy_strided(char *target, const Index *target_strides, Index target_gap, c
     copy_box(target, source, axes, itemsize);
 }
 
-void stream_bytes(char *target, const char *source, Index bytes) {
-    Index at = 0;
-#ifdef __SSE2__
-    at = (Index)(-(uintptr_t)target & 15);
-    memcpy(target, source, at = at < bytes ? at : bytes);
-#pragma GCC unroll 4
-    for (; at + 16 <= bytes; at += 16) _mm_stream_si128((__m128i *)(target + at), _mm_loadu_si128((const __m128i *)(source + at)));
-#endif
-    memcpy(target + at, source + at, bytes - at);
-}
-
 VECTORISED static Index count_set(const uint8_t *mask, Index length) {
     Index total = 0, i = 0;
     for (; i + 224 <= length; i += 224) { /* as many whole vectors as a byte can count */

@@ -102,7 +102,6 @@ cdef extern from "blocks.h" nogil:
         const Assembly* assemblies
         Blame* blame
         LazyStore* lazy
-        Index unread
 
 
 cdef enum Tier:  # as `config(compile=...)` has them

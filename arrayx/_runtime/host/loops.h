@@ -72,16 +72,6 @@ const Reduction *find_reduction(const char *op, int dtype);
 void copy_strided(char *target, const Index *target_strides, Index target_gap, const char *source,
                   const Index *source_strides, Index source_gap, const Index *shape, int ndim, int itemsize);
 
-/* A copy whose stores go past the caches. Other threads are sure to see them only after `end_streaming`. */
-void stream_bytes(char *target, const char *source, Index bytes);
-#ifdef __SSE2__
-#define CAN_STREAM 1
-#define end_streaming() __builtin_ia32_sfence()
-#else
-#define CAN_STREAM 0
-#define end_streaming() (void)0
-#endif
-
 enum { MOST_AXES = 64, MOST_MASK_PARTS = 32 };
 typedef enum { GATHER, SCATTER } Motion;
 

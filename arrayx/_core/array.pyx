@@ -50,8 +50,8 @@ from arrayx._core.python_api cimport (
 from arrayx._runtime.cuda.launching cimport Memory, Queue
 from arrayx._runtime.host.interpreter cimport (
     ASSEMBLED_AXES, Blame, ERROR_KINDS, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, Motion, Routine, SCATTER,
-    SmallReducer, Tally, are_in_bounds, cast_loop, check_errors, chosen_positions, copy_elements, count_chosen,
-    forget_errors, is_blamed, move_by_indices, move_elements,
+    SmallReducer, Tally, WARNED_FLAGS, are_in_bounds, arithmetic_errors, cast_loop, check_errors, chosen_positions,
+    copy_elements, count_chosen, forget_errors, is_blamed, move_by_indices, move_elements,
 )
 
 import warnings

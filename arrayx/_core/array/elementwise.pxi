@@ -155,7 +155,7 @@ cdef Array copy_of(Array x, int code, bint as_numpy):
     start_watching(warns, is_numpys=False)
     cdef Storage storage = copy_at_once(x, code)
     if storage is not None:
-        if warns:
+        if warns and arithmetic_errors(WARNED_FLAGS):
             caster = <Routine>routine_of("cast", (DTYPES[x.code], DTYPES[code]))
             warn_of_errors(warns, &caster.suspects, is_numpys=False)
         return new_array(storage, x.is_committed, as_numpy)

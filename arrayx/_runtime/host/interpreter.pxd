@@ -21,6 +21,8 @@ cdef extern from "blocks.h" nogil:
 
     void check_errors(Blame* found, const Blame* suspects, bint is_numpys)
     void forget_errors(bint is_numpys)
+    int arithmetic_errors(int flags)
+    const int WARNED_FLAGS
 
     ctypedef enum Role:
         LOAD

@@ -25,7 +25,7 @@ cdef class Reducer:
     cdef dict kinds  # by a bit for each axis
     cdef int[<int>WEAK_INT] terms  # the dtype in which it is computed, or NO_TYPE for the general path
     cdef list small_reducers  # for each dtype, what reduces small arrays of it, if anything does
-    cdef bint locates, averages
+    cdef bint locates, averages, may_warn
 
 
 cdef class Array:
@@ -84,11 +84,11 @@ cdef object roll_array(Array x, Py_ssize_t shift, Py_ssize_t axis, bint as_numpy
 
 # masks.pxi
 cdef int learn_length(Array x) except -1
-cdef int require_lengths(tuple values) except -1
 cdef object reduce_masked(Reducer reducer, Array x, bint as_numpy)
 cdef bint apply_where(Op op, PyObject** operands, int count, Array out, mask) except -1
 
 # indexing.pxi
+cdef Array flipped(Array x, axis, bint as_numpy)
 cdef int plain_lengths(shape, Py_ssize_t* lengths) except -2
 cdef Array reshaped(Array x, const Py_ssize_t* shape, int ndim, bint as_numpy)
 cdef object reshape_array(Array x, shape, bint as_numpy)

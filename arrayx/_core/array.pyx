@@ -10,7 +10,8 @@ from cpython.contextvars cimport get_value
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyNumber_AsSsize_t
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_XDECREF
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.slice cimport PySlice_Unpack
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 from libc.stdlib cimport llabs
@@ -44,14 +45,14 @@ from arrayx._core.profile cimport (
 )
 from arrayx._core.python_api cimport (
     Recycler, context_value, export_buffer, exporter_of, expose_slot, likely, new_instance, new_ndarray, new_scalar,
-    plain_integer, plain_slice, product_overflows, raise_if_set, recycle, references, reuse, set_member, set_name,
-    start_recycling, sum_overflows, tuple_items, tuple_size, unlikely,
+    plain_integer, plain_slice, product_overflows, raise_if_set, recycle, references, remembered_item, reuse,
+    set_member, set_name, start_recycling, sum_overflows, tuple_items, tuple_size, unlikely,
 )
 from arrayx._runtime.cuda.launching cimport Memory, Queue
 from arrayx._runtime.host.interpreter cimport (
     ASSEMBLED_AXES, Blame, ERROR_KINDS, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, Motion, Routine, SCATTER,
-    SmallReducer, Tally, WARNED_FLAGS, are_in_bounds, arithmetic_errors, cast_loop, check_errors, chosen_positions,
-    copy_elements, count_chosen, forget_errors, is_blamed, move_by_indices, move_elements,
+    SmallReducer, Tally, are_in_bounds, cast_loop, check_errors, chosen_positions, copy_elements, count_chosen,
+    forget_errors, is_blamed, move_by_indices, move_elements, raised_errors,
 )
 
 import warnings

@@ -153,8 +153,11 @@ cdef inline void order_as_c(Layout* layout) noexcept:
 cdef inline void copy_inline(Layout* layout, const Layout* source) noexcept:
     """Neither has memory of its own."""
     layout.ndim, layout.size, layout.offset = source.ndim, source.size, source.offset
-    if source.ndim:
+    if unlikely(source.ndim > 2):
         memcpy(layout.room, source.room, sizeof(layout.room))
+    else:  # word by word, as they may just have been written: a wider load would wait for those stores
+        layout.room[0], layout.room[INLINE_AXES] = source.room[0], source.room[INLINE_AXES]
+        layout.room[1], layout.room[INLINE_AXES + 1] = source.room[1], source.room[INLINE_AXES + 1]
 
 
 cdef inline int copy_layout(Layout* layout, const Layout* source) except -1:

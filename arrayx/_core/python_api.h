@@ -34,18 +34,12 @@ static __attribute__((unused)) int add_frame(PyFrameObject *own) {
 }
 #define PyTraceBack_Here add_frame
 
-/* Whether an argument looks like an unnamed temporary: only the caller's stack and the tuple of arguments hold it. */
-static inline int is_unnamed_argument(PyObject *value) {
+/* Whether an argument looks like an unnamed temporary: only the caller's stack holds it. */
 #if PY_VERSION_HEX >= 0x030E0000 /* the stack may now borrow a variable's reference */
-    if (Py_REFCNT(value) != 2) return 0;
-    Py_DECREF(value);
-    const int is_temporary = PyUnstable_Object_IsUniqueReferencedTemporary(value);
-    Py_INCREF(value);
-    return is_temporary;
+#define is_unnamed_argument PyUnstable_Object_IsUniqueReferencedTemporary
 #else
-    return Py_REFCNT(value) <= 2;
+#define is_unnamed_argument(value) (Py_REFCNT(value) == 1)
 #endif
-}
 
 /* An instance of `kind`, a subclass of `base`, made without the subclass's own `__new__`. */
 static inline PyObject *new_instance(PyObject *base, PyObject *kind, PyObject *no_arguments) {
@@ -127,7 +121,25 @@ static inline int expose_slot(PyObject *kind, PyObject *name, PyObject *model) {
 }
 
 static inline void set_name(PyObject *kind, const char *name) { ((PyTypeObject *)kind)->tp_name = name; }
-static inline void set_call(PyObject *kind, void *call) { ((PyTypeObject *)kind)->tp_call = (ternaryfunc)call; }
+
+/* Python is to call `function` through its field `slot`, with no tuple or dict. If its type binds as `base` does, a call
+   as a method needs no bound method either. */
+static inline void use_vectorcall(PyObject *function, void **slot, PyObject *base) {
+    PyTypeObject *const kind = Py_TYPE(function);
+    kind->tp_vectorcall_offset = (char *)slot - (char *)function;
+    kind->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+    if (kind->tp_descr_get == ((PyTypeObject *)base)->tp_descr_get) kind->tp_flags |= Py_TPFLAGS_METHOD_DESCRIPTOR;
+}
+
+/* The value of `key`, borrowed, or NULL. `position` remembers where it was, which saves hashing while it stays there. */
+static inline PyObject *remembered_item(PyObject *items, PyObject *key, Py_ssize_t *position) {
+    PyObject *found, *value;
+    Py_ssize_t next = *position;
+    if (usually(PyDict_Next(items, &next, &found, &value) && found == key)) return value;
+    for (*position = next = 0; PyDict_Next(items, &next, &found, &value); *position = next)
+        if (found == key) return value;
+    return PyDict_GetItem(items, key);
+}
 
 static inline PyObject *new_owner(PyObject *dtype, int ndim, Py_ssize_t *shape, Py_ssize_t *strides) {
     return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype), ndim, shape, strides, NULL, 0, NULL);

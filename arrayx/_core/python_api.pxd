@@ -22,8 +22,13 @@ cdef extern from "python_api.h":
     Py_ssize_t tuple_size "Py_SIZE"(object items)
     int set_member(object kind, object name, object member) except -1
     int expose_slot(object kind, object name, object model) except -1
+    object attribute_of_type "PyType_Type.tp_getattro"(object kind, object name)
     void set_name(object kind, const char* name)
-    void set_call(object kind, void* call)
+    void use_vectorcall(object function, void** slot, object base)
+    object vectorcall "PyObject_Vectorcall"(object function, PyObject** values, size_t count, PyObject* names)
+    object call_by_vectorcall "PyVectorcall_Call"(object function, object args, object kwargs)
+    Py_ssize_t positional_count "PyVectorcall_NARGS"(size_t count_and_flag)
+    PyObject* remembered_item(object items, object key, Py_ssize_t* position)
     object new_ndarray(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides, char* data, bint writable,
                        object base)
     object new_owner(object dtype, int ndim, Py_ssize_t* shape, Py_ssize_t* strides)

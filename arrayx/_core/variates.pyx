@@ -5,12 +5,13 @@
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
 from libc.math cimport M_PI, exp, fabs, floor, lgamma, log, log1p, sqrt
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from arrayx._core.array cimport SURELY_FITS, new_array, plain_lengths
 from arrayx._core.elements cimport DTYPES, FLOAT64, INT64
-from arrayx._core.functions cimport Function
+from arrayx._core.functions cimport Arguments, Function, bind, or_default
 from arrayx._core.graph cimport HOST, Node, Storage, count_launch, default_place, storage_on
 from arrayx._core.profile cimport note_library, profiling
 from arrayx._core.python_api cimport uint128
@@ -330,28 +331,23 @@ cdef class Draw(Function):
         parameters = list(signature(function).parameters.values())
         names = [parameter.name for parameter in parameters]
         self.kind = <Distribution><int>DISTRIBUTIONS.index(function.__name__)
-        self.names = tuple(names[: names.index("size") + 1])
+        self.names = tuple(names[1 : names.index("size") + 1])
+        if len(self.names) > 3:
+            raise ValueError(f"expected at most two parameters before size, got {names}")
         self.defaults = tuple([parameter.default for parameter in parameters])
 
-    cdef inline object argument(self, int k, tuple args, dict kwargs):
-        if k < len(args):
-            return args[k]
-        return kwargs.get(self.names[k], self.defaults[k]) if kwargs else self.defaults[k]
-
-    cdef object attempt(self, tuple args, dict kwargs):
+    cdef object attempt(self, const Arguments* given):
         cdef Py_ssize_t[MOST_AXES] shape
-        cdef int k, ndim = 0, last = len(self.names) - 1
+        cdef PyObject* args[4]
+        cdef int k, ndim = 0, last = len(self.names)
         cdef Sampler d
-        if not 1 <= len(args) <= last + 1 or not default_place().on_host:
+        if not bind(given, 1, last + 1, self.names, args) or not default_place().on_host:
             return None
-        for name in kwargs:
-            if name not in self.names[len(args) :]:
-                return None
-        first = self.argument(1, args, kwargs) if last > 1 else 0
-        second = self.argument(2, args, kwargs) if last > 2 else 0
+        first = or_default(args[1], self.defaults[1]) if last > 1 else 0
+        second = or_default(args[2], self.defaults[2]) if last > 2 else 0
         if self.kind == INTEGERS and second is None:
             first, second = 0, first
-        d.kind, size = self.kind, self.argument(last, args, kwargs)
+        d.kind, size = self.kind, or_default(args[last], None)
         if not read_parameter(first, d.kind == INTEGERS or d.kind == BINOMIAL, &d.a):
             return None
         if not read_parameter(second, d.kind == INTEGERS, &d.b):
@@ -362,7 +358,7 @@ cdef class Draw(Function):
         cdef double count = 1
         for k in range(ndim):
             count *= max(shape[k], 0)
-        cdef KeySequence stream = args[0]._stream
+        cdef KeySequence stream = (<object>args[0])._stream
         if not 0 < count <= (SURELY_FITS if d.kind >= GAMMA else DRAWN_UP_TO) or stream is None or not stream.is_known:
             return None
         cdef int code = INT64 if d.kind == INTEGERS or d.kind >= BINOMIAL else FLOAT64

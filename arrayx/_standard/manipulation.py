@@ -85,11 +85,10 @@ def expand_dims(x: Array, /, axis: int | tuple[int, ...] = 0) -> Array:
     return views.reshape(x, tuple([1 if a in new else next(lengths) for a in range(ndim)]))
 
 
+@native(engine.Flip)
 def flip(x: Array, /, *, axis: Axes = None) -> Array:
     """A view with the elements reversed along `axis`, or along all axes."""
     x = placement.as_array(x, "flip")
-    if axis is None:
-        return x[(_BACKWARDS,) * x.ndim or ...]
     axes = as_axes(axis, x.ndim, "flip")
     return engine.basic_view(x, tuple([_BACKWARDS if a in axes else slice(None) for a in range(x.ndim)]))
 

@@ -32,7 +32,7 @@ class _Subclass(np.ndarray):
         return super().view(*args, **kwargs)
 
 
-_ASKED_OF_TYPES = ("__getattribute__", "__array_ufunc__", "__array_function__")
+_ASKED_OF_TYPES = ("__getattribute__", "__array_function__")
 
 
 def _method_for_both(ours: Any, theirs: Any) -> Callable[..., Any]:
@@ -44,7 +44,7 @@ def _method_for_both(ours: Any, theirs: Any) -> Callable[..., Any]:
     return method
 
 
-class _ArrayType(type):
+class _ArrayType(engine.ArrayMetaclass):
     def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any], **options: Any) -> Any:
         if members.get("__module__") == "arrayx.numpy":
             return super().__new__(cls, name, bases, members)
@@ -61,12 +61,12 @@ class _ArrayType(type):
 
     def __setattr__(cls, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        _ArrayType.__getattribute__.cache_clear()
+        _ArrayType._look_up.cache_clear()
 
-    @cache  # noqa: B019  (NumPy asks at each mixed operation, and the two classes live for good)
-    def __getattribute__(cls, name: str) -> Any:
+    @cache  # noqa: B019  (the two classes live for good)
+    def _look_up(cls, name: str) -> Any:
         """A subclass that calls `np.ndarray.method(self)` is one of NumPy's own array."""
-        ours, theirs = super().__getattribute__(name), vars(np.ndarray).get(name)
+        ours, theirs = type.__getattribute__(cls, name), vars(np.ndarray).get(name)
         if not isinstance(theirs, MethodDescriptorType | WrapperDescriptorType) or name in _ASKED_OF_TYPES:
             return ours
         return _method_for_both(ours, theirs)

@@ -198,4 +198,5 @@ for _theirs in (
     *[getattr(np, name) for name in _OTHERS.split()],
 ):
     replace(_theirs, function_for(_theirs, engine.Delegated, stand_in(_theirs), **delegation(_theirs)))
+_native(np.flip, engine.Flip)
 _native(np.roll, engine.Roll)

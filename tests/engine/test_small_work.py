@@ -118,3 +118,29 @@ def test_slices_take_what_pythons_do(step):
     x = xp.arange(5)
     for start, stop in itertools.product(ENDS, ENDS):
         assert x[start:stop:step].tolist() == list(range(5))[start:stop:step]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "np.sum(x, 0, axis=0)",
+        "np.sum(x, axes=0)",
+        "np.add(x, x, x, out=x)",
+        "np.zeros(3, float, dtype=int)",
+        "np.roll(x, 1, shift=1)",
+        "np.flip(x, 0, axis=0)",
+        "np.concatenate([x, x], 0, axis=0)",
+    ],
+)
+def test_an_argument_that_is_given_twice_or_unknown_is_refused(code):
+    with pytest.raises(TypeError):
+        eval(code, {"np": anp, "x": anp.ones((2, 3))})
+
+
+@pytest.mark.parametrize("axis", [None, 0, -1, (0, 2), ()])
+@pytest.mark.parametrize("key", [np.s_[:], np.s_[::-2, :1], np.s_[:0]])
+def test_a_flip_is_the_view_that_numpy_gives(axis, key):
+    x, expected = block("float64")[key], host(block("float64"))[key]
+    for flipped in xp.flip(x, axis=axis), anp.flip(x, axis):
+        assert np.array_equal(host(flipped), np.flip(expected, axis))
+        assert engine.share_storage(flipped, x)

@@ -53,6 +53,18 @@ def test_reductions_casts_and_integers_warn_as_numpys_do(code, value):
         assert ours == theirs
 
 
+@pytest.mark.parametrize("code", ["x + 1", "np.log(x)", "x.sum()", "x @ x", "x.astype('f4')", "x.__iadd__(x)"])
+def test_an_error_in_pythons_own_arithmetic_is_not_taken_for_that_of_small_work(code):
+    def work(np):
+        x, large = np.full(SMALL, 2.0), 1e308
+        function = eval(compile(f"lambda np, x, large: (large * 10, {code})[1]", __file__, "eval"))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            return function(np, x, large).tolist(), caught
+
+    assert work(np) == work(numpy)
+
+
 @pytest.mark.parametrize("compile", ["never", "always"])
 def test_fused_work_names_the_op_at_fault_in_any_thread(compile):
     x = np.ones(1 << 20)

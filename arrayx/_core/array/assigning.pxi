@@ -94,9 +94,7 @@ cdef bint apply_into(Op op, PyObject** operands, int count, Array x, bint as_num
             return False
         if rule.output == x.code and is_small(rule, &call, &whole) and broadcasts_to(&whole, &x.layout):
             if x.layout.size <= COPIED_AT_ONCE and may_write_at_once(x) and write_small(rule, &call, &whole, x):
-                warn_of_errors(call.warns, &rule.routine.suspects, rule.routine.is_numpys)
-                if call.counts:
-                    count_launch()
+                finish_small(rule, &call)
                 return True
         node = record(rule, &call)
         if node is None or not broadcasts_to(&node.layout, &x.layout):

@@ -67,9 +67,7 @@ cdef object apply_op(Op op, PyObject** operands, int count, bint as_numpy, bint 
     storage = small_storage(rule.output, &whole)
     if not compute_small(rule, &call, &whole, storage.node.data):
         return None
-    warn_of_errors(call.warns, &rule.routine.suspects, rule.routine.is_numpys)
-    if call.counts:
-        count_launch()
+    finish_small(rule, &call)
     if call.ndim == 0 and call.as_numpy:
         return element(storage.node.data, rule.output, committed=False, as_numpy=True)
     return new_array(storage, call.committed, call.as_numpy)
@@ -152,12 +150,12 @@ def record_take(Array x not None, tuple indices not None, int axis, shape, /):
 cdef Array copy_of(Array x, int code, bint as_numpy):
     require_length(x)
     cdef int warns = warns_at(x.place, as_numpy) if FLOAT32 <= x.code <= FLOAT64 and code != x.code else 0
-    start_watching(warns, is_numpys=False)
-    cdef Storage storage = copy_at_once(x, code)
+    cdef Watch watch = Watch(warns, is_numpys=False, began_clear=False, has_errors=False)
+    cdef Storage storage = copy_at_once(x, code, &watch)
     if storage is not None:
-        if warns and arithmetic_errors(WARNED_FLAGS):
+        if unlikely(watch.has_errors):
             caster = <Routine>routine_of("cast", (DTYPES[x.code], DTYPES[code]))
-            warn_of_errors(warns, &caster.suspects, is_numpys=False)
+            warn_of_errors(&watch, &caster.suspects)
         return new_array(storage, x.is_committed, as_numpy)
     while prepare(x):
         pass

@@ -51,7 +51,8 @@ cdef class Selection:
     """What a key with arrays in it chooses. Its axes are those of the result."""
 
     cdef Array view  # under the key, with a slice of all in place of each array
-    cdef list indices
+    cdef PyObject* indices[MOST_LOOKUPS]  # it owns them
+    cdef int count
     cdef int[MOST_LOOKUPS] axes, widths  # for each, the view's first axis that it indexes, and how many
     cdef bint is_apart  # whether other items stand between them, so that their axes come first
     cdef bint committed
@@ -60,10 +61,21 @@ cdef class Selection:
     cdef Py_ssize_t[MOST_LOOKUPS][SELECTED_AXES] index_strides
     cdef Lookup[MOST_LOOKUPS] lookups
 
+    def __dealloc__(self):
+        cdef int k
+        for k in range(self.count):
+            Py_XDECREF(self.indices[k])
+
+    cdef inline void set_index(self, int k, Array index) noexcept:
+        cdef PyObject* old = self.indices[k]
+        Py_INCREF(index)
+        self.indices[k], self.count = <PyObject*>index, max(self.count, k + 1)
+        Py_XDECREF(old)
+
     cdef int compute_indices(self) except -1:
         """Computing one may let a handler write another."""
         cdef int k = 0
-        while k < len(self.indices):
+        while k < self.count:
             if is_computed(<Array>self.indices[k]):
                 k += 1
             else:
@@ -72,8 +84,9 @@ cdef class Selection:
         return 0
 
     cdef bint is_ready(self) noexcept:
-        for index in self.indices:
-            if not is_computed(<Array>index):
+        cdef int k
+        for k in range(self.count):
+            if not is_computed(<Array>self.indices[k]):
                 return False
         return is_computed(self.view)
 
@@ -89,7 +102,7 @@ cdef class Selection:
         cdef Py_ssize_t count = count_chosen(&tally, flags, mask.layout.size, 1)
         cdef Storage storage = storage_on(HOST, INT64, &count, 1)
         find_positions(<int64_t*>storage.node.data, count, flags, &mask.layout, seen.strides + self.axes[k], 0, 0)
-        self.indices[k] = new_array(storage, committed=False, as_numpy=False)
+        self.set_index(k, new_array(storage, committed=False, as_numpy=False))
         return True
 
     cdef bint check(self) except -1:
@@ -98,7 +111,7 @@ cdef class Selection:
         cdef const Layout* given
         cdef Lookup* lookup
         cdef uint64_t indexed = 0
-        cdef int k, axis, at, count = len(self.indices)
+        cdef int k, axis, at, count = self.count
         self.chosen, self.ndim, self.first = 0, seen.ndim, 0 if self.is_apart else self.axes[0]
         for k in range(count):
             self.chosen = max(self.chosen, (<Array>self.indices[k]).layout.ndim)
@@ -137,7 +150,7 @@ cdef class Selection:
         cdef int k, axis, at, count = self.chosen
         cdef bint is_changed = self.first > 0
         if self.chosen == self.ndim:  # it then follows the indices
-            is_changed = self.ndim > 1 and find_order(order, self.ndim, tuple_items(self.indices), len(self.indices))
+            is_changed = self.ndim > 1 and find_order(order, self.ndim, self.indices, self.count)
         for axis in range(self.ndim if self.chosen < self.ndim else 0):
             if self.first <= axis < self.first + self.chosen:
                 order[axis - self.first] = axis
@@ -146,7 +159,7 @@ cdef class Selection:
             while at > self.chosen and llabs(self.strides[order[at - 1]]) < llabs(self.strides[axis]):
                 order[at], at, is_changed = order[at - 1], at - 1, True
             order[at] = axis
-        for k in range(len(self.indices) + 2 if is_changed else 0):
+        for k in range(self.count + 2 if is_changed else 0):
             row = &self.shape[0] if k == 0 else &self.strides[0] if k == 1 else &self.index_strides[k - 2][0]
             memcpy(old, row, self.ndim * sizeof(Py_ssize_t))
             for axis in range(self.ndim):
@@ -159,7 +172,7 @@ cdef class Selection:
         for axis in range(self.ndim):
             strides[axis] = self.strides[axis] * unit_of(self.view)
         move_by_indices(packed, packed_strides, address_of(self.view, self.view.layout.offset), strides, self.lookups,
-                        len(self.indices), <Index*>self.shape, self.ndim, ITEMSIZE[self.view.code], motion)
+                        self.count, <Index*>self.shape, self.ndim, ITEMSIZE[self.view.code], motion)
 
     cdef Node gather_node(self):
         cdef Node node = view_node(self.view.storage.node, &self.view.layout)
@@ -168,7 +181,7 @@ cdef class Selection:
         cdef int k
         set_layout(&node.layout, self.ndim, self.shape, self.strides, self.view.layout.offset)
         node.kind = ORIGIN_KIND
-        for k in range(len(self.indices)):
+        for k in range(self.count):
             index = <Array>self.indices[k]
             node = view_node(index.storage.node, &index.layout)
             set_layout(&node.layout, self.ndim, self.shape, self.index_strides[k], index.layout.offset)
@@ -211,7 +224,7 @@ cdef Selection read_key(Array x, key):
     cdef Array index
     if count > MOST_AXES or not x.layout.size:
         return None
-    found.indices, found.committed = [], x.is_committed
+    found.committed = x.is_committed
     for k in range(count):
         item = <object>items[k]
         if type(item) is slice or item is None or item is Ellipsis:
@@ -226,7 +239,7 @@ cdef Selection read_key(Array x, key):
         index = own_index(item) if n < MOST_LOOKUPS else None
         if index is None or not index.layout.ndim or length + index.layout.ndim > MOST_AXES:
             return None
-        found.indices.append(index)
+        found.set_index(n, index)
         found.axes[n], found.widths[n] = axis, index.layout.ndim if index.code == BOOL else 0
         found.committed |= index.is_committed
         for _ in range(found.widths[n] or 1):
@@ -297,8 +310,8 @@ cdef bint scatter(Array x, key, value) except -1:
     try:
         if chosen.view.layout.size:
             source = apart_from(chosen.view, source)
-            for k in range(len(chosen.indices)):
-                chosen.indices[k] = apart_from(chosen.view, chosen.indices[k])
+            for k in range(chosen.count):
+                chosen.set_index(k, apart_from(chosen.view, <Array>chosen.indices[k]))
         make_private(x.storage)
         if not chosen.is_ready() or not is_computed(source) or not chosen.check():
             return False

@@ -124,7 +124,11 @@ cdef inline object get_item(Array x, key):
 
 cdef object own_key(Array x, key):
     """The key, on `cpu` with aliases for the real index arrays that `arrayx.numpy` may be given."""
-    require_lengths(key if type(key) is tuple else (key,))
+    if type(key) is tuple:
+        require_lengths(key)
+    elif is_array(<PyObject*>key):
+        require_length(<Array>key)
+        return key
     if not x.as_numpy or not x.place.on_host:
         return key
     if type(key) is tuple:
@@ -158,7 +162,7 @@ cdef inline bint set_item(Array x, key, value) except -1:
             return True
     if cnp.PyArray_CheckExact(value) and x.as_numpy and x.place.on_host:
         value = own_operand(value, has_ours=True)
-    view = select(x, items, count, as_numpy=False)
+    view = None if type(key) is type(x) else select(x, items, count, as_numpy=False)
     return set_other(x, key, made_plain(items, count), value) if view is None else assign(view, value)
 
 
@@ -197,6 +201,18 @@ cdef Array reversed_axes(Array x):
     for k in range(ndim):
         order[k] = ndim - 1 - k
     return permuted(x, order, ndim, x.as_numpy)
+
+
+cdef Array flipped(Array x, axis, bint as_numpy):
+    """The view with the elements reversed along `axis`, or None if that is not plain."""
+    cdef Array view = alias_of(x, as_numpy)
+    cdef uint64_t axes = axes_of(axis, view.layout.ndim, single=False)
+    cdef int k
+    for k in range(view.layout.ndim if view.layout.size else 0):
+        if axes >> k & 1 and view.layout.shape[k] > 1:
+            view.layout.offset += (view.layout.shape[k] - 1) * view.layout.strides[k]
+            view.layout.strides[k] *= -1
+    return view if axes else None
 
 
 def permute(Array x not None, axes, /):

@@ -26,12 +26,13 @@ cdef object join_arrays(tuple given, Py_ssize_t axis, bint stacks, bint as_numpy
     if not -ndim <= axis < ndim:
         return None
     axis = (axis + ndim) % ndim
-    cdef list parts = []  # aliases, whose shapes no other code can change
-    for x in given:
+    cdef tuple fixed = PyTuple_New(count)  # aliases, whose shapes no other code can change
+    for k, x in enumerate(given):
         if x.place is not first.place or x.code != first.code or x.layout.ndim + stacks != ndim:
             return None
-        parts.append(with_new_axis(x, axis) if stacks else alias_of(x, as_numpy=False))
-    cdef tuple fixed = tuple(parts)
+        x = with_new_axis(x, axis) if stacks else alias_of(x, as_numpy=False)
+        Py_INCREF(x)
+        PyTuple_SET_ITEM(fixed, k, x)
     if not keeps_order(first, as_numpy) or not find_order(order, ndim, tuple_items(fixed), count, joins=True):
         return concat_arrays(fixed, axis, as_numpy)
     for k in range(ndim):
@@ -116,12 +117,14 @@ cdef object record_concat(tuple parts, int axis, bint committed, bint as_numpy):
 
 
 cdef Array fill_from_parts(Array result, tuple parts, int axis):
-    cdef Array x, place = alias_of(result, as_numpy=False)
+    cdef Array x, other, place = alias_of(result, as_numpy=False)
     cdef Py_ssize_t start = 0
     cdef Node node
-    reductions = [x.storage.node for x in parts if x.storage.node.tag == REDUCTION]
-    if len(reductions) > 1:  # they may share a pass
-        evaluate_all(reductions)
+    for x in parts:
+        if x.storage.node.tag == REDUCTION:  # several may share a pass
+            reductions = [other.storage.node for other in parts if other.storage.node.tag == REDUCTION]
+            evaluate_all(reductions if len(reductions) > 1 else [])
+            break
     the_lock.acquire()
     try:
         for x in parts:

@@ -117,11 +117,11 @@ cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=True)
     storage = storage_on(HOST, a.code, shape, ndim)
     node = storage.node
     args[2] = node.data
-    cdef int warns = warns_at(HOST, as_numpy)
-    start_watching(warns, is_numpys=False)
+    cdef Watch watch = Watch(warns_at(HOST, as_numpy), is_numpys=False, began_clear=False, has_errors=False)
     if lengths[2] == 0:
         memset(node.data, 0, nbytes_of(node))
     elif <double>node.layout.size * lengths[2] >= PRODUCTS_RELEASE_FROM:
+        clear_errors(&watch)
         left.pins += 1  # so that no other thread takes them for its own
         right.pins += 1
         with nogil:
@@ -130,9 +130,13 @@ cdef object multiply_matrices(first, second, bint as_numpy, bint in_stacks=True)
         right.pins -= 1
     elif node.layout.size:
         routine.loop(args, lengths, steps, routine.data)
+    if lengths[2] and node.layout.size and must_repeat(&watch):
+        routine.loop(args, lengths, steps, routine.data)
+        must_repeat(&watch)
     del left, right  # they kept the memory alive
     raise_if_set()  # the loop may have found no memory for a copy
-    warn_of_errors(warns, &PRODUCT_SUSPECTS, is_numpys=False)
+    if unlikely(watch.has_errors):
+        warn_of_errors(&watch, &PRODUCT_SUSPECTS)
     count_launch()
     if as_numpy and ndim == 0:
         return element(node.data, node.code, committed=False, as_numpy=True)

@@ -15,6 +15,7 @@ cdef class Reducer:
     def __cinit__(self, str name):
         self.op, terms = signatures.reduction(name)
         self.name, self.kinds, self.locates, self.averages = name, {}, name.startswith("arg"), name == "mean"
+        self.may_warn = self.op in ("sum", "prod")
         for code, dtype in enumerate(terms):
             self.terms[code] = NO_TYPE if dtype is None else checked_code(dtype)
         self.small_reducers = [None if dtype is None else small_reducer_for(self.op, dtype) for dtype in terms]
@@ -110,13 +111,14 @@ cdef object reduce_axes(Reducer reducer, Array x, uint64_t axes, int ndim, bint 
     cdef SmallReducer small_reducer = reducer.small_reducers[x.code]
     if code == NO_TYPE or axes == 0 or x.layout.size == 0 or (as_numpy and traps_errors()):
         return None
-    cdef int warns = warns_at(x.place, as_numpy) if code >= FLOAT32 else 0
+    cdef int warns = warns_at(x.place, as_numpy) if code >= FLOAT32 and reducer.may_warn else 0
+    cdef Watch watch = Watch(warns, is_numpys=False, began_clear=False, has_errors=False)
     if x.place.on_host and small_reducer is not None and not is_half(x.code) and not settings().fuses_always:
         if is_computed(x) and x.layout.ndim == ndim:
-            start_watching(warns, is_numpys=False)
-            storage = reduce_small(small_reducer, x, axes, keepdims, code, INT64 if reducer.locates else code)
+            storage = reduce_small(small_reducer, x, axes, keepdims, code, INT64 if reducer.locates else code, &watch)
             if storage is not None:
-                warn_of_errors(warns, &small_reducer.suspects, is_numpys=False)
+                if unlikely(watch.has_errors):
+                    warn_of_errors(&watch, &small_reducer.suspects)
                 return small_total(storage, x, reducer.averages, as_numpy)
     cdef Kind kind = reducer.kinds.get(axes)
     if kind is None:
@@ -152,6 +154,7 @@ def record_reduction(op, Array x not None, tuple axes, bint keepdims, dtype, /):
     cdef SmallReducer small_reducer = small_reducer_for(op, x.dtype)
     cdef bint fuses_always = settings().fuses_always
     cdef Py_ssize_t[MOST_AXES] order
+    cdef Watch unwatched = Watch(warns=0, is_numpys=False, began_clear=False, has_errors=False)
     cdef uint64_t bits = axes_of(axes, x.layout.ndim, single=False)
     if not op.startswith("arg") and find_walk(order, x, &bits, as_numpy=False):
         x = reordered(x, order, x.layout.ndim)
@@ -160,7 +163,7 @@ def record_reduction(op, Array x not None, tuple axes, bint keepdims, dtype, /):
     if axes_of(axes, x.layout.ndim, single=False) == 0 or x.layout.size == 0:
         raise ValueError(f"{op}: expected axes of an array that is not empty, got {axes}")
     if small_reducer is not None and x.place.on_host and not fuses_always and is_computed(x):
-        storage = reduce_small(small_reducer, x, bits, keepdims, x.code, code)
+        storage = reduce_small(small_reducer, x, bits, keepdims, x.code, code, &unwatched)
         if storage is not None:
             return small_total(storage, x, averages=False, as_numpy=False)
     cdef Node node = reduction_node(kind, node_of(x), bits, keepdims, code)

@@ -70,6 +70,7 @@ cdef struct Call:  # an op's operands, and what follows from them
     bint fuses_always, counts  # as the settings are
     bint is_quiet
     int warns  # as a node has it
+    Watch watch
     bint computed  # whether all the arrays are
     bint reorders  # given: whether it may; found: whether the result takes another order, which ends `rule_for` early
     PyObject* target  # of an in-place op, if an operand that is that very view need not be prepared

@@ -73,7 +73,7 @@ cdef inline bint is_small(Rule rule, Call* call, Layout* whole) noexcept:
                 alike &= same_shape(first, given)
     whole.ndim = ndim
     if alike and first != NULL:
-        memcpy(whole.room, first.room, INLINE_AXES * sizeof(Py_ssize_t))
+        copy_inline(whole, first)
     else:
         for k in range(INLINE_AXES):
             whole.room[k] = 1
@@ -121,18 +121,33 @@ cdef inline bint compute_small(Rule rule, Call* call, const Layout* whole, char*
             memcpy(value.bytes, args[k], sizeof(Value))
             copy_elements(args[k], steps + k, value.bytes, &still, &size, 1, steps[k])
     args[count], steps[count] = target, ITEMSIZE[rule.output]
-    start_watching(call.warns, rule.routine.is_numpys)
-    rule.routine.loop(args, &size, steps, rule.routine.data)
-    return True
+    call.watch = Watch(call.warns, rule.routine.is_numpys, began_clear=False, has_errors=False)
+    if target == args[0] or (count > 1 and target == args[1]) or (count > 2 and target == args[2]):
+        clear_errors(&call.watch)
+    while True:
+        rule.routine.loop(args, &size, steps, rule.routine.data)
+        if not must_repeat(&call.watch):
+            return True
+
+
+cdef inline int finish_small(Rule rule, Call* call) except -1:
+    if unlikely(call.watch.has_errors):
+        warn_of_errors(&call.watch, &rule.routine.suspects)
+    return count_launch() if call.counts else 0
 
 
 cdef inline bint may_write_at_once(Array x) noexcept:
     return x.place.on_host and is_ready_to_write(x.storage) and x.layout.size > 0
 
 
+cdef inline bint is_exposed(Storage storage) noexcept:
+    """Whether another storage may have its memory too."""
+    return storage.loans or storage.foreign or storage.pinned
+
+
 cdef inline Overlap overlap_of(Array source, Array x) noexcept:
     """For computed arrays that are not empty."""
-    if source.storage is not x.storage and likely(not x.storage.loans and not x.storage.foreign):
+    if source.storage is not x.storage and likely(not is_exposed(x.storage) or not is_exposed(source.storage)):
         return APART
     return overlap(extent_of(source), extent_of(x))
 
@@ -175,7 +190,7 @@ cdef bint fill_at_once(Array x, const char* value) except -1:
     return True
 
 
-cdef Storage copy_at_once(Array x, int code):
+cdef Storage copy_at_once(Array x, int code, Watch* watch):
     """A copy in a dtype, if `x` is ready and short. Sharing a whole buffer would cost more at the next write."""
     if not x.place.on_host or not 0 < x.layout.size <= COPIED_AT_ONCE:
         return None
@@ -185,12 +200,15 @@ cdef Storage copy_at_once(Array x, int code):
     if (code != x.code or not is_whole(x)) and (fuses or x.layout.size * max(unit_of(x), ITEMSIZE[code]) > SMALL_BYTES):
         return None
     cdef Storage storage = storage_on(HOST, code, x.layout.shape, x.layout.ndim)
-    pack(storage.node.data, code, &storage.node.layout, address_of(x, x.layout.offset), &x.layout, x)
-    count_launch()
-    return storage
+    while True:
+        pack(storage.node.data, code, &storage.node.layout, address_of(x, x.layout.offset), &x.layout, x)
+        if not must_repeat(watch):
+            count_launch()
+            return storage
 
 
-cdef Storage reduce_small(SmallReducer reducer, Array x, uint64_t axes, bint keepdims, int code, int output):
+cdef Storage reduce_small(SmallReducer reducer, Array x, uint64_t axes, bint keepdims, int code, int output,
+                          Watch* watch):
     """A reduction in the dtype `code`, if `x` is small. Its terms are packed in rows, or in columns as they lie."""
     cdef Layout given, whole, result
     cdef Py_ssize_t length = 1
@@ -221,5 +239,7 @@ cdef Storage reduce_small(SmallReducer reducer, Array x, uint64_t axes, bint kee
     if code != x.code or x.part or not is_contiguous(&given):
         pack(scratch[0], code, &whole, terms, &given, x)
         terms = scratch[0]
-    reducer.run(storage.node.data, terms, 1 if in_columns else result.size, length, result.size if in_columns else 1)
-    return storage
+    while True:
+        reducer.run(storage.node.data, terms, 1 if in_columns else result.size, length, result.size if in_columns else 1)
+        if not must_repeat(watch):
+            return storage

@@ -1,10 +1,10 @@
 # NumPy's functions whose bodies are in Python.
 
 
-cdef object unless_refused(function, tuple args, dict kwargs):
+cdef object unless_refused(function, const Arguments* given):
     """None if arrayx refuses the call. NumPy then takes it, since it knows more arguments and has its own errors."""
     try:
-        result = PyObject_Call(function, args, kwargs)
+        result = vectorcall(function, given.values, given.count, given.names)
     except (TypeError, ValueError, IndexError, OverflowError) as refusal:
         return declined(refusal)
     return declined("its arguments are not ones that the engine takes") if result is NotImplemented else result
@@ -19,11 +19,11 @@ cdef class Composite(Function):
         super().__init__(function, True)
         self.recipe = recipe
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        x = args[0] if args else None
+    cdef object attempt(self, const Arguments* given):
+        x = <object>given.values[0] if given.count else None
         if (type(x) is list or type(x) is tuple) and x:
             x = x[0]
-        return unless_refused(self.recipe, args, kwargs) if isinstance(x, Array) else None
+        return unless_refused(self.recipe, given) if isinstance(x, Array) else None
 
 
 cdef struct Survey:  # of the arguments of a call
@@ -76,11 +76,18 @@ cdef class Delegated(Function):
         super().__init__(function, True)
         self.spelling, self.least, self.gives_view, self.takes_out = spelling, least, gives_view, takes_out
 
-    cdef object attempt(self, tuple args, dict kwargs):
+    cdef object attempt(self, const Arguments* given):
         cdef Survey survey = Survey(largest=-1, on_host=True, in_c_order=True, is_plain=True)
-        plain = surveyed(args, &survey, 0)
-        options = {name: surveyed(value, &survey, 1) for name, value in kwargs.items()} if kwargs else kwargs
-        out = options.pop("out", None) if kwargs else None
+        cdef Arguments plain = given[0]
+        cdef Py_ssize_t k
+        cdef list values = [surveyed(<object>given.values[k], &survey, 1) for k in range(given.count + given.keywords)]
+        out = given_out = None
+        if given.keywords and "out" in <tuple>given.names:
+            names = list(<tuple>given.names)
+            k = given.count + names.index("out")
+            out, given_out, names = values.pop(k), <object>given.values[k], tuple([x for x in names if x != "out"])
+            plain.keywords, plain.names = len(names), names_or_null(names)
+        plain.values = tuple_items(values)
         if survey.largest < (self.least if survey.on_host else 0):
             return None
         if not survey.is_plain or traps_errors():
@@ -89,8 +96,15 @@ cdef class Delegated(Function):
             return declined("an argument is not in C order")
         if out is not None and (type(out) is not Array or not self.takes_out):
             return None
-        result = unless_refused(self.spelling, plain, options)
+        result = unless_refused(self.spelling, &plain)
         if out is None or type(result) is not Array:
             return as_dropin(result, self.gives_view)
         fits = (<Array>result).code == (<Array>out).code and same_shape(&(<Array>result).layout, &(<Array>out).layout)
-        return kwargs["out"] if fits and assign(out, result) else None
+        return given_out if fits and assign(out, result) else None
+
+
+cdef class ArrayMetaclass(type):
+    """Leaves the attributes of its classes to a subclass's `_look_up`, but for one that NumPy asks at every mixed op."""
+
+    def __getattribute__(cls, str name):
+        return attribute_of_type(cls, name) if name == "__array_ufunc__" else type(cls)._look_up(cls, name)

@@ -8,25 +8,28 @@ cdef class Function:
     NumPy's semantics.
     """
 
+    def __cinit__(self):
+        self.vectorcall = <void*>call_function
+        use_vectorcall(self, &self.vectorcall, Function)
+
     def __init__(self, function, bint as_numpy=False):
         self.general, self.as_numpy = function, as_numpy
         update_wrapper(self, function, updated=())
-        set_call(type(self), <void*>call_function)
 
-    cdef object attempt(self, tuple args, dict kwargs):
+    cdef object attempt(self, const Arguments* given):
         """The result, or None."""
         return None
 
-    cdef object call(self, tuple args, dict kwargs):
-        if not self.finds_lengths:
-            require_lengths(args)
-        result = self.attempt(args, kwargs)
-        if result is not None:
-            return result
-        return PyObject_Call(self.general, args, kwargs) if kwargs else self.general(*args)
+    cdef object call(self, const Arguments* given):
+        cdef Py_ssize_t k
+        for k in range(0 if self.finds_lengths else given.count):
+            if is_array(given.values[k]):
+                require_length(<Array>given.values[k])
+        result = self.attempt(given)
+        return vectorcall(self.general, given.values, given.count, given.names) if result is None else result
 
     def __call__(self, /, *args, **kwargs):
-        return self.call(args, kwargs)
+        return call_by_vectorcall(self, args, kwargs)
 
     def __get__(self, instance, owner):
         return self if instance is None else MethodType(self, instance)
@@ -38,20 +41,15 @@ cdef class Function:
         return f"<function {self.__qualname__}>"
 
 
-cdef dict NO_KEYWORDS = {}
+cdef object call_function(function, PyObject** values, size_t count, PyObject* names):
+    cdef Arguments given = Arguments(values, positional_count(count), tuple_size(<object>names) if names else 0, names)
+    return timed_function(function, &given) if is_new_call() else (<Function>function).call(&given)
 
 
-cdef object call_function(function, args, PyObject* kwargs):
-    """The slot behind `__call__`, which no subclass overrides. Cython's own makes a dict for each call."""
-    if is_new_call():
-        return timed_function(function, args, kwargs)
-    return (<Function>function).call(<tuple>args, NO_KEYWORDS if kwargs == NULL else <dict>kwargs)
-
-
-cdef object timed_function(function, args, PyObject* kwargs):
+cdef object timed_function(Function function, const Arguments* given):
     begin_call()
     try:
-        return noting_reads(call_function(function, args, kwargs))
+        return noting_reads(function.call(given))
     finally:
         end_call()
 
@@ -59,8 +57,8 @@ cdef object timed_function(function, args, PyObject* kwargs):
 cdef class Forwarded(Function):
     """A function of NumPy's, under the forwarding rule."""
 
-    cdef object call(self, tuple args, dict kwargs):
-        return forward(self.general, args, kwargs)
+    cdef object call(self, const Arguments* given):
+        return forward_call(self.general, given)
 
 
 cdef class Elementwise(Function):
@@ -73,20 +71,18 @@ cdef class Elementwise(Function):
         super().__init__(function, as_numpy)
         self.op, self.arity, self.finds_lengths = op_named(op), signatures.ARITIES[op], True
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        if len(args) == self.arity and not kwargs:
-            return apply_op(self.op, tuple_items(args), self.arity, self.as_numpy)
-        mask = kwargs.get("where")
-        if not self.as_numpy or self.op is WHERE or len(args) < self.arity:
+    cdef object attempt(self, const Arguments* given):
+        cdef PyObject* args[5]
+        if given.count == self.arity and not given.keywords:
+            return apply_op(self.op, given.values, self.arity, self.as_numpy)
+        if not self.as_numpy or self.op is WHERE or not bind(given, self.arity, self.arity + 1, ("out", "where"), args):
             return None
-        if len(args) + len(kwargs) != self.arity + 1 + (mask is not None):
+        out, mask = or_default(args[self.arity], None), args[self.arity + 1]
+        if not isinstance(out, Array):
             return None
-        out = args[self.arity] if len(args) > self.arity else kwargs.get("out")
-        if not isinstance(out, Array) or (len(args) > self.arity + 1):
-            return None
-        if mask is not None:
-            return out if apply_where(self.op, tuple_items(args), self.arity, out, mask) else None
-        return out if apply_into(self.op, tuple_items(args), self.arity, out, as_numpy=True) else None
+        if mask != NULL:
+            return out if apply_where(self.op, args, self.arity, out, <object>mask) else None
+        return out if apply_into(self.op, args, self.arity, out, as_numpy=True) else None
 
 
 cdef class Reduction(Function):
@@ -99,21 +95,15 @@ cdef class Reduction(Function):
         super().__init__(function, as_numpy)
         self.reducer, self.positional, self.finds_lengths = Reducer(name), positional, True
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        if not 1 <= len(args) <= 1 + self.positional:
+    cdef object attempt(self, const Arguments* given):
+        cdef PyObject* args[3]
+        if not bind(given, 1, 1 + self.positional, ("axis", "keepdims"), args):
             return None
-        cdef bint is_unnamed = is_unnamed_argument(PyTuple_GET_ITEM(args, 0))  # a mere hint: a wrong one costs time
-        cdef Py_ssize_t unread = len(kwargs)
-        x, axis, keepdims = args[0], None, False
-        if len(args) == 2:
-            axis = args[1]
-        elif unread and "axis" in kwargs:
-            axis, unread = kwargs["axis"], unread - 1
-        if unread and "keepdims" in kwargs:
-            keepdims, unread = kwargs["keepdims"], unread - 1
+        cdef bint is_unnamed = is_unnamed_argument(args[0])  # a mere hint: a wrong one costs time
+        x, axis, keepdims = <object>args[0], or_default(args[1], None), or_default(args[2], False)
         if self.as_numpy and cnp.PyArray_CheckExact(x):
             x = own_operand(x, has_ours=False)
-        if unread or type(keepdims) is not bool or not isinstance(x, Array):
+        if type(keepdims) is not bool or not isinstance(x, Array):
             return None
         if (<Array>x).is_unsized and axis is None and not keepdims and not traps_errors():
             if (result := reduce_masked(self.reducer, x, self.as_numpy)) is not None:
@@ -126,13 +116,13 @@ cdef class Creation(Function):
     """An array filled with `value`, from a shape or, if `like`, from another array. None leaves it unfilled."""
 
     cdef object value
-    cdef bint like
+    cdef bint like, is_unfilled
 
     def __init__(self, function, value, bint like=False, bint as_numpy=False):
         super().__init__(function, as_numpy)
-        self.value, self.like = value, like
+        self.value, self.like, self.is_unfilled = value or 0, like, value is None
 
-    cdef object attempt(self, tuple args, dict kwargs):
+    cdef object attempt(self, const Arguments* given):
         cdef Py_ssize_t[MOST_AXES] shape
         cdef int k, ndim, code = FLOAT64
         cdef bint committed = False
@@ -140,17 +130,18 @@ cdef class Creation(Function):
         cdef Value value
         cdef Py_ssize_t[MOST_AXES] order
         cdef bint is_reordered = False
-        if not args or len(args) + len(kwargs) > 2 or (len(args) == 2 and not self.as_numpy):
+        cdef PyObject* args[2]
+        if not bind(given, 1, 1 + self.as_numpy, ("dtype",), args):
             return None
-        given, dtype = args[0], kwargs.get("dtype", ELSEWHERE) if kwargs else args[1] if len(args) == 2 else None
+        model, dtype = <object>args[0], or_default(args[1], None)
         if not self.like:
-            place, ndim = default_place(), plain_lengths(given, shape)
-        elif isinstance(given, Array) and (<Array>given).place.mutable:  # on a mesh it takes the layout too
-            place, committed, code = (<Array>given).place, (<Array>given).is_committed, (<Array>given).code
-            ndim = (<Array>given).layout.ndim
-            is_reordered = keeps_order(given, self.as_numpy) and find_own_order(order, &(<Array>given).layout)
+            place, ndim = default_place(), plain_lengths(model, shape)
+        elif isinstance(model, Array) and (<Array>model).place.mutable:  # on a mesh it takes the layout too
+            place, committed, code = (<Array>model).place, (<Array>model).is_committed, (<Array>model).code
+            ndim = (<Array>model).layout.ndim
+            is_reordered = keeps_order(model, self.as_numpy) and find_own_order(order, &(<Array>model).layout)
             for k in range(ndim):
-                shape[k] = (<Array>given).layout.shape[order[k] if is_reordered else k]
+                shape[k] = (<Array>model).layout.shape[order[k] if is_reordered else k]
         else:
             return None
         if dtype is not None:
@@ -160,11 +151,11 @@ cdef class Creation(Function):
         for k in range(ndim):
             if shape[k] < 0:
                 return None
-        if self.value is None and place.on_host and checked_size(shape, ndim) <= SURELY_FITS:
+        if self.is_unfilled and place.on_host and checked_size(shape, ndim) <= SURELY_FITS:
             make_room()
             result = new_array(storage_on(place, code, shape, ndim), committed, self.as_numpy)
         else:
-            read_scalar(self.value or 0, WEAK_INT, code, value.bytes)
+            read_scalar(self.value, WEAK_INT, code, value.bytes)
             result = filled(shape, ndim, &value, code, place, committed, self.as_numpy)
         return restored(result, order, ndim) if is_reordered else result
 
@@ -178,10 +169,10 @@ cdef class Product(Function):
         super().__init__(function, as_numpy)
         self.in_stacks = in_stacks
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        if len(args) != 2 or kwargs:
+    cdef object attempt(self, const Arguments* given):
+        if given.count != 2 or given.keywords:
             return None
-        return multiply_matrices(args[0], args[1], self.as_numpy, self.in_stacks)
+        return multiply_matrices(<object>given.values[0], <object>given.values[1], self.as_numpy, self.in_stacks)
 
 
 cdef class Reshape(Function):
@@ -193,10 +184,21 @@ cdef class Reshape(Function):
         super().__init__(function, as_numpy)
         self.spread = spread
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        if kwargs or len(args) < 2 or (len(args) > 2 and not self.spread) or not isinstance(args[0], Array):
+    cdef object attempt(self, const Arguments* given):
+        if given.keywords or given.count < 2 or (given.count > 2 and not self.spread) or not is_array(given.values[0]):
             return None
-        return reshape_array(args[0], args[1] if len(args) == 2 else args[1:], self.as_numpy)
+        shape = <object>given.values[1] if given.count == 2 else values_from(given, 1)
+        return reshape_array(<Array>given.values[0], shape, self.as_numpy)
+
+
+cdef class Flip(Function):
+    """`flip(x, axis=axis)`. With NumPy's semantics the axis may follow the array."""
+
+    cdef object attempt(self, const Arguments* given):
+        cdef PyObject* args[2]
+        if not bind(given, 1, 1 + self.as_numpy, ("axis",), args) or not is_array(args[0]):
+            return None
+        return flipped(<Array>args[0], or_default(args[1], None), self.as_numpy)
 
 
 cdef class Ravel(Function):
@@ -208,10 +210,10 @@ cdef class Ravel(Function):
         super().__init__(function, as_numpy)
         self.copies = copies
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        if kwargs or len(args) != 1 or not isinstance(args[0], Array):
+    cdef object attempt(self, const Arguments* given):
+        if given.keywords or given.count != 1 or not is_array(given.values[0]):
             return None
-        cdef Array x = args[0]
+        cdef Array x = <Array>given.values[0]
         x = x if is_dense(x) and not self.copies else copy_of(x, x.code, as_numpy=False)
         return reshaped(x, &x.layout.size, 1, self.as_numpy)
 
@@ -226,11 +228,11 @@ cdef class Cast(Function):
         super().__init__(function, as_numpy)
         self.arity, self.in_c_order = arity, in_c_order
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        if kwargs or len(args) != self.arity or not isinstance(args[0], Array):
+    cdef object attempt(self, const Arguments* given):
+        if given.keywords or given.count != self.arity or not is_array(given.values[0]):
             return None
-        cdef Array x = args[0]
-        cdef int code = code_of(args[1]) if self.arity == 2 else x.code
+        cdef Array x = <Array>given.values[0]
+        cdef int code = code_of(<object>given.values[1]) if self.arity == 2 else x.code
         if code == NO_TYPE or (is_complex(x.code) and not is_complex(code)):
             return None
         if self.as_numpy and code != x.code and traps_errors():
@@ -306,15 +308,14 @@ cdef class Conversion(Function):
         super().__init__(function, as_numpy)
         self.copies = copies
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        if len(args) != 1 or len(kwargs) > 1:
+    cdef object attempt(self, const Arguments* given):
+        cdef PyObject* args[2]
+        if not bind(given, 1, 1, ("copy",), args) or or_default(args[1], True) is not True:
             return None
-        if not isinstance(args[0], Array):
-            return array_of_list(args[0]) if self.as_numpy and not kwargs else None
-        cdef Array x = args[0]
-        if kwargs and kwargs.get("copy") is not True:
-            return None
-        if kwargs or self.copies:
+        if not is_array(args[0]):
+            return array_of_list(<object>args[0]) if self.as_numpy else None
+        cdef Array x = <Array>args[0]
+        if args[1] != NULL or self.copies:
             return copy_in_order(x, x.code, self.as_numpy)
         return x if type(x) is (numpy_array_type if self.as_numpy else Array) else None
 
@@ -328,13 +329,13 @@ cdef class Join(Function):
         super().__init__(function, as_numpy)
         self.stacks = stacks
 
-    cdef object attempt(self, tuple args, dict kwargs):
-        if not args or len(args) + len(kwargs) > 2 or (len(args) == 2 and not self.as_numpy):
+    cdef object attempt(self, const Arguments* given):
+        cdef PyObject* args[2]
+        cdef Py_ssize_t axis = 0
+        if not bind(given, 1, 1 + self.as_numpy, ("axis",), args):
             return None
-        parts, axis = args[0], kwargs.get("axis") if kwargs else args[1] if len(args) == 2 else 0
-        if (type(parts) is not list and type(parts) is not tuple) or not parts or type(axis) is not int:
-            return None
-        if abs(axis) > MOST_AXES:
+        parts = <object>args[0]
+        if (type(parts) is not list and type(parts) is not tuple) or (args[1] != NULL and not plain_integer(args[1], &axis)):
             return None
         try:
             return join_arrays(tuple(parts), axis, self.stacks, self.as_numpy)
@@ -345,17 +346,15 @@ cdef class Join(Function):
 cdef class Roll(Function):
     """`roll(x, shift, axis=axis)` with an axis for each shift. With NumPy's semantics the axis may follow the shift."""
 
-    cdef object attempt(self, tuple args, dict kwargs):
+    cdef object attempt(self, const Arguments* given):
         cdef Py_ssize_t steps, along = 0
-        if not args or len(args) > 2 + self.as_numpy or not isinstance(args[0], Array):
+        cdef PyObject* args[3]
+        if not bind(given, 1, 2 + self.as_numpy, ("shift", "axis"), args) or not is_array(args[0]):
             return None
-        if len(kwargs) != (len(args) == 1 and "shift" in kwargs) + (len(args) < 3 and "axis" in kwargs):
-            return None
-        shift = args[1] if len(args) > 1 else kwargs.get("shift")
-        axis = args[2] if len(args) == 3 else kwargs.get("axis")
+        cdef Array x = <Array>args[0]
+        shift, axis = or_default(args[1], None), or_default(args[2], None)
         if type(shift) is not tuple or type(axis) is not tuple or not 0 < len(shift) == len(axis):
-            shift, axis = (shift,), (0 if axis is None and (<Array>args[0]).layout.ndim == 1 else axis,)
-        cdef Array x = args[0]
+            shift, axis = (shift,), (0 if axis is None and x.layout.ndim == 1 else axis,)
         for k in range(len(shift)):
             if not plain_integer(<PyObject*>(<tuple>shift)[k], &steps) or x is None or not x.layout.size:
                 return None

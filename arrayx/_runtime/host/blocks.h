@@ -22,14 +22,16 @@ static inline void lay_blame(Blame *found, const Blame *suspects, int flags) {
     feclearexcept(WARNED_FLAGS);
 }
 
-/* Does so for any that are raised. NumPy's loops have more ways to raise them than ours. */
+/* NumPy's loops have more ways to raise the flags than ours. */
+static inline int raised_errors(int is_numpys) { return is_numpys ? fetestexcept(WARNED_FLAGS) : arithmetic_errors(WARNED_FLAGS); }
+
 static inline void check_errors(Blame *found, const Blame *suspects, int is_numpys) {
-    const int flags = is_numpys ? fetestexcept(WARNED_FLAGS) : arithmetic_errors(WARNED_FLAGS);
+    const int flags = raised_errors(is_numpys);
     if (__builtin_expect(flags, 0)) lay_blame(found, suspects, flags);
 }
 
 static inline void forget_errors(int is_numpys) {
-    if (is_numpys ? fetestexcept(WARNED_FLAGS) : arithmetic_errors(WARNED_FLAGS)) feclearexcept(WARNED_FLAGS);
+    if (raised_errors(is_numpys)) feclearexcept(WARNED_FLAGS);
 }
 
 typedef enum { LOAD, STORE, IOTA, ASSEMBLE, REDUCE } Role;

@@ -21,8 +21,7 @@ cdef extern from "blocks.h" nogil:
 
     void check_errors(Blame* found, const Blame* suspects, bint is_numpys)
     void forget_errors(bint is_numpys)
-    int arithmetic_errors(int flags)
-    const int WARNED_FLAGS
+    int raised_errors(bint is_numpys)
 
     ctypedef enum Role:
         LOAD

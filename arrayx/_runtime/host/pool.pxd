@@ -1,4 +1,5 @@
 cimport cython
+from cpython.object cimport PyObject
 
 
 @cython.final
@@ -9,4 +10,5 @@ cdef class Block:
 
 
 cdef Block allocate(Py_ssize_t nbytes, bint zeroed)
-cdef object call_with_pool(function, tuple args, dict kwargs, bint is_large)
+cdef bint is_worth_lending(bint is_large) noexcept
+cdef object call_with_pool(function, PyObject** values, size_t count, PyObject* names)

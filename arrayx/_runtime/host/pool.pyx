@@ -18,7 +18,6 @@ cdef extern from "Python.h":
     const Py_ssize_t PY_SSIZE_T_MAX
     int PyTraceMalloc_Track(unsigned int domain, uintptr_t start, size_t nbytes)
     int PyTraceMalloc_Untrack(unsigned int domain, uintptr_t start)
-    PyObject** PySequence_Fast_ITEMS(items)
     object PyObject_Vectorcall(function, PyObject** args, size_t count, PyObject* names)
 
 cdef extern from *:
@@ -173,18 +172,14 @@ cpdef lend_to_numpy():
     return previous
 
 
-cdef inline object call(function, tuple args, dict kwargs):
-    if kwargs:
-        return function(*args, **kwargs)
-    return PyObject_Vectorcall(function, PySequence_Fast_ITEMS(args), len(args), NULL)
+cdef bint is_worth_lending(bint is_large) noexcept:
+    """To a call into NumPy: if that `is_large`, or if much is kept."""
+    return kept_bytes >= (POOLED_FROM if is_large else ALWAYS_LENT_FROM)
 
 
-cdef object call_with_pool(function, tuple args, dict kwargs, bint is_large):
-    """Call into NumPy. The switch is made for a call that `is_large`, or if much is kept."""
-    if kept_bytes < (POOLED_FROM if is_large else ALWAYS_LENT_FROM):
-        return call(function, args, kwargs)
+cdef object call_with_pool(function, PyObject** values, size_t count, PyObject* names):
     previous = lend_to_numpy()
     try:
-        return call(function, args, kwargs)
+        return PyObject_Vectorcall(function, values, count, names)
     finally:
         PyDataMem_SetHandler(previous)

@@ -173,7 +173,7 @@ int choose_parts(Run *run, int threads) {
     for (int k = 0; k < count; k++) work += LINE_COST * (llabs(run->strides[(run->ndim - 1) * count + k]) >= 64);
     for (int axis = 0; axis < run->ndim; axis++) work *= (double)run->shape[axis];
     run->shared_axis = 0, run->part_length = run->shape[0], run->parts = 1;
-    if (threads == 1 || work < 2 * SHARED_FROM || !(work >= WAKES_FROM || comes_in_a_stream())) return 1;
+    if (threads == 1 || work < 2 * SHARED_FROM || !is_worth_sharing(work, work >= WAKES_FROM)) return 1;
     if (work < (double)threads * SHARED_FROM) threads = (int)(work / SHARED_FROM);
     /* A worker starts later than the caller, and with less in its cache. So the caller must find a part left to take. */
     const int wanted = threads * (work > 16.0 * threads * WAKES_FROM ? MOST_PARTS / MOST_THREADS : 2);

@@ -210,7 +210,7 @@ Index tally_mask(Tally *tally, const uint8_t *mask, Index length, int threads) {
     enum { SHARED_FROM = 1 << 15, WAKES_FROM = 1 << 19 }; /* elements for each thread, and in all */
     Index parts = length / SHARED_FROM < threads ? length / SHARED_FROM : threads;
     if (parts > MOST_MASK_PARTS) parts = MOST_MASK_PARTS;
-    if (parts < 2 || !(length >= WAKES_FROM || comes_in_a_stream())) parts = 1;
+    if (parts < 2 || !is_worth_sharing(4.0 * length, length >= WAKES_FROM)) parts = 1;
     tally->mask = mask, tally->length = length, tally->parts = (int)parts, tally->span = length / parts & ~(Index)63;
     if (parts > 1) share(count_part, tally, tally->parts, tally->parts);
     else count_part(tally, 0, 0);

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "pacing.h"
 #include "system.h"
 
 /* A worker waits this long for the next statement before it sleeps, and gives way to any thread that wants its core. */
@@ -143,13 +144,17 @@ static void avoid_callers_core(void) {
     keep_off_core(pool.workers, pool.started, core);
 }
 
-int comes_in_a_stream(void) {
+static int comes_in_a_stream(int64_t time) {
     static int64_t latest;
     static int streak;
-    const int64_t time = system_nanoseconds();
     streak = time - latest < PATIENCE_NS ? streak + (streak < STREAK) : 0;
     latest = time;
     return streak == STREAK || (pool.started && atomic_load_explicit(&pool.sleeping, memory_order_relaxed) == 0);
+}
+
+int is_worth_sharing(double work, int is_worth_waking) {
+    const int64_t time = system_nanoseconds();
+    return does_sharing_pay(work, time) && (is_worth_waking || comes_in_a_stream(time));
 }
 
 void share(Task task, void *job, int parts, int threads) {

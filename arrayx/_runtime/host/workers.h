@@ -14,8 +14,9 @@ typedef int (*Counter)(void);
 /* Once, before the first job. `blas_threads` may be NULL. While it gives less than its default, that limits ours too. */
 void prepare_workers(Counter blas_threads, int blas_default);
 
-/* Whether a job that is too short to wake a thread for follows others so closely that one would stay awake. */
-int comes_in_a_stream(void);
+/* For a job of so many additions' worth of `work`. One that is too short to wake a thread for must follow others so
+   closely that one would stay awake. */
+int is_worth_sharing(double work, int is_worth_waking);
 
 /* Run every part, on at most `threads` threads, and return when all are done.
    The caller gets the flags of the floating-point errors of all. */

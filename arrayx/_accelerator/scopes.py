@@ -51,6 +51,12 @@ class Scope:
         prefix = self.node.name.lstrip("_")
         return f"_{prefix}{attribute}" if prefix else attribute
 
+    def unmangled(self, name: str) -> str:
+        """A variable or a keyword, which must be one that Python leaves as it is."""
+        if self.mangled(name) != name:
+            raise Refusal(f"it uses the private name `{name}`")
+        return name
+
     def surely_has(self, name: str, bound: Names) -> bool:
         """Whether a variable has been given a value, at a point where those in `bound` have."""
         if name in bound and self.kind != "class":
@@ -79,9 +85,3 @@ def targets_of(statement: ast.AST) -> list[ast.expr]:
 def parameters(function: Function) -> list[ast.arg]:
     given = function.args
     return [*given.posonlyargs, *given.args, *given.kwonlyargs, *filter(None, [given.vararg, given.kwarg])]
-
-
-def unmangled(name: str) -> str:
-    if name.startswith("__") and not name.endswith("__"):
-        raise Refusal(f"it uses the private name `{name}`")
-    return name

@@ -276,6 +276,27 @@ CASES = {
                 found += [np.var(x + i), x.std(), np.std([i, 2.5]), x.var(0), np.std(i), (x * 1e160**(i > 3)).var()]
             show(found, x)
     """,
+    "literals, and private names outside a class": """
+        def __twice(__x):
+            return [__x * 2, (1, -2.0, ())]
+        class Model:
+            def step(self):
+                return __twice(1)
+        found, _Model__twice = [], abs
+        for i in range(6):  # yes
+            for dx, dy in [(-1, 0), (1, -0.0)]:
+                found += [dx * i in {2, -3}, i not in [1, 4.0], __twice(dy)]
+        for i in range(3):
+            found.append(Model().step())
+        show(found)
+    """,
+    "permutations": """
+        for rng in np.random.RandomState(0), np.random.default_rng(0):
+            found = []
+            for i in range(9):  # yes
+                found += [rng.permutation(i), rng.permutation(np.int8(i)), rng.permutation([i, 3]), rng.random()]
+            show(found)
+    """,
     "private attributes": """
         import bisect
         class _Base:

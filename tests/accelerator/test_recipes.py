@@ -57,6 +57,14 @@ CALLS = {
     ],
     "searchsorted": ["np.searchsorted(x, 1)", "np.searchsorted(grid, x, side='right')"],
     "repeat": ["np.repeat(x, 2)", "np.repeat(x, 3, axis=0)"],
+    "average": ["np.average(x)", "np.average(x, weights=x)", "np.average(heights, weights=x)"],
+    "isin": ["np.isin(x, np.arange(3))", "np.isin(x, x, invert=True)", "np.isin(np.arange(900), x)"],
+    "expand_dims": [f"np.expand_dims(x, {axis})" for axis in (0, 1, "axis=-1", -3)],
+    "tile": [f"np.tile(x, {reps})" for reps in (1, 3, (2, 1), (2, 2))],
+    "pad": ["np.pad(x, 0)", "np.pad(x, 2)"],
+    "nan_to_num": ["np.nan_to_num(x)"],
+    "full": ["np.full(3, x)", "np.full(x, -0.0)"],
+    "linspace": ["np.linspace(x, 2)", "np.linspace(-0.1, x, 7)", "np.linspace(0, 5e-324, num=x)"],
     "interp": ["np.interp(x, grid, heights)", "np.interp(0.5, x, x)"],
     "isclose": ["np.isclose(x, 1.5)", "np.isclose(x, x)", "np.isclose(2.5, x, 0.5, atol=0.25)"],
     "allclose": ["np.allclose(x, 0.0, atol=4.0)", "np.allclose(x, x)"],
@@ -87,6 +95,18 @@ def test_a_recipe_gives_numpys_result(name):
 @pytest.mark.parametrize("name", ["var", "std"])
 def test_variances_along_axes(name, arguments):
     assert any(callee.way and callee.way.routine == "variance" for callee in callees_in(f"np.{name}(x, {arguments})"))
+
+
+MIXED = """2 in x | 1.5 in x | -0.0 not in x | np.int8(1) in x | True in x | 1 << 40 in x | x in {2, -7, 'a'}
+x in [2.5, -7] | x + (1,) | [2.5] * np.asarray(x) | np.asarray(x) == [[1], [2]] | np.maximum(x, [0, 1]) | np.sqrt(x)
+np.add(x, range(1)) | np.sum(x) | np.sum(np.asarray(x) * -0.0j, axis=-1) | np.matmul(x, np.transpose(x))
+x[np.array([0, -1]), np.array([0, 0])] | x[[0, 0], [-1, 0]] | x[np.arange(1), np.zeros(2, int)] | x[0, [1, 0], [0, 1]]
+x[np.array([0, -1]), np.array([0, 1]), :] | x[x[:, 0] > 0, np.arange(1)] | x[[0, 1], [1, 9]] | x[[0, 1], :, [1, 0]]"""
+
+
+@pytest.mark.parametrize("call", [call.strip() for line in MIXED.splitlines() for call in line.split("|")])
+def test_operands_of_every_kind(call):
+    compare(OPERANDS + LOOP.format(call))
 
 
 def test_numpy_is_not_asked_for_the_variance_of_plain_floats():

@@ -22,6 +22,18 @@ CASES = {
             r = x.max(0) * 2, np.min(x * 2, axis=(0, 1)), x.max(1, keepdims=True) * 2, x.sum((0, 1)) * 2  # yes
             show(*r)
     """,
+    "degrees of freedom": """
+        for x in grid(), grid(2, 30), grid(3, 4, 5), grid(dtype="f4"):
+            for ddof in 1, 2, 1, -1, 0.5:
+                r = (x * 2).var(0, ddof=ddof), np.std(x + 1, ddof=ddof), x.std((0, -1), ddof=ddof, keepdims=True)  # yes
+                show(*r)
+    """,
+    "reducing a list by a ufunc": """
+        from functools import reduce
+        for parts in [grid(), grid(30), 1.5], [grid()], (grid(), -grid()):
+            r = reduce(np.minimum, parts) * 2  # yes
+            show(r, reduce(np.add, parts), parts[0])
+    """,
     "memory order": """
         f, c = np.asfortranarray(grid()), grid(4, 5, 6)
         for _ in range(2):

@@ -12,7 +12,7 @@ from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.loops import rewriting
 from arrayx._accelerator.loops.machine import Cell, Constant, Global, global_cell
 from arrayx._accelerator.loops.ways import ADDS_AT_ONCE
-from arrayx._accelerator.scopes import Function, Scope, parameters, target_names, unmangled
+from arrayx._accelerator.scopes import Function, Scope, parameters, target_names
 
 MOST_INSTRUCTIONS = 20_000
 
@@ -70,7 +70,7 @@ class Expressions:
         return self._temporaries[-1]
 
     def _variable(self, name: str) -> Cell:
-        if name in self._inner:
+        if self.scope.unmangled(name) in self._inner:
             return self._inner[name]
         if self.scope.owner(name):
             return self.variables.setdefault(name, Cell())
@@ -104,12 +104,12 @@ class Expressions:
             case ast.Call(ast.Name("zip") as function, args, []), ast.Tuple(targets) if 0 < len(args) == len(targets):
                 self._expect_builtin(self._value(function), "zip")
                 return [part for pair in zip(args, targets) for part in self._open(*pair)]
-        self._emit("iterate", state[0], self._value(source), state[1])
+        self._emit("iterate", state[0], self._value(_frozen(source)), state[1])
         return [(Line("next", a=state[0], b=state[1]), target)]
 
     def _local(self, target: ast.expr) -> Cell | None:
         """The cell that an instruction may write its result straight to."""
-        if not isinstance(target, ast.Name) or isinstance(cell := self._variable(unmangled(target.id)), Global):
+        if not isinstance(target, ast.Name) or isinstance(cell := self._variable(target.id), Global):
             return None
         if self._is_function and target.id not in self._inner and self.scope.owner(target.id) is not self.scope:
             raise Refusal(f"it assigns to the outer `{target.id}`")
@@ -181,10 +181,10 @@ class Expressions:
         match node:
             case ast.Constant(value=value):
                 cell = Constant(value)
-            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
-                cell = Constant(-value)
+            case ast.UnaryOp() | ast.Tuple() if _is_literal(node):
+                cell = Constant(ast.literal_eval(node))
             case ast.Name(id=name):
-                cell = self._variable(unmangled(name))
+                cell = self._variable(name)
             case ast.BoolOp() | ast.IfExp() | ast.ListComp() | ast.DictComp() | ast.Compare(ops=[_, _, *_]):
                 cell = self._stepwise(node)
             case ast.Call(func=ast.Name(id="any" | "all" | "next"), args=[ast.GeneratorExp()], keywords=[]):
@@ -207,6 +207,8 @@ class Expressions:
         match node:
             case ast.BinOp(left=left, op=op, right=right):
                 return self._emit("operate", result, *self._values([left, right]), operation=OPERATIONS[type(op)])
+            case ast.Compare(left=left, ops=[ast.In() | ast.NotIn() as comparison], comparators=[right]):
+                return self._compare(comparison, result, *self._values([left, _frozen(right, has_order=False)]))
             case ast.Compare(left=left, ops=[comparison], comparators=[right]):
                 return self._compare(comparison, result, *self._values([left, right]))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
@@ -412,6 +414,25 @@ class Expressions:
         yield
         self._emit("jump", target=start)
         self._inner = outer
+
+
+def _is_literal(node: ast.expr) -> bool:
+    """Whether it is a constant, a negative number or a tuple of such."""
+    match node:
+        case ast.Tuple(elts=items):
+            return all(map(_is_literal, items))
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=value)):
+            return type(value) in (int, float)
+    return isinstance(node, ast.Constant)
+
+
+def _frozen(node: ast.expr, *, has_order: bool = True) -> ast.expr:
+    """A list of literals that is only looked through is made once, as in CPython. So is a set that is searched."""
+    if isinstance(node, ast.List) and all(map(_is_literal, node.elts)):
+        return ast.Tuple(node.elts)
+    if isinstance(node, ast.Set) and all(map(_is_literal, node.elts)) and not has_order:
+        return ast.Constant(frozenset(ast.literal_eval(node)))  # type: ignore[arg-type]
+    return node
 
 
 def _has_key(keywords: list[ast.keyword]) -> bool:

@@ -232,6 +232,8 @@ def _classify_ufunc(ufunc: Any, positional: int, keywords: tuple[str, ...]) -> W
     outs = [*range(ufunc.nin, positional), *[positional + k for k, name in enumerate(keywords) if name == "out"]]
     if all("O" in types for types in ufunc.types) or len(outs) > (ufunc.nout == 1):
         return None
+    if ufunc is np.matmul and positional == 2 and not keywords:
+        return Way("library", "matmul")
     is_plain = ufunc.nout == 1 and not ufunc.signature and getattr(umath, ufunc.__name__, None) is ufunc
     if positional == ufunc.nin <= 2 and not keywords and is_plain:
         return Way("library", "ufunc")

@@ -8,16 +8,18 @@ user's. A recipe must give NumPy's very result, with its strides and its base.
 from collections.abc import Callable
 from typing import Any
 
-from numpy._core.multiarray import asarray, concatenate, dtype, ndarray
+from numpy._core.multiarray import arange, asarray, concatenate, dtype, empty, ndarray, zeros
 from numpy._core.multiarray import interp as interpolate
 from numpy._core.numerictypes import float64, int64
 from numpy._core.umath import add, isfinite, logical_and, logical_or, maximum, minimum, multiply, sqrt
 from numpy._core.umath import clip as clip_each  # type: ignore[attr-defined]
+from numpy.linalg._linalg import norm as length_of
 
 Recipe = Callable[..., Any]
 
 _FLOAT64, _INT64, _BOOL = dtype(float64), dtype(int64), dtype(bool)
 _INFINITY, _LARGE = float("inf"), 1 << 62
+_MOST_MADE = 2048  # elements, which the machine still takes for a small array
 
 
 def _is_double(x: Any) -> bool:
@@ -26,6 +28,11 @@ def _is_double(x: Any) -> bool:
 
 def _is_long(x: Any) -> bool:
     return type(x) is int or type(x) is int64
+
+
+def _is_exact(x: Any) -> bool:
+    """Whether it is a number that NumPy takes for the same float64."""
+    return type(x) is float or type(x) is float64 or (type(x) is int and abs(x) < 1 << 53)
 
 
 def total(a: Any, /, axis: Any = None) -> Any:
@@ -77,7 +84,25 @@ def ptp(a: Any, /) -> Any:
 def norm(a: Any, /, ord: Any) -> Any:
     if a.ndim > 1 or a.dtype is not _FLOAT64 or not (type(ord) is int or type(ord) is float):
         return None
-    return abs(a).sum() if ord == 1 else abs(a).max() if ord == _INFINITY else None
+    return length_of(a) if ord == 2 else abs(a).sum() if ord == 1 else abs(a).max() if ord == _INFINITY else None
+
+
+def average(a: Any, /, *, weights: Any = None) -> Any:
+    if weights is None or a.dtype is not _FLOAT64:
+        return mean(a) if weights is None else None
+    if type(weights) is not ndarray or not _is_double(weights) or weights.shape != a.shape:
+        return None
+    whole = weights.sum()
+    return None if whole == 0 else (a * weights).sum() / whole
+
+
+def isin(a: Any, others: Any, /, *, invert: Any = False) -> Any:
+    if type(others) is not ndarray or type(invert) is not bool or not a.ndim == others.ndim == 1:
+        return None
+    if a.dtype is not _INT64 or others.dtype is not _INT64 or not 0 < a.size * others.size <= _MOST_MADE:
+        return None
+    found = some(a[:, None] == others, 1)
+    return (~found if invert else found)[:]
 
 
 def array_equal(a: Any, b: Any, /) -> Any:
@@ -146,6 +171,35 @@ def column_stack(a: Any, /) -> Any:
     return a.T.copy() if a.ndim == 2 else None
 
 
+def expand_dims(a: Any, /, axis: Any) -> Any:
+    if type(axis) is not int or not -a.ndim - 1 <= axis <= a.ndim:
+        return None
+    place = axis % (a.ndim + 1)
+    return a.reshape(a.shape[:place] + (1,) + a.shape[place:])
+
+
+def tile(a: Any, reps: Any, /) -> Any:
+    """A vector, end to end or in rows."""
+    in_rows = type(reps) is tuple and len(reps) == 2 and type(reps[1]) is int and reps[1] == 1
+    count = reps[0] if in_rows else reps
+    if a.ndim > 1 or type(count) is not int or count < 2:
+        return None
+    rows = a.reshape(1, a.size).repeat(count, 0)
+    return rows[:] if in_rows else rows.reshape(-1)
+
+
+def pad(a: Any, width: Any, /) -> Any:
+    if a.ndim > 1 or a.dtype is not _FLOAT64 or type(width) is not int or not 0 <= 2 * width <= _MOST_MADE - a.size:
+        return None
+    padded = zeros(a.size + 2 * width)
+    padded[width : width + a.size] = a
+    return padded
+
+
+def nan_to_num(a: Any, /) -> Any:
+    return a.copy("K") if a.dtype is _FLOAT64 and isfinite(a).all() else None
+
+
 def cumsum(a: Any, /, axis: Any = None) -> Any:
     return a.cumsum(axis)
 
@@ -190,6 +244,27 @@ def allclose(x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return None if close is None else bool(close.all())
 
 
+def full(shape: Any, value: Any, /) -> Any:
+    if type(value) is not float and type(value) is not float64:
+        return None
+    made = empty(shape) if type(shape) is int and 0 < shape <= _MOST_MADE else None
+    if made is not None:
+        made[:] = value
+    return made
+
+
+def linspace(start: Any, stop: Any, /, num: Any = 50) -> Any:
+    """NumPy's array is a view."""
+    if not (_is_exact(start) and _is_exact(stop) and type(num) is int and 1 < num <= _MOST_MADE):
+        return None
+    step = (float64(stop) - start) / (num - 1)
+    if step == 0:
+        return None
+    points = arange(num) * step + start
+    points[-1] = stop
+    return points[:]
+
+
 def clip(x: Any, low: Any, high: Any, /) -> Any:
     if _is_long(x) and _is_long(low) and _is_long(high):
         return int64(min(max(x, low), high))
@@ -197,14 +272,15 @@ def clip(x: Any, low: Any, high: Any, /) -> Any:
     return clip_each(x, low, high) if has_doubles else None
 
 
-ON_NUMBERS: dict[str, Recipe] = {recipe.__name__: recipe for recipe in (interp, isclose, allclose, clip)}
+ON_NUMBERS: dict[str, Recipe] = {each.__name__: each for each in (interp, isclose, allclose, clip, full, linspace)}
 # The methods of these names are written in Python too.
 WITH_METHODS: dict[str, Recipe] = {"sum": total, "prod": product, "any": some, "all": every, "mean": mean, "clip": clip}
 WITH_METHODS |= {"max": largest, "amax": largest, "min": least, "amin": least, "var": var, "std": std}
 RECIPES: dict[str, Recipe] = {
     **{recipe.__name__: recipe for recipe in (median, sort, unique, diff, append, stack, column_stack)},
     **{recipe.__name__: recipe for recipe in (cumsum, argsort, argmax, argmin, searchsorted, repeat)},
-    **{recipe.__name__: recipe for recipe in (ptp, array_equal, polyval, delete)},
+    **{recipe.__name__: recipe for recipe in (ptp, array_equal, polyval, delete, average, isin)},
+    **{recipe.__name__: recipe for recipe in (expand_dims, tile, pad, nan_to_num)},
     "linalg.norm": norm,
     **ON_NUMBERS,
     **WITH_METHODS,

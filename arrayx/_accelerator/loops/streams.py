@@ -32,6 +32,7 @@ NATIVE_DRAWS = {
         "randn": Routine("draw_shaped", "...", DISTRIBUTIONS["normal"]),
         "random_sample": _NUMPYS["random"],
         "randint": Routine("draw_integer", "low high size"),
+        "permutation": Routine("draw_permutation", "."),
     },
     "Random": {
         "random": Routine("draw_standard", "", DISTRIBUTIONS["uniform"]),
@@ -56,6 +57,7 @@ _TRIALS: dict[str, list[tuple[Any, ...]]] = {
     "draw_exponential": [(3,)],
     "draw_integer": [(2, 9), (4, 5)],
     "draw_choice": [(7,), ([5, 6, 8], 3, True, [0.2, 0.5, 0.3]), (9, 3), (7, 2, False)],
+    "draw_permutation": [(1,), (9,)],
     "draw_item": [([5, 6, 8],)],
 }
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")

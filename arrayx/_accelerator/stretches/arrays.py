@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy import broadcast_to
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import LIBRARY, QUICK, takes
@@ -216,17 +217,30 @@ def _norm(trace: Trace, x: Value, /, *, axis: Value, keepdims: Value | None = No
     return _apply(trace, np.sqrt, call(trace, "sum", None, [_apply(trace, np.square, x)], keywords))
 
 
-def _variance(trace: Trace, x: Value, axis: Value | None = None, *, keepdims: Value | None = None) -> Value | None:
-    if not _is_dense_and_real(x):
+def _variance(
+    trace: Trace, x: Value, axis: Value | None = None, *, ddof: Value | None = None, keepdims: Value | None = None
+) -> Value | None:
+    """NumPy warns unless there are more terms than `ddof`."""
+    if not _is_dense_and_real(x) or (ddof and (x.dtype != np.float64 or ddof.kind is not int)):
         return None
     along = {"axis": axis or trace.constant(None)}
     middle = call(trace, "mean", None, [x], along | {"keepdims": trace.constant(True)})
     squares = _apply(trace, np.square, _apply(trace, np.subtract, x, middle))
-    return call(trace, "mean", None, [squares], along | {"keepdims": keepdims or trace.constant(False)})
+    along["keepdims"] = keepdims or trace.constant(False)
+    if ddof is None:
+        return call(trace, "mean", None, [squares], along)
+    axes = normalize_axis_tuple(range(len(x.shape)) if (given := trace.fixed(along["axis"])) is None else given, len(x.shape))
+    freedom = trace.scalar("{0} - {1}", terms.count_along(trace, x, axes), ddof)
+    if trace.real(freedom) <= 0:
+        return None
+    trace.require("{0} > 0", freedom)
+    return _apply(trace, np.divide, call(trace, "sum", None, [squares], along), freedom)
 
 
-def _deviation(trace: Trace, x: Value, axis: Value | None = None, *, keepdims: Value | None = None) -> Value | None:
-    variance = _variance(trace, x, axis, keepdims=keepdims)
+def _deviation(
+    trace: Trace, x: Value, axis: Value | None = None, *, ddof: Value | None = None, keepdims: Value | None = None
+) -> Value | None:
+    variance = _variance(trace, x, axis, ddof=ddof, keepdims=keepdims)
     return variance and _apply(trace, np.sqrt, variance)
 
 
@@ -468,10 +482,10 @@ def attribute(trace: Trace, array: Value, name: str) -> Value | Callable[[list[V
         return trace.constant(len(array.shape))
     if name == "dtype":
         return trace.constant(array.dtype) if isinstance(array, Node) else trace.load("{0}.dtype", array)
-    if name in ("shape", "size"):
-        lengths = [terms.length(trace, array, axis) for axis in range(len(array.shape))]
-        product = " * ".join([f"{{{k}}}" for k in range(len(lengths))]) or "1"
-        return Pack(tuple, lengths) if name == "shape" else trace.scalar(product, *lengths)
+    if name == "shape":
+        return Pack(tuple, [terms.length(trace, array, axis) for axis in range(len(array.shape))])
+    if name == "size":
+        return terms.count_along(trace, array, range(len(array.shape)))
     trace.check_plain(array)
     if name in ("T", "real") or (name == "imag" and array.dtype.kind == "c"):
         return trace.view(f"{{0}}.{name}", array)

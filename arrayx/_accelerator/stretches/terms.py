@@ -257,9 +257,7 @@ def mean(trace: Trace, a: Value, axis: Value | None = None, *, keepdims: Value |
     terms = _reduced(trace, "sum", a, FLOAT64 if a.dtype.kind == "b" else a.dtype, axis, keepdims)
     if terms is None:
         return None
-    factors = [length(trace, a, k) for k in terms.param]
-    count = trace.scalar(" * ".join([f"{{{k}}}" for k in range(len(factors))]), *factors)
-    quotient = mapped("divide", FLOAT64, cast(terms, FLOAT64), cast(count, FLOAT64))
+    quotient = mapped("divide", FLOAT64, cast(terms, FLOAT64), cast(count_along(trace, a, terms.param), FLOAT64))
     return Term("cast", terms.dtype, terms.shape, (quotient,))
 
 
@@ -303,6 +301,11 @@ def length(trace: Trace, value: Value, axis: int) -> Value:
     found = trace.scalar(f"{{0}}.shape[{axis}]", part)
     found.is_guess = False
     return found
+
+
+def count_along(trace: Trace, value: Value, axes: Sequence[int]) -> Value:
+    factors = [length(trace, value, axis) for axis in axes]
+    return trace.scalar(" * ".join([f"{{{k}}}" for k in range(len(factors))]) or "1", *factors)
 
 
 # NumPy's functions, and the methods of the same names, that can become nodes. Every ufunc can too. With each go the

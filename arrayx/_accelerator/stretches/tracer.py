@@ -7,7 +7,7 @@ import ast
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import BUILTINS, name_of, numpy_generators
 from arrayx._accelerator.instrumenting import may_write
-from arrayx._accelerator.scopes import Function, Scope, targets_of, unmangled
+from arrayx._accelerator.scopes import Function, Scope, targets_of
 from arrayx._accelerator.sites import DONE, code_of, member
 from arrayx._accelerator.sources import scope_of
 from arrayx._accelerator.stretches import arrays, draws, masks, terms
@@ -128,7 +128,8 @@ class Tracer:
             for part, item in zip(target.elts, items):
                 self._bind_names(part, item)
         elif isinstance(target, ast.Name):
-            frame, owner = self._frame, self._frame.scope.owner(unmangled(target.id))
+            frame = self._frame
+            owner = frame.scope.owner(frame.scope.unmangled(target.id))
             if frame is not self._top and owner is not frame.scope:
                 raise Refusal(f"it calls a function that assigns to the outer `{target.id}`")
             if owner is None:
@@ -235,7 +236,7 @@ class Tracer:
         clause, variables = clauses[0], self._frame.variables
         if not isinstance(clause.target, ast.Name) or clause.is_async:
             raise Refusal(f"its comprehension assigns to `{ast.unparse(clause.target)}`")
-        name = unmangled(clause.target.id)
+        name = self._frame.scope.unmangled(clause.target.id)
         hidden = variables.get(name)
         try:
             for variables[name] in self._unroll(clause.iter):
@@ -320,7 +321,7 @@ class Tracer:
             case ast.Constant(value=value):
                 return trace.constant(value)
             case ast.Name(id=name):
-                return self._variable(unmangled(name))
+                return self._variable(self._frame.scope.unmangled(name))
             case ast.Attribute(value=owner, attr=name):
                 return self._attribute(self._value(owner), self._frame.scope.mangled(name))
             case ast.Subscript(value=container, slice=key):
@@ -361,7 +362,8 @@ class Tracer:
                 return self._value(body if self._is_true(self._value(test)) else orelse)
             case ast.Call(func=callee, args=args, keywords=keywords) if all(keyword.arg for keyword in keywords):
                 function, *given = self._values([callee, *args, *[keyword.value for keyword in keywords]])
-                names, count = [unmangled(keyword.arg or "") for keyword in keywords], len(given) - len(keywords)
+                names = [self._frame.scope.unmangled(keyword.arg or "") for keyword in keywords]
+                count = len(given) - len(keywords)
                 self._locate(node if callee.end_lineno == node.lineno else None)  # Pythons differ over which counts
                 return self._call(function, given[:count], dict(zip(names, given[count:])))
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`, which arrayx does not follow")
@@ -489,6 +491,9 @@ class Tracer:
             return self._call(method, [], {}) if method else arrays.absolute(trace, args[0])
         if called in (max, min, sum) and len(args) == 1 and args[0].is_array:
             return arrays.fold(trace, function, args[0])
+        if called is reduce and len(args) == 2 and args[0].kind is np.ufunc and args[1].kind in (tuple, list):
+            items = trace.items(args[1])
+            return reduce(lambda a, b: self._call(args[0], [a, b], {}), items) if items else None
         if called is len and len(args) == 1:
             if args[0].is_array and args[0].shape:
                 return terms.length(trace, args[0], 0)

@@ -277,7 +277,7 @@ cdef int elementwise(ufunc, Value* result, const Value* a, const Value* b) excep
     cdef const Value* operands[2]
     cdef int k, count = 1 if b == NULL else 2, first = type_of(a), second = NO_TYPE if b == NULL else type_of(b)
     if first == NO_TYPE or (b != NULL and second == NO_TYPE):
-        return 0
+        return map_lists(ufunc, result, a, b)
     if ufunc is FLOAT_ABSOLUTE and first == cnp.NPY_DOUBLE:  # whose loop calls a function for each element
         ufunc = UFUNCS[ABSOLUTE]
     cdef const Kernel* kernel = find_kernel(ufunc, first, second, NO_TYPE)
@@ -290,6 +290,21 @@ cdef int elementwise(ufunc, Value* result, const Value* a, const Value* b) excep
         if operands[k].tag == ARRAY and type_of(operands[k]) != kernel.types[k]:
             return map_casts(kernel, result, operands, count)
     return map_arrays(kernel, result, operands, count)
+
+
+cdef int map_lists(ufunc, Value* result, const Value* a, const Value* b) except -1:
+    """Like `elementwise`, where NumPy would make arrays of the operands that are neither those nor numbers."""
+    cdef Value[2] made
+    made[0].tag = made[1].tag = UNBOUND
+    try:
+        a = as_array(made, a)
+        if b != NULL:
+            b = as_array(made + 1, b)
+        is_known = type_of(a) != NO_TYPE and (b == NULL or type_of(b) != NO_TYPE)
+        return is_known and elementwise(ufunc, result, a, b)
+    finally:
+        release(made)
+        release(made + 1)
 
 
 cdef int call_ufunc(Callee callee, Value* result, const Value** args, int count) except -1:

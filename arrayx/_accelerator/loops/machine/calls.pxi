@@ -32,6 +32,7 @@ cdef dict ROUTINES = {
     "setdefault": <uintptr_t>set_default, "delete": <uintptr_t>delete_item, "take_out": <uintptr_t>take_out,
     "copy_container": <uintptr_t>copy_container, "getattr": <uintptr_t>call_getattr,
     "unique": <uintptr_t>unique, "on_floats": <uintptr_t>call_on_floats, "adds_at_once": <uintptr_t>adds_at_once,
+    "matmul": <uintptr_t>call_matmul, "draw_permutation": <uintptr_t>draw_permutation,
 }
 
 

@@ -333,6 +333,14 @@ cdef int draw_choice(Callee callee, Value* result, const Value** args, int count
         release(&places)
 
 
+cdef int draw_permutation(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef Index span = args[0].i
+    if args[0].tag != INT or ITEMSIZE[<int>cnp.NPY_LONG] != 8 or not count_up(result, 0, span, 1):
+        return 0
+    save(2 * NUMPY_CALL_GAIN)
+    return draw_places(callee.stream, <int64_t*>array_of(result).data, span, span, &nothing, False)
+
+
 cdef int draw_first_of_all(Stream stream, Value* result, Index count, Index span) except -1:
     cdef Value made
     made.tag = UNBOUND

@@ -1,4 +1,4 @@
-# Indexing by one mask or one vector of indices. Other such keys, and any index out of bounds, are left to NumPy.
+# Indexing by one mask, or by vectors of indices. Other such keys, and any index out of bounds, are left to NumPy.
 
 cdef struct Selection:  # `count` rows, each at one of the `offsets`
     char* data
@@ -46,6 +46,18 @@ cdef Index read_picker(const Value* given, Index length, Index stride, bint is_w
         release(&made)
 
 
+cdef bint add_offsets(const Value* given, Index length, Index stride, Index count) except -1:
+    """Those of a further vector, which must choose as many."""
+    cdef Index[MOST_ELEMENTS] earlier
+    cdef Index k
+    memcpy(earlier, offsets, count * sizeof(Index))
+    if read_picker(given, length, stride, is_whole_key=False) != count:
+        return False
+    for k in range(count):
+        offsets[k] += earlier[k]
+    return True
+
+
 cdef bint select(Selection* chosen, const Value* container, const Key* key) except -1:
     """Only integers may come before the mask or the indices, which so give the first axis. One slice may follow."""
     cdef Array* array = array_of(container)
@@ -66,9 +78,12 @@ cdef bint select(Selection* chosen, const Value* container, const Key* key) exce
                 return False
         elif chosen.count < 0 or chosen.ndim == 2:
             return False
+        elif part != NULL and part.stop == NULL:
+            if not add_offsets(part.start, array.dimensions[axis], array.strides[axis], chosen.count):
+                return False
         else:
             chosen.ndim, chosen.length, chosen.step = 2, array.dimensions[axis], array.strides[axis]
-            if part != NULL and (part.stop == NULL or not slice_axis(part, &chosen.data, &chosen.length, &chosen.step)):
+            if part != NULL and not slice_axis(part, &chosen.data, &chosen.length, &chosen.step):
                 return False
     return chosen.count >= 0 and (chosen.ndim == 1 or 0 < chosen.count * chosen.length <= MOST_ELEMENTS)
 

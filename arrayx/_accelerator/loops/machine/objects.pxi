@@ -130,6 +130,12 @@ cdef bint contains(const Value* container, const Value* item) except -1:
                 return True
         else:
             return False
+    other.tag = UNBOUND
+    if is_number(item) and is_flat(container) and elementwise(UFUNCS[EQUAL], &other, container, item):
+        save(3 * NUMPY_CALL_GAIN)
+        is_there = memchr(array_of(&other).data, True, size_of(array_of(&other))) != NULL
+        release(&other)
+        return is_there
     work_on_objects(1)
     if is_dictionary(boxed) or type(boxed) is set or type(boxed) is frozenset:
         return plain(item) in boxed

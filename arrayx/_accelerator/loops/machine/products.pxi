@@ -174,3 +174,7 @@ cdef int outer(Callee callee, Value* result, const Value** args, int count) exce
         return x.strides[0] > 0 and elementwise(UFUNCS[MULTIPLY], result, &column, args[1])
     finally:
         release(&column)
+
+
+cdef int call_matmul(Callee callee, Value* result, const Value** args, int count) except -1:
+    return matmul(result, args[0], args[1])

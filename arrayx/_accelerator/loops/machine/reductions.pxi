@@ -60,9 +60,9 @@ cdef bint has_negative_zero(Array* x) noexcept:
 
 cdef bint ignores_gaps(ufunc, const Reduction* plan, Array* dense) noexcept:
     """Whether an array that has gaps gives the same as its dense copy. NumPy may cut a last axis up otherwise."""
-    if plan.inner > 1 or (type_number(dense) != cnp.NPY_DOUBLE and type_number(dense) != cnp.NPY_FLOAT):
+    if plan.inner > 1 or type_number(dense) < cnp.NPY_FLOAT:
         return True
-    return ufunc is not UFUNCS[ADD] and not has_negative_zero(dense)
+    return ufunc is not UFUNCS[ADD] and type_number(dense) <= cnp.NPY_DOUBLE and not has_negative_zero(dense)
 
 
 cdef void add_in_order(const Reduction* plan, double* totals, const char* data, Index step) noexcept:
@@ -79,9 +79,9 @@ cdef void add_in_order(const Reduction* plan, double* totals, const char* data, 
 
 cdef int run_reduction(ufunc, const Reduction* plan, Value* result, Array* x) except -1:
     """A sum starts from 0, and an extreme from the first element. NumPy's loop takes the last axis all at once."""
-    cdef double total = 0
+    cdef double[2] total
     cdef int dtype = type_number(x), skipped = ufunc is not UFUNCS[ADD]
-    if dtype != cnp.NPY_DOUBLE and dtype != cnp.NPY_FLOAT and dtype != LONG:
+    if dtype not in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT, LONG) and (skipped or dtype != cnp.NPY_CDOUBLE):
         return 0
     cdef const Kernel* kernel = find_kernel(ufunc, dtype, dtype, NO_TYPE)
     if kernel.loop == NULL:
@@ -89,7 +89,7 @@ cdef int run_reduction(ufunc, const Reduction* plan, Value* result, Array* x) ex
     prepare(kernel)
     save(3 * NUMPY_CALL_GAIN)
     cdef Array* made = new_result(plan.ndim, plan.shape, dtype) if plan.ndim else NULL
-    cdef char* totals = made.data if plan.ndim else <char*>&total
+    cdef char* totals = made.data if plan.ndim else <char*>total
     cdef Index outer, k, step = flat_step(x), row = plan.inner * ITEMSIZE[dtype]
     cdef Index count = plan.inner if plan.inner > 1 else plan.length - skipped
     cdef Index[3] steps = [step * (plan.inner > 1), step, step * (plan.inner > 1)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from arrayx._accelerator import functions
 from arrayx._accelerator.loops import natives, recipes, streams
-from arrayx._accelerator.stretches import arrays, terms
+from arrayx._accelerator.stretches import composed, terms
 from arrayx._interop import numpy_functions, numpy_ufuncs
 from arrayx.numpy import _cupy
 
@@ -34,8 +34,8 @@ def _table(title: str, rows: dict[str, Iterable[Any]]) -> str:
 
 def render() -> str:
     called = {*functions.LIBRARY, *functions.QUICK}
-    fused = {*terms.FUSED, *arrays.COMPOSED}
-    in_stretches = {"fused for common arguments, like every ufunc": fused, "called": called - fused}
+    fused = {*terms.FUSED, *composed.COMPOSED}
+    in_stretches = {"fused or quickened for common arguments, like every ufunc": fused, "called": called - fused}
     done = {*natives.NATIVE_NUMPY, *recipes.RECIPES, "count_nonzero"}
     in_loops = {
         "NumPy's, done by the machine for common arguments, like every ufunc": done,

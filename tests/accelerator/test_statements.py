@@ -22,6 +22,41 @@ CASES = {
             r = x.max(0) * 2, np.min(x * 2, axis=(0, 1)), x.max(1, keepdims=True) * 2, x.sum((0, 1)) * 2  # yes
             show(*r)
     """,
+    "functions that are said in steps": """
+        odd = np.resize([0.0, -0.0, np.inf, 1.25, -np.inf, np.nan, 1e308, 1.25 + 1e-9, 5e-324], (20, 30))
+        for x, y in (grid(), grid() + 1e-6), (odd, odd[::-1].copy()), (grid(), odd), (grid(600), grid(600) * 0):
+            r = np.nansum(x * 2), np.nansum(x, axis=0), np.nan_to_num(x), np.nan_to_num(y - x, nan=-1.5)  # yes
+            show(*r)
+            r = np.isclose(x, y), np.isclose(x * 1, 1.25, 0.1, atol=0.5), np.allclose(x, y), np.allclose(x, x)  # yes
+            show(*r)
+            r = np.select([x < 1, y < 2], [x, 7]), np.select([x > 1], [y * 2], default=np.nan)  # yes
+            show(*r)
+            r = np.round(x * 2, 3), x.round(decimals=1), np.average(x + 1)  # yes
+            show(*r)
+            try:
+                show(np.average(x * 2, weights=y), np.isclose(x * 2, y, np.inf))
+            except ZeroDivisionError as error:
+                caught(error)
+        for x in grid().T, grid(dtype="f4"), grid(dtype=int), grid(1, 9), grid()[:, ::2]:
+            for f in np.nansum, np.nan_to_num, np.average, lambda x: np.isclose(x, x), lambda x: np.round(x, 2):
+                show(f(x) * 1, f(x))
+            show(np.select([x > 1, x > 0], [x, 1.5], 2), np.select([x > 1], [grid()[:1, :1]]))
+    """,
+    "running sums and products": """
+        for x in grid(), grid(3, 4, 5) - 1, grid(dtype="f4"), grid(dtype=int) * 2**61, grid() * 1e307, -grid(9) * 0:
+            for axis in None, 0, -1:
+                r = np.cumsum(x, axis), (x * 1).cumprod(axis=axis)  # yes
+                show(*r)
+        for x in grid(), grid().T, grid()[:, ::2], grid(dtype="i1"), grid(1, 5), grid() > 1:
+            show(np.cumsum(x, 0) * 1, x.cumsum(1) * 1)
+    """,
+    "normal numbers of a generator": """
+        for bits in np.random.PCG64, np.random.MT19937, np.random.Philox, np.random.SFC64:
+            rng = np.random.Generator(bits(1))
+            for _ in range(2):
+                r = rng.standard_normal(200_000) * 2, rng.normal(1, 3, (30, 7))  # yes
+                show(*r, rng.integers(9, dtype="u4"))
+    """,
     "degrees of freedom": """
         for x in grid(), grid(2, 30), grid(3, 4, 5), grid(dtype="f4"):
             for ddof in 1, 2, 1, -1, 0.5:

@@ -1,4 +1,7 @@
 /* What the loop machine needs of C, CPython and NumPy that Cython cannot say. */
+#ifndef ARRAYX_MACHINE_H
+#define ARRAYX_MACHINE_H
+
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -96,3 +99,5 @@ static inline int is_named_tuple(PyObject *o) {
     return PyTuple_Check(o) && Py_TYPE(o)->tp_iter == PyTuple_Type.tp_iter &&
            Py_TYPE(o)->tp_as_sequence->sq_length == PyTuple_Type.tp_as_sequence->sq_length;
 }
+
+#endif

@@ -114,7 +114,7 @@ def _new_stream(generator: Any, *, is_on_trial: bool = False) -> Stream:
         raise Refusal(f"it draws from a {type(bits).__name__}")
     parts = tuple([(part, type(part).__basicsize__) for part in (generator, bits)])
     if type(generator) is np.random.Generator:
-        return Stream(generator, parts, bits, functions=_distributions())
+        return Stream(generator, parts, bits, functions=_distributions(), has_ziggurat=is_on_trial or _ziggurat_agrees())
     is_twister = type(bits) is np.random.MT19937 and (is_on_trial or _twister_agrees())
     return Stream(generator, parts, bits, spare=id(generator) + _place_of_spare(), is_twister=is_twister)
 
@@ -131,6 +131,13 @@ def _twister_agrees() -> bool:
     expected = {"normal": theirs.normal(1, 3, 701), "uniform": theirs.uniform(1, 4, 701)}
     expected["exponential"] = 1 + theirs.exponential(3, 701)
     return all((stream.reals(DISTRIBUTIONS[name], 1, 3, 701) == drawn).all() for name, drawn in expected.items())
+
+
+@cache
+def _ziggurat_agrees() -> bool:
+    """Whether NumPy takes its words apart as `ziggurat.h` does."""
+    ours, theirs = _new_stream(np.random.default_rng(0), is_on_trial=True), np.random.default_rng(0)
+    return bool((ours.reals(DISTRIBUTIONS["normal"], -0.0, 1, 2000) == theirs.standard_normal(2000)).all())
 
 
 @cache

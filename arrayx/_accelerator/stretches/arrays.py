@@ -8,8 +8,6 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy import broadcast_to
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import LIBRARY, QUICK, takes
@@ -28,10 +26,11 @@ from arrayx._accelerator.stretches.values import (
     order_of,
     strides_for,
 )
-from arrayx._accelerator.survey import MOST_ITEMS
 from arrayx._ir.ops import NUMPY_LOOP
 
 Keywords = dict[str, Value]
+
+COMPOSED: dict[str, Callable[..., Value | None]] = {}  # which `composed.py` fills
 
 # Each operator's symbol, its method's name, and its ufunc.
 OPERATORS: dict[type, tuple[str, str, np.ufunc]] = {
@@ -72,7 +71,7 @@ class _Spy(np.ndarray[Any, Any]):
         return ufunc
 
 
-def _node(trace: Trace, term: Term | None, template: str, inputs: tuple[Value, ...], saved: int) -> Node | None:
+def node_of(trace: Trace, term: Term | None, template: str, inputs: tuple[Value, ...], saved: int) -> Node | None:
     """NumPy itself, on miniatures, raises what it would and gives the dtype and the memory order."""
     if term is None:
         return None
@@ -94,7 +93,7 @@ def _node(trace: Trace, term: Term | None, template: str, inputs: tuple[Value, .
 
 def _map(trace: Trace, term: Term | None, template: str, inputs: tuple[Value, ...], saved: int) -> Node | None:
     """A node whose template works element by element."""
-    if node := _node(trace, term, template, inputs, saved):
+    if node := node_of(trace, term, template, inputs, saved):
         node.origin = trace.origin
     return node
 
@@ -130,7 +129,7 @@ def _product(trace: Trace, template: str, *inputs: Value) -> Value:
         term = terms.ufunc(trace, np.multiply, a, b)
         if term and 1 not in term.shape and _adds_to_zero(template, a.dtype, *[x.example for x in inputs[:-2]]):
             term = terms.mapped("add", a.dtype, term, terms.cast(trace.constant(0), a.dtype))
-            if node := _node(trace, term, template, inputs, UFUNC_CALL + prod(term.shape) // 2):
+            if node := node_of(trace, term, template, inputs, UFUNC_CALL + prod(term.shape) // 2):
                 return node
     example = None
     if all(x.is_array and 0 < len(x.shape) <= 2 and terms.is_operand(x) for x in (a, b)) and a.shape[-1] == b.shape[0]:
@@ -164,6 +163,12 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         if not args[0].is_array or not store(trace, args[0], args[1]):
             raise Refusal("it copies to an array in a way that does not fuse")
         return trace.constant(None)
+    given = 1 + len(args), tuple(keywords)  # with the trace
+    if name in COMPOSED and takes(COMPOSED[name], *given):
+        for value in (*args, *keywords.values()):
+            trace.check_plain(value)
+        if x := COMPOSED[name](trace, *args, **keywords):
+            return x
     if len(args) > LIBRARY.get(name, QUICK.get(name, -1)) or not keywords.keys().isdisjoint(["out", "like"]):
         raise Refusal(f"it calls `{name}`" + ", which arrayx does not know" * (name not in LIBRARY | QUICK))
     if function is None:
@@ -172,14 +177,11 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         template, inputs = call_template("{0}", 1, args, keywords), (function, *args, *keywords.values())
     for value in (*args, *keywords.values()):
         trace.check_plain(value)
-    given = 1 + len(args), tuple(keywords)  # with the trace
     if name in FUSED and takes(FUSED[name][0], *given):
         build, saved = FUSED[name]
-        make = _map if name in terms.ELEMENTWISE else _node
+        make = _map if name in terms.ELEMENTWISE else node_of
         if node := make(trace, build(trace, *args, **keywords), template, inputs, saved):
             return node
-    if name in COMPOSED and takes(COMPOSED[name], *given) and (x := COMPOSED[name](trace, *args, **keywords)):
-        return x
     if name in ("mean", "std", "var") and args and args[0].is_array:  # they warn of too few elements from inside NumPy
         if min(args[0].shape, default=0) < 2 or "ddof" in keywords:
             raise Refusal(f"its `{name}` might warn")
@@ -197,90 +199,6 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
     if name == "dot" and len(args) == 2 and not keywords:
         return _product(trace, template, *inputs)
     return trace.library(template, *inputs, is_quick=name in QUICK)
-
-
-def _apply(trace: Trace, ufunc: np.ufunc, *operands: Value) -> Value:
-    trace.origin = None  # it is inside NumPy
-    return call_ufunc(trace, trace.constant(ufunc), [*operands], {})
-
-
-def _is_dense_and_real(x: Value) -> bool:
-    is_real = x.is_array and x.dtype.kind == "f" and terms.is_operand(x)
-    return is_real and min(x.shape) > 1 and (x.miniature if isinstance(x, Node) else x.example).flags.c_contiguous
-
-
-def _norm(trace: Trace, x: Value, /, *, axis: Value, keepdims: Value | None = None) -> Value | None:
-    """Without an axis, NumPy asks BLAS."""
-    if not _is_dense_and_real(x) or len(x.shape) < 2 or axis.kind is not int:
-        return None
-    keywords = {"axis": axis, "keepdims": keepdims or trace.constant(False)}
-    return _apply(trace, np.sqrt, call(trace, "sum", None, [_apply(trace, np.square, x)], keywords))
-
-
-def _variance(
-    trace: Trace, x: Value, axis: Value | None = None, *, ddof: Value | None = None, keepdims: Value | None = None
-) -> Value | None:
-    """NumPy warns unless there are more terms than `ddof`."""
-    if not _is_dense_and_real(x) or (ddof and (x.dtype != np.float64 or ddof.kind is not int)):
-        return None
-    along = {"axis": axis or trace.constant(None)}
-    middle = call(trace, "mean", None, [x], along | {"keepdims": trace.constant(True)})
-    squares = _apply(trace, np.square, _apply(trace, np.subtract, x, middle))
-    along["keepdims"] = keepdims or trace.constant(False)
-    if ddof is None:
-        return call(trace, "mean", None, [squares], along)
-    axes = normalize_axis_tuple(range(len(x.shape)) if (given := trace.fixed(along["axis"])) is None else given, len(x.shape))
-    freedom = trace.scalar("{0} - {1}", terms.count_along(trace, x, axes), ddof)
-    if trace.real(freedom) <= 0:
-        return None
-    trace.require("{0} > 0", freedom)
-    return _apply(trace, np.divide, call(trace, "sum", None, [squares], along), freedom)
-
-
-def _deviation(
-    trace: Trace, x: Value, axis: Value | None = None, *, ddof: Value | None = None, keepdims: Value | None = None
-) -> Value | None:
-    variance = _variance(trace, x, axis, ddof=ddof, keepdims=keepdims)
-    return variance and _apply(trace, np.sqrt, variance)
-
-
-def _polyval(trace: Trace, p: Value, x: Value, /) -> Value | None:
-    """Horner's rule. It starts from zeros, which make a NaN of an infinite `x`."""
-    if not _is_dense_and_real(x) or len(p.shape) != 1 or not 0 < p.shape[0] <= MOST_ITEMS or p.dtype.kind not in "iuf":
-        return None
-    trace.require(f"len({{0}}) == {p.shape[0]}", p)
-    y = trace.constant(x.dtype.type(0))
-    for k in range(p.shape[0]):
-        y = _apply(trace, np.add, _apply(trace, np.multiply, y, x), trace.view(f"{{0}}[{k}]", p))
-    return y
-
-
-def _repeat(trace: Trace, x: Value, count: Value, /, axis: Value) -> Value | None:
-    """Along an axis of length 1 it is a broadcast."""
-    along = trace.fixed(axis)
-    if not x.is_array or not terms.is_operand(x) or count.kind not in INTEGERS or type(along) is not int:
-        return None
-    if not -len(x.shape) <= along < len(x.shape) or x.shape[along] != 1 or trace.real(count) < 2 or not prod(x.shape):
-        return None
-    trace.require("{0}.shape[{1}] == 1", x, axis)
-    spread = trace.view("{0}({1}, {2}, {3})", trace.constant(_spread), x, count, axis)
-    return _node(trace, Term("cast", x.dtype, spread.shape, (spread,)), "{0}.copy()", (spread,), prod(spread.shape))
-
-
-def _spread(x: Any, count: int, axis: int) -> Any:
-    shape = [*x.shape]
-    shape[axis] = count
-    return broadcast_to(x, shape)
-
-
-# The functions that can be made of steps that fuse. Each gives None for a call that it leaves to NumPy.
-COMPOSED: dict[str, Callable[..., Value | None]] = {
-    "linalg.norm": _norm,
-    "var": _variance,
-    "std": _deviation,
-    "polyval": _polyval,
-    "repeat": _repeat,
-}
 
 
 def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywords) -> Value:
@@ -315,7 +233,7 @@ def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywo
 
 def call_outer(trace: Trace, function: Value, a: Value, b: Value) -> Value:
     term = terms.outer(trace, function.example, a, b)
-    return _node(trace, term, "{0}.outer({1}, {2})", (function, a, b), 1500) or _refuse("its `outer` does not fuse")
+    return node_of(trace, term, "{0}.outer({1}, {2})", (function, a, b), 1500) or _refuse("its `outer` does not fuse")
 
 
 def absolute(trace: Trace, x: Value) -> Value:

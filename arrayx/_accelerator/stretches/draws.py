@@ -19,7 +19,7 @@ _REALS: dict[str, tuple[str, tuple[float, ...], str]] = {
     "draw_normal": ("normal", (0.0, 1.0), "{3}, {4}"),
     "draw_exponential": ("exponential", (1.0,), "-0.0, {3}"),
 }
-_SAVED = {"uniform": 3, "normal": 10, "exponential": 4}  # nanoseconds for each number from a twister
+_SAVED = {"uniform": 3, "normal": 10, "exponential": 4}  # nanoseconds for each number that is not left to NumPy
 _NOTING = 1500  # nanoseconds
 
 
@@ -66,7 +66,7 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
         size = placed[-1]
         if size and _is_shape(trace, size) and all(value.kind in (int, float, np.float64) for value in parameters):
             example = np.empty(trace.real(size))
-            if stream.example.is_twister:
+            if stream.example.is_twister or (stream.example.has_ziggurat and kind == "normal"):
                 template, saved = f"{{0}}.reals({{1}}, {scaling}, {{2}})", _SAVED[kind] * prod(example.shape)
                 inputs = [stream, trace.constant(DISTRIBUTIONS[kind]), size, *parameters]
     if example is None and not trace.is_patient:

@@ -19,7 +19,7 @@ from arrayx._accelerator.instrumenting import may_write
 from arrayx._accelerator.scopes import Function, Scope, targets_of
 from arrayx._accelerator.sites import DONE, code_of, member
 from arrayx._accelerator.sources import scope_of
-from arrayx._accelerator.stretches import arrays, draws, masks, terms
+from arrayx._accelerator.stretches import arrays, composed, draws, masks, terms  # noqa: F401  (the second registers itself)
 from arrayx._accelerator.stretches.arrays import OPERATORS, Keywords
 from arrayx._accelerator.stretches.objects import Bound, Getter, Method, Objects, is_users
 from arrayx._accelerator.stretches.trace import Trace, evaluate

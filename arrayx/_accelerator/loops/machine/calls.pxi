@@ -206,6 +206,7 @@ cdef int call_library(Callee callee, Value* result, const Value** args, int coun
     cdef PyObject* given[MOST_ARGUMENTS + 3]
     cdef int boxed = 0
     cdef bint has_objects = False
+    cdef int64_t start = time_if_large(args[0]) if count else 0
     try:
         while boxed < count:
             item = box(args[boxed]) if boxed < unchecked else plain(args[boxed])
@@ -220,9 +221,9 @@ cdef int call_library(Callee callee, Value* result, const Value** args, int coun
             boxed -= 1
             Py_XDECREF(given[boxed])
     work_on_objects(2)
-    if count and args[0].tag == ARRAY:  # on which a stretch might save
+    if count and args[0].tag == ARRAY and not start:  # on which a stretch might save
         save(-min(size_of(array_of(args[0])), MOST_ELEMENTS) // 2)
-    return check_time() if has_objects or result.tag >= ARRAY else 0
+    return end_call(start) if has_objects or result.tag >= ARRAY else 0
 
 
 cdef int note_changes(const Value* target) except -1:

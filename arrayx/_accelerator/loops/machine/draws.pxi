@@ -9,6 +9,15 @@ cdef extern from "twister.h":
     int draw_normals(Twister* twister, double* numbers, int count)
     void shift_and_scale(double* numbers, Index count, double shift, double scale)
 
+cdef extern from "ziggurat.h":
+    ctypedef double (*Distribution)(BitGenerator* bits) noexcept
+    ctypedef struct Ziggurat:
+        pass
+    void measure_ziggurat(Ziggurat* tables, Distribution normal)
+    void draw_by_ziggurat(const Ziggurat* tables, Distribution normal, BitGenerator* bits, double* numbers, int count)
+
+cdef Ziggurat ziggurat
+cdef bint is_ziggurat_measured = False
 cdef double SUM_TOLERANCE = 1e-8  # of probabilities, a little within NumPy's
 
 cdef enum:
@@ -20,7 +29,6 @@ cdef enum:
 
 DISTRIBUTIONS = {"uniform": UNIFORM, "normal": NORMAL, "exponential": EXPONENTIAL}
 
-ctypedef double (*Distribution)(BitGenerator* bits) noexcept
 ctypedef uint64_t (*Bounded)(BitGenerator* bits, uint64_t low, uint64_t most, uint64_t mask, bint is_masked) noexcept
 
 cdef struct Spare:  # the second of a pair of normal numbers, as a `RandomState` keeps it
@@ -39,18 +47,23 @@ cdef class Stream:
     cdef Distribution normal, exponential
     cdef Bounded bounded
     cdef int64_t noted_in
-    cdef readonly bint is_twister
+    cdef readonly bint is_twister, has_ziggurat
 
     def __cinit__(self, generator, tuple parts not None, owner, *, uintptr_t spare=0, tuple functions=(0, 0, 0),
-                  bint is_twister=False):
+                  bint is_twister=False, bint has_ziggurat=False):
         """`owner` is NumPy's bit generator, or None for one of Python's.
 
         A `RandomState` has the address of its `spare`, and a `Generator` those of NumPy's C `functions`.
         """
+        global is_ziggurat_measured
         self.generator, self.parts, self.owner, self.spare = generator, parts, owner, <Spare*>spare
         self.bits = NULL if owner is None else <BitGenerator*>PyCapsule_GetPointer(owner.capsule, "BitGenerator")
         self.normal, self.exponential = <Distribution><uintptr_t>functions[0], <Distribution><uintptr_t>functions[1]
         self.bounded, self.is_twister = <Bounded><uintptr_t>functions[2], is_twister and spare and owner is not None
+        self.has_ziggurat = has_ziggurat and self.normal != NULL and owner is not None
+        if self.has_ziggurat and not is_ziggurat_measured:
+            measure_ziggurat(&ziggurat, self.normal)
+            is_ziggurat_measured = True
 
     def try_out(self, way, *args):
         """What a routine draws, or `DONE`."""
@@ -87,7 +100,9 @@ cdef class Stream:
         cdef Twister* twister = <Twister*>self.bits.state if self.is_twister else NULL
         while count:
             taken = min(count, <Index>DRAWN_AT_ONCE)
-            if twister == NULL or count < MANY_DRAWS or (distribution == NORMAL and self.spare.is_kept):
+            if self.has_ziggurat and distribution == NORMAL:
+                draw_by_ziggurat(&ziggurat, self.normal, self.bits, numbers, taken)
+            elif twister == NULL or count < MANY_DRAWS or (distribution == NORMAL and self.spare.is_kept):
                 taken = taken if twister == NULL else 1
                 for k in range(taken):
                     numbers[k] = self.real(distribution)

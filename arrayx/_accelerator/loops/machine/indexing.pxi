@@ -178,8 +178,9 @@ cdef int index_array(Value* result, const Value* container, const Key* key) exce
     if element != NULL:
         return load(result, element, type_number(array))
     check_errors()
+    cdef int64_t start = time_if_large(container)
     adopt(result, box(container)[box_key(key)])
-    return check_time()
+    return end_call(start)
 
 
 cdef inline int note_element(Array* array, char* element) except -1:

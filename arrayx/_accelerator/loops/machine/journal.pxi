@@ -300,6 +300,17 @@ cdef int check_time() except -1:
     return 0
 
 
+cdef inline int64_t time_if_large(const Value* operand) noexcept:
+    return nanoseconds() if operand.tag == ARRAY and size_of(array_of(operand)) > MOST_ELEMENTS else 0
+
+
+cdef int end_call(int64_t start) except -1:
+    """Of NumPy's. If it began on a large array at `start`, a stretch might have saved a part of its time."""
+    check_time()
+    save(-min((last_time - start) // 8, 1 << 24) if start else 0)
+    return 1
+
+
 cdef int adopt(Value* target, result) except -1:
     """The result of one of Python's or NumPy's own functions, which has dealt with its own floating-point errors."""
     clear_errors()

@@ -1,0 +1,3 @@
+from typing import Any
+
+def accumulate(x: Any, axis: int | None, multiplies: bool) -> Any: ...

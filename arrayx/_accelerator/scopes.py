@@ -1,6 +1,7 @@
 """Which scope each name of a module belongs to, as Python's compiler decides it."""
 
 import ast
+from itertools import dropwhile
 from typing import Literal
 
 from arrayx._accelerator.failures import Refusal
@@ -57,6 +58,13 @@ class Scope:
             raise Refusal(f"it uses the private name `{name}`")
         return name
 
+    def is_settled(self, name: str, node: ast.AST) -> bool:
+        """Whether a variable of this function is never bound again, once the statement that holds `node` has begun."""
+        body = self.node.body if isinstance(self.node, ast.FunctionDef) else []
+        later = [*dropwhile(lambda statement: node not in ast.walk(statement), body)]
+        is_shared = any(isinstance(part, ast.Nonlocal) and name in part.names for part in ast.walk(self.node))
+        return bool(later) and not is_shared and not any(_binds(part, name) for x in later for part in ast.walk(x))
+
     def surely_has(self, name: str, bound: Names) -> bool:
         """Whether a variable has been given a value, at a point where those in `bound` have."""
         if name in bound and self.kind != "class":
@@ -64,6 +72,12 @@ class Scope:
         if self.parent is None or self.owner(name) is self:
             return False
         return self.parent.surely_has(name, self.bound_outside)
+
+
+def _binds(node: ast.AST, name: str) -> bool:
+    if isinstance(node, ast.Name):
+        return node.id == name and not isinstance(node.ctx, ast.Load)
+    return any(str(getattr(node, field, "")).partition(".")[0] == name for field in ("name", "asname", "rest"))
 
 
 def target_names(target: ast.AST | None) -> list[str]:

@@ -148,6 +148,15 @@ def scope_of(code: CodeType) -> Scope | None:
     return found[0] if len(found) == 1 else None
 
 
+def function_at(node: ast.FunctionDef | ast.Lambda) -> tuple[CodeType, Scope] | None:
+    """The code with sites, and the scope, of a node of some survey."""
+    for source in [source for sources in by_file.values() for source in sources if "survey" in vars(source)]:
+        for code in source.twins.values():
+            if code.co_firstlineno == node.lineno and (scope := scope_of(code)) and scope.node is node:
+                return code, scope
+    return None
+
+
 def _holds(node: Any, place: tuple[Any, Any]) -> bool:
     return (node.lineno, node.col_offset) <= place < (node.end_lineno, node.end_col_offset)
 

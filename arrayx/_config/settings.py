@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from arrayx._config import system
 
@@ -17,8 +16,7 @@ _CHOICES = {
 _MOST_THREADS = 256
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     fuse: str
     transfers: str
     compile: str
@@ -62,7 +60,7 @@ current = variable.get
 
 @contextmanager
 def overridden(**changes: Any) -> Iterator[None]:
-    token = variable.set(replace(current(), **changes))
+    token = variable.set(current()._replace(**changes))
     try:
         yield
     finally:

@@ -290,6 +290,52 @@ CASES = {
             found.append(Model().step())
         show(found)
     """,
+    "functions that a loop makes": """
+        def integrate(f, n):
+            return sum([f(k / n) for k in range(n)])
+        def scaled(x, rate):
+            shift = x[0] * rate
+            def inner(t, by=shift * 2):
+                "Its text."
+                return t * rate + shift + by
+            return inner, lambda: inner(shift) * rate
+        x, found, kept = grid(5), [], []
+        for i in range(5):  # yes
+            f, g = scaled(x, i)
+            found += [integrate(lambda t: t * x[i], 3), integrate(f, 2), g(), integrate(lambda t, i=i: t + i, 2)]
+            kept += [f, g, lambda: i]
+        show(found, [f(*[1.5][: f.__code__.co_argcount]) for f in kept])
+        show([(f.__qualname__, f.__doc__, f.__defaults__, f.__module__, f.__closure__ is None) for f in kept])
+    """,
+    "closures whose variables change": """
+        def later(k):
+            f = lambda: k
+            k += 1
+            return f
+        def itself(k):
+            k = (lambda f: [f, 7])(lambda: k)
+            return lambda: k[0]()[1]
+        def shared(k):
+            def bump():
+                nonlocal k
+                k += 1
+            f = lambda: k
+            bump()
+            return f
+        def looped(k):
+            return [lambda: j for j in range(k + 2)][0]
+        def outer():
+            kept, step = [], 1
+            for i in range(4):
+                kept += [lambda: i, lambda: step]
+            step = 2
+            return kept
+        for make in later, itself, shared, looped:
+            kept = []
+            for i in range(4):
+                kept.append(make(i))
+            show([f() for f in kept + outer()])
+    """,
     "permutations": """
         for rng in np.random.RandomState(0), np.random.default_rng(0):
             found = []

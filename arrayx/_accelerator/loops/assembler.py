@@ -14,7 +14,7 @@ from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.loops.expressions import OPERATIONS, Expressions, Label
 from arrayx._accelerator.loops.machine import Cell, Code, Constant, Runner
 from arrayx._accelerator.loops.ways import ERRSTATE
-from arrayx._accelerator.scopes import Function, Scope, target_names, targets_of
+from arrayx._accelerator.scopes import Function, Scope, parameters, target_names, targets_of
 from arrayx._accelerator.sites import DONE, FLOATING_ERRORS
 from arrayx._accelerator.survey import LoopSpot, Spot
 
@@ -31,13 +31,11 @@ class Assembler(Expressions):
         node, self._is_function = self.scope.node, True
         assert isinstance(node, Function)
         unnamed, positional = len(node.args.posonlyargs), len(node.args.posonlyargs + node.args.args)
-        parameters = tuple([arg.arg for arg in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)])
-        extras = node.args.vararg, node.args.kwarg
-        parameters += tuple([arg.arg for arg in extras if arg])
-        self.variables = {name: Cell() for name in (*parameters, *origin.co_freevars)}
+        names, extras = tuple([arg.arg for arg in parameters(node)]), (node.args.vararg, node.args.kwarg)
+        self.variables = {name: Cell() for name in (*names, *origin.co_freevars)}
         self._block([ast.Return(node.body)] if isinstance(node, ast.Lambda) else [*node.body, ast.Return(None)])
         self._emit("return", a=Constant(None))
-        signature: Any = {"parameters": parameters, "unnamed": unnamed, "positional": positional}
+        signature: Any = {"parameters": names, "unnamed": unnamed, "positional": positional}
         signature |= {"takes_more": bool(extras[0]), "takes_keywords": bool(extras[1])}
         return self._code(origin=origin, free=origin.co_freevars, **signature)
 
@@ -168,6 +166,8 @@ class Assembler(Expressions):
                 self._block(finalbody)
             case ast.Import() | ast.ImportFrom(level=0) if self._is_function:
                 self._import(node)
+            case ast.FunctionDef(name=name, decorator_list=[], returns=None) if self._is_function and _is_bare(node):
+                self._assign(ast.Name(name), self._make_function(node))
             case ast.Delete(targets=[ast.Subscript(value=items, slice=place)]) if not isinstance(place, ast.Slice):
                 self._apply(operator.delitem, *self._values([items, place]))
             case ast.With([ast.withitem(ast.Call(function, [], keywords), None)], body) if errors := _ignored(keywords):
@@ -243,6 +243,10 @@ class Assembler(Expressions):
         self._emit(f"get_{kind}", old, owner, **fields)
         new = self._emit("update", self._temporary(), old, self._value(node.value), operation=operation)
         self._emit(f"set_{kind}", None, owner, new, **fields)
+
+
+def _is_bare(node: ast.FunctionDef) -> bool:
+    return not getattr(node, "type_params", ()) and not any(each.annotation for each in parameters(node))
 
 
 def _ignored(keywords: list[ast.keyword]) -> int:

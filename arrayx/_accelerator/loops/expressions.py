@@ -5,9 +5,10 @@ import builtins
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, CellType, FunctionType
 from typing import Any, NamedTuple
 
+from arrayx._accelerator import sources
 from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.loops import rewriting
 from arrayx._accelerator.loops.machine import Cell, Constant, Global, global_cell
@@ -238,6 +239,8 @@ class Expressions:
                 for place, stored in zip(cells[::2], cells[1::2]):
                     self._emit("set_item", None, made, stored, key=((place,),))
                 return self._emit("move", result, made)
+            case ast.Lambda():
+                return self._emit("move", result, self._make_function(node))
             case ast.JoinedStr(values=parts):
                 texts = self._emit("tuple", self._temporary(), more=tuple(self._values(parts)))
                 return self._emit("call", result, Constant(str.join), more=(Constant(""), texts), detail=())
@@ -252,6 +255,19 @@ class Expressions:
 
     def _apply(self, function: Any, *args: Cell) -> Cell:
         return self._emit("call", self._temporary(), Constant(function), more=args, detail=())
+
+    def _make_function(self, node: ast.FunctionDef | ast.Lambda) -> Cell:
+        """Its closure gets new cells, which nothing can tell from the frame's if those keep their values."""
+        if node.args.kwonlyargs or not (found := sources.function_at(node)):
+            raise Refusal("it makes a function that arrayx does not follow")
+        code, scope = found
+        for name in code.co_freevars:
+            if not (owner := scope.owner(name)) or not owner.is_settled(name, node):
+                raise Refusal(f"it makes a function whose `{name}` may change")
+        defaults = self._value(ast.Tuple(node.args.defaults) if node.args.defaults else ast.Constant(None))
+        cells = tuple([self._apply(CellType, self._variable(name)) for name in code.co_freevars])
+        closure = self._emit("tuple", self._temporary(), more=cells) if cells else Constant(None)
+        return self._apply(FunctionType, Constant(code), Constant(self.globals), Constant(None), defaults, closure)
 
     def _choose_by_key(self, name: str, node: Any) -> Cell:
         keywords, outer = {keyword.arg: keyword.value for keyword in node.keywords}, self._inner

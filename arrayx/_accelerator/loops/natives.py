@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Callable
 from enum import EnumType
 from functools import cache
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodDescriptorType
 from typing import Any
 
 import numpy as np
@@ -108,6 +108,7 @@ PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect
 ITERATING: tuple[Any, ...] = (enumerate, zip, reversed, dict.items, dict.keys, dict.values)
 ITERATING += (itertools.product, itertools.combinations, itertools.permutations, itertools.chain)
 ITERATING += (np.ndindex, np.ndenumerate)
+_MAKING = (super, FunctionType, CellType)  # which only keep their arguments
 TEXT = (str, repr, ascii, format, str.format, str.join)  # of numbers, strings, and lists and tuples of those
 # With the most positional arguments that have no effect. They would gain nothing in a stretch.
 PURE_NUMPY = {
@@ -193,8 +194,8 @@ def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) 
         return way if way.routine or function not in _ONLY_BY_ROUTINE else None
     if function is print:
         return Way("print") if set(keywords) <= {"sep", "end", "flush"} else None
-    if function in TEXT or function in ITERATING or function is super:
-        return Way("text" if function in TEXT else "making" if function is super else "iterating")
+    if function in TEXT or function in ITERATING or function in _MAKING:
+        return Way("text" if function in TEXT else "making" if function in _MAKING else "iterating")
     module = getattr(function, "__self__", None)
     is_pure = function in (*PURE, multiarray.interp) or module is math or module is cmath
     return Way("library") if is_pure or (function in (list, tuple, dict) and not positional) else None

@@ -160,6 +160,8 @@ class Writer:
             f"COUNTS.setdefault(j, {a})",
             "np.unique([i, j, 1])[0]",
         ]
+        forms += [f"({a} in {p})", f"({a} not in {{1, 2.5, -2}})", f"np.average({p}, weights=abs({q}))"]
+        forms += [f"(lambda k, h={b}: k * h + G)({a})", f"np.linalg.norm({p}, 2)", f"np.random.permutation(6)[{index}]"]
         summary = self.pick(["sum", "max", "min", "mean", "argmax", "argmin", "count_nonzero", "linalg.norm"])
         forms += [f"np.{summary}({self.pick([p, f'[{a}, {b}]', f'{p}[:1]', f'{p} > {a}', 'range(j + 1)'])})"] * 4
         forms += [
@@ -206,6 +208,10 @@ class Writer:
         forms += [f"{p}.{self.pick(['copy', 'flatten', 'transpose'])}()", f"np.ones(({shape}), dtype=float)"]
         forms += [f"np.linalg.solve({self.pick(['A', 'B', 'A * (i - 2)'])}, {p})", f"np.linalg.inv(A + {p})"]
         forms += [f"np.linalg.cholesky(A @ A.T - {a})", f"np.random.rand({shape})", f"rng.random(({shape}))"]
+        forms += [f"({p} {self.pick(OPERATORS[:-3])} [1, {a}, 3, 4, 5, 6])", f"np.maximum(({a},), {p})"]
+        forms += [f"np.linspace({a}, x, 6)", f"np.full(6, {a})", f"np.tile({p}[:3], 2)", f"np.pad({p}[:4], 1)"]
+        forms += [f"np.nan_to_num({p})", f"np.expand_dims({p}, 0)", f"np.matmul({p}, A)", f"np.isin({p}, {q})"]
+        forms += [f"B[np.arange(6) - {index}, np.argsort({p})]"]
         finding = self.pick(["np.where({})[0]", "np.nonzero({})[-1]", "np.flatnonzero({})", "np.argwhere({})"])
         forms += [
             finding.format(f"{p} > {a}"),

@@ -145,6 +145,9 @@ class Writer:
         ]
         forms += [f"({x} - ({y}).{self.pick(REDUCTIONS.split())}({axis}))", f"({x}).astype({self.pick(DTYPES)!r})"]
         forms += [f"np.roll({x}, {self.pick(['1', '-2', 'k', '0'])}, {self.pick(['0', '-1'])})", f"({x}).copy()"]
+        forms += [f"np.select([{x} > {y}], [{x}], {scalar})", f"np.isclose({x}, {y}, 0.5)", f"np.nan_to_num({x})"]
+        forms += [f"np.round({x}, 2)", f"({x} - np.nansum({y}))", f"np.cumsum({x}, {self.pick(['0', '-1'])})"]
+        forms += [f"({x} / np.std({y}, ddof=1))", f"({x} + np.average({x}, weights={y}))"]
         forms += [f"blend({x}, {y})", f"blend({x}, {y}, weight=s)", f"(Pair({x}, {y}) * s + box).total"]
         rare = [
             f"noisy({x})",

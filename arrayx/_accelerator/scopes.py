@@ -62,7 +62,7 @@ class Scope:
         """Whether a variable of this function is never bound again, once the statement that holds `node` has begun."""
         body = self.node.body if isinstance(self.node, ast.FunctionDef) else []
         later = [*dropwhile(lambda statement: node not in ast.walk(statement), body)]
-        is_shared = any(isinstance(part, ast.Nonlocal) and name in part.names for part in ast.walk(self.node))
+        is_shared = any(_binds_from_afar(part, name) for part in ast.walk(self.node))
         return bool(later) and not is_shared and not any(_binds(part, name) for x in later for part in ast.walk(x))
 
     def surely_has(self, name: str, bound: Names) -> bool:
@@ -78,6 +78,13 @@ def _binds(node: ast.AST, name: str) -> bool:
     if isinstance(node, ast.Name):
         return node.id == name and not isinstance(node.ctx, ast.Load)
     return any(str(getattr(node, field, "")).partition(".")[0] == name for field in ("name", "asname", "rest"))
+
+
+def _binds_from_afar(node: ast.AST, name: str) -> bool:
+    """An inner function or a generator expression may run at any later time."""
+    if isinstance(node, ast.NamedExpr):
+        return node.target.id == name
+    return isinstance(node, ast.Nonlocal) and name in node.names
 
 
 def target_names(target: ast.AST | None) -> list[str]:

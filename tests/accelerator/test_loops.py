@@ -330,11 +330,16 @@ CASES = {
                 kept += [lambda: i, lambda: step]
             step = 2
             return kept
+        def lazily():
+            kept, steps = [], (last := j for j in range(4))
+            for _ in steps:
+                kept.append(lambda: last)
+            return kept
         for make in later, itself, shared, looped:
             kept = []
             for i in range(4):
                 kept.append(make(i))
-            show([f() for f in kept + outer()])
+            show([f() for f in kept + outer() + lazily()])
     """,
     "permutations": """
         for rng in np.random.RandomState(0), np.random.default_rng(0):

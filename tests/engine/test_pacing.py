@@ -13,7 +13,9 @@ import arrayx
 SOURCE = Path(arrayx.__file__).parent / "_runtime/host/pacing.c"
 SHORT, LONG = 200_000, 100_000_000
 
-pytestmark = pytest.mark.skipif(not shutil.which("cc") or not SOURCE.exists(), reason="needs a C compiler and the source")
+pytestmark = pytest.mark.skipif(
+    not shutil.which("cc") or not SOURCE.exists(), reason="needs a C compiler and the source"
+)
 
 
 class Program:

@@ -114,7 +114,9 @@ def _new_stream(generator: Any, *, is_on_trial: bool = False) -> Stream:
         raise Refusal(f"it draws from a {type(bits).__name__}")
     parts = tuple([(part, type(part).__basicsize__) for part in (generator, bits)])
     if type(generator) is np.random.Generator:
-        return Stream(generator, parts, bits, functions=_distributions(), has_ziggurat=is_on_trial or _ziggurat_agrees())
+        return Stream(
+            generator, parts, bits, functions=_distributions(), has_ziggurat=is_on_trial or _ziggurat_agrees()
+        )
     is_twister = type(bits) is np.random.MT19937 and (is_on_trial or _twister_agrees())
     return Stream(generator, parts, bits, spare=id(generator) + _place_of_spare(), is_twister=is_twister)
 

@@ -78,7 +78,9 @@ def _variance(
     along["keepdims"] = keepdims or trace.constant(False)
     if ddof is None:
         return call(trace, "mean", None, [squares], along)
-    axes = normalize_axis_tuple(range(len(x.shape)) if (given := trace.fixed(along["axis"])) is None else given, len(x.shape))
+    axes = normalize_axis_tuple(
+        range(len(x.shape)) if (given := trace.fixed(along["axis"])) is None else given, len(x.shape)
+    )
     freedom = trace.scalar("{0} - {1}", terms.count_along(trace, x, axes), ddof)
     if trace.real(freedom) <= 0:
         return None
@@ -177,11 +179,13 @@ def _select(trace: Trace, conditions: Value, choices: Value, /, default: Value |
 
 
 @_stands_for("isclose")
-def _isclose(
-    trace: Trace, x: Value, y: Value, /, rtol: Value | None = None, atol: Value | None = None
-) -> Value | None:
+def _isclose(trace: Trace, x: Value, y: Value, /, rtol: Value | None = None, atol: Value | None = None) -> Value | None:
     rtol, atol = rtol or trace.constant(1e-5), atol or trace.constant(1e-8)
-    if not _are_doubles(x, y) or not rtol.kind is atol.kind is float or not trace.real(rtol) + trace.real(atol) < np.inf:
+    if (
+        not _are_doubles(x, y)
+        or not rtol.kind is atol.kind is float
+        or not trace.real(rtol) + trace.real(atol) < np.inf
+    ):
         return None
     trace.require("abs({0} + {1}) < {2}", rtol, atol, trace.constant(np.inf))  # or NumPy would warn
     bound = _apply(trace, np.add, atol, _apply(trace, np.multiply, rtol, _apply(trace, np.absolute, y)))

@@ -240,6 +240,8 @@ cdef Storage reduce_small(SmallReducer reducer, Array x, uint64_t axes, bint kee
         pack(scratch[0], code, &whole, terms, &given, x)
         terms = scratch[0]
     while True:
-        reducer.run(storage.node.data, terms, 1 if in_columns else result.size, length, result.size if in_columns else 1)
+        reducer.run(
+            storage.node.data, terms, 1 if in_columns else result.size, length, result.size if in_columns else 1
+        )
         if not must_repeat(watch):
             return storage

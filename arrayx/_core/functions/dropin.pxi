@@ -104,7 +104,7 @@ cdef class Delegated(Function):
 
 
 cdef class ArrayMetaclass(type):
-    """Leaves the attributes of its classes to a subclass's `_look_up`, but for one that NumPy asks at every mixed op."""
+    """Leaves the attributes of its classes to a subclass's `_look_up`, but for one that NumPy asks at each op."""
 
     def __getattribute__(cls, str name):
         return attribute_of_type(cls, name) if name == "__array_ufunc__" else type(cls)._look_up(cls, name)

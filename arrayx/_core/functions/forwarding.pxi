@@ -61,7 +61,7 @@ cdef object adopted_result(value, const Arguments* given):
 
 
 def adopted(value, /):
-    """What `arrayx.numpy` gives for a result of NumPy's: its arrays as ours. `forward` spares those that it was given."""
+    """What `arrayx.numpy` gives for a result of NumPy's: its arrays as ours. `forward` spares its arguments."""
     cdef Arguments nothing = Arguments(NULL, 0, 0, NULL)
     return adopted_result(value, &nothing)
 

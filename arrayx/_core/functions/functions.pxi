@@ -335,7 +335,9 @@ cdef class Join(Function):
         if not bind(given, 1, 1 + self.as_numpy, ("axis",), args):
             return None
         parts = <object>args[0]
-        if (type(parts) is not list and type(parts) is not tuple) or (args[1] != NULL and not plain_integer(args[1], &axis)):
+        if type(parts) is not list and type(parts) is not tuple:
+            return None
+        if args[1] != NULL and not plain_integer(args[1], &axis):
             return None
         try:
             return join_arrays(tuple(parts), axis, self.stacks, self.as_numpy)

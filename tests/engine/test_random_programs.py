@@ -235,8 +235,8 @@ class Program(RuleBasedStateMachine):
                 assert (total.dtype, total.shape) == (a.dtype, exact.shape)
                 np.testing.assert_allclose(comparable(host(total)), exact, float(finfo(a.dtype).eps), slack)
         elif is_half(a.dtype):  # which NumPy would round at every step
-            expected = np.array(getattr(np, name)(wide, **options) + False)
-            expected = expected.astype(a.dtype) if expected.dtype == wide.dtype else expected
+            expected = np.array(getattr(np, name)(a, **options))  # for its dtype and its order
+            expected[...] = getattr(np, name)(wide, **options) + False
             self.keep(getattr(self.namespace, name)(x, **options) + False, np.array(expected, order=self.order))
         else:  # adding False settles which zero a tie gives
             self.derive(lambda m, x: getattr(m, name)(x, **options) + False, (x, a))

@@ -53,6 +53,15 @@ def test_an_address_stays_good_while_the_array_lives(how):
     assert x[5] == ctypes.c_double.from_address(address + 5 * 8).value == 4 and earlier[5] == 0
 
 
+def test_an_empty_view_passes_its_order_on_and_an_array_that_was_made_empty_has_none():
+    def results(m):
+        view = m.zeros((4, 3, 2)).T[:0].T
+        made = [m.zeros((2, 3, 0)), view, view + 1, view.copy("K")]
+        return [reduce(x.T, axis=0).strides for x in made for reduce in (m.sum, m.any)]
+
+    assert results(np) == results(numpy)
+
+
 def test_a_named_row_stays_a_view_however_it_is_written():
     x = np.arange(6.0).reshape(3, 2)
     queue, row = [x[1]], x[0]

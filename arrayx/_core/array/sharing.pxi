@@ -58,8 +58,10 @@ def lend_for_good(Array x not None, /):
 cdef object ndarray_on(Array x, base, bint writable):
     cdef Py_ssize_t[MOST_AXES] shape, strides
     cdef int axis
+    # NumPy makes an empty array with strides of 0, which pass no order on to results.
+    cdef Py_ssize_t unit = ITEMSIZE[x.storage.node.code] if x.storage.node.layout.size else 0
     for axis in range(x.layout.ndim):
-        shape[axis], strides[axis] = x.layout.shape[axis], x.layout.strides[axis] * ITEMSIZE[x.storage.node.code]
+        shape[axis], strides[axis] = x.layout.shape[axis], x.layout.strides[axis] * unit
     return new_ndarray(DTYPES[x.code], x.layout.ndim, shape, strides, address_of(x, x.layout.offset), writable, base)
 
 

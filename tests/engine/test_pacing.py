@@ -1,6 +1,7 @@
 """Whether short jobs are shared among threads, on a clock that the test moves."""
 
 import ctypes
+import os
 import random
 import shutil
 import subprocess
@@ -14,7 +15,8 @@ SOURCE = Path(arrayx.__file__).parent / "_runtime/host/pacing.c"
 SHORT, LONG = 200_000, 100_000_000
 
 pytestmark = pytest.mark.skipif(
-    not shutil.which("cc") or not SOURCE.exists(), reason="needs a C compiler and the source"
+    not shutil.which("cc") or not SOURCE.exists() or "ARRAYX_TEST_EMULATED" in os.environ,
+    reason="needs the source, and a C compiler for this system",
 )
 
 

@@ -1,7 +1,6 @@
 """Whether short jobs are shared among threads, on a clock that the test moves."""
 
 import ctypes
-import os
 import random
 import shutil
 import subprocess
@@ -10,12 +9,13 @@ from pathlib import Path
 import pytest
 
 import arrayx
+from tests.helpers import IS_EMULATED
 
 SOURCE = Path(arrayx.__file__).parent / "_runtime/host/pacing.c"
 SHORT, LONG = 200_000, 100_000_000
 
 pytestmark = pytest.mark.skipif(
-    not shutil.which("cc") or not SOURCE.exists() or "ARRAYX_TEST_EMULATED" in os.environ,
+    not shutil.which("cc") or not SOURCE.exists() or IS_EMULATED,
     reason="needs the source, and a C compiler for this system",
 )
 

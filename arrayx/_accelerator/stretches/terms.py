@@ -20,7 +20,7 @@ from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
 MOST_AXES = 5  # which leaves a plan one for a sweep
 BOOL, UINT8, FLOAT64 = np.dtype(bool), np.dtype(np.uint8), np.dtype(np.float64)
-DTYPES = {*"?bhiBHIfdFD", np.dtype(np.int64).char, np.dtype(np.uint64).char}
+DTYPES = {*"?bhBHfdFD", *[np.dtype(code).char for code in ("i4", "i8", "u4", "u8")]}  # whose C types differ by system
 
 # The ufuncs that the engine does itself, with its op and the kinds of dtype for which it does.
 OWN = {

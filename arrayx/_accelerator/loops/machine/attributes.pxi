@@ -108,7 +108,8 @@ cdef int get_method(Instruction* at, Value* function, Value* receiver, const Val
     boxed = box(owner)
     is_known = PyModule_CheckExact(boxed) or knows_class(<Callee>at.callee, boxed)
     found = None if is_known else member(type(boxed), <str>at.detail)
-    if found is not None and is_method_descriptor(found) and gets_plainly(boxed):
+    # A ufunc gets its attributes plainly too, but on Windows through an import stub.
+    if found is not None and is_method_descriptor(found) and (gets_plainly(boxed) or type(boxed) is np.ufunc):
         if not has_dictionary(boxed) or (not PyFunction_Check(found) and <str>at.detail not in vars(boxed)):
             copy(receiver, owner)
             return set_reference(function, OBJECT, found)

@@ -87,6 +87,8 @@ def _is_worth_loading(site: Site, args: tuple[Any, ...], globals: dict[str, Any]
 
 def compilers_for(site: Site) -> list[str]:
     """The machine needs no engine, and soon finds out if the arrays are large."""
+    if site.source.is_drop_in:
+        return ["stretches.writes"]
     is_quick = site.runs >= _MANY_RUNS and site.pace < _QUICK_RUN
     is_quick = (is_quick or site.source.survey.spots[site.number].has_loop) and not site.stretches
     is_brief = site.runs >= _MANY_RUNS and site.time_spent < _BRIEF_PASSAGE * site.runs

@@ -87,7 +87,9 @@ def _run_file(path: str, session: Session) -> None:
 
         flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
         raise SystemExit(subprocess.call([sys.executable, *flags, *sys.argv])) from None
-    exec(code if session.is_drop_in else with_sites(code, partial(ast.parse, text), text), members)
+    if session.has_sites:
+        code = with_sites(code, partial(ast.parse, text), text, is_drop_in=session.is_drop_in)
+    exec(code, members)
 
 
 def _report_without_our_frames(error: BaseException) -> None:

@@ -14,12 +14,13 @@ from arrayx._accelerator.sources import original_of, with_sites
 
 _get_code = SourceFileLoader.get_code
 _reach: Reach | None = None
+_is_drop_in = False
 _watchers: dict[str, Callable[[Any], None]] = {}
 
 
-def set_reach(reach: Reach | None) -> None:
-    global _reach
-    _reach = reach
+def set_reach(reach: Reach | None, *, is_drop_in: bool = False) -> None:
+    global _reach, _is_drop_in
+    _reach, _is_drop_in = reach, is_drop_in
     SourceFileLoader.get_code = _get_code_with_sites if reach else _get_code  # type: ignore[method-assign, assignment]
     watch("_pytest.assertion.rewrite", _follow_pytest)
 
@@ -62,7 +63,7 @@ def _in_reach(code: CodeType, module: str, path: str, parse: Callable[[bytes], a
             text = file.read()
     except OSError:
         return code
-    return with_sites(code, partial(parse, text), text)
+    return with_sites(code, partial(parse, text), text, is_drop_in=_is_drop_in)
 
 
 def _follow_pytest(rewrite: Any) -> None:

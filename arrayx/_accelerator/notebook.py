@@ -14,6 +14,8 @@ from arrayx._accelerator.sources import with_sites
 class _WithSites:
     """A base for the shell's compiler."""
 
+    is_drop_in: bool
+
     def __call__(self, source: Any, *args: Any, **kwargs: Any) -> CodeType:
         code: CodeType = super().__call__(source, *args, **kwargs)  # type: ignore[misc]
         if not isinstance(source, ast.Module | ast.Interactive) or not isinstance(code, CodeType):
@@ -22,7 +24,7 @@ class _WithSites:
             stored = pickle.dumps(source)
         except RecursionError:
             return code
-        return with_sites(code, partial(pickle.loads, stored))
+        return with_sites(code, partial(pickle.loads, stored), is_drop_in=self.is_drop_in)
 
 
 def load_ipython_extension(shell: Any) -> None:
@@ -32,9 +34,9 @@ def load_ipython_extension(shell: Any) -> None:
     if started is not session.current:
         started.start()
     started.adopt_loaded()
-    if not started.is_drop_in:
+    if started.has_sites:
         kind = type(shell.compile)
-        shell.compile.__class__ = type(kind.__name__, (_WithSites, kind), {})
+        shell.compile.__class__ = type(kind.__name__, (_WithSites, kind), {"is_drop_in": started.is_drop_in})
     shell.register_magic_function(partial(_profile_cell, shell), "cell", "arrayx_profile")
 
 

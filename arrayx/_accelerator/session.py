@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from types import FunctionType
 from typing import Any
 
@@ -22,15 +23,21 @@ class Session:
     def __reduce__(self) -> tuple[Callable[..., None], tuple[Any, ...]]:
         return _join, (self.reach, self.is_drop_in)
 
+    @property
+    def has_sites(self) -> bool:
+        """With the drop-in, only a GPU finishes a statement sooner than it can be recorded."""
+        return not self.is_drop_in or import_module("arrayx._runtime.resolution").default()._kind == "cuda"
+
     def start(self) -> None:
         global current
         current = self
+        if self.has_sites:
+            loader.set_reach(self.reach, is_drop_in=self.is_drop_in)
         if self.is_drop_in:
             from arrayx.numpy._redirect import redirect
 
             redirect(self.reach.covers_globals)
         else:
-            loader.set_reach(self.reach)
             hooks.lends_memory = True
         for name in _SPAWNERS:
             loader.watch(name, _follow_spawner)
@@ -49,7 +56,7 @@ class Session:
             from arrayx.numpy._redirect import wanted
 
             wanted.remove(self.reach.covers_globals)
-        else:
+        if self.has_sites:
             from arrayx._accelerator.adopting import release_all
 
             loader.set_reach(None)

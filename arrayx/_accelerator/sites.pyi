@@ -49,6 +49,7 @@ class Stretch:
 class Meter:
     reason: str | None
     draws: bool
+    is_prompt: bool
     def __init__(self, source: Any, number: int, first: Meter | None, budget: int, *, is_at_top: bool) -> None: ...
     @property
     def source(self) -> Any: ...

@@ -169,6 +169,7 @@ cdef class Meter:
     cdef readonly list stretches
     cdef public object reason  # why it was last left to CPython
     cdef public bint draws  # whether it looks as if it did
+    cdef public bint is_prompt  # whether it goes to the compiler at once, so that no timer decides what runs
     cdef readonly int64_t runs, hits  # by CPython, and by a stretch
     cdef Meter first
     cdef int64_t spent, own_time, debt, repeated_debt, typical, budget, least_budget  # nanoseconds
@@ -261,8 +262,10 @@ cdef class Meter:
         if self.runs < self.next_look:
             return False
         cdef int64_t debt = self.first.debt + self.first.repeated_debt * self.is_doubted
-        if eager or self.runs:
-            return eager or (self.first.spent >= debt and (self.first.spent >= self.budget or self.is_promising()))
+        if eager or self.is_prompt:
+            return True
+        if self.runs:
+            return self.first.spent >= debt and (self.first.spent >= self.budget or self.is_promising())
         if recent >= SLOW or not self.draws:
             return recent >= SLOW
         return are_large_lengths(dict.values(<object>PyEval_GetGlobals()) if self.is_at_top else args)
@@ -322,7 +325,7 @@ cdef class Meter:
         cdef Meter site
         cdef tuple values = None
         cdef Py_ssize_t k = 0
-        cdef bint is_dear = self.average() < 50 * QUICK  # whether a miss is, beside a run
+        cdef bint is_dear = self.is_prompt or self.average() < 50 * QUICK  # whether a miss is, beside a run
         cdef int64_t start = 0 if is_dear else nanoseconds()
         cdef PyObject* frame = running_frame()
         while values is None and k < len(self.stretches) and frame != NULL:

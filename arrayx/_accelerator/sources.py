@@ -35,10 +35,14 @@ _translated = 0
 
 
 class Source:
-    """A file or a cell. `parse` gives a new tree of it each time, since trees are too large to keep."""
+    """A file or a cell. `parse` gives a new tree of it each time, since trees are too large to keep.
 
-    def __init__(self, original: CodeType, parse: Callable[[], Tree], text: str | bytes) -> None:
-        self.original, self._parse, self._text = original, parse, text
+    If it `is_drop_in`, only its writes get sites. Where a GPU's work is cut may change the last bits of a sum, so those
+    are compiled from their first run.
+    """
+
+    def __init__(self, original: CodeType, parse: Callable[[], Tree], text: str | bytes, *, is_drop_in: bool) -> None:
+        self.original, self._parse, self._text, self.is_drop_in = original, parse, text, is_drop_in
         self.sites: dict[int, Any] = {}
         self._groups: dict[int, Group] = {}
         self.twins: dict[CodeType, CodeType] = {}  # for the original of each code object, the one with sites
@@ -57,7 +61,7 @@ class Source:
         from arrayx._runtime import disk_cache
 
         version = disk_cache.version_of(*[f"_accelerator/{name}.py" for name in ("scopes", "survey", "instrumenting")])
-        key = repr((sys.version, version, marshal.dumps(self.original, 2), self._text))
+        key = repr((sys.version, version, marshal.dumps(self.original, 2), self._text, self.is_drop_in))
         if (stored := disk_cache.load(key)) is None:
             disk_cache.save(key, stored := marshal.dumps(self._translate()))
         template: CodeType = marshal.loads(stored)
@@ -68,7 +72,7 @@ class Source:
             tree = self._parse()
             if self._compile(tree) != self.original:
                 raise Refusal("its source is not that of the code which runs")
-            instrument(Survey(tree).spots.values())
+            instrument([spot for spot in Survey(tree).spots.values() if spot.writes_item or not self.is_drop_in])
             return self._compile(tree)
 
     def _compile(self, tree: Tree) -> CodeType:
@@ -102,7 +106,7 @@ class Source:
         if first is None:
             return self._groups.setdefault(number, Group())
         site = self._site(number, first, is_at_top=is_at_top)
-        site.draws = bool(draws)
+        site.draws, site.is_prompt = bool(draws), self.is_drop_in
         if group >= 0:
             self._groups.setdefault(group, Group()).add(site)
         return site
@@ -116,12 +120,14 @@ class Source:
         return site
 
 
-def with_sites(original: CodeType, parse: Callable[[], Tree], text: str | bytes = "") -> CodeType:
+def with_sites(
+    original: CodeType, parse: Callable[[], Tree], text: str | bytes = "", *, is_drop_in: bool = False
+) -> CodeType:
     """Code that does what `original` does. If anything fails it is `original` itself, and the profile says why."""
     try:
         if not _prepare():
             raise Refusal('ARRAYX_FUSE is "never"')
-        source = Source(original, parse, text)
+        source = Source(original, parse, text, is_drop_in=is_drop_in)
     except Exception as error:
         untranslated[original.co_filename] = reason_for(error)
         return original

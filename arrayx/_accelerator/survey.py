@@ -57,6 +57,10 @@ class Spot:
     def draws(self) -> bool:
         return any(type(part) is ast.Attribute and part.attr in _BULK_DRAWS for part in ast.walk(self.node))
 
+    @property
+    def writes_item(self) -> bool:
+        return type(self.node) in (ast.Assign, ast.AugAssign) and [*map(type, targets_of(self.node))] == [ast.Subscript]
+
     @cached_property
     def has_loop(self) -> bool:
         return any(type(part) in _COMPREHENSIONS for part in ast.walk(self.node))

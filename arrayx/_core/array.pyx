@@ -19,14 +19,14 @@ from libc.string cimport memcmp, memcpy, memset
 
 from arrayx._core.elements cimport (
     APART, BOOL, COMPLEX64, DTYPES, Extent, FLOAT32, FLOAT64, FLOAT64_SCALAR, INLINE_AXES, INT64, INT8, ITEMSIZE,
-    Layout, NO_TYPE, OPERAND_TYPES, Overlap, TYPE_COUNT, UINT64, Value, WEAK_FLOAT, WEAK_INT, as_tuple, broadcasts_to,
-    checked_code, checked_size, code_of, convert, copy_inline, copy_layout, find_extent, find_strides, free_layout,
-    from_sequence, is_complex, is_contiguous, is_half, is_integer, lies_within, narrow, order_as_c, overlap,
-    python_scalar, read_assigned, read_scalar, reserve, same_elements, same_shape, scalar_type, set_layout,
-    start_layout, stretch,
+    Layout, NO_TYPE, OPERAND_TYPES, Overlap, TANGLED, TYPE_COUNT, UINT64, Value, WEAK_FLOAT, WEAK_INT, as_tuple,
+    broadcasts_to, checked_code, checked_size, code_of, convert, copy_inline, copy_layout, find_extent, find_strides,
+    free_layout, from_sequence, is_complex, is_contiguous, is_half, is_integer, lies_within, may_repeat, narrow,
+    order_as_c, overlap, python_scalar, read_assigned, read_scalar, reserve, same_elements, same_shape, scalar_type,
+    set_layout, start_layout, stretch,
 )
 from arrayx._core.execute cimport (
-    MOST_WEIGHT_OF_ONE, RELEASES_FROM, described_work, evaluate, evaluate_all, evaluate_batch, find_length,
+    BoundStore, MOST_WEIGHT_OF_ONE, RELEASES_FROM, described_work, evaluate, evaluate_all, evaluate_batch, find_length,
     is_ready_to_write, keep_bounds, last_wrote, make_private, make_room, native_buffer, run_store, store_node,
     takes_stack, value_of, write_part,
 )
@@ -34,9 +34,9 @@ from arrayx._core.graph cimport (
     BUFFER, BUFFER_KIND, CALL, CAST_KIND, COMPRESS_KIND, Callee, Edge, GATHER_KIND, HOST, INDEX, Kind, LOOKUP_KIND, MAP,
     MOST_PUSHES, Node, ORIGIN_KIND, PART_KINDS, Place, REDUCTION, SCALAR, SCALAR_KIND, SMALL_BYTES, Settings, Storage,
     UPDATE, VIEW, VIEW_KIND, add_input, add_inputs, as_type, check_unfrozen, concat_node, count_launch, default_place,
-    general, input_of, is_rearrangement, is_shared, is_temporary, kind_of, map_node, memory_on, nbytes_of, new_buffer,
-    new_node, new_storage, node_like, place_of, point_at, pushed, scalar_node, settings, small_storage, stays,
-    storage_on, the_lock, view_node,
+    general, input_of, is_rearrangement, is_shared, is_temporary, kind_of, leave_ledger, map_node, memory_on, nbytes_of,
+    new_buffer, new_node, new_storage, node_like, place_of, point_at, pushed, scalar_node, settings, small_storage,
+    stays, storage_on, the_lock, view_node,
 )
 from arrayx._core.profile cimport (
     CALLING, IN_LIBRARY, LineCosts, Span, WAITING, begin, begin_call, code_of_frame, end, end_call, end_on_gpu,
@@ -48,7 +48,7 @@ from arrayx._core.python_api cimport (
     plain_integer, plain_slice, product_overflows, raise_if_set, recycle, references, remembered_item, reuse,
     set_member, set_name, start_recycling, sum_overflows, tuple_items, tuple_size, unlikely,
 )
-from arrayx._runtime.cuda.launching cimport Memory, Queue
+from arrayx._runtime.cuda.launching cimport BATCHED_UP_TO, Memory, Queue
 from arrayx._runtime.host.interpreter cimport (
     ASSEMBLED_AXES, Blame, ERROR_KINDS, GATHER, Index, Lookup, MOST_AXES, MOST_LOOKUPS, Motion, Routine, SCATTER,
     SmallReducer, Tally, are_in_bounds, cast_loop, check_errors, chosen_positions, copy_elements, count_chosen,
@@ -89,4 +89,5 @@ include "array/shuffling.pxi"
 include "array/cuda_indexing.pxi"
 include "array/products.pxi"
 include "array/array_type.pxi"
+include "array/bound_writes.pxi"
 include "array/timed_calls.pxi"

@@ -1,3 +1,4 @@
+cimport cython
 from cpython.object cimport PyObject
 
 from arrayx._core.elements cimport Layout, may_repeat, same_elements
@@ -8,6 +9,13 @@ cdef enum:
     RELEASES_FROM = 1 << 14  # elements, from which other threads run meanwhile
     MOST_WEIGHT_OF_ONE = 192  # of the pending ops that a node may need
     SPARE_BYTES = 32 << 20  # that pending work may keep alive beyond those that NumPy would hold
+
+
+@cython.final
+cdef class BoundStore:
+    cdef object region, plan
+
+    cdef bint run(self) except -1
 
 
 # evaluate.pxi

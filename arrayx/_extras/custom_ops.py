@@ -117,12 +117,12 @@ def _check_lax(op: str, nin: int, dtype: DType) -> None:
 @cache
 def check_cuda(op: str, nin: int, dtype: DType) -> None:
     """Compile the op's expression alone. This needs no GPU."""
-    from arrayx._codegen.cuda.expressions import C_TYPES, CudaTarget
+    from arrayx._codegen.cuda.expressions import CudaTarget, c_type
     from arrayx._runtime.cuda import nvrtc
 
     m = CudaTarget()
     result = m.instruction(op, dtype, [Value(m, f"data[{k}]", dtype) for k in range(nin)], None)
-    lines = [f"__global__ void check({C_TYPES[dtype]}* data) {{", *m.lines, f"data[0] = {result.handle};", "}"]
+    lines = [f"__global__ void check({c_type(dtype)}* data) {{", *m.lines, f"data[0] = {result.handle};", "}"]
     try:
         nvrtc.cubin("\n".join(lines), "90")
     except RuntimeError as error:

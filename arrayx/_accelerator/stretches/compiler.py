@@ -59,9 +59,13 @@ def tracing() -> Iterator[int]:
         JOURNAL.rewind()
 
 
-def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictness: int) -> Stretch:
+def check_variants(site: Site) -> None:
     if len(site.stretches) >= _MOST_VARIANTS:
         raise Refusal(f"it has met more than {_MOST_VARIANTS} kinds of operands")
+
+
+def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictness: int) -> Stretch:
+    check_variants(site)
     is_patient = is_eager() or max(site.runs, 1) * foresight() >= _TRIAL_RUNS or 0 < site.pace <= _QUICK_TRIAL
     trace = Trace(is_patient=is_patient)
     steps = _follow(trace, site, args, globals)
@@ -79,7 +83,7 @@ def _compile(site: Site, args: tuple[Any, ...], globals: dict[str, Any], strictn
         schedule = _schedule(trace, steps, strictness, overlaps)
         program = Program(schedule)
         key = program.key, strictness
-        same = [stretch for stretch in site.stretches if stretch.key == key and _has_same_constants(stretch, trace)]
+        same = [stretch for stretch in site.stretches if stretch.key == key and has_same_constants(stretch, trace)]
         if not same:
             break
         if not site.keeps_missing or len(steps) == 1:
@@ -102,7 +106,7 @@ def _offer_sweeps(site: Site, last: Spot) -> None:
         site.source.sites[loop.number].offer_sweeps()
 
 
-def _has_same_constants(stretch: Stretch, trace: Trace) -> bool:
+def has_same_constants(stretch: Stretch, trace: Trace) -> bool:
     theirs = stretch.function.__globals__
     return all(name in theirs and _is_same(theirs[name], value) for name, value in trace.namespace.items())
 

@@ -122,19 +122,17 @@ class Program:
         holding: set[Value] = set()  # the variables that keep new memory alive
         lines: list[str] = []
         for k, (part, needs, steps) in enumerate(parts):
-            names = [value.name for value in needs]
             if isinstance(part, Kernel):
+                names = [value.name for value in needs]
                 self._plans.append(steps.description)
                 self.replay = Replay(part, steps.sources) if part.is_lazy else None
                 results = [node.name for node in part.results] + ["unheard"] * part.is_lazy
                 lines.append(f"[{', '.join(results)}] = plan{len(self._plans)}[watched, {', '.join(names)}]")
                 lines += [f"{node.name} = {node.name}[()]" for node in part.results if not node.owns_memory]
                 holding.update(part.results)
-            elif part.name:
-                lines.append(f"{part.name} = {part.template.format(*names)}")
-                holding.update([part] * (part.is_new or not holding.isdisjoint(needs)))
             else:
-                lines.append(f"if not ({part.template.format(*names)}): return None")
+                lines.append(part.statement)
+                holding.update([part] * (bool(part.name) and (part.is_new or not holding.isdisjoint(needs))))
             if spent := sorted([value.name for value in holding if last_use.get(value, k) <= k]):
                 holding = {value for value in holding if value.name not in spent}
                 lines.append(f"del {', '.join(spent)}")
@@ -144,15 +142,19 @@ class Program:
             lines.insert(-1, "journal.saved = ()")
             lines = ["journal.saved = ()", "try:", *[f"    {line}" for line in lines], "finally:"]
             lines += ["    if journal.saved: journal.rewind()"]
-        self.source = "\n    ".join(["def stretch(watched, globals, args):", *lines])
-        self.key = self.source, self._plans
+        self._lines, self.key = lines, (lines, self._plans)
 
     def function(self, namespace: dict[str, Any]) -> Callable[..., Any]:
         namespace = namespace | {"compress": compress, "gather": gather, "journal": JOURNAL}
         namespace |= {f"plan{k}": BoundPlan(*plan) for k, plan in enumerate(self._plans, 1)}
-        exec(compile(self.source, FILENAME, "exec", dont_inherit=True), namespace)
-        function: Callable[..., Any] = namespace.pop("stretch")
-        return function
+        return function_of(self._lines, namespace)
+
+
+def function_of(lines: list[str], namespace: dict[str, Any]) -> Callable[..., Any]:
+    source = "\n    ".join(["def stretch(watched, globals, args):", *lines])
+    exec(compile(source, FILENAME, "exec", dont_inherit=True), namespace)
+    function: Callable[..., Any] = namespace.pop("stretch")
+    return function
 
 
 def _needed(schedule: Schedule) -> list[tuple[Value | Kernel, list[Value], Any]]:

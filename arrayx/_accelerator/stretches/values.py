@@ -64,6 +64,12 @@ class Value:
     def needs(self) -> tuple["Value", ...]:
         return self.inputs
 
+    @property
+    def statement(self) -> str:
+        """Its line of the generated function. A guard has no name."""
+        expression = self.template.format(*[value.name for value in self.inputs])
+        return f"{self.name} = {expression}" if self.name else f"if not ({expression}): return None"
+
 
 class Term(NamedTuple):
     """A step of the engine's, as `_ir/program.py` has them. A "scalar" has the value as its argument."""

@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from arrayx._codegen.cuda.expressions import C_TYPES, CudaTarget
+from arrayx._codegen.cuda.expressions import CudaTarget, c_type
 from arrayx._ir.combiner import Combiner
 from arrayx._runtime.cuda.entry import BLOCK, ENTRY
 
@@ -12,8 +12,8 @@ _ARRAYS = ("in", "carries", "out")
 
 def generate(combiner: Combiner, by_warps: bool, scans: bool) -> str:
     """The kernel. Its arguments are the members of a `Job`, one by one."""
-    fields = {f"f{k}": C_TYPES[dtype] for k, dtype in enumerate(combiner.dtypes)}
-    scalars = {f"s{k}": C_TYPES[dtype] for k, dtype in enumerate(combiner.scalar_types)}
+    fields = {f"f{k}": c_type(dtype) for k, dtype in enumerate(combiner.dtypes)}
+    scalars = {f"s{k}": c_type(dtype) for k, dtype in enumerate(combiner.scalar_types)}
     m = CudaTarget()
     results = combiner.lower(m, [f"{state}.{f}" for state in "ab" for f in fields], [f"scalars.{s}" for s in scalars])
     params = [f"I {name}" for name in _GEOMETRY]

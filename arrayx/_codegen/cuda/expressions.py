@@ -1,6 +1,7 @@
 """Elementwise ops as CUDA C++ expressions."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,24 +12,33 @@ from arrayx._ir.formulas import SHARED, Formulas, Target, Value
 from arrayx._ir.formulas.target import Piece, Round
 from arrayx._ir.ops import Custom
 
-C_TYPES = {
-    dtypes.bool_: "bool",
-    dtypes.int8: "signed char",
-    dtypes.int16: "short",
-    dtypes.int32: "int",
-    dtypes.int64: "long long",
-    dtypes.uint8: "unsigned char",
-    dtypes.uint16: "unsigned short",
-    dtypes.uint32: "unsigned int",
-    dtypes.uint64: "unsigned long long",
-    dtypes.float16: "Float16",
-    dtypes.half("bfloat16"): "BFloat16",
-    dtypes.float32: "float",
-    dtypes.float64: "double",
-    dtypes.complex64: "Complex<float>",
-    dtypes.complex128: "Complex<double>",
+_C_TYPES = {  # by name, since bfloat16's library takes long to import
+    "bool": "bool",
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "int64": "long long",
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "uint32": "unsigned int",
+    "uint64": "unsigned long long",
+    "float16": "Float16",
+    "bfloat16": "BFloat16",
+    "float32": "float",
+    "float64": "double",
+    "complex64": "Complex<float>",
+    "complex128": "Complex<double>",
 }
-LOADED_TYPES = C_TYPES | {dtypes.bool_: "Flag"}
+
+
+@cache
+def c_type(dtype: DType) -> str:
+    return _C_TYPES[dtype.name]
+
+
+def loaded_type(dtype: DType) -> str:
+    return "Flag" if dtype.kind == "b" else c_type(dtype)
+
 
 # CUDA's math library has these under the same name, overloaded for float and double.
 _FUNCTIONS = [
@@ -123,7 +133,7 @@ def pack_function(op: str, dtype: DType, operand: DType, by_scalar: bool = False
     if op == "divide" and by_scalar and dtypes.is_half(dtype):
         return "scaled_down"
     if op == "cast":
-        return f"{_TO_HALVES[operand]}<{C_TYPES[dtype]}>" if dtypes.is_half(dtype) and operand in _TO_HALVES else None
+        return f"{_TO_HALVES[operand]}<{c_type(dtype)}>" if dtypes.is_half(dtype) and operand in _TO_HALVES else None
     return _ON_HALVES.get(op) if dtypes.is_half(operand) else _ON_FLOAT32.get(op) if operand == dtypes.float32 else None
 
 
@@ -142,17 +152,17 @@ class CudaTarget(Target):
 
     def declare(self, dtype: DType, expression: str) -> str:
         name = self.name()
-        self.lines.append(f"const {C_TYPES[dtype]} {name} = {expression};")
+        self.lines.append(f"const {c_type(dtype)} {name} = {expression};")
         return name
 
     def literal(self, value: np.generic) -> str:
         dtype = value.dtype
         if dtype.kind == "c":
-            return f"{C_TYPES[dtype]}{{{self.literal(value.real)}, {self.literal(value.imag)}}}"
+            return f"{c_type(dtype)}{{{self.literal(value.real)}, {self.literal(value.imag)}}}"
         # Written as bits, which is exact and covers NaN and the infinities.
         unsigned = np.dtype(f"u{dtype.itemsize}")
-        bits = f"({C_TYPES[unsigned]}){int(value.view(unsigned)):#x}ULL"
-        return f"bitcast<{C_TYPES[dtype]}>({bits})" if dtype.kind == "f" else f"(({C_TYPES[dtype]}){bits})"
+        bits = f"({c_type(unsigned)}){int(value.view(unsigned)):#x}ULL"
+        return f"bitcast<{c_type(dtype)}>({bits})" if dtype.kind == "f" else f"(({c_type(dtype)}){bits})"
 
     def instruction(self, op: str, dtype: DType, args: list[Value], param: Any) -> Value:
         if pack_function(op, dtype, args[-1].dtype):  # so that an element has the same bits alone as in a pack
@@ -162,7 +172,7 @@ class CudaTarget(Target):
     def primitive(self, op: str, dtype: DType, *args: Value) -> str:
         names = [arg.handle for arg in args]
         if function := pack_function(op, dtype, args[-1].dtype):
-            packs = ", ".join(f"Pack<{C_TYPES[arg.dtype]}, 1>{{{arg.handle}}}" for arg in args)
+            packs = ", ".join(f"Pack<{c_type(arg.dtype)}, 1>{{{arg.handle}}}" for arg in args)
             return self.declare(dtype, f"{function}({packs}).v[0]")
         if op in _FUNCTIONS:
             return self.declare(dtype, f"{op}({', '.join(names)})")
@@ -173,17 +183,17 @@ class CudaTarget(Target):
         else:
             template = _EXPRESSIONS[op]
         unsigned = "unsigned long long" if dtype.itemsize == 8 else "unsigned int"
-        return self.declare(dtype, template.format(*names, type=C_TYPES[dtype], unsigned=unsigned))
+        return self.declare(dtype, template.format(*names, type=c_type(dtype), unsigned=unsigned))
 
     def custom(self, op: Custom, dtype: DType, *args: Value) -> str:
         # A lambda keeps the user's names and the kernel's apart.
-        params = ", ".join(f"const {C_TYPES[dtype]} x{k}" for k in range(len(args)))
-        body = f"typedef {C_TYPES[dtype]} T; return T({op.cuda});"
+        params = ", ".join(f"const {c_type(dtype)} x{k}" for k in range(len(args)))
+        body = f"typedef {c_type(dtype)} T; return T({op.cuda});"
         return self.declare(dtype, f"[]({params}) {{ {body} }}({', '.join(arg.handle for arg in args)})")
 
     def _variable(self, start: Value) -> Value:
         name = self.name()
-        self.lines.append(f"{C_TYPES[start.dtype]} {name} = {start.handle};")
+        self.lines.append(f"{c_type(start.dtype)} {name} = {start.handle};")
         return Value(self, name, start.dtype)
 
     def piecewise(self, args: Sequence[Value], *cases: tuple[Value, Piece], otherwise: Piece) -> Value:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from arrayx._codegen.cuda.expressions import C_TYPES
+from arrayx._codegen.cuda.expressions import c_type
 from arrayx._codegen.cuda.layout import Layout, is_long, phases
 from arrayx._codegen.cuda.writer import Writer
 from arrayx._ir.formulas import Value
@@ -88,7 +88,7 @@ class ReductionWriter(Writer):
 
     def declare_reduction(self, k: int) -> None:
         op, dtype = self.body[k].op, self.body[self.body[k].args[0]].dtype
-        state, start = C_TYPES[dtype], self.m.literal(identity(op, dtype))
+        state, start = c_type(dtype), self.m.literal(identity(op, dtype))
         if op in INDEX_REDUCTIONS:
             state, start = f"Found<{state}, I>", f"{{{start}, (I)(~0ULL >> (65 - 8 * sizeof(I)))}}"
         self.line(f"typedef {state} State{k};")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from arrayx._codegen.cuda.expressions import C_TYPES, LOADED_TYPES, CudaTarget, pack_function
+from arrayx._codegen.cuda.expressions import CudaTarget, c_type, loaded_type, pack_function
 from arrayx._codegen.cuda.layout import Layout, geometry_names, scalar_order
 from arrayx._ir.formulas import Value
-from arrayx._runtime.cuda.entry import BLOCK, ENTRY
+from arrayx._runtime.cuda.entry import BLOCK, HEAD
 
 _IN_PACK = ".v[j]"  # how the name of a pack's present element ends
 
@@ -26,15 +26,15 @@ class Writer:
 
     def source(self) -> str:
         layout = self.layout
-        fields = {f"scalar{instr.param}": C_TYPES[instr.dtype] for instr in scalar_order(self.body)}
-        fields |= {f"in{k}": f"const {LOADED_TYPES[dtype]}*" for k, dtype in enumerate(layout.load_types)}
+        fields = {f"scalar{instr.param}": c_type(instr.dtype) for instr in scalar_order(self.body)}
+        fields |= {f"in{k}": f"const {loaded_type(dtype)}*" for k, dtype in enumerate(layout.load_types)}
         fields |= {f"out{k}": f"{self.type_of(result)}*" for k, result in enumerate(layout.results)}
         fields["scratch"] = "char*"
         self.line(f"typedef {'long long' if layout.wide else 'int'} I;")
         with self.block("struct Arguments", end="};"):
             self.line(" ".join(f"{kind} {name};" for name, kind in fields.items()))
             self.line(f"long long {', '.join(geometry_names(layout))};")
-        with self.block(f'extern "C" __global__ void __launch_bounds__({BLOCK}) {ENTRY}(const Arguments g)'):
+        with self.block(HEAD):
             self.line(" ".join(f"const auto {name} = g.{name};" for name in fields))
             self.write_body()
         text, depth = [], 0
@@ -45,7 +45,7 @@ class Writer:
         return "\n".join(text) + "\n"
 
     def type_of(self, instr: int) -> str:
-        return C_TYPES[self.body[instr].dtype]
+        return c_type(self.body[instr].dtype)
 
     @contextmanager
     def block(self, head: str, end: str = "}") -> Iterator[None]:
@@ -97,7 +97,7 @@ class Writer:
         k, dtype = self.body[instr].param, self.body[instr].dtype
         walk = self.layout.loads[k]
         if self.layout.walks[walk][self.inner] == "1":
-            pack = f"Pack<{LOADED_TYPES[dtype]}, {self.layout.width}>"
+            pack = f"Pack<{loaded_type(dtype)}, {self.layout.width}>"
             value, inside = f"loaded((const {pack}*)(in{k} + ({self.offset(walk)})))", self.inside(walk)
             self.line(f"{name} = {inside} ? {value} : {self.pack_type(instr)}{{}};" if inside else f"{name} = {value};")
         else:

@@ -1,14 +1,16 @@
 # Indexing by a full mask or by integer arrays on `cuda`, with the kernel in `_runtime/cuda/indexing.cuh`.
-# Each waits at most once: for the length of its result, or to raise at the call.
+# Each waits at most once: for the length of its result, or to raise at the call. Indices that have passed the check
+# remember that, and so does what a mask chooses of them.
 
 cdef enum:
-    COUNT, COMPRESS, EXPAND, READ_ROWS, CHECK, WRITE_ROWS
+    COUNT, COMPRESS, EXPAND, READ_ROWS, CHECK, CLEAR, CLAIM, WRITE_ROWS
 
 cdef enum:
     MOST_INDEX_BLOCKS = 1024
     MOST_INDEXED_AXES = 4
     WARP = 32
     TAKEN_AT_ONCE = 1 << 18  # elements, for which a launch of their own costs less than recording the offsets
+    CLAIMED_UP_TO = 1 << 20  # elements; for more, a wait costs less than a table of who writes last
 
 cdef struct IndexedAxis:
     char* indices
@@ -21,6 +23,8 @@ cdef struct IndexArguments:  # the kernel reads a multiple of 16 bytes, which th
     char* packed
     char* key
     char* counts
+    char* table
+    int64_t table_bits
     int64_t row, vary, axis_count
     IndexedAxis[MOST_INDEXED_AXES] axes
 
@@ -61,7 +65,7 @@ cdef class IndexKernel:
 
     cdef IndexArguments given
     cdef Queue queue
-    cdef Memory counts
+    cdef Memory counts, table
     cdef object backend, function
     cdef size_t address
     cdef int blocks
@@ -71,21 +75,32 @@ cdef class IndexKernel:
         self.address, self.blocks = self.function.address, min((size - 1) // (WARPS * WARP) + 1, MOST_INDEX_BLOCKS)
         self.given.size, self.given.itemsize = size, itemsize
         self.given.span = ((size - 1) // (self.blocks * WARPS * WARP) + 1) * WARP
-        self.counts = memory_on(self.queue, self.blocks * (1 + WARPS) * sizeof(int64_t))
-        self.given.counts = self.counts.data
 
-    cdef int launch(self, int task) except -1:
+    cdef int submit(self) except -1:
+        return self.queue.launch(<void*>self.address, self.blocks, <char*>&self.given, sizeof(IndexArguments))
+
+    cdef int launch(self, int task, Node whole=None) except -1:
+        """`whole` is the buffer that it reads or writes in place, and that another library may use next."""
         self.given.task = task
-        if unlikely(profiling):
-            timed_indexing(self)
-        else:
-            self.queue.launch(<void*>self.address, self.blocks, &self.given)
+        timed_indexing(self) if unlikely(profiling) else self.submit()
+        if self.given.size > BATCHED_UP_TO or (whole is not None and (<Memory?>whole.owner).is_shared):
+            self.queue.flush()
         return count_launch()
+
+    cdef int find_last_rows(self) except -1:
+        """Where rows repeat, only the last will then be written."""
+        self.given.table_bits = (<object>(2 * self.given.size // self.given.row)).bit_length()
+        self.table = memory_on(self.queue, sizeof(unsigned) << self.given.table_bits)
+        self.given.table = self.table.data
+        self.launch(CLEAR)
+        return self.launch(CLAIM)
 
     cdef Py_ssize_t counted(self, int task) except -1:
         cdef int64_t[MOST_INDEX_BLOCKS] counts
         cdef Py_ssize_t total = 0
         cdef int block
+        self.counts = memory_on(self.queue, MOST_INDEX_BLOCKS * (1 + WARPS) * sizeof(int64_t))
+        self.given.counts = self.counts.data
         self.launch(task)
         if unlikely(profiling):
             note_wait()
@@ -129,11 +144,23 @@ cdef class RowIndices:
         self.held, self.known_to_fit = [], True
         for k in range(len(self.indices)):
             axis[k].length, axis[k].step = x.layout.shape[k], x.layout.strides[k]
+            self.held.append(dense_buffer(self.indices[k], INT64, &axis[k].indices))
             extremes = known_extremes(self.indices[k])
             if extremes is None or extremes[0] < -axis[k].length or extremes[1] >= axis[k].length:
                 self.known_to_fit = self.is_checked
-            self.held.append(dense_buffer(self.indices[k], INT64, &axis[k].indices))
         return kernel
+
+    cdef bint pass_check(self, IndexKernel kernel, int task) except -1:
+        """Whether the task has counted nothing."""
+        cdef Node buffer
+        cdef int k
+        if kernel.counted(task):
+            return False
+        for k in range(len(self.indices)):
+            buffer = self.held[k]
+            if buffer.layout.size == (<Array>self.indices[k]).layout.size and not (<Memory?>buffer.owner).is_shared:
+                (<Memory>buffer.owner).extremes = -kernel.given.axes[k].length, kernel.given.axes[k].length - 1
+        return True
 
 
 cdef RowIndices rows_of(Array x, key):
@@ -199,7 +226,9 @@ cdef class CudaCompress(Callee):
         cdef Node source = input_of(call, 0), result = new_buffer(call.code, call.place, &self.length, 1)
         given.key, given.whole, given.packed = first_of(self.mask), first_of(source), result.data
         given.limit, given.itemsize = self.length, ITEMSIZE[call.code]
-        self.kernel.launch(COMPRESS)
+        source = source if source.tag == BUFFER else input_of(source, 0)
+        self.kernel.launch(COMPRESS, source)
+        (<Memory?>result.owner).extremes = (<Memory?>source.owner).extremes
         return result
 
 
@@ -207,15 +236,14 @@ cdef Node read_rows(Array x, RowIndices rows):
     """None unless each index is in bounds."""
     cdef Node node = new_buffer(x.code, x.place, rows.shape, rows.ndim)
     cdef IndexKernel kernel = rows.kernel(x, rows.row)
-    cdef Py_ssize_t outside = 0
     compute(x)
     source, kernel.given.whole, kernel.given.packed = x.storage.node, address_of(x, x.layout.offset), node.data
     if rows.known_to_fit:
-        kernel.launch(READ_ROWS)
-    else:
-        outside = kernel.counted(READ_ROWS)
+        kernel.launch(READ_ROWS, source)
+    elif not rows.pass_check(kernel, READ_ROWS):
+        node = None
     del source  # it kept the memory alive
-    return None if outside else node
+    return node
 
 
 cdef object record_lookup(Array x, RowIndices rows, bint as_numpy):
@@ -259,11 +287,41 @@ cdef int write_on_cuda(Array target, IndexKernel kernel, int task) except -1:
     make_private(target.storage)
     (<Memory?>target.storage.node.owner).extremes = None
     kernel.given.whole = address_of(target, target.layout.offset)
-    return kernel.launch(task)
+    return kernel.launch(task, target.storage.node)
 
 
-cdef bint write_rows(Array target, RowIndices rows, value) except -1:
-    """For one value, or for one each if the rows come in the order of their places."""
+cdef bint scatter_chosen(Array x, key, value) except -1:
+    """`x[i[m], j[m]] = v[m]` or one value, with no need to learn how many the mask chooses. Else False."""
+    cdef list items = [*key, value] if type(key) is tuple else [key, value]
+    cdef Node mask, node
+    cdef Py_ssize_t k
+    if not is_array(<PyObject*>items[0]) or (<Array>items[0]).storage.node.awaited is None:
+        return False
+    the_lock.acquire()
+    try:
+        node = (<Array>items[0]).storage.node
+        if node.awaited is None or node.awaited.length >= 0:
+            return False
+        mask = node.awaited.mask
+        for k, item in enumerate(items):
+            if is_array(<PyObject*>item) and (<Array>item).layout.ndim:
+                node = (<Array>item).storage.node
+                if node.awaited is None or (node := uncompressed(node, mask, is_top=True)) is None:
+                    return False
+                items[k] = array_of(node)
+        value, target = items.pop(), alias_of(x, as_numpy=False)
+        rows = rows_of(target, tuple(items))
+        if rows is None or checked_size(rows.shape, rows.ndim) > CLAIMED_UP_TO:
+            return False
+        if rows.row > 1 and is_array(<PyObject*>value) and (<Array>value).layout.ndim:
+            return False
+        return write_rows(target, rows, value, array_of(mask))
+    finally:
+        the_lock.release()
+
+
+cdef bint write_rows(Array target, RowIndices rows, value, Array mask=None) except -1:
+    """For one value, or one for each element. Very many of those must come in the order of their places."""
     cdef Value read
     cdef Array values = alias_of(value, as_numpy=False) if isinstance(value, Array) else None
     cdef IndexKernel kernel
@@ -283,10 +341,16 @@ cdef bint write_rows(Array target, RowIndices rows, value) except -1:
         if values is None:
             kernel.given.scalar = read
         else:
-            kernel.given.vary = values.layout.ndim > 0
             rows.held.append(dense_buffer(values, target.code, &kernel.given.packed))
-        if (kernel.given.vary or not rows.known_to_fit) and kernel.counted(CHECK):
+        varies = values is not None and values.layout.ndim > 0
+        kernel.given.vary = varies and kernel.given.size > CLAIMED_UP_TO
+        if (kernel.given.vary or not rows.known_to_fit) and not rows.pass_check(kernel, CHECK):
             return False
+        if mask is not None:
+            rows.held.append(dense_buffer(mask, BOOL, &kernel.given.key))
+        if varies and not kernel.given.vary:
+            kernel.find_last_rows()
+        kernel.given.vary = varies
         write_on_cuda(target, kernel, WRITE_ROWS)
     finally:
         the_lock.release()

@@ -169,6 +169,8 @@ cdef inline bint set_item(Array x, key, value) except -1:
 cdef bint set_other(Array x, key, tuple plain, value) except -1:
     if plain is not None:
         return set_item(x, plain, value)
+    if x.place.queue is not None and scatter_chosen(x, key, value):
+        return True
     key = own_key(x, key)
     if assign_masked(x, key, value):
         return True

@@ -145,11 +145,13 @@ cdef inline bint is_exposed(Storage storage) noexcept:
     return storage.loans or storage.foreign or storage.pinned
 
 
+cdef inline bint may_share_memory(Array a, Array b) noexcept:
+    return a.storage is b.storage or unlikely(is_exposed(a.storage) and is_exposed(b.storage))
+
+
 cdef inline Overlap overlap_of(Array source, Array x) noexcept:
     """For computed arrays that are not empty."""
-    if source.storage is not x.storage and likely(not is_exposed(x.storage) or not is_exposed(source.storage)):
-        return APART
-    return overlap(extent_of(source), extent_of(x))
+    return overlap(extent_of(source), extent_of(x)) if may_share_memory(source, x) else APART
 
 
 cdef inline bint write_small(Rule rule, Call* call, const Layout* whole, Array x) except -1:

@@ -67,7 +67,7 @@ cdef int timed_indexing(IndexKernel kernel) except -1:
     timing = None
     try:
         timing = start_alone_on_gpu(kernel.backend, IN_LIBRARY)
-        kernel.queue.launch(<void*>kernel.address, kernel.blocks, &kernel.given)
+        kernel.submit()
     finally:
         end_on_gpu(timing)
         end(outer)

@@ -319,7 +319,7 @@ cdef class BoundPlan:
             results.append(None)
             unheard = args, backup, marks  # made before the write, after which nothing may fail
         while run_plan(self.plan, self.region, None):  # it has compiled instead
-            self.free_temporaries()
+            self.region.free_temporaries()
             clear_errors(errors)
         if not raised_errors(errors):
             return results
@@ -336,12 +336,6 @@ cdef class BoundPlan:
         self.lazy.errors, self.lazy.state, self.lazy.marks, self.lazy.size = errors, 0, marks.data, layout.size
         return marks
 
-    cdef void free_temporaries(self) noexcept:
-        cdef Py_ssize_t slot
-        for slot in range(self.region.count):
-            Py_XDECREF(self.region.slots[slot].owner)
-            self.region.slots[slot].owner = NULL
-
     def __getitem__(self, tuple args not None):
         """It is no call, since CPython would run signal handlers after one, between a write and what must follow it."""
         if the_lock.depth or self.is_running:
@@ -351,6 +345,6 @@ cdef class BoundPlan:
         try:
             return self.run(args)
         finally:
-            self.free_temporaries()
+            self.region.free_temporaries()
             self.is_running = False
             the_lock.release()

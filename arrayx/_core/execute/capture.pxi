@@ -103,6 +103,13 @@ cdef class Region:
             Py_XDECREF(self.slots[slot].node)
         self.first = self.target = self.result = self.storage = None
 
+    cdef void free_temporaries(self) noexcept:
+        """Of a region that is kept for another run."""
+        cdef Py_ssize_t slot
+        for slot in range(self.count):
+            Py_XDECREF(self.slots[slot].owner)
+            self.slots[slot].owner = NULL
+
     cdef inline void start(self, Place place) noexcept:
         self.mark, self.place = new_mark(), place
 

@@ -73,7 +73,7 @@ cdef class CudaLaunch:
         return 0
 
     cdef int run(self, Region region, Stream stream) except -1:
-        """Returns the number of launches."""
+        """Returns the number of launches, or 0 if it has compiled instead."""
         cdef Operands operands
         cdef Layout* whole = &(<Node>region.slots[self.shape].node).layout
         cdef Py_ssize_t strides = whole.ndim * self.walked, pointers = self.accesses + len(self.scalars)
@@ -101,14 +101,16 @@ cdef int run_on_cuda(Plan plan, Region region) except -1:
     cdef Settings current = settings()
     cdef Queue queue = region.place.queue
     cdef CudaLaunch launch, previous = None
-    cdef int pushed, count = 0
+    cdef int pushed, own, count = 0
     cdef Stream stream = queue.enter(&pushed)
     try:
         for launch in plan.launches:
             if previous is not None:
                 previous.free_buffers(region)
-            count += launch.run(region, stream)
-            previous = launch
+            own = launch.run(region, stream)
+            if not own:
+                return 1
+            count, previous = count + own, launch
         take_results(plan, region, None)
     finally:
         if meets_shared_memory(region):

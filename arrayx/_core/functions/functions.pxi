@@ -71,6 +71,11 @@ cdef class Elementwise(Function):
         super().__init__(function, as_numpy)
         self.op, self.arity, self.finds_lengths = op_named(op), signatures.ARITIES[op], True
 
+    @property
+    def _op(self):
+        """Its name, if it has NumPy's semantics."""
+        return self.op.name if self.as_numpy else None
+
     cdef object attempt(self, const Arguments* given):
         cdef PyObject* args[5]
         if given.count == self.arity and not given.keywords:

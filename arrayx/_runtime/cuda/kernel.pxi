@@ -4,7 +4,6 @@ cdef enum:
     MOST_VARIANTS = 64
     MOST_BLOCKS = 0x7FFFFFFF
     PASS_FIELDS = 5
-    BATCHED_UP_TO = 1 << 22  # elements; the GPU should start on more at once
 
 cdef tuple ARRANGEMENTS = ("map", "rows", "columns")
 
@@ -84,12 +83,14 @@ cdef class Kernel:
         PyMem_Free(self.traits.itemsizes)
 
     cdef int launch(self, Queue queue, Stream stream, const Operands* operands) except -1:
-        """Returns the number of launches. Python may run before the first, but not after it."""
+        """Returns the number of launches, or 0 if it has compiled instead. No Python runs after the first."""
         cdef Geometry g
         cdef Pass[2] passes
         cdef Memory scratch = None
         cdef Traits* traits = &self.traits
         cdef int k, at = 0, count, accesses = traits.loads + traits.stores
+        if queue.wanted != NULL:
+            return ask_for_chain(queue)
         cdef char* argument = make_room(&g, traits, operands.ndim, self.scalar_bytes)
         cdef Launch launch
         cdef int64_t* fields = <int64_t*>(argument + self.scalar_bytes)
@@ -102,6 +103,7 @@ cdef class Kernel:
                 if len(self.variants) >= MOST_VARIANTS:
                     self.variants.clear()
                 self.variants[key] = variant
+                return 0
             launch.function = <void*><uintptr_t>(<tuple>variant)[0]
             count = find_passes(&g, traits.loads, passes)
             if passes[0].across > MOST_BLOCKS:
@@ -114,8 +116,8 @@ cdef class Kernel:
             memcpy(fields, operands.data, accesses * sizeof(char*))
             fields[accesses] = 0 if scratch is None else <int64_t>scratch.data
             fields += accesses + 1
-            end = memset(pack_axes(&g, fields + <int>PASS_FIELDS), 0, 8)  # the struct may be padded
-            launch.nbytes = <char*>end + 8 - argument
+            end = memset(pack_axes(&g, fields + <int>PASS_FIELDS), 0, 8)
+            launch.nbytes = (<char*>end + 8 - argument) & -16  # as a complex128 would pad the struct
             for k in range(count):
                 fields[:5] = [k, passes[k].outputs, passes[k].items, passes[k].chunk, bits_below(passes[k].lanes)]
                 launch.across, launch.down = passes[k].across, passes[k].down

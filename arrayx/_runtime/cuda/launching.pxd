@@ -6,9 +6,12 @@ from libc.stdint cimport uint64_t
 from arrayx._runtime.host.interpreter cimport MOST_AXES
 
 cdef enum:
+    BATCHED_UP_TO = 1 << 22  # elements; the GPU should start on more at once
     LONGEST_BATCH = 128  # launches
     BATCH_BYTES = 48 << 10  # of their arguments
     MOST_GRAPHS = 512
+    LONGEST_CHAIN = 8  # launches, whose shared memory adds up
+    MOST_CHAINS = 256
     MOST_SPARES = 64
 
 cdef struct Driver:
@@ -48,6 +51,11 @@ cdef struct Graph:
     void* executable
     Batch* latest  # that it ran
     void* nodes[<int>LONGEST_BATCH]
+
+cdef struct Chain:
+    int count, sightings
+    Launch[<int>LONGEST_CHAIN] links
+    void* function  # that runs them all
 
 cdef struct Spare:  # memory that was dropped while launches waited
     PyObject* pointer  # CuPy's
@@ -97,13 +105,17 @@ cdef class Queue:
     cdef void* event
     cdef Stream latest
     cdef list released  # memory that was dropped while the host could not wait
-    cdef object current_stream, allocator, array_type, error_type
+    cdef object current_stream, allocator, array_type, error_type, chain_kernel
     cdef Batch waiting, leaving  # for the latest stream
     cdef PyThread_type_lock gate  # held while a batch leaves
     cdef int turns  # that have begun and not ended
     cdef int failure  # of a batch, which has yet to be raised
     cdef Graph[<int>MOST_GRAPHS] graphs
-    cdef readonly uint64_t replays
+    cdef int longest  # that the batch which waits may become
+    cdef Chain[<int>MOST_CHAINS] chains
+    cdef Chain* wanted  # which has no kernel yet
+    cdef dict chain_kernels  # by their places among those
+    cdef readonly uint64_t replays, chained  # graphs, and launches that shared a kernel
     cdef Spare[<int>MOST_SPARES] spares
     cdef int spare_count
     cdef Py_ssize_t spare_bytes
@@ -126,7 +138,7 @@ cdef class Queue:
     cdef int finish(self) noexcept
     cdef Memory allocate(self, Stream stream, Py_ssize_t nbytes)
     cdef Memory hold(self, array)
-    cdef int launch(self, void* function, unsigned blocks, void* argument) except -1
+    cdef int launch(self, void* function, unsigned blocks, const char* argument, int nbytes) except -1
     cdef int read(self, char* target, char* source, size_t nbytes) except -1
 
 

@@ -32,6 +32,7 @@ cdef void* checked(void* memory) except NULL:
 
 
 include "replay.pxi"
+include "chains.pxi"
 include "queue.pxi"
 include "geometry.pxi"
 include "kernel.pxi"

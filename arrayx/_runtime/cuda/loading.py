@@ -1,6 +1,8 @@
 """What arrayx asks of the driver: a GPU's queue, and functions that are unloaded once nothing refers to them."""
 
 import weakref
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -10,10 +12,14 @@ from cuda.bindings import driver
 
 from arrayx._config.counters import compiling
 from arrayx._runtime.cuda import launching, nvrtc
+from arrayx._runtime.cuda.chaining import chain_source
 from arrayx._runtime.cuda.entry import BLOCK, ENTRY
 
 _CUDA_12 = 12000
+_MOST_JOBS = 16  # whose chains have not come back since
 _Error = cupy.cuda.driver.CUDADriverError
+
+_loaded: weakref.WeakValueDictionary[int, "Function"] = weakref.WeakValueDictionary()  # by their addresses
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -40,7 +46,12 @@ def queue_of(device: int) -> launching.Queue:
     names = launching.DRIVER_FUNCTIONS
     addresses = [int(_checked(driver.cuGetProcAddress(name.encode(), _CUDA_12, 0))) for name in names]
     stream = partial(cupy.cuda.get_current_stream, device)
-    return launching.Queue(addresses, int(context), int(event), stream, cupy.cuda.alloc, cupy.ndarray, _Error)
+    cupys = stream, cupy.cuda.alloc, cupy.ndarray, _Error
+    return launching.Queue(addresses, int(context), int(event), *cupys, _Chains(device).kernel_for)
+
+
+def _architecture(device: int) -> str:
+    return str(cupy.cuda.Device(device).compute_capability)
 
 
 def _unload(module: Any, device: int) -> None:
@@ -58,11 +69,11 @@ class Function:
     """
 
     @compiling
-    def __init__(self, source: str, device: int) -> None:
-        code = nvrtc.cubin(source, cupy.cuda.Device(device).compute_capability)
-        module = _checked(driver.cuModuleLoadData(code))
+    def __init__(self, source: str, device: int, cubin: bytes | None = None) -> None:
+        module = _checked(driver.cuModuleLoadData(cubin or nvrtc.cubin(source, _architecture(device))))
         weakref.finalize(self, _unload, module, device).atexit = False
-        self.address = int(_checked(driver.cuModuleGetFunction(module, ENTRY.encode())))
+        self.source, self.address = source, int(_checked(driver.cuModuleGetFunction(module, ENTRY.encode())))
+        _loaded[self.address] = self
 
     def __call__(self, blocks: int, *args: int | np.generic) -> None:
         """Launch on the current stream. A Python integer is a `long long` or a pointer."""
@@ -70,3 +81,25 @@ class Function:
         pointers = np.array([value.ctypes.data for value in values], np.uintp)
         stream = cupy.cuda.get_current_stream().ptr
         _checked(driver.cuLaunchKernel(self.address, blocks, 1, 1, BLOCK, 1, 1, 0, stream, pointers.ctypes.data, 0))
+
+
+class _Chains:
+    """Compiles the kernels of chains, one at a time, on a thread that the program never waits for."""
+
+    def __init__(self, device: int) -> None:
+        self._device, self._compiler = device, ThreadPoolExecutor(1, "arrayx-nvrtc")
+        self._jobs: dict[str, Future[bytes]] = {}  # by their source
+
+    def kernel_for(self, links: tuple[tuple[int, int], ...]) -> Function | None:
+        """For the address of each function and the bytes of its argument. None until it is ready."""
+        functions = [function for address, _ in links if (function := _loaded.get(address))]
+        if len(functions) < len(links):  # another thread is unloading one
+            return None
+        source = chain_source([(function.source, nbytes) for function, (_, nbytes) in zip(functions, links)])
+        if source in self._jobs and self._jobs[source].done():
+            return Function(source, self._device, self._jobs.pop(source).result())
+        if all(job.done() for job in self._jobs.values()):
+            self._jobs = dict([*self._jobs.items()][-_MOST_JOBS:])
+            with suppress(RuntimeError):  # Python is ending
+                self._jobs[source] = self._compiler.submit(nvrtc.cubin, source, _architecture(self._device))
+        return None

@@ -43,7 +43,7 @@ cdef class Queue:
     """One GPU's sequence of work. The interpreter lock guards it."""
 
     def __cinit__(self, addresses, uintptr_t context, uintptr_t event, current_stream, allocator, array_type,
-                  error_type):
+                  error_type, chain_kernel):
         cdef size_t k
         for k in range(sizeof(Driver) // sizeof(void*)):
             (<uintptr_t*>&self.driver)[k] = addresses[k]
@@ -51,6 +51,7 @@ cdef class Queue:
         self.gate = <PyThread_type_lock>checked(PyThread_allocate_lock())
         self.current_stream, self.allocator = current_stream, allocator
         self.array_type, self.error_type = array_type, error_type
+        self.chain_kernel, self.chain_kernels, self.longest = chain_kernel, {}, FIRST_BATCH
         self.latest, self.released = Stream.__new__(Stream), []
         self.latest = self.stream()
 
@@ -90,6 +91,9 @@ cdef class Queue:
         add_launch(&self.waiting, launch, argument)
         if self.turns or stream.thread:  # CuPy's calls may come next, or another thread, which cannot use this stream
             self.flush()
+        elif self.waiting.count >= self.longest:
+            self.longest = min(2 * self.longest, LONGEST_BATCH)
+            self.flush()
         return 0
 
     cdef inline bint has_launches(self) noexcept:
@@ -114,6 +118,7 @@ cdef class Queue:
         cdef void* handle = self.latest.handle
         copy_batch(&self.leaving, &self.waiting)
         self.waiting.count = self.waiting.used = 0
+        join_chains(self, &self.leaving)
         with nogil:
             if self.leaving.count >= SHORTEST_GRAPH:
                 graph = graph_for(&self.driver, self.graphs, &self.leaving)
@@ -147,6 +152,9 @@ cdef class Queue:
         self.settle()
         for k in range(MOST_GRAPHS):
             destroy_graph(&self.driver, self.graphs + <int>k)
+        memset(self.chains, 0, sizeof(self.chains))
+        kernels, self.chain_kernels, self.wanted = self.chain_kernels, {}, NULL
+        del kernels  # last, since each comes here again
 
     cdef int mark(self) noexcept:
         """Put `event` after all work so far. Only the legacy stream can wait for another thread's default stream."""
@@ -237,25 +245,26 @@ cdef class Queue:
         memory.queue, memory.held, memory.is_array = self, array, True
         return memory
 
-    cdef int launch(self, void* function, unsigned blocks, void* argument) except -1:
-        """Launch a kernel that takes one struct."""
-        cdef int pushed, status
+    cdef int launch(self, void* function, unsigned blocks, const char* argument, int nbytes) except -1:
+        """A kernel that takes one struct."""
+        cdef Launch launch = Launch(function, blocks, 1, nbytes, 0)
+        cdef int pushed
         cdef Stream stream = self.enter(&pushed)
-        cdef void* handle = stream.handle
-        self.flush()
-        with nogil:
-            status = self.driver.launch(function, blocks, 1, 1, BLOCK, 1, 1, 0, handle, &argument, NULL)
-        self.leave(stream, pushed)
-        return self.check(status)
+        try:
+            return self.submit(stream, &launch, argument)
+        finally:
+            self.leave(stream, pushed)
 
     cdef int read(self, char* target, char* source, size_t nbytes) except -1:
-        """Copy to the host, and wait."""
+        """Copy to the host, if there is anything to, and wait."""
         cdef int pushed, status
         cdef Stream stream = self.enter(&pushed)
         cdef void* handle = stream.handle
         self.settle()
         with nogil:
-            status = self.driver.download(target, source, nbytes, handle) or self.driver.finish_stream(handle)
+            status = self.driver.download(target, source, nbytes, handle) if nbytes else 0
+            status = status or self.driver.finish_stream(handle)
+        self.longest = FIRST_BATCH
         self.leave(stream, pushed)
         return self.check(status)
 
@@ -265,14 +274,7 @@ cdef class Queue:
 
     def wait(self):
         """Return once all work so far is done."""
-        cdef int pushed, status
-        cdef Stream stream = self.enter(&pushed)
-        cdef void* handle = stream.handle
-        self.settle()
-        with nogil:
-            status = self.driver.finish_stream(handle)
-        self.leave(stream, pushed)
-        self.check(status)
+        self.read(NULL, NULL, 0)
 
 
 @cython.final

@@ -3,9 +3,12 @@
 import argparse
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,16 +40,21 @@ def run_apart(name: str, library: str, source: Path, args: argparse.Namespace) -
         env["ARRAYX_DEVICE"] = args.device
         if library == "jax" and not on_gpu(args.device):
             env["JAX_PLATFORMS"] = "cpu"
-        job = [args.folder, name, args.preset, library, source, args.seconds, figures]
+        # Several processes must make the same calls, so no clock may end their rounds.
+        job = [args.folder, name, args.preset, library, source, args.seconds * (args.processes == 1), figures]
         command = [sys.executable, "-m", "benchmarks.npbench_program", *map(str, job)]
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            command += [f"127.0.0.1:{free.getsockname()[1]}", str(args.processes)]
+        options = {"cwd": Path(__file__).parents[1], "env": env, "capture_output": True, "text": True}
         try:
-            done = subprocess.run(
-                command, cwd=Path(__file__).parents[1], env=env, capture_output=True, text=True, timeout=args.limit
-            )
+            with ThreadPoolExecutor(args.processes) as pool:
+                run = partial(subprocess.run, **options, timeout=args.limit)
+                ends = [*pool.map(run, [[*command, str(own)] for own in range(args.processes)])]
         except subprocess.TimeoutExpired:
             return {"error": f"not done in {args.limit:g} s"}
-        if done.returncode:
-            return {"error": f"exit status {done.returncode}\n{done.stderr}".strip()}
+        if failed := next((done for done in ends if done.returncode), None):
+            return {"error": f"exit status {failed.returncode}\n{failed.stderr}".strip()}
         return json.loads(figures.read_text())
 
 
@@ -103,13 +111,14 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS, help="what bounds the programs in NumPy")
     parser.add_argument("--only", nargs="+", metavar="NAME")
     parser.add_argument("--peers", nargs="*", default=[], choices=list(PORTS), help="NPBench's ports, or the drop-in")
-    parser.add_argument("--run", dest="way", action="store_const", const=RUN, default=ARRAYX, help="not the drop-in")
+    parser.add_argument("--run", dest="way", action="store_const", const=RUN, default=ARRAYX, help="as under `run`")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--processes", type=int, default=1, help="that share the devices of a mesh")
     parser.add_argument("--seconds", type=float, default=0.5, help="of timing, for each program and library")
     parser.add_argument("--limit", type=float, default=120, help="seconds that each process may take")
     parser.add_argument("--json", type=Path, help="also write the figures here, and why any port is missing")
     args = parser.parse_args(argv)
-    provide(args.device)
+    provide(args.device, args.processes)
     chosen = chosen_programs(parser, args)
     rows = []
     for kind in args.kinds:

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+import arrayx
 from arrayx._accelerator.reach import Reach
-from arrayx._accelerator.session import Session
+from arrayx._accelerator.session import Session, wants_drop_in
 from arrayx._accelerator.sources import with_sites
-from benchmarks.peers import Peer, best_times, flatten, make_peer, timed
+from benchmarks.peers import Peer, best_times, flatten, make_peer, meet_other_processes, timed
 
 ARRAYX = "arrayx.numpy"
 RUN = "arrayx run"
@@ -32,8 +33,10 @@ def load(path: Path, *, as_under_run: bool = False) -> ModuleType:
     module, text = ModuleType(path.stem), path.read_bytes()
     code = compile(text, path, "exec")
     if as_under_run:
-        Session(Reach(), is_drop_in=False).start()
-        code = with_sites(code, lambda: ast.parse(text), text)
+        session = Session(Reach(exclude=("benchmarks",)), is_drop_in=wants_drop_in())
+        session.start()
+        if session.has_sites:
+            code = with_sites(code, lambda: ast.parse(text), text, is_drop_in=session.is_drop_in)
     exec(code, vars(module))
     return module
 
@@ -80,6 +83,7 @@ class Version:
         arrays = {name: self.peer.put(np.array(a)) for name, a in arguments.items() if isinstance(a, np.ndarray)}
         given, copies = list((arguments | arrays).values()), list(arrays.values())
         self.peer.wait(copies)
+        meet_other_processes()
 
         def run() -> Any:
             result = self.function(*given)
@@ -122,30 +126,31 @@ def measure(folder: Path, name: str, preset: str, library: str, source: Path, se
     """The first call and the best warm call, in seconds. A wrong result ends the process."""
     program = Program(folder, name)
     arguments, function_name = program.arguments(preset), program.info["func_name"]
-    peer = make_peer(PEERS[library], os.environ["ARRAYX_DEVICE"])  # before a port is loaded: it turns on JAX's x64
-    checked = arguments | (FIRST_STEPS.get(name, {}) if library != RUN else {})
+    way = ARRAYX if library == RUN and wants_drop_in() else library  # whose arrays it has
+    peer = make_peer(PEERS[way], os.environ["ARRAYX_DEVICE"])  # before a port is loaded: it turns on JAX's x64
+    checked = arguments | (FIRST_STEPS.get(name, {}) if way != RUN else {})
     original = Version(getattr(load(program.file("numpy")), function_name), make_peer("numpy", "cpu"))
     expected = original.outputs(*original.call(checked)[1:])
     warm = {}
-    if library == RUN:  # NumPy goes first, since its own calls are given reused memory too once anything is hot
+    if way == RUN:  # NumPy goes first, since its own calls are given reused memory too once anything is hot
         warm = best_times({"numpy": lambda: original.call(arguments)[0]}, seconds / 2)
     module = load(source, as_under_run=library == RUN)
-    if library == ARRAYX:
+    if way == ARRAYX:
         module.np = peer.xp
     version = Version(getattr(module, function_name), peer)
 
     def check(result: Any, arrays: Values) -> None:
-        if library == RUN:
+        if way == RUN:
             check_bits(version.outputs(result, arrays), expected)
-        elif library == ARRAYX:
+        elif way == ARRAYX:
             check_drop_in(program, version.outputs(result, arrays), expected)
         else:
             check_port(program, version.outputs(result, arrays), expected, checked)
 
     first, *outcome = version.call(arguments)
-    check(*(version.call(checked)[1:] if name in FIRST_STEPS and library != RUN else outcome))
+    check(*(version.call(checked)[1:] if name in FIRST_STEPS and way != RUN else outcome))
     del outcome
-    versions = {"numpy": original, library: version} if library == ARRAYX else {library: version}
+    versions = {"numpy": original, library: version} if way == ARRAYX else {library: version}
     warm |= best_times({key: lambda each=each: each.call(arguments)[0] for key, each in versions.items()}, seconds)
     if library in (ARRAYX, RUN):  # once warm, it may run compiled code that the first call did not
         check(*version.call(checked)[1:])
@@ -153,8 +158,12 @@ def measure(folder: Path, name: str, preset: str, library: str, source: Path, se
 
 
 def main() -> None:
-    folder, name, preset, library, source, seconds, figures = sys.argv[1:]
-    Path(figures).write_text(json.dumps(measure(Path(folder), name, preset, library, Path(source), float(seconds))))
+    folder, name, preset, library, source, seconds, figures, coordinator, count, own = sys.argv[1:]
+    if int(count) > 1:
+        arrayx.sharding.initialize(coordinator, int(count), int(own))
+    found = measure(Path(folder), name, preset, library, Path(source), float(seconds))
+    if own == "0":
+        Path(figures).write_text(json.dumps(found))
 
 
 if __name__ == "__main__":

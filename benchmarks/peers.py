@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import arrayx
+from arrayx._runtime import processes
 
 
 @dataclass
@@ -39,10 +40,11 @@ def on_gpu(device: str) -> bool:
     return device.startswith(("cuda", "xla:gpu"))
 
 
-def provide(device: str) -> None:
-    """For a mesh, give arrayx and JAX as many CPU devices as it needs, here and in child processes."""
+def provide(device: str, processes: int = 1) -> None:
+    """For a mesh, give arrayx and JAX each process's share of its CPU devices, here and in child processes."""
     if device.startswith("mesh:"):
-        os.environ["ARRAYX_CPU_DEVICES"] = os.environ["JAX_NUM_CPU_DEVICES"] = device.removeprefix("mesh:")
+        share = int(device.removeprefix("mesh:")) // processes
+        os.environ["ARRAYX_CPU_DEVICES"] = os.environ["JAX_NUM_CPU_DEVICES"] = str(share)
 
 
 def make_peer(name: str, device: str) -> Peer:
@@ -52,7 +54,7 @@ def make_peer(name: str, device: str) -> Peer:
         return Peer(name, arrayx, partial(arrayx.asarray, dtype=np.float32, device=device), _wait_for_arrayx)
     if name == "arrayx.numpy":  # names no device, so the caller makes `device` the default
         drop_in = importlib.import_module(name)
-        return Peer(name, drop_in, drop_in.array, _wait_for_arrayx, np.array)
+        return Peer(name, drop_in, drop_in.array, _wait_for_arrayx, _gather_from_arrayx)
     if name == "numpy":
         return Peer(name, np, np.asarray, lambda _: None)
     if name == "cupy":
@@ -68,6 +70,7 @@ def make_peer(name: str, device: str) -> Peer:
         put = partial(jax.device_put, device=jax.devices("gpu" if on_gpu(device) else "cpu")[0])
         if device.startswith("mesh"):
             put = partial(_put_like_arrayx, device)
+            return Peer(name, jax.numpy, put, jax.block_until_ready, _gather_from_jax, jax.jit)
         return Peer(name, jax.numpy, put, jax.block_until_ready, compile=jax.jit)
     import array_api_compat.torch
     import torch
@@ -97,12 +100,32 @@ def _wait_for_arrayx(values: Any) -> None:
     arrayx.block_until_ready(*[x for x in flatten(values) if isinstance(x, arrayx.Array)])
 
 
+def _gather_from_arrayx(x: Any) -> np.ndarray:
+    if isinstance(x, arrayx.Array) and not x.is_fully_addressable:
+        x = x.to_device(arrayx.sharding.NamedSharding(x.device, arrayx.sharding.PartitionSpec()))
+    return np.array(x)
+
+
+def _gather_from_jax(x: Any) -> np.ndarray:
+    from jax.experimental.multihost_utils import process_allgather
+
+    return np.asarray(x) if getattr(x, "is_fully_addressable", True) else process_allgather(x, tiled=True)
+
+
 def _put_like_arrayx(device: str, values: np.ndarray) -> Any:
     import jax
 
     layout = arrayx.asarray(values, device=device).sharding
     mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")[: layout.mesh.size]), layout.mesh.axis_names)
     return jax.device_put(values, jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*layout.spec)))
+
+
+def meet_other_processes() -> None:
+    """So that no time includes waiting for one that began later."""
+    if processes.joined:
+        from jax.experimental.multihost_utils import sync_global_devices
+
+        sync_global_devices("benchmark")
 
 
 def timed(call: Callable[[], Any]) -> tuple[float, Any]:

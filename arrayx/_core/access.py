@@ -9,6 +9,7 @@ from arrayx._config.counters import count_transfer
 from arrayx._core import engine
 from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, is_gpu
+from arrayx._runtime import processes
 from arrayx._runtime.base import Operand
 from arrayx._runtime.discovery import backend_of
 from arrayx._runtime.host import memory
@@ -33,6 +34,10 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
     device = x.device
     if device is CPU:
         return engine.peek(x)
+    if device._spans_processes and engine.is_pending(
+        x
+    ):  # only split arrays wait there, and the others would not join in
+        raise processes.unreadable()
     if (finish := engine.prefetch_of(x)) is not None:
         return np.array(seen_part(memory.viewed(finish(), engine.view_of(x)), x), order="C")
     if is_gpu(device) and x.size > 1:

@@ -265,6 +265,10 @@ def try_gather(x: Array, key: Any, /) -> Array | None: ...
 @final
 class BoundWrite:
     def __new__(
-        cls, count: int, steps: tuple[tuple[str, tuple[int, ...]], ...], result: int, in_place: bool
+        cls,
+        operands: list[tuple[int, int | list[Any]]],
+        steps: list[tuple[str, list[int]]],
+        result: int,
+        in_place: bool,
     ) -> Self: ...
     def __getitem__(self, args: tuple[Any, ...], /) -> bool: ...

@@ -27,8 +27,8 @@ from arrayx._core.elements cimport (
 )
 from arrayx._core.execute cimport (
     BoundStore, MOST_WEIGHT_OF_ONE, RELEASES_FROM, described_work, evaluate, evaluate_all, evaluate_batch, find_length,
-    is_ready_to_write, keep_bounds, last_wrote, make_private, make_room, native_buffer, run_store, store_node,
-    takes_stack, value_of, write_part,
+    is_ready_to_write, keep_bounds, last_wrote, make_private, make_room, may_wait_for_peers, native_buffer, run_store,
+    store_node, takes_stack, value_of, write_part,
 )
 from arrayx._core.graph cimport (
     BUFFER, BUFFER_KIND, CALL, CAST_KIND, COMPRESS_KIND, Callee, Edge, GATHER_KIND, HOST, INDEX, Kind, LOOKUP_KIND, MAP,

@@ -15,7 +15,8 @@ cdef enum:
 cdef class BoundStore:
     cdef object region, plan
 
-    cdef bint run(self) except -1
+    cdef void lend(self, int slot, Node buffer) noexcept
+    cdef bint run(self, Node target) except -1
 
 
 # evaluate.pxi
@@ -32,6 +33,9 @@ cdef int find_length(Node node) except -1
 # bounds.pxi
 cdef int cut(Node newest) except -1
 cdef int release_orphans() except -1
+
+# peers.pxi
+cdef bint may_wait_for_peers(Node newest) except -1
 
 # updates.pxi
 cdef Node store_node(Node value, const Layout* layout, Place place)

@@ -17,7 +17,7 @@ from arrayx._core.elements cimport (
     narrow, overlap, read_scalar, resized, same_elements, scalar_type, set_layout, start_layout,
 )
 from arrayx._core.graph cimport (
-    BUFFER, CALL, CAST_KIND, Callee, Edge, Forwarding, HOST, Kind, MAP, Node, ORIGIN_KIND, Place,
+    BUFFER, CALL, CAST_KIND, Callee, Edge, Forwarding, HOST, INDEX, Kind, MAP, Node, ORIGIN_KIND, Place,
     REDUCTION, REPLACE_KIND, SCALAR, SCALAR_KIND, STORE, STORE_KIND, Settings, Storage, UPDATE, UPDATE_KIND, VIEW,
     VIEW_KIND, account_for, add_input, become_buffer, check_unfrozen, drop_inputs, enter_ledger, input_of, is_fill,
     is_read_by_gather, is_shared, is_temporary, latest_settings, leave_ledger, nbytes_of, new_buffer, new_node,
@@ -41,6 +41,7 @@ from arrayx._config.system import register_at_fork
 from arrayx._core import faults, float_errors
 from arrayx._core.graph import lock
 from arrayx._ir.program import Step
+from arrayx._ir.sharding import CHEAP_TO_GATHER
 from arrayx._runtime.signals import uninterrupted
 from arrayx._schedule import plans as planner
 
@@ -53,6 +54,7 @@ include "execute/evaluate.pxi"
 include "execute/cuda_launches.pxi"
 include "execute/calls.pxi"
 include "execute/bounds.pxi"
+include "execute/peers.pxi"
 include "execute/updates.pxi"
 include "execute/fusing.pxi"
 include "execute/timed_plans.pxi"

@@ -9,13 +9,17 @@ from arrayx._config.counters import count_transfer
 from arrayx._core import access, engine, placement
 from arrayx._core.engine import Array
 from arrayx._ir.device import CPU, Mesh, is_gpu
+from arrayx._ir.program import ASSEMBLIES, VIEWS, Region
 from arrayx._ir.shapes import Shape, as_shape
 from arrayx._ir.sharding import DeviceLike, NamedSharding, SingleDeviceSharding, spec_for
 from arrayx._runtime.discovery import backend_of
 from arrayx._runtime.host import memory
 from arrayx._runtime.resolution import as_device
+from arrayx._schedule import plans
 
 Index = tuple[slice, ...]
+
+_MOVING = (*VIEWS, *ASSEMBLIES, "take")  # the ops that may wait, and read other elements than their own
 
 
 def check_layout(caller: str, shape: Shape, device: DeviceLike | None) -> None:
@@ -37,7 +41,20 @@ def laid_out(caller: str, x: Array, device: DeviceLike | None) -> Array:
 def stored(x: Array) -> tuple[Array, Any]:
     """An array that has the values of `x` in a buffer of its own shape, and that buffer."""
     whole = engine.copy(x) if engine.is_view(x) else x
+    if x.device._spans_processes and engine.is_pending(whole):
+        whole = _computed_alone(whole)
     return whole, access.operands_of([whole])[0][0]
+
+
+def _computed_alone(x: Array) -> Array:
+    """A copy, if it takes no communication. One process may ask alone, so `x` must stay pending, as in the others."""
+    steps, _, values, offsets = engine.pending_work([x]) or ((), (), [], [])
+    split = [values[k] for k, step in enumerate(steps) if step.op == "buffer" and not values[k].is_fully_replicated]
+    if not steps or any(step.op in _MOVING for step in steps) or len({(b.shape, b.sharding) for b in split}) > 1:
+        return x
+    results: list[Any] = []
+    plans.WholePlan(Region(steps, (len(steps) - 1,), ()), (), backend_of(x.device)).run(values, offsets, results)
+    return engine.from_buffer(results[0], x.device, x.committed)
 
 
 def sharding_of(x: Array) -> SingleDeviceSharding | NamedSharding:

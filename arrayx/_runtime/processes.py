@@ -36,6 +36,13 @@ def claim_xla() -> None:
     _started = True
 
 
+def unreadable() -> RuntimeError:
+    return RuntimeError(
+        "read: other processes hold part of this array; use x.addressable_shards, or have every process "
+        "call x.to_device(NamedSharding(x.device, PartitionSpec())) first"
+    )
+
+
 def cpu_device_count() -> int:
     text = os.environ.get("ARRAYX_CPU_DEVICES") or "1"
     if not text.strip().isdecimal() or int(text) < 1:

@@ -190,3 +190,61 @@ def test_sums_at_few_places(size, length, dtype):
     first = host(xp.xla.scatter_add(x, *arguments))
     assert_close(first, (1 + np.bincount(places, values[::-2], length)).astype(dtype))
     assert_same(xp.xla.scatter_add(x, *arguments), first)
+
+
+def waits_of(statement, names):
+    with xp.profile() as report:
+        exec(statement, names)
+    return sum(line.waits for line in report.lines)
+
+
+@pytest.mark.parametrize("size", [5, 3000, 400_000])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x[i[m], j[m]] = 7",
+        "x[i[m], j[m]] = v[m] * 2",
+        "x[i[v > 0.5]] = 3",
+        "x[i, j] = v",
+        "x[i] = v[:, None] + x[0]",
+        "x[j[m]]",
+    ],
+)
+def test_indices_that_have_been_checked_are_not_waited_for_again(statement, size):
+    rng = np.random.default_rng(size)
+    theirs = {"x": rng.random((9, 8)), "v": rng.random(size), "m": rng.random(size) < 0.6}
+    theirs |= {"i": rng.integers(-9, 9, size), "j": rng.integers(-8, 8, size)}
+    theirs["m"][0] = True
+    ours = {name: xp.asarray(x) for name, x in theirs.items()}
+    ours["i"], ours["j"] = ours["i"] + 0, ours["j"] + 0  # so that nothing is known of them
+    ours["x"][ours["i"], ours["j"]]
+    assert waits_of(statement, ours) == ("=" not in statement)  # a read must learn its length
+    exec(statement, theirs)
+    assert_same(ours["x"], theirs["x"])
+
+
+def test_only_the_chosen_indices_have_to_be_in_bounds():
+    x, i = xp.zeros(4), xp.asarray([1, 9, 3, 1]) + 0
+    x[i[i < 4]] = xp.arange(4.0)[i < 4]
+    assert x.tolist() == [0, 3, 0, 2]
+    with pytest.raises(IndexError, match="index 9 is out"):
+        x[i[i > 2]] = 5
+    assert x.tolist() == [0, 3, 0, 2]
+
+
+@pytest.mark.parametrize("write", ["i[1] = 9", "i += 7", "i[i > 1] = 9", "i[i] = i + 9", "cupy.from_dlpack(i).fill(9)"])
+def test_a_check_that_was_passed_is_forgotten_with_a_write(write):
+    import cupy
+
+    names = {"cupy": cupy, "x": xp.eye(4), "i": xp.asarray([0, 1, 2]) * 1}
+    exec(f"x[i]; {write}; i.block_until_ready()", names)
+    for statement in "x[i]", "x[i[i > 0]]", "x[i[i > 0]] = 1", "x[:2][i]":
+        with pytest.raises(IndexError, match="out of"):
+            exec(statement, names)
+
+
+def test_the_last_of_very_many_writes_wins():
+    places = np.random.default_rng(0).integers(0, 1000, (1 << 20) + 5)
+    x, expected = xp.zeros(1000), np.zeros(1000)
+    x[xp.asarray(places)], expected[places] = xp.arange(places.size, dtype=xp.float64), np.arange(places.size)
+    assert_same(x, expected)

@@ -1,5 +1,6 @@
 """Small launches wait in batches, and those that recur are replayed as CUDA graphs. Nobody can tell."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -109,3 +110,27 @@ def test_a_users_capture_takes_none_of_our_work(queue):
         graph.launch(stream)
         assert mine.tolist() == [3] * 4
         assert_same(u, relaxed(np, 99))
+
+
+def edged(module, dtype, steps):
+    """Each thin statement reads what the one before has written, by other threads."""
+    u = module.asarray((START * 9).astype(dtype))
+    for step in range(steps):
+        u[0] = u[1, ::-1] + step % 5
+        u[:, 0] = u[0, :60] - u[:, 1]
+        u[-1, :60] = u[::-1, 0]
+        u[1, 5] = module.max(u[-1].real) % 7
+        u[1:-1, 1:] = u[2:, :-1] / 4 if dtype != "int16" else u[2:, :-1] % 9
+    return u
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32", "complex128"])
+def test_thin_statements_come_to_share_a_kernel_and_keep_their_bits(queue, dtype):
+    expected, before, end = edged(np, dtype, 300), queue.chained, time.monotonic() + 100
+    while queue.chained < before + 600:  # its kernel is compiled beside the program
+        assert_same(edged(xp, dtype, 300), expected)
+        assert time.monotonic() < end
+    xp.extend.clear_caches()
+    before = queue.chained
+    assert_same(edged(xp, dtype, 20), edged(np, dtype, 20))
+    assert queue.chained == before

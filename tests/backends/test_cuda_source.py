@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import arrayx as xp
+from arrayx._codegen.cuda import source
+from arrayx._runtime.cuda.chaining import chain_source
 from arrayx._standard import elementwise
 from benchmarks.workloads import WORKLOADS
 from tests.cuda_kernels import compiled_kernels
@@ -91,3 +93,13 @@ def test_written_kernels_compile(name):
     nvrtc = pytest.importorskip("arrayx._runtime.cuda.nvrtc")
     source = "typedef double T;" + files("arrayx._runtime.cuda").joinpath(f"{name}.cuh").read_text()
     assert nvrtc.compile_source(source, "90").startswith(b"\x7fELF")
+
+
+def test_a_chain_of_kernels_compiles():
+    nvrtc = pytest.importorskip("arrayx._runtime.cuda.nvrtc")
+    x = xp.asarray(np.ones((9, 9), np.complex128))
+    layouts = [*compiled_kernels(x[1:] * 2j), *compiled_kernels(xp.sum(x * x, axis=1))]
+    links = [(source.generate(layout), 256) for layout in layouts * 2]
+    links.append((files("arrayx._runtime.cuda").joinpath("indexing.cuh").read_text(), 224))
+    text = chain_source(links)
+    assert text.count("__global__") == 1 and nvrtc.compile_source(text, "90").startswith(b"\x7fELF")

@@ -166,7 +166,8 @@ def test_a_mesh_leaves_jax_uninitialised():
 
 
 WORKER = """
-import faulthandler, sys, time, numpy as np, arrayx as xp
+import faulthandler, sys, time, numpy as np, pytest, arrayx as xp
+from arrayx._core import engine
 from benchmarks.workloads import WORKLOADS
 
 faulthandler.dump_traceback_later(180, exit=True)
@@ -185,9 +186,28 @@ except RuntimeError as error:
     print(error)
 grid = np.random.default_rng(0).random((150, 150))
 split = xp.asarray(grid, device="mesh:4")
-for u in [grid, split] * 60:  # many exchanges, of which few wait for one another
-    u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+with xp.counters() as counts:
+    for u in [grid, split] * 60:  # many exchanges, of which few wait for one another
+        u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+assert counts.launches == 60
 assert all((np.asarray(shard.data) == grid[shard.index]).all() for shard in split.addressable_shards)
+whole, kept = split.to_device(xp.sharding.NamedSharding(split.device, xp.sharding.PartitionSpec())), []
+with xp.counters() as counts:
+    for step in range(12):  # each process keeps, reads and computes other things
+        slope, grid_slope = split[1:] - split[:-1], grid[1:] - grid[:-1]
+        split, grid, halved = split * 0.5 + step, grid * 0.5 + step, whole / 2
+        total = xp.max(slope[1:] + slope[:-1]) + xp.max(split)
+        if own == step % 2:
+            kept += [slope, split, xp.ones(1 << 21, device="cpu") * step]
+            assert float(total) == (grid_slope[1:] + grid_slope[:-1]).max() + grid.max()
+            assert all((np.asarray(shard.data) == grid[shard.index]).all() for shard in split.addressable_shards)
+            assert (np.asarray(halved) * 2 == np.asarray(whole)).all()
+            with pytest.raises(RuntimeError, match="other processes hold"):
+                print(slope)
+assert counts.compiles < 16
+for step in range(40):  # what waits keeps few of its inputs alive
+    split = split + xp.asarray(grid, device="mesh:4")
+    assert len((engine.pending_work([split]) or [()])[0]) < 12
 w = descent.run(xp, x, y).to_device(xp.sharding.NamedSharding(x.device, xp.sharding.PartitionSpec()))
 print("agrees", np.allclose(np.asarray(w), descent.run(np, *inputs)), flush=True)
 while True:

@@ -4,8 +4,10 @@ The stretch checks what it assumed, works out the scalars and the keys, and hand
 """
 
 import ast
+from types import ModuleType
 from typing import Any
 
+from arrayx import numpy
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.scopes import targets_of
 from arrayx._accelerator.sites import DONE, Site, Stretch
@@ -77,6 +79,8 @@ class _WriteTracer(Tracer):
         return made
 
     def _attribute(self, owner: Value, name: str) -> Value:
+        if owner.kind is ModuleType and owner.example is numpy:
+            getattr(numpy, name, None)  # it makes each member when that is first asked for
         if not _is_ours(owner):
             return super()._attribute(owner, name)
         if name not in ("T", "shape", "size", "ndim"):
@@ -89,7 +93,7 @@ class _WriteTracer(Tracer):
         return self._apply(UFUNCS.get(OPERATORS[op][2]), operands)
 
     def _call(self, function: Value, args: list[Value], keywords: Keywords) -> Value:
-        if function.kind is not engine.Elementwise or keywords or (op := function.example._op) is None:
+        if not issubclass(function.kind, engine.Elementwise) or keywords or (op := function.example._op) is None:
             return super()._call(function, args, keywords)
         self.trace.require("{0} is {1}", function, self.trace.constant(function.example))
         if len(args) == ARITIES[op] and all(x.kind in NUMBERS for x in args):
@@ -117,15 +121,19 @@ class _WriteTracer(Tracer):
 
 
 class _Steps:
-    """The operands and the steps of a `BoundWrite`, each once. An operand is a value and a key."""
+    """The arguments, the operands and the steps of a `BoundWrite`, each once."""
 
     def __init__(self, target: Value, value: Value, whole: Value) -> None:
         self._whole = whole
-        self.operands: list[tuple[Value, ...]] = []
+        self._operands: list[tuple[Value, ...]] = []  # each a value and a key
         self._results: list[_Expression] = []
         self._visit(target)
         self._visit(value)
-        self.steps = tuple([(result.op, tuple(map(self.position, result.args))) for result in self._results])
+        varying = [key for _, key in self._operands if not key.is_constant]
+        self.arguments = [*dict.fromkeys([*[x for x, _ in self._operands], *varying])]
+        place = self.arguments.index
+        self.operands = [(place(x), [key.example] if key.is_constant else place(key)) for x, key in self._operands]
+        self.steps = [(result.op, [*map(self.position, result.args)]) for result in self._results]
 
     def _entry(self, value: Value) -> tuple[Value, ...] | _Expression:
         if not isinstance(value, _Expression):
@@ -135,14 +143,14 @@ class _Steps:
     def _visit(self, value: Value) -> None:
         entry = self._entry(value)
         if not isinstance(entry, _Expression):
-            self.operands += [entry] * (entry not in self.operands)
+            self._operands += [entry] * (entry not in self._operands)
         elif entry not in self._results:
             for arg in entry.args:
                 self._visit(arg)
             self._results.append(entry)
 
     def position(self, value: Value) -> int:
-        return [*self.operands, *self._results].index(self._entry(value))
+        return [*self._operands, *self._results].index(self._entry(value))
 
 
 def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> Stretch:
@@ -151,14 +159,13 @@ def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> S
     with tracing():
         target, value = _WriteTracer(trace, spot, args, globals, site.source.original.co_filename).write_of(spot.node)
     steps = _Steps(target, value, trace.constant(...))
-    given = [part for operand in steps.operands for part in operand]
     if trace.draws or any(line.is_array for line in trace.lines):
         raise Refusal("it works on NumPy's own arrays too")
     # A warning in generated code is an error, but a handler that `errstate` names would be called twice.
     lines = ["if traps_errors(): return None"] * bool(trace.calculators)
-    lines += [line.statement for line in used(trace.lines, given)]
-    lines.append(f"return done if write[{', '.join([part.name for part in given])}] else None")
-    description = len(steps.operands), steps.steps, steps.position(value), isinstance(spot.node, ast.AugAssign)
+    lines += [line.statement for line in used(trace.lines, steps.arguments)]
+    lines.append(f"return done if write[{''.join([f'{x.name}, ' for x in steps.arguments])}] else None")
+    description = steps.operands, steps.steps, steps.position(value), isinstance(spot.node, ast.AugAssign)
     if any(known.key == (lines, description) and has_same_constants(known, trace) for known in site.stretches):
         raise Refusal("its write is large or whole, reads what it writes, or takes the general path")
     helpers = {"write": engine.BoundWrite(*description), "done": (DONE,), "traps_errors": engine.traps_errors}

@@ -7,6 +7,7 @@ from typing import Any
 
 from jax import lax
 
+from arrayx._codegen.xla.halos import with_halos
 from arrayx._codegen.xla.lowering import ScalarPacks, XlaTarget, broadcast
 from arrayx._codegen.xla.mesh_lowering import MeshTarget
 from arrayx._codegen.xla.padding import Limits
@@ -51,8 +52,7 @@ class RegionProgram:
     ) -> None:
         """There are `limits` if the region is padded. Its true lengths then follow the starts of its views."""
         self._region, self._recipes, self._device, self._shardings = region, recipes, device, shardings
-        self._limits = limits or ((),) * len(region.steps)
-        steps = region.steps
+        self._limits, steps = limits, region.steps
         self.buffers = region.buffers
         self.scalars = [slot for slot, step in enumerate(steps) if step.op == "scalar"]
         self._start_count = sum(recipe.start_count for recipe in recipes)
@@ -83,11 +83,13 @@ class RegionProgram:
         return int(usage.output_size_in_bytes - usage.alias_size_in_bytes + usage.temp_size_in_bytes)
 
     def _trace(self, *args: Any) -> tuple[Any, ...]:
-        steps = self._region.steps
         unpacked, one = self.packs.unpack(args[len(self.buffers) :])
-        on_mesh = runtime.is_mesh(self._device)
+        region, needed, on_mesh = self._region, list(self._recipes), runtime.is_mesh(self._device)
+        if on_mesh and needed:
+            region, needed = with_halos(region, needed, self._shardings)
+        steps = region.steps
         m = (MeshTarget if on_mesh else XlaTarget)(runtime.members(self._device)[0].platform, one)
-        buffers, scalars, recipes = iter(args), iter(unpacked), iter(self._recipes)
+        buffers, scalars, recipes = iter(args), iter(unpacked), iter(needed)
         starts, lengths = iter(unpacked[len(self.scalars) :]), unpacked[len(self.scalars) + self._start_count :]
         # Values lack their axes of length 1. With the simplifier off, XLA would not see through the reshapes
         # that those need, and would not fuse a reduction with what it is broadcast into.
@@ -96,7 +98,7 @@ class RegionProgram:
         def whole(slot: int) -> Any:
             return lax.reshape(values[slot], steps[slot].shape)
 
-        for step, limits in zip(steps, self._limits, strict=True):
+        for step, limits in zip(steps, self._limits or ((),) * len(steps), strict=True):
             if step.op in ("buffer", "scalar"):
                 handle = next(buffers if step.op == "buffer" else scalars)
             elif step.op == "iota":
@@ -112,6 +114,10 @@ class RegionProgram:
                         handle = views.write(*place, value)
                     else:
                         handle = views.write_padded(place[0], recipe.view, place[2][0], value, wanted)
+            elif step.op == "shift":
+                handle = views.shifted(whole(step.args[0]), step.param)
+            elif step.op == "inlay":
+                handle = views.inlaid(whole(step.args[1]), [(*edge, 0) for edge in step.param], whole(step.args[0]))
             elif step.op == "concat":
                 handle = lax.concatenate([whole(slot) for slot in step.args], step.param)
             elif step.op == "take":
@@ -121,7 +127,9 @@ class RegionProgram:
                 handle = self._constrained(whole(step.args[0]), step.param)
             elif step.op in REDUCTIONS:
                 source, x = steps[step.args[0]], values[step.args[0]]
-                if (wanted := _unpadded(source.shape, self._limits[step.args[0]], lengths)) is not None:
+                if (
+                    wanted := _unpadded(source.shape, self._limits and self._limits[step.args[0]], lengths)
+                ) is not None:
                     x = lax.select(lax.reshape(wanted, x.shape), x, lax.full_like(x, identity(step.op, source.dtype)))
                 axes = tuple(k for k, axis in enumerate(_long_axes(source.shape)) if axis in step.param)
                 handle = m.reduce(step.op, Value(m, x, source.dtype), x.shape, axes, keepdims=False).handle
@@ -130,7 +138,7 @@ class RegionProgram:
                 inputs = [Value(m, _stretched(x, source.shape, step.shape), source.dtype) for x, source in sources]
                 handle = broadcast(m.instruction(step.op, step.dtype, inputs, step.param).handle, _squeezed(step.shape))
             values.append(lax.reshape(handle, _squeezed(step.shape)))
-        results = {slot: whole(slot) for slot in self._region.outputs}
+        results = dict(zip(self._region.outputs, map(whole, region.outputs)))
         return tuple(self._laid_out(results) if on_mesh else results.values())
 
     def _laid_out(self, results: dict[int, Any]) -> list[Any]:

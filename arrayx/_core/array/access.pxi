@@ -167,9 +167,8 @@ cdef inline Node operand_node(Array x, int code):
     return node
 
 
-cdef inline bint runs_at_once(Place place) except -1:
-    # The processes of a mesh must run the same programs in the same order, whatever each of them reads.
-    return place.spans_processes or settings().fuses_never
+cdef inline bint runs_at_once(Node node) except -1:
+    return settings().fuses_never or (unlikely(node.place.spans_processes) and not may_wait_for_peers(node))
 
 
 cdef int check_fits(op, const Py_ssize_t* shape, int ndim, int code, Place place) except -1:
@@ -187,7 +186,7 @@ cdef Array submit(Node node, bint committed, bint as_numpy, bint now):
     elif unlikely(node.layout.size > SURELY_FITS):
         check_fits(node.kind.op, node.layout.shape, node.layout.ndim, node.code, node.place)
     cdef Storage storage = new_storage(node)
-    if unlikely(now or runs_at_once(node.place)):
+    if unlikely(now or runs_at_once(node)):
         evaluate(node)
     else:
         keep_bounds(node)

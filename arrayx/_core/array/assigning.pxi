@@ -1,6 +1,10 @@
 # Writing into arrays. The target never moves, and the value is read as if it had been copied first.
 
 
+cdef inline bint writes_at_once(Place place) except -1:
+    return place.spans_processes or settings().fuses_never
+
+
 cdef int write_node(Array x, Node value, bint now) except -1:
     """Write a value of the dtype of `x`, which is writable and no part. The caller holds the lock.
 
@@ -13,7 +17,7 @@ cdef int write_node(Array x, Node value, bint now) except -1:
     check_unfrozen(storage)
     cdef bint may_stack = old.tag == UPDATE and (old.users != NULL or last_wrote(old, &x.layout))
     if stays(storage) or not is_whole(x) or may_stack:
-        return write_part(storage, &x.layout, value, now or runs_at_once(x.place))
+        return write_part(storage, &x.layout, value, now or writes_at_once(x.place))
     if value.tag == SCALAR or not same_shape(&value.layout, &x.layout):
         value = map_node(CAST_KIND, value, value.code, &x.layout)
     if now:
@@ -22,7 +26,7 @@ cdef int write_node(Array x, Node value, bint now) except -1:
         return write_node(x, value, now=False)
     point_at(storage, value)
     del old
-    return evaluate(value) if runs_at_once(x.place) else keep_bounds(value)
+    return evaluate(value) if writes_at_once(x.place) else keep_bounds(value)
 
 
 cdef inline bint prepare_target(Array x) except -1:

@@ -9,44 +9,61 @@ cdef enum:
 
 @cython.final
 @cython.no_gc
-cdef class Input:
-    """A scalar or a view in the region of a bound write, which each run fills in from an operand."""
+cdef class BoundScalar:
+    """A scalar in the region of a bound write, which each run reads from the argument in its `place`."""
 
     cdef Node node
-    cdef int place  # of the operand among the arguments. Its key comes next
-    cdef int given  # the type of a scalar, or NO_TYPE if it is assigned as it is
-    cdef object key  # of the latest view, whose array had the layout `base`
-    cdef Layout base
+    cdef int place
+    cdef int given  # its type, or NO_TYPE if it is assigned as it is
 
     def __cinit__(self, Node node not None, int place, int given):
         self.node, self.place, self.given = node, place, given
+
+    cdef inline bint take(self, PyObject** args) except -1:
+        cdef PyObject* value = args[self.place]
+        if self.given == NO_TYPE:
+            return not is_array(value) and read_assigned(<object>value, self.node.code, self.node.data)
+        if scalar_type(<object>value) != self.given:
+            return False
+        return read_scalar(<object>value, self.given, self.node.code, self.node.data)
+
+
+@cython.final
+@cython.no_gc
+cdef class BoundView:
+    """Likewise a view. Its key is a constant, or else the argument in `key_place`."""
+
+    cdef Node node
+    cdef Place device
+    cdef int place, key_place, code, slot  # the last is that of its buffer
+    cdef object key  # of the latest run, whose array had the layout `base`
+    cdef Layout base
+
+    def __cinit__(self, Node node not None, int place, int key_place, key):
+        self.node, self.device, self.code = node, node.place, node.code
+        self.place, self.key_place, self.key = place, key_place, key
         start_layout(&self.base)
-        self.base.size = -1
+        self.base.offset = -1
 
     def __dealloc__(self):
         free_layout(&self.base)
 
-    cdef bint take(self, tuple args) except -1:
-        """False if the operand is of another kind or shape. No Python runs."""
-        cdef PyObject* operand = tuple_items(args)[self.place]
-        cdef PyObject* key = tuple_items(args)[self.place + 1]
-        cdef int code = self.node.code
-        if self.node.tag == SCALAR:
-            if self.given == NO_TYPE:
-                return not is_array(operand) and read_assigned(<object>operand, code, self.node.data)
-            return scalar_type(<object>operand) == self.given and read_scalar(<object>operand, self.given, code,
-                                                                             self.node.data)
-        if not is_bindable(operand) or (<Array>operand).code != code or (<Array>operand).place is not self.node.place:
+    cdef inline bint take(self, PyObject** args) except -1:
+        cdef PyObject* x = args[self.place]
+        cdef PyObject* key = <PyObject*>self.key if self.key_place < 0 else args[self.key_place]
+        if not is_bindable(x) or (<Array>x).code != self.code or (<Array>x).place is not self.device:
             return False
-        if key == <PyObject*>self.key and (<Array>operand).layout.size == self.base.size:
-            if same_elements(&(<Array>operand).layout, &self.base):
-                return True
-        cdef Array view = view_under(<Array>operand, <object>key)
+        if likely(key == <PyObject*>self.key and same_elements(&(<Array>x).layout, &self.base)):
+            return True
+        return self.move_to(<Array>x, <object>key)
+
+    cdef bint move_to(self, Array x, key) except -1:
+        cdef Array view = view_under(x, key)
         if view is None or not same_shape(&view.layout, &self.node.layout):
             return False
         copy_layout(&self.node.layout, &view.layout)
-        copy_layout(&self.base, &(<Array>operand).layout)
-        self.key = <object>key
+        copy_layout(&self.base, &x.layout)
+        self.key = key
         return True
 
     cdef inline Extent extent_in(self, Array x) noexcept:
@@ -84,125 +101,129 @@ cdef Array unlisted_array(Node node):
     return x
 
 
-cdef Node record_step(Op op, tuple positions, list values, list scalars):
-    """On the `values` at these positions. Those that are scalars are added to `scalars`."""
-    cdef tuple operands = tuple([values[position] for position in positions])
-    cdef Call call
-    cdef int k
-    call.operands, call.count, call.as_numpy, call.follows_operands = tuple_items(operands), op.arity, True, False
-    call.reorders, call.target, call.is_quiet = False, NULL, False
-    cdef Rule rule = rule_for(op, &call) if any([isinstance(x, Array) for x in operands]) else None
-    cdef Node node = None if rule is None else record(rule, &call)
-    if node is None or node.weight > MOST_WEIGHT_OF_ONE:
-        return None
-    for k in range(node.count):
-        if not call.is_array[k]:
-            scalars.append(Input(input_of(node, k), 2 * positions[k], call.types[k]))
-    return node
-
-
 @cython.final
 @cython.no_gc
 cdef class Recording:
-    cdef BoundStore store
-    cdef list views, scalars  # of `Input`. The first view is the target
-    cdef Node written  # the node that has its layout too
+    """The region for operands of some dtypes and shapes."""
 
-    cdef bint take(self, tuple args) except -1:
-        for each in self.views:
-            if not (<Input>each).take(args):
+    cdef BoundStore store
+    cdef list views, scalars  # the first view is the target
+    cdef Node written  # the store, which has its layout too
+    cdef bint is_ready  # whether the latest operands are computed, and the target has a buffer of its own
+
+    cdef bint take(self, PyObject** args) except -1:
+        """False if an operand is of another kind or shape. No Python runs."""
+        cdef PyObject* view
+        cdef Py_ssize_t k
+        self.is_ready = is_ready_to_write((<Array>args[0]).storage)
+        for k in range(len(self.views)):
+            view = tuple_items(self.views)[k]
+            if not (<BoundView>view).take(args):
                 return False
-        for each in self.scalars:
-            if not (<Input>each).take(args):
+            self.is_ready &= is_computed(<Array>args[(<BoundView>view).place])
+        for k in range(len(self.scalars)):
+            if not (<BoundScalar>tuple_items(self.scalars)[k]).take(args):
                 return False
-        copy_layout(&self.written.layout, &(<Input>self.views[0]).node.layout)
+        copy_layout(&self.written.layout, &(<BoundView>self.views[0]).node.layout)
         return True
 
-    cdef bint prepare(self, tuple args) except -1:
-        """Compute the operands, and give the target a buffer of its own. True if that was anything."""
-        cdef Storage target = (<Array>args[0]).storage
-        cdef bint was_ready = is_ready_to_write(target)
-        for each in self.views:
-            was_ready &= is_computed(<Array>args[(<Input>each).place])
-            compute(<Array>args[(<Input>each).place])
-        make_private(target)
-        return not was_ready
-
-    cdef bint reads_what_it_writes(self, tuple args) noexcept:
-        cdef Array target = <Array>tuple_items(args)[0], x
-        cdef Extent written = (<Input>self.views[0]).extent_in(target)
-        for each in self.views:
-            x = <Array>tuple_items(args)[(<Input>each).place]
-            if may_share_memory(x, target) and overlap((<Input>each).extent_in(x), written) == TANGLED:
-                return True
-        return False
-
-    cdef bint run(self, tuple args) except -1:
-        cdef Node buffer, real
-        for each in self.views:
-            buffer, real = input_of((<Input>each).node, 0), (<Array>args[(<Input>each).place]).storage.node
-            buffer.owner, buffer.data = real.owner, real.data
-        try:
-            return self.store.run()
-        finally:
-            for each in self.views:
-                input_of((<Input>each).node, 0).owner = None
+    cdef bint lend_buffers(self, PyObject** args) except -1:
+        """False if the write might read its own stores."""
+        cdef Extent written = (<BoundView>self.views[0]).extent_in(<Array>args[0])
+        cdef PyObject* view
+        cdef PyObject* x
+        cdef Py_ssize_t k
+        for k in range(len(self.views)):
+            view = tuple_items(self.views)[k]
+            x = args[(<BoundView>view).place]
+            if k and may_share_memory(<Array>x, <Array>args[0]):
+                if overlap((<BoundView>view).extent_in(<Array>x), written) == TANGLED:
+                    return False
+            self.store.lend((<BoundView>view).slot, (<Array>x).storage.node)
+        return not may_repeat(&self.written.layout)
 
 
 @cython.final
 cdef class BoundWrite:
-    """`write[target, key, operand, key, ...]` is whether it has been done. If not, no value has changed.
+    """`write[target, *others]` is whether it has been done. If not, no value has changed.
 
-    A scalar's key is ignored. Each of the `steps` is an op and the positions of its arguments, among the operands and
-    then the steps. `result` is the position of the value. If it is written `in_place`, it must need no cast.
-    A scalar exponent chooses the op, so it must stay the same.
+    Each of the `operands` has its place among those arguments, and its key, as a place or in a list of its own. The
+    first is the target's. Each of the `steps` is an op and the positions of its inputs, among the operands and then the
+    steps, and `result` is that of the value. If that is written `in_place`, it must need no cast. A scalar exponent
+    chooses the op, so it must stay the same.
     """
 
-    cdef tuple steps
+    cdef list operands, steps
     cdef int count, result
     cdef bint in_place
     cdef Recording latest
 
-    def __cinit__(self, int count, tuple steps not None, int result, bint in_place):
-        self.steps = tuple([(op_named(op), positions) for op, positions in steps])
-        self.count, self.result, self.in_place = count, result, in_place
-        for k, (op, positions) in enumerate(steps):
-            if len(positions) != ARITIES[op] or not all([0 <= position < count + k for position in positions]):
+    def __cinit__(self, operands, steps, int result, bint in_place):
+        self.operands = [(place, -1, key[0]) if type(key) is list else (place, key, None) for place, key in operands]
+        self.steps = [(op_named(op), tuple(positions)) for op, positions in steps]
+        self.count, self.result, self.in_place = 1 + max([max(own[:2]) for own in self.operands]), result, in_place
+        for k, (op, positions) in enumerate(steps, len(operands)):
+            if len(positions) != ARITIES[op] or not all([0 <= position < k for position in positions]):
                 raise ValueError(f"{op}: expected {ARITIES[op]} of the values before it, got {positions}")
-        if count < 1 or not 0 <= result < count + len(steps):
-            raise ValueError(f"expected a target, and a result among {count + len(steps)} values, got {result}")
+        places = [place for place, _ in operands]
+        if places[0] or min(places) < 0 or not 0 <= result < len(operands) + len(steps):
+            raise ValueError(f"expected the target first and a result among the values, got {operands} and {result}")
+
+    cdef Node record_step(self, Op op, tuple positions, list values, list scalars):
+        """On the `values` at these positions. Those that are scalars are added to `scalars`."""
+        cdef tuple given = tuple([values[position] for position in positions])
+        cdef Call call
+        cdef int k
+        call.operands, call.count, call.as_numpy, call.follows_operands = tuple_items(given), op.arity, True, False
+        call.reorders, call.target, call.is_quiet = False, NULL, False
+        cdef Rule rule = rule_for(op, &call) if any([isinstance(x, Array) for x in given]) else None
+        cdef Node node = None if rule is None else record(rule, &call)
+        if node is None or node.weight > MOST_WEIGHT_OF_ONE:
+            return None
+        for k in range(node.count):
+            if not call.is_array[k]:
+                scalars.append(BoundScalar(input_of(node, k), self.operands[positions[k]][0], call.types[k]))
+        return node
+
+    cdef Node record_value(self, tuple args, Recording made):
+        cdef list values = []
+        cdef Node node
+        for place, key_place, key in self.operands:
+            x, key = args[place], key if key_place < 0 else args[key_place]
+            if is_array(<PyObject*>x):
+                view = view_under(x, key) if is_bindable(<PyObject*>x) else None
+                if (node := stand_in_for(view)) is None or (not values and is_whole(view)):  # which needs no launch
+                    return None
+                made.views.append(BoundView(node, place, key_place, key))
+                x = unlisted_array(node)
+            values.append(x)
+        for op, positions in self.steps:
+            if (node := self.record_step(op, positions, values, made.scalars)) is None:
+                return None
+            values.append(unlisted_array(node))
+        if is_array(<PyObject*>values[self.result]):
+            return (<Array>values[self.result]).storage.node
+        node = scalar_node(SCALAR_KIND, (<Array>args[0]).code, (<Array>args[0]).place)
+        made.scalars.append(BoundScalar(node, self.operands[self.result][0], NO_TYPE))
+        return node
 
     cdef Recording record(self, tuple args):
         """None if only the general path can do it, or give its error."""
         cdef Recording made = Recording.__new__(Recording)
-        cdef list values = list(args[::2])
-        cdef Node node, target
-        cdef int k
+        cdef BoundView view
         made.views, made.scalars = [], []
-        for k in range(self.count):
-            if is_array(<PyObject*>values[k]):
-                view = view_under(values[k], args[2 * k + 1]) if is_bindable(<PyObject*>values[k]) else None
-                if (node := stand_in_for(view)) is None or (k == 0 and is_whole(view)):  # which needs no launch
-                    return None
-                made.views.append(Input(node, 2 * k, NO_TYPE))
-                values[k] = unlisted_array(node)
-        for op, positions in self.steps:
-            if (node := record_step(op, positions, values, made.scalars)) is None:
-                return None
-            values.append(unlisted_array(node))
-        target = (<Input>made.views[0]).node
-        if is_array(<PyObject*>values[self.result]):
-            node = (<Array>values[self.result]).storage.node
-        else:
-            node = scalar_node(SCALAR_KIND, target.code, target.place)
-            made.scalars.append(Input(node, 2 * self.result, NO_TYPE))
-        del values  # which would have the plan store them
-        if node.place is not target.place or node.may_raise or not broadcasts_to(&node.layout, &target.layout):
+        cdef Node value = self.record_value(args, made)
+        if value is None:
             return None
-        if node.code != target.code and (self.in_place or is_complex(node.code)):
+        cdef Node target = (<BoundView>made.views[0]).node
+        if value.place is not target.place or value.may_raise or not broadcasts_to(&value.layout, &target.layout):
             return None
-        made.written = store_node(as_type(node, target.code), &target.layout, target.place)
+        if value.code != target.code and (self.in_place or is_complex(value.code)):
+            return None
+        made.written = store_node(as_type(value, target.code), &target.layout, target.place)
         made.store = BoundStore(input_of(target, 0), made.written)
+        for view in made.views:
+            view.slot = input_of(view.node, 0).slot
         return made
 
     cdef bint run(self, tuple args) except -1:
@@ -212,24 +233,26 @@ cdef class BoundWrite:
             if profiling or settings().fuses_never or traps_errors() or warns_at(target.place, True):
                 return False
             recording = self.latest
-            if recording is None or not recording.take(args):
+            if recording is None or not recording.take(tuple_items(args)):
                 recording = self.latest = self.record(args)
-                if recording is None or not recording.take(args):
+                if recording is None or not recording.take(tuple_items(args)):
                     return False
-            if not target.writable or may_repeat(&recording.written.layout):
+            if not target.writable or target.storage.freezes:
                 return False
-            if recording.prepare(args):
-                continue
-            if recording.reads_what_it_writes(args):
+            if not recording.is_ready:
+                for view in recording.views:
+                    compute(<Array>args[(<BoundView>view).place])
+                make_private(target.storage)
+            elif not recording.lend_buffers(tuple_items(args)):
                 return False
-            if recording.run(args):
+            elif recording.store.run(target.storage.node):
                 return True
         return False
 
     def __getitem__(self, tuple args not None):
         """It is no call, since CPython would run signal handlers after one, between a write and what must follow it."""
-        if len(args) != 2 * self.count or not is_array(tuple_items(args)[0]):
-            raise TypeError(f"expected an array and {self.count - 1} operands, each with a key")
+        if len(args) != self.count or not is_array(tuple_items(args)[0]):
+            raise TypeError(f"expected an array and {self.count - 1} more arguments")
         the_lock.acquire()
         try:
             return self.run(args)

@@ -14,13 +14,17 @@ cdef class BoundStore:
         plan.launches, plan.count, plan.outputs, plan.unstored = known.launches, known.count, (), ()
         self.region, self.plan = region, plan
 
-    cdef bint run(self) except -1:
+    cdef void lend(self, int slot, Node buffer) noexcept:
+        """For the next run. It goes by the slots alone, since the nodes would not stay in the cache."""
+        (<Region>self.region).slots[slot].data = buffer.data
+        (<Region>self.region).is_shared |= is_shared_on_cuda(buffer)
+
+    cdef bint run(self, Node target) except -1:
         """False if it has compiled instead, and so may have run any Python."""
         cdef Region region = <Region>self.region
-        cdef Py_ssize_t slot
-        for slot in range(region.count):
-            region.slots[slot].data = (<Node>region.slots[slot].node).data
+        region.target.owner, target.prefetch = target.owner, None
         try:
             return not run_plan(<Plan>self.plan, region, None)
         finally:
             region.free_temporaries()
+            region.target.owner, region.is_shared = None, False

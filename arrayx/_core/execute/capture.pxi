@@ -74,6 +74,7 @@ cdef class Region:
     cdef int64_t mark
     cdef uint64_t hash
     cdef bint reduces, may_raise
+    cdef bint is_shared  # whether another library on `cuda` may use one of its buffers next
     cdef bint warns  # whether any of its nodes does
     cdef Blame blame
     cdef LazyStore* lazy  # of its only nest, in a bound plan
@@ -96,6 +97,7 @@ cdef class Region:
         if count == 0:
             return
         self.count = self.words = self.ops = self.largest = self.reduces = self.may_raise = self.warns = 0
+        self.is_shared = False
         for slot in range(count):
             (<Node>self.slots[slot].node).pins -= 1
         for slot in range(count - 1, -1, -1):
@@ -135,7 +137,7 @@ cdef class Region:
             source = self.slots[(<Node>node.inputs[0].source).slot].node  # which may stand in for the input
             previous = k = (<Node>source).last_view
             # A slice that is written twice is loaded once.
-            if not is_root and is_temporary(node) and not is_read_by_gather(node):
+            if not is_root and is_temporary(node) and not is_read_by_gather(node) and not self.place.spans_processes:
                 while k >= 0:
                     if same_elements(&node.layout, &(<Node>self.slots[k].node).layout):
                         node.mark, node.slot = self.mark, k
@@ -163,6 +165,7 @@ cdef class Region:
         Py_INCREF(node)
         node.mark, node.slot, node.last_view = self.mark, self.count, -1
         node.pins += 1
+        self.is_shared |= is_shared_on_cuda(node)
         self.slots[self.count] = Slot(<PyObject*>node, NULL, node.data, previous, is_root)
         self.count += 1
         self.words += 1 + node.count + 2 * node.layout.ndim
@@ -185,6 +188,8 @@ cdef class Region:
         return references(<PyObject*>node.owner) == 1 and not self.has_other_users(node)
 
     cdef inline int flags_of(self, Node node, bint is_root) noexcept:
+        if unlikely(self.place.spans_processes) and not is_root:
+            return flags_among_peers(self, node)
         if node.tag == BUFFER:
             return REUSABLE if not node.holders and self.is_reusable(node) else 0
         if is_root:

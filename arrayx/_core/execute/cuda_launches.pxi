@@ -113,7 +113,7 @@ cdef int run_on_cuda(Plan plan, Region region) except -1:
             count, previous = count + own, launch
         take_results(plan, region, None)
     finally:
-        if meets_shared_memory(region):
+        if region.is_shared:
             queue.flush()
         queue.leave(stream, pushed)
     for _ in range(count):
@@ -121,12 +121,8 @@ cdef int run_on_cuda(Plan plan, Region region) except -1:
     return 0
 
 
-cdef bint meets_shared_memory(Region region) noexcept:
-    cdef Py_ssize_t slot
-    for slot in range(region.count):
-        if type(region.node(slot).owner) is Memory and (<Memory>region.node(slot).owner).is_shared:
-            return True
-    return False
+cdef inline bint is_shared_on_cuda(Node buffer) noexcept:
+    return type(buffer.owner) is Memory and (<Memory>buffer.owner).is_shared
 
 
 cdef object native_buffer(Node node):

@@ -208,7 +208,7 @@ cdef int take_results(Plan plan, Region region, list results) except -1:
             elif slot.owner != NULL:
                 node.owner = <object>slot.owner
             become_buffer(node, slot.data)
-    for unstored in plan.unstored:
+    for unstored in range(region.count) if unlikely(region.place.spans_processes) else plan.unstored:
         region.node(unstored).unstored = True
     return 0
 

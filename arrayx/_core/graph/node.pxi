@@ -212,7 +212,7 @@ cdef inline void account_for(Node node) noexcept:
     if node.tag == UPDATE:
         return
     leave_ledger(node)
-    if nbytes_of(node) < COUNTED_FROM:
+    if nbytes_of(node) < COUNTED_FROM or unlikely(node.place.spans_processes):
         return
     if node.tag != BUFFER:
         if node.holders:

@@ -8,8 +8,8 @@ cdef enum:
 cdef tuple ARRANGEMENTS = ("map", "rows", "columns")
 
 
-cdef bytes variant_key(const Geometry* g, int count, char* room):
-    """All of a geometry that the kernel's source depends on."""
+cdef Py_ssize_t write_key(const Geometry* g, int count, char* room) noexcept:
+    """All of a geometry that the kernel's source depends on. Returns its length."""
     cdef int* numbers = <int*>room
     cdef char* letters = <char*>(numbers + 7 + count)
     cdef int k
@@ -17,7 +17,7 @@ cdef bytes variant_key(const Geometry* g, int count, char* room):
     memcpy(numbers + 7, g.walk_of, count * sizeof(int))
     for k in range(g.walks * g.ndim):
         letters[k] = c"b" if g.spans[k] else c"0" if g.strides[k] == 0 else c"1" if g.strides[k] == 1 else c"n"
-    return room[:letters + g.walks * g.ndim - room]
+    return letters + g.walks * g.ndim - room
 
 
 cdef dict described(const Geometry* g, const Traits* traits, bytes key):
@@ -77,10 +77,21 @@ cdef class Kernel:
             traits.late[k] = bool(late[k])
         traits.reductions, traits.two_passes, traits.is_long, traits.is_busy = reductions, two_passes, is_long, is_busy
         self.scalar_bytes = ceiling(sum(scalars), 8) * 8
-        self.build, self.variants = build, {}
+        self.build, self.variants, self.latest_key = build, {}, b""
 
     def __dealloc__(self):
         PyMem_Free(self.traits.itemsizes)
+
+    cdef bint choose_variant(self, const Geometry* g, bytes key) except -1:
+        """False if it had to be compiled."""
+        if key in self.variants:
+            self.latest_key, self.latest = key, self.variants[key]
+            return True
+        variant = tuple(self.build(described(g, &self.traits, key)))
+        if len(self.variants) >= MOST_VARIANTS:
+            self.latest_key, self.latest, self.variants = b"", None, {}
+        self.variants[key] = variant
+        return False
 
     cdef int launch(self, Queue queue, Stream stream, const Operands* operands) except -1:
         """Returns the number of launches, or 0 if it has compiled instead. No Python runs after the first."""
@@ -96,15 +107,11 @@ cdef class Kernel:
         cdef int64_t* fields = <int64_t*>(argument + self.scalar_bytes)
         try:
             arrange(&g, traits, operands)
-            key = variant_key(&g, accesses + traits.iotas, argument)
-            variant = self.variants.get(key)
-            if variant is None:
-                variant = tuple(self.build(described(&g, traits, key)))
-                if len(self.variants) >= MOST_VARIANTS:
-                    self.variants.clear()
-                self.variants[key] = variant
-                return 0
-            launch.function = <void*><uintptr_t>(<tuple>variant)[0]
+            length = write_key(&g, accesses + traits.iotas, argument)
+            if length != len(self.latest_key) or memcmp(argument, <char*>self.latest_key, length):
+                if not self.choose_variant(&g, argument[:length]):
+                    return 0
+            launch.function = <void*><uintptr_t>self.latest[0]
             count = find_passes(&g, traits.loads, passes)
             if passes[0].across > MOST_BLOCKS:
                 raise MemoryError(f"a launch of {passes[0].across} blocks is more than a GPU takes")
@@ -146,7 +153,7 @@ cdef class Kernel:
                 given.shape[k] = number
             room = make_room(&g, &self.traits, ndim, 0)
             arrange(&g, &self.traits, &given)
-            return described(&g, &self.traits, variant_key(&g, count, room))
+            return described(&g, &self.traits, room[:write_key(&g, count, room)])
         finally:
             PyMem_Free(given.shape)
             PyMem_Free(g.strides)

@@ -111,6 +111,7 @@ cdef class Queue:
     cdef int turns  # that have begun and not ended
     cdef int failure  # of a batch, which has yet to be raised
     cdef Graph[<int>MOST_GRAPHS] graphs
+    cdef public int first_batch
     cdef int longest  # that the batch which waits may become
     cdef Chain[<int>MOST_CHAINS] chains
     cdef Chain* wanted  # which has no kernel yet
@@ -163,6 +164,9 @@ cdef class Kernel:
     cdef Traits traits
     cdef int scalars, scalar_bytes
     cdef dict variants
+    cdef bytes latest_key
+    cdef tuple latest
     cdef object build
 
+    cdef bint choose_variant(self, const Geometry* g, bytes key) except -1
     cdef int launch(self, Queue queue, Stream stream, const Operands* operands) except -1

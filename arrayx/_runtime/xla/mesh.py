@@ -11,6 +11,7 @@ from arrayx._ir.device import Mesh
 from arrayx._ir.shapes import Shape
 from arrayx._ir.sharding import CHEAP_TO_GATHER, PartitionSpec, Spec, default_spec, padded_shape
 from arrayx._ir.view import View
+from arrayx._runtime import processes
 from arrayx._runtime.base import Buffer
 from arrayx._runtime.xla import runtime, uneven, views
 from arrayx._runtime.xla.backend import XlaBackend, native_device
@@ -66,10 +67,7 @@ class MeshBackend(XlaBackend):
 
     def download(self, buffer: Buffer, view: View | None) -> np.ndarray:
         if not (buffer.is_fully_addressable or buffer.is_fully_replicated):
-            raise RuntimeError(
-                "read: other processes hold part of this array; use x.addressable_shards, or have every process "
-                "call x.to_device(NamedSharding(x.device, PartitionSpec())) first"
-            )
+            raise processes.unreadable()
         return super().download(buffer, view)
 
     def _cuts_before_download(self, buffer: Buffer) -> bool:

@@ -116,10 +116,27 @@ def read(base: Any, recipe: Recipe, starts: Sequence[Any]) -> Any:
     return lax.broadcast_in_dim(x, view.shape, sorted(order))
 
 
+def inlaid(x: Any, padding: Sequence[tuple[int, int, int]], background: Any) -> Any:
+    """`x`, with `background` where `lax.pad` would have put padding. A mesh works that out with no communication."""
+    inside = lax.full(x.shape, True)
+    for axis, (low, high, gap) in enumerate(padding):
+        if low or high or gap:
+            place = lax.broadcasted_iota(np.int64, x.shape, axis) - np.int64(low)
+            inside &= (place >= 0) & (place < x.shape[axis] - low - high)
+            inside &= lax.rem(place, np.int64(gap + 1)) == 0 if gap else True
+    return lax.select(inside, x, background)
+
+
 def _spread(x: Any, padding: list[tuple[int, int, int]], background: Any) -> Any:
     """`x` padded out to the shape of `background`, which shows through."""
-    written = lax.pad(lax.full(x.shape, True), False, padding)
-    return lax.select(written, lax.pad(x, np.zeros((), x.dtype), padding), background)
+    return inlaid(lax.pad(x, np.zeros((), x.dtype), padding), padding, background)
+
+
+def shifted(x: Any, edges: Sequence[tuple[int, int]]) -> Any:
+    """With so many zeros before and after along each axis, or as many elements fewer."""
+    if max(map(max, edges)) <= 0:
+        return lax.slice(x, [-low for low, _ in edges], [n + high for n, (_, high) in zip(x.shape, edges)])
+    return lax.pad(x, np.zeros((), x.dtype), [(*edge, 0) for edge in edges])
 
 
 def write_padded(base: Any, view: View, start: Any, value: Any, wanted: Any) -> Any:

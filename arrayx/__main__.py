@@ -6,6 +6,7 @@ python -m arrayx run [OPTION...] -m MODULE [ARGUMENT...]
 --include PACKAGE    also speed up this installed package
 --exclude PACKAGE    leave this package of yours as it is
 --device DEVICE      put arrayx.numpy in place of NumPy, with its arrays on this device
+--join HOST:PORT,N,K with a mesh as the device, be process K of the N that share it
 --profile            at the end, print what each line cost and why on standard error
 --profile=FILE       also save a trace that Perfetto opens
 """
@@ -47,13 +48,20 @@ def show_usage(words: list[str]) -> NoReturn:
 
 def take_options(words: list[str]) -> dict[str, list[str]]:
     """Those before the program. It is done by hand because importing `argparse` would take most of our start."""
-    options: dict[str, list[str]] = {"--include": [], "--exclude": [], "--device": [], "--profile": []}
+    options: dict[str, list[str]] = {name: [] for name in ("--include", "--exclude", "--device", "--join", "--profile")}
     while words and words[0].partition("=")[0] in options:
         name, has_value, value = words.pop(0).partition("=")
         if not has_value and name != "--profile":
             value = words.pop(0) if words else show_usage(words)
         options[name] += value.split(",") if name in ("--include", "--exclude") else [value]
     return options
+
+
+def join(text: str, *, is_drop_in: bool) -> None:
+    coordinator, *numbers = text.split(",")
+    if len(numbers) != 2 or not all(number.strip().isdecimal() for number in numbers) or not is_drop_in:
+        raise ValueError(f"--join: expected HOST:PORT,COUNT,NUMBER beside --device mesh:N, got {text!r}")
+    arrayx.sharding.initialize(coordinator, *map(int, numbers))
 
 
 def run(words: list[str]) -> None:
@@ -74,6 +82,8 @@ def run(words: list[str]) -> None:
     is_drop_in = bool(options["--device"]) or session.wants_drop_in()
     try:
         reach.check()
+        if options["--join"]:
+            join(options["--join"][-1], is_drop_in=is_drop_in)
         session.check_settings(is_drop_in=is_drop_in)
         if package and package not in sys.stdlib_module_names:  # it is the program, even if it is installed
             reach = reach._replace(include=(*reach.include, package))

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from importlib import import_module
 from types import FunctionType
 from typing import Any
 
@@ -19,14 +18,11 @@ class Session:
 
     def __init__(self, reach: Reach, *, is_drop_in: bool) -> None:
         self.reach, self.is_drop_in = reach, is_drop_in
+        # With the drop-in, only a GPU finishes a statement sooner than it can be recorded.
+        self.has_sites = not is_drop_in or _named_device().startswith("cuda")
 
     def __reduce__(self) -> tuple[Callable[..., None], tuple[Any, ...]]:
         return _join, (self.reach, self.is_drop_in)
-
-    @property
-    def has_sites(self) -> bool:
-        """With the drop-in, only a GPU finishes a statement sooner than it can be recorded."""
-        return not self.is_drop_in or import_module("arrayx._runtime.resolution").default()._kind == "cuda"
 
     def start(self) -> None:
         global current
@@ -66,9 +62,13 @@ class Session:
 current: Session | None = None
 
 
+def _named_device() -> str:
+    return os.environ.get("ARRAYX_DEVICE", "").strip().lower()
+
+
 def wants_drop_in() -> bool:
     """Whether the environment names another device than the CPU."""
-    return os.environ.get("ARRAYX_DEVICE", "").strip().lower() not in ("", "cpu", "cpu:0")
+    return _named_device() not in ("", "cpu", "cpu:0")
 
 
 def check_settings(*, is_drop_in: bool) -> None:

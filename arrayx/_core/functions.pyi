@@ -21,6 +21,8 @@ class Product(Function):
 @disjoint_base
 class Elementwise(Function):
     def __init__(self, function: Callable[..., Any], op: str, as_numpy: bool = False) -> None: ...
+    @property
+    def _op(self) -> str | None: ...
 
 @disjoint_base
 class Reduction(Function):

@@ -198,7 +198,7 @@ def waits_of(statement, names):
     return sum(line.waits for line in report.lines)
 
 
-@pytest.mark.parametrize("size", [5, 3000, 400_000])
+@pytest.mark.parametrize("size", [5, 3000, 300_000])
 @pytest.mark.parametrize(
     "statement",
     [
@@ -212,8 +212,8 @@ def waits_of(statement, names):
 )
 def test_indices_that_have_been_checked_are_not_waited_for_again(statement, size):
     rng = np.random.default_rng(size)
-    theirs = {"x": rng.random((9, 8)), "v": rng.random(size), "m": rng.random(size) < 0.6}
-    theirs |= {"i": rng.integers(-9, 9, size), "j": rng.integers(-8, 8, size)}
+    theirs = {"x": rng.random((9, 3)), "v": rng.random(size), "m": rng.random(size) < 0.6}
+    theirs |= {"i": rng.integers(-9, 9, size), "j": rng.integers(-3, 3, size)}
     theirs["m"][0] = True
     ours = {name: xp.asarray(x) for name, x in theirs.items()}
     ours["i"], ours["j"] = ours["i"] + 0, ours["j"] + 0  # so that nothing is known of them

@@ -17,7 +17,7 @@ from arrayx.sharding import NamedSharding, SingleDeviceSharding, from_callback, 
 from arrayx.sharding import PartitionSpec as P
 from benchmarks.workloads import WORKLOADS
 from tests.engine import test_random_programs
-from tests.helpers import ROOT, assert_close_in_scale, assert_same, run_python
+from tests.helpers import ROOT, RUN, assert_close_in_scale, assert_same, run_files, run_python
 
 LINE, SQUARE = xp.Device("mesh:4"), make_mesh((2, 2), ("x", "y"))
 A = np.arange(96.0).reshape(8, 12)
@@ -216,14 +216,41 @@ while True:
 """
 
 
-def test_two_processes_share_an_array_and_one_outlives_the_other_briefly():
+def start_two(command):
+    """`command` gives a process's arguments, from the coordinator's address and its own number."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
     env = {key: value for key, value in os.environ.items() if "proxy" not in key.lower()}
     env |= {"ARRAYX_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu", "ARRAYX_DEVICE": "cpu"}
     options = {"cwd": ROOT, "env": env, "stdout": subprocess.PIPE, "text": True}
-    workers = [subprocess.Popen([sys.executable, "-c", WORKER, address, str(own)], **options) for own in range(2)]
+    return [subprocess.Popen([sys.executable, *command(address, own)], **options) for own in range(2)]
+
+
+HEAT = """
+import numpy as np
+u = np.zeros((203, 131))
+u[0] = 1
+for _ in range(8):
+    u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+print("heat", u[1:].max(), u[8, 60], [s.data.size * 3.9 < u.size for s in getattr(u, "addressable_shards", ())])
+"""
+
+
+def test_a_numpy_program_runs_unchanged_across_two_processes(tmp_path):
+    (script := tmp_path / "heat.py").write_text(HEAT)
+    workers = start_two(lambda address, own: [*RUN, "--device", "mesh:4", f"--join={address},2,{own}", script])
+    try:
+        for worker in workers:
+            assert worker.communicate(timeout=120)[0].endswith(run_python(HEAT).replace("[]", "[True, True]"))
+    finally:
+        for worker in workers:
+            worker.kill()
+    assert "--join: expected" in run_files(tmp_path, {}, *RUN, "--join", "nowhere:1,2,0", script)[2]
+
+
+def test_two_processes_share_an_array_and_one_outlives_the_other_briefly():
+    workers = start_two(lambda address, own: ["-c", WORKER, address, str(own)])
     try:
         for worker in workers:
             lines = (line for line in worker.stdout if line.startswith(("read", "agrees")))

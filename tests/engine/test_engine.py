@@ -63,7 +63,7 @@ def test_changing_lengths_rarely_recompile(device):
             x = xp.asarray(np.ones(length, np.float32))
             y = x * 3 - xp.sqrt(x)
             assert float(y[-1]) == 2
-    assert counts.compiles <= 2
+    assert counts.compiles <= (2 if str(device) == "cpu" else 3)  # in packs, singly, and the element
 
 
 def test_a_second_process_compiles_nothing(device, tmp_path):

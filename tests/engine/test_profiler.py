@@ -135,7 +135,8 @@ def test_indexing_of_large_arrays_is_not_called_small(profiled, name, statement)
     _, lines = profiled(script, name)
     assert "small" not in causes(lines[4])
     assert (name, statement) == ("cpu", "c = a[rows]") or "indexes" in causes(lines[4])["unfused"]  # that one fuses
-    assert name == "cpu" or (lines[4].waits == 12 * (1 + ("float" in statement)) and lines[4].gpu_seconds > 0)
+    waits = 1 if "rows" in statement else 12 * (1 + ("float" in statement))  # indices are checked once
+    assert name == "cpu" or (lines[4].waits == waits and lines[4].gpu_seconds > 0)
 
 
 def test_large_draws_are_not_called_small(profiled):

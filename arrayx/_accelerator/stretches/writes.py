@@ -45,6 +45,7 @@ class _WriteTracer(Tracer):
     def write_of(self, node: Any) -> tuple[Value, Value]:
         """The target and the value."""
         (place,) = targets_of(node)
+        assert isinstance(place, ast.Subscript)
         array, key, value = self._values([place.value, place.slice, node.value])
         if not _is_ours(array):
             raise Refusal("it writes to none of the drop-in's arrays")

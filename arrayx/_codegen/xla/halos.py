@@ -120,8 +120,8 @@ class _Framing:
 def with_halos(region: Region, recipes: Sequence[Recipe], shardings: Sequence[Any]) -> tuple[Region, list[Recipe]]:
     """The same work, and the recipes that it still needs. Its buffers and scalars keep their order.
 
-    It has two more ops. A "shift" pads its argument, or cuts it, by the pair in `param` for each axis. An "inlay" is its
-    second argument, but for the edges that `param` gives likewise, where it is its first.
+    It has two more ops. A "shift" pads its argument, or cuts it, by the pair in `param` for each axis. An "inlay" is
+    its second argument, but for the edges that `param` gives likewise, where it is its first.
     """
     framing = _Framing(region, recipes, shardings)
     steps: list[Step] = []

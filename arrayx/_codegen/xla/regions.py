@@ -87,7 +87,7 @@ class RegionProgram:
         region, needed, on_mesh = self._region, list(self._recipes), runtime.is_mesh(self._device)
         if on_mesh and needed:
             region, needed = with_halos(region, needed, self._shardings)
-        steps = region.steps
+        steps, all_limits = region.steps, self._limits or ((),) * len(region.steps)
         m = (MeshTarget if on_mesh else XlaTarget)(runtime.members(self._device)[0].platform, one)
         buffers, scalars, recipes = iter(args), iter(unpacked), iter(needed)
         starts, lengths = iter(unpacked[len(self.scalars) :]), unpacked[len(self.scalars) + self._start_count :]
@@ -98,7 +98,7 @@ class RegionProgram:
         def whole(slot: int) -> Any:
             return lax.reshape(values[slot], steps[slot].shape)
 
-        for step, limits in zip(steps, self._limits or ((),) * len(steps), strict=True):
+        for step, limits in zip(steps, all_limits, strict=True):
             if step.op in ("buffer", "scalar"):
                 handle = next(buffers if step.op == "buffer" else scalars)
             elif step.op == "iota":
@@ -117,7 +117,8 @@ class RegionProgram:
             elif step.op == "shift":
                 handle = views.shifted(whole(step.args[0]), step.param)
             elif step.op == "inlay":
-                handle = views.inlaid(whole(step.args[1]), [(*edge, 0) for edge in step.param], whole(step.args[0]))
+                padding = [(low, high, 0) for low, high in step.param]
+                handle = views.inlaid(whole(step.args[1]), padding, whole(step.args[0]))
             elif step.op == "concat":
                 handle = lax.concatenate([whole(slot) for slot in step.args], step.param)
             elif step.op == "take":
@@ -128,7 +129,7 @@ class RegionProgram:
             elif step.op in REDUCTIONS:
                 source, x = steps[step.args[0]], values[step.args[0]]
                 if (
-                    wanted := _unpadded(source.shape, self._limits and self._limits[step.args[0]], lengths)
+                    wanted := _unpadded(source.shape, all_limits[step.args[0]], lengths)
                 ) is not None:
                     x = lax.select(lax.reshape(wanted, x.shape), x, lax.full_like(x, identity(step.op, source.dtype)))
                 axes = tuple(k for k, axis in enumerate(_long_axes(source.shape)) if axis in step.param)

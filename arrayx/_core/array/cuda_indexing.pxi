@@ -252,7 +252,7 @@ cdef object record_lookup(Array x, RowIndices rows, bint as_numpy):
     cdef int k, count = len(rows.indices), rest = x.layout.ndim - count
     rows.indices = [copy_of(index, INT64, as_numpy=False) for index in rows.indices]  # which no later write changes
     cdef IndexKernel kernel = rows.kernel(x, 1)
-    if not rows.known_to_fit and kernel.counted(CHECK):
+    if not rows.known_to_fit and not rows.pass_check(kernel, CHECK):
         return None
     total = 0
     for k in range(count):

@@ -80,6 +80,8 @@ cdef int timed_plan(Plan plan, Region region, list results) except -1:
         end_on_gpu(timing)
         if again:
             present_span().activity = COMPILING
+        if again and timing is not None:
+            timing.activity = "compile"
         time = max(leave(outer) - (recording.background_time - background_time), 0)
         for k in range(shares.count):
             line = recording.costs(shares.lines[k])

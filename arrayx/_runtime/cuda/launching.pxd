@@ -111,7 +111,6 @@ cdef class Queue:
     cdef int turns  # that have begun and not ended
     cdef int failure  # of a batch, which has yet to be raised
     cdef Graph[<int>MOST_GRAPHS] graphs
-    cdef public int first_batch
     cdef int longest  # that the batch which waits may become
     cdef Chain[<int>MOST_CHAINS] chains
     cdef Chain* wanted  # which has no kernel yet

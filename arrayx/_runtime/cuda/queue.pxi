@@ -264,7 +264,7 @@ cdef class Queue:
         with nogil:
             status = self.driver.download(target, source, nbytes, handle) if nbytes else 0
             status = status or self.driver.finish_stream(handle)
-        self.longest = self.first_batch or FIRST_BATCH
+        self.longest = FIRST_BATCH
         self.leave(stream, pushed)
         return self.check(status)
 

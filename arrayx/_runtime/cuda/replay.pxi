@@ -7,7 +7,7 @@ cdef enum:
     # A batch ends where it can begin again: from these lengths on, at its very first launch, or at that one's kernel.
     ENDS_AT_REPEAT = 24
     ENDS_AT_KERNEL = 64
-    FIRST_BATCH = 12  # after a wait, when the GPU is idle. Each further one may be twice as long
+    FIRST_BATCH = 16  # after a wait, when the GPU is idle. Each further one may be twice as long
     SHORTEST_GRAPH = 4
     SIGHTINGS = 3  # after which a graph is worth building
 

@@ -128,9 +128,7 @@ class RegionProgram:
                 handle = self._constrained(whole(step.args[0]), step.param)
             elif step.op in REDUCTIONS:
                 source, x = steps[step.args[0]], values[step.args[0]]
-                if (
-                    wanted := _unpadded(source.shape, all_limits[step.args[0]], lengths)
-                ) is not None:
+                if (wanted := _unpadded(source.shape, all_limits[step.args[0]], lengths)) is not None:
                     x = lax.select(lax.reshape(wanted, x.shape), x, lax.full_like(x, identity(step.op, source.dtype)))
                 axes = tuple(k for k, axis in enumerate(_long_axes(source.shape)) if axis in step.param)
                 handle = m.reduce(step.op, Value(m, x, source.dtype), x.shape, axes, keepdims=False).handle

@@ -77,7 +77,7 @@ def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: in
     if not all(0 < x.ndim < 3 and x.size and (rowvar or x.ndim == 1 or len(x) > 1) for x in given):
         return NotImplemented
     rows = [x[None] if x.ndim == 1 else x if rowvar else x.T for x in given]
-    samples = engine.cast(manipulation.concat(rows), data_types.result_type(*rows, float64))
+    samples = engine.cast(rows[0] if y is None else manipulation.concat(rows), data_types.result_type(*rows, float64))
     freedom = samples.shape[1] - (not bias if ddof is None else ddof)
     if type(freedom) is not int or freedom <= 0:
         return NotImplemented

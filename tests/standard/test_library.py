@@ -150,3 +150,20 @@ def test_products_with_a_short_inner_axis(device, dtype, shape):
     product = x.T @ y
     x[...], y[...] = 0, 0
     assert_same(product if device == "cpu" else product + False, a.T @ b + False)  # which settles the sign of 0
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex128"])
+@pytest.mark.parametrize(
+    "shapes",
+    [((2, 3, 1, 4), (4, 5)), ((3, 4), (2, 4, 5)), ((2, 1, 3, 4), (6, 4, 5)), ((2, 3, 4), (4,)), ((4,), (2, 4, 5))],
+)
+def test_products_of_stacks_broadcast(device, dtype, shapes):
+    a, b = (RNG.integers(1, 9, shape).astype(dtype) for shape in shapes)
+    assert_same(xp.asarray(a) @ xp.asarray(b), a @ b)
+    assert_same(xp.flip(xp.asarray(a)) @ xp.flip(xp.asarray(b)), np.flip(a) @ np.flip(b))
+
+
+@pytest.mark.parametrize("shapes", [((2, 3, 4), (3, 4, 5)), ((2, 3, 4), (2, 5, 4)), ((2, 3, 4), (3, 4))])
+def test_stacks_that_do_not_fit_are_refused(device, shapes):
+    with pytest.raises(ValueError, match="matmul"):
+        xp.ones(shapes[0]) @ xp.ones(shapes[1])

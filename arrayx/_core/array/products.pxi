@@ -15,14 +15,30 @@ PRODUCT_SUSPECTS.ops = suspects("matmul")
 cdef Op PRODUCT_TERM = op_named("multiply"), PRODUCT_ADDITION = op_named("add")
 
 
+cdef bint are_plain_stacks(const Layout* a, const Layout* b) noexcept:
+    """Whether both are matrices, or stacks that broadcast and whose product NumPy would lay out in C order."""
+    cdef Py_ssize_t first, second
+    cdef int axis
+    if min(a.ndim, b.ndim) < 2 or not ((a.ndim == 2 or is_contiguous(a)) and (b.ndim == 2 or is_contiguous(b))):
+        return False
+    for axis in range(3, min(a.ndim, b.ndim) + 1):
+        first, second = a.shape[a.ndim - axis], b.shape[b.ndim - axis]
+        if first != second and first != 1 and second != 1:
+            return False
+    return True
+
+
 cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):
     cdef int left = a.layout.ndim, right = b.layout.ndim
-    if not (1 <= left <= 2 and 1 <= right <= 2) or a.code < FLOAT32 or not a.layout.size or not b.layout.size:
+    if not left or not right or a.code < FLOAT32 or not a.layout.size or not b.layout.size:
         return None
-    if a.layout.shape[left - 1] != b.layout.shape[0]:
+    if a.layout.shape[left - 1] != b.layout.shape[max(right - 2, 0)]:
         return None
     cdef Py_ssize_t most = SURELY_FITS if b.layout.shape[0] <= SUMMED_LENGTH else SUMMED_UP_TO
-    if is_half(a.code):  # whose terms must not be rounded
+    if max(left, right) > 2:
+        if not are_plain_stacks(&a.layout, &b.layout):
+            return None
+    elif is_half(a.code):  # whose terms must not be rounded
         if left == 1 or right == 1:
             return None
     elif left == 1 or right == 1 or <double>a.layout.size * b.layout.shape[1] <= most:

@@ -137,6 +137,67 @@ CASES = {
                     caught(error)
         show(kept)
     """,
+    "choices among objects": """
+        class Plain:
+            pass
+        class Pair(Plain):
+            def __len__(self): return 2
+            def __getitem__(self, k): return (5, 6)[k]
+        class Lent(Plain):
+            def __array__(self, dtype=None, copy=None): return np.array(2.5)
+        class Count(int):
+            pass
+        steps, things, marked = [lambda x: x + 1, lambda x: 2 * x], (Plain(), Plain(), Plain()), Plain()
+        marked.__array_interface__ = (lent := np.array(7)).__array_interface__
+        for rng in np.random.RandomState(1), np.random.default_rng(1):
+            x, kept = 0, []
+            for i in range(30):  # yes
+                x = rng.choice(steps, p=[0.3, 0.7])(x)
+                kept.append(things.index(rng.choice(things)) if i > 20 else rng.choice(things) is things[1])
+            show(x, kept)
+            for items in [Pair()], [Lent()], [Count(3)], [marked], [steps[0], 1], ["a", steps[0]], [], ("a", "b"):
+                try:
+                    for i in range(3):
+                        chosen = rng.choice(items)
+                    show(type(chosen).__name__, rng.random())
+                except (ValueError, TypeError) as error:
+                    caught(error)
+    """,
+    "draws of Python's": """
+        import random
+        own, kept = random.Random(3), []
+        for i in range(700):  # yes
+            kept += [own.random(), own.randrange(1 << i % 32), own.randint(-i, i), own.uniform(1, i + 2)]
+            kept += [own.choice("abc") if i % 99 == 0 else own.randrange(2**31 - 2)]
+        show(kept, own.getstate())
+    """,
+    "powers of NumPy's integers": """
+        kept = []
+        for dtype in "i8", "i4", "u1":  # yes
+            for n in np.arange(120, dtype=dtype):
+                kept += [n**0.5, (n + 1) ** -0.5, n**2.0, (n + 1) ** -1.0, n**1.7, 1.3**n, 0.5**n, n ** np.float64(0.3)]
+        for n in np.arange(3, -3, -1):
+            kept += [n**-0.5, 1e200**n]
+        show(kept)
+    """,
+    "positions in masks": """
+        rng, kept = np.random.default_rng(0), []
+        shapes = (9,), (1, 1), (5, 7), (3, 1, 4), (2, 9000), (90, 70), (5000, 2), (0, 3), (2, 3, 2, 17), (5000,)
+        masks = [rng.random(shape) < share for shape in shapes for share in (0, 0.05, 0.6, 1)]
+        masks += [masks[10].T, masks[2][::-2], masks[22][:, 1:], (masks[10] * np.uint8(2)).view(bool)]
+        for mask in masks:  # yes
+            kept += [*np.where(mask), *np.nonzero(mask), np.argwhere(mask), np.flatnonzero(mask)]
+        show(*kept, [(x.strides, x.base.shape) for x in kept if x.size > 1])
+    """,
+    "places that a walk has seen": """
+        nan, kept = float("nan"), []
+        places = [(0, 1), (2**70, 1), (1.0, 2), ("a", -0.0), (nan, 1), (True, 5), (np.int64(3), 3), (), [0, 1], (0, 1, 2)]
+        wanted = places + [(0, 2), (1, 2), ("a", 0.0), ("b", 0.0), (float("nan"), 1), (1, 5), (3, 3), (-(2**63), 1)]
+        for place in wanted:  # yes
+            for k in range(len(places)):
+                kept += [place in places[k:], place not in (places[k],), [0, k] in [[0, 0], [0, 3]]]
+        show(kept)
+    """,
     "a sum takes each term as it comes": """
         buffer = np.zeros(3)
         def term(k):

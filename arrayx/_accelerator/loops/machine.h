@@ -63,6 +63,19 @@ static inline PyObject *apply_operator(int operation, PyObject *a, PyObject *b) 
     return operation < count ? functions[operation](a, b) : PyObject_RichCompare(a, b, comparisons[operation - count]);
 }
 
+/* The least number stands for what is no int, or is too large. */
+static inline int64_t whole_number(PyObject *o) {
+    if (!PyLong_CheckExact(o)) return INT64_MIN;
+#if PY_VERSION_HEX >= 0x030C0000
+    if (PyUnstable_Long_IsCompact((PyLongObject *)o)) return PyUnstable_Long_CompactValue((PyLongObject *)o);
+#else
+    if (Py_ABS(Py_SIZE(o)) < 2) return Py_SIZE(o) * (int64_t)((PyLongObject *)o)->ob_digit[0];
+#endif
+    int overflow;
+    const int64_t number = PyLong_AsLongLongAndOverflow(o, &overflow);
+    return overflow ? INT64_MIN : number;
+}
+
 static inline PyObject *new_array(PyArray_Descr *dtype, int ndim, npy_intp *shape, char *data) {
     return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype), ndim, shape, NULL, data, 0, NULL);
 }

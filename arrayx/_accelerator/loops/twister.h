@@ -1,4 +1,4 @@
-/* Many draws at once from the Mersenne Twister (Matsumoto and Nishimura, 1998) of a `RandomState`. */
+/* The Mersenne Twister (Matsumoto and Nishimura, 1998): many draws at once for a `RandomState`, and Python's own. */
 #include <math.h>
 
 #include "loops.h"
@@ -9,6 +9,12 @@ typedef struct {
     uint32_t words[TWISTER_WORDS];
     int used;
 } Twister;
+
+typedef struct {
+    PyObject_HEAD
+    int used;
+    uint32_t words[TWISTER_WORDS];
+} PythonsTwister;
 
 static inline uint32_t twisted(uint32_t own, uint32_t next, uint32_t far) {
     const uint32_t joined = (own & 0x80000000u) | (next & 0x7FFFFFFFu);
@@ -24,7 +30,29 @@ VECTORISED static void twist(uint32_t *words) {
     words[LAST] = twisted(words[LAST], words[0], words[LAST - WRAP]);
 }
 
-/* At most DRAWN_AT_ONCE numbers in [0, 1), each of 27 bits of one word and 26 of the next. */
+static inline uint32_t tempered(uint32_t word) {
+    word ^= word >> 11;
+    word ^= word << 7 & 0x9D2C5680u;
+    word ^= word << 15 & 0xEFC60000u;
+    return word ^ word >> 18;
+}
+
+/* In [0, 1), of 27 bits of one word and 26 of the next. */
+static inline double fraction_of(uint32_t high, uint32_t low) {
+    return ((int32_t)(high >> 5) * 0x1p26 + (int32_t)(low >> 6)) * 0x1p-53;
+}
+
+static inline uint32_t draw_word(PythonsTwister *twister) {
+    if ((unsigned)twister->used >= TWISTER_WORDS) twist(twister->words), twister->used = 0;
+    return tempered(twister->words[twister->used++]);
+}
+
+static inline double draw_fraction(PythonsTwister *twister) {
+    const uint32_t high = draw_word(twister);
+    return fraction_of(high, draw_word(twister));
+}
+
+/* At most DRAWN_AT_ONCE. */
 VECTORISED static void draw_uniforms(Twister *twister, double *numbers, int count) {
     uint32_t bits[2 * DRAWN_AT_ONCE];
     for (Index done = 0, taken; done < 2 * count; done += taken, twister->used += taken) {
@@ -32,16 +60,10 @@ VECTORISED static void draw_uniforms(Twister *twister, double *numbers, int coun
         const uint32_t *words = twister->words + twister->used;
         taken = TWISTER_WORDS - twister->used < 2 * count - done ? TWISTER_WORDS - twister->used : 2 * count - done;
 #pragma omp simd
-        for (Index k = 0; k < taken; k++) {
-            uint32_t word = words[k] ^ words[k] >> 11;
-            word ^= word << 7 & 0x9D2C5680u;
-            word ^= word << 15 & 0xEFC60000u;
-            bits[done + k] = word ^ word >> 18;
-        }
+        for (Index k = 0; k < taken; k++) bits[done + k] = tempered(words[k]);
     }
 #pragma omp simd
-    for (Index k = 0; k < count; k++)
-        numbers[k] = ((int32_t)(bits[2 * k] >> 5) * 0x1p26 + (int32_t)(bits[2 * k + 1] >> 6)) * 0x1p-53;
+    for (Index k = 0; k < count; k++) numbers[k] = fraction_of(bits[2 * k], bits[2 * k + 1]);
 }
 
 /* The polar method on `count` / 2 points, of which some are rejected. Returns how many numbers it gave. */

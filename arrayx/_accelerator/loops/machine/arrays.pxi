@@ -26,11 +26,13 @@ cdef Array* new_result(int ndim, const Index* shape, int dtype) except NULL:
 
 
 cdef int make_array(Value* result, int ndim, Index* shape, int dtype) except -1:
-    """Likewise, but it may be empty."""
+    """Likewise, but it may be empty or large."""
+    cdef double size = 1
     cdef int axis
     for axis in range(ndim):
-        if not shape[axis]:
-            return unbox(result, new_array(dtype_of(dtype), ndim, shape, NULL))
+        size *= shape[axis]
+    if not 0 < size <= MOST_ELEMENTS:
+        return unbox(result, new_array(dtype_of(dtype), ndim, shape, NULL))
     return set_own_array(result, new_result(ndim, shape, dtype))
 
 

@@ -5,6 +5,10 @@ cdef extern from "twister.h":
         DRAWN_AT_ONCE
     ctypedef struct Twister:
         pass
+    ctypedef struct PythonsTwister:
+        pass
+    uint32_t draw_word(PythonsTwister* twister)
+    double draw_fraction(PythonsTwister* twister)
     void draw_uniforms(Twister* twister, double* numbers, int count)
     int draw_normals(Twister* twister, double* numbers, int count)
     void shift_and_scale(double* numbers, Index count, double shift, double scale)
@@ -26,6 +30,9 @@ cdef enum:
 cdef enum:
     MANY_DRAWS = 6  # from which it pays to take them at once
     MOST_CHOICES = 64  # by weights, beyond which NumPy is quicker, with its search by bisection
+
+cdef tuple ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
+cdef tuple NUMBER_TYPES = (int, float, complex, np.generic)
 
 DISTRIBUTIONS = {"uniform": UNIFORM, "normal": NORMAL, "exponential": EXPONENTIAL}
 
@@ -56,6 +63,8 @@ cdef class Stream:
         A `RandomState` has the address of its `spare`, and a `Generator` those of NumPy's C `functions`.
         """
         global is_ziggurat_measured
+        if owner is None and <size_t>type(generator).__basicsize__ < sizeof(PythonsTwister):
+            raise Refusal("Python's generator has an unknown layout")
         self.generator, self.parts, self.owner, self.spare = generator, parts, owner, <Spare*>spare
         self.bits = NULL if owner is None else <BitGenerator*>PyCapsule_GetPointer(owner.capsule, "BitGenerator")
         self.normal, self.exponential = <Distribution><uintptr_t>functions[0], <Distribution><uintptr_t>functions[1]
@@ -133,7 +142,9 @@ cdef class Stream:
         return 0
 
     cdef inline double uniform(self) except -1:
-        return self.generator.random() if self.bits == NULL else self.bits.next_double(self.bits.state)
+        if self.bits == NULL:
+            return draw_fraction(<PythonsTwister*><PyObject*>self.generator)
+        return self.bits.next_double(self.bits.state)
 
     cdef double polar_normal(self) except? -1:
         cdef double x = self.spare.number, y, square = 0
@@ -164,7 +175,7 @@ cdef class Stream:
             return self.bounded(self.bits, 0, span - 1, 0, False)
         while number >= span:
             if self.bits == NULL:
-                number = self.generator.getrandbits(64 - leading_zeros(span))
+                number = draw_word(<PythonsTwister*><PyObject*>self.generator) >> (leading_zeros(span) - 32)
             elif span == 1:
                 return 0
             else:
@@ -196,7 +207,7 @@ cdef int draw_reals(Stream stream, int distribution, double shift, double scale,
                     int count) except -1:
     if not can_scale(shift, scale):
         return 0
-    save(NUMPY_CALL_GAIN if stream.bits != NULL else 0)
+    save(NUMPY_CALL_GAIN if stream.bits != NULL else OBJECT_COST // 2)
     if not count or is_missing(lengths[0]):
         return set_float(result, FLOAT, shift + scale * stream.real(distribution))
     if not new_shaped(result, lengths, count, cnp.NPY_DOUBLE):
@@ -325,8 +336,8 @@ cdef int draw_choice(Callee callee, Value* result, const Value** args, int count
     try:
         if not is_index(given):
             given = as_array(&made, given)
-            if holds(given, list) and is_one and are_strings(<list>given.o):
-                return draw_string(callee.stream, result, <list>given.o, as_array(&weights, args[3]), replaces)
+            if is_one and (holds(given, list) or holds(given, tuple)):
+                return draw_object(callee.stream, result, <object>given.o, as_array(&weights, args[3]), replaces)
             if given.tag != ARRAY or array_of(given).nd != 1:
                 return 0
             span = array_of(given).dimensions[0]
@@ -370,19 +381,31 @@ cdef int draw_first_of_all(Stream stream, Value* result, Index count, Index span
         release(&made)
 
 
-cdef bint are_strings(list items) except -1:
-    for item in items:
-        if type(item) is not str or (<str>item).endswith("\0"):  # which NumPy would drop
+cdef bint is_opaque(item) except -1:
+    """Whether NumPy would put it in an array of objects as it is, and run no code of the user's to find that out."""
+    if not (PyFunction_Check(item) or (is_users(item) and gets_plainly(item))):
+        return False
+    if issubclass(type(item), NUMBER_TYPES) or PySequence_Check(item) or PyObject_CheckBuffer(item):
+        return False
+    for name in ARRAY_PROTOCOLS:
+        if member(type(item), name) is not None or hasattr(item, name):
             return False
-    return is_span(len(items))
+    return True
 
 
-cdef int draw_string(Stream stream, Value* result, list items, const Value* weights, bint replaces) except -1:
+cdef int draw_object(Stream stream, Value* result, items, const Value* weights, bint replaces) except -1:
+    """One of some strings, or of some functions and plain objects."""
     cdef int64_t place
-    if not draw_places(stream, &place, 1, len(items), weights, replaces):
+    cdef bint are_strings = len(items) and type(items[0]) is str
+    for item in items:
+        if are_strings and (type(item) is not str or (<str>item).endswith("\0")):  # which NumPy would drop
+            return 0
+        if not are_strings and not is_opaque(item):
+            return 0
+    if not is_span(len(items)) or not draw_places(stream, &place, 1, len(items), weights, replaces):
         return 0
     save(16 * NUMPY_CALL_GAIN)
-    return unbox(result, np.str_(items[place]))
+    return unbox(result, np.str_(items[place]) if are_strings else items[place])
 
 
 cdef int draw_item(Callee callee, Value* result, const Value** args, int count) except -1:

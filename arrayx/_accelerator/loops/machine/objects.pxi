@@ -40,12 +40,20 @@ cdef bint equals_only_itself(const Value* value) except -1:
     return member(kind, "__eq__") is member(object, "__eq__") and member(kind, "__ne__") is member(object, "__ne__")
 
 
+cdef inline bint is_ufuncs_power(const Value* a, const Value* b) noexcept:
+    """NumPy's integers leave a power with a float of Python's to the ufunc, whose last bit need not be libm's."""
+    return (a.tag == NUMPY_INT and b.tag == FLOAT) or (a.tag == FLOAT and b.tag == NUMPY_INT)
+
+
 cdef int operate(Callee callee, int operation, Value* result, const Value* a, const Value* b) except -1:
     """Any operator but those on plain numbers. `b` is NULL for one of one operand."""
     cdef bint has_array = a.tag == ARRAY or (b != NULL and b.tag == ARRAY)
     if has_array and on_arrays(operation, result, a, b):
         return 1
     if b == NULL and holds_complex(a) and on_complex(operation, result, a):
+        return 1
+    if operation == POWER and is_ufuncs_power(a, b) and elementwise(UFUNCS[POWER], result, a, b):
+        save(2 * NUMPY_CALL_GAIN)
         return 1
     work_on_objects(1)
     if b != NULL and is_of_python(a) and is_of_python(b):
@@ -114,11 +122,51 @@ cdef inline object value_in(dictionary, key):
     return NO_VALUE if found == NULL else <object>found
 
 
+cdef enum Answer:
+    NO, YES, UNKNOWN
+
+
+cdef inline Answer are_equal_items(PyObject* a, PyObject* b) noexcept:
+    """As containers compare them, if both are Python's ints, floats or strings."""
+    cdef int64_t first = whole_number(a), second = whole_number(b)
+    if first != INT64_MIN and second != INT64_MIN:
+        return YES if first == second else NO
+    if type(<object>a) is float and type(<object>b) is float and not libm.isnan(<double><object>a):
+        return YES if <double><object>a == <double><object>b else NO
+    if type(<object>a) is str and type(<object>b) is str:
+        return NO if PyUnicode_Compare(a, b) else YES
+    return UNKNOWN
+
+
+cdef Answer holds_record(sequence, record) noexcept:
+    """Whether a list or a tuple holds this one, as programs ask of the places on a lattice."""
+    cdef Index length = PySequence_Fast_GET_SIZE(record), k, place
+    cdef PyObject** wanted = PySequence_Fast_ITEMS(record)
+    cdef PyObject* each
+    cdef Answer answer
+    for k in range(PySequence_Fast_GET_SIZE(sequence)):
+        each, answer, place = PySequence_Fast_GET_ITEM(sequence, k), YES, 0
+        if type(<object>each) is not type(record) or PySequence_Fast_GET_SIZE(<object>each) != length:
+            return UNKNOWN
+        while answer == YES and place < length:
+            answer, place = are_equal_items(PySequence_Fast_GET_ITEM(<object>each, place), wanted[place]), place + 1
+        save(RECORD_GAIN)
+        if answer != NO:
+            return answer
+    return NO
+
+
 cdef bint contains(const Value* container, const Value* item) except -1:
     boxed = box(container)
     cdef Value other
+    cdef Answer answer
     if is_number(item) and libm.isnan(as_double(item)):
         refuse("it looks for a NaN")
+    if (holds(item, tuple) or holds(item, list)) and (type(boxed) is list or type(boxed) is tuple):
+        answer = holds_record(boxed, <object>item.o)
+        count_instructions(len(boxed) // 4)
+        if answer != UNKNOWN:
+            return answer == YES
     if is_number(item) and (type(boxed) is list or type(boxed) is tuple):
         for each in boxed:
             other.tag = UNBOUND

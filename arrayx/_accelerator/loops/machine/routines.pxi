@@ -55,15 +55,6 @@ cdef int put_tuple(Value* target, int64_t count, const int64_t* kinds_and_bits) 
     return pack(target, items, count, True)
 
 
-cdef int64_t whole_number(PyObject* item) noexcept:
-    """The least number stands for what is no int, or is too large."""
-    cdef int overflow = 0
-    if type(<object>item) is not int:
-        return INT64_MIN
-    cdef int64_t number = PyLong_AsLongLongAndOverflow(<object>item, &overflow)
-    return INT64_MIN if overflow else number
-
-
 cdef int append_item(PyObject* items, int64_t kind, int64_t bits) except -1:
     """Whether that was a list."""
     cdef Value item = value_from(kind, bits)

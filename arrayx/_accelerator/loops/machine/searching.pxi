@@ -1,11 +1,14 @@
 # Masks, positions and extremes of small arrays. A function returns 0 for what it leaves to NumPy's own.
 
-cdef inline bint is_flat(const Value* value) noexcept:
-    """Whether it is a small array whose elements follow one another at one step, in C order."""
-    cdef Array* array = array_of(value)
-    if value.tag != ARRAY or not array.nd or not 0 < size_of(array) <= MOST_ELEMENTS:
-        return False
+cdef inline bint has_one_step(const Array* array) noexcept:
+    """From each element to the next, in C order."""
     return array.nd == 1 or array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS
+
+
+cdef inline bint is_flat(const Value* value) noexcept:
+    """Whether it is a small array in C order."""
+    cdef Array* array = array_of(value)
+    return value.tag == ARRAY and array.nd and 0 < size_of(array) <= MOST_ELEMENTS and has_one_step(array)
 
 
 cdef inline Index flat_step(Array* array) noexcept:
@@ -23,8 +26,8 @@ cdef inline bint is_mask_of(const Value* mask, const Value* value) noexcept:
 
 cdef Index count_true(Array* mask) noexcept:
     cdef const char* tests = mask.data
-    cdef Index k, count = 0, step = flat_step(mask)
-    for k in range(size_of(mask)):
+    cdef Index k, count = 0, size = size_of(mask), step = flat_step(mask)
+    for k in range(size):
         count += tests[k * step] != 0
     return count
 
@@ -48,24 +51,72 @@ cdef int search(Callee callee, Value* result, const Value** args, int count) exc
     return set_integer(result, NUMPY_BOOL, (k < size) == callee.number, 0)
 
 
+cdef Index list_true(const char* tests, Index length, Index step) noexcept:
+    """Put the places of up to `MOST_ELEMENTS` in `offsets`. Each is stored, so that only empty words branch."""
+    cdef Index k, start, count = 0
+    cdef uint64_t word = 1
+    for start in range(0, length, 8):
+        if step == 1 and start + 8 <= length:
+            memcpy(&word, tests + start, 8)
+            if not word:
+                continue
+        for k in range(start, min(start + 8, length)):
+            offsets[count], count = k, count + (tests[k * step] != 0)
+    return count
+
+
+cdef int write_positions(Array* mask, int ndim, Array* table, bint is_by_axis) except -1:
+    """The table has a row, or else a column, for each axis. If `ndim` is 1, the mask counts as a vector."""
+    cdef Index[MOST_AXES] index
+    cdef Index total = table.dimensions[<int>is_by_axis], size = size_of(mask), step = flat_step(mask)
+    cdef Index across = total if is_by_axis else 1, down = 1 if is_by_axis else ndim
+    cdef Index row = size if ndim == 1 else mask.dimensions[ndim - 1], done = 0, written = 0, length, found, k
+    cdef int64_t* places
+    cdef int axis
+    memset(index, 0, sizeof(index))
+    while written < total:
+        length = min(row - index[ndim - 1], <Index>MOST_ELEMENTS)
+        found = list_true(mask.data + done * step, length, step) if done < size else total + 1
+        if written + found > total:
+            refuse("another thread has changed its mask")
+        for axis in range(ndim):
+            places = <int64_t*>table.data + written * down + axis * across
+            for k in range(found):
+                places[k * down] = index[axis] + (offsets[k] if axis == ndim - 1 else 0)
+        done, written, index[ndim - 1] = done + length, written + found, index[ndim - 1] + length
+        for axis in range(ndim - 1, 0, -1):
+            if index[axis] == mask.dimensions[axis]:
+                index[axis], index[axis - 1] = 0, index[axis - 1] + 1
+    return 0
+
+
 cdef int positions(Callee callee, Value* result, const Value** args, int count) except -1:
-    """Of the true elements of a vector. NumPy's functions all give views, each of a matrix of its own shape."""
-    if not is_mask(args[0]) or array_of(args[0]).nd != 1:
+    """Of the true elements of a mask of any size. NumPy's functions all give views, each of a table of its own shape."""
+    cdef Array* mask = array_of(args[0])
+    if args[0].tag != ARRAY or type_number(mask) != cnp.NPY_BOOL or not 0 < mask.nd <= MOST_AXES or not size_of(mask):
         return 0
-    cdef Index[2] shape = [1, 1]
-    cdef Index found = find_offsets(args[0], array_of(args[0]).dimensions[0], 1)
+    if not has_one_step(mask) or (mask.nd == 1 and size_of(mask) > MOST_ELEMENTS):  # at which NumPy is as quick
+        return 0
+    cdef bint is_by_axis = callee.detail == "argwhere"
+    cdef int axis, ndim = 1 if callee.detail == "flatnonzero" else mask.nd
+    cdef Index found = count_true(mask), stride = 8 * ndim
+    cdef Index[2] shape = [ndim if is_by_axis else found, found if is_by_axis else ndim]
     cdef Value made
-    made.tag, shape[<int>(callee.detail == "argwhere")] = UNBOUND, found
-    make_array(&made, 2, shape, LONG)
-    memcpy(array_of(&made).data, offsets, 8 * found)
-    save(2 * NUMPY_CALL_GAIN)
-    if callee.detail == "argwhere":
-        try:
+    made.tag = UNBOUND
+    try:
+        make_array(&made, 2, shape, LONG)
+        write_positions(mask, ndim, array_of(&made), is_by_axis)
+        save(2 * NUMPY_CALL_GAIN + min(size_of(mask), 1 << 20) * (ndim > 1))
+        count_instructions(size_of(mask) // 16)
+        if is_by_axis:
             return transpose(result, array_of(&made))
-        finally:
-            release(&made)
-    first_column(result, &made)
-    return callee.detail == "flatnonzero" or set_reference(result, OBJECT, (box(result),))
+        columns = []
+        for axis in range(ndim):
+            new_view(result, array_of(&made), array_of(&made).data + 8 * axis * (found > 0), 1, &found, &stride)
+            columns.append(box(result))
+        return callee.detail == "flatnonzero" or set_reference(result, OBJECT, tuple(columns))
+    finally:
+        release(&made)
 
 
 cdef Index find_extreme(int operation, Array* array) noexcept:

@@ -38,6 +38,7 @@ cdef int64_t uncompilable = 0  # the instructions that native code would leave t
 cdef enum:
     INSTRUCTION_GAIN = 4  # once it is native code
     COMPLEX_GAIN = 25
+    RECORD_GAIN = 12  # of comparing two tuples
     SQUARE_GAIN = 25
     SCALAR_GAIN = 45  # of arithmetic on NumPy's scalars
     ELEMENT_GAIN = 70
@@ -276,12 +277,12 @@ cdef inline int unbox(Value* target, value) except -1:
 
 
 cdef int unbox_other(Value* target, value) except -1:
-    cdef int overflow = 0, dtype
-    cdef int64_t number
-    if type(value) is int or type(value) is bool:
-        number = PyLong_AsLongLongAndOverflow(value, &overflow)
-        if not overflow:
-            return set_integer(target, INT if type(value) is int else BOOL, number, 0)
+    cdef int dtype
+    cdef int64_t number = whole_number(<PyObject*>value)
+    if number != INT64_MIN:
+        return set_integer(target, INT, number, 0)
+    elif type(value) is bool:
+        return set_integer(target, BOOL, value is True, 0)
     elif type(value) is NUMPY_FLOAT:
         return set_float(target, FLOAT64, (<double*>scalar_bytes(value))[0])
     elif is_plain_array(value):

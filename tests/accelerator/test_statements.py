@@ -22,6 +22,15 @@ CASES = {
             r = x.max(0) * 2, np.min(x * 2, axis=(0, 1)), x.max(1, keepdims=True) * 2, x.sum((0, 1)) * 2  # yes
             show(*r)
     """,
+    "positions in masks": """
+        for x in grid(), grid(3, 1, 5000), grid(5000, 2), grid().T, grid()[::2], grid(2, 3, 4, 5):
+            for least in 0, 1.5, 2.9, 3, 1:
+                r = *np.where(x > least), *(x < least).nonzero(), np.argwhere(x * 2 > least), x[np.nonzero(x > least)]
+                rows, *others = np.where(x > least)  # yes
+                show(*r, rows, *others, [each.strides for each in r if each.size > 1])
+                r = np.argwhere(x > least) + 1, x[np.nonzero(x > least)] * 2, len(np.where(x < least)[0])  # yes
+                show(*r)
+    """,
     "functions that are said in steps": """
         odd = np.resize([0.0, -0.0, np.inf, 1.25, -np.inf, np.nan, 1e308, 1.25 + 1e-9, 5e-324], (20, 30))
         for x, y in (grid(), grid() + 1e-6), (odd, odd[::-1].copy()), (grid(), odd), (grid(600), grid(600) * 0):

@@ -90,12 +90,27 @@ cdef int write_positions(Array* mask, int ndim, Array* table, bint is_by_axis) e
     return 0
 
 
+cdef inline bint can_list(Array* mask) noexcept:
+    """NumPy is as quick with a long vector."""
+    if type_number(mask) != cnp.NPY_BOOL or not 0 < mask.nd <= MOST_AXES or not size_of(mask):
+        return False
+    return has_one_step(mask) and (mask.nd > 1 or size_of(mask) <= MOST_ELEMENTS)
+
+
+def nonzero(cnp.ndarray mask not None):
+    """The method of that name, for a stretch."""
+    cdef Index found = count_true(<Array*>mask) if can_list(<Array*>mask) else 0
+    if not found:
+        return mask.nonzero()
+    table = np.empty((found, cnp.PyArray_NDIM(mask)), np.int64)
+    write_positions(<Array*>mask, cnp.PyArray_NDIM(mask), <Array*>table, is_by_axis=False)
+    return tuple(table.T)
+
+
 cdef int positions(Callee callee, Value* result, const Value** args, int count) except -1:
-    """Of the true elements of a mask of any size. NumPy's functions all give views, each of a table of its own shape."""
+    """Of the true elements of a mask. NumPy's functions all give views, each of a table of its own shape."""
     cdef Array* mask = array_of(args[0])
-    if args[0].tag != ARRAY or type_number(mask) != cnp.NPY_BOOL or not 0 < mask.nd <= MOST_AXES or not size_of(mask):
-        return 0
-    if not has_one_step(mask) or (mask.nd == 1 and size_of(mask) > MOST_ELEMENTS):  # at which NumPy is as quick
+    if args[0].tag != ARRAY or not can_list(mask):
         return 0
     cdef bint is_by_axis = callee.detail == "argwhere"
     cdef int axis, ndim = 1 if callee.detail == "flatnonzero" else mask.nd

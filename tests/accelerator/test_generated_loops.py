@@ -93,6 +93,8 @@ DRAWS = """np.random.rand() np.random.randn() np.random.randint(7) np.random.ran
     rng.choice(7) rng.choice(u) rng.integers(i,9) rng.exponential() rng.standard_normal() np.random.binomial(1,.3)
     np.random.choice(6,2,False)[1] rng.choice(u,3)[2] np.random.choice(v,j+1,p=np.ones(6)/6)[-1]
     random.choice(items) random.randrange(j+1) own.random() own.randint(i,i) random.uniform(x,3)
+    rng.poisson(abs(x)) np.random.poisson(j) np.random.binomial(i,.7) random.normalvariate(x,y) own.expovariate(i)
+    random.sample(items,j)[-1] own.choices(items,u)[0] (random.shuffle(items),i)[1] (rng.shuffle(v),j)[1]
     rng.uniform(0,2) random.random() random.gauss(0,1) random.randint(1,6) random.uniform(1,2)"""
 
 

@@ -171,6 +171,69 @@ CASES = {
             kept += [own.choice("abc") if i % 99 == 0 else own.randrange(2**31 - 2)]
         show(kept, own.getstate())
     """,
+    "samples of Python's": """
+        import random
+        own, kept, items = random.Random(3), [], list("abcdefghij")
+        weights = [1, 0, 2.5], np.arange(3.0), (0, np.int64(2), 0), np.arange(3), np.ones(3, "f4"), [1, -1, 5], None
+        for i in range(400):  # yes
+            kept += [own.gauss(i, 2), own.normalvariate(mu=0.5, sigma=i), own.expovariate(i + 0.5), own.gauss(1, -1)]
+            kept += [own.sample(range(i + 9), i % 9), own.sample(items, k=i % 11), own.sample(range(i + 70), i % 70)]
+            kept += [own.choices(items, k=i % 4), own.choices((4, 5, 6), weights[i % 7], k=2), own.choices("ab")]
+            own.shuffle(items)
+            kept += [items[0], own.gauss(np.float64(1), 2) if i % 3 else 0]
+        show(kept, own.getstate())
+        for items, more in ([], 1), ([1], 2), ([1], -1), ((1, 2), 1.0), ([1, 2], [0, 0]), ([1, 2], [1]), ([1], [np.inf]):
+            for draw in own.sample, own.choices, lambda items, _: own.shuffle(tuple(items)):
+                try:
+                    for _ in range(3):
+                        kept = draw(items, more)
+                except (ValueError, TypeError, IndexError) as error:
+                    caught(error)
+        show(own.random())
+    """,
+    "counts and shuffles of NumPy's": """
+        for rng in np.random.RandomState(1), np.random.default_rng(1):
+            kept, items, whole, rows = [], list(range(7)), np.arange(20.0), np.arange(6).reshape(3, 2)
+            vectors = whole[::-3], np.arange(5, dtype="i1"), np.arange(3) * 1j, whole[:0], rows, items
+            for i in range(1500):  # yes
+                kept += [rng.poisson(i / 100), rng.poisson(), rng.binomial(i % 90, i % 11 / 10), rng.binomial(i, 0.02)]
+                kept += [rng.choice([True, False]), rng.choice((False, True), p=[0.9, 0.1]), rng.choice([True, 2])]
+                rng.shuffle(vectors[i % 6])
+                if i % 97 == 0:
+                    kept += [1 / np.float64(0)]  # which has the iteration undone
+            show(kept, whole, *vectors)
+            whole.flags.writeable = False
+            try:
+                for i in range(3):
+                    rng.shuffle(whole)
+            except ValueError as error:
+                caught(error)
+    """,
+    "running sums, and searches in them": """
+        kept, odd = [], np.array([-0.0, 1e308, 1e308, -np.inf, np.nan])
+        for x in grid(9), grid(9)[::-2], [0.1, 0.2, 3], np.arange(5), grid(2, 3), np.array([1.0, 1, 1, 2]), grid(300):  # yes
+            for wanted in 0, 1, 1.0, np.float64(2), 7.5, np.inf, np.nan, np.float32(0.1), 2**60:
+                sums = np.cumsum(x)
+                kept += [sums, np.searchsorted(sums, wanted), sums.searchsorted(wanted, side="right")]
+                kept += [np.searchsorted(np.ravel(x), wanted, "right"), np.searchsorted(odd, wanted)]
+        for k in range(1, 6):
+            kept += [odd[:k].cumsum()]
+        show(*kept)
+    """,
+    "deep copies": """
+        import copy
+        row, x, ring = [1, 2.5, "a", None, np.float64(2)], grid(3, 4).T, []
+        ring.append(ring)
+        for given in [row, row, [row]], (x, x, x[1]), (1, (2, "b")), (row,), x, 3.5, [{1: row}], [[[[[row]]]]]:  # yes
+            made = copy.deepcopy(given)
+            if type(given) in (list, tuple):
+                row += [made is given, made[0] is given[0], made[0] is made[len(made) // 2]]
+            x = x + 0 * len(row)
+            last = made
+        for _ in range(3):
+            made, turned = copy.deepcopy(ring), copy.deepcopy([x])[0]
+        show(row, last, made[0] is made, turned, turned.strides, turned is x)
+    """,
     "powers of NumPy's integers": """
         kept = []
         for dtype in "i8", "i4", "u1":  # yes

@@ -24,7 +24,7 @@ from libc cimport math as libm
 from libc.stdint cimport (
     INT64_MAX, INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memchr, memcpy, memmove, memset
 
 from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanoseconds, present_policy
 
@@ -158,6 +158,7 @@ include "machine/attributes.pxi"
 include "machine/builtins.pxi"
 include "machine/containers.pxi"
 include "machine/draws.pxi"
+include "machine/sampling.pxi"
 include "machine/calls.pxi"
 include "machine/functions.pxi"
 include "machine/printing.pxi"

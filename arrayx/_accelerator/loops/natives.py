@@ -74,7 +74,8 @@ NATIVE_PYTHON: dict[Any, Routine] = {
 NATIVE_NUMPY: dict[str, Routine] = {
     **{name: Routine(name, ". .") for name in ("dot", "extract", "arange", "roll", "cross", "outer")},
     **{name: Routine(name, ". . .") for name in ("where", "clip")},
-    **{name: Routine(name, ".") for name in ("flip", "transpose", "unique")},
+    **{name: Routine(name, ".") for name in ("flip", "transpose", "unique", "cumsum")},
+    "searchsorted": Routine("searchsorted", ". . side"),
     **{name: Routine("search", ".", name == "any") for name in ("any", "all")},
     **{name: Routine("position_of_extreme", ".", name == "argmax") for name in ("argmax", "argmin")},
     **{name: Routine("positions", ".", name) for name in ("nonzero", "flatnonzero", "argwhere")},
@@ -104,6 +105,7 @@ PURE: tuple[Any, ...] = (*BUILTINS, range, sorted, any, all, slice, hash, ord, c
 PURE += (callable, list.index, list.count, tuple.index, tuple.count, complex.conjugate, float.is_integer)
 PURE += (set.union, set.intersection, set.difference, set.issubset, set.isdisjoint, frozenset, str.index, str.find)
 PURE += (str.startswith, str.endswith, str.lower, str.upper, str.split, str.strip, str.rstrip, str.zfill, str.replace)
+PURE += (str.count, str.isdigit, str.isalpha, str.lstrip, str.ljust, str.rjust, int.bit_count, hex)
 PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect.bisect_left, bisect.bisect_right)
 ITERATING: tuple[Any, ...] = (enumerate, zip, reversed, dict.items, dict.keys, dict.values)
 ITERATING += (itertools.product, itertools.combinations, itertools.permutations, itertools.chain)
@@ -114,7 +116,7 @@ TEXT = (str, repr, ascii, format, str.format, str.join)  # of numbers, strings, 
 PURE_NUMPY = {
     name: most
     for most, names in {
-        1: "item tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity tobytes block"
+        1: "tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity tobytes block"
         " isreal nanargmax nanargmin linalg.cond iscomplex iterable nan_to_num roots view",
         2: "median nanmax nanmin nanmean nansum array_equal isin diagflat linalg.eigh"
         " linalg.eigvalsh linalg.pinv linalg.matrix_power linalg.multi_dot percentile quantile cov corrcoef ediff1d"
@@ -122,7 +124,7 @@ PURE_NUMPY = {
         " partition fromiter polynomial.polynomial.polyval polyder",
         3: "average delete histogram argpartition linalg.svd linalg.lstsq trapezoid rot90 diagonal"
         " split array_split triu_indices tril_indices logspace polyfit",
-        4: "allclose insert ix_",
+        4: "allclose insert ix_ item",
     }.items()
     for name in names.split()
 }
@@ -184,7 +186,9 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
 
 def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
     if type(function) not in (type, BuiltinFunctionType, MethodDescriptorType):
-        return Way("library") if any(function is known for known in (copy.copy, copy.deepcopy, places_by)) else None
+        if function is copy.deepcopy:
+            return Routine("deepcopy", ".").way("library", positional, keywords)
+        return Way("library") if function is copy.copy or function is places_by else None
     if function in _DEQUE_ENDS and positional != 1 + function.__name__.startswith("append"):
         return None
     if function in _SET_METHODS and positional != 1 + (function is not set.pop):

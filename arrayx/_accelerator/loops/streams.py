@@ -23,6 +23,8 @@ _NUMPYS = {
     "normal": Routine("draw_normal", "loc scale size"),
     "exponential": Routine("draw_exponential", "scale size"),
     "choice": Routine("draw_choice", "a size replace p"),
+    "poisson": Routine("draw_poisson", "lam"),
+    "shuffle": Routine("draw_shuffle", "."),
 }
 NATIVE_DRAWS = {
     "Generator": _NUMPYS | {"integers": Routine("draw_integer", "low high size")},
@@ -33,6 +35,7 @@ NATIVE_DRAWS = {
         "random_sample": _NUMPYS["random"],
         "randint": Routine("draw_integer", "low high size"),
         "permutation": Routine("draw_permutation", "."),
+        "binomial": Routine("draw_binomial", "n p"),
     },
     "Random": {
         "random": Routine("draw_standard", "", DISTRIBUTIONS["uniform"]),
@@ -40,6 +43,12 @@ NATIVE_DRAWS = {
         "randrange": Routine("draw_integer", ". ."),
         "randint": Routine("draw_integer", ". .", True),
         "choice": Routine("draw_item", "."),
+        "gauss": Routine("draw_gauss", "mu sigma"),
+        "normalvariate": Routine("draw_gauss", "mu sigma", True),
+        "expovariate": Routine("draw_by_rate", "lambd"),
+        "shuffle": _NUMPYS["shuffle"],
+        "sample": Routine("draw_sample", ". k"),
+        "choices": Routine("draw_items", ". weights * k"),
     },
 }
 # All the methods that it may call, with the most positional arguments that have no `out`.
@@ -59,6 +68,13 @@ _TRIALS: dict[str, list[tuple[Any, ...]]] = {
     "draw_choice": [(7,), ([5, 6, 8], 3, True, [0.2, 0.5, 0.3]), (9, 3), (7, 2, False)],
     "draw_permutation": [(1,), (9,)],
     "draw_item": [([5, 6, 8],)],
+    "draw_gauss": [(1, 3)],
+    "draw_by_rate": [(3,)],
+    "draw_poisson": [(0.5,), (9.5,)],
+    "draw_binomial": [(1, 0.3), (59, 0.5), (20, 0.8)],
+    "draw_shuffle": [([*range(9)],)],
+    "draw_sample": [(range(21), 5), (range(22), 5), (range(85), 6), (range(86), 6)],
+    "draw_items": [([5, 6, 8],), ([5, 6, 8], [0.2, 1, 0.7])],
 }
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
@@ -70,10 +86,9 @@ def classify_draw(function: Any, positional: int, keywords: tuple[str, ...]) -> 
     for owner in (random.Random, *numpy_generators()):
         is_own = type(function.__self__) is owner if is_bound else member(owner, name) is function
         if is_own and 0 <= positional <= DRAWS.get(name, -1) and "out" not in keywords:
-            if name == "shuffle":
-                return Way("draw", changed=1) if positional else None
             has_routine = name in NATIVE_DRAWS[owner.__name__] and _agrees(owner, name)
-            return NATIVE_DRAWS[owner.__name__][name].way("draw", positional, keywords) if has_routine else Way("draw")
+            way = NATIVE_DRAWS[owner.__name__][name].way("draw", positional, keywords) if has_routine else Way("draw")
+            return way if name != "shuffle" else way._replace(changed=1) if positional else None
     return None
 
 
@@ -84,8 +99,9 @@ def _agrees(owner: Any, name: str) -> bool:
     routine, stream = NATIVE_DRAWS[owner.__name__][name], _new_stream(ours)
     trials = _TRIALS.get(routine.name, [()])
     for args in trials * (24 // len(trials)):
-        drawn = stream.try_out(routine.way("draw", len(args), ()), *args)
-        if drawn is not DONE and not _is_same(drawn, getattr(theirs, name)(*args)):
+        given, also = [[[*arg] if type(arg) is list else arg for arg in args] for _ in range(2)]  # which may be shuffled
+        drawn = stream.try_out(routine.way("draw", len(args), ()), *given)
+        if drawn is not DONE and not (_is_same(drawn, getattr(theirs, name)(*also)) and given == also):
             return False
     return True
 

@@ -110,3 +110,34 @@ cdef int change_set(Callee callee, Value* result, const Value** args, int count)
     if count > 1 and is_number(args[1]) and libm.isnan(as_double(args[1])):
         refuse("it looks for a NaN")
     return unbox(result, callee.function(items) if count == 1 else callee.function(items, plain(args[1])))
+
+
+cdef object deep_copy(item, dict copies, int depth):
+    """Of numbers, strings and arrays, and of lists and tuples of such. Else `NO_VALUE`."""
+    if is_pythons(item) or type(item) is bool or type(item) is NUMPY_FLOAT or type(item) is NUMPY_INTEGER:
+        save(COPY_GAIN)
+        return item
+    if not depth or not (type(item) is list or type(item) is tuple or is_plain_array(item)):
+        return NO_VALUE
+    made = copies.get(place := <uintptr_t><PyObject*>item)
+    if made is not None:
+        return made
+    if type(item) is NDARRAY:
+        made = cnp.PyArray_NewCopy(item, cnp.NPY_KEEPORDER)
+    else:
+        made, has_changed = [], type(item) is list
+        for part in item:
+            copied = deep_copy(part, copies, depth - 1)
+            if copied is NO_VALUE:
+                return NO_VALUE
+            has_changed = has_changed or copied is not part or type(part) is NUMPY_FLOAT or type(part) is NUMPY_INTEGER
+            (<list>made).append(copied)
+        made = made if type(item) is list else tuple(made) if has_changed else item
+    save(NUMPY_CALL_GAIN)
+    copies[place] = made
+    return made
+
+
+cdef int call_deepcopy(Callee callee, Value* result, const Value** args, int count) except -1:
+    made = NO_VALUE if is_missing(args[0]) else deep_copy(box(args[0]), {}, 4)
+    return made is not NO_VALUE and unbox(result, made) and check_time() + 1

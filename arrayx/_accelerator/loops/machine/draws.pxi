@@ -169,10 +169,12 @@ cdef class Stream:
         return self.polar_normal() if distribution == NORMAL else exponential_of(self.uniform())
 
     cdef int64_t below(self, int64_t span) except -1:
-        """For a span that `is_span`. NumPy takes no bits if there is only one answer."""
+        """For a span that `is_span`."""
+        return self.by_rejection(span) if self.bounded == NULL else self.bounded(self.bits, 0, span - 1, 0, False)
+
+    cdef int64_t by_rejection(self, int64_t span) except -1:
+        """NumPy takes no bits if there is only one answer."""
         cdef int64_t number = span
-        if self.bounded != NULL:
-            return self.bounded(self.bits, 0, span - 1, 0, False)
         while number >= span:
             if self.bits == NULL:
                 number = draw_word(<PythonsTwister*><PyObject*>self.generator) >> (leading_zeros(span) - 32)
@@ -394,18 +396,20 @@ cdef bint is_opaque(item) except -1:
 
 
 cdef int draw_object(Stream stream, Value* result, items, const Value* weights, bint replaces) except -1:
-    """One of some strings, or of some functions and plain objects."""
+    """One of some strings, of some bools, or of some functions and plain objects."""
     cdef int64_t place
-    cdef bint are_strings = len(items) and type(items[0]) is str
+    kind = type(items[0]) if is_span(len(items)) else None
     for item in items:
-        if are_strings and (type(item) is not str or (<str>item).endswith("\0")):  # which NumPy would drop
+        if not (type(item) is kind if kind is str or kind is bool else is_opaque(item)):
             return 0
-        if not are_strings and not is_opaque(item):
+        if kind is str and (<str>item).endswith("\0"):  # which NumPy would drop
             return 0
-    if not is_span(len(items)) or not draw_places(stream, &place, 1, len(items), weights, replaces):
+    if kind is None or not draw_places(stream, &place, 1, len(items), weights, replaces):
         return 0
     save(16 * NUMPY_CALL_GAIN)
-    return unbox(result, np.str_(items[place]) if are_strings else items[place])
+    if kind is bool:
+        return set_integer(result, NUMPY_BOOL, items[place] is True, 0)
+    return unbox(result, np.str_(items[place]) if kind is str else items[place])
 
 
 cdef int draw_item(Callee callee, Value* result, const Value** args, int count) except -1:

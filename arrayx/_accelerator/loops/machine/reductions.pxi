@@ -221,3 +221,23 @@ cdef int norm(Callee callee, Value* result, const Value** args, int count) excep
         return 1
     finally:
         release(&made)
+
+
+cdef int cumsum(Callee callee, Value* result, const Value** args, int count) except -1:
+    """Of a vector of float64."""
+    cdef Value made, sums
+    cdef Index k
+    made.tag = sums.tag = UNBOUND
+    try:
+        a = as_array(&made, args[0])
+        if not is_flat(a) or type_of(a) != cnp.NPY_DOUBLE or array_of(a).nd != 1:
+            return 0
+        set_own_array(&sums, new_result(1, array_of(a).dimensions, cnp.NPY_DOUBLE))
+        numbers = <double*>array_of(&sums).data
+        copy_row(<char*>numbers, 8, array_of(a).data, array_of(a).strides[0], length_of(a), 8)
+        for k in range(1, length_of(a)):
+            numbers[k] += numbers[k - 1]
+        save(2 * NUMPY_CALL_GAIN)
+        return hand_on(result, &sums)
+    finally:
+        release(&made)

@@ -1,5 +1,9 @@
 # Masks, positions and extremes of small arrays. A function returns 0 for what it leaves to NumPy's own.
 
+cdef enum:
+    MOST_SCANNED = 256  # elements, beyond which NumPy is quicker with its search by bisection
+
+
 cdef inline bint has_one_step(const Array* array) noexcept:
     """From each element to the next, in C order."""
     return array.nd == 1 or array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS
@@ -184,3 +188,24 @@ cdef int unique(Callee callee, Value* result, const Value** args, int count) exc
         return 1
     finally:
         release(&made)
+
+
+cdef int searchsorted(Callee callee, Value* result, const Value** args, int count) except -1:
+    """For a number in a short vector of float64. If that is not sorted, the answer depends on NumPy's way to search."""
+    cdef Array* x = array_of(args[0])
+    if not is_flat(args[0]) or type_of(args[0]) != cnp.NPY_DOUBLE or x.nd != 1 or x.dimensions[0] > MOST_SCANNED:
+        return 0
+    if not INT <= args[1].tag <= FLOAT64 or not is_exact(args[1]) or libm.isnan(as_double(args[1])):
+        return 0
+    if not is_missing(args[2]) and not (holds(args[2], str) and box(args[2]) in ("left", "right")):
+        return 0
+    cdef int comparison = LESS if is_missing(args[2]) or box(args[2]) == "left" else LESS_EQUAL
+    cdef double wanted = as_double(args[1]), previous = -libm.INFINITY, element
+    cdef Index k, before = 0
+    for k in range(x.dimensions[0]):
+        element = (<double*>(x.data + k * x.strides[0]))[0]
+        if not islessequal(previous, element):
+            return 0
+        previous, before = element, before + compare_floats(comparison, element, wanted)
+    save(2 * NUMPY_CALL_GAIN)
+    return set_integer(result, NUMPY_INT, before, LONG)

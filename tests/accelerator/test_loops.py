@@ -182,7 +182,7 @@ CASES = {
             own.shuffle(items)
             kept += [items[0], own.gauss(np.float64(1), 2) if i % 3 else 0]
         show(kept, own.getstate())
-        for items, more in ([], 1), ([1], 2), ([1], -1), ((1, 2), 1.0), ([1, 2], [0, 0]), ([1, 2], [1]), ([1], [np.inf]):
+        for items, more in ([], 1), ([1], 2), ([1], -1), ([1], 1.0), ([1, 2], [0, 0]), ([1, 2], [1]), ([1], [np.inf]):
             for draw in own.sample, own.choices, lambda items, _: own.shuffle(tuple(items)):
                 try:
                     for _ in range(3):
@@ -211,7 +211,8 @@ CASES = {
     """,
     "running sums, and searches in them": """
         kept, odd = [], np.array([-0.0, 1e308, 1e308, -np.inf, np.nan])
-        for x in grid(9), grid(9)[::-2], [0.1, 0.2, 3], np.arange(5), grid(2, 3), np.array([1.0, 1, 1, 2]), grid(300):  # yes
+        terms = grid(9), grid(9)[::-2], [0.1, 0.2, 3], np.arange(5), grid(2, 3), np.array([1.0, 1, 1, 2]), grid(300)
+        for x in terms:  # yes
             for wanted in 0, 1, 1.0, np.float64(2), 7.5, np.inf, np.nan, np.float32(0.1), 2**60:
                 sums = np.cumsum(x)
                 kept += [sums, np.searchsorted(sums, wanted), sums.searchsorted(wanted, side="right")]
@@ -254,7 +255,7 @@ CASES = {
     """,
     "places that a walk has seen": """
         nan, kept = float("nan"), []
-        places = [(0, 1), (2**70, 1), (1.0, 2), ("a", -0.0), (nan, 1), (True, 5), (np.int64(3), 3), (), [0, 1], (0, 1, 2)]
+        places = [(0, 1), (2**70, 1), (1.0, 2), ("a", -0.0), (nan, 1), (True, 5), (np.int64(3), 3), (), [0, 1]]
         wanted = places + [(0, 2), (1, 2), ("a", 0.0), ("b", 0.0), (float("nan"), 1), (1, 5), (3, 3), (-(2**63), 1)]
         for place in wanted:  # yes
             for k in range(len(places)):

@@ -10,6 +10,7 @@ from tests.accelerator.comparing import compare, is_loop
 
 OPERANDS = """
 rng = np.random.default_rng(0)
+np.random.seed(0)
 def forms(values):
     yield from (values[:1], values[:2], values[:9], values[:140], values[20:2:-2], values[:0], values[:7].tolist())
     for shape in (1, 1), (1, 5), (5, 1), (4, 3), (11, 12), (2, 3, 4):
@@ -47,6 +48,12 @@ CALLS = {
     "array_equal": ["np.array_equal(x, x)", "np.array_equal(x, np.ones(1))", "np.array_equal(heights, x)"],
     "polyval": ["np.polyval(x, 0.25)", "np.polyval(heights, x)"],
     "delete": ["np.delete(x, 0)", "np.delete(x, -1)", "np.delete(x, np.int64(4))", "np.delete(heights, x)"],
+    "insert": ["np.insert(x, 0, -0.0)", "np.insert(x, -2, 3)", "np.insert(x, 9, 0.5)", "np.insert(heights, x, x)"],
+    "gradient": ["np.gradient(x)", "np.gradient(x, 3)", "np.gradient(heights, x)"],
+    "trapezoid": ["np.trapezoid(x)", "np.trapezoid(x, x)", "np.trapezoid(heights, dx=x)", "np.trapezoid(x, dx=0.1)"],
+    "diag": ["np.diag(x)"],
+    "meshgrid": ["np.meshgrid(x, heights)", "np.meshgrid(grid[::-1], x)"],
+    "digitize": ["np.digitize(x, grid)", "np.digitize(0.0, x)", "np.digitize(x, grid[::-1])"],
     "unique": ["np.unique(x, return_counts=True)", "np.unique(x, return_counts=False)"],
     "append": [
         "np.append(x, 2)",
@@ -66,7 +73,7 @@ CALLS = {
     "full": ["np.full(3, x)", "np.full(x, -0.0)"],
     "linspace": ["np.linspace(x, 2)", "np.linspace(-0.1, x, 7)", "np.linspace(0, 5e-324, num=x)"],
     "interp": ["np.interp(x, grid, heights)", "np.interp(0.5, x, x)"],
-    "isclose": ["np.isclose(x, 1.5)", "np.isclose(x, x)", "np.isclose(2.5, x, 0.5, atol=0.25)"],
+    "isclose": ["np.isclose(x, 1.5)", "np.isclose(x, x)", "np.isclose(x, 0)", "np.isclose(2.5, x, 0.5, atol=0.25)"],
     "allclose": ["np.allclose(x, 0.0, atol=4.0)", "np.allclose(x, x)"],
     "clip": ["np.clip(x, 0, 5)", "np.clip(x, 3, 1)", "np.clip(x, -0.0, x)", "np.clip(heights, x, 1.0)"],
 }
@@ -101,7 +108,10 @@ MIXED = """2 in x | 1.5 in x | -0.0 not in x | np.int8(1) in x | True in x | 1 <
 x in [2.5, -7] | x + (1,) | [2.5] * np.asarray(x) | np.asarray(x) == [[1], [2]] | np.maximum(x, [0, 1]) | np.sqrt(x)
 np.add(x, range(1)) | np.sum(x) | np.sum(np.asarray(x) * -0.0j, axis=-1) | np.matmul(x, np.transpose(x))
 x[np.array([0, -1]), np.array([0, 0])] | x[[0, 0], [-1, 0]] | x[np.arange(1), np.zeros(2, int)] | x[0, [1, 0], [0, 1]]
-x[np.array([0, -1]), np.array([0, 1]), :] | x[x[:, 0] > 0, np.arange(1)] | x[[0, 1], [1, 9]] | x[[0, 1], :, [1, 0]]"""
+x[np.array([0, -1]), np.array([0, 1]), :] | x[x[:, 0] > 0, np.arange(1)] | x[[0, 1], [1, 9]] | x[[0, 1], :, [1, 0]]
+np.roll(x, 1) | np.roll(x, -7, 0) | np.roll(x, shift=2, axis=-1) | np.roll(x, 5, axis=1) | np.roll(heights, x, 0)
+rng.normal(x) | rng.normal(1, x) | rng.normal(x, np.abs(x)) | rng.uniform(x, 9) | rng.uniform(-9, x)
+np.random.uniform(x, np.add(x, 1)) | np.random.normal(scale=x) | np.random.normal(x, heights)"""
 
 
 @pytest.mark.parametrize("call", [call.strip() for line in MIXED.splitlines() for call in line.split("|")])

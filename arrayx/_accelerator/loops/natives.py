@@ -72,7 +72,8 @@ NATIVE_PYTHON: dict[Any, Routine] = {
     **{getattr(math, name): Routine("on_floats", "...") for name in _ON_FLOATS.split()},
 }
 NATIVE_NUMPY: dict[str, Routine] = {
-    **{name: Routine(name, ". .") for name in ("dot", "extract", "arange", "roll", "cross", "outer")},
+    **{name: Routine(name, ". .") for name in ("dot", "extract", "arange", "cross", "outer")},
+    "roll": Routine("roll", ". shift axis"),
     **{name: Routine(name, ". . .") for name in ("where", "clip")},
     **{name: Routine(name, ".") for name in ("flip", "transpose", "unique", "cumsum")},
     "searchsorted": Routine("searchsorted", ". . side"),

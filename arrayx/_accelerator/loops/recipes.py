@@ -26,6 +26,10 @@ def _is_double(x: Any) -> bool:
     return type(x) is float64 or type(x) is float or (type(x) is ndarray and x.dtype is _FLOAT64 and x.ndim > 0)
 
 
+def _is_vector(x: Any) -> bool:
+    return type(x) is ndarray and x.dtype is _FLOAT64 and x.ndim == 1 and x.size > 0
+
+
 def _is_long(x: Any) -> bool:
     return type(x) is int or type(x) is int64
 
@@ -122,6 +126,44 @@ def delete(a: Any, place: Any, /) -> Any:
     if a.ndim > 1 or not _is_long(place) or not -a.size <= place < a.size:
         return None
     return concatenate((a[: place % a.size], a[place % a.size + 1 :]))
+
+
+def insert(a: Any, place: Any, value: Any, /) -> Any:
+    if not _is_vector(a) or not _is_long(place) or not -a.size <= place <= a.size or not _is_exact(value):
+        return None
+    return concatenate((a[:place], asarray([value + -0.0]), a[place:]))
+
+
+def gradient(a: Any, step: Any = 1.0, /) -> Any:
+    if not _is_vector(a) or a.size < 2 or not _is_exact(step):
+        return None
+    slopes = empty(a.size)
+    slopes[1:-1] = (a[2:] - a[:-2]) / (2.0 * step)
+    slopes[0], slopes[-1] = (a[1] - a[0]) / step, (a[-1] - a[-2]) / step
+    return slopes
+
+
+def trapezoid(a: Any, /, x: Any = None, dx: Any = 1.0) -> Any:
+    if not _is_vector(a) or not (_is_exact(dx) if x is None else _is_vector(x) and x.size == a.size):
+        return None
+    widths = dx if x is None else x[1:] - x[:-1]
+    return (widths * (a[1:] + a[:-1]) / 2.0).sum()
+
+
+def diag(a: Any, /) -> Any:
+    if not _is_vector(a) or a.size * a.size > _MOST_MADE:
+        return None
+    square = zeros((a.size, a.size))
+    square.reshape(-1)[:: a.size + 1] = a
+    return square
+
+
+def meshgrid(a: Any, b: Any, /) -> Any:
+    if not _is_vector(a) or not _is_vector(b) or a.size * b.size > _MOST_MADE:
+        return None
+    across, down = empty((b.size, a.size)), empty((b.size, a.size))
+    across[:], down[:] = a, b[:, None]
+    return across, down
 
 
 def median(a: Any, /) -> Any:
@@ -233,6 +275,7 @@ def interp(x: Any, known: Any, values: Any, /) -> Any:
 
 def isclose(x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     """NumPy's array is a view."""
+    y = float(y) if type(y) is int and _is_exact(y) else y
     if not (_is_double(x) and _is_double(y) and type(rtol) is float and type(atol) is float and isfinite(rtol + atol)):
         return None
     close = (abs(x - y) <= atol + rtol * abs(y)) & isfinite(y) | (x == y)
@@ -251,6 +294,11 @@ def full(shape: Any, value: Any, /) -> Any:
     if made is not None:
         made[:] = value
     return made
+
+
+def digitize(x: Any, edges: Any, /) -> Any:
+    is_rising = _is_vector(edges) and edges.size > 1 and (edges[:-1] < edges[1:]).all()
+    return edges.searchsorted(x, "right") if is_rising and _is_double(x) else None
 
 
 def linspace(start: Any, stop: Any, /, num: Any = 50) -> Any:
@@ -272,7 +320,9 @@ def clip(x: Any, low: Any, high: Any, /) -> Any:
     return clip_each(x, low, high) if has_doubles else None
 
 
-ON_NUMBERS: dict[str, Recipe] = {each.__name__: each for each in (interp, isclose, allclose, clip, full, linspace)}
+ON_NUMBERS: dict[str, Recipe] = {
+    each.__name__: each for each in (interp, isclose, allclose, clip, full, linspace, digitize)
+}
 # The methods of these names are written in Python too.
 WITH_METHODS: dict[str, Recipe] = {"sum": total, "prod": product, "any": some, "all": every, "mean": mean, "clip": clip}
 WITH_METHODS |= {"max": largest, "amax": largest, "min": least, "amin": least, "var": var, "std": std}
@@ -281,6 +331,7 @@ RECIPES: dict[str, Recipe] = {
     **{recipe.__name__: recipe for recipe in (cumsum, argsort, argmax, argmin, searchsorted, repeat)},
     **{recipe.__name__: recipe for recipe in (ptp, array_equal, polyval, delete, average, isin)},
     **{recipe.__name__: recipe for recipe in (expand_dims, tile, pad, nan_to_num)},
+    **{recipe.__name__: recipe for recipe in (insert, gradient, trapezoid, diag, meshgrid)},
     "linalg.norm": norm,
     **ON_NUMBERS,
     **WITH_METHODS,

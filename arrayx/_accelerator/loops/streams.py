@@ -62,7 +62,7 @@ DRAWS |= dict.fromkeys(_OTHERS.split(), 4)
 # The arguments on which a routine must agree with the generator, unless it leaves them to that.
 _TRIALS: dict[str, list[tuple[Any, ...]]] = {
     "draw_uniform": [(1, 4)],
-    "draw_normal": [(1, 3)],
+    "draw_normal": [(1, 3), (np.array([0.1, 2]), 3)],
     "draw_exponential": [(3,)],
     "draw_integer": [(2, 9), (4, 5)],
     "draw_choice": [(7,), ([5, 6, 8], 3, True, [0.2, 0.5, 0.3]), (9, 3), (7, 2, False)],
@@ -99,9 +99,13 @@ def _agrees(owner: Any, name: str) -> bool:
     routine, stream = NATIVE_DRAWS[owner.__name__][name], _new_stream(ours)
     trials = _TRIALS.get(routine.name, [()])
     for args in trials * (24 // len(trials)):
-        given, also = [[[*arg] if type(arg) is list else arg for arg in args] for _ in range(2)]  # which may be shuffled
+        given, also = [
+            [[*arg] if type(arg) is list else arg for arg in args] for _ in range(2)
+        ]  # which may be shuffled
         drawn = stream.try_out(routine.way("draw", len(args), ()), *given)
-        if drawn is not DONE and not (_is_same(drawn, getattr(theirs, name)(*also)) and given == also):
+        if drawn is not DONE and not (
+            _is_same(drawn, getattr(theirs, name)(*also)) and all(map(_is_same, given, also))
+        ):
             return False
     return True
 

@@ -194,7 +194,12 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         and (x := _select(trace, *args[::-1]))
     ):
         return x
-    if name in ("where", "nonzero", "argwhere") and len(args) == 1 and not keywords and (x := _find(trace, name, *args)):
+    if (
+        name in ("where", "nonzero", "argwhere")
+        and len(args) == 1
+        and not keywords
+        and (x := _find(trace, name, *args))
+    ):
         return x
     if name.startswith("fft.") and (x := transforms.transform(trace, name, args, keywords)):
         return x

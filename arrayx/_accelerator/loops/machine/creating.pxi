@@ -225,21 +225,29 @@ cdef int to_array(Callee callee, Value* result, const Value** args, int count) e
 
 
 cdef int roll(Callee callee, Value* result, const Value** args, int count) except -1:
-    """Of a vector. NumPy's is a view too."""
-    cdef const Value* a = args[0]
-    cdef const Value* shift = args[1]
-    cdef Array* x = array_of(a)
+    """Along one axis. Without one it takes a vector, and NumPy's result is a view."""
+    cdef Array* x = array_of(args[0])
     cdef Value made
-    if not is_flat(a) or x.nd != 1 or not is_wide_index(shift):
+    cdef int64_t axis = 0 if is_missing(args[2]) else args[2].i
+    if not is_flat(args[0]) or x.nd > MOST_AXES or not is_wide_index(args[1]):
         return 0
-    cdef Index length = x.dimensions[0], itemsize = ITEMSIZE[type_number(x)], step = x.strides[0]
-    cdef Index moved = (shift.i % length + length) % length
+    if not (x.nd == 1 if is_missing(args[2]) else args[2].tag == INT and -x.nd <= axis < x.nd):
+        return 0
+    if x.nd > 1 and x.flags & cnp.NPY_ARRAY_F_CONTIGUOUS:  # which leaves NumPy a choice of strides
+        return 0
     made.tag = UNBOUND
-    set_own_array(&made, new_result(1, &length, type_number(x)))
-    copy_row(array_of(&made).data, itemsize, x.data + (length - moved) * step, step, moved, itemsize)
-    copy_row(array_of(&made).data + moved * itemsize, itemsize, x.data, step, length - moved, itemsize)
-    save(12 * NUMPY_CALL_GAIN)
-    return first_column(result, &made)
+    set_own_array(&made, new_result(x.nd, x.dimensions, type_number(x)))
+    axis += x.nd * (axis < 0)
+    cdef Index length = x.dimensions[axis], itemsize = ITEMSIZE[type_number(x)], step = flat_step(x), start
+    cdef Index inner = array_of(&made).strides[axis] // itemsize, block = length * inner
+    cdef Index moved = (args[1].i % length + length) % length * inner
+    cdef char* target = array_of(&made).data
+    for start in range(size_of(x) // block):
+        copy_row(target, itemsize, x.data + (start * block + block - moved) * step, step, moved, itemsize)
+        copy_row(target + moved * itemsize, itemsize, x.data + start * block * step, step, block - moved, itemsize)
+        target += block * itemsize
+    save(10 * NUMPY_CALL_GAIN)
+    return first_column(result, &made) if is_missing(args[2]) else hand_on(result, &made)
 
 
 cdef int reshape(Callee callee, Value* result, const Value** args, int count) except -1:

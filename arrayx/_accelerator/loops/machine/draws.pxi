@@ -228,8 +228,42 @@ cdef int draw_shaped(Callee callee, Value* result, const Value** args, int count
     return (not count or args[0].tag != OBJECT) and draw_standard(callee, result, args, count)
 
 
+cdef int draw_each(Stream stream, int distribution, Value* result, const Value** args) except -1:
+    """For two parameters of which one or both are arrays of float64, of one shape."""
+    cdef Array* like = array_of(args[args[0].tag != ARRAY])
+    cdef double[2] numbers = [0, 1]
+    cdef const char* data[2]
+    cdef Index[2] steps
+    cdef Index k, size = size_of(like)
+    cdef double shift, scale
+    if not is_missing(args[2]) or like.nd > MOST_AXES:
+        return 0
+    for k in range(2):
+        if is_flat(args[k]) and type_of(args[k]) == cnp.NPY_DOUBLE:
+            if not has_shape(array_of(args[k]), like.nd, like.dimensions):
+                return 0
+            data[k], steps[k] = array_of(args[k]).data, flat_step(array_of(args[k]))
+        elif (is_missing(args[k]) or args[k].tag < ARRAY) and read_parameter(stream, args[k], numbers + k):
+            data[k], steps[k] = <char*>(numbers + k), 0
+        else:
+            return 0
+    set_own_array(result, new_result(like.nd, like.dimensions, cnp.NPY_DOUBLE))
+    cdef double* drawn = <double*>array_of(result).data
+    for k in range(size):  # nothing may be drawn before all are known to be usual
+        shift, scale = (<double*>(data[0] + k * steps[0]))[0], (<double*>(data[1] + k * steps[1]))[0]
+        drawn[k] = scale - shift if distribution == UNIFORM else scale
+        if not can_scale(shift, drawn[k]):
+            return 0
+    for k in range(size):
+        drawn[k] = (<double*>(data[0] + k * steps[0]))[0] + drawn[k] * stream.real(distribution)
+    save(8 * NUMPY_CALL_GAIN)
+    return 1
+
+
 cdef int draw_uniform(Callee callee, Value* result, const Value** args, int count) except -1:
     cdef double low = 0, high = 1
+    if count > 2 and (args[0].tag == ARRAY or args[1].tag == ARRAY):
+        return draw_each(callee.stream, UNIFORM, result, args)
     if not read_parameter(callee.stream, args[0], &low) or not read_parameter(callee.stream, args[1], &high):
         return 0
     save(NUMPY_CALL_GAIN)
@@ -238,6 +272,8 @@ cdef int draw_uniform(Callee callee, Value* result, const Value** args, int coun
 
 cdef int draw_normal(Callee callee, Value* result, const Value** args, int count) except -1:
     cdef double middle = 0, scale = 1
+    if args[0].tag == ARRAY or args[1].tag == ARRAY:
+        return draw_each(callee.stream, NORMAL, result, args)
     if not read_parameter(callee.stream, args[0], &middle) or not read_parameter(callee.stream, args[1], &scale):
         return 0
     return draw_reals(callee.stream, NORMAL, middle, scale, result, args + 2, 1)
@@ -414,9 +450,8 @@ cdef int draw_object(Stream stream, Value* result, items, const Value* weights, 
 
 cdef int draw_item(Callee callee, Value* result, const Value** args, int count) except -1:
     """Python's `choice`."""
-    if args[0].tag != OBJECT or is_users(<object>args[0].o) or not is_sequence(args[0]):
-        return 0
-    return is_span(length_of(args[0])) and item_at(result, args[0], callee.stream.below(length_of(args[0])))
+    cdef Index size = size_of_population(args[0])
+    return size and unbox(result, (<object>args[0].o)[callee.stream.below(size)])
 
 
 cdef int note_stream(Callee callee, generator) except -1:

@@ -105,8 +105,8 @@ cdef int draw_shuffle(Callee callee, Value* result, const Value** args, int coun
 
 
 cdef Index size_of_population(const Value* given) except -1:
-    """0 for what is no list, tuple or range."""
-    cdef bint is_known = holds(given, list) or holds(given, tuple) or holds(given, range)
+    """0 for what is no list, tuple, range or string."""
+    cdef bint is_known = holds(given, list) or holds(given, tuple) or holds(given, range) or holds(given, str)
     cdef Index size = len(<object>given.o) if is_known else 0
     return size if is_span(size) else 0
 

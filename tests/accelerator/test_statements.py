@@ -31,6 +31,34 @@ CASES = {
                 r = np.argwhere(x > least) + 1, x[np.nonzero(x > least)] * 2, len(np.where(x < least)[0])  # yes
                 show(*r)
     """,
+    "searches in sorted vectors": """
+        x = np.append(grid(501) - 1, [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0]).reshape(3, -1)
+        vectors = [np.sort(grid(n).round(1)) for n in (2, 3, 4, 7, 8, 100, 9000)] + [np.array([-np.inf, -0.0, np.inf])]
+        for edges in *vectors, grid(50), np.array([0, 1, np.nan]), np.ones(1), np.arange(5), vectors[5][::-1], x[0, :0]:
+            for keys in x, x.T, x[0, ::2]:
+                r = np.searchsorted(edges, keys * 1), edges.searchsorted(keys, side="right") + 1  # yes
+                show(*r)
+            try:
+                r = np.digitize(x * 1, np.unique(edges)) + 1
+                r = r, np.digitize(x * 2, edges)
+                show(*r)
+            except ValueError as error:
+                caught(error)
+    """,
+    "many choices by weights": """
+        usual = grid(50) / grid(50).sum()
+        for rng in np.random.RandomState(0), np.random.default_rng(0):
+            for items, p in (50, usual), (grid(50), usual[::-1]), ([-1, 0, 1], [0.5, 0, 0.5]), (["a", "b"], (0.5, 0.5)):
+                for size in 700, (20, 30), (20, 30):
+                    r = rng.choice(items, size, p=p), rng.choice(items, size=size, p=p)[::-1]  # yes
+                    show(*r)
+            for items, p in (50, usual), (49, usual), (50, usual * 2), (2, [1.5, -0.5]), (2, [np.nan, 1]), (2, [1, 0]):
+                try:
+                    r = rng.choice(items, 700, p=p) + 1
+                    show(r)
+                except ValueError as error:
+                    caught(error)
+    """,
     "functions that are said in steps": """
         odd = np.resize([0.0, -0.0, np.inf, 1.25, -np.inf, np.nan, 1e308, 1.25 + 1e-9, 5e-324], (20, 30))
         for x, y in (grid(), grid() + 1e-6), (odd, odd[::-1].copy()), (grid(), odd), (grid(600), grid(600) * 0):

@@ -11,7 +11,6 @@ from cpython.complex cimport PyComplex_FromDoubles
 from cpython.contextvars cimport PyContextVar_Set
 from cpython.dict cimport PyDict_Copy, PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE, PyList_New
-from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject, PyObject_IsTrue, Py_TYPE
 from cpython.pycapsule cimport PyCapsule_GetPointer

@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from arrayx._accelerator.stretches import terms
 from arrayx._accelerator.stretches.accumulating import accumulate
 from arrayx._accelerator.stretches.arrays import COMPOSED, call, call_ufunc, node_of
+from arrayx._accelerator.stretches.bisecting import search_sorted
 from arrayx._accelerator.stretches.trace import Trace
 from arrayx._accelerator.stretches.values import INTEGERS, Node, Term, Value
 from arrayx._accelerator.survey import MOST_ITEMS
@@ -20,7 +21,7 @@ _Steps = TypeVar("_Steps", bound=Callable[..., Value | None])
 
 _WHERE = np.where  # which no patch of `numpy` changes
 _DOUBLES = (float, np.float64)
-_ACCUMULATED_ELEMENT = 2  # nanoseconds saved
+_ACCUMULATED_ELEMENT, _SEARCH_STEP = 2, 2  # nanoseconds saved
 
 
 def _stands_for(*names: str) -> Callable[[_Steps], _Steps]:
@@ -230,3 +231,31 @@ def _accumulate(multiplies: bool, trace: Trace, x: Value, /, axis: Value | None 
 
 _stands_for("cumsum")(partial(_accumulate, False))
 _stands_for("cumprod")(partial(_accumulate, True))
+
+
+@_stands_for("searchsorted")
+def _searchsorted(trace: Trace, edges: Value, x: Value, /, side: Value | None = None) -> Value | None:
+    """It does not fuse either."""
+    end = trace.fixed(side) if side else "left"
+    if type(end) is not str or end not in ("left", "right") or not _are_searchable(edges, x):
+        return None
+    return _search(trace, edges, x, is_right=end == "right")
+
+
+@_stands_for("digitize")
+def _digitize(trace: Trace, x: Value, edges: Value, /) -> Value | None:
+    if not _are_searchable(edges, x):
+        return None
+    trace.require("len({0}) > 1 and ({0}[:-1] < {0}[1:]).all()", edges)
+    return _search(trace, edges, x, is_right=True)
+
+
+def _are_searchable(edges: Value, x: Value) -> bool:
+    return all(_is_dense(each) and each.dtype == np.float64 for each in (edges, x)) and len(edges.shape) == 1
+
+
+def _search(trace: Trace, edges: Value, x: Value, *, is_right: bool) -> Value:
+    inputs = trace.constant(search_sorted), edges, x, trace.constant(is_right)
+    places = trace.library("{0}({1}, {2}, {3})", *inputs)
+    places.saved = _SEARCH_STEP * prod(x.shape) * edges.shape[0].bit_length()
+    return places

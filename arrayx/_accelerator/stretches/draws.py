@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from arrayx._accelerator.failures import Premature, Refusal, is_alone
+from arrayx._accelerator.stretches.accumulating import accumulate
 from arrayx._accelerator.stretches.arrays import Keywords, call_template
+from arrayx._accelerator.stretches.bisecting import search_sorted
 from arrayx._accelerator.stretches.trace import Trace
 from arrayx._accelerator.stretches.values import INTEGERS, Pack, Value
 
@@ -20,6 +22,8 @@ _REALS: dict[str, tuple[str, tuple[float, ...], str]] = {
     "draw_exponential": ("exponential", (1.0,), "-0.0, {3}"),
 }
 _SAVED = {"uniform": 3, "normal": 10, "exponential": 4}  # nanoseconds for each number that is not left to NumPy
+_CHOSEN = 10  # likewise, by weights
+_SUM_TOLERANCE = 1e-8  # of probabilities, a little within NumPy's
 _NOTING = 1500  # nanoseconds
 
 
@@ -69,6 +73,11 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
             if stream.example.is_twister or (stream.example.has_ziggurat and kind == "normal"):
                 template, saved = f"{{0}}.reals({{1}}, {scaling}, {{2}})", _SAVED[kind] * prod(example.shape)
                 inputs = [stream, trace.constant(DISTRIBUTIONS[kind]), size, *parameters]
+    elif way.routine == "draw_choice":
+        items, size, replaces, weights = [given[k] if k >= 0 else None for k in way.places or ()]
+        if items and size and weights and not replaces and _is_shape(trace, size):
+            template, saved = "{0}({1}, {2}, {3}, {4})", _CHOSEN * int(np.prod(trace.real(size)))
+            inputs = [trace.constant(_choose), generator, items, size, weights]
     if example is None and not trace.is_patient:
         raise Premature(f"it calls `{name}`, and has not run often enough to repay a trial")
     result = trace.call(template, *inputs, example=example)
@@ -76,6 +85,17 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
         raise Refusal("it draws a single number")
     result.saved = saved
     return result
+
+
+def _choose(generator: Any, items: Any, size: Any, weights: Any) -> Any:
+    """Each is the first whose running sum of weights exceeds a uniform draw. Unusual arguments are left to NumPy."""
+    population, shares = np.arange(len(weights)) if type(items) is int else np.asarray(items), np.asarray(weights)
+    is_usual = shares.dtype == np.float64 and shares.shape == population.shape == (len(shares),)
+    if is_usual and (type(items) is not int or items == len(shares)) and len(shares) and shares.min() >= 0:
+        sums = accumulate(shares, None, False)
+        if abs(shares.sum() - 1) <= _SUM_TOLERANCE and population.dtype.kind in "biufc" and np.long is np.int64:
+            return population[search_sorted(sums / sums[-1], generator.random(size), True)]
+    return type(generator).choice(generator, items, size, p=weights)
 
 
 def _is_shape(trace: Trace, size: Value) -> bool:

@@ -32,11 +32,11 @@ cdef dict ROUTINES = {
     "setdefault": <uintptr_t>set_default, "delete": <uintptr_t>delete_item, "take_out": <uintptr_t>take_out,
     "copy_container": <uintptr_t>copy_container, "getattr": <uintptr_t>call_getattr,
     "unique": <uintptr_t>unique, "on_floats": <uintptr_t>call_on_floats, "adds_at_once": <uintptr_t>adds_at_once,
-    "matmul": <uintptr_t>call_matmul, "draw_permutation": <uintptr_t>draw_permutation, "draw_gauss": <uintptr_t>draw_gauss,
+    "matmul": <uintptr_t>call_matmul, "draw_permutation": <uintptr_t>draw_permutation,
     "draw_by_rate": <uintptr_t>draw_by_rate, "draw_poisson": <uintptr_t>draw_poisson,
     "draw_binomial": <uintptr_t>draw_binomial, "draw_shuffle": <uintptr_t>draw_shuffle,
     "draw_sample": <uintptr_t>draw_sample, "draw_items": <uintptr_t>draw_items, "cumsum": <uintptr_t>cumsum,
-    "searchsorted": <uintptr_t>searchsorted, "deepcopy": <uintptr_t>call_deepcopy,
+    "searchsorted": <uintptr_t>searchsorted, "deepcopy": <uintptr_t>call_deepcopy, "draw_gauss": <uintptr_t>draw_gauss,
 }
 
 

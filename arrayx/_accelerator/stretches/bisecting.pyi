@@ -1,0 +1,3 @@
+from typing import Any
+
+def search_sorted(edges: Any, x: Any, is_right: bool) -> Any: ...

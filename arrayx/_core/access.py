@@ -34,9 +34,8 @@ def to_numpy(x: Array, implicit: bool = False) -> np.ndarray:
     device = x.device
     if device is CPU:
         return engine.peek(x)
-    if device._spans_processes and engine.is_pending(
-        x
-    ):  # only split arrays wait there, and the others would not join in
+    # Across processes only split arrays wait, and the other processes would not join in.
+    if device._spans_processes and engine.is_pending(x):
         raise processes.unreadable()
     if (finish := engine.prefetch_of(x)) is not None:
         return np.array(seen_part(memory.viewed(finish(), engine.view_of(x)), x), order="C")

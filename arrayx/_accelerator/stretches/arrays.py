@@ -58,7 +58,7 @@ OPERATORS: dict[type, tuple[str, str, np.ufunc]] = {
     ast.Invert: ("~", "invert", np.invert),
 }
 # In nanoseconds.
-_SELECTED_ELEMENT, _GATHERED_ELEMENT, _SEARCHED_ELEMENT = 0.5, 4, 2
+_SELECTED_ELEMENT, _GATHERED_ELEMENT = 0.5, 4
 _ELEMENT_OBJECT = 45
 _WRITABLE, _WRITING = 0x400, 0x400 | 1 << 31  # with the flag that asks for a warning, even to look at the other
 _SHORTCUTS = (-1, 0, 0.5, 1, 2)  # the exponents for which `**` may call another ufunc than `power`
@@ -192,13 +192,6 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         and not keywords
         and args[1].is_array
         and (x := _select(trace, *args[::-1]))
-    ):
-        return x
-    if (
-        name in ("where", "nonzero", "argwhere")
-        and len(args) == 1
-        and not keywords
-        and (x := _find(trace, name, *args))
     ):
         return x
     if name.startswith("fft.") and (x := transforms.transform(trace, name, args, keywords)):
@@ -358,18 +351,6 @@ def _select_rows(trace: Trace, array: Value, mask: Value) -> Value | None:
         return None
     trace.require("len({0}) == len({1})", array, mask)
     return _gather(trace, array, trace.library("{0}.nonzero()[0]", mask))
-
-
-def _find(trace: Trace, name: str, mask: Value) -> Value | None:
-    """NumPy finds the positions in a mask quickly only if it is a vector."""
-    if not masks.is_mask(mask) or len(mask.shape) < 2:
-        return None
-    from arrayx._accelerator.loops.machine import nonzero
-
-    template = "{2}({0}({1}))" if name == "argwhere" else "{0}({1})"
-    found = trace.call(template, trace.constant(nonzero), mask, trace.constant(np.transpose))
-    found.saved = _SEARCHED_ELEMENT * prod(mask.shape)
-    return found
 
 
 def _gather(trace: Trace, array: Value, key: Value) -> Value | None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import broadcast_to
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from arrayx._accelerator.stretches import terms
+from arrayx._accelerator.stretches import masks, terms
 from arrayx._accelerator.stretches.accumulating import accumulate
 from arrayx._accelerator.stretches.arrays import COMPOSED, call, call_ufunc, node_of
 from arrayx._accelerator.stretches.bisecting import search_sorted
@@ -21,7 +21,7 @@ _Steps = TypeVar("_Steps", bound=Callable[..., Value | None])
 
 _WHERE = np.where  # which no patch of `numpy` changes
 _DOUBLES = (float, np.float64)
-_ACCUMULATED_ELEMENT, _SEARCH_STEP = 2, 2  # nanoseconds saved
+_ACCUMULATED_ELEMENT, _SEARCHED_ELEMENT, _SEARCH_STEP = 2, 2, 2  # nanoseconds saved
 
 
 def _stands_for(*names: str) -> Callable[[_Steps], _Steps]:
@@ -231,6 +231,24 @@ def _accumulate(multiplies: bool, trace: Trace, x: Value, /, axis: Value | None 
 
 _stands_for("cumsum")(partial(_accumulate, False))
 _stands_for("cumprod")(partial(_accumulate, True))
+
+
+@_stands_for("where", "nonzero")
+def _nonzero(trace: Trace, mask: Value, /) -> Value | None:
+    """NumPy finds the positions in a mask quickly only if it is a vector."""
+    if not masks.is_mask(mask) or len(mask.shape) < 2:
+        return None
+    from arrayx._accelerator.loops.machine import nonzero
+
+    found = trace.call("{0}({1})", trace.constant(nonzero), mask)
+    found.saved = _SEARCHED_ELEMENT * prod(mask.shape)
+    return found
+
+
+@_stands_for("argwhere")
+def _argwhere(trace: Trace, mask: Value, /) -> Value | None:
+    found = _nonzero(trace, mask)
+    return found and trace.call("{0}({1})", trace.constant(np.transpose), found)
 
 
 @_stands_for("searchsorted")

@@ -265,6 +265,122 @@ CASES = {
             x[i] = functions[i // 10](i % 4) + deep(i % 3)
         show(x)
     """,
+    "attributes lie in other places, or in none": """
+        import copy
+        class Cell:
+            rate = 0.5
+            def __init__(self, k, names):
+                for name in names:
+                    setattr(self, name, float(k))
+        class Other:
+            level = rate = 7.0
+        cells = [Cell(k, ["level", "rate"][:: 1 if k % 2 else -1]) for k in range(60)]
+        cells[40], cells[42] = copy.copy(cells[0]), Cell(1, [f"n{k}" for k in range(40)] + ["level"])
+        cells[44].__class__, cells[46].level, cells[48].level = Other, float("nan"), 2**70
+        cells[50].__dict__ = {"level": 1}
+        del cells[52].rate, cells[58].level
+        def work(cells, total):
+            for i in range(len(cells)):  # yes
+                total = cells[i].level * cells[i].rate
+                cells[i].level += total
+                cells[i].rate = 1 / np.float64(i - 55)
+        try:
+            work(cells, 0)
+        except AttributeError as error:
+            caught(error)
+        show(cells)
+    """,
+    "a class changes between two runs": """
+        class Pair:
+            __slots__ = "x", "y"
+            def __init__(self, x, y):
+                self.x, self.y = x, y
+            def __mul__(self, other):
+                return Pair(self.x * other, self.y) if other < 45 else NotImplemented
+            def __rmul__(self, other):
+                return Pair(type(other) is float, other)
+        def spare(self, x, y):
+            self.x = self.y = self.z = y
+        def work(u, count):
+            for i in range(count):  # yes
+                u[i] = (Pair(i, 1) * i).x + (u[i] * Pair(0, 0)).x
+            return u
+        for name, value in ("k", 0), ("k", 1), ("__array_ufunc__", None), ("__init__", spare):
+            setattr(Pair, name, value)
+            try:
+                show(work(np.arange(50.0), 50 if value == 1 else 40))
+            except (TypeError, AttributeError) as error:
+                caught(error)
+    """,
+    "an object that NumPy takes for an array": """
+        class Weight:
+            def __init__(self, k):
+                self.k = k
+            def __rmul__(self, other):
+                return other * self.k
+        class Count(int):
+            __rmul__ = Weight.__rmul__
+        weights, u, kept = [Weight(k) for k in range(40)], np.arange(40.0), np.ones(3)
+        weights[30].__array_interface__, weights[35] = kept.__array_interface__, Count(2)
+        for i in range(40):  # yes
+            found = u[i] * weights[i]
+            weights[i] = found, 1.5 * weights[i]
+        show(weights)
+    """,
+    "a generator sees what its reader changes": """
+        class Ring:
+            def __init__(self, items):
+                self.items = items
+            def __iter__(self):
+                for k in range(len(self.items)):
+                    yield self.items[k - 1] + LEVEL
+                    self.items[k] *= 0.5
+        def tidy(u):
+            try:
+                yield from u
+            finally:
+                u[0] += 1
+        def failing(u, i):
+            yield u[0]
+            yield u[i // 10]
+        ring, LEVEL, u = Ring(np.arange(4.0)), 0, np.ones(4)
+        try:
+            for i in range(50):  # yes
+                for value in ring:
+                    ring.items[i % 4], LEVEL = value, LEVEL + 0.25
+                    if value > 3 * i:
+                        break
+                for value in tidy(u) if i == 30 else u:
+                    break
+                total = list(enumerate(failing(u, i)))
+        except IndexError as error:
+            caught(error)
+        show(ring, LEVEL, u, total, i)
+    """,
+    "items that tie in a heap": """
+        import heapq
+        class Job:
+            def __init__(self, cost, name):
+                self.cost, self.name = cost, name
+            def __lt__(self, other):
+                compared.append((self.name, other.name))
+                return self.cost < other.cost
+        def work(heap, keys, taken):
+            for i in range(90):  # yes
+                heapq.heappush(heap, (keys[i * 7 % len(keys)], Job(i % 3, i)))
+                if i % 3 == 2:
+                    taken.append(heapq.heappop(heap))
+                    keys[0] = 1 / np.float64(i - 50)
+            while True:
+                taken.append(heapq.heappop(heap))
+        for keys in [0, 1.0, np.float64(1), True, 2**70, np.nan], [0, np.int8(2), (1,)], [0] * 60 + ["a"]:
+            heap, taken, compared = [], [], []
+            try:
+                work(heap, keys, taken)
+            except (IndexError, TypeError) as error:
+                caught(error)
+            show(heap, taken, compared)
+    """,
     "a variable without a value": """
         def pick(i):
             if i < 25:

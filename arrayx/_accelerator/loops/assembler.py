@@ -6,11 +6,13 @@ A statement that the machine has no instructions for becomes one that fails, if 
 import ast
 import operator
 import sys
+from inspect import CO_GENERATOR
 from typing import Any
 
 import numpy as np
 
 from arrayx._accelerator.failures import Refusal, TooLarge
+from arrayx._accelerator.loops import rewriting
 from arrayx._accelerator.loops.expressions import OPERATIONS, Expressions, Label
 from arrayx._accelerator.loops.machine import Cell, Code, Constant, Runner
 from arrayx._accelerator.loops.ways import ERRSTATE
@@ -30,6 +32,8 @@ class Assembler(Expressions):
     def function(self, origin: Any) -> Code:
         node, self._is_function = self.scope.node, True
         assert isinstance(node, Function)
+        if origin.co_flags & CO_GENERATOR and any(isinstance(part, ast.Try | ast.With) for part in ast.walk(node)):
+            raise Refusal(f"it calls `{origin.co_name}`, a generator that may have to clean up")
         unnamed, positional = len(node.args.posonlyargs), len(node.args.posonlyargs + node.args.args)
         names, extras = tuple([arg.arg for arg in parameters(node)]), (node.args.vararg, node.args.kwarg)
         self.variables = {name: Cell() for name in (*names, *origin.co_freevars)}
@@ -130,6 +134,11 @@ class Assembler(Expressions):
                     self._assign(target, cell)
             case ast.AugAssign():
                 self._augment(node)
+            case ast.Expr(ast.Yield(value)) if self._is_function:
+                self._emit("yield", a=self._value(value or ast.Constant(None)))
+            case ast.Expr(ast.YieldFrom(items)) if self._is_function:
+                self._inner = self._inner | {rewriting.ITEM.id: self._temporary()}
+                self._inner_loop(ast.For(rewriting.ITEM, items, [ast.Expr(ast.Yield(rewriting.ITEM))], []))
             case ast.Expr(value=value):
                 self._value(value, None if isinstance(value, ast.Constant | ast.Call) else self._temporary())
             case ast.If(test=test, body=body, orelse=orelse):

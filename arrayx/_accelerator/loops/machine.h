@@ -37,6 +37,9 @@ typedef struct {
 #define gets_plainly(o) (Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
 #define sets_plainly(o) (Py_TYPE(o)->tp_setattro == PyObject_GenericSetAttr)
 #define is_users(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_HEAPTYPE)
+#define compares_as_object(o) (Py_TYPE(o)->tp_richcompare == PyBaseObject_Type.tp_richcompare)
+#define has_member(kind, name) (_PyType_Lookup((PyTypeObject *)(kind), (name)) != NULL)
+#define double_in(o) PyFloat_AS_DOUBLE(o) /* NumPy's float64 is a subclass */
 #define scalar_bytes(o) ((char *)&PyArrayScalar_VAL((o), Double))
 
 /* `pow(x, 2)` need not be `x * x`. But glibc's errs by under 0.55 ulp, so it is unless the square lies near a tie. */
@@ -86,6 +89,13 @@ static inline PyObject *new_float64(double number) {
     return made;
 }
 
+/* `object.__new__`, without its look at the arguments. */
+static inline PyObject *new_object(PyObject *kind, PyObject *no_arguments) {
+    return PyBaseObject_Type.tp_new((PyTypeObject *)kind, no_arguments, NULL);
+}
+
+#define is_subclass(kind, base) PyType_IsSubtype((PyTypeObject *)(kind), (PyTypeObject *)(base))
+
 static inline void set_dtype(PyArrayObject_fields *array, PyArray_Descr *dtype) {
     if (array->descr != dtype) Py_SETREF(array->descr, (PyArray_Descr *)Py_NewRef(dtype));
 }
@@ -104,7 +114,7 @@ static const size_t FIELD_OFFSETS[] = {
     offsetof(PyArrayObject_fields, nd), offsetof(PyArrayObject_fields, dimensions),
     offsetof(PyArrayObject_fields, strides), offsetof(PyArrayObject_fields, descr), offsetof(PyArray_Descr, type_num),
     offsetof(PyObject, ob_type), offsetof(PyVarObject, ob_size), offsetof(PyListObject, ob_item),
-    offsetof(PyTupleObject, ob_item), offsetof(PyFloatObject, ob_fval),
+    offsetof(PyTupleObject, ob_item), offsetof(PyFloatObject, ob_fval), offsetof(PyTypeObject, tp_version_tag),
 };
 
 /* Or any other subclass that is still a sequence as a tuple is. */

@@ -8,6 +8,7 @@ from arrayx._accelerator.sites import Cursor
 
 SUMS_FLOATS_PLAINLY: bool
 MATH_FUNCTIONS: list[str]
+CLASS_HOOKS: tuple[str, ...]
 OPERATIONS: tuple[str, ...]
 HAS_PLAIN_FORMULAS: bool
 MIXES_MODES: bool
@@ -22,6 +23,7 @@ TAGS: dict[str, int]
 def connect(module: object) -> None: ...
 def result_kind(operation: str, first: int, second: int) -> int: ...
 def element_kind(dtype: int) -> int: ...
+def class_version(kind: type) -> int: ...
 def type_of_kind(kind: int) -> Any: ...
 
 @disjoint_base
@@ -72,11 +74,21 @@ class Callee:
     cell: Global
     found: Cell
     code: Code | None
+    met: Any
+    count: int
+    place: int
+    version: int
+    has_looked_up: bool
+    has_compared_objects: bool
     is_bound: bool
     has_met_lists: bool
     has_met_others: bool
     @property
     def is_function(self) -> bool: ...
+    @property
+    def is_class(self) -> bool: ...
+    @property
+    def knows_class(self) -> bool: ...
 
 @final
 class Code:
@@ -88,6 +100,8 @@ class Code:
     positional: int
     takes_more: bool
     takes_keywords: bool
+    is_generator: bool
+    origin: object
     def __new__(
         cls,
         listing: list[Any],

@@ -74,6 +74,7 @@ cdef extern from "machine.h":
         double (*next_double)(void*) noexcept
 
     enum:
+        CO_GENERATOR
         ERROR_FLAGS
         INVALID_FLAG "FE_INVALID"
     const size_t* FIELD_OFFSETS
@@ -96,6 +97,7 @@ cdef extern from "machine.h":
     bint PyCFunction_Check(value)
     bint PyModule_CheckExact(value)
     object PyObject_GenericGetAttr(value, name)
+    int PyObject_GenericSetAttr(owner, name, value) except -1
     object PyObject_Vectorcall(function, PyObject** args, size_t positional, PyObject* keywords)
     bint PyGC_Disable()
     bint PyGC_Enable()
@@ -119,9 +121,14 @@ cdef extern from "machine.h":
     bint gets_plainly(value)
     bint sets_plainly(value)
     bint is_users(value)
+    bint compares_as_object(value)
+    bint has_member(kind, name)
+    double double_in(PyObject* number)
     bint is_named_tuple(value)
     char* scalar_bytes(scalar)
     object new_array(Descr* dtype, int ndim, Index* shape, char* data)
+    object new_object(kind, tuple no_arguments)
+    bint is_subclass(kind, base)
     object new_float64(double number)
     void set_dtype(Array* array, Descr* dtype)
     object new_scalar "PyArray_Scalar"(void* data, Descr* dtype, PyObject* base)
@@ -129,6 +136,9 @@ cdef extern from "machine.h":
     int copy_object "PyArray_CopyObject"(cnp.PyArrayObject* target, source) except -1
     int set_base "PyArray_SetBaseObject"(cnp.PyArrayObject* array, PyObject* base) except -1
     void update_flags "PyArray_UpdateFlags"(cnp.PyArrayObject* array, int flags)
+
+cdef extern from "places.h":
+    PyObject** attribute_values(owner)
 
 cdef object NO_VALUE = DONE
 cdef int64_t run_number = 0
@@ -156,12 +166,14 @@ include "machine/objects.pxi"
 include "machine/attributes.pxi"
 include "machine/builtins.pxi"
 include "machine/containers.pxi"
+include "machine/heaps.pxi"
 include "machine/draws.pxi"
 include "machine/sampling.pxi"
 include "machine/calls.pxi"
 include "machine/functions.pxi"
 include "machine/printing.pxi"
 include "machine/instructions.pxi"
+include "machine/generators.pxi"
 include "machine/routines.pxi"
 include "machine/running.pxi"
 include "machine/passages.pxi"

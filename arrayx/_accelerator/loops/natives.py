@@ -4,6 +4,7 @@ import ast
 import bisect
 import cmath
 import copy
+import heapq
 import inspect
 import io
 import itertools
@@ -43,7 +44,7 @@ _DEQUE_ENDS |= {undoing: method for method, undoing in _DEQUE_ENDS.items()}
 _SET_METHODS: tuple[Any, ...] = (set.add, set.discard, set.remove, set.pop)
 # The machine must not call these themselves.
 _ONLY_BY_ROUTINE: tuple[Any, ...] = (type, getattr, list.append, list.extend, list.pop, dict.setdefault, dict.pop)
-_ONLY_BY_ROUTINE += (operator.delitem, *_DEQUE_ENDS, *_SET_METHODS)
+_ONLY_BY_ROUTINE += (operator.delitem, *_DEQUE_ENDS, *_SET_METHODS, heapq.heappush, heapq.heappop)
 # These of `math` make floats of their arguments, and return one.
 _ON_FLOATS = "acosh asinh atan2 atanh cbrt copysign degrees erf erfc exp2 expm1 fmod gamma hypot lgamma log1p log2 pow"
 _ON_FLOATS += " radians remainder"
@@ -54,7 +55,7 @@ NATIVE_PYTHON: dict[Any, Routine] = {
     **{function: Routine(function.__name__, ". .") for function in (complex, pow, round, isinstance, hasattr)},
     **{function: Routine("extreme", "...", function is max) for function in (min, max)},
     **{function: Routine("sequence", ".") for function in (list, tuple)},
-    **{method: Routine(method.__name__, ". .") for method in (list.append, list.extend, list.pop)},
+    **{method: Routine(method.__name__, ". .") for method in (list.append, list.extend, list.pop, list.index)},
     dict.get: Routine("get", ". . ."),
     dict.setdefault: Routine("setdefault", ". . ."),
     dict.pop: Routine("take_out", ". . ."),
@@ -63,6 +64,8 @@ NATIVE_PYTHON: dict[Any, Routine] = {
     getattr: Routine("getattr", ". . ."),
     set: Routine("set", "."),
     **{method: Routine("change_set", "...") for method in _SET_METHODS},
+    heapq.heappush: Routine("heappush", ". ."),
+    heapq.heappop: Routine("heappop", "."),
     deque: Routine("deque", "."),
     **{method: Routine("change_end", "...", undoing) for method, undoing in _DEQUE_ENDS.items()},
     **{
@@ -103,7 +106,7 @@ NATIVE_NUMPY: dict[str, Routine] = {
 
 # The functions that it calls, at about CPython's cost. All of `math`, `cmath` and `functions.py` count too.
 PURE: tuple[Any, ...] = (*BUILTINS, range, sorted, any, all, slice, hash, ord, chr, bin, int.bit_length)
-PURE += (callable, list.index, list.count, tuple.index, tuple.count, complex.conjugate, float.is_integer)
+PURE += (callable, list.count, tuple.index, tuple.count, complex.conjugate, float.is_integer)
 PURE += (set.union, set.intersection, set.difference, set.issubset, set.isdisjoint, frozenset, str.index, str.find)
 PURE += (str.startswith, str.endswith, str.lower, str.upper, str.split, str.strip, str.rstrip, str.zfill, str.replace)
 PURE += (str.count, str.isdigit, str.isalpha, str.lstrip, str.ljust, str.rjust, int.bit_count, hex)
@@ -131,7 +134,7 @@ PURE_NUMPY = {
 }
 # These write to their first argument, and to nothing else.
 CHANGING: tuple[Any, ...] = (list.insert, list.remove, list.reverse, list.sort, list.clear, np.copyto, np.place, np.put)
-CHANGING += (np.putmask, np.fill_diagonal, np.ndarray.fill, np.ndarray.sort, np.ndarray.put)
+CHANGING += (np.putmask, np.fill_diagonal, np.ndarray.fill, np.ndarray.sort, np.ndarray.put, heapq.heapify)
 _METHODS_IN_PLACE = ("sort", "resize", "partition")  # unlike the functions of these names
 _MUTATING = {"out", "like", "overwrite_input"}  # keywords
 
@@ -140,7 +143,7 @@ _EXACT = "add subtract negative positive equal not_equal less less_equal greater
 _EXACT_IF_REAL = "multiply divide sqrt square absolute floor ceil rint bitwise_and bitwise_or bitwise_xor invert"
 _EXACT_IF_REAL += " fabs trunc sign isnan isfinite isinf remainder floor_divide logical_and logical_or logical_not"
 _FUNCTION_TYPES = ("function", "builtin_function_or_method", "method_descriptor", "cython_function_or_method")
-_UNFOLLOWED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_UNFOLLOWED = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 # The machine runs below this frame. A warning about it is an error, so that CPython gives it at the right line.
 look_up_strictly = eval(compile("lambda runner, given: runner[given]", FILENAME, "eval"), new_namespace())

@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-_ITEM = ast.Name(".item")  # which no variable of the user's can be called
+ITEM = ast.Name(".item")  # which no variable of the user's can be called
 ITEMS = ast.Name(".items")
 CHOICES: dict[str, Any] = {"min": min, "max": max, "sorted": sorted}
 
@@ -14,7 +14,7 @@ def mapped(function: ast.expr, items: ast.expr, *, filters: bool = False) -> ast
         case ast.Lambda(ast.arguments([], [parameter], None, [], [], None, []), body):
             item, value = ast.Name(parameter.arg), body
         case ast.Name() | ast.Attribute(value=ast.Name()):
-            item, value = _ITEM, ast.Call(function, [_ITEM], [])
+            item, value = ITEM, ast.Call(function, [ITEM], [])
         case _:
             return None
     return ast.ListComp(item if filters else value, [ast.comprehension(item, items, [value] * filters, 0)])
@@ -28,7 +28,7 @@ def by_keys(name: str, key: ast.expr, reverse: ast.expr | None) -> ast.expr | No
     places = ast.Call(ast.Constant(places_by), [ast.Constant(name), keys], is_reversed)  # type: ignore[arg-type]
     if name != "sorted":
         return ast.Subscript(ITEMS, places)
-    return ast.ListComp(ast.Subscript(ITEMS, _ITEM), [ast.comprehension(_ITEM, places, [], 0)])
+    return ast.ListComp(ast.Subscript(ITEMS, ITEM), [ast.comprehension(ITEM, places, [], 0)])
 
 
 def places_by(name: str, keys: list[Any], **options: Any) -> Any:

@@ -47,7 +47,7 @@ def consider(runner: Runner) -> None:
 
 def _with_callees(code: Code, found: dict[Code, None]) -> dict[Code, None]:
     found[code] = None
-    for position, line in enumerate(code.listing):
-        if line.name == "call" and (called := code.history(position)[1].code) and called not in found:
+    for position in range(len(code.listing)):
+        if (called := code.history(position)[1].code) and called not in found:
             _with_callees(called, found)
     return found

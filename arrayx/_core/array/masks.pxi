@@ -189,6 +189,8 @@ cdef bint assign_masked(Array x, key, value) except -1:
     cdef bint now
     if not is_full_mask(key, x) or x.part or not x.layout.size:
         return False
+    if (source is None or not source.layout.ndim) and x.place.on_host and is_computed(x) and is_computed(key):
+        return False  # there is nothing to fuse with
     if source is None:
         chosen = scalar_node(SCALAR_KIND, x.code, x.place)
         if not read_assigned(value, x.code, chosen.data):
@@ -197,8 +199,6 @@ cdef bint assign_masked(Array x, key, value) except -1:
         return False
     elif source.layout.ndim and (is_computed(source) or source.layout.ndim > 1):
         return False
-    if (source is None or not source.layout.ndim) and x.place.on_host and is_computed(x) and is_computed(key):
-        return False  # there is nothing to fuse with
     the_lock.acquire()
     try:
         while prepare(x) | prepare(key) | (source is not None and prepare(source)):

@@ -6,6 +6,7 @@ new is learnt of what changes around each loop.
 """
 
 from arrayx._accelerator.failures import TooLarge
+from arrayx._accelerator.loops.lowering import calls as user_calls
 from arrayx._accelerator.loops.lowering.builder import NEWS, Builder
 from arrayx._accelerator.loops.lowering.frames import Form, Frame, Meeting, merge
 from arrayx._accelerator.loops.lowering.instructions import Instruction, Needs
@@ -32,7 +33,7 @@ class Analysis:
 
 class Compiler:
     def __init__(self, runner: Runner) -> None:
-        self.runner, self.scratch = runner, Cell()
+        self.runner, self.scratch, self.ignored = runner, Cell(), Cell()
         self.analyses = {runner.code: Analysis(runner.code, [*runner.results, runner.batch[0]])}
         self.forms: dict[Place, dict[Cell, Form]] = {}  # at the head of each loop
         self.inputs: dict[Cell, None] = {}  # which are observed once, at the start
@@ -114,11 +115,14 @@ class Compiler:
         return number not in self.runner.misses
 
     def _open_loop(self, frame: Frame, forms: dict[Cell, Form]) -> Meeting:
+        self.builder.path = frame.path
+        frame.spill_instances()
         for cell, form in forms.items():
             forms[cell] = form.with_that_of(frame, cell)
         return Meeting(frame, forms.copy(), self.builder.new_path(frame.path))
 
     def _loop_back(self, frame: Frame, meeting: Meeting, forms: dict[Cell, Form], length: int) -> None:
+        frame.spill_instances()
         self._count(length)
         frame.path, head = self.builder.path, meeting.frame
         for cell in dict.fromkeys([*forms, *head.values, *frame.values]):
@@ -143,6 +147,8 @@ class Compiler:
         frame.spill_vectors()
         native = instruction.test()
         condition, builder.blame, found = native or instruction.interpret(), NEWS, []
+        if goes_on and jumps and condition in ("true", "false"):  # at another call of the same function
+            goes_on, jumps = condition == "false", condition == "true"
         if goes_on and jumps:
             taken, builder.path = builder.fork(condition)
             found.append((frame.copy(taken), True))
@@ -168,47 +174,39 @@ class Compiler:
         return []
 
     def _inline(self, instruction: Instruction, calls: list[Code], place: Place) -> list[Frame] | None:
-        line, callee, frame, code = instruction.line, instruction.callee, instruction.frame, instruction.callee.code
-        if line.name != "call" or not callee.is_function or code is None or code in calls:
+        builder, frame, code, result = self.builder, instruction.frame, instruction.callee.code, instruction.line.result
+        if code is None or result is None or code in calls or len(calls) > _DEEPEST:
             return None
-        places = _bind(code, instruction.arguments(), line.detail, is_bound=callee.is_bound)
-        if places is None or len(calls) > _DEEPEST or not isinstance(instruction.get(line.a), Reference):
+        if (call := user_calls.resolve(instruction, code)) is None:
             return None
         analysis = self.analyses.get(code) or self.analyses.setdefault(code, Analysis(code, []))
         self.needs.codes[code] = None
         frame.spill_vectors()
         for cell in code.variables:
             frame.release(cell)
-        function = instruction.get(line.a)
-        assert isinstance(function, Reference)
-        missing = sum([1 << k for k in range(callee.is_bound, len(code.parameters)) if k not in places])
-        is_same = self.builder.ask(
-            "begin_call", self.builder.address(id(code)), function.address, +callee.is_bound, missing
-        )
-        self.builder.guard(is_same)
-        instruction.live |= {cell for cell in places.values() if [*places.values()].count(cell) > 1}
+        missing = sum([1 << k for k in range(call.is_bound, len(code.parameters)) if k not in call.places])
+        builder.guard(builder.ask("begin_call", builder.address(id(code)), call.function, +call.is_bound, missing))
+        given, kept = [*call.places.values()], instruction.live - {result}
+        instruction.live |= {cell for cell in given if isinstance(cell, Cell) and given.count(cell) > 1}
+        if call.made:
+            frame.assign(result, call.made)
+            kept |= {result}
         for k, cell in enumerate(code.variables):
-            if k in places:
-                instruction.copy(cell, places[k])
-            elif k >= len(code.parameters) + len(code.free):
-                frame.assign(cell, Nothing())
+            if isinstance(argument := call.places.get(k), Cell):
+                instruction.copy(cell, argument)
+            elif argument or k >= len(code.parameters) + len(code.free):
+                frame.assign(cell, argument or Nothing())
         frame.keep_only(analysis.live[0], analysis.cells)
-        frame.keep_only(instruction.live - {*instruction.writes}, self.analyses[calls[-1]].cells)
-        frame.path = self.builder.path
-        returning = self._walk([*calls, code], place, 0, frame, line.result)
+        frame.keep_only(kept, self.analyses[calls[-1]].cells)
+        frame.path, blame = builder.path, builder.blame
+        returning = self._walk([*calls, code], place, 0, frame, self.ignored if call.made else result)
         for frame in returning:
-            frame.keep_only(frozenset(), analysis.cells)
+            frame.keep_only(frozenset(), {*analysis.cells, self.ignored})
+            if call.may_decline and isinstance(value := frame.values.get(result), Reference | None):
+                builder.path, builder.blame = frame.path, blame
+                found = value.address if value else builder.load("i64", builder.address(result.address), "bits")
+                builder.guard(builder.negate(builder.compare("eq", found, builder.address(id(NotImplemented)))))
         return returning
-
-
-def _bind(code: Code, cells: list[Cell] | None, keywords: tuple[str, ...], *, is_bound: bool) -> dict[int, Cell] | None:
-    """The argument of each parameter that has one."""
-    if cells is None or code.takes_more or code.takes_keywords:
-        return None
-    count, named = is_bound + len(cells) - len(keywords), code.parameters[code.unnamed :]
-    if count > code.positional or not set(keywords) <= set(named) - set(code.parameters[:count]):
-        return None
-    return dict(zip([*range(is_bound, count), *map(code.parameters.index, keywords)], cells))
 
 
 def compile_loop(runner: Runner, *, is_quick: bool) -> Native:

@@ -4,7 +4,7 @@ A value stays in registers until the machine or another path needs it in its cel
 value that has an object borrows it from the cell that holds it, so it is spilled before that cell is written.
 """
 
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 from arrayx._accelerator.loops.lowering import complexes, numbers, vectors, views
@@ -19,6 +19,7 @@ from arrayx._accelerator.loops.lowering.values import (
     INT,
     OBJECT,
     Complex,
+    Instance,
     Items,
     Kinds,
     Nothing,
@@ -96,8 +97,9 @@ class Frame:
     def assign(self, cell: Cell, value: Value) -> None:
         if self.values.get(cell) is value:
             return
+        aliases = [other for other in self.values if self.values[other] is value] if type(value) is Instance else []
         self.release(cell)
-        self.values[cell] = value
+        self.values[cell] = value = self.values[aliases[0]] if aliases else value  # which may just have been made
         self.unspilled.add(cell)
         if cell in value.holders or (isinstance(value, Vector) and value.size > vectors.MOST_OPERATIONS):
             self.spill(cell)
@@ -106,6 +108,14 @@ class Frame:
         """Before their operands may change, and before a branch that might drop them with their errors."""
         for cell in [cell for cell, value in self.values.items() if isinstance(value, Vector)]:
             self.spill(cell)
+
+    def spill_instances(self) -> None:
+        for cell in [cell for cell, value in self.values.items() if isinstance(value, Instance)]:
+            if isinstance(self.values[cell], Instance):
+                self.spill(cell)
+
+    def replace(self, old: Instance, new: Value) -> None:
+        self.values |= {cell: new for cell, value in self.values.items() if value is old}
 
     def spill(self, cell: Cell) -> None:
         if cell not in self.unspilled:
@@ -118,6 +128,12 @@ class Frame:
                 self.forget(cell)
             return
         place = self.prepare(cell)
+        if isinstance(value, Instance):
+            fields = [part for field in value.fields.values() for part in self.kind_and_bits(field)]
+            kind, names = [builder.address(id(x)) for x in (value.kind, _lasting(tuple(value.fields)))]
+            builder.call("put_instance", place, kind, names, builder.store_all(fields))
+            self.replace(value, Reference(cell, builder.load("i64", place, "bits")))
+            return
         if isinstance(value, Vector):
             value = vectors.make_array(builder, value, self.scratch if cell in value.holders else cell)
             if self.scratch in value.holders:
@@ -165,6 +181,11 @@ class Frame:
             return value.kind, numbers.bits_in_cell(self.builder, value)
         assert isinstance(value, Reference | View)
         return OBJECT, value.address
+
+
+@cache
+def _lasting(names: tuple[str, ...]) -> tuple[str, ...]:
+    return names
 
 
 class Form(NamedTuple):
@@ -227,16 +248,25 @@ class Meeting:
         self._path.lines[:0] = lines
 
 
+def _differing(frames: list[Frame]) -> list[Cell]:
+    cells = dict.fromkeys([cell for frame in frames for cell in frame.values])
+    return [cell for cell in cells if any(f.values.get(cell) is not frames[0].values.get(cell) for f in frames[1:])]
+
+
 def merge(frames: list[Frame]) -> Frame:
     """Of paths that all lead forwards to one place."""
     first, *others = frames
     if not others:
         return first
+    # Making an object changes all the cells that have it, so that comes first.
+    while unmade := [(f, cell) for cell in _differing(frames) for f in frames if type(f.values.get(cell)) is Instance]:
+        frame, cell = unmade[0]
+        frame.builder.path = frame.path
+        frame.spill(cell)
     forms: dict[Cell, Form] = {}
-    for cell in dict.fromkeys([cell for frame in frames for cell in frame.values]):
-        if any(frame.values.get(cell) is not first.values.get(cell) for frame in others):
-            for frame in frames:
-                forms[cell] = forms.get(cell, Form()).with_that_of(frame, cell)
+    for cell in _differing(frames):
+        for frame in frames:
+            forms[cell] = forms.get(cell, Form()).with_that_of(frame, cell)
     meeting = Meeting(first, forms, first.builder.new_path(*[frame.path for frame in frames]))
     for frame in others:
         meeting.arrive(frame)

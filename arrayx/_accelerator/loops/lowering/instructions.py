@@ -5,7 +5,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from arrayx._accelerator.loops.expressions import Line
-from arrayx._accelerator.loops.lowering import complexes, lists, numbers, vectors, views
+from arrayx._accelerator.loops.lowering import complexes, lists, numbers, objects, vectors, views
 from arrayx._accelerator.loops.lowering.builder import Operand
 from arrayx._accelerator.loops.lowering.frames import Frame, observe
 from arrayx._accelerator.loops.lowering.liveness import operands
@@ -18,6 +18,7 @@ from arrayx._accelerator.loops.lowering.values import (
     IN_CELL,
     INT,
     Complex,
+    Instance,
     Items,
     Nothing,
     Number,
@@ -41,7 +42,7 @@ from arrayx._accelerator.loops.machine import (
 
 _OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
 _INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math on_floats round_one_way adds_at_once"
-_INLINE_ROUTINES += " append"
+_INLINE_ROUTINES += " append isinstance type"
 
 
 class Needs:
@@ -113,7 +114,13 @@ class Instruction:
     def shared(self, cell: Cell | None, *, is_lazy: bool = False) -> Value | None:
         """For a second name, which must be one of the same object."""
         value = self.get(cell, is_lazy=is_lazy)
-        if cell and value and value.has_identity and (cell in self.live or isinstance(cell, Global)):
+        if (
+            cell
+            and value
+            and value.has_identity
+            and type(value) is not Instance
+            and (cell in self.live or isinstance(cell, Global))
+        ):
             self.frame.spill(cell)
             return self.get(cell)
         return value
@@ -137,9 +144,29 @@ class Instruction:
 
     def expect(self, cell: Cell | None, expected: object) -> bool:
         if isinstance(found := self.get(cell), Reference):
-            self.needs.kept.append(expected)
-            self.builder.guard(self.builder.compare("eq", found.address, self.builder.address(id(expected))))
+            self.builder.guard(self.builder.compare("eq", found.address, self.address_of(expected)))
         return isinstance(found, Reference)
+
+    def address_of(self, content: object) -> Operand:
+        self.needs.kept.append(content)
+        return self.builder.address(id(content))
+
+    def expect_maker(self) -> type | None:
+        """The class that a call has made objects of, on the guard that it is the same, and unchanged."""
+        kind: type = self.callee.function
+        if not self.callee.knows_class or not objects.gets_plainly(kind) or not self.expect(self.line.a, kind):
+            return None
+        return kind if objects.guard_version(self.builder, self.address_of(kind), kind) else None
+
+    def _as_items(self, cells: list[Cell]) -> list[Value] | None:
+        """As a container holds them: each is a number, or has its object."""
+        values: Any = [self.get(cell) for cell in cells]
+        if len(cells) > LIMITS["items"] or not all(isinstance(x, Number | Reference | View | Instance) for x in values):
+            return None
+        for cell, value in zip(cells, values):
+            if value.has_identity:
+                self.frame.spill(cell)
+        return [self.get(cell) for cell in cells]  # type: ignore[misc]
 
     def _index(self, cell: Cell) -> Operand | None:
         value = self.get(cell)
@@ -184,7 +211,13 @@ class Instruction:
             return self.give(numbers.operate(self.builder, operation, a, b))
         if isinstance(a, Scalar) and isinstance(b, Scalar):
             return self.give(complexes.operate(self.builder, operation, a, b))
+        if isinstance(a, Reference) and isinstance(b, Reference) and self.callee.has_compared_objects:
+            holds = objects.answer_of(self.builder, "are_equal", a.address, b.address)
+            return self._give_truth(holds if operation == "eq" else self.builder.negate(holds))
         return self._on_vectors(operation, self.reads)
+
+    def _give_truth(self, holds: str) -> bool:
+        return self.give(number(BOOL, numbers.from_truth(self.builder, holds)))
 
     def _on_vectors(self, operation: str, cells: list[Cell]) -> bool:
         found: Any = [self.get(cell, is_lazy=True) for cell in cells]
@@ -230,10 +263,10 @@ class Instruction:
 
     def _is(self) -> bool:
         a, b = self.get(self.line.a), self.get(self.line.b)
-        if not isinstance(b, Reference) or not isinstance(a, Reference | Number | View):
+        if not isinstance(b, Reference) or not isinstance(a, Reference | Number | View | Instance):
             return False
         is_same = self.builder.compare("eq", a.address, b.address) if isinstance(a, Reference) else "false"
-        return self.give(number(BOOL, numbers.from_truth(self.builder, is_same)))
+        return self._give_truth(is_same)
 
     def _range(self) -> bool:
         bounds: Any = [self._index(cell) for cell in self.line.more[3:]]
@@ -259,34 +292,32 @@ class Instruction:
 
     def _give_item(self, sequence: Reference, index: Operand, result: Cell) -> bool:
         item = lists.item_of(self.builder, sequence, index)
-        if not self.give(lists.as_number(self.builder, item, result), result):
-            self.frame.release(result)
-            self.frame.forget(result)
-            self.builder.call("put_object", self.frame.prepare(result), item)
-            if result in self.live:
-                self.frame.observe(result)
+        if lists.has_held_numbers(result):
+            return self.give(lists.as_number(self.builder, item, result), result)
+        self.frame.release(result)
+        self.frame.forget(result)
+        self.builder.call("put_object", self.frame.prepare(result), item)
+        if result in self.live:
+            self.frame.observe(result)
         return True
 
     def _put_item(self, routine: str, items: Cell, item: Cell, *index: Operand) -> bool:
         """In a list, by a routine that says whether it could."""
-        if not isinstance(value := self.get(item), Number | Reference | View):
+        values, container = self._as_items([item]), self.get(items)
+        if not isinstance(container, Reference) or values is None:
             return False
-        if value.has_identity:
-            self.frame.spill(item)
-        container, value = self.get(items), self.get(item)
-        if not isinstance(container, Reference) or value is None:
-            return False
+        (value,) = values
         self.builder.guard(self.builder.ask(routine, container.address, *index, *self.frame.kind_and_bits(value)))
         return True
 
     def _push(self) -> bool:
         return self._put_item("append_item", self.reads[0], self.reads[1])
 
-    def _single_key(self) -> Cell | None:
+    def single_key(self) -> Cell | None:
         return self.line.key[0][0] if self.line.detail is not tuple and len(self.line.key[0]) == 1 else None
 
     def _get_item(self) -> bool:
-        container, first = self.get(self.line.a), self._single_key()
+        container, first = self.get(self.line.a), self.single_key()
         if isinstance(container, Items) and first and isinstance(place := self._index(first), int):
             return -len(container.items) <= place < len(container.items) and self.give(container.items[place])
         if self._is_of_lists(container) and first and (place := self._index(first)) is not None:
@@ -296,7 +327,7 @@ class Instruction:
         return (part := self._part_of(container)) is not None and self.give(self._element_or(part))
 
     def _set_item(self) -> bool:
-        if self._is_of_lists(self.get(self.line.a)) and (first := self._single_key()):
+        if self._is_of_lists(self.get(self.line.a)) and (first := self.single_key()):
             place = self._index(first)
             return place is not None and self._put_item("store_item", self.reads[0], self.reads[1], place)
         part = self._part_of(self.get(self.line.a))
@@ -317,6 +348,10 @@ class Instruction:
         owner, callee, result = self.get(self.line.a), self.callee, self.writes[0]
         if isinstance(owner, View):
             return self.give(self._attribute_of(owner))
+        if isinstance(owner, Instance) and self.line.detail in owner.fields:
+            return self.give(owner.fields[self.line.detail])
+        if isinstance(owner, Instance) and self.line.detail == "__class__" and objects.has_own_class(owner.kind):
+            return self.give(self._constant(owner.kind))
         if isinstance(owner, Complex):
             return self.line.detail != "abs" and self.give(complexes.part_of(self.builder, self.line.detail, owner))
         if callee.module is not None and self.expect(self.line.a, callee.module):
@@ -324,6 +359,9 @@ class Instruction:
             return self.copy(result, callee.cell)
         if not isinstance(owner, Reference) or callee.code is not None or not any(callee.found.history()):
             return False
+        if callee.version and callee.place >= 0 and not callee.has_looked_up and lists.has_held_numbers(callee.found):
+            item = objects.attribute_at(self.builder, owner, callee)
+            return self.give(lists.as_number(self.builder, item, callee.found))
         self.frame.release(callee.found)
         owner = self.get(self.line.a)
         assert isinstance(owner, Reference)
@@ -331,6 +369,18 @@ class Instruction:
         if not self.give(observe(self.builder, callee.found)):
             self.copy(result, callee.found)
         return True
+
+    def _set_attribute(self) -> bool:
+        values, owner, name = self._as_items(self.reads[1:]), self.get(self.line.a), self.line.detail
+        if values and isinstance(owner, Reference):
+            where = self.builder.address(self.address), owner.address
+            self.builder.call("store_attribute", *where, *self.frame.kind_and_bits(values[0]))
+            return True
+        if not values or not isinstance(owner, Instance) or not objects.can_set(owner.kind, name):
+            return False
+        if has_room := len(owner.fields) < LIMITS["items"]:
+            self.frame.replace(owner, Instance(owner.kind, owner.fields | {name: values[0]}))
+        return has_room
 
     def _attribute_of(self, view: View) -> Value | None:
         if self.line.detail == "shape":
@@ -340,7 +390,10 @@ class Instruction:
         return view.part(view.data, view.axes[::-1]) if self.line.detail == "T" else None
 
     def _get_method(self) -> bool:
-        if self._is_of_lists(owner := self.get(self.line.a)) and self.line.detail == "append":
+        owner = self.get(self.line.a)
+        if isinstance(owner, Instance) and (function := objects.method_of(owner, self.line.detail)):
+            return self.give(owner, self.line.b) and self.give(self._constant(function))
+        if self._is_of_lists(owner) and self.line.detail == "append":
             self.builder.guard(lists.is_list(self.builder, owner))
         elif not isinstance(owner, View):
             return self._get_attribute() and self.give(Nothing(), self.line.b)
@@ -353,13 +406,7 @@ class Instruction:
         return self.get(constant)
 
     def _tuple(self) -> bool:
-        items: Any = [self.get(cell) for cell in self.reads]
-        if len(items) > LIMITS["items"] or not all(isinstance(item, Number | Reference | View) for item in items):
-            return False
-        for cell, item in zip(self.reads, items):
-            if item.has_identity:
-                self.frame.spill(cell)
-        return self.give(Items([self.get(cell) for cell in self.reads]))  # type: ignore[misc]
+        return (items := self._as_items(self.reads)) is not None and self.give(Items(items))
 
     def _unpack(self) -> bool:
         source, count = self.get(self.line.a), len(self.writes)
@@ -389,6 +436,8 @@ class Instruction:
     def _call(self) -> bool:
         """The machine has said which of its routines the function has."""
         builder, way, function, cells = self.builder, self.callee.way, self.callee.function, self.arguments()
+        if cells and self.callee.is_class:
+            return self._make_record(cells)
         if not cells or self.line.detail or self.callee.is_bound or function is None or way is None:
             return False
         if way.routine not in _INLINE_ROUTINES.split() or not self.expect(self.line.a, function):
@@ -399,6 +448,10 @@ class Instruction:
             return True
         args: Any = [self.get(cell) for cell in cells]
         match way.routine, args:
+            case "isinstance", [value, classes]:
+                return self._is_instance(value, classes.items if isinstance(classes, Items) else [classes])
+            case "type", [Instance(kind=kind)]:
+                return self.give(self._constant(kind))
             case "dot", [a, b]:
                 return self.give(vectors.multiply(builder, a, b, is_dot=True))
             case "extreme", [_, _, *_] if all(isinstance(arg, Number) for arg in args):
@@ -430,6 +483,27 @@ class Instruction:
             case "ufunc", [Number() as a]:
                 return self.give(numbers.of_ufunc(builder, function.__name__, a))
         return False
+
+    def _make_record(self, cells: list[Cell]) -> bool:
+        """A named tuple or a dataclass, given all of its fields."""
+        is_record = self.callee.knows_class and self.callee.detail is None
+        if not is_record or not (names := objects.fields_of(self.callee.function)):
+            return False
+        places = bind(names, cells, self.line.detail, first=0, unnamed=0, positional=len(names))
+        if places is None or len(places) < len(names) or (kind := self.expect_maker()) is None:
+            return False
+        values = self._as_items([places[k] for k in range(len(names))])
+        return values is not None and self.give(Instance(kind, dict(zip(names, values))))
+
+    def _is_instance(self, value: Value | None, given: list[Any]) -> bool:
+        classes = self.callee.met if type(self.callee.met) is tuple else (self.callee.met,)
+        is_plain = all(type(kind) is type for kind in classes) and all(isinstance(x, Reference) for x in given)
+        if not is_plain or len(given) != len(classes):
+            return False
+        for found, kind in zip(given, classes):
+            self.builder.guard(self.builder.compare("eq", found.address, self.address_of(kind)))
+        holds = objects.is_instance(self.builder, value, classes)
+        return holds is not None and self._give_truth(holds)
 
     # Branches. The first method of each returns whether it jumps, and the second is for when it does not.
 
@@ -466,6 +540,22 @@ class Instruction:
                 return
             data = self.builder.integer("add", view.data, self.builder.integer("mul", position.bits, view.axes[0][1]))
             self.give(self._element_or(view.part(data, view.axes[1:])))
+
+
+def bind(
+    parameters: tuple[str, ...],
+    cells: list[Cell],
+    keywords: tuple[str, ...],
+    *,
+    first: int,
+    unnamed: int,
+    positional: int,
+) -> dict[int, Cell] | None:
+    """The argument of each parameter from the `first` on that has one. The last cells are those of the keywords."""
+    count = first + len(cells) - len(keywords)
+    if count > positional or not set(keywords) <= set(parameters[max(unnamed, count) :]):
+        return None
+    return dict(zip([*range(first, count), *map(parameters.index, keywords)], cells))
 
 
 def _rank(value: Value | None) -> int:

@@ -1,6 +1,7 @@
 """The items of lists and tuples. Every index is checked against the length that the list has just then."""
 
 from arrayx._accelerator.loops.lowering.builder import NEWS, Builder, Operand
+from arrayx._accelerator.loops.lowering.objects import class_of
 from arrayx._accelerator.loops.lowering.values import FLOAT, FLOAT64, INT, Number, Reference, number
 from arrayx._accelerator.loops.lowering.views import offset_of
 from arrayx._accelerator.loops.machine import OFFSETS, Cell, type_of_kind
@@ -8,7 +9,7 @@ from arrayx._accelerator.loops.machine import OFFSETS, Cell, type_of_kind
 
 def is_list(builder: Builder, sequence: Reference) -> str:
     """On the guard that it is else a tuple."""
-    kind = builder.pure(f"load i64, ptr {builder.pointer(sequence.address, 'type')}")  # which it cannot change
+    kind = class_of(builder, sequence)
     holds = builder.compare("eq", kind, builder.address(id(list)))
     builder.guard(builder.either(holds, builder.compare("eq", kind, builder.address(id(tuple)))))
     return holds
@@ -27,11 +28,15 @@ def item_of(builder: Builder, sequence: Reference, index: Operand) -> str:
     return builder.load("i64", builder.integer("add", items, offset))
 
 
-def as_number(builder: Builder, item: Operand, cell: Cell) -> Number | None:
-    """If the cell has held only floats, or only Python's ints."""
+def has_held_numbers(cell: Cell) -> bool:
+    """Only floats, or only Python's ints."""
     kinds, dtypes, _ = cell.history()
-    if dtypes or not kinds or not (set(kinds) <= {FLOAT, FLOAT64} or set(kinds) == {INT}):
-        return None
+    return bool(kinds) and not dtypes and (set(kinds) <= {FLOAT, FLOAT64} or set(kinds) == {INT})
+
+
+def as_number(builder: Builder, item: Operand, cell: Cell) -> Number:
+    """On the guard that the object is like those that the cell has held."""
+    kinds = cell.history()[0]
     blame, builder.blame = builder.blame, NEWS
     found = _as_int(builder, item) if INT in kinds else _as_float(builder, item, kinds)
     builder.blame = blame

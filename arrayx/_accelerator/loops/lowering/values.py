@@ -133,3 +133,16 @@ class Items(Value):
 
     def __init__(self, items: list[Value]) -> None:
         self.items, self.holders = items, tuple([holder for item in items for holder in item.holders])
+
+
+class Instance(Value):
+    """An object of a class of the user's that has yet to be made. Its fields are as the items of a tuple.
+
+    Unlike the others it may be in several cells, which then all have this very value.
+    """
+
+    has_identity = True
+
+    def __init__(self, kind: type, fields: dict[str, Value]) -> None:
+        self.kind, self.fields = kind, fields
+        self.holders = tuple([holder for field in fields.values() for holder in field.holders])

@@ -1,4 +1,5 @@
-# Attributes. An instruction remembers the last one that it found, until one with a like name is set.
+# Attributes. An instruction remembers their place in the objects of the class that it has last met. For one that has no
+# place, it remembers the last value that it found, until an attribute with a like name is set.
 
 cdef enum:
     EVERY_NAME = 64  # below which the hashes of names are kept
@@ -24,6 +25,43 @@ cdef inline bint knows_class(Callee callee, owner) noexcept:
     return callee.version and callee.version == version_of(type(owner))
 
 
+cdef int learn_class(Callee callee, owner, str name, bint is_own) except -1:
+    """The place of an attribute that `is_own` is where it lands in an object that has no other."""
+    kind, callee.place, callee.version, callee.has_looked_up = type(owner), -1, 0, callee.version != 0
+    is_plain = member(kind, "__new__") is member(object, "__new__") and member(kind, "__del__") is None
+    if is_own and is_plain and attribute_values(owner) != NULL and not hasattr(type(member(kind, name)), "__get__"):
+        probe = new_object(kind, ())
+        PyObject_GenericSetAttr(probe, name, name)
+        if attribute_values(probe) != NULL:
+            callee.place = 0
+            while attribute_values(probe)[callee.place] == NULL:
+                callee.place += 1
+    callee.version = version_of(kind)
+    return 0
+
+
+cdef inline PyObject** place_in(owner, int64_t version, int64_t place) noexcept:
+    """NULL unless the object is of that version of a class, and has a value in the place."""
+    cdef PyObject** values = NULL if place < 0 or version_of(type(owner)) != version else attribute_values(owner)
+    return NULL if values == NULL or values[place] == NULL else values + place
+
+
+cdef inline int find_again(Instruction* at, PyObject* owner) except -1:
+    """Put the attribute in the callee's `found`, if its class or its value is one that the instruction remembers."""
+    cdef Value* found = &(<Callee>at.callee).found.value
+    if remembers(at, owner):
+        return True
+    if not knows_class(<Callee>at.callee, <object>owner):
+        return False
+    cdef PyObject** place = place_in(<object>owner, (<Callee>at.callee).version, (<Callee>at.callee).place)
+    if place == NULL or (<Callee>at.callee).owner is None:  # `found` may have yet to be listed for release
+        (<Callee>at.callee).has_looked_up |= place == NULL
+        save(-ATTRIBUTE_COST * (not is_new(<object>owner)))
+        return remember(at, <object>owner, PyObject_GenericGetAttr(<object>owner, <str>at.detail))
+    (<Callee>at.callee).found_at = -1
+    return (found.tag >= ARRAY and found.o == place[0]) or unbox(found, <object>place[0])
+
+
 cdef int remember(Instruction* at, owner, found) except -1:
     """A bound method is a new object each time, unless it is only called."""
     cdef Callee callee = <Callee>at.callee
@@ -46,16 +84,11 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
     cdef str name = <str>at.detail
     cdef Callee callee = <Callee>at.callee
     cdef Global cell
-    if owner.tag == OBJECT and remembers(at, owner.o):
+    if owner.tag == OBJECT and find_again(at, owner.o):
         copy(result, &callee.found.value)
         return 0
     if owner.tag == OBJECT and owner.o == <PyObject*>callee.module and callee.run == run_number:
         return read_global(result, callee.cell)
-    if owner.tag == OBJECT and knows_class(callee, <object>owner.o):
-        save(-OBJECT_COST // 2)
-        remember(at, <object>owner.o, PyObject_GenericGetAttr(<object>owner.o, name))
-        copy(result, &callee.found.value)
-        return 0
     if owner.tag == ARRAY and name == "T":
         return transpose(result, array_of(owner))
     if owner.tag == ARRAY and name == "flat" and at.opcode == GET_ATTRIBUTE:
@@ -81,11 +114,15 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return unbox(result, natives.class_attribute(boxed, name))
     if type(boxed) is super:
         return unbox(result, inherited(boxed, name))
-    work_on_objects(2)
+    if name == "__class__" and has_own_class(boxed):
+        return set_reference(result, OBJECT, type(boxed))
     found = attribute(boxed, name)
     if type(found) is property:
+        callee.met = type(boxed)
+        save(OPERATOR_GAIN)
         return call_function(callee, result, found.fget, &owner, 1, ())
-    callee.version = version_of(type(boxed))
+    work_on_objects(2)
+    learn_class(callee, boxed, name, is_own=found is not member(type(boxed), name))
     remember(at, boxed, found)
     copy(result, &callee.found.value)
     return 0
@@ -132,19 +169,26 @@ cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) 
     cdef Callee callee = <Callee>at.callee
     forget_attributes(at.number)
     boxed, item = box(owner), box(value)
-    work_on_objects(1)
     if not knows_class(callee, boxed):
+        work_on_objects(4)
         callee.number = check_settable(boxed, name)  # whether it would hide an attribute of the class
-        callee.version = version_of(type(boxed))
-    if is_new(boxed) or (callee.noted == <PyObject*>boxed and callee.found_at == transaction):
-        setattr(boxed, name, item)
-        return 0
-    old = vars(boxed).get(name, NO_VALUE) if callee.number else getattr(boxed, name, NO_VALUE)
-    cdef Change* change = note(KEPT, boxed, name)
-    if old is not NO_VALUE:
-        set_reference(&change.old, OBJECT, old)
-    setattr(boxed, name, item)
-    work_on_objects(2)
-    change.kind = ATTRIBUTE  # only now is there something to undo
-    callee.noted, callee.found_at = <PyObject*>boxed, transaction
+        learn_class(callee, boxed, name, is_own=True)
+    if is_new(boxed):
+        return PyObject_GenericSetAttr(boxed, name, item)
+    cdef bint is_first = callee.noted != <PyObject*>boxed or callee.found_at != transaction
+    cdef Change* change = note(KEPT, boxed, name) if is_first else NULL
+    cdef PyObject** place = place_in(boxed, callee.version, callee.place) if callee.version else NULL
+    if place != NULL:
+        old, place[0] = <object>place[0], <PyObject*>item
+        Py_INCREF(item)
+        Py_XDECREF(<PyObject*>old)
+        save(-STORE_COST)
+    else:
+        old = vars(boxed).get(name, NO_VALUE) if callee.number else getattr(boxed, name, NO_VALUE)
+        PyObject_GenericSetAttr(boxed, name, item)
+        work_on_objects(2)
+    if is_first:  # only now is there something to undo
+        change.kind, callee.noted, callee.found_at = ATTRIBUTE, <PyObject*>boxed, transaction
+        if old is not NO_VALUE:
+            set_reference(&change.old, OBJECT, old)
     return 0

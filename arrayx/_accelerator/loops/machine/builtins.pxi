@@ -67,7 +67,7 @@ cdef int to_float(Callee callee, Value* result, const Value** args, int count) e
 cdef int to_sequence(Callee callee, Value* result, const Value** args, int count) except -1:
     """`list` or `tuple`, whatever the items are."""
     work_on_objects(1)
-    return not is_missing(args[0]) and unbox(result, callee.function(iterable(args[0])))
+    return not is_missing(args[0]) and unbox(result, callee.function(iterable(args[0]))) and note_resumed(callee)
 
 
 cdef int call_abs(Callee callee, Value* result, const Value** args, int count) except -1:
@@ -93,16 +93,23 @@ cdef int call_type(Callee callee, Value* result, const Value** args, int count) 
 
 cdef int is_instance(Callee callee, Value* result, const Value** args, int count) except -1:
     value, kinds = box(args[0]), box(args[1])
-    work_on_objects(1)
-    if is_users(value) and not (gets_plainly(value) and member(type(value), "__class__") is OWN_CLASS):
+    if is_users(value) and not has_own_class(value):
         return 0
     for kind in kinds if type(kinds) is tuple else (kinds,):
-        if type(kind) is not type and type(kind) is not ABCMeta:
+        if type(kind) is ABCMeta:
+            work_on_objects(1)
+        elif type(kind) is not type:
             return 0
+    callee.met = kinds
     return set_integer(result, BOOL, isinstance(value, kinds), 0)
 
 
 cdef object OWN_CLASS = vars(object)["__class__"]
+
+
+cdef inline bint has_own_class(value) except -1:
+    """Whether its `__class__` is its type."""
+    return gets_plainly(value) and member(type(value), "__class__") is OWN_CLASS
 
 
 cdef int has_attribute(Callee callee, Value* result, const Value** args, int count) except -1:

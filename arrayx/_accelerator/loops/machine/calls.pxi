@@ -37,6 +37,7 @@ cdef dict ROUTINES = {
     "draw_binomial": <uintptr_t>draw_binomial, "draw_shuffle": <uintptr_t>draw_shuffle,
     "draw_sample": <uintptr_t>draw_sample, "draw_items": <uintptr_t>draw_items, "cumsum": <uintptr_t>cumsum,
     "searchsorted": <uintptr_t>searchsorted, "deepcopy": <uintptr_t>call_deepcopy, "draw_gauss": <uintptr_t>draw_gauss,
+    "index": <uintptr_t>find_in_list, "heappush": <uintptr_t>heap_push, "heappop": <uintptr_t>heap_pop,
 }
 
 
@@ -47,7 +48,9 @@ cdef class Callee:
     cdef readonly object function, way, detail
     cdef readonly Code code
     cdef readonly bint is_bound
-    cdef int kind, count, changed
+    cdef readonly int count  # of arguments, with a receiver
+    cdef readonly object met  # the class whose operator or property it has run, or what `isinstance` was to look for
+    cdef int kind, changed
     cdef int number  # the detail, if that is one
     cdef Routine routine
     cdef object recipe
@@ -65,12 +68,24 @@ cdef class Callee:
     cdef readonly Cell found  # in the owner
     cdef PyObject* noted  # the object whose attribute it has set
     cdef int64_t found_at
-    cdef unsigned int version  # of a class
+    cdef readonly unsigned int version  # of a class
+    cdef readonly int place  # of the attribute among the values of that class's objects, or -1
+    cdef readonly bint has_looked_up  # by name, since it learnt that
+    cdef readonly bint has_compared_objects  # for equality, and needed no more than `are_equal`
     cdef readonly bint has_met_lists, has_met_others  # as its operand. A tuple counts as a list
 
     @property
     def is_function(self):
         return self.function is not None and self.kind == FUNCTION
+
+    @property
+    def is_class(self):
+        return self.function is not None and self.kind == CLASS
+
+    @property
+    def knows_class(self):
+        """Whether the class that it calls is still as it was when `detail` became its initializer."""
+        return self.is_class and self.version != 0 and self.version == version_of(self.function)
 
     cdef int find(self, function, int count, tuple keywords) except -1:
         self.function = None
@@ -123,7 +138,7 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
     function = box(at.a)
     callee.is_bound = PyMethod_Check(function)
     if callee.is_bound:  # which keeps its object alive, and the cell keeps that
-        work_on_objects(1)
+        save(-METHOD_COST)
         receiver.tag, receiver.extra, receiver.o = OBJECT, 0, PyMethod_GET_SELF(function)
         function, args, count = <object>PyMethod_GET_FUNCTION(function), args - 1, count + 1
         args[0] = &receiver

@@ -10,17 +10,38 @@ cdef int call_extend(Callee callee, Value* result, const Value** args, int count
     return set_reference(result, OBJECT, None)
 
 
-cdef int pop(Callee callee, Value* result, const Value** args, int count) except -1:
-    items = list_in(args[0])
+cdef object take_item(list items, int64_t index):
+    cdef Index position = position_at(items, index)
     work_on_objects(1)
-    if not is_missing(args[1]) and not is_index(args[1]):
-        refuse("it takes a part out of a list")
-    cdef Index position = range(len(items))[-1 if is_missing(args[1]) else args[1].i]
+    if position < 0:
+        refuse("it takes an item that its list has not")
     cdef Change* change = note(KEPT, items, None)
     entry_of(<PyObject*>items).transaction = 0  # its length must be noted again
     set_reference(&change.old, OBJECT, items.pop(position))
     change.kind, change.position = LIST_GAP, position
-    return unbox(result, <object>change.old.o)
+    return <object>change.old.o
+
+
+cdef int pop(Callee callee, Value* result, const Value** args, int count) except -1:
+    if not is_missing(args[1]) and not is_index(args[1]):
+        refuse("it takes a part out of a list")
+    return unbox(result, take_item(list_in(args[0]), -1 if is_missing(args[1]) else args[1].i))
+
+
+cdef int find_in_list(Callee callee, Value* result, const Value** args, int count) except -1:
+    """`index`, which need not look at the items after the one that it finds."""
+    cdef Index k
+    cdef int answer
+    if not holds(args[0], list):
+        return 0
+    items, wanted = box(args[0]), box(args[1])
+    for k in range(PyList_GET_SIZE(items)):
+        answer = are_equal_items(PyList_GET_ITEM(items, k), <PyObject*>wanted)
+        answer = are_equal(PyList_GET_ITEM(items, k), <PyObject*>wanted) if answer == UNKNOWN else answer
+        if answer != NO:
+            save(k * RECORD_GAIN // 2)
+            return answer == YES and set_integer(result, INT, k, 0) and 1 + count_instructions(k // 8)
+    return 0
 
 
 cdef int change_end(Callee callee, Value* result, const Value** args, int count) except -1:

@@ -3,7 +3,6 @@
 cdef enum:
     DEEPEST = 64  # calls
 
-cdef object NEW_OBJECT = object.__new__
 cdef dict assembled = {}  # by the address of a function's code, which the `Code` keeps alive
 cdef int depth = 0
 cdef bint is_sealed = False  # while native code has globals in registers
@@ -15,18 +14,23 @@ cdef inline int check_unsealed() except -1:
     return 0
 
 
+cdef inline int check_depth() except -1:
+    return refuse(f"its calls go deeper than {DEEPEST}") if depth == DEEPEST else 0
+
+
 cdef int construct(Callee callee, Value* result, const Value** args, int count, tuple keywords) except -1:
     cdef Value instance, returned
     kind, instance.tag, returned.tag = callee.function, UNBOUND, UNBOUND
     if not callee.version or callee.version != version_of(kind):
         callee.detail = natives.initializer_of(kind)
         callee.version = version_of(kind)
+    save(INSTANCE_GAIN)
     if callee.detail is None:
+        save(2 * OBJECT_COST)  # which native code would not take
         return call_library(callee, result, args, count, keywords, count)
     try:
-        set_reference(&instance, OBJECT, NEW_OBJECT(kind))
+        set_reference(&instance, OBJECT, new_object(kind, ()))
         note_new(instance.o)
-        work_on_objects(3)
         args -= 1
         args[0] = &instance
         call_function(callee, &returned, callee.detail, args, count + 1, keywords)
@@ -118,8 +122,7 @@ cdef int call_function(Callee callee, Value* result, function, const Value** arg
     check_unsealed()
     if code is None or not is_assembled_as(code, function):
         callee.code = code = code_for(function)
-    if depth == DEEPEST:
-        refuse(f"its calls go deeper than {DEEPEST}")
+    check_depth()
     cdef int64_t others = executed - uncompilable
     count_instructions(CALL_WEIGHT)
     cdef Index parameter_count = len(code.parameters)
@@ -128,6 +131,10 @@ cdef int call_function(Callee callee, Value* result, function, const Value** arg
     depth, returned.tag = depth + 1, UNBOUND
     try:
         bind(code, function, given, args, count, keywords)
+        if code.is_generator:
+            generator = Generator.__new__(Generator, code)
+            (<Generator>generator).start(function, given)
+            return set_reference(result, ITERATOR, generator)
         code.enter()
         try:
             for k in range(parameter_count):

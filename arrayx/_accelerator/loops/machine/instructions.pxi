@@ -4,12 +4,12 @@ cdef enum:
     # Those below MOVE are the operators on two operands.
     MOVE = GREATER_EQUAL + 1
     ASSIGN_GLOBAL, UNARY, NOT, IS, IN, JUMP, JUMP_IF, JUMP_UNLESS, RANGE, NEXT_IN_RANGE, ITERATE, NEXT, GET_ITEM
-    SET_ITEM, GET_ATTRIBUTE, GET_METHOD, SET_ATTRIBUTE, CALL, TUPLE, LIST, PUSH, UNPACK, RETURN, FAIL
+    SET_ITEM, GET_ATTRIBUTE, GET_METHOD, SET_ATTRIBUTE, CALL, TUPLE, LIST, PUSH, UNPACK, FAIL, RETURN, YIELD
 
 # Their names in `assembler.py`, in that order.
 cdef list OPCODES = (
     "move assign_global unary not is in jump jump_if jump_unless range next_in_range iterate next get_item "
-    "set_item get_attribute get_method set_attribute call tuple list push unpack return fail"
+    "set_item get_attribute get_method set_attribute call tuple list push unpack fail return yield"
 ).split()
 
 cdef enum:
@@ -63,8 +63,10 @@ cdef class Code:
     cdef readonly list listing, variables
     cdef readonly tuple parameters, free
     cdef readonly int unnamed, positional
-    cdef readonly bint takes_more, takes_keywords
-    cdef object origin, globals
+    cdef readonly bint takes_more, takes_keywords, is_generator
+    cdef readonly object origin
+    cdef object globals
+    cdef object resident, running  # the generator whose values are in the cells, and the latest that has not paused
     cdef list kept, global_cells
     cdef int calls
     cdef int64_t run, closure_run
@@ -84,6 +86,7 @@ cdef class Code:
             raise ValueError("expected a parameter for each place")
         self.unnamed, self.positional, self.global_cells = unnamed, positional, global_cells
         self.takes_more, self.takes_keywords = takes_more, takes_keywords
+        self.is_generator = origin is not None and origin.co_flags & CO_GENERATOR
         self.listing, self.variables, self.kept, self.variable_count = listing, variables, [cells], len(variables)
         self.values = <Value**>zeroed(len(cells), sizeof(Value*))
         for cell in cells:
@@ -123,15 +126,20 @@ cdef class Code:
         cdef Instruction* at = self.instructions + <Index>range(self.length)[position]
         return <uintptr_t>at, <Callee>at.callee, at.has_jumped[False], at.has_jumped[True]
 
-    cdef inline int enter(self) except -1:
-        """There is one set of cells for all calls, so the values of one that is still running are put aside."""
-        cdef Value* outer
-        cdef Index k
+    cdef inline int prepare(self) except -1:
+        """For the present run."""
         if self.run != run_number:
             used_codes.append(self)
             for cell in self.global_cells:
                 (<Global?>cell).fetch()
             self.run = run_number
+        return 0
+
+    cdef inline int enter(self) except -1:
+        """There is one set of cells for all calls, so the values of one that is still running are put aside."""
+        cdef Value* outer
+        cdef Index k
+        self.prepare()
         if self.calls:
             outer = <Value*>push(&outer_values, self.cell_count * sizeof(Value))
             for k in range(self.cell_count):
@@ -233,6 +241,8 @@ cdef int run_slowly(Instruction* at) except -1:
             work_on_objects(1)
         set_integer(at.b, INT, 0, 0)
         if not is_sequence(at.a):
+            if has_generator(at.a):
+                return call_special(<Callee>at.callee, at.result, "__iter__", at.a, NULL)
             return set_reference(at.result, ITERATOR, iter(iterable(at.a)))
         copy(at.result, at.a)
         return 0
@@ -247,11 +257,6 @@ cdef int run_slowly(Instruction* at) except -1:
     if opcode == IS or opcode == IN:
         return set_integer(at.result, BOOL, is_same(at.a, at.b) if opcode == IS else contains(at.b, at.a), 0)
     return refuse(<str>at.detail)
-
-
-cdef int step_iterator(Value* result, const Value* iterator) except -1:
-    item = next(<object>iterator.o, NO_VALUE)
-    return 0 if item is NO_VALUE else unbox(result, item)
 
 
 cdef inline int move(Value* target, const Value* source) except -1:
@@ -352,7 +357,7 @@ cdef inline int step(Instruction* at) except -1:
     elif at.opcode == ASSIGN_GLOBAL:
         note_global(<Global>at.detail)
         move(&(<Global>at.detail).value, at.a)
-    elif at.opcode == JUMP or at.opcode == RETURN:
+    elif at.opcode == JUMP or at.opcode >= RETURN:
         return True
     elif at.opcode == JUMP_IF or at.opcode == JUMP_UNLESS:
         return branch(at, truth(at.a) == (at.opcode == JUMP_IF))
@@ -362,7 +367,7 @@ cdef inline int step(Instruction* at) except -1:
         at.b.i += 1
         meets_list(<Callee>at.callee, at.a)
         if at.a.tag == ITERATOR:
-            return branch(at, not step_iterator(at.result, at.a))
+            return branch(at, not step_iterator(<Callee>at.callee, at.result, at.a))
         return branch(at, not item_at(at.result, at.a, at.b.i - 1))
     elif at.opcode == CALL:
         run_call(at)
@@ -383,13 +388,15 @@ cdef inline int step(Instruction* at) except -1:
     return False
 
 
-cdef int execute(Instruction* start, Value* returned) except -1:
+cdef Instruction* execute(Instruction* start, Value* returned) except NULL:
+    """Gives the instruction that has returned or yielded."""
     cdef Instruction* at
     while True:
         at = start
         while not step(at):
             at += 1
         count_instructions(at + 1 - start)
-        if at.opcode == RETURN:
-            return move(returned, at.a)
+        if at.opcode >= RETURN:
+            move(returned, at.a)
+            return at
         start = at.target

@@ -3,8 +3,11 @@
 cdef enum:
     MOST_ARGUMENTS = 16
 
+cdef enum Answer:
+    NO, YES, UNKNOWN
+
 cdef tuple CONTAINERS = (dict, defaultdict, Counter, set, frozenset, deque)  # beside the sequences
-cdef object TUPLE_ITEM = tuple.__getitem__
+cdef object TUPLE_ITEM = tuple.__getitem__, OBJECT_EQUAL = object.__eq__, OBJECT_UNEQUAL = object.__ne__
 # NumPy's objects that make arrays of a key. For a string they would look at their caller's names.
 cdef dict INDEXERS = {id(indexer): indexer for indexer in (np.r_, np.c_, np.s_, np.mgrid, np.ogrid)}
 cdef list METHODS, REFLECTED_METHODS, IN_PLACE_METHODS
@@ -21,23 +24,63 @@ cdef int call_special(Callee callee, Value* result, str name, const Value* first
     function = member(type(<object>first.o), name)
     if function is None:
         return 0
-    args[0], args[1] = first, second
+    args[0], args[1], callee.met = first, second, type(<object>first.o)
+    save(OPERATOR_GAIN)
     call_function(callee, result, function, args, 1 if second == NULL else 2, ())
     if result.tag == OBJECT and result.o == <PyObject*>NotImplemented:
         refuse("its operator is not implemented")
     return 1
 
 
+cdef int is_derived(kind, base) noexcept:
+    """Whether Python would ask a right operand of this class before a left one of the base."""
+    return kind is not base and is_subclass(kind, base)
+
+
 cdef inline bint is_of_python(const Value* value) noexcept:
     return UNBOUND < value.tag <= FLOAT or value.tag == COMPLEX or (value.tag == OBJECT and is_pythons(<object>value.o))
 
 
-cdef bint equals_only_itself(const Value* value) except -1:
+cdef inline bint equals_only_itself(value) except -1:
     """As None and the members of an `Enum` do."""
-    if value.tag != OBJECT or not is_users(<object>value.o):
-        return is_none(value)
-    kind = type(<object>value.o)
-    return member(kind, "__eq__") is member(object, "__eq__") and member(kind, "__ne__") is member(object, "__ne__")
+    if value is None or not is_users(value) or compares_as_object(value):
+        return value is None or is_users(value)
+    return member(type(value), "__eq__") is OBJECT_EQUAL and member(type(value), "__ne__") is OBJECT_UNEQUAL
+
+
+cdef int are_equal(PyObject* a, PyObject* b) except -1:
+    """An `Answer` to `==`, for two strings or two objects that equal only themselves."""
+    if type(<object>a) is str and type(<object>b) is str:
+        return YES if a == b else are_equal_items(a, b)
+    return (a == b) if equals_only_itself(<object>a) and equals_only_itself(<object>b) else UNKNOWN
+
+
+cdef tuple NUMPY_HOOKS = ("__array__", "__array_interface__", "__array_struct__", "__array_priority__")
+CLASS_HOOKS = (*NUMPY_HOOKS, "__array_ufunc__", "__array_wrap__", "__getitem__", "__len__", "__buffer__")
+
+
+cdef int passes_numpy(value) except -1:
+    """Whether NumPy's scalars find nothing of an array in an object. They then give its operators a Python number."""
+    if not has_own_class(value) or member(type(value), "__new__") is not member(object, "__new__"):
+        return False
+    for name in CLASS_HOOKS:
+        if has_member(type(value), name):
+            return False
+    for name in NUMPY_HOOKS:
+        if hasattr(value, name):
+            return False
+    return True
+
+
+cdef int reflect(Callee callee, int operation, Value* result, const Value* a, const Value* b) except -1:
+    """For a number on the left of an object. One of Python's takes any int for one, whatever its class."""
+    cdef Value number = a[0]
+    if operation >= EQUAL or not is_users(<object>b.o) or isinstance(<object>b.o, int):
+        return 0
+    if a.tag == FLOAT64 and operation <= DIVIDE and passes_numpy(<object>b.o):
+        number.tag = FLOAT
+        save(NUMPY_CALL_GAIN)
+    return INT <= number.tag <= FLOAT and call_special(callee, result, REFLECTED_METHODS[operation], b, &number)
 
 
 cdef inline bint is_ufuncs_power(const Value* a, const Value* b) noexcept:
@@ -48,6 +91,7 @@ cdef inline bint is_ufuncs_power(const Value* a, const Value* b) noexcept:
 cdef int operate(Callee callee, int operation, Value* result, const Value* a, const Value* b) except -1:
     """Any operator but those on plain numbers. `b` is NULL for one of one operand."""
     cdef bint has_array = a.tag == ARRAY or (b != NULL and b.tag == ARRAY)
+    cdef int answer
     if has_array and on_arrays(operation, result, a, b):
         return 1
     if b == NULL and holds_complex(a) and on_complex(operation, result, a):
@@ -55,21 +99,23 @@ cdef int operate(Callee callee, int operation, Value* result, const Value* a, co
     if operation == POWER and is_ufuncs_power(a, b) and elementwise(UFUNCS[POWER], result, a, b):
         save(2 * NUMPY_CALL_GAIN)
         return 1
+    if (operation == EQUAL or operation == NOT_EQUAL) and a.tag == b.tag == OBJECT:
+        answer = are_equal(a.o, b.o)
+        callee.has_compared_objects = answer != UNKNOWN
+        if answer != UNKNOWN:
+            return set_integer(result, BOOL, (answer == YES) == (operation == EQUAL), 0)
+    if a.tag == OBJECT and is_users(<object>a.o):
+        if b == NULL or b.tag != OBJECT or not is_derived(type(<object>b.o), type(<object>a.o)):
+            if call_special(callee, result, METHODS[operation], a, b):
+                return 1
+    elif b != NULL and b.tag == OBJECT and reflect(callee, operation, result, a, b):
+        return 1
     work_on_objects(1)
     if b != NULL and is_of_python(a) and is_of_python(b):
         return unbox(result, apply_operator(operation, box(a), box(b)))
     if (holds(a, list) or holds(a, tuple)) and b != NULL:  # joining and repeating look at no item
         if (operation == ADD and holds(b, type(box(a)))) or (operation == MULTIPLY and b.tag == INT):
             return unbox(result, apply_operator(operation, box(a), box(b))) + check_time()
-    if (operation == EQUAL or operation == NOT_EQUAL) and equals_only_itself(a) and equals_only_itself(b):
-        return set_integer(result, BOOL, (a.o == b.o) == (operation == EQUAL), 0)
-    if a.tag == OBJECT and is_users(<object>a.o):
-        is_derived = b != NULL and b.tag == OBJECT and Py_TYPE(box(b)) != Py_TYPE(box(a)) and is_users(box(b))
-        if not is_derived and call_special(callee, result, METHODS[operation], a, b):
-            return 1
-    elif b != NULL and b.tag == OBJECT and (a.tag == INT or a.tag == FLOAT) and operation < EQUAL:
-        if call_special(callee, result, REFLECTED_METHODS[operation], b, a):
-            return 1
     check_errors()
     adopt(result, FUNCTIONS[operation](plain(a)) if b == NULL else apply_operator(operation, plain(a), plain(b)))
     if holds(result, set):
@@ -103,6 +149,8 @@ cdef int truth_of_other(const Value* value) except -1:
     is_container = type(boxed) is list or type(boxed) is tuple or type(boxed) in CONTAINERS
     if value.tag == ARRAY and size_of(array_of(value)) != 1:
         refuse("it tests an array")
+    if is_users(boxed) and not has_member(type(boxed), "__bool__") and not has_member(type(boxed), "__len__"):
+        return True
     return PyObject_IsTrue(boxed if is_container else plain(value))
 
 
@@ -122,17 +170,17 @@ cdef inline object value_in(dictionary, key):
     return NO_VALUE if found == NULL else <object>found
 
 
-cdef enum Answer:
-    NO, YES, UNKNOWN
+cdef inline bint is_double(value) noexcept:
+    return type(value) is float or type(value) is NUMPY_FLOAT
 
 
 cdef inline Answer are_equal_items(PyObject* a, PyObject* b) noexcept:
-    """As containers compare them, if both are Python's ints, floats or strings."""
+    """As containers compare them, if both are floats, or Python's ints or strings."""
+    if is_double(<object>a) and is_double(<object>b) and not libm.isnan(double_in(a)):
+        return YES if double_in(a) == double_in(b) else NO
     cdef int64_t first = whole_number(a), second = whole_number(b)
     if first != INT64_MIN and second != INT64_MIN:
         return YES if first == second else NO
-    if type(<object>a) is float and type(<object>b) is float and not libm.isnan(<double><object>a):
-        return YES if <double><object>a == <double><object>b else NO
     if type(<object>a) is str and type(<object>b) is str:
         return NO if PyUnicode_Compare(a, b) else YES
     return UNKNOWN

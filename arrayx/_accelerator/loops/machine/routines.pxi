@@ -55,6 +55,26 @@ cdef int put_tuple(Value* target, int64_t count, const int64_t* kinds_and_bits) 
     return pack(target, items, count, True)
 
 
+cdef int put_instance(Value* target, kind, tuple names, const int64_t* kinds_and_bits) except -1:
+    """An object of a class whose `__new__` is Python's own, with these attributes."""
+    cdef Value item
+    cdef Index k
+    if is_subclass(kind, tuple):
+        put_tuple(target, len(names), kinds_and_bits)
+        return set_reference(target, OBJECT, tuple.__new__(kind, <object>target.o))
+    made = new_object(kind, ())
+    note_new(<PyObject*>made)
+    for k in range(len(names)):
+        item = value_from(kinds_and_bits[2 * k], kinds_and_bits[2 * k + 1])
+        PyObject_GenericSetAttr(made, names[k], box(&item))
+    return set_reference(target, OBJECT, made)
+
+
+cdef int has_class(value, kind) except -1:
+    """As `isinstance` says, or 2 if that might ask the value."""
+    return 1 if is_subclass(type(value), kind) else 0 if not is_users(value) or has_own_class(value) else 2
+
+
 cdef int append_item(PyObject* items, int64_t kind, int64_t bits) except -1:
     """Whether that was a list."""
     cdef Value item = value_from(kind, bits)
@@ -126,14 +146,22 @@ cdef int multiply_vectors(char* result, int64_t is_dot, Index length, Array* x, 
 
 cdef int recall(Instruction* at, PyObject* owner) except -1:
     """Whether it is a plain attribute, which is then in the callee's `found`."""
-    if remembers(at, owner):
+    if find_again(at, owner):
         return True
-    if knows_class(<Callee>at.callee, <object>owner):
-        return remember(at, <object>owner, PyObject_GenericGetAttr(<object>owner, <str>at.detail))
     if PyModule_CheckExact(<object>owner) or isinstance(<object>owner, type) or owner == <PyObject*>None:
         return False
     found = attribute(<object>owner, <str>at.detail)
     return type(found) is not property and remember(at, <object>owner, found)
+
+
+cdef PyObject* read_place(owner, int64_t version, int64_t place) noexcept:
+    cdef PyObject** found = place_in(owner, version, place)
+    return NULL if found == NULL else found[0]
+
+
+cdef int store_attribute(Instruction* at, PyObject* owner, int64_t kind, int64_t bits) except -1:
+    cdef Value target = value_from(OBJECT, <int64_t><uintptr_t>owner), item = value_from(kind, bits)
+    return set_attribute(at, &target, &item)
 
 
 cdef int begin_call(Code code, PyObject* called, int64_t is_bound, int64_t missing) except -1:
@@ -173,12 +201,15 @@ ADDRESSES = {
     "whole_number": <uintptr_t>whole_number, "append_item": <uintptr_t>append_item, "store_item": <uintptr_t>store_item,
     "recall": <uintptr_t>recall, "begin_call": <uintptr_t>begin_call, "interpret": <uintptr_t>interpret,
     "count_instructions": <uintptr_t>count_instructions, "executed": <uintptr_t>&executed,
-    "next_tick": <uintptr_t>&next_tick,
+    "next_tick": <uintptr_t>&next_tick, "put_instance": <uintptr_t>put_instance, "has_class": <uintptr_t>has_class,
+    "read_place": <uintptr_t>read_place, "are_equal": <uintptr_t>are_equal, "passes_numpy": <uintptr_t>passes_numpy,
+    "is_derived": <uintptr_t>is_derived, "store_attribute": <uintptr_t>store_attribute,
 }
 for _place, _name in enumerate(MATH_FUNCTIONS):
     ADDRESSES[_name] = <uintptr_t>MATH_ROUTINES[<int>_place]
 
 FIELD_NAMES = "tag extra bits data nd dimensions strides descr type_num type length list_items tuple_items number"
+FIELD_NAMES += " version"
 OFFSETS = {name: FIELD_OFFSETS[<int>place] for place, name in enumerate(FIELD_NAMES.split())}
 LIMITS = {"axes": MOST_AXES, "elements": MOST_ELEMENTS, "items": MOST_ITEMS, "outcomes": MISSED}
 TAGS = {
@@ -214,6 +245,12 @@ def element_kind(int dtype):
     """0 for a dtype whose scalars stay objects."""
     cdef Cell cell = Constant(DTYPES[dtype].type(1))
     return cell.value.tag != OBJECT and kind_of(cell.value.tag, cell.value.extra)
+
+
+def class_version(type kind not None):
+    """A number that no other class has, nor this one once it has changed. Or 0."""
+    member(kind, "__init__")  # which has CPython give it one
+    return version_of(kind)
 
 
 def type_of_kind(int kind):

@@ -289,7 +289,7 @@ cdef class Runner:
                 release(&cell.value)
             self.footprint = 0
             for code in used_codes:
-                self.footprint += code.length
+                self.footprint, code.resident = self.footprint + code.length, None
                 for k in range(code.cell_count):
                     release(code.values[k])
             for callee in remembering:

@@ -46,6 +46,11 @@ cdef enum:
     VIEW_GAIN = 80
     NUMPY_CALL_GAIN = 400
     OBJECT_COST = 35  # of a step on a plain object, for which CPython has its own quick ways
+    ATTRIBUTE_COST = 15  # of looking one up by its name
+    STORE_COST = 15  # of an attribute
+    METHOD_COST = 20
+    INSTANCE_GAIN = 80
+    OPERATOR_GAIN = 60  # of a class of the user's, or its property
     CALL_GAIN = -40
     ITERATION_GAIN = -15
 

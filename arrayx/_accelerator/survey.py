@@ -26,7 +26,7 @@ _PLAIN_IN_COMPREHENSIONS |= {
     for base in (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop)
     for kind in base.__subclasses__()
 }
-_BULK_DRAWS = {"normal", "standard_normal", "randn", "rand", "uniform"}
+_BULK_DRAWS = {"normal", "standard_normal", "randn", "rand", "uniform", "poisson"}
 _SKIPPED = {"ctx", "op", "ops", "annotation", "returns", "type_params"}  # an annotation may be kept as text
 _BINDERS = {ast.ExceptHandler: "name", ast.MatchAs: "name", ast.MatchStar: "name", ast.MatchMapping: "rest"}
 

@@ -82,6 +82,7 @@ VARIABLES = "u, v, A, B, w, items, body, n, x, y, m, z"
 NUMBERS = ["1", "2", "3", "-2", "7", "0.5", "1.5", "-0.25", "True", "0", "0.0", "2**40", "1e200", "255", "1j", "G"]
 NUMBERS += ["(0.3-1.7j)", "np.complex128(0.1+2j)", "complex(x, 0.7)", "(x + 1.1j)"]
 NUMBERS += ["np.uint8(200)", "np.int64(5)", "np.True_", "np.float64(0.1)", "np.int8(-7)", "np.uint64(9)"]
+NUMBERS += ["np.uint64(2**63 - 2)"]
 OPERATORS = [*"+-*" * 4, *"//%<>&|^", "//", "==", "!=", ">=", "<=", "**", ">>", "<<"]
 INDICES = ["i", "i", "j", "j", "0", "-1", "i - j", "(i + j) % 6", "5 - i", "np.int64(2)"]
 SLICES = [":", "1:", ":-1", "::-1", ":i", "j:", "::2", "i:j", "-3:", "5:0:-2"]
@@ -104,7 +105,7 @@ class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.pick = self.random.choice
-        dtype = self.pick(["f8", "f8", "f8", "f4", "i8", "i4", "u1", "c16", "?"])
+        dtype = self.pick(["f8", "f8", "f8", "f4", "i8", "i4", "u1", "u8", "c16", "?"])
         self.prelude = PRELUDE.format(seed=seed, dtype=dtype, step=self.pick([1, 2, -1]), order=self.pick("CCF"))
 
     def number(self, depth):

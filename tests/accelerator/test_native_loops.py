@@ -381,6 +381,36 @@ CASES = {
                 caught(error)
             show(heap, taken, compared)
     """,
+    "an old set grows, and keeps its order": """
+        def work(seen, others, u):
+            for i in range(300):  # yes
+                for place in (i * 37 % 101, 0.5), i * 64, float(i):
+                    if place not in seen:
+                        seen.add(place)
+                        u[i] += len(seen) + (place in seen) + bool(others)
+                others.add(i // 100)
+                u[i] /= i % 70
+                if i % 90 == 89:
+                    seen.discard(i * 64)
+                    u[i] = len(seen | others) + len([*seen])
+            return [*seen], [*others], u
+        show(work({1, 64}, set(), np.ones(300)))
+    """,
+    "a list is extended by what it has so far": """
+        found = []
+        for i in range(40):  # yes
+            found.extend(k % 7 for k in range(i, i + 9) if k % 7 not in found[-3:])
+        show(found)
+    """,
+    "unsigned integers of 64 bits": """
+        def work(x, y):
+            for i in range(60):  # yes
+                x[i % 4] += 1 << i
+                y[i] = x[i % 4] / 3 + (x[0] > -1) + x[1] * np.int64(2) + x[2] % 7
+            return x, y, y[x[:2] % 9], y[np.array([-1]).astype("u8")]
+        for start in 0, 2**63 - 2**50, 2**64 - 2**55:
+            show(*work(np.full(4, start, np.uint64), np.zeros(60)))
+    """,
     "a variable without a value": """
         def pick(i):
             if i < 25:

@@ -68,7 +68,10 @@ CALLS = {
     "isin": ["np.isin(x, np.arange(3))", "np.isin(x, x, invert=True)", "np.isin(np.arange(900), x)"],
     "expand_dims": [f"np.expand_dims(x, {axis})" for axis in (0, 1, "axis=-1", -3)],
     "tile": [f"np.tile(x, {reps})" for reps in (1, 3, (2, 1), (2, 2))],
-    "pad": ["np.pad(x, 0)", "np.pad(x, 2)"],
+    "pad": ["np.pad(x, 0)", "np.pad(x, 2)", "np.pad(x, 1, constant_values=-0.0)", "np.pad(x, 1, constant_values=None)"]
+    + [f"np.pad(x, {width}, {mode!r})" for width in (1, 2) for mode in ("edge", "wrap", "reflect", "symmetric")],
+    "quantile": [f"np.quantile(x, {q})" for q in (0, 0.0, 0.3, 0.5, 0.77, 1.0, 1.5)] + ["np.quantile(heights, x)"],
+    "percentile": [f"np.percentile(x, {q})" for q in (0, 2.5, 37, 90, 100)] + ["np.percentile(reals, x)"],
     "nan_to_num": ["np.nan_to_num(x)"],
     "full": ["np.full(3, x)", "np.full(x, -0.0)"],
     "linspace": ["np.linspace(x, 2)", "np.linspace(-0.1, x, 7)", "np.linspace(0, 5e-324, num=x)"],
@@ -111,7 +114,10 @@ x[np.array([0, -1]), np.array([0, 0])] | x[[0, 0], [-1, 0]] | x[np.arange(1), np
 x[np.array([0, -1]), np.array([0, 1]), :] | x[x[:, 0] > 0, np.arange(1)] | x[[0, 1], [1, 9]] | x[[0, 1], :, [1, 0]]
 np.roll(x, 1) | np.roll(x, -7, 0) | np.roll(x, shift=2, axis=-1) | np.roll(x, 5, axis=1) | np.roll(heights, x, 0)
 rng.normal(x) | rng.normal(1, x) | rng.normal(x, np.abs(x)) | rng.uniform(x, 9) | rng.uniform(-9, x)
-np.random.uniform(x, np.add(x, 1)) | np.random.normal(scale=x) | np.random.normal(x, heights)"""
+np.random.uniform(x, np.add(x, 1)) | np.random.normal(scale=x) | np.random.normal(x, heights)
+np.random.poisson(2.5, x) | rng.poisson(x, (2, 3)) | np.random.poisson(x) | rng.multivariate_normal(x, np.eye(9) + 1)
+np.random.multivariate_normal(x, [[2, 1], [1, 2]], 3) | np.random.multivariate_normal(np.ones(4), np.inner(x, x))
+rng.multivariate_normal([1, 2], [[1, 0.5], [0.5, 1]], x) | np.random.multivariate_normal([1, 2], [[1, x], [x, 1]])"""
 
 
 @pytest.mark.parametrize("call", [call.strip() for line in MIXED.splitlines() for call in line.split("|")])

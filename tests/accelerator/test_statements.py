@@ -22,6 +22,79 @@ CASES = {
             r = x.max(0) * 2, np.min(x * 2, axis=(0, 1)), x.max(1, keepdims=True) * 2, x.sum((0, 1)) * 2  # yes
             show(*r)
     """,
+    "sums over neighbours": """
+        STEPS, WEIGHTS, dx = [(0, 1), (1, 0), (-1, -1)], np.array([0.5, 2, -1]), 7
+        def count(x, steps):
+            total = x * 0
+            for k, (dx, dy) in enumerate(steps):
+                if dx == dy == 0 or k == 1:
+                    continue
+                total += np.roll(x, (dx, dy), (0, 1)) * k
+            return total
+        def spread(x):
+            total = 0
+            for dx in -1, 0, 1:
+                for weight, dy in zip(WEIGHTS, range(-1, 2)):
+                    if (dx, dy) == (0, 0):
+                        continue
+                    total = total + weight * np.roll(x, [dy, dx, 2], axis=[1, 0, -1])
+            return total
+        for x in grid() > 1, grid(), grid().T, grid(4, 5, 6), grid(1, 9):
+            r = sum(np.roll(np.roll(x, dx, 0), dy, 1) for dx, dy in STEPS if (dx, dy) != (1, 0))  # yes
+            show(r, dx)
+            r = spread(x * 1.0)  # yes
+            show(r, count(x * 2, STEPS), count(x * 2, np.array(STEPS)))
+            WEIGHTS[0], STEPS[0] = WEIGHTS[0] + 1, STEPS[0][::-1]
+        try:
+            r = sum(x * dx for dx, dy in [(1, 2), (1, 2, 3)])
+        except ValueError as error:
+            caught(error)
+    """,
+    "extremes that are zeros": """
+        positive = np.maximum(grid(9, 6, 2) - 2, 0)
+        for x in positive, positive.astype("f4")[:, ::2], np.where(grid(9, 6, 2) > 1.4, -0.0, positive[::-1]), -positive:
+            r = x.max(-1) * 2, (x * 2).max(axis=2), x.min() * 1, x.min((1, 2)) * 2  # yes
+            show(*r)
+    """,
+    "six axes": """
+        for x in grid(2, 3, 4, 2, 5, 2), grid(2, 3, 4, 2, 5, 2).T, grid(2, 3, 2, 2, 2, 2, 2):
+            r = x.max(axis=3).max(axis=4) * 2, x.sum((0, 1)) + 1, x.mean(-1) * 2, np.roll(x, 1, 2) + x  # yes
+            show(*r, (x == x.max(3, keepdims=True)) * x[:, :, :1, :1])
+    """,
+    "tables that arrays index": """
+        table, at = grid(50), (grid() * 16).astype(int)
+        for values, index in (table, at), (table, at.T), (table[::2], at // 2), (grid(50, 2), -at), (table, at + 9):
+            try:
+                r = values[index % 50] * 2 + values[index + 1]  # yes
+                show(r)
+            except IndexError as error:
+                caught(error)
+    """,
+    "means without NaN": """
+        holes = np.where(grid() > 1, np.nan, grid())
+        for x in holes, holes.T, holes[:2], holes * np.nan:
+            r = np.nanmean(x * 2) + 1, np.nanmean(x, axis=0) * 2, np.nanmean(x + 1, 1)  # yes
+            show(*r)
+    """,
+    "polynomials are fitted": """
+        x = grid(500) * 40
+        for points, degree in (x, 5), (x[::-2], 1), (x[:9], 3), (-x * 0 + 1, 2), (x[:3], 3), (x, 0), (x * 9, 25):
+            r = np.polyfit(points * 1, np.sin(points) * 2, degree)  # yes
+            show(r)
+        try:
+            r = np.polyfit(x * 2, x[1:] * 2, 2)
+        except TypeError as error:
+            caught(error)
+    """,
+    "Poisson's counts": """
+        np.random.seed(1)
+        for mean in 0.01, 0.5, 9.99, 10, 0, np.float64(3), 2, -1.0:
+            try:
+                r = np.random.poisson(mean, (30, 70)) * 2.0 + np.random.randn(70)  # yes
+                show(r, np.random.rand())
+            except ValueError as error:
+                caught(error)
+    """,
     "positions in masks": """
         for x in grid(), grid(3, 1, 5000), grid(5000, 2), grid().T, grid()[::2], grid(2, 3, 4, 5):
             for least in 0, 1.5, 2.9, 3, 1:

@@ -330,6 +330,12 @@ class Expressions:
             case ast.Attribute(attr=name), [ast.GeneratorExp() as first] if name in _METHODS_THAT_TAKE_ALL:
                 self._expect(function, _METHODS_THAT_TAKE_ALL[name], name)
                 given[0] = self._as_list(first)
+            case ast.Attribute(attr="extend"), [ast.GeneratorExp(item, clauses)] if receiver and node.args:
+                self._expect(function, list.extend, "extend")
+                with self._comprehension(clauses, end := Label()):  # which may look at what has been added so far
+                    self._apply(list.append, receiver, self._value(item))
+                self._place(end)
+                return self._emit("move", result, Constant(None))
             case ast.Name(id="super"), [] if "__class__" in self.variables and isinstance(self.scope.node, Function):
                 self._expect_builtin(function, "super")
                 own = self.variables["__class__"], *[self.variables[arg.arg] for arg in parameters(self.scope.node)[:1]]

@@ -63,7 +63,7 @@ NATIVE_PYTHON: dict[Any, Routine] = {
     **{function: Routine("copy_container", ".") for function in (list.copy, dict.copy)},
     getattr: Routine("getattr", ". . ."),
     set: Routine("set", "."),
-    **{method: Routine("change_set", "...") for method in _SET_METHODS},
+    **{method: Routine("change_set", "...", method is set.add) for method in _SET_METHODS},
     heapq.heappush: Routine("heappush", ". ."),
     heapq.heappop: Routine("heappop", "."),
     deque: Routine("deque", "."),

@@ -19,6 +19,7 @@ Recipe = Callable[..., Any]
 
 _FLOAT64, _INT64, _BOOL = dtype(float64), dtype(int64), dtype(bool)
 _INFINITY, _LARGE = float("inf"), 1 << 62
+_NOT_GIVEN = object()
 _MOST_MADE = 2048  # elements, which the machine still takes for a small array
 
 
@@ -174,6 +175,24 @@ def median(a: Any, /) -> Any:
     return middle if ordered[-1] == ordered[-1] and (middle != 0 or a.dtype is _INT64) else None
 
 
+def quantile(a: Any, q: Any, /) -> Any:
+    """Between the two nearest values, from the nearer one. As for `median`, neither may be a zero."""
+    if a.dtype is not _FLOAT64 or not (type(q) is float or type(q) is float64) or not 0 <= q <= 1:
+        return None
+    ordered = a.flatten()
+    ordered.sort()
+    position = (a.size - 1) * q
+    low, high, part = ordered[int(position)], ordered[min(int(position) + 1, a.size - 1)], position - int(position)
+    if not isfinite(ordered[0]) or not isfinite(ordered[-1]) or low == 0 or high == 0:
+        return None
+    from_below, from_above = low + (high - low) * part, high - (high - low) * (1 - part)
+    return from_above if part >= 0.5 else from_below
+
+
+def percentile(a: Any, q: Any, /) -> Any:
+    return quantile(a, q / 100) if _is_exact(q) else None
+
+
 def sort(a: Any, /) -> Any:
     if a.ndim > 1:
         return None
@@ -230,11 +249,35 @@ def tile(a: Any, reps: Any, /) -> Any:
     return rows[:] if in_rows else rows.reshape(-1)
 
 
-def pad(a: Any, width: Any, /) -> Any:
-    if a.ndim > 1 or a.dtype is not _FLOAT64 or type(width) is not int or not 0 <= 2 * width <= _MOST_MADE - a.size:
+def _pad_rows(padded: Any, width: int, mode: str, value: Any) -> None:
+    end = len(padded) - width
+    if mode == "constant":
+        padded[:width], padded[end:] = value, value
+    elif mode == "edge":
+        padded[:width], padded[end:] = padded[width], padded[end - 1]
+    elif mode == "wrap":
+        padded[:width], padded[end:] = padded[end - width : end], padded[width : 2 * width]
+    else:
+        padded[:width], padded[end:] = padded[2 * width : width : -1], padded[end - 2 : end - 2 - width : -1]
+
+
+def pad(a: Any, /, pad_width: Any, mode: Any = "constant", *, constant_values: Any = _NOT_GIVEN) -> Any:
+    if a.ndim > 2 or a.strides[0] < a.strides[-1] or type(pad_width) is not int or not 0 < pad_width < min(a.shape):
         return None
-    padded = zeros(a.size + 2 * width)
-    padded[width : width + a.size] = a
+    if type(mode) is not str or mode not in ("constant", "edge", "wrap", "reflect"):
+        return None
+    is_given, width = constant_values is not _NOT_GIVEN, pad_width
+    if is_given and (mode != "constant" or a.dtype is not _FLOAT64 or not _is_exact(constant_values)):
+        return None
+    rows, columns = len(a) + 2 * width, a.shape[-1] + 2 * width
+    if (rows if a.ndim == 1 else rows * columns) > 2 * _MOST_MADE:
+        return None
+    padded, value = zeros((rows, columns)[: a.ndim], a.dtype), constant_values if is_given else 0
+    middle = padded if a.ndim == 1 else padded[:, width:-width]
+    middle[width:-width] = a
+    _pad_rows(middle, width, mode, value)
+    if a.ndim == 2:
+        _pad_rows(padded.T, width, mode, value)
     return padded
 
 
@@ -330,7 +373,7 @@ RECIPES: dict[str, Recipe] = {
     **{recipe.__name__: recipe for recipe in (median, sort, unique, diff, append, stack, column_stack)},
     **{recipe.__name__: recipe for recipe in (cumsum, argsort, argmax, argmin, searchsorted, repeat)},
     **{recipe.__name__: recipe for recipe in (ptp, array_equal, polyval, delete, average, isin)},
-    **{recipe.__name__: recipe for recipe in (expand_dims, tile, pad, nan_to_num)},
+    **{recipe.__name__: recipe for recipe in (expand_dims, tile, pad, nan_to_num, quantile, percentile)},
     **{recipe.__name__: recipe for recipe in (insert, gradient, trapezoid, diag, meshgrid)},
     "linalg.norm": norm,
     **ON_NUMBERS,

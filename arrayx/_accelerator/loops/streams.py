@@ -12,6 +12,7 @@ import numpy as np
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import numpy_generators
+from arrayx._accelerator.loops import correlated
 from arrayx._accelerator.loops.machine import DISTRIBUTIONS, Stream
 from arrayx._accelerator.loops.ways import Routine, Way
 from arrayx._accelerator.sites import DONE, member
@@ -23,7 +24,8 @@ _NUMPYS = {
     "normal": Routine("draw_normal", "loc scale size"),
     "exponential": Routine("draw_exponential", "scale size"),
     "choice": Routine("draw_choice", "a size replace p"),
-    "poisson": Routine("draw_poisson", "lam"),
+    "poisson": Routine("draw_poisson", "lam size"),
+    "multivariate_normal": Routine("draw_in_python", "mean cov size", correlated.draw),
     "shuffle": Routine("draw_shuffle", "."),
 }
 NATIVE_DRAWS = {
@@ -70,7 +72,8 @@ _TRIALS: dict[str, list[tuple[Any, ...]]] = {
     "draw_item": [([5, 6, 8],)],
     "draw_gauss": [(1, 3)],
     "draw_by_rate": [(3,)],
-    "draw_poisson": [(0.5,), (9.5,)],
+    "draw_poisson": [(0.5,), (9.5,), (2, 700)],
+    "draw_in_python": [([1, 2.5, 3], np.eye(3) + 0.25, *size) for size in [(), (1,), (5,)]] * 2,
     "draw_binomial": [(1, 0.3), (59, 0.5), (20, 0.8)],
     "draw_shuffle": [([*range(9)],)],
     "draw_sample": [(range(21), 5), (range(22), 5), (range(85), 6), (range(86), 6)],

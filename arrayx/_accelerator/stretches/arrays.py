@@ -60,6 +60,7 @@ OPERATORS: dict[type, tuple[str, str, np.ufunc]] = {
 # In nanoseconds.
 _SELECTED_ELEMENT, _GATHERED_ELEMENT = 0.5, 4
 _ELEMENT_OBJECT = 45
+_SHORT_ROW = 16
 _WRITABLE, _WRITING = 0x400, 0x400 | 1 << 31  # with the flag that asks for a warning, even to look at the other
 _SHORTCUTS = (-1, 0, 0.5, 1, 2)  # the exponents for which `**` may call another ufunc than `power`
 
@@ -87,8 +88,24 @@ def node_of(trace: Trace, term: Term | None, template: str, inputs: tuple[Value,
             return None
     node = trace.node(term, result, template, inputs, saved)
     if terms.may_be_either_zero(term):
-        trace.require("{0}.all()" if term.shape else "{0}", node)
+        _guard_zeros(trace, node, *term.args)
     return node
+
+
+def _guard_zeros(trace: Trace, extreme: Node, among: Value | Term) -> None:
+    """A zero is NumPy's too if none is negative. Terms are stored for that test only where its reduction is slow."""
+    is_short = prod(among.shape) <= _SHORT_ROW * prod(extreme.shape)
+    has_no_zero = "{0}.all()" if extreme.shape else "{0}"
+    if isinstance(among, Value) and (is_short or not isinstance(among, Node)):
+        trace.require(has_no_zero + " or not {1}({2})", extreme, trace.constant(_has_negative_zero), among)
+    else:
+        trace.require(has_no_zero, extreme)
+
+
+def _has_negative_zero(x: Any) -> bool:
+    """Its bits are those of the least integer."""
+    bits = x.view(f"i{x.itemsize}")
+    return bool(bits.min() == np.iinfo(bits.dtype).min)
 
 
 def _map(trace: Trace, term: Term | None, template: str, inputs: tuple[Value, ...], saved: int) -> Node | None:
@@ -354,16 +371,19 @@ def _select_rows(trace: Trace, array: Value, mask: Value) -> Value | None:
 
 
 def _gather(trace: Trace, array: Value, key: Value) -> Value | None:
-    """NumPy is already quick with one array of indices into a vector."""
     parts = [*trace.items(key)] if key.kind is tuple else [key]
-    if len(parts) > len(array.shape) or len(array.shape) < 2 or not terms.is_operand(array):
+    if len(parts) > len(array.shape) or not terms.is_operand(array):
         return None
     while parts[1:] and parts[-1].is_constant and parts[-1].kind is slice and parts[-1].example == slice(None):
         parts.pop()
     if not all(part.is_array and part.shape and part.dtype == np.int64 for part in parts):
         return None
-    chosen = trace.library("gather({0}, {1})", array, Pack(tuple, parts))
-    chosen.saved = _GATHERED_ELEMENT * prod(chosen.shape[: len(chosen.shape) - len(array.shape) + len(parts)])
+    example, shapes = None, {part.shape for part in parts}
+    if len(shapes) == 1 and all(x.miniature.flags.c_contiguous and min(x.shape) > 1 for x in (array, *parts)):
+        example = np.empty((*shapes.pop(), *array.shape[len(parts) :]), array.dtype)
+    chosen = trace.library("gather({0}, {1})", array, Pack(tuple, parts), example=example)
+    cost = _GATHERED_ELEMENT if len(array.shape) > 1 else _SELECTED_ELEMENT  # NumPy is quick with a vector
+    chosen.saved = int(cost * prod(chosen.shape[: len(chosen.shape) - len(array.shape) + len(parts)]))
     return chosen
 
 

@@ -19,9 +19,9 @@ from arrayx._accelerator.survey import MOST_ITEMS
 
 _Steps = TypeVar("_Steps", bound=Callable[..., Value | None])
 
-_WHERE = np.where  # which no patch of `numpy` changes
+_WHERE, _ROLL = np.where, np.roll  # which no patch of `numpy` changes
 _DOUBLES = (float, np.float64)
-_ACCUMULATED_ELEMENT, _SEARCHED_ELEMENT, _SEARCH_STEP = 2, 2, 2  # nanoseconds saved
+_ACCUMULATED_ELEMENT, _SEARCHED_ELEMENT, _SEARCH_STEP, _FITTED_ELEMENT = 2, 2, 2, 4  # nanoseconds saved
 
 
 def _stands_for(*names: str) -> Callable[[_Steps], _Steps]:
@@ -146,6 +146,42 @@ def _nansum(trace: Trace, x: Value, /, axis: Value | None = None) -> Value | Non
         return None
     known = _where(trace, _apply(trace, np.isnan, x), trace.constant(0.0), x)
     return call(trace, "sum", None, [known], {"axis": axis or trace.constant(None)})
+
+
+@_stands_for("nanmean")
+def _nanmean(trace: Trace, x: Value, /, axis: Value | None = None) -> Value | None:
+    """NumPy warns where all are NaN, whatever the `errstate`."""
+    if (total := _nansum(trace, x, axis)) is None:
+        return None
+    is_known = _apply(trace, np.logical_not, _apply(trace, np.isnan, x))
+    count = call(trace, "sum", None, [is_known], {"axis": axis or trace.constant(None)})
+    trace.require("{0}.all()", count)
+    return _apply(trace, np.divide, total, count)
+
+
+@_stands_for("polyfit")
+def _polyfit(trace: Trace, x: Value, y: Value, /, deg: Value) -> Value | None:
+    from arrayx._accelerator.stretches.fitting import agrees, fit
+
+    are_vectors = all(v.is_array and len(v.shape) == 1 and v.dtype == np.float64 for v in (x, y))
+    if not are_vectors or deg.kind is not int or not 0 < trace.fixed(deg) < x.shape[0] or not agrees():
+        return None
+    found = trace.library("{0}({1}, {2}, {3})", trace.constant(fit), x, y, deg, example=np.empty(deg.example + 1)[:])
+    found.saved = _FITTED_ELEMENT * x.shape[0] * (deg.example + 1)
+    return found
+
+
+@_stands_for("roll")
+def _roll(trace: Trace, x: Value, shift: Value, /, axis: Value) -> Value | None:
+    """Along one axis after another."""
+    if shift.kind not in (tuple, list) or axis.kind not in (tuple, list) or not _is_dense(x):
+        return None
+    shifts, axes = trace.items(shift), trace.items(axis)
+    if not 0 < len(shifts) == len(axes) or any(value.kind not in INTEGERS for value in (*shifts, *axes)):
+        return None
+    for pair in zip(shifts, axes):
+        x = call(trace, "roll", trace.constant(_ROLL), [x, *pair], {})
+    return x
 
 
 @_stands_for("nan_to_num")

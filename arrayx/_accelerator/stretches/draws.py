@@ -23,7 +23,7 @@ _REALS: dict[str, tuple[str, tuple[float, ...], str]] = {
 }
 _SAVED = {"uniform": 3, "normal": 10, "exponential": 4}  # nanoseconds for each number that is not left to NumPy
 _CHOSEN = 10  # likewise, by weights
-_SUM_TOLERANCE = 1e-8  # of probabilities, a little within NumPy's
+_COUNTED = 8  # and of Poisson's counts
 _NOTING = 1500  # nanoseconds
 
 
@@ -48,7 +48,7 @@ JOURNAL = Journal()
 
 def draw(trace: Trace, function: Value, generator: Value, args: list[Value], keywords: Keywords) -> Value:
     """A call of a method of one of NumPy's generators."""
-    from arrayx._accelerator.loops.machine import DISTRIBUTIONS
+    from arrayx._accelerator.loops.machine import DISTRIBUTIONS, LIMITS
     from arrayx._accelerator.loops.streams import classify_draw, stream_of
 
     name, given = function.example.__name__, [*args, *keywords.values()]
@@ -73,6 +73,16 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
             if stream.example.is_twister or (stream.example.has_ziggurat and kind == "normal"):
                 template, saved = f"{{0}}.reals({{1}}, {scaling}, {{2}})", _SAVED[kind] * prod(example.shape)
                 inputs = [stream, trace.constant(DISTRIBUTIONS[kind]), size, *parameters]
+    elif way.routine == "draw_poisson" and stream.example.is_twister and np.long is np.int64:
+        mean, size = [given[k] if k >= 0 else None for k in way.places or ()]
+        if mean and size and mean.kind in (int, float, np.float64) and _is_shape(trace, size):
+            if 0 < trace.real(mean) < LIMITS["events"]:
+                example, template, inputs = (
+                    np.empty(trace.real(size), np.int64),
+                    "{0}.events({1}, {2})",
+                    [stream, mean, size],
+                )
+                saved = _COUNTED * example.size
     elif way.routine == "draw_choice":
         items, size, replaces, weights = [given[k] if k >= 0 else None for k in way.places or ()]
         if items and size and weights and not replaces and _is_shape(trace, size):
@@ -89,11 +99,13 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
 
 def _choose(generator: Any, items: Any, size: Any, weights: Any) -> Any:
     """Each is the first whose running sum of weights exceeds a uniform draw. Unusual arguments are left to NumPy."""
+    from arrayx._accelerator.loops.machine import SUM_TOLERANCE
+
     population, shares = np.arange(len(weights)) if type(items) is int else np.asarray(items), np.asarray(weights)
     is_usual = shares.dtype == np.float64 and shares.shape == population.shape == (len(shares),)
     if is_usual and (type(items) is not int or items == len(shares)) and len(shares) and shares.min() >= 0:
         sums = accumulate(shares, None, False)
-        if abs(shares.sum() - 1) <= _SUM_TOLERANCE and population.dtype.kind in "biufc" and np.long is np.int64:
+        if abs(shares.sum() - 1) <= SUM_TOLERANCE and population.dtype.kind in "biufc" and np.long is np.int64:
             return population[search_sorted(sums / sums[-1], generator.random(size), True)]
     return type(generator).choice(generator, items, size, p=weights)
 

@@ -219,7 +219,7 @@ class _Sweeper:
             self._members[value] = None
 
     def _sweep_value(self, value: Value, rank: int) -> Value:
-        if rank > terms.MOST_AXES:
+        if rank >= terms.MOST_AXES:
             raise Refusal("its arrays have too many axes")
         if (value, rank) in self._swept:
             return self._swept[value, rank]

@@ -18,7 +18,8 @@ from arrayx._accelerator.stretches.trace import Trace, original
 from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, DType, Node, Shape, Term, Value
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
-MOST_AXES = 5  # which leaves a plan one for a sweep
+MOST_AXES = 6  # of a plan
+_MOST_JOINED_AXES = 5
 BOOL, UINT8, FLOAT64 = np.dtype(bool), np.dtype(np.uint8), np.dtype(np.float64)
 DTYPES = {*"?bhBHfdFD", *[np.dtype(code).char for code in ("i4", "i8", "u4", "u8")]}  # whose C types differ by system
 
@@ -184,7 +185,7 @@ def roll(trace: Trace, a: Value, shift: Value, axis: Value | None = None) -> Ter
     along = 0 if along is None and len(a.shape) == 1 else along
     if not _can_be_copied(a) or shift.kind not in INTEGERS or type(along) not in INTEGERS:
         return None
-    if not -len(a.shape) <= along < len(a.shape) or a.shape[along] == 1:
+    if not -len(a.shape) <= along < len(a.shape) <= _MOST_JOINED_AXES or a.shape[along] == 1:
         return None
     along = int(along) % len(a.shape)
     cut = trace.line(f"-int({{0}}) % {{1}}.shape[{along}]", shift, a)

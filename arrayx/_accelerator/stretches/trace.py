@@ -208,11 +208,11 @@ class Trace:
             self.require(LAYOUT_GUARD, value, self.constant(type(example.dtype)), self.constant(example.ndim))
         return value
 
-    def items(self, value: Value) -> list[Value]:
-        """Of a short tuple or list, or the rows of a short array."""
+    def items(self, value: Value, *, of_vectors: bool = False) -> list[Value]:
+        """Of a short tuple or list, or the rows of a short array. With `of_vectors`, the elements of one too."""
         if isinstance(value, Pack):
             return [self.latest(item) for item in value.items]
-        if value.is_array and len(value.shape) > 1 and value.shape[0] <= MOST_ITEMS:
+        if value.is_array and len(value.shape) > (not of_vectors) and value.shape[0] <= MOST_ITEMS:
             self.check_plain(value)
             self.require(f"len({{0}}) == {value.shape[0]}", value)
             return [self.view(f"{{0}}[{k}]", value) for k in range(value.shape[0])]

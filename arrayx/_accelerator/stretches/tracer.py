@@ -16,7 +16,7 @@ import numpy as np
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import BUILTINS, name_of, numpy_generators
 from arrayx._accelerator.instrumenting import may_write
-from arrayx._accelerator.scopes import Function, Scope, targets_of
+from arrayx._accelerator.scopes import Function, Scope, target_names, targets_of
 from arrayx._accelerator.sites import DONE, code_of, member
 from arrayx._accelerator.sources import scope_of
 from arrayx._accelerator.stretches import arrays, composed, draws, masks, terms  # noqa: F401  (the second registers itself)
@@ -24,11 +24,12 @@ from arrayx._accelerator.stretches.arrays import OPERATORS, Keywords
 from arrayx._accelerator.stretches.objects import Bound, Getter, Method, Objects, is_users
 from arrayx._accelerator.stretches.trace import Trace, evaluate
 from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, SCALARS, Instance, Origin, Pack, Value
-from arrayx._accelerator.survey import MOST_ITEMS, Spot
+from arrayx._accelerator.survey import MOST_ITEMS, Spot, only_binds
 
 _DEEPEST = 6  # calls
 _MOST_UNROLLED = 64  # iterations in all
 _UNFOLLOWED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_VARKEYWORDS
+_CONTINUE = Value("", None)  # in place of what a block returns
 _COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
@@ -122,7 +123,7 @@ class Tracer:
         if isinstance(target, ast.Tuple | ast.List):
             if value.is_array and self._frame is self._top:  # CPython would make other views than the stretch has
                 raise Refusal("it takes an array apart")
-            items = self.trace.items(value)
+            items = self.trace.items(value, of_vectors=True)
             if len(items) != len(target.elts):
                 raise Refusal("it unpacks the wrong number of values")
             for part, item in zip(target.elts, items):
@@ -181,8 +182,10 @@ class Tracer:
                 case ast.For(target=target, iter=iterable, body=body, orelse=[]):
                     for item in self._unroll(iterable):
                         self._bind_names(target, item)
-                        if returned := self._run(body):
+                        if (returned := self._run(body)) and returned is not _CONTINUE:
                             return returned
+                case ast.Continue():
+                    return _CONTINUE
                 case ast.Assert(test=test):
                     if not self._is_true(self._value(test)):
                         raise Refusal("it fails an assertion")
@@ -205,6 +208,9 @@ class Tracer:
     def _unroll(self, node: ast.expr) -> Iterator[Value]:
         """It gives up as soon as the first item shows that all would take too many operations."""
         items, before = self._items_of(node), self.trace.count_nodes()
+        self._unrolled += len(items)
+        if self._unrolled > _MOST_UNROLLED:
+            raise Refusal("it has a long loop")
         yield from items[:1]
         self.trace.check_nodes(before + len(items) * (self.trace.count_nodes() - before))
         yield from items[1:]
@@ -218,10 +224,18 @@ class Tracer:
                 raise Refusal("its range has unusual bounds")
             steps = evaluate(f"range(*{{0}})[:{MOST_ITEMS + 1}]", [[*map(trace.fixed, bounds)]])
             items = [*map(trace.constant, steps)]
+        elif isinstance(node, ast.Call) and node.args and not node.keywords and self._names(node.func, zip):
+            items = [Pack(tuple, [*row]) for row in zip(*map(self._items_of, node.args))]
+        elif (
+            isinstance(node, ast.Call)
+            and len(node.args) == 1
+            and not node.keywords
+            and self._names(node.func, enumerate)
+        ):
+            items = [Pack(tuple, [trace.constant(k), item]) for k, item in enumerate(self._items_of(node.args[0]))]
         else:
-            items = trace.items(self._value(node))
-        self._unrolled += len(items)
-        if len(items) > MOST_ITEMS or self._unrolled > _MOST_UNROLLED:
+            items = trace.items(self._value(node), of_vectors=True)
+        if len(items) > MOST_ITEMS:
             raise Refusal("it has a long loop")
         return items
 
@@ -234,18 +248,28 @@ class Tracer:
             take(self._object(element))
             return
         clause, variables = clauses[0], self._frame.variables
-        if not isinstance(clause.target, ast.Name) or clause.is_async:
+        if not only_binds(clause.target) or clause.is_async:
             raise Refusal(f"its comprehension assigns to `{ast.unparse(clause.target)}`")
-        name = self._frame.scope.unmangled(clause.target.id)
-        hidden = variables.get(name)
+        names = [*map(self._frame.scope.unmangled, target_names(clause.target))]
+        hidden = {name: variables[name] for name in names if name in variables}
         try:
-            for variables[name] in self._unroll(clause.iter):
-                variables[name].is_named = True
+            for item in self._unroll(clause.iter):
+                variables.update(zip(names, self._unpacked(clause.target, item)))
                 if all(self._is_true(self._value(test)) for test in clause.ifs):
                     self._comprehend(element, clauses[1:], take)
         finally:
-            variables.pop(name, None)
-            variables.update({name: hidden} if hidden else {})
+            for name in names:
+                variables.pop(name, None)
+            variables.update(hidden)
+
+    def _unpacked(self, target: ast.expr, value: Value) -> list[Value]:
+        """The value of each name in a target."""
+        value.is_named = True
+        if not isinstance(target, ast.Tuple | ast.List):
+            return [value]
+        if len(items := self.trace.items(value, of_vectors=True)) != len(target.elts):
+            raise Refusal("it unpacks the wrong number of values")
+        return [leaf for pair in zip(target.elts, items) for leaf in self._unpacked(*pair)]
 
     def _sum(self, summed: ast.GeneratorExp | ast.ListComp) -> Value:
         """Python's own, of arrays."""
@@ -431,6 +455,10 @@ class Tracer:
         elif all(x.kind in NUMBERS or (x.kind in SCALARS and op in _COMPARISONS) for x in operands):
             template = f"{symbol}{{0}}" if len(operands) == 1 else f"{{0}} {symbol} {{1}}"
             return self.trace.scalar(template, *operands, keeps_type=op is not ast.Pow)
+        elif op in (ast.Eq, ast.NotEq) and left.kind is right.kind is tuple:
+            if any(item.kind is not int for x in operands for item in self.trace.items(x)):
+                raise Refusal("it compares tuples of something else than integers")
+            return self.trace.scalar(f"{{0}} {symbol} {{1}}", *operands)
         elif op is ast.Add and left.kind is right.kind is tuple:
             return Pack(tuple, self.trace.items(left) + self.trace.items(right))
         else:

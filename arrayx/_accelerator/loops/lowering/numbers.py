@@ -7,6 +7,7 @@ from arrayx._accelerator.loops.lowering.builder import Builder, Operand, double
 from arrayx._accelerator.loops.lowering.values import (
     BOOL,
     DOUBLES,
+    DTYPES,
     EXACT,
     FLOAT,
     FLOAT32,
@@ -285,7 +286,6 @@ def as_element(builder: Builder, a: Number, kind: int) -> Operand | None:
         return None
     if kind == NUMPY_BOOL:
         return builder.pure(f"zext i1 {truth(builder, a)} to i8")
-    low, high = bounds_of(frozenset([kind]))
-    builder.guard(builder.is_within(a.bits, low, high))
-    width = (high - low).bit_length()
+    builder.guard(builder.is_within(a.bits, *bounds_of(frozenset([kind]))))
+    width = 8 * DTYPES[kind >> 4].itemsize
     return a.bits if width == 64 else builder.pure(f"trunc i64 {a.bits} to i{width}")

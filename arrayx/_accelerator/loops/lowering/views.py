@@ -108,6 +108,8 @@ def load(builder: Builder, dtype: np.dtype, address: Operand) -> Scalar:
         bits = numbers.widened(builder, str(bits))
     elif dtype.itemsize < 8:
         bits = builder.pure(f"{'sext' if dtype.kind == 'i' else 'zext'} {name} {bits} to i64")
+    elif dtype.kind == "u":  # the larger half keep their objects
+        builder.guard(builder.compare("sge", bits, 0))
     return number(kind, bits)
 
 

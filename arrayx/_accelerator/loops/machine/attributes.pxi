@@ -71,7 +71,7 @@ cdef int remember(Instruction* at, owner, found) except -1:
     return unbox(&callee.found.value, found)
 
 
-cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "size", "ndim", "dtype", "real", "imag"])
+cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "strides", "size", "ndim", "dtype", "real", "imag"])
 
 
 cdef inline int read_global(Value* result, Global cell) except -1:

@@ -117,22 +117,6 @@ cdef int copy_container(Callee callee, Value* result, const Value** args, int co
     return set_reference(result, OBJECT, made)
 
 
-cdef int new_set(Callee callee, Value* result, const Value** args, int count) except -1:
-    work_on_objects(2)
-    new_sets.append(set() if is_missing(args[0]) else set(plain(args[0])))
-    return set_reference(result, OBJECT, new_sets[len(new_sets) - 1])
-
-
-cdef int change_set(Callee callee, Value* result, const Value** args, int count) except -1:
-    """A method that takes one item, or none."""
-    items = box(args[0])
-    check_new(items)
-    work_on_objects(1)
-    if count > 1 and is_number(args[1]) and libm.isnan(as_double(args[1])):
-        refuse("it looks for a NaN")
-    return unbox(result, callee.function(items) if count == 1 else callee.function(items, plain(args[1])))
-
-
 cdef object deep_copy(item, dict copies, int depth):
     """Of numbers, strings and arrays, and of lists and tuples of such. Else `NO_VALUE`."""
     if is_pythons(item) or type(item) is bool or type(item) is NUMPY_FLOAT or type(item) is NUMPY_INTEGER:

@@ -22,7 +22,8 @@ cdef extern from "ziggurat.h":
 
 cdef Ziggurat ziggurat
 cdef bint is_ziggurat_measured = False
-cdef double SUM_TOLERANCE = 1e-8  # of probabilities, a little within NumPy's
+cdef double sum_tolerance = 1e-8  # of probabilities, a little within NumPy's
+SUM_TOLERANCE = sum_tolerance
 
 cdef enum:
     UNIFORM, NORMAL, EXPONENTIAL
@@ -92,6 +93,14 @@ cdef class Stream:
             raise Refusal("it draws with unusual parameters")
         cdef cnp.ndarray made = np.empty(shape)
         self.fill(distribution, shift, scale, <double*>made.data, cnp.PyArray_SIZE(made))
+        return made
+
+    def events(self, double mean, shape):
+        """Likewise, of Poisson's counts."""
+        if not is_small_mean(mean):
+            raise Refusal("it draws with unusual parameters")
+        cdef cnp.ndarray made = np.empty(shape, np.int64)
+        count_events(self, mean, <int64_t*>made.data, cnp.PyArray_SIZE(made))
         return made
 
     def state(self):
@@ -326,7 +335,7 @@ cdef double total_of_weights(Index span, const Value* given) noexcept:
         if not (weight == 0 or (isless(1e-300, weight) and isless(weight, 2))):
             return 0
         total += weight
-    return total if libm.fabs(total - 1) <= SUM_TOLERANCE else 0
+    return total if libm.fabs(total - 1) <= sum_tolerance else 0
 
 
 cdef int64_t draw_weighted(Stream stream, const Array* weights, double total) except -1:

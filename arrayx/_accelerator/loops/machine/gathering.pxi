@@ -18,7 +18,7 @@ cdef Index find_offsets(const Value* picker, Index length, Index stride) except 
         for k in range(length if size_of(x) == length else 0):  # each is stored, so that nothing branches
             offsets[count], count = k * stride, count + (tests[k * step] != 0)
         return count if size_of(x) == length else -1
-    if not HIGHEST[type_number(x)]:
+    if not HIGHEST[type_number(x)] or (HIGHEST[type_number(x)] == INT64_MAX and not LOWEST[type_number(x)]):
         return -1
     index.tag = UNBOUND
     for k in range(x.dimensions[0]):

@@ -170,16 +170,6 @@ cdef int note_whole_container(items) except -1:
     return set_reference(&note(WHOLE_LIST if is_list else WHOLE_DICT, items, None).old, OBJECT, old)
 
 
-cdef list new_sets = []  # only these may change, since no undoing could bring back the order of a set's items
-
-
-cdef int check_new(items) except -1:
-    for made in reversed(new_sets):
-        if made is items:
-            return 0
-    return refuse("it changes a set that it has not made in the same iteration")
-
-
 cdef inline int note_global(Global cell) except -1:
     cdef Change* change
     if cell.noted_in != transaction:
@@ -196,8 +186,7 @@ cdef inline void commit() noexcept:
     global transaction
     cdef Change change
     rows.used, transaction = 0, transaction + 1
-    if new_sets:
-        del new_sets[:]
+    forget_sets()
     while changes.used:
         changes.used -= sizeof(Change)
         change = (<Change*>(changes.data + changes.used))[0]

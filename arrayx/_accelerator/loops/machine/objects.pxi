@@ -146,12 +146,13 @@ cdef int truth_of_other(const Value* value) except -1:
     if is_number(value):
         return value.f != 0
     boxed = box(value)
-    is_container = type(boxed) is list or type(boxed) is tuple or type(boxed) in CONTAINERS
+    if type(boxed) is list or type(boxed) is tuple or type(boxed) in CONTAINERS:
+        return count_items(boxed) > 0
     if value.tag == ARRAY and size_of(array_of(value)) != 1:
         refuse("it tests an array")
     if is_users(boxed) and not has_member(type(boxed), "__bool__") and not has_member(type(boxed), "__len__"):
         return True
-    return PyObject_IsTrue(boxed if is_container else plain(value))
+    return PyObject_IsTrue(plain(value))
 
 
 cdef bint is_same(const Value* a, const Value* b) except -1:
@@ -234,7 +235,7 @@ cdef bint contains(const Value* container, const Value* item) except -1:
         return is_there
     work_on_objects(1)
     if is_dictionary(boxed) or type(boxed) is set or type(boxed) is frozenset:
-        return plain(item) in boxed
+        return set_holds(boxed, plain(item))
     check_errors()
     cdef bint found = plain(item) in plain(container)
     clear_errors()
@@ -398,5 +399,6 @@ cdef inline Index length_of(const Value* sequence) noexcept:
 cdef object iterable(const Value* value):
     """An iterator has a state that could not be undone, unless this transaction has made it."""
     if value.tag == ITERATOR or is_sequence(value) or type(box(value)) in (range, str) + CONTAINERS:
+        check_settled(<object>value.o)
         return <object>value.o
     refuse(f"it iterates over a {type(box(value)).__name__}")

@@ -212,6 +212,7 @@ FIELD_NAMES = "tag extra bits data nd dimensions strides descr type_num type len
 FIELD_NAMES += " version"
 OFFSETS = {name: FIELD_OFFSETS[<int>place] for place, name in enumerate(FIELD_NAMES.split())}
 LIMITS = {"axes": MOST_AXES, "elements": MOST_ELEMENTS, "items": MOST_ITEMS, "outcomes": MISSED}
+LIMITS["events"] = MOST_POISSON
 TAGS = {
     "bool": BOOL, "int": INT, "float": FLOAT, "float64": FLOAT64, "float32": FLOAT32, "numpy_int": NUMPY_INT,
     "numpy_bool": NUMPY_BOOL, "array": ARRAY, "object": OBJECT, "complex": COMPLEX, "complex128": COMPLEX128,

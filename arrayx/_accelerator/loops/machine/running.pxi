@@ -226,6 +226,8 @@ cdef class Runner:
                 outcome = self.transact(cursor, None)
             if outcome == HAS_ENDED:
                 return HAS_ENDED
+            if additions:
+                make_additions()
             commit()
             count = self.count_batch()
             if is_range:

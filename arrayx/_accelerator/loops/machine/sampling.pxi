@@ -44,18 +44,50 @@ cdef int draw_by_rate(Callee callee, Value* result, const Value** args, int coun
     return set_float(result, FLOAT, exponential_of(callee.stream.uniform()) / rate)
 
 
-cdef int draw_poisson(Callee callee, Value* result, const Value** args, int count) except -1:
-    """How many uniform numbers can be multiplied before their product falls to `exp(-mean)`."""
-    cdef double mean = 1, product
+cdef void count_events(Stream stream, double mean, int64_t* counts, Index count) except *:
+    """Each is how many uniform numbers can be multiplied before their product falls to `exp(-mean)`."""
+    cdef double[DRAWN_AT_ONCE] numbers
+    cdef double least = libm.exp(-mean), product = 1
     cdef int64_t events = 0
-    if not read_parameter(callee.stream, args[0], &mean) or not (isless(0, mean) and isless(mean, MOST_POISSON)):
+    cdef Index k, taken, done = 0
+    cdef bint goes_on
+    while done < count:
+        taken = min(count - done, <Index>DRAWN_AT_ONCE)  # each count takes at least one, so none is left over
+        stream.fill(UNIFORM, -0.0, 1, numbers, taken)
+        for k in range(taken):
+            product, counts[done] = product * numbers[k], events
+            goes_on = product > least
+            product, events, done = product if goes_on else 1, (events + 1) * goes_on, done + (not goes_on)
+
+
+cdef inline bint is_small_mean(double mean) noexcept:
+    return isless(0, mean) and isless(mean, MOST_POISSON)
+
+
+cdef int draw_poisson(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef double mean = 1
+    cdef int64_t events
+    if not read_parameter(callee.stream, args[0], &mean) or not is_small_mean(mean):
         return 0
-    cdef double least = libm.exp(-mean)
-    product = callee.stream.uniform()
-    while product > least:
-        product, events = product * callee.stream.uniform(), events + 1
     save(NUMPY_CALL_GAIN)
-    return set_integer(result, INT, events, 0)
+    if is_missing(args[1]):
+        count_events(callee.stream, mean, &events, 1)
+        return set_integer(result, INT, events, 0)
+    if ITEMSIZE[<int>cnp.NPY_LONG] != 8 or not new_shaped(result, args + 1, 1, LONG):
+        return 0
+    count_events(callee.stream, mean, <int64_t*>array_of(result).data, size_of(array_of(result)))
+    return 1
+
+
+cdef int draw_in_python(Callee callee, Value* result, const Value** args, int count) except -1:
+    """The detail does it, given the generator and the arguments up to the first that is missing. Or it gives None."""
+    given = [callee.stream.generator]
+    while len(given) <= count and not is_missing(args[len(given) - 1]):
+        given.append(plain(args[len(given) - 1]))
+    check_errors()
+    drawn = callee.detail(*given)
+    save(16 * NUMPY_CALL_GAIN * (drawn is not None))
+    return drawn is not None and adopt(result, drawn)
 
 
 cdef int draw_binomial(Callee callee, Value* result, const Value** args, int count) except -1:

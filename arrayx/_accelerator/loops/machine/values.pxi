@@ -20,10 +20,10 @@ cdef dict TYPE_NUMBERS = {dtype.type: dtype.num for dtype in DTYPES}
 cdef object NDARRAY = np.ndarray, NUMPY_INTEGER = np.int64, NUMPY_FLOAT = np.float64, NUMPY_COMPLEX = np.complex128
 cdef int LONG = np.dtype(np.int64).num
 cdef Index[<int>TYPE_COUNT] ITEMSIZE = [dtype.itemsize for dtype in DTYPES]
-cdef int64_t[<int>TYPE_COUNT] LOWEST, HIGHEST  # equal, unless it is an integer type that the machine unboxes
+cdef int64_t[<int>TYPE_COUNT] LOWEST, HIGHEST  # of the integers that have no object. 0 for other dtypes
 for _dtype in DTYPES:
-    if _dtype.kind == "i" or (_dtype.kind == "u" and _dtype.itemsize < 8):
-        LOWEST[_dtype.num], HIGHEST[_dtype.num] = np.iinfo(_dtype).min, np.iinfo(_dtype).max
+    if _dtype.kind in "iu":
+        LOWEST[_dtype.num], HIGHEST[_dtype.num] = np.iinfo(_dtype).min, min(np.iinfo(_dtype).max, INT64_MAX)
 
 cdef frozenset ATOMS = frozenset([bool, int, float, complex, str, bytes, type(None), type(...), range, np.str_,
                                   *TYPE_NUMBERS])
@@ -198,7 +198,7 @@ cdef inline int load(Value* target, const char* data, int dtype) except -1:
         return set_integer(target, NUMPY_BOOL, data[0] != 0, 0)
     if dtype == cnp.NPY_CDOUBLE:
         return set_complex(target, COMPLEX128, (<const Complex*>data)[0])
-    if not HIGHEST[dtype]:
+    if not HIGHEST[dtype] or (HIGHEST[dtype] == INT64_MAX and (<const int64_t*>data)[0] < LOWEST[dtype]):
         return set_reference(target, OBJECT, new_scalar(<void*>data, dtype_of(dtype), NULL))
     cdef Index size = ITEMSIZE[dtype]
     cdef int64_t number = (
@@ -342,7 +342,7 @@ cdef bint is_plain(value, int depth) except -1:
     if is_plain_array(value) or kind is NUMPY_FLOAT:
         return True
     if kind is set or kind is frozenset:
-        return depth and is_plain([*value], depth)
+        return depth and not check_settled(value) and is_plain([*value], depth)
     if kind is slice:
         return is_plain((value.start, value.stop, value.step), 1)
     if kind is type:

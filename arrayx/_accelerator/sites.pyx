@@ -49,8 +49,9 @@ cdef extern from *:
 cdef enum:
     LONGEST_STRIDE = 256  # runs, of which one is timed
     SETTLED = 64  # runs, after which a site knows whether it is quick
-    MISS = 4  # what a miss adds to `misses`, where a hit takes 1 off
+    MISS = 4  # what a miss adds to `misses`, where a hit takes off 1, and 1 more for each `HIT` that it lasts
     MOST_MISSES = 32
+    LEAST_MISSES = -256  # so that a site which meets both large and tiny arrays, as in a multigrid, goes on asking
     # So many times the cost of the looks that came to nothing must be spent before a first one, and before another.
     LOOK_SHARE = 20
     REPEATED_LOOK_SHARE = 200
@@ -61,6 +62,7 @@ cdef enum:
     PROVEN_HASTE = 3  # once other statements have been worth loading the engine
     NEGLIGIBLE = 64  # one part in this many of the program's time
     # In nanoseconds.
+    HIT = 1000
     QUICK = 400  # in which NumPy does nothing that would gain, and beside which asking is a burden
     BRIEF = 4000  # beside which asking is still a burden, once the compiler has refused
     LIGHT = 50_000  # in which it cannot have met large arrays
@@ -326,7 +328,7 @@ cdef class Meter:
         cdef tuple values = None
         cdef Py_ssize_t k = 0
         cdef bint is_dear = self.is_prompt or self.average() < 50 * QUICK  # whether a miss is, beside a run
-        cdef int64_t start = 0 if is_dear else nanoseconds()
+        cdef int64_t start = 0 if is_dear and self.misses == LEAST_MISSES else nanoseconds()
         cdef PyObject* frame = running_frame()
         while values is None and k < len(self.stretches) and frame != NULL:
             stretch, k = self.stretches[k], k + 1
@@ -340,9 +342,11 @@ cdef class Meter:
             return False
         if 1 < k <= len(self.stretches):  # the likeliest for the next run
             self.stretches[0], self.stretches[k - 1] = self.stretches[k - 1], self.stretches[0]
-        self.stride, self.misses, last = 1, max(self.misses - 1, 0), values[len(stretch.sites) - 1]
+        if self.misses > LEAST_MISSES:
+            self.misses -= min(1 + max(nanoseconds() - start, 0) // HIT, <int64_t>(self.misses - LEAST_MISSES))
+        self.stride, last = 1, values[len(stretch.sites) - 1]
         if stretch.replay is not None and values[len(stretch.sites)] is not None:
-            self.misses += MISS
+            self.misses = max(self.misses, 0) + MISS
             try:
                 stretch.replay(*values[len(stretch.sites)])
             except BaseException as error:  # as of a signal's handler. The write stands, so the names must be bound

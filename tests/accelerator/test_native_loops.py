@@ -1,5 +1,7 @@
 """Loops in which native code could stray from the machine."""
 
+import sys
+import sysconfig
 import textwrap
 
 import pytest
@@ -489,3 +491,22 @@ def test_a_loop_past_the_limit_stays_in_the_machine(monkeypatch):
         source = compare("x = np.zeros(3)\nfor i in range(3):\n" + "    x[i] += 1\n" * 9 + "show(x)")
     (loop,) = [site for site in source.sites.values() if is_loop(site)]
     assert (loop.hits, loop.runner.native) == (3, None) and "longer than 20 operations" in loop.reason
+
+
+@pytest.mark.skipif(
+    sys.version_info >= (3, 15) or sysconfig.get_config_var("Py_GIL_DISABLED"), reason="no known layout"
+)
+def test_attributes_are_found_in_their_places():
+    text = """
+        class Body:
+            def __init__(self, k):
+                self.mass, self.speed = 1.0, k
+        total = 0
+        for body in [*map(Body, range(9))]:
+            total += body.speed * body.mass
+        show(total)
+    """
+    (runner,) = [site.runner for site in compare(text).sites.values() if is_loop(site)]
+    reads = [k for k, line in enumerate(runner.code.listing) if line.name == "get_attribute"]
+    callees = [runner.code.history(k)[1] for k in reads]
+    assert [(callee.place, callee.has_looked_up) for callee in callees] == [(1, False), (0, False)]

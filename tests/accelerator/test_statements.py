@@ -52,7 +52,8 @@ CASES = {
     """,
     "extremes that are zeros": """
         positive = np.maximum(grid(9, 6, 2) - 2, 0)
-        for x in positive, positive.astype("f4")[:, ::2], np.where(grid(9, 6, 2) > 1.4, -0.0, positive[::-1]), -positive:
+        mixed = np.where(grid(9, 6, 2) > 1.4, -0.0, positive[::-1])
+        for x in positive, positive.astype("f4")[:, ::2], mixed, -positive:
             r = x.max(-1) * 2, (x * 2).max(axis=2), x.min() * 1, x.min((1, 2)) * 2  # yes
             show(*r)
     """,
@@ -69,6 +70,27 @@ CASES = {
                 show(r)
             except IndexError as error:
                 caught(error)
+    """,
+    "long gathers": """
+        table, rows = grid(300, 3), (grid(70001) * 100).astype(int)
+        for _ in range(3):
+            r = table[:, 0][rows - 50] * 2, table[rows] + 1, table[rows[:300, None], rows[:400] % 3] * 2  # yes
+            show(*r)
+    """,
+    "a ufunc at places that repeat": """
+        rows, terms = (grid(200) * 3).astype(int) - 4, grid(200, 3) * 10.0 ** (grid(200, 1) * 9).round()
+        for x in grid(5, 3), grid(3, 5).T, grid(10, 3)[::2], grid(5, 3, dtype="f4"), grid(4, 3), grid(5, 3) * 5e307:
+            try:
+                np.add.at(x, rows, terms * 2)  # yes
+                np.subtract.at(x, (rows, rows % 3), terms[:, 0] + 1)  # yes
+                np.multiply.at(x, rows % 4, 1.25)
+                np.add.at(x[:, 1], rows, terms[rows, 2] / 3)  # yes
+                np.add.at(x, rows[:5], x[::-1])
+                np.maximum.at(x, (rows, 1), terms[:, 0])
+                np.add.at(x, rows, terms[:, :2])
+            except (IndexError, ValueError) as error:
+                caught(error)
+            show(x)
     """,
     "means without NaN": """
         holes = np.where(grid() > 1, np.nan, grid())

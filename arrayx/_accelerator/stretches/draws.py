@@ -75,14 +75,10 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
                 inputs = [stream, trace.constant(DISTRIBUTIONS[kind]), size, *parameters]
     elif way.routine == "draw_poisson" and stream.example.is_twister and np.long is np.int64:
         mean, size = [given[k] if k >= 0 else None for k in way.places or ()]
-        if mean and size and mean.kind in (int, float, np.float64) and _is_shape(trace, size):
-            if 0 < trace.real(mean) < LIMITS["events"]:
-                example, template, inputs = (
-                    np.empty(trace.real(size), np.int64),
-                    "{0}.events({1}, {2})",
-                    [stream, mean, size],
-                )
-                saved = _COUNTED * example.size
+        is_plain = mean and mean.kind in (int, float, np.float64)
+        if mean and size and is_plain and _is_shape(trace, size) and 0 < trace.real(mean) < LIMITS["events"]:
+            example = np.empty(trace.real(size), np.int64)
+            template, inputs, saved = "{0}.events({1}, {2})", [stream, mean, size], _COUNTED * example.size
     elif way.routine == "draw_choice":
         items, size, replaces, weights = [given[k] if k >= 0 else None for k in way.places or ()]
         if items and size and weights and not replaces and _is_shape(trace, size):

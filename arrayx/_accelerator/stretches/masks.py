@@ -32,11 +32,15 @@ def or_one(trace: Trace, mask: Value, part: Value | Term) -> Term:
     return terms.mapped("where", part.dtype, original(mask), part, terms.cast(trace.constant(True), part.dtype))
 
 
-def or_old(trace: Trace, mask: Value, new: Value | Term, target: Value) -> Term:
+def require_private(trace: Trace, target: Value) -> None:
     if not (target.is_guess or is_private(target.example)):
-        raise Refusal("it writes under a mask to memory that other threads or processes may be writing to")
+        raise Refusal("it writes to a part of memory that other threads or processes may be writing to")
     if not isinstance(target, Node):
         trace.require("{0}({1})", trace.constant(is_private), target)
+
+
+def or_old(trace: Trace, mask: Value, new: Value | Term, target: Value) -> Term:
+    require_private(trace, target)
     return terms.mapped("where", target.dtype, original(mask), terms.cast(new, target.dtype), original(target))
 
 

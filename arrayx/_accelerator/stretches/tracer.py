@@ -19,7 +19,7 @@ from arrayx._accelerator.instrumenting import may_write
 from arrayx._accelerator.scopes import Function, Scope, target_names, targets_of
 from arrayx._accelerator.sites import DONE, code_of, member
 from arrayx._accelerator.sources import scope_of
-from arrayx._accelerator.stretches import arrays, composed, draws, masks, terms  # noqa: F401  (the second registers itself)
+from arrayx._accelerator.stretches import arrays, composed, draws, masks, scattering, terms  # noqa: F401  (the second registers itself)
 from arrayx._accelerator.stretches.arrays import OPERATORS, Keywords
 from arrayx._accelerator.stretches.objects import Bound, Getter, Method, Objects, is_users
 from arrayx._accelerator.stretches.trace import Trace, evaluate
@@ -416,6 +416,8 @@ class Tracer:
             return found if isinstance(found, Value) else Method(found)
         if owner.kind is np.ufunc and name == "outer":
             return Method(partial(_outer, self.trace, owner))
+        if owner.kind is np.ufunc and name == "at":
+            return Method(partial(scattering.apply_at, self.trace, owner))
         if owner.kind in numpy_generators() and callable(member(owner.kind, name)):
             return Bound(self._objects.class_member(owner.kind, name), owner)
         found = self._objects.attribute(owner, name)

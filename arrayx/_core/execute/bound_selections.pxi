@@ -46,6 +46,7 @@ def gather(cnp.ndarray values not None, tuple key not None):
     cdef Index[MOST_LOOKUPS][GATHERED_AXES] index_strides
     cdef Lookup[MOST_LOOKUPS] lookups
     cdef cnp.ndarray index
+    cdef int threads = settings().threads
     cdef int k, count = len(key), rest = values.ndim - count, chosen = 0
     for item in key:
         chosen = max(chosen, cnp.PyArray_NDIM(item)) if cnp.PyArray_CheckExact(item) else GATHERED_AXES + 1
@@ -67,8 +68,12 @@ def gather(cnp.ndarray values not None, tuple key not None):
         lookups[k] = Lookup(<int64_t*>index.data, values.shape[k], values.strides[k], &index_strides[k][0])
         if not are_in_bounds(lookups[k].indices, cnp.PyArray_SIZE(index), values.shape[k]):
             return values[key]
-    move_by_indices(result.data, <Index*>result.strides, values.data, strides, lookups, count, <Index*>shape,
-                    chosen + rest, values.itemsize, GATHER)
+    if the_lock.depth:
+        return values[key]
+    the_lock.acquire()
+    gather_on_threads(result.data, <Index*>result.strides, values.data, strides, lookups, count, <Index*>shape,
+                      chosen + rest, values.itemsize, threads)
+    the_lock.release()
     return result
 
 

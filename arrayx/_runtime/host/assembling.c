@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "types.h"
+#include "workers.h"
 
 VECTORISED static int all_fit(const int64_t *indices, Index count, Index length) {
     int64_t signs = 0;
@@ -95,6 +96,38 @@ void move_indexed(char *packed, const Index *packed_strides, char *spread, const
         move.bytes *= last->length, last--;
     for (int n = 0; n < count; n++) indices[n] = lookups[n].indices;
     move_axes(&move, packed, spread, indices, last > axes ? axes + 1 : axes, last);
+}
+
+typedef struct {
+    char *packed, *spread;
+    const Index *packed_strides, *spread_strides, *shape;
+    const Lookup *lookups;
+    int count, ndim, itemsize, parts;
+} Gather;
+
+static void gather_part(void *job, int part, int thread) {
+    const Gather *whole = job;
+    const Index first = whole->shape[0] * part / whole->parts;
+    Index shape[MOST_AXES];
+    Lookup lookups[MOST_LOOKUPS];
+    memcpy(shape, whole->shape, whole->ndim * sizeof(Index));
+    shape[0] = whole->shape[0] * (part + 1) / whole->parts - first;
+    for (int n = 0; n < whole->count; n++) lookups[n] = whole->lookups[n], lookups[n].indices += first * lookups[n].strides[0];
+    move_indexed(whole->packed + first * whole->packed_strides[0], whole->packed_strides,
+                 whole->spread + first * whole->spread_strides[0], whole->spread_strides, lookups, whole->count, shape,
+                 whole->ndim, whole->itemsize, GATHER);
+}
+
+void gather_shared(char *packed, const Index *packed_strides, char *spread, const Index *spread_strides,
+                   const Lookup *lookups, int count, const Index *shape, int ndim, int itemsize, int threads) {
+    enum { SHARED_FROM = 1 << 14, WAKES_FROM = 1 << 17 }; /* elements for each thread, and in all */
+    Index size = 1;
+    for (int k = 0; k < ndim; k++) size *= shape[k];
+    Index parts = size / SHARED_FROM < threads ? size / SHARED_FROM : threads;
+    if (parts < 2 || parts > shape[0] || !is_worth_sharing(4.0 * size, size >= WAKES_FROM)) parts = 1;
+    Gather job = {packed, spread, packed_strides, spread_strides, shape, lookups, count, ndim, itemsize, (int)parts};
+    if (parts > 1) share(gather_part, &job, job.parts, job.parts);
+    else gather_part(&job, 0, 0);
 }
 
 void assemble(char *target, const Index *target_strides, Index target_gap, const Assembly *assembly, Index position,

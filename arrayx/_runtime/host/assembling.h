@@ -33,6 +33,10 @@ int indices_fit(const int64_t *indices, Index count, Index length);
 void move_indexed(char *packed, const Index *packed_strides, char *spread, const Index *spread_strides,
                   const Lookup *lookups, int lookup_count, const Index *shape, int ndim, int itemsize, Motion motion);
 
+/* Likewise a gather, of which each of at most `threads` threads takes some of the first axis. */
+void gather_shared(char *packed, const Index *packed_strides, char *spread, const Index *spread_strides,
+                   const Lookup *lookups, int lookup_count, const Index *shape, int ndim, int itemsize, int threads);
+
 /* Copy a box of an assembly to `target`. The box begins at the C-order `position`, and each of its `ndim` axes is one of
    the assembly's, along which the position moves by `steps`. The entries of both strides lie `*_gap` apart. */
 void assemble(char *target, const Index *target_strides, Index target_gap, const Assembly *assembly, Index position,

@@ -156,6 +156,9 @@ cdef void copy_elements(char* target, const Index* target_strides, const char* s
 cdef Index chosen_positions(int64_t* positions, Index most, const char* mask, Index length, Index first,
                             Index step) noexcept nogil
 cdef bint are_in_bounds(const int64_t* indices, Index count, Index length) noexcept nogil
+cdef void gather_on_threads(char* packed, const Index* packed_strides, char* spread, const Index* spread_strides,
+                            const Lookup* lookups, int count, const Index* shape, int ndim, int itemsize,
+                            int threads) noexcept nogil
 cdef void move_by_indices(char* packed, const Index* packed_strides, char* spread, const Index* spread_strides,
                           const Lookup* lookups, int count, const Index* shape, int ndim, int itemsize,
                           Motion motion) noexcept nogil

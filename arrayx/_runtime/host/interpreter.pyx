@@ -26,6 +26,8 @@ cdef extern from "blocks.h" nogil:
     void copy_strided(char*, const Index*, Index, const char*, const Index*, Index, const Index*, int, int)
     Index mask_positions(int64_t*, Index, const uint8_t*, Index, Index, Index)
     bint indices_fit(const int64_t*, Index, Index)
+    void gather_shared(char* packed, const Index* packed_strides, char* spread, const Index* spread_strides,
+                       const Lookup* lookups, int count, const Index* shape, int ndim, int itemsize, int threads)
     void move_indexed(char*, const Index*, char*, const Index*, const Lookup*, int, const Index*, int, int, Motion)
     uint64_t find_pattern(const Code* program, Space* space)
     int run_nest(const Code* program, Space* space, int threads)
@@ -351,3 +353,9 @@ cdef void move_by_indices(char* packed, const Index* packed_strides, char* sprea
                           const Lookup* lookups, int count, const Index* shape, int ndim, int itemsize,
                           Motion motion) noexcept nogil:
     move_indexed(packed, packed_strides, spread, spread_strides, lookups, count, shape, ndim, itemsize, motion)
+
+
+cdef void gather_on_threads(char* packed, const Index* packed_strides, char* spread, const Index* spread_strides,
+                            const Lookup* lookups, int count, const Index* shape, int ndim, int itemsize,
+                            int threads) noexcept nogil:
+    gather_shared(packed, packed_strides, spread, spread_strides, lookups, count, shape, ndim, itemsize, threads)

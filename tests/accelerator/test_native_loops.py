@@ -413,6 +413,18 @@ CASES = {
         for start in 0, 2**63 - 2**50, 2**64 - 2**55:
             show(*work(np.full(4, start, np.uint64), np.zeros(60)))
     """,
+    "lengths near ties": """
+        import math
+        rng = np.random.default_rng(0)
+        m, n = rng.integers(2**25, 2**27, (2, 30_000))  # whose hypotenuses are integers, and ties if odd and large
+        pairs = [(m * m - n * n, 2 * m * n), rng.integers(-9, 9, (2, 30_000)), rng.normal(size=(2, 30_000))]
+        pairs += [rng.random((2, 30_000)) * 10.0 ** rng.integers(-span, span, (2, 30_000)) for span in (9, 150)]
+        def work(x, y, lengths):
+            for i in range(len(x)):  # yes
+                lengths[i] = math.hypot(x[i], y[i])
+            return lengths
+        show(*[work(x * 1.0, y * 1.0, np.zeros(30_000)) for x, y in pairs])
+    """,
     "a variable without a value": """
         def pick(i):
             if i < 25:

@@ -42,16 +42,31 @@ typedef struct {
 #define double_in(o) PyFloat_AS_DOUBLE(o) /* NumPy's float64 is a subclass */
 #define scalar_bytes(o) ((char *)&PyArrayScalar_VAL((o), Double))
 
+static inline int is_moderate(double x) { return isgreater(fabs(x), 1e-100) && isless(fabs(x), 1e100); }
+
+/* What `x * x` lacks, exactly, by Dekker's product. */
+static inline double error_of_square(double x) {
+    const double scaled = x * 134217729.0, high = scaled - (scaled - x), low = x - high;
+    return ((high * high - x * x) + 2 * high * low) + low * low;
+}
+
 /* `pow(x, 2)` need not be `x * x`. But glibc's errs by under 0.55 ulp, so it is unless the square lies near a tie. */
 static inline int squares_plainly(double x) {
 #ifdef __GLIBC__
-    if (!(fabs(x) > 1e-100 && fabs(x) < 1e100)) return 0;
-    const double scaled = x * 134217729.0, high = scaled - (scaled - x), low = x - high, square = x * x;
-    const double error = ((high * high - square) + 2 * high * low) + low * low; /* exact, by Dekker's product */
-    return square + 1.15 * error == square;
+    return is_moderate(x) && x * x + 1.15 * error_of_square(x) == x * x;
 #else
     return 0;
 #endif
+}
+
+/* `math.hypot`, or NaN near a tie. Python's corrects its root by one step too, and so elsewhere is correctly rounded. */
+static inline double plain_hypot(double x, double y) {
+    if (!is_moderate(x) || !is_moderate(y)) return NAN;
+    const double large = fabs(x) > fabs(y) ? x : y, small = fabs(x) > fabs(y) ? y : x;
+    const double sum = large * large + small * small, root = sqrt(sum);
+    const double lost = (large * large - sum) + small * small + error_of_square(large) + error_of_square(small);
+    const double step = ((sum - root * root) - error_of_square(root) + lost) / (2 * root);
+    return root + step * 1.001 == root + step * 0.999 ? root + step : NAN;
 }
 
 /* In the order of `OPERATION_NAMES`, up to the comparisons. */

@@ -30,6 +30,7 @@ from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanose
 import operator
 from abc import ABCMeta
 from collections import Counter, defaultdict, deque
+from math import hypot
 from sys import intern
 from types import MemberDescriptorType
 
@@ -81,6 +82,7 @@ cdef extern from "machine.h":
     int fetestexcept(int flags)
     int arithmetic_errors(int flags)
     bint squares_plainly(double x)
+    double plain_hypot(double x, double y)
     int64_t whole_number(PyObject* item)
     int PyUnicode_Compare(PyObject* a, PyObject* b)
     bint PySequence_Check(value)

@@ -20,10 +20,11 @@ _MOST_COMPILES = 6
 
 def consider(runner: Runner) -> None:
     """Each step is taken once going without it has cost as much as it will, or is about to."""
-    size = sum([len(code.listing) for code in _with_callees(runner.code, {})])
-    optimizing = _LOOP_COST + _OPTIMIZING_COST * size
+    size = _inlined_size(runner.code, codes := dict[Code, int]())
+    # Optimised code serves later runs too, so a function is charged for that only once.
+    optimizing = _LOOP_COST + max(_OPTIMIZING_COST * sum([len(code.listing) for code in codes]), 2 * _QUICK_COST * size)
     is_quick = runner.slack * (times := foresight()) < optimizing and not is_eager()
-    cost = (_LOOP_COST + _QUICK_COST * size if is_quick else optimizing) << runner.compiles
+    cost = (_LOOP_COST + _QUICK_COST * size if is_quick else optimizing) << max(runner.compiles - 1, 0)
     cost += _LLVM_COST * ("llvmlite.binding" not in sys.modules)
     ahead = runner.lag * runner.remaining // max(runner.interpreted + runner.compiled, 1)
     is_due = is_eager() or (runner.lag >= _LEAST_LAG and max(runner.lag + ahead // 2, runner.lag * times) >= cost)
@@ -45,9 +46,9 @@ def consider(runner: Runner) -> None:
         runner.patience = runner.slack
 
 
-def _with_callees(code: Code, found: dict[Code, None]) -> dict[Code, None]:
-    found[code] = None
-    for position in range(len(code.listing)):
-        if (called := code.history(position)[1].code) and called not in found:
-            _with_callees(called, found)
-    return found
+def _inlined_size(code: Code, sizes: dict[Code, int]) -> int:
+    """A function counts at each of its calls, unless that is a recursive one."""
+    if code not in sizes:
+        sizes[code], callees = 0, [code.history(position)[1].code for position in range(len(code.listing))]
+        sizes[code] = len(callees) + sum([_inlined_size(called, sizes) for called in callees if called])
+    return sizes[code]

@@ -7,6 +7,7 @@ cdef Math[16] MATH_ROUTINES = [
     libm.sqrt, libm.exp, libm.log, libm.sin, libm.cos, libm.tan, libm.tanh, libm.atan, libm.asin, libm.acos, libm.sinh,
     libm.cosh, libm.log10, libm.fabs, libm.floor, libm.ceil,
 ]
+cdef object HYPOT = hypot
 
 
 cdef int call_math(Callee callee, Value* result, const Value** args, int count) except -1:
@@ -19,6 +20,10 @@ cdef int call_math(Callee callee, Value* result, const Value** args, int count) 
 
 cdef double apply_to_floats(function, int64_t count, double x, double y, double z) noexcept:
     """One of `math`'s that has an algorithm of Python's own. NaN stands for an error too."""
+    cdef double length = plain_hypot(x, y) if function is HYPOT and count == 2 else libm.NAN
+    if not libm.isnan(length):
+        save(SQUARE_GAIN)
+        return length
     try:
         return function(x) if count == 1 else function(x, y) if count == 2 else function(x, y, z)
     except Exception:

@@ -249,7 +249,7 @@ cdef class Runner:
     cdef int transact(self, Cursor cursor, Native native) except -1:
         global gain
         cdef Value outcome
-        cdef int64_t first = executed, left_before = uncompilable
+        cdef int64_t compilable = uncompilable - executed  # once the instructions from here on have been added
         set_integer(self.batch_value(0), INT, cursor.position if self.extra else 0, 0)
         set_integer(self.batch_value(1), INT, cursor.position + self.extra * cursor.step if self.extra else 0, 0)
         set_integer(self.batch_value(2), INT, cursor.step if self.extra else 1, 0)
@@ -264,14 +264,15 @@ cdef class Runner:
         if native is None:
             execute(self.code.instructions + self.body, &outcome)
             check_errors()
-            self.gain += gain + (executed - first) * INSTRUCTION_GAIN
-            self.lag += (executed - first - (uncompilable - left_before)) * NATIVE_GAIN
+            compilable += executed - uncompilable
+            self.gain += gain + compilable * INSTRUCTION_GAIN
+            self.lag += compilable * NATIVE_GAIN
             self.interpreted += self.count_batch()
             return outcome.i
         outcome.i = native.call()
         if outcome.i < MISSED:
             check_errors()
-            self.gain += max(gain, 0) + (executed - first) * (INSTRUCTION_GAIN + 2 * NATIVE_GAIN)
+            self.gain += max(gain, 0) + (compilable + executed - uncompilable) * (INSTRUCTION_GAIN + 2 * NATIVE_GAIN)
             self.compiled += self.count_batch()
         return outcome.i
 

@@ -33,10 +33,10 @@ from arrayx._core.execute cimport (
 from arrayx._core.graph cimport (
     BUFFER, BUFFER_KIND, CALL, CAST_KIND, COMPRESS_KIND, Callee, Edge, GATHER_KIND, HOST, INDEX, Kind, LOOKUP_KIND, MAP,
     MOST_PUSHES, Node, ORIGIN_KIND, PART_KINDS, Place, REDUCTION, SCALAR, SCALAR_KIND, SMALL_BYTES, Settings, Storage,
-    UPDATE, VIEW, VIEW_KIND, add_input, add_inputs, as_type, check_unfrozen, concat_node, count_launch, default_place,
-    general, input_of, is_rearrangement, is_shared, is_temporary, kind_of, leave_ledger, map_node, memory_on, nbytes_of,
-    new_buffer, new_node, new_storage, node_like, place_of, point_at, pushed, scalar_node, settings, small_storage,
-    stays, storage_on, the_lock, view_node,
+    UPDATE, VIEW, VIEW_KIND, add_input, as_type, check_unfrozen, concat_node, count_launch, default_place, general,
+    input_of, is_rearrangement, is_shared, is_temporary, kind_of, leave_ledger, map_node, memory_on, nbytes_of,
+    new_buffer, new_node, new_storage, node_like, node_on, place_of, point_at, pushed, scalar_node, settings,
+    small_storage, stays, storage_on, the_lock, view_node,
 )
 from arrayx._core.profile cimport (
     CALLING, IN_LIBRARY, LineCosts, Span, WAITING, begin, begin_call, code_of_frame, end, end_call, end_on_gpu,

@@ -21,8 +21,8 @@ from arrayx._core.graph cimport (
     REDUCTION, REPLACE_KIND, SCALAR, SCALAR_KIND, STORE, STORE_KIND, Settings, Storage, UPDATE, UPDATE_KIND, VIEW,
     VIEW_KIND, account_for, add_input, become_buffer, check_unfrozen, drop_inputs, enter_ledger, input_of, is_fill,
     is_read_by_gather, is_shared, is_temporary, latest_settings, leave_ledger, nbytes_of, new_buffer, new_node,
-    new_storage, numbered_kinds, operand_under, orphans, point_at, promises, pushed, scalar_node, settings, stays,
-    take_buffer, the_lock, view_node, whole_view, window,
+    new_storage, node_on, numbered_kinds, operand_under, orphans, point_at, promises, pushed, scalar_node, settings,
+    stays, take_buffer, the_lock, view_node, whole_view, window,
 )
 from arrayx._core.profile cimport (
     COMPILING, LAUNCHING, LineCosts, MOST_SHARES, Shares, Span, begin, end, end_on_gpu, leave, line_now, present_span,

@@ -169,7 +169,7 @@ cdef Kind kind_of(op, param, Tag tag)
 cdef Node new_node(Kind kind, int code, Place place)
 cdef Node scalar_node(Kind kind, int code, Place place)
 cdef void add_input(Node node, Node source) noexcept
-cdef int add_inputs(Node node, list sources) except -1
+cdef Node node_on(list sources, Kind kind, int code, Place place, const Py_ssize_t* shape, int ndim)
 cdef void drop_inputs(Node node) noexcept
 cdef Node view_node(Node base, const Layout* layout)
 cdef Node map_node(Kind kind, Node source, int code, const Layout* shape)

@@ -8,6 +8,7 @@ from cpython.pythread cimport WAIT_LOCK, PyThread_acquire_lock, PyThread_allocat
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
+from libc.string cimport memcpy
 
 from arrayx._core.elements cimport (
     DTYPES, INLINE_AXES, ITEMSIZE, Layout, UINT8, Value, as_tuple, broadcast_layout, compose, copy_inline, copy_layout,

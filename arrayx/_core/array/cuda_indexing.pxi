@@ -266,10 +266,7 @@ cdef object record_lookup(Array x, RowIndices rows, bint as_numpy):
     cdef Node origin = view_node(x.storage.node, &x.layout)
     set_layout(&origin.layout, rows.ndim, rows.shape, strides, x.layout.offset)
     origin.kind = ORIGIN_KIND
-    cdef list sources = [origin, node_of(offsets)]
-    cdef Node node = new_node(LOOKUP_KIND, x.code, x.place)
-    set_layout(&node.layout, rows.ndim, rows.shape, NULL, 0)
-    add_inputs(node, sources)
+    node = node_on([origin, node_of(offsets)], LOOKUP_KIND, x.code, x.place, rows.shape, rows.ndim)
     return submit(node, x.is_committed or rows.committed, as_numpy, is_shared(x.storage))
 
 

@@ -110,11 +110,12 @@ def try_elementwise(str op, tuple operands, /):
 def record_elementwise(op, param, operands, shape, dtype, device, bint committed, /):
     """Record any op. The operands are arrays on `device` and NumPy scalars, in the dtypes that the op takes."""
     cdef Py_ssize_t[MOST_AXES] lengths
-    cdef int ndim = from_sequence(shape, lengths), code
-    cdef Node node = new_node(kind_of(op, param, MAP), checked_code(dtype), place_of(device)), source
+    cdef int ndim = from_sequence(shape, lengths), code, output = checked_code(dtype)
+    cdef Kind kind = kind_of(op, param, MAP)
+    cdef Place place = place_of(device)
+    cdef Node source
     cdef list sources = []
     cdef bint shared = False
-    set_layout(&node.layout, ndim, lengths, NULL, 0)
     while any([require_length(x) + prepare(x) for x in operands if isinstance(x, Array)]):
         pass
     for x in operands:
@@ -123,12 +124,13 @@ def record_elementwise(op, param, operands, shape, dtype, device, bint committed
             shared |= source.tag != SCALAR and is_shared((<Array>x).storage)
         else:
             code = checked_code(type(x))
-            source = scalar_node(SCALAR_KIND, code, node.place)
+            source = scalar_node(SCALAR_KIND, code, place)
             read_scalar(x, code, code, source.data)
-        if (source.place is not node.place and source.tag != SCALAR) or not broadcasts_to(&source.layout, &node.layout):
-            raise ValueError(f"{op}: expected operands on {device} that broadcast to shape {shape}")
         sources.append(source)
-    add_inputs(node, sources)
+    cdef Node node = node_on(sources, kind, output, place, lengths, ndim)
+    for source in sources:
+        if (source.place is not place and source.tag != SCALAR) or not broadcasts_to(&source.layout, &node.layout):
+            raise ValueError(f"{op}: expected operands on {device} that broadcast to shape {shape}")
     return submit(node, committed, as_numpy=False, now=shared)
 
 
@@ -136,14 +138,13 @@ def record_take(Array x not None, tuple indices not None, int axis, shape, /):
     """On an `xla` device, the gather by indices that are in bounds for the axes from `axis` on."""
     cdef Py_ssize_t[MOST_AXES] lengths
     cdef int ndim = from_sequence(shape, lengths)
-    cdef Node node = new_node(kind_of("take", axis, INDEX), x.code, x.place)
+    cdef Kind kind = kind_of("take", axis, INDEX)
     arrays = (x, *indices)
     if x.place.mutable or any([(<Array?>index).place is not x.place for index in indices]):
         raise ValueError(f"take: expected arrays on one xla device, got one on {x.place.device}")
-    set_layout(&node.layout, ndim, lengths, NULL, 0)
     while any([require_length(array) + prepare(array) for array in arrays]):
         pass
-    add_inputs(node, [node_of(array) for array in arrays])
+    node = node_on([node_of(array) for array in arrays], kind, x.code, x.place, lengths, ndim)
     return submit(node, any([(<Array>array).is_committed for array in arrays]), as_numpy=False, now=False)
 
 
@@ -178,7 +179,7 @@ def cast(Array x not None, dtype, /):
 
 cdef Array filled(const Py_ssize_t* shape, int ndim, Value* value, int code, Place place, bint committed,
                   bint as_numpy):
-    cdef Node node, scalar
+    cdef Node scalar
     cdef Storage storage
     cdef Index step = ITEMSIZE[code], still = 0
     if place.on_host and checked_size(shape, ndim) * step <= SMALL_BYTES and not settings().fuses_always:
@@ -188,7 +189,4 @@ cdef Array filled(const Py_ssize_t* shape, int ndim, Value* value, int code, Pla
         return new_array(storage, committed, as_numpy)
     scalar = scalar_node(SCALAR_KIND, code, place)
     scalar.value = value[0]
-    node = new_node(CAST_KIND, code, place)
-    set_layout(&node.layout, ndim, shape, NULL, 0)
-    add_input(node, scalar)
-    return submit(node, committed, as_numpy, now=False)
+    return submit(node_on([scalar], CAST_KIND, code, place, shape, ndim), committed, as_numpy, now=False)

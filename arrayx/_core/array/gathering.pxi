@@ -187,10 +187,7 @@ cdef class Selection:
             set_layout(&node.layout, self.ndim, self.shape, self.index_strides[k], index.layout.offset)
             node.length, node.step = self.lookups[k].length, self.lookups[k].step
             sources.append(node)
-        node = new_node(GATHER_KIND, self.view.code, HOST)
-        set_layout(&node.layout, self.ndim, self.shape, NULL, 0)
-        add_inputs(node, sources)
-        return node
+        return node_on(sources, GATHER_KIND, self.view.code, HOST, self.shape, self.ndim)
 
 
 cdef Py_ssize_t find_positions(int64_t* positions, Py_ssize_t most, const char* flags, const Layout* mask,

@@ -130,10 +130,9 @@ cdef object take_masked(Array x, Array key):
             count_indexing(key, count)
             return new_array(storage, committed, x.as_numpy)
         sources = [node_of(x), node_of(mask)]
-        node = new_node(COMPRESS_KIND, x.code, x.place)
-        node.owner = node.awaited = callee_for(sources[1])
-        set_layout(&node.layout, 1, [0], NULL, 0)
-        add_inputs(node, sources)
+        callee = callee_for(sources[1])
+        node = node_on(sources, COMPRESS_KIND, x.code, x.place, [0], 1)
+        node.owner = node.awaited = callee
         if may_hurry and is_computed(mask):
             find_length(node)
         return submit(node, committed, x.as_numpy, is_shared(x.storage) or 0 < 8 * node.layout.size < x.layout.size)
@@ -185,7 +184,7 @@ cdef bint assign_masked(Array x, key, value) except -1:
     That rewrites the other elements, which is the same only while nobody else can write them.
     """
     cdef Array source = <Array>value if is_array(<PyObject*>value) else None
-    cdef Node mask, chosen, node
+    cdef Node mask, chosen
     cdef bint now
     if not is_full_mask(key, x) or x.part or not x.layout.size:
         return False
@@ -215,10 +214,7 @@ cdef bint assign_masked(Array x, key, value) except -1:
             if chosen is None:
                 return False
         sources = [mask, as_type(chosen, x.code), node_of(x)]
-        node = new_node(WHERE_KIND, x.code, x.place)
-        set_layout(&node.layout, x.layout.ndim, x.layout.shape, NULL, 0)
-        add_inputs(node, sources)
-        write_node(x, node, now)
+        write_node(x, node_on(sources, WHERE_KIND, x.code, x.place, x.layout.shape, x.layout.ndim), now)
     finally:
         the_lock.release()
     return True
@@ -250,9 +246,7 @@ cdef object reduce_masked(Reducer reducer, Array x, bint as_numpy):
         return None
     zero = scalar_node(SCALAR_KIND, x.code, x.place)
     memset(zero.data, 0, sizeof(Value))
-    node = new_node(WHERE_KIND, x.code, x.place)
-    set_layout(&node.layout, mask.layout.ndim, mask.layout.shape, NULL, 0)
-    add_inputs(node, [mask, whole, zero])
+    node = node_on([mask, whole, zero], WHERE_KIND, x.code, x.place, mask.layout.shape, mask.layout.ndim)
     terms = submit(node, x.is_committed, as_numpy=False, now=False)
     if not reducer.averages:
         return reduce_array(reducer, terms, None, keepdims=False, as_numpy=as_numpy, is_unnamed=True)

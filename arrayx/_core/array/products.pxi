@@ -17,15 +17,15 @@ cdef Op PRODUCT_TERM = op_named("multiply"), PRODUCT_ADDITION = op_named("add")
 
 cdef bint are_plain_stacks(const Layout* a, const Layout* b) noexcept:
     """Whether both are matrices, or stacks that broadcast and whose product NumPy would lay out in C order."""
-    cdef Py_ssize_t first, second
-    cdef int axis
+    cdef Py_ssize_t[MOST_AXES] shape
+    cdef Layout stack
     if min(a.ndim, b.ndim) < 2 or not ((a.ndim == 2 or is_contiguous(a)) and (b.ndim == 2 or is_contiguous(b))):
         return False
-    for axis in range(3, min(a.ndim, b.ndim) + 1):
-        first, second = a.shape[a.ndim - axis], b.shape[b.ndim - axis]
-        if first != second and first != 1 and second != 1:
-            return False
-    return True
+    if a.ndim < b.ndim:
+        a, b = b, a
+    memcpy(shape, a.shape, a.ndim * sizeof(Py_ssize_t))
+    stack.ndim, stack.shape = b.ndim - 2, b.shape
+    return stretch(shape, a.ndim - 2, &stack)
 
 
 cdef object multiply_on_cuda(Array a, Array b, bint as_numpy):

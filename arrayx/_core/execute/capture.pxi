@@ -105,12 +105,19 @@ cdef class Region:
             Py_XDECREF(self.slots[slot].node)
         self.first = self.target = self.result = self.storage = None
 
+    cdef inline void free_memory(self, Py_ssize_t slot) noexcept:
+        Py_XDECREF(self.slots[slot].owner)
+        self.slots[slot].owner = NULL
+
     cdef void free_temporaries(self) noexcept:
         """Of a region that is kept for another run."""
         cdef Py_ssize_t slot
         for slot in range(self.count):
-            Py_XDECREF(self.slots[slot].owner)
-            self.slots[slot].owner = NULL
+            self.free_memory(slot)
+
+    cdef void free_finished(self, tuple slots) noexcept:
+        for slot in slots:
+            self.free_memory(<int>slot)
 
     cdef inline void start(self, Place place) noexcept:
         self.mark, self.place = new_mark(), place

@@ -87,14 +87,6 @@ cdef class CudaLaunch:
         finally:
             PyMem_Free(operands.strides)
 
-    cdef int free_buffers(self, Region region) except -1:
-        cdef Slot* slot
-        for finished in self.finished:
-            slot = region.slots + <int>finished
-            Py_XDECREF(slot.owner)
-            slot.owner = NULL
-        return 0
-
 
 cdef int run_on_cuda(Plan plan, Region region) except -1:
     """Only the last launch overwrites anything, and no Python runs between it and the results."""
@@ -106,7 +98,7 @@ cdef int run_on_cuda(Plan plan, Region region) except -1:
     try:
         for launch in plan.launches:
             if previous is not None:
-                previous.free_buffers(region)
+                region.free_finished(previous.finished)
             own = launch.run(region, stream)
             if not own:
                 return 1

@@ -139,13 +139,6 @@ cdef class Launch:
             the_lock.take_back(depth)
         return 1
 
-    cdef void release(self, Region region) noexcept:
-        cdef Slot* slot
-        for finished in self.finished:
-            slot = region.slots + <int>finished
-            Py_XDECREF(slot.owner)
-            slot.owner = NULL
-
     cdef int run_in_stripes(self, Region region, Py_ssize_t rows, int threads, Tier tier) except -1:
         cdef Py_ssize_t first = 0, length = self.whole(region).shape[0]
         cdef Launch launch
@@ -155,7 +148,7 @@ cdef class Launch:
                 if (first or not launch.make_buffers(region)) and launch.run_rows(region, first, rows, threads, tier):
                     return 1
                 if first + rows >= length:
-                    launch.release(region)
+                    region.free_finished(launch.finished)
                 launch = launch.partner
             first, tier = first + rows, settled(tier)
         return 0
@@ -172,7 +165,7 @@ cdef class Launch:
                                        current.tier)
         if not self.make_buffers(region) and self.run_rows(region, 0, 0, current.threads, current.tier):
             return 1
-        self.release(region)
+        region.free_finished(self.finished)
         return 0 if self.partner is None else self.partner.run(region, current)
 
 

@@ -77,11 +77,9 @@ cdef int write_part(Storage storage, const Layout* layout, Node value, bint now)
 
 
 cdef int replace_part(Storage storage, const Layout* layout, Node value, bint now) except -1:
-    cdef Node part = view_node(storage.node, layout), node = new_node(REPLACE_KIND, value.code, storage.node.place)
-    part.kind = ORIGIN_KIND
-    set_layout(&node.layout, storage.node.layout.ndim, storage.node.layout.shape, NULL, 0)
-    add_input(node, part)
-    add_input(node, value)
+    cdef Node old = storage.node, part = view_node(old, layout)
+    cdef Node node = node_on([part, value], REPLACE_KIND, value.code, old.place, old.layout.shape, old.layout.ndim)
+    part.kind, old = ORIGIN_KIND, None
     point_at(storage, node)
     return evaluate(node) if now else keep_bounds(node)
 

@@ -133,12 +133,14 @@ cdef inline void add_input(Node node, Node source) noexcept:
             node.awaited = source.awaited
 
 
-cdef int add_inputs(Node node, list sources) except -1:
+cdef Node node_on(list sources, Kind kind, int code, Place place, const Py_ssize_t* shape, int ndim):
+    cdef Node node = new_node(kind, code, place)
+    set_layout(&node.layout, ndim, shape, NULL, 0)
     if len(sources) > INLINE_EDGES:
         node.inputs = <Edge*>resized(NULL, len(sources) * sizeof(Edge))
     for source in sources:
         add_input(node, <Node>source)
-    return 0
+    return node
 
 
 cdef inline void drop_inputs(Node node) noexcept:

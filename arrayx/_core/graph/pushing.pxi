@@ -59,26 +59,22 @@ cdef Node pushed_to_operands(Node node, const Layout* view, const Forwarding* kn
 
 
 cdef Node node_like(Node model, const Layout* shape, list sources):
-    cdef Node node = new_node(model.kind, model.code, model.place)
-    set_layout(&node.layout, shape.ndim, shape.shape, NULL, 0)
+    cdef Node node = node_on(sources, model.kind, model.code, model.place, shape.shape, shape.ndim)
     node.line, node.warns = model.line, model.warns
-    add_inputs(node, sources)
     return node
 
 
 cdef Node concat_node(list parts, int axis):
     """The parts are not empty, and have one dtype and shapes that fit."""
+    cdef Py_ssize_t[MOST_AXES] shape
     cdef Node first = parts[0], part
     if len(parts) == 1:
         return first
-    cdef Node node = new_node(CONCAT_KINDS[axis], first.code, first.place)
-    copy_layout(&node.layout, &first.layout)
-    node.layout.shape[axis] = 0
+    memcpy(shape, first.layout.shape, first.layout.ndim * sizeof(Py_ssize_t))
+    shape[axis] = 0
     for part in parts:
-        node.layout.shape[axis] += part.layout.shape[axis]
-    order_as_c(&node.layout)
-    add_inputs(node, parts)
-    return node
+        shape[axis] += part.layout.shape[axis]
+    return node_on(parts, CONCAT_KINDS[axis], first.code, first.place, shape, first.layout.ndim)
 
 
 cdef tuple CONCAT_KINDS = tuple([kind_of("concat", axis, INDEX) for axis in range(MOST_AXES)])

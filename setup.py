@@ -48,6 +48,8 @@ def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension
         define_macros=[
             ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
             ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+            # Cython finds a traceback's entries by line alone, and would mix up the files that a module includes.
+            ("CYTHON_CLINE_IN_TRACEBACK", "1"),
             ("SANITIZED", str(int(bool(SANITIZERS)))),
         ],
         extra_compile_args=[*FLAGS, *flags, *os.environ.get("CFLAGS", "").split()],

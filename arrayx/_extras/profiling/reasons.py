@@ -114,9 +114,11 @@ def _particular(line: LineCosts, lines: Sequence[LineCosts], times: dict[str, in
     most = sum(times.values()) / 2
     if times["compile"] > most:
         yield _COMPILE
+    # Compiling happens once, so it must not hide what a longer run pays for. Indexing causes its own waits.
+    in_library = times["library"] + (times["wait"] if line.library is INDEXING else 0)
     if line.fallbacks:
         yield _host(line)
-    elif line.library is not None and (times["library"] > most / 2 or not line.runs):
+    elif line.library is not None and (4 * in_library > sum(times.values()) - times["compile"] or not line.runs):
         yield _INDEXING if line.library is INDEXING else _SAMPLING if line.library is SAMPLING else _library(line)
     if line.shared_uses and (line.shared_since != line.index or line.shared_uses >= _LOOP):
         yield _shared(lines[line.shared_since])

@@ -2,6 +2,7 @@
 
 import textwrap
 
+import numpy as np
 import pytest
 
 import arrayx as xp
@@ -10,6 +11,7 @@ from tests.accelerator.test_launcher import printed
 from tests.accelerator.test_statements import GRID
 from tests.helpers import RUN
 
+FUSES_SUMS = np.lib.NumpyVersion(np.__version__) >= "2.3.0"  # an older one adds in an order that passes lack
 # A loop whose line ends with `# yes` must have been swept, and one with `# no` must not.
 CASES = {
     "convolution and pooling": """
@@ -140,7 +142,8 @@ def swept_lines(source):
 def test_it_does_what_python_does(name):
     text = GRID + textwrap.dedent(CASES[name])
     swept, lines = swept_lines(compare(text, with_machine=False)), [*enumerate(text.splitlines(), 1)]
-    assert {number for number, line in lines if line.endswith("# yes")} <= swept
+    if FUSES_SUMS or "sum(" not in text:
+        assert {number for number, line in lines if line.endswith("# yes")} <= swept
     assert not {number for number, line in lines if line.endswith("# no")} & swept
 
 
@@ -151,6 +154,7 @@ def test_a_launch_takes_a_bounded_number_of_iterations():
     assert 20 < counts.launches < 100
 
 
+@pytest.mark.skipif(not FUSES_SUMS, reason="its loop has a sum")
 def test_a_hot_loop_is_swept_and_the_profile_says_so(tmp_path):
     job = """
         import numpy as np

@@ -246,7 +246,8 @@ cdef class LoopMeter(Meter):
         self.hits, self.runs = self.hits + iterations, self.runs - (iterations > 0)
         self.credit = min(self.credit + <int64_t>gain - ENTRY_COST, <int64_t>MOST_CREDIT)
         if error is not None:
-            self.credit -= FAILURE_COST + (nanoseconds() - start) // (<int64_t>iterations + 1)
+            wasted = 0 if eager else (nanoseconds() - start) // (<int64_t>iterations + 1)  # `always` asks no clock
+            self.credit -= FAILURE_COST + wasted
             self.countdown = 2 if iterations else 0  # CPython must do the next one
             try:
                 self.credit -= MOST_CREDIT * compiler.note_loop_failure(self, error)

@@ -118,15 +118,17 @@ class Tracer:
         array = self._value(target.value)
         return array.is_array and arrays.assign(self.trace, array, self._value(target.slice), self.trace.latest(value))
 
+    def _paired(self, targets: list[ast.expr], value: Value) -> Iterator[tuple[ast.expr, Value]]:
+        if len(items := self.trace.items(value, of_vectors=True)) != len(targets):
+            raise Refusal("it unpacks the wrong number of values")
+        return zip(targets, items)
+
     def _bind_names(self, target: ast.expr, value: Value) -> None:
         value.is_named = True
         if isinstance(target, ast.Tuple | ast.List):
             if value.is_array and self._frame is self._top:  # CPython would make other views than the stretch has
                 raise Refusal("it takes an array apart")
-            items = self.trace.items(value, of_vectors=True)
-            if len(items) != len(target.elts):
-                raise Refusal("it unpacks the wrong number of values")
-            for part, item in zip(target.elts, items):
+            for part, item in self._paired(target.elts, value):
                 self._bind_names(part, item)
         elif isinstance(target, ast.Name):
             frame = self._frame
@@ -217,22 +219,17 @@ class Tracer:
 
     def _items_of(self, node: ast.expr) -> list[Value]:
         """The items of a loop that is short enough to unroll."""
-        trace = self.trace
-        if isinstance(node, ast.Call) and not node.keywords and self._names(node.func, range):
-            bounds = self._values(node.args)
+        trace, call = self.trace, node if isinstance(node, ast.Call) and not node.keywords else None
+        if call and self._names(call.func, range):
+            bounds = self._values(call.args)
             if not 0 < len(bounds) <= 3 or any(bound.kind not in INTEGERS for bound in bounds):
                 raise Refusal("its range has unusual bounds")
             steps = evaluate(f"range(*{{0}})[:{MOST_ITEMS + 1}]", [[*map(trace.fixed, bounds)]])
             items = [*map(trace.constant, steps)]
-        elif isinstance(node, ast.Call) and node.args and not node.keywords and self._names(node.func, zip):
-            items = [Pack(tuple, [*row]) for row in zip(*map(self._items_of, node.args))]
-        elif (
-            isinstance(node, ast.Call)
-            and len(node.args) == 1
-            and not node.keywords
-            and self._names(node.func, enumerate)
-        ):
-            items = [Pack(tuple, [trace.constant(k), item]) for k, item in enumerate(self._items_of(node.args[0]))]
+        elif call and call.args and self._names(call.func, zip):
+            items = [Pack(tuple, [*row]) for row in zip(*map(self._items_of, call.args))]
+        elif call and len(call.args) == 1 and self._names(call.func, enumerate):
+            items = [Pack(tuple, [trace.constant(k), item]) for k, item in enumerate(self._items_of(call.args[0]))]
         else:
             items = trace.items(self._value(node), of_vectors=True)
         if len(items) > MOST_ITEMS:
@@ -267,9 +264,7 @@ class Tracer:
         value.is_named = True
         if not isinstance(target, ast.Tuple | ast.List):
             return [value]
-        if len(items := self.trace.items(value, of_vectors=True)) != len(target.elts):
-            raise Refusal("it unpacks the wrong number of values")
-        return [leaf for pair in zip(target.elts, items) for leaf in self._unpacked(*pair)]
+        return [leaf for pair in self._paired(target.elts, value) for leaf in self._unpacked(*pair)]
 
     def _sum(self, summed: ast.GeneratorExp | ast.ListComp) -> Value:
         """Python's own, of arrays."""

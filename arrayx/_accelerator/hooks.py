@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from arrayx._accelerator.failures import Premature, Refusal, TooLarge, is_from_signal, reason_for
-from arrayx._accelerator.sites import LoopSite, Policy, Site, holds_numpy, is_eager
+from arrayx._accelerator.sites import LoopSite, Policy, Site, holds_numpy, is_eager, keep_definitions
 
 _MANY_RUNS = 16
 # In nanoseconds.
@@ -26,6 +26,7 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
         site.reason = "the program has not imported NumPy"
     elif _lock.acquire(blocking=False):
         was_collecting, hook, lost = gc.isenabled(), sys.unraisablehook, list[BaseException]()
+        imported = len(sys.modules)
         try:
             sys.unraisablehook = partial(_rescue, lost, hook)
             gc.disable()  # our imports and traces would set off collections of all that the program has
@@ -43,6 +44,8 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
         finally:
             sys.unraisablehook = hook
             _lock.release()
+            if len(sys.modules) != imported:
+                keep_definitions()
             if was_collecting:
                 gc.enable()
             if lost:

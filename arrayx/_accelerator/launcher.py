@@ -44,7 +44,8 @@ def launch(program: Callable[[Session], None], session: Session) -> None:
     try:
         program(session)
     except BaseException as error:
-        _report_without_our_frames(error)
+        if not isinstance(error, SystemExit) or sys.flags.inspect:  # else no hook runs, and ours would keep frames
+            _report_without_our_frames(error)
         raise
 
 

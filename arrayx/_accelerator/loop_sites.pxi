@@ -165,7 +165,7 @@ cdef class LoopMeter(Meter):
         assigns, whether to `break`, and if so what to return."""
         if self.offered is not None:
             args, self.offered = args + tuple(self.offered), None
-        if is_traced() or (self.is_at_top and PyEval_GetLocals() != PyEval_GetGlobals()):
+        if self.must_stand_aside():
             self.countdown = LONGEST_STRIDE
             return False
         if self.is_sweeping:
@@ -175,6 +175,10 @@ cdef class LoopMeter(Meter):
         elif self.runner.wants_compiling():
             compiler.consider_native(self, self.runner)
         return self.run_loop(args) if self.runner is not None else self.sleep()
+
+    def forget(self):
+        Meter.forget(self)
+        self.runner = self.offered = None
 
     def offer_sweeps(self):
         """Its body ends with a stretch that writes."""

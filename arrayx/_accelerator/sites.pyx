@@ -7,6 +7,7 @@ handlers and other threads after a call. So nothing comes between a stretch and 
 cimport cython
 from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
 from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
+from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
 from libc.string cimport strcmp, strncmp
 
@@ -15,7 +16,9 @@ import warnings
 from collections import _tuplegetter
 from gc import get_referents
 from itertools import islice
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import (
+    CellType, FunctionType, GenericAlias, GetSetDescriptorType, MemberDescriptorType, ModuleType, UnionType,
+)
 
 from arrayx._accelerator.failures import is_alone
 
@@ -78,7 +81,7 @@ DONE = object()  # the value of a statement whose stretch has written to its tar
 
 cdef object compiler = None
 cdef dict modules = sys.modules
-cdef bint eager = False
+cdef bint eager = False, has_stopped = False
 
 
 def connect(new_compiler):
@@ -96,8 +99,15 @@ def is_eager():
     return eager
 
 
+def stop():
+    """Leave everything to CPython from now on."""
+    global has_stopped, policy
+    has_stopped, policy = True, None  # whose filters may name the program's classes
+
+
 include "policies.pxi"
 include "members.pxi"
+include "definitions.pxi"
 
 
 cdef class Stretch:
@@ -204,8 +214,7 @@ cdef class Meter:
             return True
         if args is None:
             return False
-        # A debugger would show names that have no value yet, and a profiler would miss calls.
-        if is_traced() or (self.is_at_top and PyEval_GetLocals() != PyEval_GetGlobals()):
+        if self.must_stand_aside():
             self.countdown = LONGEST_STRIDE
             return False
         if self.stretches and self.run(args):
@@ -243,11 +252,21 @@ cdef class Meter:
         """The nanoseconds that CPython took for its latest run."""
         return self.duration
 
+    def forget(self):
+        """Let go of all that is the program's."""
+        self.stretches = []
+        for group in self.groups:
+            (<Members>group).function = (<Members>group).code = None
+
     def look_soon(self):
         self.budget = self.next_look = self.countdown = self.misses = self.first.debt = self.is_doubted = 0
 
     def look_when_doubled(self):
         self.budget, self.is_doubted, self.is_early = 2 * self.first.spent, False, True
+
+    cdef inline bint must_stand_aside(self) except -1:
+        """A debugger would show names that have no value yet, and a profiler would miss calls."""
+        return is_traced() or has_stopped or (self.is_at_top and PyEval_GetLocals() != PyEval_GetGlobals())
 
     cdef inline int64_t average(self) noexcept:
         return self.own_time // max(self.runs, 1)

@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import atexit
 import gc
 import marshal
 import os
@@ -210,3 +211,16 @@ def _prepare() -> bool:
     members["__code__"] = property(lambda function: original_of(sites.code_of(function)), members["__code__"].__set__)
     sites.note_modified(FunctionType)
     return True
+
+
+@atexit.register  # before the program's own handlers, and so it runs after them
+def _let_go() -> None:
+    """Compiled code holds the program's globals, and the cycle collector does not look into code objects. So they would
+    outlive Python's exit, and a file that was left open would never be flushed."""
+    sites.stop()
+    for source in [source for sources in [*by_file.values()] for source in sources]:
+        vars(source).pop("survey", None)
+        for site in source.sites.values():
+            site.forget()
+    if forget := getattr(sys.modules.get(f"{__package__}.loops.machine"), "forget", None):
+        forget()

@@ -152,6 +152,14 @@ def connect(module):
     natives = module
 
 
+def forget():
+    """Let go of the program's modules and functions."""
+    global last_resumed
+    all_globals.clear()
+    assembled.clear()
+    last_resumed = None
+
+
 include "machine/values.pxi"
 include "machine/journal.pxi"
 include "machine/scalars.pxi"

@@ -77,7 +77,7 @@ cdef class Callee:
 
     @property
     def is_function(self):
-        return self.function is not None and self.kind == FUNCTION
+        return self.code is not None and self.kind == FUNCTION
 
     @property
     def is_class(self):
@@ -89,6 +89,8 @@ cdef class Callee:
         return self.is_class and self.version != 0 and self.version == version_of(self.function)
 
     cdef int find(self, function, int count, tuple keywords) except -1:
+        if self.function is None or self.kind != FUNCTION:
+            remembering.append(self)
         self.function = None
         if PyFunction_Check(function) and <uintptr_t>PyFunction_GET_CODE(function) in assembled:
             self.way, self.kind, self.count = None, FUNCTION, count

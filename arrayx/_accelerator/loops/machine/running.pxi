@@ -297,6 +297,8 @@ cdef class Runner:
                     release(code.values[k])
             for callee in remembering:
                 callee.owner = None
+                if callee.kind == FUNCTION:  # whose closure and defaults must not outlive it
+                    callee.function = None
                 release(&callee.found.value)
             for saved in self.saved:
                 release(&(<Cell>saved).value)

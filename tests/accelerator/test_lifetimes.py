@@ -1,0 +1,82 @@
+"""Compiled code keeps none of the program's objects alive, while that runs or when it ends."""
+
+import pytest
+
+from tests.helpers import RUN, run_files
+
+LOUD = """
+import gc, warnings
+import numpy as np
+
+class Loud:
+    def __init__(self, name):
+        self.name, self.k, self.a = name, 2.0, np.ones(20_000)
+    def __del__(self):
+        print("end of", self.name, np.pi)
+    def scale(self, v):
+        return v * self.k
+
+def drive(f, t=0.0, count=30_000):
+    for _ in range(count):
+        t = f(t) * 0.1 + 1
+    return t
+"""
+WORK = {
+    "nothing hot": "drive(abs, count=3)",
+    "a loop": "drive(x.scale)",
+    "a loop of the module's": "t = 0.0\nfor i in range(30_000):\n    t = x.scale(t) * 0.1 + np.random.rand()",
+    "stretches": "drive(x.scale, x.a, 300)",
+    "a passage": "for i in range(3000):\n    iter([]).__next__\n    b = x.scale(x.a[:3]) * 2 + 1",
+    "a sweep": "m = np.ones((3000, 5000), 'f4')\nfor i in range(3000):\n    m[i, :] = m[i, :] * x.k + 1",
+    "a generator": "def g():\n    yield x.k\nfor i in range(30_000):\n    for v in g():\n        pass",
+    "a filter": "class W(Warning):\n    pass\nwarnings.simplefilter('ignore', W)\ndrive(x.scale, x.a, 300)",
+    "an exit handler": "import atexit\natexit.register(drive, x.scale)",
+    "a finalizer": "class Busy:\n    def __del__(self):\n        print(drive(abs))\nbusy = Busy()\ndrive(abs)",
+    "an exit": "drive(x.scale)\nraise SystemExit(3)",
+    "an error": "drive(x.scale)\n1 / 0",
+    "an imported module": "import library",
+}
+LIBRARY = LOUD + "y = Loud('y')\ndrive(y.scale)\ndrive(y.scale, y.a, 300)\n"
+MODES = pytest.mark.parametrize("mode", ["auto", "always"])
+
+
+@MODES
+@pytest.mark.parametrize("work", WORK)
+def test_a_file_that_is_left_open_is_flushed(tmp_path, work, mode):
+    job = LOUD + f"x = Loud('x')\nlog = open('log', 'w')\nlog.write('kept')\n{WORK[work]}\n"
+    outcomes = []
+    for command in ((), RUN):
+        files = {"job.py": job, "library.py": LIBRARY}
+        status, output, errors = run_files(tmp_path, files, *command, "job.py", ARRAYX_COMPILE=mode)
+        outcomes.append((status, sorted(output.splitlines()), errors, (tmp_path / "log").read_text()))
+    assert outcomes[0] == outcomes[1] and outcomes[0][-1] == "kept"
+
+
+def test_so_it_is_beside_a_decorated_function(tmp_path):
+    job = LOUD + "import arrayx\nlog = open('log', 'w')\nlog.write('kept')\narrayx.accelerate(drive)(lambda t: t)\n"
+    assert run_files(tmp_path, {"job.py": job}, "job.py") == (0, "", "")
+    assert (tmp_path / "log").read_text() == "kept"
+
+
+@MODES
+def test_what_a_function_captures_ends_with_it(tmp_path, mode):
+    job = """
+def closure(x):
+    drive(lambda v: v * x.k)
+def default(x):
+    drive(lambda v, x=x: v * x.k)
+def method(x):
+    drive(x.scale)
+def on_arrays(x):
+    drive(lambda v: v * x.k + x.a, x.a, 300)
+def generator(x):
+    def items():
+        yield x.k
+    drive(lambda v: sum(items()))
+for case in (closure, default, method, on_arrays, generator):
+    case(Loud(case.__name__))
+    print("after")
+"""
+    expected = run_files(tmp_path, {"job.py": LOUD + job}, "job.py")
+    assert run_files(tmp_path, {}, *RUN, "job.py", ARRAYX_COMPILE=mode) == expected
+    assert expected[1].count("end of") == 5

@@ -62,7 +62,6 @@ cdef enum:
     MANY_DRAWS = 3_000_000  # which repay loading the compiler
     SAMPLE = 16  # runs, which show how long a quick statement takes
     MOST_HASTE = 16  # times sooner than its budget says, a site may have its first look
-    PROVEN_HASTE = 3  # once other statements have been worth loading the engine
     NEGLIGIBLE = 64  # one part in this many of the program's time
     # In nanoseconds.
     HIT = 1000
@@ -71,6 +70,7 @@ cdef enum:
     LIGHT = 50_000  # in which it cannot have met large arrays
     WEIGHTY = 100_000  # from which one run shows that a statement is not quick
     USUAL_LOOK = 500_000
+    OWN_BUDGET = 1_000_000  # for a first look, once the statements together have repaid the survey and the imports
     SLOW = 4_000_000  # after a statement this long, the next are worth a look before their first run
     SHORTEST_NAP = 50_000_000
 
@@ -164,6 +164,7 @@ cdef class Raising:
 cdef Meter timed = None  # the site that CPython has been running since `timed_from`, for `timed_runs` runs
 cdef int64_t timed_from, timed_runs
 cdef Py_ssize_t timed_modules  # how many had been imported then
+cdef int64_t pooled = 0  # the time of all the statements that may have worked on arrays
 cdef int64_t recent = 0  # how long the latest statements took
 cdef PyObject* latest = NULL  # the last site to be asked. Sites live for good
 cdef PyObject* running = NULL  # the site of the loop that the machine is running
@@ -293,12 +294,12 @@ cdef class Meter:
 
     cdef bint is_promising(self) except -1:
         """Whether it is all but sure to use up its first budget, so that waiting for that would only lose time."""
-        if self.was_looked_at or MOST_HASTE * self.first.spent < self.budget:
+        cdef int64_t budget = OWN_BUDGET if pooled >= 2 * self.least_budget else self.budget
+        if self.was_looked_at or MOST_HASTE * self.first.spent < budget:
             return False
         if self.runs < (2 if self.duration >= WEIGHTY else SAMPLE):
             return False
-        cdef int haste = PROVEN_HASTE if "arrayx._core.execute" in modules else 1
-        return self.first.spent * foresight() * haste >= self.budget
+        return self.first.spent * foresight() >= budget
 
     cdef bint look(self, args) except -1:
         """Ask the compiler. Looks that come to nothing get rarer, and take a small part of the passage's time."""
@@ -440,7 +441,7 @@ cdef bint are_large_lengths(values) except -1:
 
 cdef int stop_timing(Meter following) except -1:
     """The next site may lie in a function that the statement calls, so its time counts too."""
-    global timed, recent, alarm, nap
+    global timed, pooled, recent, alarm, nap
     cdef int64_t now = nanoseconds()
     cdef Meter site = timed, sleeper
     timed = None
@@ -450,6 +451,7 @@ cdef int stop_timing(Meter following) except -1:
     cdef int64_t duration = site.duration + (following.duration if following.first is not site.first else 0)
     site.first.spent += duration * timed_runs
     site.own_time += site.duration * timed_runs
+    pooled += site.duration * timed_runs * (site.duration >= BRIEF)
     site.first.typical += (min(duration, 16 * QUICK) - site.first.typical) // 8
     if site.was_refused and 16 * site.duration < site.average():  # the compiler has met an unusually light run
         site.budget = site.next_look = 0

@@ -18,10 +18,10 @@ _BRIEF_PASSAGE = 2500  # on which the engine could not save what its launch cost
 
 lends_memory = False  # whether NumPy is to reuse large blocks, which is for a whole program to decide
 
-_lock = allocate_lock()  # the program's own import hooks may have sites, and so may other threads
+_lock = allocate_lock()  # other threads may have sites, and so may the program's import hooks and patched builtins
 
 
-def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> Any:
+def _attempt(site: Site | LoopSite, work: Callable[..., Any], *args: Any) -> Any:
     if not hasattr(sys.modules.get("numpy"), "ndarray"):
         site.reason = "the program has not imported NumPy"
     elif _lock.acquire(blocking=False):
@@ -30,10 +30,7 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
         try:
             sys.unraisablehook = partial(_rescue, lost, hook)
             gc.disable()  # our imports and traces would set off collections of all that the program has
-            if lends_memory:
-                import_module("arrayx._runtime.host.pool").lend_to_numpy()
-            compile: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), function)
-            return compile(*args)
+            return work(*args)
         except BaseException as error:
             _drop_import_locks(error)
             if not isinstance(error, Exception):
@@ -53,6 +50,15 @@ def _attempt(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
     return None
 
 
+def _compile(site: Site | LoopSite, module: str, function: str, *args: Any) -> Any:
+    def work() -> Any:
+        if lends_memory:
+            import_module("arrayx._runtime.host.pool").lend_to_numpy()
+        return getattr(import_module(f"{__package__}.{module}"), function)(*args)
+
+    return _attempt(site, work)
+
+
 def _drop_import_locks(error: BaseException) -> None:
     """Those of an import that was interrupted have finalizers, which would else run later, beyond `_rescue`."""
     entry = error.__traceback__
@@ -68,10 +74,10 @@ def _rescue(lost: list[BaseException], hook: Callable[[Any], Any], event: Any) -
 
 def consider(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> bool:
     """Whether the site has been given a new stretch."""
-    for compiler in compilers_for(site):
-        if compiler == "stretches.compiler" and not _is_worth_loading(site, args, globals):
+    for compiler in _attempt(site, compilers_for, site) or ():
+        if compiler == "stretches.compiler" and not _attempt(site, _is_worth_loading, site, args, globals):
             site.reason = site.reason or "it has no arithmetic on arrays"
-        elif stretch := _attempt(site, compiler, "stretch_for", site, args, globals):
+        elif stretch := _compile(site, compiler, "stretch_for", site, args, globals):
             site.stretches.insert(0, stretch)
             return True
     return False
@@ -99,15 +105,15 @@ def compilers_for(site: Site) -> list[str]:
 
 
 def consider_loop(site: LoopSite, globals: dict[str, Any]) -> Any:
-    return _attempt(site, "loops.natives", "runner_for", site, globals)
+    return _compile(site, "loops.natives", "runner_for", site, globals)
 
 
 def consider_sweep(site: LoopSite, args: tuple[Any, ...], globals: dict[str, Any], step: int) -> Any:
-    return _attempt(site, "stretches.sweeps", "sweep_for", site, args, globals, step)
+    return _compile(site, "stretches.sweeps", "sweep_for", site, args, globals, step)
 
 
 def consider_native(site: Site | LoopSite, runner: Any) -> None:
-    _attempt(site, "loops.tiering", "consider", runner)
+    _compile(site, "loops.tiering", "consider", runner)
 
 
 def read_policy() -> Policy:

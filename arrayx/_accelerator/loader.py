@@ -1,15 +1,16 @@
 """Giving sites to the modules in reach as they are imported, by Python or by pytest."""
 
 import ast
+import io
 import sys
 from collections.abc import Callable
 from functools import partial
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from arrayx._accelerator.failures import hide_frame
-from arrayx._accelerator.reach import Reach
+from arrayx._accelerator.failures import Refusal, hide_frame
+from arrayx._accelerator.reach import Reach, is_installed
 from arrayx._accelerator.sources import original_of, with_sites
 
 _get_code = SourceFileLoader.get_code
@@ -47,6 +48,8 @@ def _create_module(loader: Any, spec: ModuleSpec) -> None:
 
 
 def _get_code_with_sites(loader: SourceFileLoader, name: str) -> CodeType | None:
+    if name in sys.stdlib_module_names and not is_installed(loader.path) and _is_our_import():
+        raise Refusal(f"{loader.path} hides Python's own `{name}`, which the compiler needs; rename it")
     try:
         code = _get_code(loader, name)
     except BaseException as error:
@@ -55,11 +58,24 @@ def _get_code_with_sites(loader: SourceFileLoader, name: str) -> CodeType | None
     return code and _in_reach(code, name, loader.path, ast.parse)
 
 
+def _is_our_import() -> bool:
+    """Whether arrayx wants the module, and not the program, which would never have run it."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None:
+        module, file = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
+        if module.startswith("arrayx."):
+            return module not in (__name__, f"{__package__}.launcher")
+        if not file.startswith("<frozen ") and not is_installed(file):
+            break
+        frame = frame.f_back
+    return False
+
+
 def _in_reach(code: CodeType, module: str, path: str, parse: Callable[[bytes], ast.Module]) -> CodeType:
     if _reach is None or not _reach.covers(module, path):
         return code
     try:
-        with open(path, "rb") as file:
+        with io.open_code(path) as file:
             text = file.read()
     except OSError:
         return code

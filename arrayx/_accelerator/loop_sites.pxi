@@ -171,9 +171,9 @@ cdef class LoopMeter(Meter):
         if self.is_sweeping:
             return self.sweep(args)
         if self.runner is None:
-            self.runner = compiler.consider_loop(self, <object>PyEval_GetGlobals())
+            self.runner = _ask("consider_loop", self, <object>PyEval_GetGlobals())
         elif self.runner.wants_compiling():
-            compiler.consider_native(self, self.runner)
+            _ask("consider_native", self, self.runner)
         return self.run_loop(args) if self.runner is not None else self.sleep()
 
     def forget(self):
@@ -200,7 +200,7 @@ cdef class LoopMeter(Meter):
                 return True
         if self.runs + cursor.remaining // BREAK_ODDS >= self.next_look and len(self.stretches) < MOST_SWEEPS:
             self.next_look = self.runs + cursor.remaining + (SWEEP_COST << len(self.stretches)) * (not eager)
-            found = compiler.consider_sweep(self, args, <object>PyEval_GetGlobals(), cursor.step)
+            found = _ask("consider_sweep", self, args, <object>PyEval_GetGlobals(), cursor.step)
             if found is not None and self.run_sweep(found, cursor, args):
                 self.stretches.append(found)
                 return True
@@ -217,7 +217,7 @@ cdef class LoopMeter(Meter):
         try:
             values = sweep.run((*args, last, count))
         except Exception as error:
-            compiler.note_failure(self, error)
+            _ask("note_failure", self, error)
             return False
         if values is None:
             return False
@@ -240,6 +240,8 @@ cdef class LoopMeter(Meter):
         running = <PyObject*>self
         try:
             outcome = runner.run(<object>PyEval_GetGlobals(), args, cursor)
+        except RecursionError:  # before it has begun
+            outcome = None
         finally:
             running = outer
             if not may_sleep:
@@ -254,7 +256,7 @@ cdef class LoopMeter(Meter):
             self.credit -= FAILURE_COST + wasted
             self.countdown = 2 if iterations else 0  # CPython must do the next one
             try:
-                self.credit -= MOST_CREDIT * compiler.note_loop_failure(self, error)
+                self.credit -= MOST_CREDIT if _ask("note_loop_failure", self, error) else 0
             except BaseException:
                 if not iterations:
                     raise

@@ -89,6 +89,14 @@ def connect(new_compiler):
     compiler = new_compiler
 
 
+def _ask(str hook, *args):
+    """None if the program has used so much of the stack that there is no room for the question."""
+    try:
+        return getattr(compiler, hook)(*args)
+    except RecursionError:
+        return None
+
+
 def set_eager(bint eagerly):
     """Whether a site goes to the compiler at once, and all that can be compiled is, however little it gains."""
     global eager
@@ -309,7 +317,7 @@ cdef class Meter:
         self.was_looked_at = True
         self.budget, self.next_look = 8 * self.first.spent, self.runs + self.runs // 2 + 1
         self.is_doubted, self.is_early = self.runs > 0 and not self.stretches, False
-        if compiler.consider(self, args, <object>PyEval_GetGlobals()):
+        if _ask("consider", self, args, <object>PyEval_GetGlobals()):
             self.budget, self.next_look, self.is_doubted = self.first.spent + self.least_budget, self.runs + 1, False
             return True
         # The next look will not have to import the compiler.
@@ -355,7 +363,7 @@ cdef class Meter:
             try:
                 values = stretch.run(args)
             except Exception as error:
-                compiler.note_failure(self, error)
+                _ask("note_failure", self, error)
         if values is None:
             is_dear = is_dear or 50 * (nanoseconds() - start) > self.average()
             self.misses = min(self.misses + MISS * is_dear, 2 * MOST_MISSES)

@@ -1,6 +1,7 @@
 """All that the Python modules need of the operating system. `_runtime/host/system.h` has what C needs."""
 
 import ctypes
+import io
 import math
 import os
 import sys
@@ -15,8 +16,8 @@ _BLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "MKL_NUM_THREADS"
 
 def _text_of(path: str) -> str:
     """Nothing if there is no such file, as on any system but Linux."""
-    with suppress(OSError), open(path, errors="replace") as file:
-        return file.read()
+    with suppress(OSError), io.FileIO(path) as file:  # a test may have patched `open`
+        return os.fsdecode(file.read())
     return ""
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import py_compile
+import sys
 from importlib.util import find_spec
 
 import pytest
@@ -329,3 +330,74 @@ def test_a_failure_of_the_compiler_costs_only_speed(tmp_path):
     """
     status, output, report = run_files(tmp_path, {"job.py": job}, *RUN, "--profile", "job.py", **EAGER)
     assert (status, output) == (0, "1.0\n") and "not compiled: the compiler failed with TypeError" in report
+
+
+HOT = """
+import numpy as np
+def loop(a):
+    t = 0.0
+    for i in range(40_000):
+        t += a[i % 9] * 2
+    return t
+def stencil(a):
+    for i in range(300):
+        a[1:-1] = 0.5 * (a[2:] + a[:-2]) + 1
+    return a[5]
+"""
+
+
+@pytest.mark.parametrize("name", ["bisect", "heapq", "hashlib", "dataclasses", "threading"])
+def test_a_script_with_the_name_of_one_of_pythons_modules_runs_once(tmp_path, name):
+    job = HOT + "print(__name__, loop(np.ones(9)), stencil(np.ones(50_000)))\n" + "#" * 4000
+    status, expected, _ = run_files(tmp_path, {f"job/{name}.py": job}, f"job/{name}.py")
+    assert (status, expected.count("\n")) == (0, 1)
+    assert printed(tmp_path, {}, *RUN, f"job/{name}.py", **EAGER) == expected.split()
+
+
+def test_the_profile_names_a_module_that_hides_one_of_pythons(tmp_path):
+    status, _, errors = run_files(tmp_path, {"job/cmath.py": HOT + "loop(np.ones(9))"}, *RUN, "--profile", "job/cmath.py")
+    assert status == 0
+    assert ("hides Python's own `cmath`" in errors) == ("cmath" not in sys.builtin_module_names)
+
+
+def test_the_program_still_imports_its_own_module_of_such_a_name(tmp_path):
+    files = {"job.py": "import sched\nprint(sched.own)", "sched.py": "own = 3\nprint(__name__)"}
+    assert printed(tmp_path, files, *RUN, "job.py") == ["sched", "3"]
+    assert printed(tmp_path, files, *RUN, "-m", "sched") == ["__main__"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "always"])
+def test_code_that_gets_hot_near_the_limit_of_recursion_goes_on(tmp_path, mode):
+    job = """
+def descend(depth, leaf, a):
+    return descend(depth - 1, leaf, a) if depth else leaf(a)
+def has_room(depth):
+    try:
+        return descend(depth, lambda a: a + 1, np.ones(1))
+    except RecursionError:
+        return False
+deepest = next(depth for depth in range(1000, 0, -1) if has_room(depth))
+for room in [*range(12), *range(12, 120, 9), 0, 1, 2]:
+    print(descend(deepest - room, loop, np.ones(9)), descend(deepest - room, stencil, np.ones(5000)))
+"""
+    expected = printed(tmp_path, {"job.py": HOT + job}, "job.py")
+    assert printed(tmp_path, {}, *RUN, "job.py", ARRAYX_COMPILE=mode) == expected
+
+
+def test_the_program_may_patch_the_builtins_that_the_compiler_uses(tmp_path):
+    job = """
+import builtins
+from unittest import mock
+def wrapping(function):
+    def wrapper(*args):
+        calls[0] = calls[0] * 1 + 1
+        return function(*args)
+    return wrapper
+calls = [0]
+builtins.isinstance, builtins.len = wrapping(isinstance), wrapping(len)
+with mock.patch("builtins.open", side_effect=AssertionError) as opened:
+    print(loop(np.ones(9)), stencil(np.ones(50_000)), sum([np.ptp(np.ones(3)) for _ in range(3000)]))
+print(opened.call_count)
+"""
+    expected = printed(tmp_path, {"job.py": HOT + job}, "job.py")
+    assert printed(tmp_path, {}, *RUN, "job.py") == expected

@@ -136,7 +136,7 @@ PURE_NUMPY = {
 CHANGING: tuple[Any, ...] = (list.insert, list.remove, list.reverse, list.sort, list.clear, np.copyto, np.place, np.put)
 CHANGING += (np.putmask, np.fill_diagonal, np.ndarray.fill, np.ndarray.sort, np.ndarray.put, heapq.heapify)
 _METHODS_IN_PLACE = ("sort", "resize", "partition")  # unlike the functions of these names
-_MUTATING = {"out", "like", "overwrite_input"}  # keywords
+_MUTATING = {"like", "overwrite_input"}  # keywords
 
 # Their results do not depend on the strides that their loops are given.
 _EXACT = "add subtract negative positive equal not_equal less less_equal greater greater_equal"
@@ -164,9 +164,9 @@ def assemble(function: FunctionType) -> Code:
 
 def _scope_of_recipe(code: CodeType) -> Scope:
     """Surveying the whole file would take milliseconds."""
-    with open(recipes.__file__, encoding="utf-8") as file:
+    with io.open_code(recipes.__file__) as file:  # a test may have patched `open`
         lines = file.readlines()[code.co_firstlineno - 1 : max([line or 0 for *_, line in code.co_lines()])]
-    return Survey(ast.parse("".join(lines))).functions[code.co_name, 1][0]
+    return Survey(ast.parse(b"".join(lines))).functions[code.co_name, 1][0]
 
 
 def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
@@ -222,12 +222,15 @@ def _classify_numpy(function: Any, positional: int, keywords: tuple[str, ...]) -
     if not _MUTATING.isdisjoint(keywords):
         return None
     owner = function.__objclass__ if type(function) is MethodDescriptorType else None
+    out = positional + keywords.index("out") if "out" in keywords else -1
     if owner is np.ufunc:
-        return Way("library", changed=1 if function.__name__ == "at" else -1) if 1 < positional <= 4 else None
+        return Way("library", changed=1 if function.__name__ == "at" else out) if 1 < positional <= 4 else None
     name = function.__name__ if owner in (np.ndarray, np.generic) else name_of(function) or ""
     most = LIBRARY.get(name) or QUICK.get(name) or PURE_NUMPY.get(name, -1)
     if positional > most or (owner and name in _METHODS_IN_PLACE) or (name == "nan_to_num" and "copy" in keywords):
         return None
+    if out >= 0:
+        return Way("library", changed=out)
     has_routine = name in NATIVE_NUMPY and positional and (name != "reshape" or owner or positional == 2)
     way = NATIVE_NUMPY[name].way("library", positional, keywords) if has_routine else Way("library")
     recipe = (recipes.WITH_METHODS if owner else recipes.RECIPES).get(name)

@@ -1,10 +1,12 @@
 """Finding the spots in a module's syntax tree that may work on arrays. Each of them gets a site.
 
-Plain statements that follow one another form a passage, which one stretch may do at once. A part of an expression has
-a spot of its own if the whole may turn out to call something unknown.
+Plain statements that follow one another form a passage, which one stretch may do at once. It ends with a write, unless
+the next statement changes the same elements again. A part of an expression has a spot of its own if the whole may turn
+out to call something unknown.
 """
 
 import ast
+import builtins
 from functools import cached_property
 from itertools import count, takewhile
 from typing import Any, NamedTuple
@@ -60,6 +62,10 @@ class Spot:
     @property
     def writes_item(self) -> bool:
         return type(self.node) in (ast.Assign, ast.AugAssign) and [*map(type, targets_of(self.node))] == [ast.Subscript]
+
+    @property
+    def only_assigns_names(self) -> bool:
+        return _only_assigns_names(self.node)
 
     @cached_property
     def has_loop(self) -> bool:
@@ -125,8 +131,9 @@ class Survey:
                 for number in takewhile(before.__lt__, reversed(self.spots)):
                     if self.spots[number].scope is scope:
                         self.spots[number].first = passage[0][0].number
-            goes_on = targets and all(map(only_binds, targets)) and len(passage) < LONGEST_PASSAGE
-            if not is_plain or not goes_on or (scope.kind == "module" and type(statement) is ast.AnnAssign):
+            goes_on = _only_assigns_names(statement) or (passage and _write_alike(statements[index : index + 2], scope))
+            goes_on = goes_on and is_plain and len(passage) < LONGEST_PASSAGE
+            if not goes_on or (scope.kind == "module" and type(statement) is ast.AnnAssign):
                 self._close(passage)
             if scope.kind == "function":
                 bound = bound.union(*map(target_names, targets))
@@ -330,6 +337,42 @@ def _joined(summaries: list[Summary]) -> Summary:
 
 def only_binds(target: ast.expr) -> bool:
     return all(map(only_binds, target.elts)) if isinstance(target, ast.Tuple | ast.List) else type(target) is ast.Name
+
+
+def _only_assigns_names(node: ast.AST) -> bool:
+    return bool(targets := targets_of(node)) and all(map(only_binds, targets))
+
+
+def _write_alike(statements: list[ast.stmt], scope: Scope) -> bool:
+    """Whether there are two, which seem to write to the same array or view."""
+    return len(statements) == 2 and bool(_written(statements[0], scope) & _written(statements[1], scope))
+
+
+def _written(statement: ast.stmt, scope: Scope) -> set[object]:
+    match statement:
+        case ast.AugAssign(target=target) | ast.Assign(targets=[ast.Subscript() as target]):
+            while isinstance(target, ast.Subscript) and _spans_all(target.slice, scope):
+                target = target.value  # type: ignore[assignment]
+            return {_spelling(target)}
+        case ast.Expr(value=ast.Call(args=[_, _, *_] as args, keywords=keywords)):  # as `copyto`, or a ufunc's `out`
+            return {*map(_spelling, [keyword.value for keyword in keywords] or [args[0], args[-1]])}
+    return set()
+
+
+def _spans_all(key: ast.expr, scope: Scope) -> bool:
+    match key:
+        case ast.Slice(lower=None, upper=None, step=None) | ast.Constant(value=builtins.Ellipsis):
+            return True
+        case ast.Tuple(elts=parts):
+            return all(_spans_all(part, scope) for part in parts)
+    return _looks_like_mask(key, scope)
+
+
+def _spelling(node: Any) -> Any:
+    """Equal for the same syntax, whether that is read or written."""
+    if isinstance(node, ast.AST):
+        return type(node), *[_spelling(getattr(node, field)) for field in node._fields if field != "ctx"]
+    return tuple(map(_spelling, node)) if type(node) is list else node
 
 
 def _may_be_mask(key: ast.expr) -> bool:

@@ -48,6 +48,11 @@ def both(p, q):
 def nudge(p, q):
     p += q
 
+def bumped(p, q):
+    p *= 2
+    p -= q
+    return p * p + q
+
 def noisy(p):
     show(p)
     return p
@@ -196,7 +201,20 @@ class Writer:
         forms += [f"{old}[{mask}] {self.pick(['=', '=', update])} {chosen}", f"m = {value} > 1"]
         rare += [f"{old}[k, m[0]] = {other}[0, m[0]]", f"np.divide({value}, {other}, out={old}, where={mask})"]
         rare += [f"show({self.pick(['max', 'min', 'sum'])}(({value}).ravel()[:99]))"]
-        return self.pick([*forms, *self.random.sample(rare, 4)])
+        return self.pick([*forms, *self.random.sample(rare, 4), *[self.chain(old, key)] * 4])
+
+    def chain(self, old, key):
+        """Writes to one array or view, each of which may read it or its neighbours."""
+        key = self.pick(["", "", f"[{key}]"])
+        target, writes = self.pick([old + key] * 5 + ["box.x"]), []
+        for _ in range(self.random.randint(2, 4)):
+            other = self.pick([self.expression(self.random.randint(0, 1), key), self.pick(SCALARS), target])
+            other = self.pick([other, other, f"{other} * {target}", f"np.sin({target})", f"{target}[::-1]"])
+            forms = [f"{target} {self.pick('+-*/')}= {other}"] * 4 + [f"{target}[...] = {other}"]
+            forms += [f"np.add({target}, {other}, {target})", f"np.copyto({target}, {other})"]
+            forms += [f"{target}[{target} > 1] = s", f"np.clip({target}, 0.5, {other}, out={target})"]
+            writes.append(self.pick([*forms, f"t = bumped({target}, {other})"]))
+        return "; ".join(writes)
 
     def body(self):
         space = {"np": np, "show": lambda *_: None, "s": 0.75, "k": 1, "g": np.float64(1.25)}

@@ -57,6 +57,38 @@ CASES = {
             r = x.max(-1) * 2, (x * 2).max(axis=2), x.min() * 1, x.min((1, 2)) * 2  # yes
             show(*r)
     """,
+    "writes that build on one another": """
+        class Body:
+            def __setattr__(self, name, value):
+                show(value)
+                object.__setattr__(self, name, value)
+        plain, watched = type("Plain", (), {})(), Body()
+        for x, y in (grid(), grid() - 1), (grid().T, grid(30, 20)), (grid(200, 300), np.zeros(300)):
+            for y in y, x, x[::-1]:
+                np.copyto(x, y)  # yes
+                np.multiply(x, -4.0, x)  # yes
+                x /= y  # yes
+                x[x > 0.25] = 0.25  # yes
+                np.clip(x, -9, y, out=x)  # yes
+                show(x)
+                x[1:] = x[:-1] * 2
+                x[1:] -= x[:-1]
+                x[1:] *= x[1, 0]
+                x[1:] += x[1:].sum(0)
+                for body in plain, watched:
+                    body.v = x
+                    body.v += 1
+                    body.v *= y
+                    show(x)
+    """,
+    "a write that warns, and is read again": """
+        def shifted(p, q):
+            p -= q
+            return p * 0 + 1
+        for x in grid(), np.full((20, 30), np.inf), grid():
+            r = shifted(x, np.inf)  # yes
+            show(r, x)
+    """,
     "six axes": """
         for x in grid(2, 3, 4, 2, 5, 2), grid(2, 3, 4, 2, 5, 2).T, grid(2, 3, 2, 2, 2, 2, 2):
             r = x.max(axis=3).max(axis=4) * 2, x.sum((0, 1)) + 1, x.mean(-1) * 2, np.roll(x, 1, 2) + x  # yes
@@ -821,3 +853,26 @@ def test_no_array_outlives_its_last_name():
         del np.watch
         gc.enable()
     assert len(found) == 12 and not any(reference() is not None for reference in found)
+
+
+def test_writes_that_build_on_one_another_take_one_pass():
+    with xp.counters() as counts:
+        compare(
+            """
+            class Adam:
+                def step(self, g):
+                    self.m *= 0.9
+                    self.m += 0.1 * g
+            def limit(v, g):
+                v[1:] += g[1:] * 2
+                v[1:] /= 3
+                show(v)
+                v[v > 1] = 1
+                np.multiply(v, g, out=v)
+            adam, adam.m, g = Adam(), np.ones(5000), np.ones(5000)
+            adam.step(g)
+            limit(adam.m, g)
+            show(adam.m)
+            """
+        )
+    assert counts.launches == 3

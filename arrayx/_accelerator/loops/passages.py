@@ -19,7 +19,7 @@ def stretch_for(site: Site, args: tuple[Any, ...], globals: dict[str, Any]) -> S
     if not length:
         raise Refusal(site.reason or "CPython is as quick at it")
     spots, _lengths[site] = [site.source.survey.spots[site.number]], 0
-    while spots[-1].following and len(spots) < length:
+    while spots[-1].following and spots[-1].only_assigns_names and len(spots) < length:
         spots.append(spots[-1].following)
     runner = Assembler(spots[0].scope, globals).passage(spots)
     passage = Passage(runner, len(spots), partial(hooks.consider_native, site), partial(_give_up, site, len(spots)))

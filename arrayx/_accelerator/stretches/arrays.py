@@ -180,6 +180,11 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
         if not args[0].is_array or not store(trace, args[0], args[1]):
             raise Refusal("it copies to an array in a way that does not fuse")
         return trace.constant(None)
+    if name == "clip" and len(args) == 3 and [*keywords] == ["out"] and function is not None:
+        inputs = function, *args, keywords["out"]
+        for value in inputs[1:]:
+            trace.check_plain(value)
+        return _update(trace, inputs[4], terms.clip(trace, *args), "{0}({1}, {2}, {3}, out={4}.copy('K'))", inputs)
     given = 1 + len(args), tuple(keywords)  # with the trace
     if name in COMPOSED and takes(COMPOSED[name], *given):
         for value in (*args, *keywords.values()):
@@ -286,7 +291,7 @@ def _update(
         return node
     update = Node("updated", whole, evaluate(template, [value.miniature for value in inputs]), template, inputs, 0)
     update.origin = None if mask else trace.origin
-    _write(trace, target, whole, update)
+    trace.store(target, whole, update)
     return target
 
 
@@ -298,14 +303,6 @@ def _can_store(target: Value, value: Value | Term) -> bool:
     return fits and is_writable and len(value.shape) <= len(target.shape) and terms.can_cast(value.dtype, target.dtype)
 
 
-def _write(trace: Trace, target: Value, term: Term, update: Node | None = None) -> None:
-    if isinstance(target, Node):
-        trace.line("{0}", target)  # it needs its memory first
-    if trace.write is not None:
-        raise Refusal("it does more after writing to an array")
-    trace.write = Write(original(target), term, update)
-
-
 def store(trace: Trace, target: Value, value: Value) -> bool:
     """Whether `target[...] = value` has become the stretch's write."""
     if not _can_store(target, target) or not terms.can_assign(value, target.dtype):
@@ -313,7 +310,7 @@ def store(trace: Trace, target: Value, value: Value) -> bool:
     if value.is_array and not _can_store(target, value):
         return False
     stored = original(value) if value.is_array else terms.cast(value, target.dtype)
-    _write(trace, target, Term("cast", target.dtype, target.shape, (stored,)))
+    trace.store(target, Term("cast", target.dtype, target.shape, (stored,)))
     return True
 
 
@@ -398,7 +395,7 @@ def assign_selected(trace: Trace, target: Value, selection: masks.Selection, val
     if not _can_store(target, target) or target.shape != selection.mask.shape:
         raise Refusal("its mask has another shape")
     selection.check(value, target.dtype)
-    _write(trace, target, masks.or_old(trace, selection.mask, value, target))
+    trace.store(target, masks.or_old(trace, selection.mask, value, target))
 
 
 def fold(trace: Trace, function: Value, x: Value) -> Value:

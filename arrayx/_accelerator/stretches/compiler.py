@@ -122,19 +122,23 @@ def _follow(trace: Trace, site: Site, args: tuple[Any, ...], globals: dict[str, 
     first = site.source.survey.spots[site.number]
     tracer, steps, useful = Tracer(trace, first, args, globals, site.source.original.co_filename), list[Traced](), 0
     spot: Spot | None = first
-    while spot is not None and trace.write is None:
-        start = len(trace.lines)
+    while spot is not None:
+        start, write = len(trace.lines), trace.write
         try:
+            if steps and not tracer.leaves_nothing(steps[-1][0].node, steps[-1][1]):
+                break
             steps.append((spot, tracer.follow(spot.node), trace.mark()))
         except Refusal:
             if not steps:
                 raise
             break
-        if trace.write is not None or any(line.saved > 0 for line in trace.lines[start:]):
+        if trace.write is not write or (write is None and any(line.saved > 0 for line in trace.lines[start:])):
             useful = len(steps)
         elif not useful:
             is_library = any(line.is_new for line in trace.lines) or bool(trace.calculators & trace.readers)
             raise Refusal("its work is a library's" if is_library else "it does no arithmetic on arrays")
+        elif write is not None:  # the rest is better off in the next stretch
+            break
         spot = spot.following
     return steps[:useful]
 
@@ -144,7 +148,7 @@ def _schedule(trace: Trace, steps: list[Traced], strictness: int, overlaps: Over
     trace.rewind(mark)
     if last.place[1] == "test" and last_value.is_array:  # the traceback would point at the statement, and not at it
         raise Refusal("it tests an array")
-    names = _Names(trace, last, is_stored=last_value is trace.constant(DONE))
+    names = _Names(trace, last, [spot for spot, value, _ in steps if value is not trace.constant(DONE)])
     handed = []
     for spot, value, _ in reversed(steps):
         targets = targets_of(spot.node)
@@ -158,10 +162,10 @@ class _Names:
     One that nothing will read is given None, and one that is assigned again its last value.
     """
 
-    def __init__(self, trace: Trace, last: Spot, *, is_stored: bool) -> None:
+    def __init__(self, trace: Trace, last: Spot, unstored: list[Spot]) -> None:
         self._trace, self._last, self._final = trace, last, dict[str, Value]()
-        # CPython is still to evaluate the target of the last statement, unless the stretch has stored to it.
-        nodes = [] if is_stored else [node for target in targets_of(last.node) for node in ast.walk(target)]
+        # CPython is still to evaluate the targets that the stretch has not stored to.
+        nodes = [node for spot in unstored for target in targets_of(spot.node) for node in ast.walk(target)]
         self._read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
 
     def value_for(self, target: ast.expr, value: Value) -> Value:

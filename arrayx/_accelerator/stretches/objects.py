@@ -2,7 +2,7 @@
 
 from abc import ABCMeta
 from collections.abc import Callable
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from arrayx._accelerator.failures import Refusal
@@ -111,6 +111,16 @@ class Objects:
         if hasattr(found.kind, "__set__") and found.kind.__name__ != "member_descriptor":
             raise Refusal(f"it sets `{name}`, which is no plain attribute")
         value.attributes[name] = item
+
+    def sets_plainly(self, value: Value, name: str) -> bool:
+        """Whether assigning the attribute runs no code of the user's."""
+        if isinstance(value, Instance) or not is_users(value):
+            return False
+        setter, found = self.class_member(value.kind, "__setattr__"), self.class_member(value.kind, name)
+        if setter.example is not member(object, "__setattr__") or found.kind not in (type(None), MemberDescriptorType):
+            return False
+        self.trace.require("{0} is {1}", setter, self.trace.constant(setter.example))
+        return True
 
     def item(self, container: Value, key: Value) -> Value:
         trace = self.trace

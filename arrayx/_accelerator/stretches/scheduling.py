@@ -76,7 +76,8 @@ class Kernel(NamedTuple):
         """The nodes whose templates would do all that may warn again, on any of its elements."""
         assert self.write is not None
         target, term, update = self.write
-        nodes, known = [*self.members, *filter(None, [update])], {*self.members, *self.needs}
+        is_member = any(node.term is term for node in self.members)  # since a later node takes what is written
+        nodes, known = [*self.members, *filter(None, [update] * (not is_member))], {*self.members, *self.needs}
         for node in nodes:
             has_inputs = all(value.is_constant or original(value) in known for value in node.inputs)
             if node.origin is None or node.shape != target.shape or not has_inputs:

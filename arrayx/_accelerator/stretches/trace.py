@@ -3,6 +3,9 @@
 No line has an effect but a draw, which can be undone. None may run code of the user's, so a value's type is guarded
 before anything is done to it.
 The user's constants and names never become source: they are variables of the generated function's module.
+
+The one write is made after all the lines. A node that is traced after it takes the written value in place of the target,
+so that a chain of updates is one pass. Nothing else that follows the write may read an element.
 """
 
 from collections.abc import Callable
@@ -11,6 +14,7 @@ from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import may_share_memory
 
 from arrayx._accelerator.failures import Premature, Refusal, reason_for
 from arrayx._accelerator.functions import FILENAME, name_of, new_namespace
@@ -27,12 +31,15 @@ from arrayx._accelerator.stretches.values import (
     nbytes,
 )
 from arrayx._accelerator.survey import MOST_ITEMS
+from arrayx._ir.ops import REDUCTIONS
 
 MOST_NODES = 160
 TYPE_GUARD = "type({0}) is {1}"
 LAYOUT_GUARD = "type({0}.dtype) is {1} and {0}.ndim == {2}"
 
+_AFTER_WRITE = "it does more after writing to an array"
 _BY_VALUE = SCALARS | {slice}  # constants of which one stands for all that are equal
+_STORE = 750  # nanoseconds that NumPy takes for a write
 _MOST_HELD = 64 << 20  # bytes of examples
 _UNIQUE = (type, ModuleType, np.ufunc, type(None), type(...), CodeType, property)
 
@@ -147,6 +154,7 @@ class Trace:
         """A view or an element of an array of numbers. Each view is an object of its own."""
         value = self.line(template, *inputs)
         if not value.is_array:
+            self._check_unwritten()
             self.readers.add(value)
         elif (first := self._known.setdefault(("view", template, *map(original, value.inputs)), value)) is not value:
             value.twin, value.is_optional = first, True
@@ -160,6 +168,7 @@ class Trace:
 
     def call(self, template: str, *inputs: Value, example: Any = None, is_quick: bool = False) -> Value:
         """Likewise, where the caller has checked the inputs."""
+        self._check_unwritten()
         inputs = tuple(map(self.built, inputs))
         if example is None:
             needed = [leaf for leaf in _leaves(inputs) if not (is_quick and leaf.is_array)]
@@ -186,9 +195,57 @@ class Trace:
     def node(self, term: Term, result: Any, template: str, inputs: tuple[Value, ...], saved: int) -> Node:
         if len(self.lines) >= MOST_NODES:
             self.check_nodes(self.count_nodes() + 1)
+        term, inputs = self._forwarded(term, inputs)
         node = Node(f"v{len(self.lines)}", term, result, template, inputs, saved)
         self._append(node)
         return node
+
+    def store(self, target: Value, term: Term, update: Node | None = None) -> None:
+        """Make this the write. An earlier one must be to the same target, and lead to this one."""
+        if isinstance(target, Node):
+            self.line("{0}", target)  # it needs its memory first
+        if self.write is not None:
+            term, inputs = self._forwarded(term, update.inputs if update else ())
+            if original(target) is not self.write.target or not _reaches(term, self._stored(self.write)):
+                raise Refusal(_AFTER_WRITE)
+            if update:
+                update.term, update.inputs = term, inputs
+        self.write = Write(original(target), term, update)
+
+    def _check_unwritten(self) -> None:
+        if self.write is not None:
+            raise Refusal(_AFTER_WRITE)
+
+    def _forwarded(self, term: Term, inputs: tuple[Value, ...]) -> tuple[Term, tuple[Value, ...]]:
+        if (write := self.write) is None:
+            return term, inputs
+
+        def forward(part: Any) -> Any:
+            if not isinstance(part, Term):
+                return self._stored(write) if original(part) is write.target else part
+            if part.op in REDUCTIONS:  # whose order of terms goes by the target's strides
+                raise Refusal(_AFTER_WRITE)
+            return part._replace(args=tuple(map(forward, part.args)))
+
+        self._require_apart(term, write.target)
+        return forward(term), tuple(map(forward, inputs))
+
+    def _stored(self, write: Write) -> Value:
+        """What the target is about to hold."""
+        if (key := ("stored", write.target, write.term)) not in self._known:
+            self._require_apart(write.term, write.target)
+            template, inputs = (write.update.template, write.update.inputs) if write.update else ("", ())
+            node = Node(f"v{len(self.lines)}", write.term, write.target.miniature.copy("K"), template, inputs, _STORE)
+            node.origin = write.update and write.update.origin
+            self._known[key] = self._append(node)
+        return self._known[key]
+
+    def _require_apart(self, term: Term, target: Value) -> None:
+        for leaf in map(original, term.leaves):
+            if leaf.is_array and leaf is not target and (not isinstance(leaf, Node) or leaf.is_exposed):
+                if may_share_memory(leaf.example, target.example):
+                    raise Refusal(_AFTER_WRITE)
+                self.require("not {0}({1}, {2})", self.constant(may_share_memory), leaf, target)
 
     def count_nodes(self) -> int:
         return [*map(type, self.lines)].count(Node)
@@ -251,9 +308,7 @@ class Trace:
             return value
         value = self.latest(value)
         if isinstance(value, Pack | Instance) and value not in self._built:
-            write, self.write = self.write, None  # these lines read no element, so they may move before it
             self._built[value] = self._build(value)
-            self.write = write
         return self._built.get(value, value)
 
     def real(self, value: Value) -> Any:
@@ -295,8 +350,6 @@ class Trace:
         return self._append(_Built(f"v{len(self.lines)}", value.kind, template, inputs))
 
     def _append(self, value: Value) -> Value:
-        if self.write is not None:
-            raise Refusal("it does more after writing to an array")
         if not isinstance(value, Node):
             for needed in value.inputs:
                 if isinstance(needed, Node):
@@ -338,6 +391,16 @@ def _is_atom(value: Value) -> bool:
 
 def _leaves(values: tuple[Value, ...]) -> list[Value]:
     return [leaf for value in values for leaf in (_leaves(value.inputs) if isinstance(value, _Built) else [value])]
+
+
+def _reaches(term: Term, node: Value) -> bool:
+    """Whether it is computed from that node."""
+    pending, seen = term.leaves, set[Value]()
+    while pending:
+        if isinstance(leaf := pending.pop(), Node) and leaf not in seen:
+            seen.add(leaf)
+            pending += leaf.needs
+    return node in seen
 
 
 def original(value: Value) -> Value:

@@ -68,6 +68,13 @@ class Tracer:
             self._bind_names(target, value)
         return self.trace.constant(DONE) if is_stored else value
 
+    def leaves_nothing(self, node: Any, value: Value) -> bool:
+        """Whether a statement that has been followed leaves CPython nothing to do that the next one could tell."""
+        if type(node) is ast.AugAssign and type(node.target) is ast.Attribute and type(node.target.value) is ast.Name:
+            owner, name = self._value(node.target.value), self._frame.scope.mangled(node.target.attr)
+            return value.is_array and self._objects.sets_plainly(owner, name)  # to the array that it has already
+        return value is self.trace.constant(DONE) or all(map(only_binds, targets_of(node)))
+
     def _try_masked(self, node: Any) -> bool:
         """Whether it is `a[mask] = f(a[mask], b[mask])`, and has become the stretch's write."""
         target = targets_of(node)[0] if may_write(node) else None
@@ -107,7 +114,7 @@ class Tracer:
         """What the stretch does not store, CPython does."""
         mark = self.trace.mark()
         try:
-            if mark.write is None and self._store_item(target, value):
+            if self._store_item(target, value):
                 return True
         except Refusal:
             pass

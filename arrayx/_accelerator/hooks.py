@@ -4,7 +4,7 @@ import gc
 import sys
 from _thread import allocate_lock
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -34,6 +34,7 @@ def _attempt(site: Site | LoopSite, work: Callable[..., Any], *args: Any) -> Any
         except BaseException as error:
             _drop_import_locks(error)
             if not isinstance(error, Exception):
+                eval("None")  # once an interrupt has left text that it ran, Python exits by SIGINT unless it runs more
                 raise
             site.reason = reason_for(error)
             if isinstance(error, Premature):
@@ -52,11 +53,29 @@ def _attempt(site: Site | LoopSite, work: Callable[..., Any], *args: Any) -> Any
 
 def _compile(site: Site | LoopSite, module: str, function: str, *args: Any) -> Any:
     def work() -> Any:
+        _check_numpy()
         if lends_memory:
             import_module("arrayx._runtime.host.pool").lend_to_numpy()
         return getattr(import_module(f"{__package__}.{module}"), function)(*args)
 
     return _attempt(site, work)
+
+
+def _check_numpy() -> None:
+    """The compilers use NumPy's names themselves, and would keep a patched function for the real one."""
+    public: Any = vars(sys.modules["numpy"])
+    for name, function in _core_functions():
+        found = public.get(name)
+        if found is not function and (type(found) is not type(function) or found.__name__ != function.__name__):
+            raise Refusal(f"the program has replaced `numpy.{name}`")
+
+
+@cache
+def _core_functions() -> list[tuple[str, Any]]:
+    """Not the types, since programs give old names such as `numpy.bool` their old meanings."""
+    core = sys.modules["numpy._core"]
+    found = {name: getattr(core, name) for name in {*core.__all__} & {*sys.modules["numpy"].__all__}}
+    return [(name, value) for name, value in found.items() if callable(value) and not isinstance(value, type)]
 
 
 def _drop_import_locks(error: BaseException) -> None:

@@ -57,3 +57,36 @@ def holds_numpy(list values not None):
         elif kind is not FunctionType and not PyType_Check(value) and kind is not set:
             values += get_referents(value)[:MOST_ATTRIBUTES]
     return False
+
+
+cdef bint has_finalizers = False
+
+
+def set_finalizers(bint are_there):
+    """Whether the program's own code may run when an object ends."""
+    global has_finalizers
+    has_finalizers = are_there
+
+
+cdef bint watches_endings() noexcept:
+    return has_finalizers
+
+
+cdef bint may_finalize(value) except -1:
+    """Whether it is or holds an object whose end the program could notice. One that holds very much counts."""
+    cdef list found = [value]
+    cdef set seen = {id(value)}
+    for value in found:
+        if type(value) is FunctionType:
+            parts = value.__closure__, value.__defaults__
+        elif PyType_Check(value) or type(value) is ModuleType:
+            continue
+        elif member(type(value), "__del__") is not None or getweakrefcount(value) or len(found) > MOST_SEARCHED:
+            return True
+        else:
+            parts = get_referents(value)
+        for part in parts:
+            if type(part) not in (int, float, str) and id(part) not in seen:
+                seen.add(id(part))
+                found.append(part)
+    return False

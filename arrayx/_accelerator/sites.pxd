@@ -41,3 +41,5 @@ cdef class Cursor:
 cpdef Policy present_policy()
 cpdef member(kind, str name)
 cpdef attribute(value, str name)
+cdef bint watches_endings() noexcept
+cdef bint may_finalize(value) except -1

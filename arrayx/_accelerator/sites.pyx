@@ -13,6 +13,7 @@ from libc.string cimport strcmp, strncmp
 
 import sys
 import warnings
+from _weakref import getweakrefcount
 from collections import _tuplegetter
 from gc import get_referents
 from itertools import islice

@@ -84,6 +84,8 @@ class Source:
 
     def _link(self, template: CodeType, original: CodeType) -> CodeType:
         constants, inner = list(template.co_consts), inner_codes(original)
+        if original.co_name == "__del__" or "weakref" in original.co_names:
+            sites.set_finalizers(True)
         is_at_top = not template.co_flags & _OPTIMIZED
         for k, constant in enumerate(constants):
             if type(constant) is CodeType:

@@ -47,6 +47,7 @@ def eagerly():
         yield
     finally:
         sites.set_eager(False)
+        sites.set_finalizers(False)
         own_threads.clear()
 
 

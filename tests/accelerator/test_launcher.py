@@ -355,7 +355,9 @@ def test_a_script_with_the_name_of_one_of_pythons_modules_runs_once(tmp_path, na
 
 
 def test_the_profile_names_a_module_that_hides_one_of_pythons(tmp_path):
-    status, _, errors = run_files(tmp_path, {"job/cmath.py": HOT + "loop(np.ones(9))"}, *RUN, "--profile", "job/cmath.py")
+    status, _, errors = run_files(
+        tmp_path, {"job/cmath.py": HOT + "loop(np.ones(9))"}, *RUN, "--profile", "job/cmath.py"
+    )
     assert status == 0
     assert ("hides Python's own `cmath`" in errors) == ("cmath" not in sys.builtin_module_names)
 
@@ -401,3 +403,35 @@ print(opened.call_count)
 """
     expected = printed(tmp_path, {"job.py": HOT + job}, "job.py")
     assert printed(tmp_path, {}, *RUN, "job.py") == expected
+
+
+def test_a_patch_of_numpy_does_not_reach_the_compiler(tmp_path):
+    job = """
+add, np.add = np.add, np.subtract
+print(loop(np.ones(9)), stencil(np.ones(50_000)), stencil(np.ones(9)))
+np.add = add
+print(loop(np.ones(9)), stencil(np.ones(50_000)), stencil(np.ones(9)))
+"""
+    expected = printed(tmp_path, {"job.py": HOT + job}, "job.py")
+    assert printed(tmp_path, {}, *RUN, "job.py", **EAGER) == expected
+
+
+def test_an_interrupt_in_the_compilers_import_leaves_the_exit_status_to_the_program(tmp_path):
+    """Named tuples and dataclasses run text while they are defined."""
+    hook = """
+        import sys
+        class Finder:
+            def find_spec(self, name, *_):
+                name.endswith("stretches.tracer") and exec("raise KeyboardInterrupt")
+        sys.meta_path.insert(0, Finder())
+    """
+    job = """
+        import numpy as np, installed
+        x = np.ones(5000)
+        try:
+            x = x * 2 + 1
+        except KeyboardInterrupt:
+            print(x[0])
+    """
+    files = {"job.py": job, "site-packages/installed.py": hook}
+    assert printed(tmp_path, files, *RUN, "job.py", **EAGER) == ["1.0"]

@@ -1,7 +1,10 @@
 """Compiled code keeps none of the program's objects alive, while that runs or when it ends."""
 
+import textwrap
+
 import pytest
 
+from tests.accelerator.comparing import compare, is_loop
 from tests.helpers import RUN, run_files
 
 LOUD = """
@@ -80,3 +83,33 @@ for case in (closure, default, method, on_arrays, generator):
     expected = run_files(tmp_path, {"job.py": LOUD + job}, "job.py")
     assert run_files(tmp_path, {}, *RUN, "job.py", ARRAYX_COMPILE=mode) == expected
     assert expected[1].count("end of") == 5
+
+
+# Each is a loop, after which comes a line of its body.
+ENDINGS = {
+    "an item that is popped": "for i in range(30):\n    things.pop()",
+    "an item that is replaced": "for i in range(30):\n    things[i] = None",
+    "an item in a tuple": "things = [(k, [x]) for k, x in enumerate(things)]\nwhile things:\n    del things[0]",
+    "an attribute": "for box in [Box(things.pop()) for _ in range(30)]:\n    box.inside = 0",
+    "a variable": "a = None\nwhile things:\n    a = Box((a, things.pop()))\nwhile a:\n    a = a.inside[0]",
+    "a closure": "things = [(lambda x: lambda: x)(x) for x in things]\nfor i in range(30):\n    things.pop()",
+}
+THINGS = {
+    "a finalizer": "class Thing:\n    def __del__(self):\n        end()\nthings = [Thing() for _ in range(30)]",
+    "a weak reference": "import weakref\nthings = [*np.ones((30, 2))]\nrefs = [weakref.ref(x, end) for x in things]",
+}
+
+
+@pytest.mark.parametrize("things", THINGS)
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_an_object_ends_in_the_iteration_that_lets_go_of_it(things, ending):
+    start = "class Box:\n    def __init__(self, inside):\n        self.inside = inside\n"
+    start += "def end(*_):\n    global ended\n    ended += 1\nended = 0\n"
+    body = textwrap.indent(f"total = 0\n{THINGS[things]}\n{ENDINGS[ending]}\n    total += ended\nshow(total)\n", "    ")
+    compare(f"{start}def main():\n{body}main()\n")
+
+
+def test_loops_that_let_go_of_plain_objects_are_compiled_beside_a_finalizer():
+    text = "class Thing:\n    def __del__(self):\n        pass\nrows = [[k] for k in range(9)]\n"
+    source = compare(text + "for i in range(9):\n    rows[i] = [i * 2]\nshow(rows)")
+    assert [site.hits for site in source.sites.values() if is_loop(site)] == [9]

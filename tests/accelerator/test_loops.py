@@ -13,6 +13,17 @@ from tests.helpers import RUN, needs_hardware, needs_posix, run_files
 
 # The machine must have done an iteration of a loop whose line ends with `# yes`.
 CASES = {
+    "results in a given array": """
+        x, total, sums = grid(3, 4), np.zeros(4), np.zeros((3, 4))
+        try:
+            for k in range(4):  # yes
+                same = np.clip(x, 0.5, 3 - k / 2, out=x) is x
+                np.dot(x[:, k], x, out=total), x.cumsum(0, out=sums), np.add.reduce(sums, out=x[0])
+                x[k, 0] += total[k]
+        except IndexError as error:
+            caught(error)
+        show(x, total, sums, same)
+    """,
     "reductions of windows": """
         zeros, found = np.where(grid(4, 6, 7) > 1.5, 0.0, -0.0), []
         blocks = [grid(4, 6, 7, dtype=dtype) for dtype in ("f8", "f4", int)] + [zeros, abs(zeros), grid(7, 6, 4).T]

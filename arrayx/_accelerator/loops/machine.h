@@ -34,8 +34,8 @@ typedef struct {
 #define is_method_descriptor(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR)
 #define has_dictionary(o) (Py_TYPE(o)->tp_dictoffset != 0)
 #define version_of(kind) (((PyTypeObject *)(kind))->tp_version_tag) /* 0 once the class has been changed */
-#define gets_plainly(o) (Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
-#define sets_plainly(o) (Py_TYPE(o)->tp_setattro == PyObject_GenericSetAttr)
+#define has_generic_get(kind) (((PyTypeObject *)(kind))->tp_getattro == PyObject_GenericGetAttr)
+#define has_generic_set(kind) (((PyTypeObject *)(kind))->tp_setattro == PyObject_GenericSetAttr)
 #define is_users(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_HEAPTYPE)
 #define compares_as_object(o) (Py_TYPE(o)->tp_richcompare == PyBaseObject_Type.tp_richcompare)
 #define has_member(kind, name) (_PyType_Lookup((PyTypeObject *)(kind), (name)) != NULL)

@@ -25,7 +25,9 @@ from libc.stdint cimport (
 )
 from libc.string cimport memchr, memcpy, memmove, memset
 
-from arrayx._accelerator.sites cimport Cursor, Policy, attribute, member, nanoseconds, present_policy
+from arrayx._accelerator.sites cimport (
+    Cursor, Policy, attribute, may_finalize, member, nanoseconds, present_policy, watches_endings,
+)
 
 import operator
 from abc import ABCMeta
@@ -120,8 +122,8 @@ cdef extern from "machine.h":
     bint is_method_descriptor(value)
     bint has_dictionary(value)
     unsigned int version_of(kind)
-    bint gets_plainly(value)
-    bint sets_plainly(value)
+    bint has_generic_get(kind)
+    bint has_generic_set(kind)
     bint is_users(value)
     bint compares_as_object(value)
     bint has_member(kind, name)
@@ -172,6 +174,7 @@ include "machine/indexing.pxi"
 include "machine/gathering.pxi"
 include "machine/creating.pxi"
 include "machine/searching.pxi"
+include "machine/classes.pxi"
 include "machine/objects.pxi"
 include "machine/attributes.pxi"
 include "machine/builtins.pxi"

@@ -22,7 +22,6 @@ from arrayx._accelerator.stretches.values import (
     Pack,
     Term,
     Value,
-    Write,
     order_of,
     strides_for,
 )

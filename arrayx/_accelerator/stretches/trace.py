@@ -4,8 +4,8 @@ No line has an effect but a draw, which can be undone. None may run code of the 
 before anything is done to it.
 The user's constants and names never become source: they are variables of the generated function's module.
 
-The one write is made after all the lines. A node that is traced after it takes the written value in place of the target,
-so that a chain of updates is one pass. Nothing else that follows the write may read an element.
+The one write is made after all the lines. A node that is traced after it takes the written value in place of the
+target, so that a chain of updates is one pass. Nothing else that follows the write may read an element.
 """
 
 from collections.abc import Callable
@@ -236,7 +236,7 @@ class Trace:
             self._require_apart(write.term, write.target)
             template, inputs = (write.update.template, write.update.inputs) if write.update else ("", ())
             node = Node(f"v{len(self.lines)}", write.term, write.target.miniature.copy("K"), template, inputs, _STORE)
-            node.origin = write.update and write.update.origin
+            node.origin = write.update.origin if write.update else None
             self._known[key] = self._append(node)
         return self._known[key]
 

@@ -52,6 +52,8 @@ def gather(cnp.ndarray values not None, tuple key not None):
         chosen = max(chosen, cnp.PyArray_NDIM(item)) if cnp.PyArray_CheckExact(item) else GATHERED_AXES + 1
     if not 0 < count <= MOST_LOOKUPS or rest < 0 or chosen + rest > GATHERED_AXES or code_of(values.descr) == NO_TYPE:
         return values[key]
+    if the_lock.depth:
+        return values[key]
     memset(index_strides, 0, sizeof(index_strides))
     for k in range(chosen + rest):
         shape[k] = 1 if k < chosen else values.shape[count + k - chosen]
@@ -68,8 +70,6 @@ def gather(cnp.ndarray values not None, tuple key not None):
         lookups[k] = Lookup(<int64_t*>index.data, values.shape[k], values.strides[k], &index_strides[k][0])
         if not are_in_bounds(lookups[k].indices, cnp.PyArray_SIZE(index), values.shape[k]):
             return values[key]
-    if the_lock.depth:
-        return values[key]
     the_lock.acquire()
     gather_on_threads(result.data, <Index*>result.strides, values.data, strides, lookups, count, <Index*>shape,
                       chosen + rest, values.itemsize, threads)

@@ -1,4 +1,4 @@
-"""Which function of the user's an instruction runs, so that it can be inlined: by a call, a class or an operator."""
+"""Which function or class of the user's an instruction runs, by a call or an operator, so that it can be inlined."""
 
 from collections.abc import Mapping
 from types import FunctionType
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from arrayx._accelerator.loops.lowering import numbers, objects
 from arrayx._accelerator.loops.lowering.builder import Operand
-from arrayx._accelerator.loops.lowering.instructions import Instruction, bind
+from arrayx._accelerator.loops.lowering.instructions import Instruction
 from arrayx._accelerator.loops.lowering.values import FLOAT, FLOAT64, INT, Instance, Number, Reference, Value
-from arrayx._accelerator.loops.machine import Cell, Code, Constant
+from arrayx._accelerator.loops.machine import Cell, Code, Constant, gets_plainly
 from arrayx._accelerator.sites import code_of, member
 
 
@@ -38,8 +38,40 @@ def resolve(instruction: Instruction, code: Code) -> Call | None:
     return _operator(instruction, code) if line.name in ("operate", "update", "unary") else None
 
 
+def make_record(instruction: Instruction) -> bool:
+    """Whether it calls a named tuple or a dataclass with all of its fields, and has been done."""
+    callee = instruction.callee
+    if instruction.line.name != "call" or not callee.knows_class or callee.detail is not None:
+        return False
+    if not (cells := instruction.arguments()) or not (names := objects.fields_of(callee.function)):
+        return False
+    places = _bind(names, cells, instruction.line.detail, first=0, unnamed=0, positional=len(names))
+    if places is None or len(places) < len(names) or (kind := _expect_maker(instruction)) is None:
+        return False
+    values = instruction.as_items([places[k] for k in range(len(names))])
+    return values is not None and instruction.give(Instance(kind, dict(zip(names, values))))
+
+
+def _expect_maker(instruction: Instruction) -> type | None:
+    """The class that a call has made objects of, on the guard that it is the same, and unchanged."""
+    kind: type = instruction.callee.function
+    if not instruction.callee.knows_class or not gets_plainly(kind) or not instruction.expect(instruction.line.a, kind):
+        return None
+    return kind if objects.guard_version(instruction.builder, instruction.address_of(kind), kind) else None
+
+
+def _bind(
+    names: tuple[str, ...], cells: list[Cell], keywords: tuple[str, ...], *, first: int, unnamed: int, positional: int
+) -> dict[int, Cell] | None:
+    """The argument of each parameter from the `first` on that has one. The last cells are those of the keywords."""
+    count = first + len(cells) - len(keywords)
+    if count > positional or not set(keywords) <= set(names[max(unnamed, count) :]):
+        return None
+    return dict(zip([*range(first, count), *map(names.index, keywords)], cells))
+
+
 def _places(code: Code, cells: list[Cell], keywords: tuple[str, ...] = (), first: int = 0) -> dict[int, Cell] | None:
-    return bind(code.parameters, cells, keywords, first=first, unnamed=code.unnamed, positional=code.positional)
+    return _bind(code.parameters, cells, keywords, first=first, unnamed=code.unnamed, positional=code.positional)
 
 
 def _function(instruction: Instruction, code: Code) -> Call | None:
@@ -57,7 +89,7 @@ def _initializer(instruction: Instruction, code: Code) -> Call | None:
     if cells is None or not all(isinstance(cell, Constant) and cell.content is None for cell in returned):
         return None
     places = _places(code, [*instruction.writes, *cells], instruction.line.detail)
-    if places is None or not instruction.callee.detail or (kind := instruction.expect_maker()) is None:
+    if places is None or not instruction.callee.detail or (kind := _expect_maker(instruction)) is None:
         return None
     return Call(instruction.address_of(instruction.callee.detail), places, made=Instance(kind, {}))
 
@@ -100,7 +132,7 @@ def _special(
         return None
     found = next((found for name in names if (found := member(kind, name)) is not None), None)
     if is_property := instruction.line.name == "get_attribute":
-        found = found.fget if type(found) is property and objects.gets_plainly(kind) else None
+        found = found.fget if type(found) is property and gets_plainly(kind) else None
     if type(found) is not FunctionType or code_of(found) is not code.origin or not (places := _places(code, cells)):
         return None
     if isinstance(rival, Instance) and rival.kind is not kind and kind in rival.kind.__mro__:

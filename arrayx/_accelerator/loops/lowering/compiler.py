@@ -97,7 +97,7 @@ class Compiler:
                     builder.path = after.path
                     go(after, position, position + 1)
             else:
-                if not (is_trusted and instruction.translate()):
+                if not (is_trusted and (user_calls.make_record(instruction) or instruction.translate())):
                     instruction.interpret()
                     instruction.observe_results()
                 if position + 1 in arriving or position + 1 in analysis.loop_heads:

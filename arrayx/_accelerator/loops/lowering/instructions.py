@@ -38,6 +38,7 @@ from arrayx._accelerator.loops.machine import (
     Code,
     Constant,
     Global,
+    has_own_class,
 )
 
 _OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
@@ -151,14 +152,7 @@ class Instruction:
         self.needs.kept.append(content)
         return self.builder.address(id(content))
 
-    def expect_maker(self) -> type | None:
-        """The class that a call has made objects of, on the guard that it is the same, and unchanged."""
-        kind: type = self.callee.function
-        if not self.callee.knows_class or not objects.gets_plainly(kind) or not self.expect(self.line.a, kind):
-            return None
-        return kind if objects.guard_version(self.builder, self.address_of(kind), kind) else None
-
-    def _as_items(self, cells: list[Cell]) -> list[Value] | None:
+    def as_items(self, cells: list[Cell]) -> list[Value] | None:
         """As a container holds them: each is a number, or has its object."""
         values: Any = [self.get(cell) for cell in cells]
         if len(cells) > LIMITS["items"] or not all(isinstance(x, Number | Reference | View | Instance) for x in values):
@@ -303,7 +297,7 @@ class Instruction:
 
     def _put_item(self, routine: str, items: Cell, item: Cell, *index: Operand) -> bool:
         """In a list, by a routine that says whether it could."""
-        values, container = self._as_items([item]), self.get(items)
+        values, container = self.as_items([item]), self.get(items)
         if not isinstance(container, Reference) or values is None:
             return False
         (value,) = values
@@ -350,7 +344,7 @@ class Instruction:
             return self.give(self._attribute_of(owner))
         if isinstance(owner, Instance) and self.line.detail in owner.fields:
             return self.give(owner.fields[self.line.detail])
-        if isinstance(owner, Instance) and self.line.detail == "__class__" and objects.has_own_class(owner.kind):
+        if isinstance(owner, Instance) and self.line.detail == "__class__" and has_own_class(owner.kind):
             return self.give(self._constant(owner.kind))
         if isinstance(owner, Complex):
             return self.line.detail != "abs" and self.give(complexes.part_of(self.builder, self.line.detail, owner))
@@ -371,7 +365,7 @@ class Instruction:
         return True
 
     def _set_attribute(self) -> bool:
-        values, owner, name = self._as_items(self.reads[1:]), self.get(self.line.a), self.line.detail
+        values, owner, name = self.as_items(self.reads[1:]), self.get(self.line.a), self.line.detail
         if values and isinstance(owner, Reference):
             where = self.builder.address(self.address), owner.address
             self.builder.call("store_attribute", *where, *self.frame.kind_and_bits(values[0]))
@@ -406,7 +400,7 @@ class Instruction:
         return self.get(constant)
 
     def _tuple(self) -> bool:
-        return (items := self._as_items(self.reads)) is not None and self.give(Items(items))
+        return (items := self.as_items(self.reads)) is not None and self.give(Items(items))
 
     def _unpack(self) -> bool:
         source, count = self.get(self.line.a), len(self.writes)
@@ -436,8 +430,6 @@ class Instruction:
     def _call(self) -> bool:
         """The machine has said which of its routines the function has."""
         builder, way, function, cells = self.builder, self.callee.way, self.callee.function, self.arguments()
-        if cells and self.callee.is_class:
-            return self._make_record(cells)
         if not cells or self.line.detail or self.callee.is_bound or function is None or way is None:
             return False
         if way.routine not in _INLINE_ROUTINES.split() or not self.expect(self.line.a, function):
@@ -484,17 +476,6 @@ class Instruction:
                 return self.give(numbers.of_ufunc(builder, function.__name__, a))
         return False
 
-    def _make_record(self, cells: list[Cell]) -> bool:
-        """A named tuple or a dataclass, given all of its fields."""
-        is_record = self.callee.knows_class and self.callee.detail is None
-        if not is_record or not (names := objects.fields_of(self.callee.function)):
-            return False
-        places = bind(names, cells, self.line.detail, first=0, unnamed=0, positional=len(names))
-        if places is None or len(places) < len(names) or (kind := self.expect_maker()) is None:
-            return False
-        values = self._as_items([places[k] for k in range(len(names))])
-        return values is not None and self.give(Instance(kind, dict(zip(names, values))))
-
     def _is_instance(self, value: Value | None, given: list[Any]) -> bool:
         classes = self.callee.met if type(self.callee.met) is tuple else (self.callee.met,)
         is_plain = all(type(kind) is type for kind in classes) and all(isinstance(x, Reference) for x in given)
@@ -540,22 +521,6 @@ class Instruction:
                 return
             data = self.builder.integer("add", view.data, self.builder.integer("mul", position.bits, view.axes[0][1]))
             self.give(self._element_or(view.part(data, view.axes[1:])))
-
-
-def bind(
-    parameters: tuple[str, ...],
-    cells: list[Cell],
-    keywords: tuple[str, ...],
-    *,
-    first: int,
-    unnamed: int,
-    positional: int,
-) -> dict[int, Cell] | None:
-    """The argument of each parameter from the `first` on that has one. The last cells are those of the keywords."""
-    count = first + len(cells) - len(keywords)
-    if count > positional or not set(keywords) <= set(parameters[max(unnamed, count) :]):
-        return None
-    return dict(zip([*range(first, count), *map(parameters.index, keywords)], cells))
 
 
 def _rank(value: Value | None) -> int:

@@ -12,7 +12,15 @@ import numpy as np
 
 from arrayx._accelerator.loops.lowering.builder import NEWS, Builder, Operand
 from arrayx._accelerator.loops.lowering.values import BOOL, Instance, Number, Reference, Value
-from arrayx._accelerator.loops.machine import CLASS_HOOKS, Callee, class_version, type_of_kind
+from arrayx._accelerator.loops.machine import (
+    NUMPY_HOOKS,
+    Callee,
+    class_passes_numpy,
+    class_version,
+    has_own_class,
+    sets_plainly,
+    type_of_kind,
+)
 from arrayx._accelerator.sites import member
 
 
@@ -71,18 +79,8 @@ def _class_of_number(kind: int) -> type:
     return found.type if isinstance(found, np.dtype) else found
 
 
-def has_own_class(kind: type) -> bool:
-    return member(kind, "__class__") is member(object, "__class__")
-
-
-def gets_plainly(kind: type) -> bool:
-    return member(kind, "__getattribute__") in (object.__getattribute__, tuple.__getattribute__)
-
-
 def passes_numpy(instance: Instance) -> bool:
-    """As the machine's routine of this name would say, were the object made."""
-    names = [*instance.fields, *[name for base in instance.kind.__mro__ for name in vars(base)]]
-    return not {*names} & {*CLASS_HOOKS, "__getattr__"}
+    return class_passes_numpy(instance.kind) and instance.fields.keys().isdisjoint(NUMPY_HOOKS)
 
 
 def method_of(instance: Instance, name: str) -> FunctionType | None:
@@ -91,11 +89,9 @@ def method_of(instance: Instance, name: str) -> FunctionType | None:
 
 
 def can_set(kind: type, name: str) -> bool:
-    """Whether setting the attribute only stores it."""
-    found = member(kind, name)
-    if member(kind, "__setattr__") is not member(object, "__setattr__") or issubclass(kind, tuple):
-        return False
-    return _is_slot(kind, name) or (bool(kind.__dictoffset__) and not _is_data_descriptor(found))
+    """Whether setting the attribute only stores it, and its objects have room for that."""
+    has_room = _is_slot(kind, name) or (bool(kind.__dictoffset__) and not _is_data_descriptor(member(kind, name)))
+    return has_room and sets_plainly(kind, name) and not issubclass(kind, tuple)
 
 
 def _is_slot(kind: type, name: str) -> bool:

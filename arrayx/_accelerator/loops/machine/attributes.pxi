@@ -114,7 +114,7 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return unbox(result, natives.class_attribute(boxed, name))
     if type(boxed) is super:
         return unbox(result, inherited(boxed, name))
-    if name == "__class__" and has_own_class(boxed):
+    if name == "__class__" and has_own_class(type(boxed)):
         return set_reference(result, OBJECT, type(boxed))
     found = attribute(boxed, name)
     if type(found) is property:
@@ -146,7 +146,7 @@ cdef int get_method(Instruction* at, Value* function, Value* receiver, const Val
     is_known = PyModule_CheckExact(boxed) or knows_class(<Callee>at.callee, boxed)
     found = None if is_known else member(type(boxed), <str>at.detail)
     # A ufunc gets its attributes plainly too, but on Windows through an import stub.
-    if found is not None and is_method_descriptor(found) and (gets_plainly(boxed) or type(boxed) is np.ufunc):
+    if found is not None and is_method_descriptor(found) and (gets_plainly(type(boxed)) or type(boxed) is np.ufunc):
         if not has_dictionary(boxed) or (not PyFunction_Check(found) and <str>at.detail not in vars(boxed)):
             copy(receiver, owner)
             return set_reference(function, OBJECT, found)
@@ -156,10 +156,9 @@ cdef int get_method(Instruction* at, Value* function, Value* receiver, const Val
 
 cdef int check_settable(owner, str name) except -1:
     found = member(type(owner), name)
-    is_computed = found is not None and type(found) is not MemberDescriptorType and hasattr(type(found), "__set__")
-    if not is_users(owner) or not sets_plainly(owner) or is_computed:
+    if not is_users(owner) or not sets_plainly(type(owner), name):
         refuse(f"it sets `{name}`, which is no plain attribute")
-    if not gets_plainly(owner):
+    if not gets_plainly(type(owner)):
         refuse(f"it sets `{name}` of an object that has its own way of finding attributes")
     return found is not None and type(found) is not MemberDescriptorType
 

@@ -98,7 +98,7 @@ cdef int call_type(Callee callee, Value* result, const Value** args, int count) 
 
 cdef int is_instance(Callee callee, Value* result, const Value** args, int count) except -1:
     value, kinds = box(args[0]), box(args[1])
-    if is_users(value) and not has_own_class(value):
+    if is_users(value) and not has_own_class(type(value)):
         return 0
     for kind in kinds if type(kinds) is tuple else (kinds,):
         if type(kind) is ABCMeta:
@@ -107,14 +107,6 @@ cdef int is_instance(Callee callee, Value* result, const Value** args, int count
             return 0
     callee.met = kinds
     return set_integer(result, BOOL, isinstance(value, kinds), 0)
-
-
-cdef object OWN_CLASS = vars(object)["__class__"]
-
-
-cdef inline bint has_own_class(value) except -1:
-    """Whether its `__class__` is its type."""
-    return gets_plainly(value) and member(type(value), "__class__") is OWN_CLASS
 
 
 cdef int has_attribute(Callee callee, Value* result, const Value** args, int count) except -1:

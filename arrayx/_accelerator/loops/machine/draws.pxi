@@ -430,7 +430,7 @@ cdef int draw_first_of_all(Stream stream, Value* result, Index count, Index span
 
 cdef bint is_opaque(item) except -1:
     """Whether NumPy would put it in an array of objects as it is, and run no code of the user's to find that out."""
-    if not (PyFunction_Check(item) or (is_users(item) and gets_plainly(item))):
+    if not (PyFunction_Check(item) or (is_users(item) and gets_plainly(type(item)))):
         return False
     if issubclass(type(item), NUMBER_TYPES) or PySequence_Check(item) or PyObject_CheckBuffer(item):
         return False

@@ -182,6 +182,20 @@ cdef inline int note_global(Global cell) except -1:
     return 0
 
 
+cdef int check_dropped(const Value* old) except -1:
+    """The journal and the frame keep an object past the moment at which it would have ended."""
+    if (old.tag == OBJECT or old.tag == ARRAY) and may_finalize(<object>old.o):
+        refuse("it lets go of an object that has a finalizer or a weak reference")
+    return 0
+
+
+cdef int check_replaced() except -1:
+    cdef Index end
+    for end in range(0, changes.used, sizeof(Change)):
+        check_dropped(&(<Change*>(changes.data + end)).old)
+    return 0
+
+
 cdef inline void commit() noexcept:
     global transaction
     cdef Change change

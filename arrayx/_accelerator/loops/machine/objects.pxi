@@ -55,17 +55,10 @@ cdef int are_equal(PyObject* a, PyObject* b) except -1:
     return (a == b) if equals_only_itself(<object>a) and equals_only_itself(<object>b) else UNKNOWN
 
 
-cdef tuple NUMPY_HOOKS = ("__array__", "__array_interface__", "__array_struct__", "__array_priority__")
-CLASS_HOOKS = (*NUMPY_HOOKS, "__array_ufunc__", "__array_wrap__", "__getitem__", "__len__", "__buffer__")
-
-
 cdef int passes_numpy(value) except -1:
     """Whether NumPy's scalars find nothing of an array in an object. They then give its operators a Python number."""
-    if not has_own_class(value) or member(type(value), "__new__") is not member(object, "__new__"):
+    if not class_passes_numpy(type(value)):
         return False
-    for name in CLASS_HOOKS:
-        if has_member(type(value), name):
-            return False
     for name in NUMPY_HOOKS:
         if hasattr(value, name):
             return False

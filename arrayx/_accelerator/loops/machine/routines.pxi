@@ -72,7 +72,7 @@ cdef int put_instance(Value* target, kind, tuple names, const int64_t* kinds_and
 
 cdef int has_class(value, kind) except -1:
     """As `isinstance` says, or 2 if that might ask the value."""
-    return 1 if is_subclass(type(value), kind) else 0 if not is_users(value) or has_own_class(value) else 2
+    return 1 if is_subclass(type(value), kind) else 0 if not is_users(value) or has_own_class(type(value)) else 2
 
 
 cdef int append_item(PyObject* items, int64_t kind, int64_t bits) except -1:

@@ -226,6 +226,8 @@ cdef class Runner:
                 outcome = self.transact(cursor, None)
             if outcome == HAS_ENDED:
                 return HAS_ENDED
+            if watches_endings():
+                self.check_endings()
             if additions:
                 make_additions()
             commit()
@@ -238,6 +240,13 @@ cdef class Runner:
             self.iterations, self.streak = self.iterations + count, self.streak + count
             if self.breaks or last_time > end or self.is_ripe():
                 return outcome
+
+    cdef int check_endings(self) except -1:
+        cdef Cell cell, saved
+        for cell, saved in zip(self.results, self.saved):
+            if cell.value.tag != saved.value.tag or cell.value.o != saved.value.o:
+                check_dropped(&saved.value)
+        return check_replaced()
 
     cdef inline Value* batch_value(self, Index k) noexcept:
         return &(<Cell>PySequence_Fast_GET_ITEM(self.batch, k)).value

@@ -41,11 +41,13 @@ def _attempt(site: Site | LoopSite, work: Callable[..., Any], *args: Any) -> Any
                 site.look_when_doubled()
         finally:
             sys.unraisablehook = hook
-            _lock.release()
-            if len(sys.modules) != imported:
-                keep_definitions()
-            if was_collecting:
-                gc.enable()
+            try:  # a signal's handler may raise after any call
+                _lock.release()
+                if len(sys.modules) != imported:
+                    keep_definitions()
+            finally:
+                if was_collecting:
+                    gc.enable()
             if lost:
                 raise lost[0]
     return None

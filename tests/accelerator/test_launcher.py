@@ -419,15 +419,15 @@ print(loop(np.ones(9)), stencil(np.ones(50_000)), stencil(np.ones(9)))
 def test_an_interrupt_in_the_compilers_import_leaves_the_exit_status_to_the_program(tmp_path):
     """Named tuples and dataclasses run text while they are defined."""
     hook = """
-        import sys
+        import numpy as np, sys
+        x = np.ones(5000)
         class Finder:
             def find_spec(self, name, *_):
-                name.endswith("stretches.tracer") and exec("raise KeyboardInterrupt")
+                name.endswith("stretches.tracer") and sys.meta_path.pop(0) and exec("raise KeyboardInterrupt")
         sys.meta_path.insert(0, Finder())
     """
     job = """
-        import numpy as np, installed
-        x = np.ones(5000)
+        from installed import x
         try:
             x = x * 2 + 1
         except KeyboardInterrupt:

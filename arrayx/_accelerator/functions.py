@@ -23,11 +23,11 @@ LIBRARY = {
         1: "argwhere conj conjugate flatnonzero nonzero linalg.det linalg.inv linalg.cholesky linalg.slogdet",
         2: "all amax amin any argmax argmin around count_nonzero concatenate copy diag dot dstack extract flatten"
         " hstack column_stack inner kron linalg.solve max min outer round stack tile tril triu vdot vstack ptp argsort"
-        " fft.fftshift fft.ifftshift polyval array ascontiguousarray indices angle sinc digitize bincount pad",
+        " fft.fftshift fft.ifftshift polyval array ascontiguousarray indices angle sinc digitize pad",
         3: "astype clip cross cumprod cumsum diff interp linalg.norm mean prod repeat roll searchsorted std sum take"
         " take_along_axis tensordot trace var where fft.fft fft.ifft fft.rfft fft.irfft fft.fft2 fft.ifft2 fft.rfft2"
         " fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn convolve correlate append eye full full_like select"
-        " gradient",
+        " gradient bincount",
         4: "arange linspace ones ones_like isclose",
         16: "einsum meshgrid",
     }.items()

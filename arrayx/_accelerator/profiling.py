@@ -213,7 +213,8 @@ def _fate(file: str, line: int, seconds: Counter[str]) -> str:
         if loop.hits > loop.runs and _is_compiled(loop, activity):
             return f"compiled with its loop in line {start}, but for {loop.runs:,} iterations"
         if loop.reason and not loop.reason.startswith(("its arrays ", "one iteration")):
-            reason = f"its loop in line {start} stays with CPython, since {loop.reason}"
+            fate = "went back to" if loop.hits > loop.runs else "stays with"
+            reason = f"its loop in line {start} {fate} CPython, since {loop.reason}"
     fate = f"{'compiled in part' if any(_is_compiled(site, activity) for site in own) else 'not compiled'}: {reason}"
     return fate + f"; its time is in {activity}" * activity.isidentifier()
 

@@ -32,8 +32,8 @@ from arrayx._core.python_api cimport new_ndarray, new_owner, new_scalar, referen
 from arrayx._runtime.cuda.launching cimport Kernel, Memory, Operands, Queue, Stream
 from arrayx._runtime.host.interpreter cimport (
     ASSEMBLED_AXES, Assembly, Blame, ERROR_KINDS, GATHER, Index, LazyStore, Lookup, MOST_AXES, MOST_LOOKUPS, NEVER,
-    Piece, Program, READY, Space, Tally, Tier, are_in_bounds, copy_elements, count_chosen, gather_on_threads, is_blamed,
-    move_elements,
+    Piece, Program, READY, SCATTER, Space, Tally, Tier, are_in_bounds, copy_elements, count_chosen, gather_on_threads,
+    is_blamed, move_by_indices, move_elements,
 )
 from arrayx._runtime.host.pool cimport Block, allocate
 

@@ -200,6 +200,8 @@ class Writer:
         chosen = self.expression(self.random.randint(0, 2), f"[{mask}]")
         forms += [f"{old}[{mask}] {self.pick(['=', '=', update])} {chosen}", f"m = {value} > 1"]
         rare += [f"{old}[k, m[0]] = {other}[0, m[0]]", f"np.divide({value}, {other}, out={old}, where={mask})"]
+        places = f"old.randint(-2, 3, np.shape({value}))", f"(({value}) > 1) * k", f"np.ones(np.shape({other}), int)"
+        rare += [f"{old}[{self.pick(places)}, {self.pick([*places, ':', '0'])}] = {self.pick([value, other, 's'])}"] * 2
         rare += [f"show({self.pick(['max', 'min', 'sum'])}(({value}).ravel()[:99]))"]
         return self.pick([*forms, *self.random.sample(rare, 4), *[self.chain(old, key)] * 4])
 

@@ -315,7 +315,7 @@ def test_the_profile_does_not_call_a_loop_compiled_that_was_given_up(tmp_path):
             step < 100_000 or id(total)
     """
     report = run_files(tmp_path, {"job.py": job}, *RUN, "--profile", "job.py")[2]
-    assert "stays with CPython, since it calls `id`" in report and "compiled with its loop" not in report, report
+    assert "back to CPython, since it calls `id`" in report and "compiled with its loop" not in report, report
 
 
 def test_a_failure_of_the_compiler_costs_only_speed(tmp_path):

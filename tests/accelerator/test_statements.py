@@ -89,6 +89,28 @@ CASES = {
             r = shifted(x, np.inf)  # yes
             show(r, x)
     """,
+    "writes by indices": """
+        I, J = np.indices((20, 30))
+        for x in grid(), grid(30, 20).T, grid(40, 30)[::-2], grid(dtype="f4"), grid(dtype=int), grid(19, 30):
+            for v in x * 2, (x * 2).T.copy().T, x, x[0] + 1, 7, 2.5, grid(dtype="c16"), x[:3] * 2:
+                try:
+                    x[(I + 3) % 7 - 2, J // 2] = v  # yes
+                    show(x)
+                    x[np.arange(20)[:, None] // 2, -J[0]] = v  # yes
+                    show(x)
+                    x[I[:, 0] * 1] = v * 1  # yes
+                    x[(x > 1) & (I > 2)] = (x * 3).ravel()[: ((x > 1) & (I > 2)).sum()]
+                    J[J * 0, J % 3] = J // 2
+                except (IndexError, ValueError) as error:
+                    caught(error)
+                show(x, J)
+        x.flags.writeable = False
+        for target in grid(), x:
+            try:
+                target[I // 2, J * 1] = grid() * 2
+            except ValueError as error:
+                caught(error)
+    """,
     "six axes": """
         for x in grid(2, 3, 4, 2, 5, 2), grid(2, 3, 4, 2, 5, 2).T, grid(2, 3, 2, 2, 2, 2, 2):
             r = x.max(axis=3).max(axis=4) * 2, x.sum((0, 1)) + 1, x.mean(-1) * 2, np.roll(x, 1, 2) + x  # yes

@@ -385,9 +385,17 @@ def _gather(trace: Trace, array: Value, key: Value) -> Value | None:
 
 def assign(trace: Trace, array: Value, key: Value, value: Value) -> bool:
     """Whether `array[key] = value` has become the stretch's write."""
-    if not (value.is_array or value.kind in NUMBERS) or array.dtype.kind not in "biufc" or not is_basic(trace, key):
+    if not (value.is_array or value.kind in NUMBERS) or array.dtype.kind not in "biufc":
         return False
-    return store(trace, index(trace, array, key), value)
+    if is_basic(trace, key):
+        return store(trace, index(trace, array, key), value)
+    trace.check_plain(key)
+    if not terms.can_assign(value, array.dtype) or (value.is_array and value.dtype != array.dtype):  # a cast may warn
+        return False
+    parts = trace.items(key) if key.kind is tuple else [key]
+    is_native = len(parts) == len(array.shape) > 1 and all(x.is_array and x.dtype == np.int64 for x in parts)
+    trace.store_at(array, key, value).saved = _GATHERED_ELEMENT * max([prod(x.shape) for x in parts]) * is_native
+    return True
 
 
 def assign_selected(trace: Trace, target: Value, selection: masks.Selection, value: Value) -> None:

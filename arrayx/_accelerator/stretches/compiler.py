@@ -122,7 +122,7 @@ def _follow(trace: Trace, site: Site, args: tuple[Any, ...], globals: dict[str, 
     first = site.source.survey.spots[site.number]
     tracer, steps, useful = Tracer(trace, first, args, globals, site.source.original.co_filename), list[Traced](), 0
     spot: Spot | None = first
-    while spot is not None:
+    while spot is not None and trace.scatter is None:
         start, write = len(trace.lines), trace.write
         try:
             if steps and not tracer.leaves_nothing(steps[-1][0].node, steps[-1][1]):
@@ -132,7 +132,8 @@ def _follow(trace: Trace, site: Site, args: tuple[Any, ...], globals: dict[str, 
             if not steps:
                 raise
             break
-        if trace.write is not write or (write is None and any(line.saved > 0 for line in trace.lines[start:])):
+        gains = any(line.saved > 0 for line in [*trace.lines[start:], *filter(None, [trace.scatter])])
+        if trace.write is not write or (write is None and gains) or (trace.scatter and useful):
             useful = len(steps)
         elif not useful:
             is_library = any(line.is_new for line in trace.lines) or bool(trace.calculators & trace.readers)

@@ -9,7 +9,7 @@ from arrayx._accelerator.stretches.replaying import Replay, Source
 from arrayx._accelerator.stretches.scheduling import Kernel, Schedule
 from arrayx._accelerator.stretches.trace import LAYOUT_GUARD, TYPE_GUARD
 from arrayx._accelerator.stretches.values import DType, Term, Value, strides_for
-from arrayx._core.execute import BoundPlan, compress, gather
+from arrayx._core.execute import BoundPlan, compress, gather, scatter
 from arrayx._ir.dtypes import SUPPORTED
 from arrayx._ir.program import Step
 
@@ -145,7 +145,7 @@ class Program:
         self._lines, self.key = lines, (lines, self._plans)
 
     def function(self, namespace: dict[str, Any]) -> Callable[..., Any]:
-        namespace = namespace | {"compress": compress, "gather": gather, "journal": JOURNAL}
+        namespace = namespace | {"compress": compress, "gather": gather, "scatter": scatter, "journal": JOURNAL}
         namespace |= {f"plan{k}": BoundPlan(*plan) for k, plan in enumerate(self._plans, 1)}
         return function_of(self._lines, namespace)
 

@@ -91,10 +91,11 @@ class Schedule:
         self.handed, self.strictness, self.draws = handed, 2, trace.draws
         self.order: list[Value | Kernel] = []
         self._write, self._pending = trace.write, list[Node]()
-        lines = used(trace.lines, [*handed, *(Kernel([], [], trace.write).needs)])
+        last = [trace.scatter] if trace.scatter else []
+        lines = used(trace.lines + last, [*handed, *(Kernel([], [], trace.write).needs)])
         self._nodes = [line for line in lines if isinstance(line, Node)]
         self._saved = sum([line.saved for line in lines])
-        self.computes = not trace.calculators.isdisjoint(lines)
+        self.computes = bool(last) or not trace.calculators.isdisjoint(lines)
         self.read = [array for line in lines if line in trace.readers for array in arrays_read_by(line)]
         # A node that nothing uses is computed all the same, since it may warn.
         consumed = {leaf for term in Kernel(self._nodes, [], trace.write).terms for leaf in term.leaves}
@@ -104,7 +105,7 @@ class Schedule:
             if isinstance(line, Node):
                 self._pending.append(line)
                 continue
-            if not set(line.needs).isdisjoint(self._pending):
+            if line is trace.scatter or not set(line.needs).isdisjoint(self._pending):
                 self._flush(self._wanted)
             self.order.append(line)
         if trace.write is None:

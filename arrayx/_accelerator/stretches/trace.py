@@ -63,6 +63,7 @@ def evaluate(template: str, examples: list[Any]) -> Any:
 class Mark(NamedTuple):
     lines: int
     write: Write | None
+    scatter: Value | None
     successors: dict[Value, Value]
     built: dict[Value, Value]
 
@@ -73,6 +74,7 @@ class Trace:
         self.lines: list[Value] = []  # a guard is a line with no name
         self.namespace = new_namespace()
         self.write: Write | None = None
+        self.scatter: Value | None = None  # in its place, the line of a write by indices, which nothing may follow
         self.successors: dict[Value, Value] = {}  # of the nodes that were changed in place
         self.readers: set[Value] = set()  # the lines that read the elements of arrays
         self.calculators: set[Value] = set()  # those that may meet a floating-point error
@@ -85,11 +87,12 @@ class Trace:
         self._held = 0
 
     def mark(self) -> Mark:
-        return Mark(len(self.lines), self.write, dict(self.successors), dict(self._built))
+        return Mark(len(self.lines), self.write, self.scatter, dict(self.successors), dict(self._built))
 
     def rewind(self, mark: Mark) -> None:
         del self.lines[mark.lines :]
-        self.write, self.successors, self._built = mark.write, dict(mark.successors), dict(mark.built)
+        self.write, self.scatter = mark.write, mark.scatter
+        self.successors, self._built = dict(mark.successors), dict(mark.built)
         kept = set(self.lines)
         self._known = {key: value for key, value in self._known.items() if value.is_constant or value in kept}
 
@@ -204,7 +207,9 @@ class Trace:
         """Make this the write. An earlier one must be to the same target, and lead to this one."""
         if isinstance(target, Node):
             self.line("{0}", target)  # it needs its memory first
-        if self.write is not None:
+        if self.write is None:
+            self._check_unwritten()
+        else:
             term, inputs = self._forwarded(term, update.inputs if update else ())
             if original(target) is not self.write.target or not _reaches(term, self._stored(self.write)):
                 raise Refusal(_AFTER_WRITE)
@@ -212,8 +217,15 @@ class Trace:
                 update.term, update.inputs = term, inputs
         self.write = Write(original(target), term, update)
 
+    def store_at(self, array: Value, key: Value, value: Value) -> Value:
+        """NumPy checks all the indices before it writes, so this either fails or is done whole."""
+        self._check_unwritten()
+        inputs = tuple(map(self.built, (array, key, value)))
+        self.scatter = Value("scattered", None, "scatter[{0}, {1}, {2}]", inputs)
+        return self.scatter
+
     def _check_unwritten(self) -> None:
-        if self.write is not None:
+        if self.write or self.scatter:
             raise Refusal(_AFTER_WRITE)
 
     def _forwarded(self, term: Term, inputs: tuple[Value, ...]) -> tuple[Term, tuple[Value, ...]]:
@@ -350,6 +362,8 @@ class Trace:
         return self._append(_Built(f"v{len(self.lines)}", value.kind, template, inputs))
 
     def _append(self, value: Value) -> Value:
+        if self.scatter and not isinstance(value, _Built):
+            raise Refusal(_AFTER_WRITE)
         if not isinstance(value, Node):
             for needed in value.inputs:
                 if isinstance(needed, Node):

@@ -22,59 +22,91 @@ def compress(cnp.ndarray values not None, cnp.ndarray mask not None):
     return result
 
 
-cdef bint broadcast_indices(tuple key, Py_ssize_t* shape, int ndim, Index[GATHERED_AXES]* strides) except -1:
-    """Whether they are int64 arrays in C order that broadcast, to `ndim` axes. The strides are in elements."""
+cdef struct Places:  # those that a key of arrays names in an array
+    int ndim, count
+    Py_ssize_t[GATHERED_AXES] shape
+    Index[GATHERED_AXES] strides
+    Index[MOST_LOOKUPS][GATHERED_AXES] index_strides  # in elements
+    Lookup[MOST_LOOKUPS] lookups
+
+
+cdef bint find_places(Places* places, cnp.ndarray values, tuple key) except -1:
+    """False unless the key has only int64 arrays in C order, which broadcast and are in bounds."""
     cdef cnp.ndarray index
-    cdef int k, axis, at
-    for k in range(len(key)):
+    cdef int k, axis, at, count = len(key), rest = values.ndim - count, chosen = 0
+    for item in key:
+        chosen = max(chosen, cnp.PyArray_NDIM(item)) if cnp.PyArray_CheckExact(item) else GATHERED_AXES + 1
+    if not 0 < count <= MOST_LOOKUPS or rest < 0 or chosen + rest > GATHERED_AXES or code_of(values.descr) == NO_TYPE:
+        return False
+    memset(places, 0, sizeof(Places))
+    places.ndim, places.count = chosen + rest, count
+    for k in range(places.ndim):
+        places.shape[k] = 1 if k < chosen else values.shape[count + k - chosen]
+        places.strides[k] = 0 if k < chosen else values.strides[count + k - chosen]
+    for k in range(count):
         index = <cnp.ndarray>key[k]
         if not cnp.PyArray_ISCARRAY_RO(index) or code_of(index.descr) != INT64 or not index.ndim:
             return False
         for axis in range(index.ndim):
-            at = ndim - index.ndim + axis
+            at = chosen - index.ndim + axis
             if index.shape[axis] != 1:
-                if shape[at] != 1 and shape[at] != index.shape[axis]:
+                if places.shape[at] != 1 and places.shape[at] != index.shape[axis]:
                     return False
-                shape[at], strides[k][at] = index.shape[axis], index.strides[axis] // <Index>sizeof(int64_t)
-    return True
+                places.shape[at], places.index_strides[k][at] = index.shape[axis], index.strides[axis] // index.itemsize
+        places.lookups[k] = Lookup(<int64_t*>index.data, values.shape[k], values.strides[k],
+                                   &places.index_strides[k][0])
+        if not are_in_bounds(<int64_t*>index.data, cnp.PyArray_SIZE(index), values.shape[k]):
+            return False
+    # NumPy goes in C order only then, and has strides of its own for an axis of length 1.
+    for k in range(places.ndim):
+        if places.shape[k] < 2:
+            return False
+    return not rest or cnp.PyArray_IS_C_CONTIGUOUS(values)
 
 
 def gather(cnp.ndarray values not None, tuple key not None):
     """`values[key]`, for a key that has only arrays."""
-    cdef Py_ssize_t[GATHERED_AXES] shape
-    cdef Index[GATHERED_AXES] strides
-    cdef Index[MOST_LOOKUPS][GATHERED_AXES] index_strides
-    cdef Lookup[MOST_LOOKUPS] lookups
-    cdef cnp.ndarray index
+    cdef Places places
     cdef int threads = settings().threads
-    cdef int k, count = len(key), rest = values.ndim - count, chosen = 0
-    for item in key:
-        chosen = max(chosen, cnp.PyArray_NDIM(item)) if cnp.PyArray_CheckExact(item) else GATHERED_AXES + 1
-    if not 0 < count <= MOST_LOOKUPS or rest < 0 or chosen + rest > GATHERED_AXES or code_of(values.descr) == NO_TYPE:
+    if the_lock.depth or not find_places(&places, values, key):
         return values[key]
-    if the_lock.depth:
-        return values[key]
-    memset(index_strides, 0, sizeof(index_strides))
-    for k in range(chosen + rest):
-        shape[k] = 1 if k < chosen else values.shape[count + k - chosen]
-        strides[k] = 0 if k < chosen else values.strides[count + k - chosen]
-    # NumPy's result is in C order only then, and has strides of its own for an axis of length 1.
-    if not broadcast_indices(key, shape, chosen, index_strides) or (rest and not cnp.PyArray_IS_C_CONTIGUOUS(values)):
-        return values[key]
-    for k in range(chosen + rest):
-        if shape[k] < 2:
-            return values[key]
-    cdef cnp.ndarray result = new_owner(values.descr, chosen + rest, shape, NULL)
-    for k in range(count):
-        index = <cnp.ndarray>key[k]
-        lookups[k] = Lookup(<int64_t*>index.data, values.shape[k], values.strides[k], &index_strides[k][0])
-        if not are_in_bounds(lookups[k].indices, cnp.PyArray_SIZE(index), values.shape[k]):
-            return values[key]
+    cdef cnp.ndarray result = new_owner(values.descr, places.ndim, places.shape, NULL)
     the_lock.acquire()
-    gather_on_threads(result.data, <Index*>result.strides, values.data, strides, lookups, count, <Index*>shape,
-                      chosen + rest, values.itemsize, threads)
+    gather_on_threads(result.data, <Index*>result.strides, values.data, places.strides, places.lookups, places.count,
+                      <Index*>places.shape, places.ndim, values.itemsize, threads)
     the_lock.release()
     return result
+
+
+cdef bint scatter_plainly(cnp.ndarray target, tuple key, cnp.ndarray values) except -1:
+    cdef Places places
+    cdef Layout layout
+    if target.ndim > INLINE_AXES or not is_plainly_writable(target) or values.descr is not target.descr:
+        return False
+    if not cnp.PyArray_IS_C_CONTIGUOUS(values) or not find_places(&places, target, key) or values.ndim != places.ndim:
+        return False
+    for read in (*key, values):
+        if meets(read, extent_of_bytes(target, &layout)):
+            return False
+    if memcmp(values.shape, places.shape, places.ndim * sizeof(Py_ssize_t)):
+        return False
+    move_by_indices(values.data, <Index*>values.strides, target.data, places.strides, places.lookups, places.count,
+                    <Index*>places.shape, places.ndim, target.itemsize, SCATTER)
+    return True
+
+
+@cython.final
+cdef class Scatter:
+    """`scatter[target, key, value]` does `target[key] = value`. It is no call, for the reason that a plan is none."""
+
+    def __getitem__(self, tuple args not None):
+        target, key, value = args
+        are_arrays = cnp.PyArray_CheckExact(target) and cnp.PyArray_CheckExact(value) and type(key) is tuple
+        if not are_arrays or not scatter_plainly(target, key, value):
+            target[key] = value
+
+
+scatter = Scatter()
 
 
 cdef bint has_same_strides(cnp.ndarray a, cnp.ndarray b) noexcept:

@@ -257,10 +257,10 @@ cdef class LoopMeter(Meter):
             self.countdown = 2 if iterations else 0  # CPython must do the next one
             try:
                 self.credit -= MOST_CREDIT if _ask("note_loop_failure", self, error) else 0
-            except BaseException:
+            except BaseException as raised:  # that error, or one from a signal's handler
                 if not iterations:
                     raise
-                ending = Raising(error)
+                ending = Raising(raised)
             error = outcome = None
         if iterations:
             if runner.returns:

@@ -250,6 +250,22 @@ def test_an_error_from_a_signal_handler_is_never_swallowed(tmp_path):
     assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", **EAGER) == ["(50,)"]
 
 
+def test_an_interrupt_while_a_loop_is_handed_back_reaches_the_program(tmp_path):
+    job = """
+        import numpy as np
+        from arrayx._accelerator import hooks
+        def interrupt(*_):
+            raise KeyboardInterrupt
+        hooks.note_loop_failure, total = interrupt, 0
+        try:
+            for step in range(9):
+                total += step < 5 or id(total)
+        except KeyboardInterrupt:
+            print(total - step)
+    """
+    assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", **EAGER) == ["1"]
+
+
 @needs_posix
 def test_an_error_from_a_signal_handler_gets_past_a_finalizer_in_the_compilers_import(tmp_path):
     hook = """

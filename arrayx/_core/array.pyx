@@ -55,6 +55,7 @@ from arrayx._runtime.host.interpreter cimport (
     forget_errors, is_blamed, move_by_indices, move_elements, raised_errors,
 )
 
+import atexit
 import warnings
 from types import MethodDescriptorType, WrapperDescriptorType
 

@@ -1,6 +1,8 @@
 """Elementwise ops that users define."""
 
+import atexit
 import os
+import weakref
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any
@@ -15,6 +17,11 @@ from arrayx._ir.dtypes import QUIET, DType
 from arrayx._ir.formulas import Value
 from arrayx._ir.ops import CUSTOM, OPS, Custom, Op, OperandType
 from arrayx._ir.shapes import as_int
+
+# The engine's caches outlive Python's exit, so they hold a rule only weakly. Else it would keep the program's globals
+# alive, and a file that was left open would never be flushed. Until then, pending work may need any rule.
+_all_rules: list[object] = []
+atexit.register(_all_rules.clear)
 
 
 def define_elementwise(
@@ -47,7 +54,8 @@ def define_elementwise(
 
     # Programs are cached on disk by the names of their ops, and nothing tells whether two Python functions agree.
     op = f"{name}#{os.urandom(12).hex()}"
-    CUSTOM[op] = Custom(partial(_by_numpy, name, numpy), cuda, lax)
+    _all_rules.append(rules := (partial(_by_numpy, name, numpy), partial(lax)))
+    CUSTOM[op] = Custom(_weakly(rules[0]), cuda, _weakly(rules[1]))
     OPS[op] = Op(name, lambda *given: (_common_type(name, accepted, given),) * (nin + 1))
 
     def function(*values: Any) -> Array:
@@ -65,7 +73,13 @@ def define_elementwise(
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"The elementwise op {name}, of {nin} operand(s)."
+    vars(function)["_rules"] = rules
     return function
+
+
+def _weakly(rule: Callable[..., Any]) -> Callable[..., Any]:
+    proxy = weakref.proxy(rule)
+    return lambda *arrays: proxy(*arrays)
 
 
 def _common_type(name: str, accepted: list[DType], given: Iterable[OperandType]) -> DType:

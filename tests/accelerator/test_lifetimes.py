@@ -1,4 +1,4 @@
-"""Compiled code keeps none of the program's objects alive, while that runs or when it ends."""
+"""Compiled code and the engine keep none of the program's objects alive, while that runs or when it ends."""
 
 import textwrap
 
@@ -55,8 +55,24 @@ def test_a_file_that_is_left_open_is_flushed(tmp_path, work, mode):
     assert outcomes[0] == outcomes[1] and outcomes[0][-1] == "kept"
 
 
-def test_so_it_is_beside_a_decorated_function(tmp_path):
-    job = LOUD + "import arrayx\nlog = open('log', 'w')\nlog.write('kept')\narrayx.accelerate(drive)(lambda t: t)\n"
+OTHER_WAYS = {
+    "a decorated function": "arrayx.accelerate(drive)(lambda t: t)",
+    "a custom op": """
+atexit.register(lambda: float(twice(arrayx.ones(3, device="cpu"))[0]))
+twice = arrayx.extend.define_elementwise("twice", nin=1, dtypes=[float], numpy=lambda x: 2 * x, cuda="x0", lax=drive)
+float(twice(arrayx.ones(100_000, device="cpu"))[0])
+""",
+    "a handler of errors": """
+import arrayx.numpy
+with np.errstate(call=lambda *_: None, all="call"):
+    arrayx.numpy.ones(3, device="cpu") / 0
+""",
+}
+
+
+@pytest.mark.parametrize("way", OTHER_WAYS)
+def test_so_it_is_without_run(tmp_path, way):
+    job = LOUD + "import arrayx, atexit\nlog = open('log', 'w')\nlog.write('kept')\n" + OTHER_WAYS[way]
     assert run_files(tmp_path, {"job.py": job}, "job.py") == (0, "", "")
     assert (tmp_path / "log").read_text() == "kept"
 

@@ -26,6 +26,13 @@ cdef int read_policy() except -1:
     return 0
 
 
+@atexit.register
+def _forget_policy():
+    """A handler or a filter of the program's would keep its globals past Python's exit, and its files unflushed."""
+    global latest_error_state, latest_filters, first_filter
+    latest_error_state, latest_filters, first_filter = None, [], None
+
+
 cpdef inline bint traps_errors() except -1:
     """Whether `errstate` or a filter asks for more than warnings, which only NumPy itself can give at the call."""
     cdef PyObject* state = context_value(ERROR_STATE)

@@ -37,7 +37,7 @@ DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto
 
 
 def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension:
-    headers = [HOST / "system.h", HOST / "windows_math.h", HOST / "float_errors.h"]
+    headers = [HOST / "system.h", HOST / "windows_math.h", HOST / "float_errors.h", HOST / "mappings.h"]
     if ACCELERATOR not in source.parents:
         headers = [*HOST.glob("*.h"), *CORE.glob("*.h")]
     return Extension(

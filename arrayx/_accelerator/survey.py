@@ -93,6 +93,7 @@ class Survey:
         self.functions: dict[tuple[str, int], list[Scope]] = {}  # by the name and the first line of their code
         self._deleted: set[str] = set()
         self._loops: list[LoopSpot] = []  # that the walk is in
+        self._shows_values = isinstance(tree, ast.Interactive)  # of its expressions, and so between two writes
         self._block(tree.body, Scope("module", tree), NO_NAMES)
         for spot in [*self.spots.values()]:
             scope = spot.scope
@@ -131,8 +132,8 @@ class Survey:
                 for number in takewhile(before.__lt__, reversed(self.spots)):
                     if self.spots[number].scope is scope:
                         self.spots[number].first = passage[0][0].number
-            goes_on = _only_assigns_names(statement) or (passage and _write_alike(statements[index : index + 2], scope))
-            goes_on = goes_on and is_plain and len(passage) < LONGEST_PASSAGE
+            is_chained = passage and not self._shows_values and _write_alike(statements[index : index + 2], scope)
+            goes_on = (_only_assigns_names(statement) or is_chained) and is_plain and len(passage) < LONGEST_PASSAGE
             if not goes_on or (scope.kind == "module" and type(statement) is ast.AnnAssign):
                 self._close(passage)
             if scope.kind == "function":

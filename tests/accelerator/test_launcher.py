@@ -451,3 +451,20 @@ def test_an_interrupt_in_the_compilers_import_leaves_the_exit_status_to_the_prog
     """
     files = {"job.py": job, "site-packages/installed.py": hook}
     assert printed(tmp_path, files, *RUN, "job.py", **EAGER) == ["1.0"]
+
+
+def test_an_assertion_does_nothing_when_python_optimises(tmp_path):
+    job = """
+        import numpy as np
+        np.random.seed(0)
+        def checked(a):
+            assert np.random.rand(3).sum() > 0
+            return a * 2 + 1
+        a = np.ones(5000)
+        b = checked(a) - a / 3
+        for i in range(9):
+            assert np.random.rand() > 0
+        print(b[0], np.random.rand())
+    """
+    expected = printed(tmp_path, {"job.py": job}, "-O", "job.py")
+    assert printed(tmp_path, {}, "-O", *RUN, "job.py", **EAGER) == expected

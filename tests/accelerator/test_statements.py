@@ -111,6 +111,17 @@ CASES = {
             except ValueError as error:
                 caught(error)
     """,
+    "a module that changes its class": """
+        import types
+        class Watched(types.ModuleType):
+            def __getattribute__(self, name):
+                return 3 if name == "k" else super().__getattribute__(name)
+        module, x = types.ModuleType("module"), grid()
+        module.k = 2
+        for module.__class__ in types.ModuleType, Watched:
+            r = x * module.k + 1  # yes
+            show(r)
+    """,
     "six axes": """
         for x in grid(2, 3, 4, 2, 5, 2), grid(2, 3, 4, 2, 5, 2).T, grid(2, 3, 2, 2, 2, 2, 2):
             r = x.max(axis=3).max(axis=4) * 2, x.sum((0, 1)) + 1, x.mean(-1) * 2, np.roll(x, 1, 2) + x  # yes
@@ -898,3 +909,21 @@ def test_writes_that_build_on_one_another_take_one_pass():
             """
         )
     assert counts.launches == 3
+
+
+@pytest.mark.parametrize("length", [40, 50_000])
+@pytest.mark.parametrize("with_loops", [False, True])
+def test_one_file_may_be_mapped_twice(tmp_path, length, with_loops):
+    compare(
+        f"""
+        a = np.asarray(np.memmap({str(tmp_path / "file")!r}, float, "w+", shape={length}))
+        b, places = np.asarray(np.memmap({str(tmp_path / "file")!r}, float, "r+")), np.arange({length})
+        for _ in range(30):
+            a *= 0.5
+            a += b * 0.5 + 1
+            a[1:] = b[:-1] * 0.5 + places[1:] * 1.0
+            a[1:] = b[:-1] * 0.5 + 1
+        show(a)
+        """,
+        with_loops=with_loops,
+    )

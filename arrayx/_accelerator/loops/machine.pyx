@@ -141,6 +141,9 @@ cdef extern from "machine.h":
     int set_base "PyArray_SetBaseObject"(cnp.PyArrayObject* array, PyObject* base) except -1
     void update_flags "PyArray_UpdateFlags"(cnp.PyArrayObject* array, int flags)
 
+cdef extern from "mappings.h":
+    bint may_be_mapped_twice(const void* first, const void* second)
+
 cdef extern from "places.h":
     PyObject** attribute_values(owner)
 

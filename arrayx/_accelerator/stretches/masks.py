@@ -10,7 +10,7 @@ import numpy as np
 from arrayx._accelerator.failures import Refusal, is_alone
 from arrayx._accelerator.stretches import terms
 from arrayx._accelerator.stretches.trace import Trace, original
-from arrayx._accelerator.stretches.values import DType, Node, Term, Value
+from arrayx._accelerator.stretches.values import DType, Node, Term, Value, is_in_numpys_memory
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
 
 _SELECTING = 2500  # nanoseconds that NumPy takes for a selection, and
@@ -20,8 +20,7 @@ _CHEAP_LOOPS = [NUMPY_LOOP + name for name in ("multiply", "square", "maximum", 
 
 def is_private(array: Any) -> bool:
     """Whether nothing else can be writing to its memory, so that an element may be written back unchanged."""
-    owner = array if array.base is None else array.base
-    return is_alone() and type(owner) is np.ndarray and owner.base is None and owner.flags.owndata
+    return is_alone() and is_in_numpys_memory(array)
 
 
 def is_mask(value: Value) -> bool:

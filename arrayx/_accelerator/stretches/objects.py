@@ -7,7 +7,7 @@ from typing import Any
 
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.sites import member
-from arrayx._accelerator.stretches.trace import Trace
+from arrayx._accelerator.stretches.trace import TYPE_GUARD, Trace
 from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, SCALARS, Instance, Pack, Value
 
 _METACLASSES = (type, ABCMeta)
@@ -63,6 +63,7 @@ class Objects:
     def attribute(self, value: Value, name: str) -> Value:
         trace = self.trace
         if value.kind is ModuleType:
+            trace.require(TYPE_GUARD, value, trace.constant(ModuleType))  # a module may change its class
             return self.load_global(vars(value.example), name, or_builtin=False)
         if value.kind in NUMBERS and name in ("real", "imag"):
             return trace.scalar(f"{{0}}.{name}", value)

@@ -28,6 +28,7 @@ from arrayx._accelerator.stretches.values import (
     Term,
     Value,
     Write,
+    is_in_numpys_memory,
     nbytes,
 )
 from arrayx._accelerator.survey import MOST_ITEMS
@@ -253,6 +254,10 @@ class Trace:
         return self._known[key]
 
     def _require_apart(self, term: Term, target: Value) -> None:
+        if not is_in_numpys_memory(target.example):
+            raise Refusal(_AFTER_WRITE)
+        if not isinstance(target, Node):
+            self.require("{0}({1})", self.constant(is_in_numpys_memory), target)
         for leaf in map(original, term.leaves):
             if leaf.is_array and leaf is not target and (not isinstance(leaf, Node) or leaf.is_exposed):
                 if may_share_memory(leaf.example, target.example):

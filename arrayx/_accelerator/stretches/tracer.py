@@ -196,7 +196,7 @@ class Tracer:
                 case ast.Continue():
                     return _CONTINUE
                 case ast.Assert(test=test):
-                    if not self._is_true(self._value(test)):
+                    if __debug__ and not self._is_true(self._value(test)):
                         raise Refusal("it fails an assertion")
                 case ast.Assign() | ast.AugAssign() if self._try_masked(statement):
                     pass

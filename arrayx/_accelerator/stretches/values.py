@@ -158,6 +158,12 @@ class Write(NamedTuple):
     update: Node | None = None  # the same work as a node, if it is a ufunc's in place
 
 
+def is_in_numpys_memory(array: Any) -> bool:
+    """Then no other process has it, and it is mapped only once."""
+    owner = array if array.base is None else array.base
+    return type(owner) is np.ndarray and owner.base is None and owner.flags.owndata
+
+
 def order_of(array: Any) -> Shape:
     """Its axes, from the slowest in memory."""
     axes = range(array.ndim)

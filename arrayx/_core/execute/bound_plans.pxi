@@ -8,6 +8,9 @@ cdef extern from "float_errors.h":
     int fetestexcept(int flags)
     int feclearexcept(int flags)
 
+cdef extern from "mappings.h":
+    bint may_be_mapped_twice(const void* first, const void* second)
+
 cdef enum:
     MOST_LENGTHS = 64
     MOST_PARTS = 2 * INLINE_AXES
@@ -120,9 +123,10 @@ cdef inline bint is_plainly_writable(cnp.ndarray values) noexcept:
     return cnp.PyArray_FLAGS(values) & cnp.NPY_ARRAY_WRITEABLE and cnp.PyArray_FLAGS(values) >= 0
 
 
-cdef bint meets(cnp.ndarray read, Extent written) noexcept:
+cdef bint meets(cnp.ndarray read, Extent written, target) noexcept:
+    """`written` is a part of the array `target`."""
     cdef Layout layout
-    if read.ndim > INLINE_AXES:
+    if read.ndim > INLINE_AXES or may_be_mapped_twice(<void*>target, <void*>read):
         return True
     return cnp.PyArray_SIZE(read) and overlap(extent_of_bytes(read, &layout), written) != APART
 
@@ -130,7 +134,7 @@ cdef bint meets(cnp.ndarray read, Extent written) noexcept:
 def overlaps(cnp.ndarray read not None, cnp.ndarray written not None):
     """Whether a plan that writes to one array could not be given the other."""
     cdef Layout layout
-    return written.ndim > INLINE_AXES or meets(read, extent_of_bytes(written, &layout))
+    return written.ndim > INLINE_AXES or meets(read, extent_of_bytes(written, &layout), written)
 
 
 @cython.final
@@ -255,16 +259,19 @@ cdef class BoundPlan:
     cdef bint may_write(self, tuple args, list copies) except -1:
         cdef Extent written = self.extent_at(self.target)
         cdef int slot
+        cdef bint is_twice
+        target = args[self.members[self.target].place]
         for slot in range(self.region.count):
             if self.members[slot].place and self.members[slot].given == NO_TYPE and slot != self.target:
-                if self.extent_at(slot).layout.size and overlap(self.extent_at(slot), written) != APART:
+                is_twice = may_be_mapped_twice(<void*>target, <void*>args[self.members[slot].place])
+                if self.extent_at(slot).layout.size and (is_twice or overlap(self.extent_at(slot), written) != APART):
                     if not self.members[slot].is_copied:
                         return False
                     copies.append(self.copy_operand(slot))
         for place in self.others:
-            if not cnp.PyArray_Check(args[place]) or meets(args[place], written):
+            if not cnp.PyArray_Check(args[place]) or meets(args[place], written, target):
                 return False
-        return is_plainly_writable(args[self.members[self.target].place]) and not may_repeat(written.layout)
+        return is_plainly_writable(target) and not may_repeat(written.layout)
 
     cdef void restore(self, cnp.ndarray backup) noexcept:
         cdef Extent written = self.extent_at(self.target)

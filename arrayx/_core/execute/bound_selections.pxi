@@ -86,7 +86,7 @@ cdef bint scatter_plainly(cnp.ndarray target, tuple key, cnp.ndarray values) exc
     if not cnp.PyArray_IS_C_CONTIGUOUS(values) or not find_places(&places, target, key) or values.ndim != places.ndim:
         return False
     for read in (*key, values):
-        if meets(read, extent_of_bytes(target, &layout)):
+        if meets(read, extent_of_bytes(target, &layout), target):
             return False
     if memcmp(values.shape, places.shape, places.ndim * sizeof(Py_ssize_t)):
         return False

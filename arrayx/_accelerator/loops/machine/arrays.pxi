@@ -387,7 +387,7 @@ cdef bint may_overlap(const Array* a, const Array* b) noexcept:
         for axis in range(array.nd):
             span = array.strides[axis] * (array.dimensions[axis] - 1)
             low[k], high[k] = low[k] + min(span, 0), high[k] + max(span, 0)
-    return low[0] < high[1] and low[1] < high[0]
+    return (low[0] < high[1] and low[1] < high[0]) or may_be_mapped_twice(b, a)
 
 
 cdef int note_array(Array* target) except -1:

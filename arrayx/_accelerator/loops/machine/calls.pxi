@@ -8,6 +8,8 @@ cdef list KINDS = "function class print text iterating making draw library".spli
 cdef enum:
     MOST_PARAMETERS = 4  # of a routine
 
+cdef list recent_callees = []  # that have met another function in this run
+
 cdef dict ROUTINES = {
     "abs": <uintptr_t>call_abs, "append": <uintptr_t>call_append, "arange": <uintptr_t>arange,
     "array": <uintptr_t>to_array, "clip": <uintptr_t>clip, "complex": <uintptr_t>join_parts,
@@ -90,7 +92,7 @@ cdef class Callee:
 
     cdef int find(self, function, int count, tuple keywords) except -1:
         if self.function is None or self.kind != FUNCTION:
-            remembering.append(self)
+            recent_callees.append(self)
         self.function = None
         if PyFunction_Check(function) and <uintptr_t>PyFunction_GET_CODE(function) in assembled:
             self.way, self.kind, self.count = None, FUNCTION, count

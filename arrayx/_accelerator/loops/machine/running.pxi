@@ -306,10 +306,11 @@ cdef class Runner:
                     release(code.values[k])
             for callee in remembering:
                 callee.owner = None
+                release(&callee.found.value)
+            for callee in recent_callees:
                 if callee.kind == FUNCTION:  # whose closure and defaults must not outlive it
                     callee.function = None
-                release(&callee.found.value)
             for saved in self.saved:
                 release(&(<Cell>saved).value)
-            del assigned_globals[:], loaded_globals[:], used_codes[:], remembering[:]
+            del assigned_globals[:], loaded_globals[:], used_codes[:], remembering[:], recent_callees[:]
         return 0

@@ -34,6 +34,7 @@ GCC_INLINING = ["max-inline-insns-single=1500", "inline-unit-growth=200", "large
 CORE_FLAGS = ["-fno-tree-vectorize", *[f"--param={limit}" for limit in GCC_INLINING if not IS_CLANG]]
 CORE_FLAGS += ["-Wno-maybe-uninitialized"] * (not IS_CLANG)  # of the fields of a value that has only its tag
 DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
+DIRECTIVES["nonecheck"] = bool(SANITIZERS)  # a field of None lies in other static data, where they see nothing wrong
 
 
 def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension:

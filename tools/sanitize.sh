@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 tar -c --format=posix --exclude '*.so' --exclude __pycache__ \
-    arrayx build/arrayx benchmarks conformance docs tests tools README.md ./*.toml setup.py | tar -x -C "$scratch"
+    arrayx benchmarks conformance docs tests tools README.md ./*.toml setup.py | tar -x -C "$scratch"
 cd "$scratch"
 export ARRAYX_SANITIZE=1 ARRAYX_TEST_DEVICES=cpu ARRAYX_CACHE_DIR="$scratch/cache" PYTHONPATH="$scratch"
 "$1" setup.py -q build_ext -i

@@ -927,3 +927,15 @@ def test_one_file_may_be_mapped_twice(tmp_path, length, with_loops):
         """,
         with_loops=with_loops,
     )
+
+
+@pytest.mark.parametrize("with_passages", [False, True])
+@pytest.mark.parametrize(
+    "first", ["v = v * 2", "v += v", "v, w = v * 2, w + 1", "w = v = v * 2", "[(v, w)] = [(w * 2, v)]"]
+)
+@pytest.mark.parametrize("second", ["kick(2 * 0.5)", "u = kick(w) + 1", "w = w + kick(1)"])
+def test_a_call_assigns_a_global_that_the_statement_before_has_assigned(first, second, with_passages):
+    start = "def kick(t):\n    global v\n    v = v + t\n    return 1\nv, w = np.ones(3), np.ones(3)\n"
+    body = f"for _ in range(3):\n    {first}\n    {second}\n    if w is not None:\n        show(v, w)\n"
+    for text in body, f"def main():\n    global v, w\n{textwrap.indent(body, '    ')}main()\n":
+        compare(start + text, with_loops=False, with_passages=with_passages)

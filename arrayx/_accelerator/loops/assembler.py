@@ -75,6 +75,8 @@ class Assembler(Expressions):
         given, values = [self._variable(name) for name in spots[0].arguments], [self._temporary() for _ in spots]
         for spot, value in zip(spots, values):
             self._guarded(spot.node, self._hand_over, spot, value, spot is spots[-1])
+        for spot, value in zip(spots[:-1], values):
+            self._guarded(spot.node, self._hand_over_again, targets_of(spot.node), value)
         self._emit("return", a=Constant(_BREAKS))
         names = [name for spot in spots for target in targets_of(spot.node) for name in target_names(target)]
         assigned = {name: self._variable(name) for name in names if self.scope.owner(name)}
@@ -97,6 +99,13 @@ class Assembler(Expressions):
                     raise Refusal("it unpacks one of several targets")
                 cell = self._value(target)
         self._emit("move", value, cell)
+
+    def _hand_over_again(self, targets: list[ast.expr], value: Cell) -> None:
+        """CPython binds the names after all the statements, and a later one's call may have assigned a global."""
+        if not all(self.scope.owner(name) for target in targets for name in target_names(target)):
+            if len(targets) > 1:
+                raise Refusal("it gives a global one of several names")
+            self._emit("move", value, self._value(targets[0]))
 
     def _code(self, **more: Any) -> Code:
         cells = [*self.variables.values()], self._temporaries, [*self._globals.values()]

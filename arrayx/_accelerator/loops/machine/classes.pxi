@@ -1,7 +1,7 @@
 # Which classes leave their objects plain. Native code asks the same of an object that it has not made.
 
 cdef object OWN_CLASS = vars(object)["__class__"]
-NUMPY_HOOKS = ("__array__", "__array_interface__", "__array_struct__", "__array_priority__")  # an object's own count too
+NUMPY_HOOKS = ("__array__", "__array_interface__", "__array_struct__", "__array_priority__")  # also on an object
 cdef tuple CLASS_HOOKS = (*NUMPY_HOOKS, "__array_ufunc__", "__array_wrap__", "__getitem__", "__len__", "__buffer__")
 
 

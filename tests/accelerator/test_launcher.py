@@ -266,6 +266,19 @@ def test_an_interrupt_while_a_loop_is_handed_back_reaches_the_program(tmp_path):
     assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", **EAGER) == ["1"]
 
 
+def assert_interrupt_is_caught(tmp_path, hook):
+    """The hook is a module that has an array `x`, and interrupts the import of the compiler."""
+    job = """
+        from installed import x
+        try:
+            x = x * 2 + 1
+        except KeyboardInterrupt:
+            print(x[0])
+    """
+    files = {"job.py": job, "site-packages/installed.py": hook}
+    assert printed(tmp_path, files, *RUN, "job.py", **EAGER) == ["1.0"]
+
+
 @needs_posix
 def test_an_error_from_a_signal_handler_gets_past_a_finalizer_in_the_compilers_import(tmp_path):
     hook = """
@@ -279,15 +292,7 @@ def test_an_error_from_a_signal_handler_gets_past_a_finalizer_in_the_compilers_i
         x = np.ones(5000)
         sys.meta_path.insert(0, Finder())
     """
-    work = """
-        from installed import x
-        try:
-            x = x * 2 + 1
-        except KeyboardInterrupt:
-            print(x[0])
-    """
-    files = {"job.py": work, "site-packages/installed.py": hook}
-    assert printed(tmp_path, files, *RUN, "job.py", **EAGER) == ["1.0"]
+    assert_interrupt_is_caught(tmp_path, hook)
 
 
 def test_the_profile_says_what_became_of_each_line(tmp_path):
@@ -442,15 +447,7 @@ def test_an_interrupt_in_the_compilers_import_leaves_the_exit_status_to_the_prog
                 name.endswith("stretches.tracer") and sys.meta_path.pop(0) and exec("raise KeyboardInterrupt")
         sys.meta_path.insert(0, Finder())
     """
-    job = """
-        from installed import x
-        try:
-            x = x * 2 + 1
-        except KeyboardInterrupt:
-            print(x[0])
-    """
-    files = {"job.py": job, "site-packages/installed.py": hook}
-    assert printed(tmp_path, files, *RUN, "job.py", **EAGER) == ["1.0"]
+    assert_interrupt_is_caught(tmp_path, hook)
 
 
 def test_an_assertion_does_nothing_when_python_optimises(tmp_path):

@@ -48,6 +48,7 @@ QUICK = {
 # On scalars alone. All of `math` counts too.
 BUILTINS = (abs, bool, complex, divmod, float, int, max, min, pow, round)
 
+_UFUNC_MODULES = ("numpy._core.umath", "numpy.linalg._umath_linalg", "scipy.special._ufuncs")
 _DISPATCHER = np._core._multiarray_umath._ArrayFunctionDispatcher  # type: ignore[attr-defined]
 
 
@@ -58,6 +59,11 @@ def name_of(function: Any) -> str | None:
         return None
     package, _, module = str(getattr(function, "__module__", "")).partition(".")
     return f"{module}.{function.__name__}".lstrip(".") if package == "numpy" else None
+
+
+def is_pure(ufunc: np.ufunc) -> bool:
+    """Another library's may draw numbers, write to its inputs or run Python."""
+    return any(id(ufunc) in map(id, vars(sys.modules[name]).values()) for name in _UFUNC_MODULES if name in sys.modules)
 
 
 @cache

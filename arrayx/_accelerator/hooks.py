@@ -1,5 +1,6 @@
 """What the sites ask of Python. It imports a compiler only once something is hot, and lets no failure out."""
 
+import builtins
 import gc
 import sys
 from _thread import allocate_lock
@@ -10,6 +11,8 @@ from typing import Any
 
 from arrayx._accelerator.failures import Premature, Refusal, TooLarge, is_from_signal, reason_for
 from arrayx._accelerator.sites import LoopSite, Policy, Site, holds_numpy, is_eager, keep_definitions
+
+__builtins__ = dict(vars(builtins))  # which the program may patch with functions that raise
 
 _MANY_RUNS = 16
 # In nanoseconds.

@@ -165,9 +165,9 @@ cdef class LoopMeter(Meter):
         assigns, whether to `break`, and if so what to return."""
         if self.offered is not None:
             args, self.offered = args + tuple(self.offered), None
-        if self.must_stand_aside():
-            self.countdown = LONGEST_STRIDE
-            return False
+        return self.answer(args)
+
+    cdef bint attempt(self, args) except -1:
         if self.is_sweeping:
             return self.sweep(args)
         if self.runner is None:

@@ -5,6 +5,9 @@ cdef class Policy:
     """What the program wants done about floating-point errors.
 
     Its `strictness` is 0 if it hears of none, 1 if at most by a warning, and 2 if one might raise or run its code.
+
+    The cycle collector is off while the context changes. Python 3.11 would else run finalizers in the midst of that,
+    and crash if their compiled code changed it too.
     """
 
     def __cinit__(self, variable, trap, int watched, int strictness, tuple strict_filter):
@@ -24,13 +27,26 @@ cdef class Policy:
         """Until `leave`, what the program would hear of raises, so that CPython can do the work and give it once."""
         if self.strict_filter is not None and is_alone():  # other threads share the filters
             WARNINGS["filters"].insert(0, self.strict_filter)
-        return PyContextVar_Set(self.variable, self.trap) if self.watched else None
+        if not self.watched:
+            return None
+        cdef bint was_collecting = PyGC_Disable()
+        try:
+            return PyContextVar_Set(self.variable, self.trap)
+        finally:
+            if was_collecting:
+                PyGC_Enable()
 
     cpdef leave(self, token):
         if self.strict_filter is not None and self.strict_filter in WARNINGS["filters"][:1]:
             del WARNINGS["filters"][0]
-        if token is not None:
+        if token is None:
+            return
+        cdef bint was_collecting = PyGC_Disable()
+        try:
             PyContextVar_Reset(self.variable, token)
+        finally:
+            if was_collecting:
+                PyGC_Enable()
 
 
 cdef Policy policy = None

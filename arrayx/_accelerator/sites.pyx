@@ -36,8 +36,13 @@ cdef extern from *:
     static int is_traced(void) { return PyThreadState_Get()->c_tracefunc || PyThreadState_Get()->c_profilefunc; }
     #define has_plain_attributes(o) (Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
     #define is_descriptor(o) (Py_TYPE(o)->tp_descr_get || Py_TYPE(o)->tp_descr_set)
+    #define own_exception() (PyThreadState_Get()->exc_info->exc_value)
     """
     bint is_traced()
+    bint PyGC_Disable()
+    bint PyGC_Enable()
+    PyObject* own_exception()
+    void PyErr_SetHandledException(PyObject* error)
     bint PyType_Check(value)
     bint PySeqIter_Check(value)
     Py_ssize_t PyObject_LengthHint(value, Py_ssize_t default) except -1
@@ -96,6 +101,12 @@ def _ask(str hook, *args):
         return getattr(compiler, hook)(*args)
     except RecursionError:
         return None
+
+
+cdef inline void restore_exception(PyObject* handled) noexcept:
+    """Cython's `try` leaves a generator handling the exception that only its caller was."""
+    if own_exception() != handled:
+        PyErr_SetHandledException(handled)
 
 
 def set_eager(bint eagerly):
@@ -222,11 +233,19 @@ cdef class Meter:
         """Whether the statement has been done. Unless `args` is None, this may do it."""
         if self.handover is not None and self.own_handover() is not None:
             return True
-        if args is None:
-            return False
+        return args is not None and self.answer(args)
+
+    cdef bint answer(self, args) except -1:
         if self.must_stand_aside():
             self.countdown = LONGEST_STRIDE
             return False
+        cdef PyObject* handled = own_exception()
+        try:
+            return self.attempt(args)
+        finally:
+            restore_exception(handled)
+
+    cdef bint attempt(self, args) except -1:
         if self.stretches and self.run(args):
             return True
         if self.is_due(args) and self.look(args) and self.run(args):

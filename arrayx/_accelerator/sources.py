@@ -20,7 +20,7 @@ from arrayx._accelerator.failures import Refusal, reason_for, untranslated
 from arrayx._accelerator.instrumenting import MARK, instrument
 from arrayx._accelerator.scopes import Scope
 from arrayx._accelerator.sites import Group, LoopSite, Meter, Site
-from arrayx._accelerator.survey import Survey
+from arrayx._accelerator.survey import Survey, literal_key
 
 Tree = ast.Module | ast.Interactive
 
@@ -47,12 +47,13 @@ class Source:
         self.sites: dict[int, Any] = {}
         self._groups: dict[int, Group] = {}
         self.twins: dict[CodeType, CodeType] = {}  # for the original of each code object, the one with sites
+        self._literals: dict[bytes, Any] = {}  # the original's own objects, since programs ask `mode is "train"`
         self.code = self._link(self._template(), original)
 
     @cached_property
     def survey(self) -> Survey:
         with quietly():
-            return Survey(self._parse())
+            return Survey(self._parse(), self._literals)
 
     def _template(self) -> CodeType:
         global _translated
@@ -62,7 +63,7 @@ class Source:
         from arrayx._runtime import disk_cache
 
         version = disk_cache.version_of(*[f"_accelerator/{name}.py" for name in ("scopes", "survey", "instrumenting")])
-        key = repr((sys.version, version, marshal.dumps(self.original, 2), self._text, self.is_drop_in))
+        key = repr((sys.version, version, literal_key(self.original), self._text, self.is_drop_in))
         if (stored := disk_cache.load(key)) is None:
             disk_cache.save(key, stored := marshal.dumps(self._translate()))
         template: CodeType = marshal.loads(stored)
@@ -86,12 +87,15 @@ class Source:
         constants, inner = list(template.co_consts), inner_codes(original)
         if original.co_name == "__del__" or "weakref" in original.co_names:
             sites.set_finalizers(True)
+        self._literals |= {literal_key(x): x for x in original.co_consts if type(x) is not CodeType}
         is_at_top = not template.co_flags & _OPTIMIZED
         for k, constant in enumerate(constants):
             if type(constant) is CodeType:
                 constants[k] = self._link(constant, inner.pop(0))
             elif type(constant) is str and constant.startswith(MARK):
                 constants[k] = self._meaning(*map(int, constant.removeprefix(MARK).split()), is_at_top=is_at_top)
+            else:
+                constants[k] = self._literals.get(literal_key(constant), constant)
         if inner or (template.co_name, template.co_freevars) != (original.co_name, original.co_freevars):
             raise RuntimeError(f"the code of {original.co_name} has changed its shape")
         code = self.twins[original] = template.replace(co_consts=tuple(constants))

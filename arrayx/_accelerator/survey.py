@@ -7,8 +7,11 @@ out to call something unknown.
 
 import ast
 import builtins
+import marshal
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import count, takewhile
+from types import CodeType
 from typing import Any, NamedTuple
 
 from arrayx._accelerator.scopes import NO_NAMES, Function, Names, Scope, parameters, target_names, targets_of
@@ -87,7 +90,9 @@ class LoopSpot(Spot):
 
 
 class Survey:
-    def __init__(self, tree: ast.Module | ast.Interactive) -> None:
+    def __init__(self, tree: ast.Module | ast.Interactive, literals: Mapping[bytes, Any] = {}) -> None:
+        """The tree's constants become those among the `literals` that are like them."""
+        self._literals = literals
         self.spots: dict[int, Spot] = {}
         self._numbers = count()
         self.functions: dict[tuple[str, int], list[Scope]] = {}  # by the name and the first line of their code
@@ -298,6 +303,7 @@ class Survey:
                 self._deleted.add(node.id)
             return _NOTHING
         if kind is ast.Constant:
+            node.value = self._literals.get(literal_key(node.value), node.value)
             return _NOTHING
         if kind is ast.Lambda or kind in _COMPREHENSIONS:
             self._complicate()
@@ -334,6 +340,20 @@ def _joined(summaries: list[Summary]) -> Summary:
         return summaries[0] if summaries else _NOTHING
     operations, calls, plain, reads = zip(*summaries)
     return Summary(sum(operations), sum(calls), all(plain), sum(reads, ()) if all(plain) else ())
+
+
+def literal_key(constant: Any) -> bytes:
+    """Equal for like constants, in any process. Later versions of the format tell what is interned or shared."""
+    return marshal.dumps(_without_slices(constant), 2)
+
+
+def _without_slices(constant: Any) -> Any:
+    """They are constants from Python 3.14 on."""
+    if type(constant) is CodeType:
+        return constant.replace(co_consts=_without_slices(constant.co_consts))
+    if type(constant) is slice:
+        return [constant.start, constant.stop, constant.step]
+    return tuple(map(_without_slices, constant)) if type(constant) is tuple else constant
 
 
 def only_binds(target: ast.expr) -> bool:

@@ -53,6 +53,8 @@ SCRIPTS = {
     "a deep expression": "x = 1\nprint(x" + " + x" * 900 + ")",
     "annotations": "from __future__ import annotations\ndef f(a: x * y + z): pass\nb: p * q + r = 1\n"
     "print(f.__annotations__, __annotations__)",
+    "a builtin that raises": "import builtins, numpy\nown = len\nbuiltins.len = lambda x: own(hash(x) * 0 * x)\n"
+    "for i in range(10**6):\n    n = i * 2 + 1\nbuiltins.len = own\nprint(n)",
     "a hook": "import sys\nsys.excepthook = lambda k, e, t: print(t.tb_lineno, t.tb_next)\n1 / 0",
 }
 
@@ -143,7 +145,7 @@ def test_reach(tmp_path):
 
 
 def test_a_large_program_goes_through_the_cache(tmp_path):
-    files = {"mine.py": WORK + "    # padding\n" * 4000, "job.py": "import mine; print(mine.fused())"}
+    files = {"mine.py": WORK + "    ends = [1, 2][:1]\n" + "    # padding\n" * 4000, "job.py": "import mine; print(mine.fused())"}
     for _ in range(2):
         settings = {"ARRAYX_CACHE_DIR": "cache", "ARRAYX_FUSE": "always", "ARRAYX_COMPILE": "never"}
         assert printed(tmp_path, files, *RUN, "job.py", **settings) == ["True"]

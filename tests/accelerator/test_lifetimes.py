@@ -129,3 +129,26 @@ def test_loops_that_let_go_of_plain_objects_are_compiled_beside_a_finalizer():
     text = "class Thing:\n    def __del__(self):\n        pass\nrows = [[k] for k in range(9)]\n"
     source = compare(text + "for i in range(9):\n    rows[i] = [i * 2]\nshow(rows)")
     assert [site.hits for site in source.sites.values() if is_loop(site)] == [9]
+
+
+def test_a_collection_may_run_compiled_code_at_any_allocation(tmp_path):
+    job = """
+        import gc
+        import numpy as np
+
+        def work(x):
+            for _ in range(2):
+                x = x * 0.5 + 1
+            return x
+
+        def collecting(phase, _):
+            totals.add(work(np.ones(2)).sum())
+
+        totals = {work(np.ones(2)).sum()}
+        gc.callbacks.append(collecting)
+        for threshold in range(1, 40):
+            gc.set_threshold(threshold)
+            kept = [[work(np.ones(2))] for _ in range(100)]
+        print(*totals)
+    """
+    assert run_files(tmp_path, {"job.py": job}, *RUN, "job.py", ARRAYX_COMPILE="always") == (0, "3.5\n", "")

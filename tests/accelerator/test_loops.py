@@ -783,6 +783,31 @@ CASES = {
         for i in range(3):
             x[i] = fib(i, n=2) if i == 2 else 0
     """,
+    "a generator does not go on handling its caller's exception": """
+        import sys
+        def steps(x):
+            while True:
+                for i in range(3):  # yes
+                    x = x * 0.5 + 1
+                y = x * 2 + x
+                yield sys.exception()
+        running = steps(np.ones(4))
+        try:
+            1 / 0
+        except ZeroDivisionError:
+            show(next(running))
+        show(next(running))
+    """,
+    "a ufunc of another library may change its inputs": """
+        from numpy._core._operand_flag_tests import inplace_add
+        a, b = np.zeros(4, int), np.arange(4)
+        for i in range(20):
+            inplace_add(a, b + 1)
+            c = a * 2 + 1 // (i % 5 + 1)
+            if i % 3:
+                iter([]).__next__
+        show(a)
+    """,
 }
 
 

@@ -22,6 +22,7 @@ typedef struct {
         double f;
         PyObject *o;
     };
+    PyObject *held; /* the reference that it owns: `o`, or the object that a number has come from, or NULL */
     uint64_t seen; /* a bit for each kind of value that a cell has held, by which native code is specialised */
 } Value;
 
@@ -125,8 +126,8 @@ typedef struct {
 
 /* In the order of `FIELD_NAMES`. */
 static const size_t FIELD_OFFSETS[] = {
-    offsetof(Value, tag), offsetof(Value, extra), offsetof(Value, i), offsetof(PyArrayObject_fields, data),
-    offsetof(PyArrayObject_fields, nd), offsetof(PyArrayObject_fields, dimensions),
+    offsetof(Value, tag), offsetof(Value, extra), offsetof(Value, i), offsetof(Value, held),
+    offsetof(PyArrayObject_fields, data), offsetof(PyArrayObject_fields, nd), offsetof(PyArrayObject_fields, dimensions),
     offsetof(PyArrayObject_fields, strides), offsetof(PyArrayObject_fields, descr), offsetof(PyArray_Descr, type_num),
     offsetof(PyObject, ob_type), offsetof(PyVarObject, ob_size), offsetof(PyListObject, ob_item),
     offsetof(PyTupleObject, ob_item), offsetof(PyFloatObject, ob_fval), offsetof(PyTypeObject, tp_version_tag),

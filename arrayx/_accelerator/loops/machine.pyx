@@ -57,6 +57,7 @@ cdef extern from "machine.h":
         int64_t i
         double f
         PyObject* o
+        PyObject* held
         uint64_t seen
 
     ctypedef struct Descr "PyArray_Descr":

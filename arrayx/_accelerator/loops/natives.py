@@ -26,7 +26,7 @@ from numpy.linalg import _umath_linalg as lapack
 
 from arrayx._accelerator import policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, name_of, new_namespace, takes
+from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, is_pure, name_of, new_namespace, takes
 from arrayx._accelerator.loops import machine, recipes
 from arrayx._accelerator.loops.assembler import Assembler
 from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Code, Runner
@@ -240,9 +240,8 @@ def _classify_numpy(function: Any, positional: int, keywords: tuple[str, ...]) -
 
 
 def _classify_ufunc(ufunc: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
-    """Of any library, unless it has been made of a Python function."""
     outs = [*range(ufunc.nin, positional), *[positional + k for k, name in enumerate(keywords) if name == "out"]]
-    if all("O" in types for types in ufunc.types) or len(outs) > (ufunc.nout == 1):
+    if not is_pure(ufunc) or len(outs) > (ufunc.nout == 1):
         return None
     if ufunc is np.matmul and positional == 2 and not keywords:
         return Way("library", "matmul")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from arrayx._accelerator.failures import Refusal
-from arrayx._accelerator.functions import LIBRARY, QUICK, takes
+from arrayx._accelerator.functions import LIBRARY, QUICK, is_pure, takes
 from arrayx._accelerator.stretches import masks, temporaries, terms, transforms
 from arrayx._accelerator.stretches.terms import FUSED, UFUNC_CALL
 from arrayx._accelerator.stretches.trace import Trace, evaluate, original
@@ -224,8 +224,8 @@ def call(trace: Trace, name: str, function: Value | None, args: list[Value], key
 
 def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywords) -> Value:
     ufunc = function.example
-    if "O" * ufunc.nin + "->O" in ufunc.types[:1]:
-        raise Refusal(f"it calls `{ufunc.__name__}`, which runs Python code")
+    if not is_pure(ufunc):
+        raise Refusal(f"it calls `{ufunc.__name__}`, which arrayx does not know")
     mask = keywords.get("where")
     operands, outs = args[: ufunc.nin], [*args[ufunc.nin :], *filter(None, [keywords.get("out")])]
     is_known = len(operands) == ufunc.nin and len(outs) <= (ufunc.nout == 1) and not (mask and not outs)

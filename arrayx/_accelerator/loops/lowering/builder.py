@@ -3,6 +3,7 @@
 Addresses are plain 64-bit integers in it. No optimisation pass runs, so what repeats is found here.
 """
 
+import re
 import struct
 from collections.abc import Callable
 
@@ -12,6 +13,7 @@ Operand = int | str  # a constant, or a register
 
 ROOM = "%room"  # the address of scratch memory, for what a routine is given at once
 NEWS = LIMITS["outcomes"]  # what a guard returns for a type or a branch that is new, and needs only to be seen
+_OPTIONAL = re.compile(r"%o\d+")
 _FOLDED: dict[str, Callable[[int, int], int]] = {
     "add": lambda a, b: a + b,
     "sub": lambda a, b: a - b,
@@ -51,15 +53,20 @@ class Builder:
         self._paths.append(Path(len(self._paths), dominators))
         return self._paths[-1]
 
-    def register(self) -> str:
+    def register(self, *, is_optional: bool = False) -> str:
+        """The line that sets an optional one is left out, unless another line needs it."""
         self._count += 1
-        return f"%v{self._count}"
+        return f"%{'o' if is_optional else 'v'}{self._count}"
 
     def do(self, text: str) -> None:
         self.path.lines.append(text)
 
     def emit(self, text: str) -> str:
         self.do(f"{(result := self.register())} = {text}")
+        return result
+
+    def optional(self, text: str) -> str:
+        self.do(f"{(result := self.register(is_optional=True))} = {text}")
         return result
 
     def pure(self, text: str) -> str:
@@ -208,14 +215,26 @@ class Builder:
         self.jump(after)
         self.path = after
 
+    def pinned(self, origin: Operand) -> str:
+        """The object that a number has come from, kept alive. 0 if there is none."""
+        return self.optional(f"call i64 {self.routine('pin')}(i64 {origin}) strictfp")
+
     def ask(self, name: str, *args: Operand) -> str:
         return self.emit(f"icmp ne i32 {self.call(name, *args)}, 0")
 
     def text(self) -> str:
         lines = ["define i32 @loop(ptr %table) nounwind strictfp {", f"%memory = alloca [{self._room} x i8], align 32"]
         lines += [f"{ROOM} = ptrtoint ptr %memory to i64", "br label %p0"]
-        for path in self._paths:
-            lines += [f"{path.first_label}:", *path.lines]
+        lines += _needed([line for path in self._paths for line in (f"{path.first_label}:", *path.lines)])
         lines += [f"miss{blame}:\nret i32 {blame}" for blame in self._blamed]
         lines += ["error:", "ret i32 -1", "}", *self._declarations]
         return "\n".join([*lines, '!0 = !{!"branch_weights", i32 100000, i32 1}', "!1 = !{}", ""])
+
+
+def _needed(lines: list[str]) -> list[str]:
+    optional = {line.partition(" ")[0]: line for line in lines if line.startswith("%o")}
+    pending = _OPTIONAL.findall("".join([line + " " for line in lines if not line.startswith("%o")]))
+    while pending:
+        pending += _OPTIONAL.findall(optional.pop(pending.pop(), ""))
+    unused = {*optional.values()}
+    return [line for line in lines if line not in unused]

@@ -17,6 +17,7 @@ from arrayx._accelerator.loops.lowering.values import (
     FLOAT,
     IN_CELL,
     INT,
+    NUMPY_BOOL,
     OBJECT,
     Complex,
     Instance,
@@ -56,8 +57,12 @@ def observe(builder: Builder, cell: Cell) -> Value | None:
         value = views.of_array(builder, cell, bits, DTYPES[dtypes[0]], ranks[0])
     elif kinds & COMPLEXES:
         value = complexes.from_cell(builder, kinds, kind, builder.integer("add", place, OFFSETS["bits"]))
+    elif OBJECT in kinds:
+        value = Reference(cell, bits)
     else:
-        value = Reference(cell, bits) if OBJECT in kinds else numbers.from_cell(builder, kinds, kind, bits)
+        value = numbers.from_cell(builder, kinds, kind, bits)
+        if not kinds <= {BOOL, NUMPY_BOOL}:
+            value.origin = builder.pinned(builder.optional(f"load i64, ptr {builder.pointer(place, 'held')}"))
     builder.blame = blame
     return value
 
@@ -165,10 +170,12 @@ class Frame:
                 )
             parts = [builder.pure(f"bitcast double {part} to i64") for part in (value.bits, value.imag)]
             builder.call("put_complex", builder.address(cell.address), value.kind, *parts)
-        elif isinstance(cell, Global):
-            builder.call("put_global", builder.address(id(cell)), *self.kind_and_bits(value))
+            return
+        fields = value.kind, numbers.bits_in_cell(builder, value), value.origin
+        if isinstance(cell, Global):
+            builder.call("put_global", builder.address(id(cell)), *fields)
         else:
-            builder.call("put_number", builder.address(cell.address), *self.kind_and_bits(value), may_fail=False)
+            builder.call("put_number", builder.address(cell.address), *fields, may_fail=False)
 
     def prepare(self, cell: Cell) -> str:
         """The address of a cell that is about to be written."""
@@ -177,8 +184,11 @@ class Frame:
         return self.builder.address(cell.address)
 
     def kind_and_bits(self, value: Value) -> tuple[Operand, Operand]:
+        """Of what a container is to hold."""
         if isinstance(value, Number):
-            return value.kind, numbers.bits_in_cell(self.builder, value)
+            builder, is_new = self.builder, self.builder.compare("eq", value.origin, 0)
+            bits = builder.select(is_new, numbers.bits_in_cell(builder, value), value.origin)
+            return builder.select(is_new, value.kind, OBJECT), bits
         assert isinstance(value, Reference | View)
         return OBJECT, value.address
 
@@ -193,11 +203,13 @@ class Form(NamedTuple):
 
     kinds: Kinds = frozenset()
     is_unspilled: bool = False
+    has_origin: bool = False
 
     def with_that_of(self, frame: Frame, cell: Cell) -> "Form":
         if isinstance(value := frame.values.get(cell), Scalar):
-            return Form(self.kinds | value.kinds, self.is_unspilled or cell in frame.unspilled)
-        return Form(self.kinds | {IN_CELL}, self.is_unspilled)
+            is_unspilled = self.is_unspilled or cell in frame.unspilled
+            return Form(self.kinds | value.kinds, is_unspilled, self.has_origin or value.origin != 0)
+        return self._replace(kinds=self.kinds | {IN_CELL})
 
     @property
     def is_in_registers(self) -> bool:
@@ -214,7 +226,8 @@ class Meeting:
             if form.is_in_registers and form.kinds & COMPLEXES:
                 self._phis[cell] = Complex(form.kinds, builder.register(), builder.register(), builder.register()), []
             elif form.is_in_registers:
-                self._phis[cell] = Number(form.kinds, builder.register(), builder.register()), []
+                origin = builder.register(is_optional=True) if form.has_origin else 0
+                self._phis[cell] = Number(form.kinds, builder.register(), builder.register(), origin), []
         self.arrive(first)
         self.frame = first.copy(path)
         for cell, form in forms.items():
@@ -229,11 +242,11 @@ class Meeting:
         for cell, form in self.forms.items():
             value = frame.values.get(cell)
             if cell in self._phis and isinstance(value, Scalar):
-                given[cell] = value.kind, numbers.bits_among(builder, value, form.kinds), value.imag
+                given[cell] = value.kind, numbers.bits_among(builder, value, form.kinds), value.imag, value.origin
             else:
                 frame.spill(cell)
         for cell, (phi, sources) in self._phis.items():
-            absent = IN_CELL, double(0) if phi.is_double else 0, double(0)
+            absent = IN_CELL, double(0) if phi.is_double else 0, double(0), 0
             sources.append((*given.get(cell, absent), builder.path.label))
         builder.jump(self._path)
 
@@ -241,8 +254,8 @@ class Meeting:
         """Once every path has arrived."""
         lines = []
         for phi, sources in self._phis.values():
-            registers = (phi.kind, "i64"), (phi.bits, "double" if phi.is_double else "i64"), (phi.imag, "double")
-            for k, (register, kind) in enumerate(registers):
+            kinds = "i64", "double" if phi.is_double else "i64", "double", "i64"
+            for k, (register, kind) in enumerate(zip((phi.kind, phi.bits, phi.imag, phi.origin), kinds)):
                 if str(register).startswith("%"):
                     lines.append(f"{register} = phi {kind} " + ", ".join([f"[{s[k]}, %{s[-1]}]" for s in sources]))
         self._path.lines[:0] = lines

@@ -466,7 +466,7 @@ class Instruction:
             case "flip", [View(axes=[_]) as view]:
                 return self.give(views.index(builder, view, [(None, None, -1)]))
             case "float", [Number() as a]:
-                return self.give(number(FLOAT, numbers.as_double(builder, a)))
+                return self.give(a if a.kinds == {FLOAT} else number(FLOAT, numbers.as_double(builder, a)))
             case "int", [Number() as a]:
                 return self.give(numbers.to_int(builder, a))
             case "math" | "round_one_way", [Number() as a]:

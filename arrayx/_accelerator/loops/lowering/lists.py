@@ -39,7 +39,7 @@ def as_number(builder: Builder, item: Operand, cell: Cell) -> Number:
     kinds = cell.history()[0]
     blame, builder.blame = builder.blame, NEWS
     found = _as_int(builder, item) if INT in kinds else _as_float(builder, item, kinds)
-    builder.blame = blame
+    builder.blame, found.origin = blame, builder.pinned(item)
     return found
 
 

@@ -52,7 +52,7 @@ def bits_among(builder: Builder, a: Scalar, kinds: Kinds) -> Operand:
     return as_double(builder, a) if kinds & DOUBLES else a.bits
 
 
-def bits_in_cell(builder: Builder, a: Number) -> Operand:
+def bits_in_cell(builder: Builder, a: Scalar) -> Operand:
     if not a.is_double:
         return a.bits
     bits = builder.pure(f"bitcast double {a.bits} to i64")
@@ -232,13 +232,15 @@ def extreme(builder: Builder, operation: str, numbers: list[Number]) -> Number |
             return None
         holds, x, y = truth(builder, wins), bits_among(builder, other, kinds), bits_among(builder, best, kinds)
         bits = builder.select(holds, x, y, "double" if kinds & FLOATS else "i64")
-        best = Number(kinds, builder.select(holds, other.kind, best.kind), bits)
+        origins = other.origin, best.origin
+        origin = builder.optional(f"select i1 {holds}, i64 {origins[0]}, i64 {origins[1]}") if any(origins) else 0
+        best = Number(kinds, builder.select(holds, other.kind, best.kind), bits, origin)
     return best
 
 
 def to_int(builder: Builder, a: Number) -> Number:
     if not a.is_double:
-        return number(INT, a.bits)
+        return a if a.kinds == {INT} else number(INT, a.bits)
     builder.guard(is_below(builder, a.bits, double(1e18)))
     return number(INT, builder.pure(f"fptosi double {a.bits} to i64"))
 

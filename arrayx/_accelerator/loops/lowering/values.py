@@ -52,6 +52,7 @@ class Scalar(Value):
     """It is of one of `kinds`, and `kind` says which. `bits` are a double if any of them is a float or complex."""
 
     imag: Operand = double(0)
+    origin: Operand = 0  # the address of the object that it has come from, if any
 
     def __init__(self, kinds: Kinds, kind: Operand, bits: Operand) -> None:
         self.kinds, self.kind, self.bits = kinds, min(kinds) if len(kinds) == 1 else kind, bits
@@ -68,6 +69,10 @@ class Complex(Scalar):
 
 class Number(Scalar):
     """It is real."""
+
+    def __init__(self, kinds: Kinds, kind: Operand, bits: Operand, origin: Operand = 0) -> None:
+        super().__init__(kinds, kind, bits)
+        self.origin = origin
 
     @property
     def is_index(self) -> bool:

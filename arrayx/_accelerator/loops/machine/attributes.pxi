@@ -59,7 +59,7 @@ cdef inline int find_again(Instruction* at, PyObject* owner) except -1:
         save(-ATTRIBUTE_COST * (not is_new(<object>owner)))
         return remember(at, <object>owner, PyObject_GenericGetAttr(<object>owner, <str>at.detail))
     (<Callee>at.callee).found_at = -1
-    return (found.tag >= ARRAY and found.o == place[0]) or unbox(found, <object>place[0])
+    return held_by(found) == place[0] or unbox(found, <object>place[0])
 
 
 cdef int remember(Instruction* at, owner, found) except -1:

@@ -60,12 +60,16 @@ cdef int call_round(Callee callee, Value* result, const Value** args, int count)
 
 
 cdef int to_int(Callee callee, Value* result, const Value** args, int count) except -1:
+    if args[0].tag == INT:
+        return move(result, args[0]) + 1
     if is_integral(args[0]):
         return set_integer(result, INT, args[0].i, 0)
     return is_number(args[0]) and set_whole(result, args[0].f)
 
 
 cdef int to_float(Callee callee, Value* result, const Value** args, int count) except -1:
+    if args[0].tag == FLOAT:
+        return move(result, args[0]) + 1
     return is_number(args[0]) and set_float(result, FLOAT, as_double(args[0]))
 
 

@@ -144,7 +144,7 @@ cdef int call(Instruction* at, Value* result, const Value** args, int count, tup
     callee.is_bound = PyMethod_Check(function)
     if callee.is_bound:  # which keeps its object alive, and the cell keeps that
         save(-METHOD_COST)
-        receiver.tag, receiver.extra, receiver.o = OBJECT, 0, PyMethod_GET_SELF(function)
+        receiver = borrowed(OBJECT, <int64_t><uintptr_t>PyMethod_GET_SELF(function), 0)
         function, args, count = <object>PyMethod_GET_FUNCTION(function), args - 1, count + 1
         args[0] = &receiver
     elif is_users(function) and not isinstance(function, type):

@@ -4,16 +4,17 @@ cdef bint gather_floats(items, int ndim, const Index* shape, double** target, bi
     cdef Array* row = <Array*><PyObject*>items
     cdef Value item
     cdef Index k
+    cdef bint fits
     if ndim == 0:
         if type(items) is not float and type(items) is not NUMPY_FLOAT:
             if type(items) is not int and type(items) is not NUMPY_INTEGER:
                 return False
             item.tag = UNBOUND
             unbox(&item, items)
-            if not is_index(&item) or not is_exact(&item):
-                release(&item)
+            target[0][0], fits = item.i, is_index(&item) and is_exact(&item)
+            release(&item)
+            if not fits:
                 return False
-            target[0][0] = item.i
         else:
             target[0][0], has_float[0] = (<double*>scalar_bytes(items))[0], True  # Python's has the layout of NumPy's
         target[0] += 1
@@ -139,9 +140,8 @@ cdef int new_shaped(Value* result, const Value** lengths, int count, int dtype) 
 
 cdef int fill_new(Array* array, int number) except -1:
     """With 0 or 1."""
-    cdef Value one
+    cdef Value one = borrowed(INT, 1, 0)
     memset(array.data, 0, bytes_of(array))
-    one.tag, one.i = INT, 1
     return not number or fill(array, &one)
 
 

@@ -155,6 +155,7 @@ cdef char* find_by_tuple(const Array* array, const Key* key) except? NULL:
     cdef char* data = array.data
     cdef const Value* given = key.parts[0].start
     cdef int axis
+    cdef bint is_inside
     if key.is_tuple or key.parts[0].stop != NULL or not holds(given, tuple):
         return NULL
     if len(<tuple>given.o) != array.nd or not array.nd:
@@ -162,8 +163,9 @@ cdef char* find_by_tuple(const Array* array, const Key* key) except? NULL:
     for axis in range(array.nd):
         part.tag = UNBOUND
         unbox(&part, (<tuple>given.o)[axis])
-        if not is_index(&part) or not move_to(&data, array, axis, part.i):
-            release(&part)
+        is_inside = is_index(&part) and move_to(&data, array, axis, part.i)
+        release(&part)
+        if not is_inside:
             return NULL
     return data
 

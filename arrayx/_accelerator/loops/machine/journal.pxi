@@ -2,6 +2,7 @@
 
 cdef enum:
     MOST_JOURNAL_BYTES = 16 << 20
+    MOST_PINNED = 2 << 20
     MOST_WHOLE_BYTES = 1 << 20  # of an array that is noted all at once
 
 cdef enum:
@@ -28,6 +29,8 @@ cdef struct Owner:  # an object that a transaction has made, or has written to a
     Index allowance  # the bytes of an array to note piece by piece before all are. Negative if no write needs a note
 
 cdef Stack rows, changes
+cdef PyObject* pinned[MOST_PINNED]  # the objects of numbers that native code has in registers
+cdef Index pins = 0
 cdef int64_t transaction = 1
 cdef Owner owners[64]  # a cache
 cdef int64_t asked_in = 0  # the run
@@ -92,6 +95,22 @@ cdef Change* note(int kind, target, key) except NULL:
     Py_INCREF(key)
     change.kind, change.target, change.key, change.old.tag = kind, <PyObject*>target, <PyObject*>key, UNBOUND
     return change
+
+
+cdef PyObject* pin(PyObject* origin) noexcept:
+    """Keep it alive until the transaction ends. NULL if there is no room, and `check_pins` then fails."""
+    global pins
+    if origin == NULL or pins == MOST_PINNED:
+        return NULL
+    Py_XINCREF(origin)
+    pinned[pins], pins = origin, pins + 1
+    return origin
+
+
+cdef inline int check_pins() except -1:
+    if pins == MOST_PINNED:
+        raise TooLarge("one iteration takes long, so the loops inside it are compiled on their own")
+    return 0
 
 
 cdef inline Owner* entry_of(PyObject* owner) noexcept:
@@ -197,10 +216,13 @@ cdef int check_replaced() except -1:
 
 
 cdef inline void commit() noexcept:
-    global transaction
+    global pins, transaction
     cdef Change change
     rows.used, transaction = 0, transaction + 1
     forget_sets()
+    while pins:
+        pins -= 1
+        Py_XDECREF(pinned[pins])
     while changes.used:
         changes.used -= sizeof(Change)
         change = (<Change*>(changes.data + changes.used))[0]

@@ -71,7 +71,7 @@ cdef int reflect(Callee callee, int operation, Value* result, const Value* a, co
     if operation >= EQUAL or not is_users(<object>b.o) or isinstance(<object>b.o, int):
         return 0
     if a.tag == FLOAT64 and operation <= DIVIDE and passes_numpy(<object>b.o):
-        number.tag = FLOAT
+        number = borrowed(FLOAT, a.i, 0)
         save(NUMPY_CALL_GAIN)
     return INT <= number.tag <= FLOAT and call_special(callee, result, REFLECTED_METHODS[operation], b, &number)
 
@@ -149,7 +149,7 @@ cdef int truth_of_other(const Value* value) except -1:
 
 
 cdef bint is_same(const Value* a, const Value* b) except -1:
-    """A number has no object, so it cannot be told from an equal one."""
+    """A number that has been computed has no object, so it cannot be told from an equal one."""
     if a.tag != b.tag or a.tag == BOOL or a.tag == ARRAY or a.tag == OBJECT:
         return box(a) is box(b)
     return refuse("it compares numbers by identity")

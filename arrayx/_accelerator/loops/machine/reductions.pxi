@@ -170,7 +170,7 @@ cdef int variance(Callee callee, Value* result, const Value** args, int count) e
     cdef const Value* along[3]
     cdef Index k, freedom
     made.tag = middle.tag = UNBOUND
-    keeps.tag, keeps.i = BOOL, not is_missing(args[1])
+    keeps = borrowed(BOOL, not is_missing(args[1]), 0)
     along[0], along[1], along[2] = &made, args[1], &keeps
     try:
         if as_floats(&made, args[0]).tag != ARRAY or not plan_reduction(&plan, &made, args[1], args[3]):

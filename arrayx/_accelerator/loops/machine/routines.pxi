@@ -4,16 +4,20 @@ cdef enum:
     MOST_ITEMS = 64  # of a tuple that has no object
 
 
-cdef int put_number(Value* target, int64_t kind, int64_t bits) noexcept:
+cdef int put_number(Value* target, int64_t kind, int64_t bits, PyObject* origin) noexcept:
     """A kind of 0 says that the cell has its value already."""
-    return kind and set_integer(target, kind & 15, bits, kind >> 4)
+    if kind:
+        Py_XINCREF(origin)
+        set_value(target, kind & 15, bits, kind >> 4, origin)
+    return 0
 
 
-cdef int put_global(Global cell, int64_t kind, int64_t bits) except -1:
+cdef int put_global(Global cell, int64_t kind, int64_t bits, PyObject* origin) except -1:
     """One that has not changed is not written back, since another thread may assign it meanwhile."""
-    if kind and (kind != kind_of(cell.value.tag, cell.value.extra) or bits != cell.value.i):
+    cdef const Value* old = &cell.value
+    if kind and (kind != kind_of(old.tag, old.extra) or bits != old.i or origin != old.held):
         note_global(cell)
-        put_number(&cell.value, kind, bits)
+        put_number(&cell.value, kind, bits, origin)
     return 0
 
 
@@ -26,7 +30,7 @@ cdef int put_complex(Value* target, int64_t kind, int64_t real, int64_t imag) ex
     cdef Value x, y
     x.i, y.i = real, imag
     if kind < COMPLEX:
-        return put_number(target, kind, <int64_t>x.f if kind == INT else real)
+        return put_number(target, kind, <int64_t>x.f if kind == INT else real, NULL)
     return set_complex(target, kind, Complex(x.f, y.f))
 
 
@@ -39,10 +43,7 @@ cdef int put_vector(Value* target, int64_t dtype, int64_t ndim, Index* shape) ex
 
 
 cdef inline Value value_from(int64_t kind, int64_t bits) noexcept:
-    """It borrows any object."""
-    cdef Value value
-    value.tag, value.extra, value.i = kind & 15, kind >> 4, bits
-    return value
+    return borrowed(kind & 15, bits, kind >> 4)
 
 
 cdef int put_tuple(Value* target, int64_t count, const int64_t* kinds_and_bits) except -1:
@@ -203,13 +204,13 @@ ADDRESSES = {
     "count_instructions": <uintptr_t>count_instructions, "executed": <uintptr_t>&executed,
     "next_tick": <uintptr_t>&next_tick, "put_instance": <uintptr_t>put_instance, "has_class": <uintptr_t>has_class,
     "read_place": <uintptr_t>read_place, "are_equal": <uintptr_t>are_equal, "passes_numpy": <uintptr_t>passes_numpy,
-    "is_derived": <uintptr_t>is_derived, "store_attribute": <uintptr_t>store_attribute,
+    "is_derived": <uintptr_t>is_derived, "store_attribute": <uintptr_t>store_attribute, "pin": <uintptr_t>pin,
 }
 for _place, _name in enumerate(MATH_FUNCTIONS):
     ADDRESSES[_name] = <uintptr_t>MATH_ROUTINES[<int>_place]
 
-FIELD_NAMES = "tag extra bits data nd dimensions strides descr type_num type length list_items tuple_items number"
-FIELD_NAMES += " version"
+FIELD_NAMES = "tag extra bits held data nd dimensions strides descr type_num type length list_items tuple_items"
+FIELD_NAMES += " number version"
 OFFSETS = {name: FIELD_OFFSETS[<int>place] for place, name in enumerate(FIELD_NAMES.split())}
 LIMITS = {"axes": MOST_AXES, "elements": MOST_ELEMENTS, "items": MOST_ITEMS, "outcomes": MISSED}
 LIMITS["events"] = MOST_POISSON
@@ -227,7 +228,7 @@ cdef Cell example_of(int kind):
     if kind == COMPLEX or kind == COMPLEX128:
         set_complex(&cell.value, kind, Complex(3, 5))
     elif UNBOUND < kind & 15 < ARRAY and 0 <= kind >> 4 < TYPE_COUNT:
-        set_float(&cell.value, kind, 1) if FLOAT <= kind <= FLOAT32 else put_number(&cell.value, kind, 1)
+        set_float(&cell.value, kind, 1) if FLOAT <= kind <= FLOAT32 else put_number(&cell.value, kind, 1, NULL)
     else:
         raise ValueError("expected the kind of a number")
     return cell

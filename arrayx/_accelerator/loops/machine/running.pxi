@@ -281,6 +281,7 @@ cdef class Runner:
         outcome.i = native.call()
         if outcome.i < MISSED:
             check_errors()
+            check_pins()
             self.gain += max(gain, 0) + (compilable + executed - uncompilable) * (INSTRUCTION_GAIN + 2 * NATIVE_GAIN)
             self.compiled += self.count_batch()
         return outcome.i

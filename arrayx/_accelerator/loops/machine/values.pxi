@@ -1,6 +1,9 @@
 # Values, the cells that hold them, and their objects.
+#
+# A number that is only passed on stays the same object, since programs ask `x is INFINITY`. So its value holds the
+# object that it has come from. One that is UNBOUND holds nothing, whatever its other fields say.
 
-cdef enum:  # the tags. Those up to FLOAT are Python's, and those from ARRAY on hold a reference
+cdef enum:  # the tags. Those up to FLOAT are Python's, and those from ARRAY on are references
     UNBOUND, BOOL, INT, FLOAT, FLOAT64, FLOAT32, NUMPY_INT, NUMPY_BOOL, ARRAY, OBJECT, COMPLEX, COMPLEX128, ITERATOR
 
 cdef enum:
@@ -9,6 +12,7 @@ cdef enum:
     MOST_ELEMENTS = 4096  # beyond which a statement is better left to a stretch
     SIZE_CLASSES = 18
     MOST_SPARES = 8
+    LAST_SINGLETON = 256  # CPython has one object for each int up to this
 
 cdef enum:  # where the bits of `Value.seen` start, after those of the tags
     SEEN_INTEGERS = 16
@@ -140,19 +144,23 @@ cdef inline uint64_t bit(int place) noexcept:
     return (<uint64_t>1) << place
 
 
-cdef inline int set_integer(Value* target, int tag, int64_t number, int extra) noexcept:
-    """Field by field, since loading a whole value just after its parts were stored would stall the processor."""
-    cdef PyObject* held = target.o
+cdef inline int set_value(Value* target, int tag, int64_t bits, int extra, PyObject* held) noexcept:
+    """With the reference. Field by field, since loading a whole value just after its parts were stored would stall."""
+    cdef PyObject* old = target.held
     cdef int old_tag = target.tag, was_own = target.extra
-    target.tag, target.extra, target.i = tag, extra, number
+    target.tag, target.extra, target.i, target.held = tag, extra, bits, held
     if tag == ARRAY:
-        array = <Array*><uintptr_t>number
+        array = <Array*>held
         target.seen |= bit(SEEN_DTYPES + type_number(array)) | bit(SEEN_RANKS + min(array.nd, MOST_AXES + 1))
     else:
         target.seen |= bit(SEEN_INTEGERS + extra if tag == NUMPY_INT else tag)
-    if not likely(old_tag < ARRAY):
-        let_go(held, was_own)
+    if not likely(old_tag == UNBOUND or old == NULL):
+        let_go(old, old_tag == ARRAY and was_own)
     return 1
+
+
+cdef inline int set_integer(Value* target, int tag, int64_t number, int extra) noexcept:
+    return set_value(target, tag, number, extra, NULL)
 
 
 cdef inline int set_float(Value* target, int tag, double number) noexcept:
@@ -163,27 +171,38 @@ cdef inline int set_float(Value* target, int tag, double number) noexcept:
 
 cdef inline int set_own_array(Value* target, Array* array) noexcept:
     """With its reference."""
-    return set_integer(target, ARRAY, <int64_t><uintptr_t>array, True)
+    return set_value(target, ARRAY, <int64_t><uintptr_t>array, True, <PyObject*>array)
 
 
 cdef inline int set_reference(Value* target, int tag, held) noexcept:
     Py_INCREF(held)
-    return set_integer(target, tag, <int64_t><uintptr_t><PyObject*>held, False)
+    return set_value(target, tag, <int64_t><uintptr_t><PyObject*>held, False, <PyObject*>held)
 
 
 cdef inline void release(Value* value) noexcept:
     set_integer(value, UNBOUND, 0, 0)
 
 
+cdef inline PyObject* held_by(const Value* value) noexcept:
+    return NULL if value.tag == UNBOUND else value.held
+
+
+cdef inline Value borrowed(int tag, int64_t bits, int extra) noexcept:
+    """One that is only read, and never released."""
+    cdef Value value
+    value.tag, value.extra, value.i = tag, extra, bits
+    value.held = value.o if tag >= ARRAY else NULL
+    return value
+
+
 cdef inline void copy(Value* target, const Value* source) noexcept:
-    if source.tag >= ARRAY:
-        Py_XINCREF(source.o)
-    set_integer(target, source.tag, source.i, source.extra)
+    Py_XINCREF(held_by(source))
+    set_value(target, source.tag, source.i, source.extra, held_by(source))
 
 
 cdef inline int hand_on(Value* target, Value* source) noexcept:
     """Leave the source without a value."""
-    set_integer(target, source.tag, source.i, source.extra)
+    set_value(target, source.tag, source.i, source.extra, held_by(source))
     source.tag = UNBOUND
     return 1
 
@@ -273,10 +292,17 @@ cdef inline bint is_plain_array(value) noexcept:
     return is_native(array) and array.flags & cnp.NPY_ARRAY_ALIGNED and array.flags >= 0
 
 
+cdef inline int keep_origin(Value* number, origin) noexcept:
+    """Of a number that has just been set, and so holds nothing."""
+    Py_INCREF(origin)
+    number.held = <PyObject*>origin
+    return 1
+
+
 cdef inline int unbox(Value* target, value) except -1:
-    """A NaN keeps its object, since programs ask `x is np.nan`, and containers find it only by its identity."""
+    """A NaN of Python's is left to its object, since containers find it only by its identity."""
     if type(value) is float and not libm.isnan(<double>value):
-        return set_float(target, FLOAT, value)
+        return set_float(target, FLOAT, value) and keep_origin(target, value)
     if type(value) is list or type(value) is tuple or is_users(value):
         return set_reference(target, OBJECT, value)
     return unbox_other(target, value)
@@ -286,11 +312,11 @@ cdef int unbox_other(Value* target, value) except -1:
     cdef int dtype
     cdef int64_t number = whole_number(<PyObject*>value)
     if number != INT64_MIN:
-        return set_integer(target, INT, number, 0)
+        return set_integer(target, INT, number, 0) and (0 <= number <= LAST_SINGLETON or keep_origin(target, value))
     elif type(value) is bool:
         return set_integer(target, BOOL, value is True, 0)
     elif type(value) is NUMPY_FLOAT:
-        return set_float(target, FLOAT64, (<double*>scalar_bytes(value))[0])
+        return set_float(target, FLOAT64, (<double*>scalar_bytes(value))[0]) and keep_origin(target, value)
     elif is_plain_array(value):
         return set_reference(target, ARRAY, value)
     elif type(value) is complex or type(value) is NUMPY_COMPLEX:
@@ -298,7 +324,9 @@ cdef int unbox_other(Value* target, value) except -1:
     elif not is_pythons(value) and isinstance(value, cnp.generic):
         dtype = TYPE_NUMBERS.get(type(value), cnp.NPY_CDOUBLE)
         if HIGHEST[dtype] or dtype == cnp.NPY_FLOAT or dtype == cnp.NPY_BOOL:
-            return load(target, scalar_bytes(value), dtype)
+            load(target, scalar_bytes(value), dtype)
+            if is_number(target):
+                return keep_origin(target, value)
     return set_reference(target, OBJECT, value)
 
 
@@ -308,7 +336,7 @@ cdef inline bint is_pythons(value) noexcept:
 
 
 cdef inline object box(const Value* value):
-    return <object>value.o if ARRAY <= value.tag < ITERATOR else box_number(value)
+    return <object>value.held if UNBOUND < value.tag < ITERATOR and value.held != NULL else box_number(value)
 
 
 cdef object box_number(const Value* value):

@@ -12,7 +12,7 @@ from typing import Any
 from arrayx._accelerator.failures import Premature, Refusal, TooLarge, is_from_signal, reason_for
 from arrayx._accelerator.sites import LoopSite, Policy, Site, holds_numpy, is_eager, keep_definitions
 
-__builtins__ = dict(vars(builtins))  # which the program may patch with functions that raise
+globals()["__builtins__"] = dict(vars(builtins))  # which the program may patch with functions that raise
 
 _MANY_RUNS = 16
 # In nanoseconds.

@@ -145,7 +145,10 @@ def test_reach(tmp_path):
 
 
 def test_a_large_program_goes_through_the_cache(tmp_path):
-    files = {"mine.py": WORK + "    ends = [1, 2][:1]\n" + "    # padding\n" * 4000, "job.py": "import mine; print(mine.fused())"}
+    files = {
+        "mine.py": WORK + "    ends = [1, 2][:1]\n" + "    # padding\n" * 4000,
+        "job.py": "import mine; print(mine.fused())",
+    }
     for _ in range(2):
         settings = {"ARRAYX_CACHE_DIR": "cache", "ARRAYX_FUSE": "always", "ARRAYX_COMPILE": "never"}
         assert printed(tmp_path, files, *RUN, "job.py", **settings) == ["True"]

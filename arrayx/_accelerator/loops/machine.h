@@ -127,8 +127,9 @@ typedef struct {
 /* In the order of `FIELD_NAMES`. */
 static const size_t FIELD_OFFSETS[] = {
     offsetof(Value, tag), offsetof(Value, extra), offsetof(Value, i), offsetof(Value, held),
-    offsetof(PyArrayObject_fields, data), offsetof(PyArrayObject_fields, nd), offsetof(PyArrayObject_fields, dimensions),
-    offsetof(PyArrayObject_fields, strides), offsetof(PyArrayObject_fields, descr), offsetof(PyArray_Descr, type_num),
+    offsetof(PyArrayObject_fields, data), offsetof(PyArrayObject_fields, nd),
+    offsetof(PyArrayObject_fields, dimensions), offsetof(PyArrayObject_fields, strides),
+    offsetof(PyArrayObject_fields, descr), offsetof(PyArray_Descr, type_num),
     offsetof(PyObject, ob_type), offsetof(PyVarObject, ob_size), offsetof(PyListObject, ob_item),
     offsetof(PyTupleObject, ob_item), offsetof(PyFloatObject, ob_fval), offsetof(PyTypeObject, tp_version_tag),
 };

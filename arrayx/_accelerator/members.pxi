@@ -17,17 +17,29 @@ cpdef member(kind, str name):
 cdef tuple PLAIN_DESCRIPTORS = (FunctionType, MemberDescriptorType, staticmethod, _tuplegetter)
 
 
+cdef bint is_computed(found) except -1:
+    """Whether this member of a class runs code to give an attribute."""
+    is_plain = type(found) in PLAIN_DESCRIPTORS or (type(found) is classmethod and type(found.__func__) is FunctionType)
+    return is_descriptor(found) and not is_plain
+
+
 cpdef attribute(value, str name):
     """`getattr`, unless that would run code. For a property it is the property itself."""
     if not has_plain_attributes(value):
-        raise TypeError(f"a {type(value).__name__} has its own way of finding attributes")
+        raise Refusal(f"it uses `{name}` of a {type(value).__name__}, which has its own way of finding attributes")
     found = member(type(value), name)
     if type(found) is property:
         return found
-    is_plain = type(found) in PLAIN_DESCRIPTORS or (type(found) is classmethod and type(found.__func__) is FunctionType)
-    if is_descriptor(found) and not is_plain:
-        raise TypeError(f"`{name}` is computed by a {type(found).__name__}")
+    if is_computed(found) and not is_hidden(found, value, name):
+        raise Refusal(f"it uses `{name}` of a {type(value).__name__}, which a {type(found).__name__} computes")
     return getattr(value, name)
+
+
+cdef bint is_hidden(found, value, str name) except -1:
+    """Whether the object has its own attribute in place of the class's, as once a `cached_property` has run."""
+    if is_data_descriptor(found) or not Py_TYPE(value).tp_dictoffset:
+        return False
+    return dict.__contains__(PyObject_GenericGetDict(value, NULL), name)
 
 
 def code_of(function, /):

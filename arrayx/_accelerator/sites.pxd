@@ -40,6 +40,7 @@ cdef class Cursor:
 
 cpdef Policy present_policy()
 cpdef member(kind, str name)
+cdef bint is_computed(found) except -1
 cpdef attribute(value, str name)
 cdef bint watches_endings() noexcept
 cdef bint may_finalize(value) except -1

@@ -21,7 +21,7 @@ from types import (
     CellType, FunctionType, GenericAlias, GetSetDescriptorType, MemberDescriptorType, ModuleType, UnionType,
 )
 
-from arrayx._accelerator.failures import is_alone
+from arrayx._accelerator.failures import Refusal, is_alone
 
 
 cdef extern from "system.h" nogil:
@@ -36,6 +36,7 @@ cdef extern from *:
     static int is_traced(void) { return PyThreadState_Get()->c_tracefunc || PyThreadState_Get()->c_profilefunc; }
     #define has_plain_attributes(o) (Py_TYPE(o)->tp_getattro == PyObject_GenericGetAttr)
     #define is_descriptor(o) (Py_TYPE(o)->tp_descr_get || Py_TYPE(o)->tp_descr_set)
+    #define is_data_descriptor(o) (Py_TYPE(o)->tp_descr_set != NULL)
     #define own_exception() (PyThreadState_Get()->exc_info->exc_value)
     """
     bint is_traced()
@@ -48,6 +49,8 @@ cdef extern from *:
     Py_ssize_t PyObject_LengthHint(value, Py_ssize_t default) except -1
     bint has_plain_attributes(value)
     bint is_descriptor(value)
+    bint is_data_descriptor(value)
+    object PyObject_GenericGetDict(value, void* context)
     PyObject* find_member "_PyType_Lookup"(PyTypeObject* kind, name)
     PyObject* running_frame "(PyObject*)PyEval_GetFrame"()
     PyObject* PyEval_GetGlobals()

@@ -325,14 +325,19 @@ class Survey:
 
 def _summary_of_comprehension(node: Any) -> Summary:
     """It counts as a call."""
-    parts = [*ast.walk(node)]
-    if isinstance(node, ast.SetComp | ast.DictComp) or any(
-        type(part) not in _PLAIN_IN_COMPREHENSIONS for part in parts
-    ):
+    if any(type(part) not in _PLAIN_IN_COMPREHENSIONS for part in ast.walk(node)):
         return _OPAQUE
+    return Summary(1, 1, True, _read_from_outside(node))
+
+
+def _read_from_outside(node: ast.AST) -> tuple[str, ...]:
+    if isinstance(node, ast.Name):
+        return (node.id,)
+    names = sum(map(_read_from_outside, ast.iter_child_nodes(node)), ())
+    if not isinstance(node, ast.ListComp | ast.GeneratorExp):
+        return names
     own = {name for clause in node.generators for name in target_names(clause.target)}
-    outside = [part.id for part in ast.walk(node.generators[0].iter) if isinstance(part, ast.Name)]
-    return Summary(1, 1, True, (*outside, *[p.id for p in parts if isinstance(p, ast.Name) and p.id not in own]))
+    return *_read_from_outside(node.generators[0].iter), *[name for name in names if name not in own]
 
 
 def _joined(summaries: list[Summary]) -> Summary:

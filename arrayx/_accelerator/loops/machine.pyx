@@ -26,7 +26,7 @@ from libc.stdint cimport (
 from libc.string cimport memchr, memcpy, memmove, memset
 
 from arrayx._accelerator.sites cimport (
-    Cursor, Policy, attribute, may_finalize, member, nanoseconds, present_policy, watches_endings,
+    Cursor, Policy, attribute, is_computed, may_finalize, member, nanoseconds, present_policy, watches_endings,
 )
 
 import operator

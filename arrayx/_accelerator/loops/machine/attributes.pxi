@@ -122,7 +122,8 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         save(OPERATOR_GAIN)
         return call_function(callee, result, found.fget, &owner, 1, ())
     work_on_objects(2)
-    learn_class(callee, boxed, name, is_own=found is not member(type(boxed), name))
+    if not is_computed(member(type(boxed), name)):  # else another object of the class may have to run code for it
+        learn_class(callee, boxed, name, is_own=found is not member(type(boxed), name))
     remember(at, boxed, found)
     copy(result, &callee.found.value)
     return 0

@@ -13,8 +13,8 @@ cpdef bint gets_plainly(kind) except -1:
 cpdef bint sets_plainly(kind, str name) except -1:
     """Whether setting the attribute runs no code."""
     found = member(kind, name)
-    is_computed = has_member(type(found), "__set__") or has_member(type(found), "__delete__")
-    return has_generic_set(kind) and (type(found) is MemberDescriptorType or not is_computed)
+    runs_code = has_member(type(found), "__set__") or has_member(type(found), "__delete__")
+    return has_generic_set(kind) and (type(found) is MemberDescriptorType or not runs_code)
 
 
 cpdef bint has_own_class(kind) except -1:

@@ -249,9 +249,9 @@ def element_kind(int dtype):
     return cell.value.tag != OBJECT and kind_of(cell.value.tag, cell.value.extra)
 
 
-def class_version(type kind not None):
+def class_version(kind):
     """A number that no other class has, nor this one once it has changed. Or 0."""
-    member(kind, "__init__")  # which has CPython give it one
+    member(kind, "__init__")  # which has CPython give it one, and checks that it is a class
     return version_of(kind)
 
 

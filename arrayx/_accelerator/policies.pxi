@@ -10,13 +10,13 @@ cdef class Policy:
     and crash if their compiled code changed it too.
     """
 
-    def __cinit__(self, variable, trap, int watched, int strictness, tuple strict_filter):
+    def __cinit__(self, variable, trap, int watched, int strictness, tuple strict_filter, Py_ssize_t buffer_size):
         """`variable` holds NumPy's `errstate`. Under `trap`, all errors that are `watched` raise.
 
         `strict_filter` does as much for the warnings of NumPy's Python. It is None if a repeat of one would not show.
         """
         self.variable, self.state, self.filters = variable, get_value(variable, None), list(warnings.filters)
-        self.trap, self.watched, self.strictness = trap, watched, strictness
+        self.trap, self.watched, self.strictness, self.buffer_size = trap, watched, strictness, buffer_size
         self.shower, self.strict_filter = warnings.showwarning, strict_filter
 
     cdef inline bint holds(self) except -1:

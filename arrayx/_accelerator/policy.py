@@ -30,9 +30,8 @@ def read() -> Policy:
     may_raise |= warnings.showwarning is not warnings._showwarning_orig  # type: ignore[attr-defined]
     watched = sum([FLOATING_ERRORS[name] for name in heard])
     strictness = bool(heard) + (bool(heard) and may_raise)
-    return Policy(
-        ERRSTATE, trap_for(watched), watched, strictness, _STRICT_FILTER if actions & {"always", "all"} else None
-    )
+    strict_filter = _STRICT_FILTER if actions & {"always", "all"} else None
+    return Policy(ERRSTATE, trap_for(watched), watched, strictness, strict_filter, np.getbufsize())
 
 
 def trap_for(watched: int) -> object:

@@ -21,6 +21,7 @@ cdef class Policy:
     cdef list filters
     cdef tuple strict_filter
     cdef readonly int watched, strictness
+    cdef Py_ssize_t buffer_size
     cdef inline bint holds(self) except -1
     cpdef enter(self)
     cpdef leave(self, token)

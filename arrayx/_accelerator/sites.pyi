@@ -15,7 +15,13 @@ def is_eager() -> bool: ...
 @final
 class Policy:
     def __new__(
-        cls, variable: ContextVar[Any], trap: object, watched: int, strictness: int, strict_filter: object
+        cls,
+        variable: ContextVar[Any],
+        trap: object,
+        watched: int,
+        strictness: int,
+        strict_filter: object,
+        buffer_size: int,
     ) -> Policy: ...
     def enter(self) -> object: ...
     def leave(self, token: object) -> None: ...

@@ -40,6 +40,78 @@ CASES = {
             except Exception as error:
                 caught(error)
     """,
+    "sums of windows in a small buffer": """
+        x, found = np.random.default_rng(0).random((40, 40)), []
+        with np.errstate():
+            for size in 16, 64, 8192:
+                np.setbufsize(size)
+                for k in range(20):  # yes
+                    found += [x[k : k + 9, k : k + 20].sum(), x[k:, 1:].mean(), (x * 1e17).astype(int)[k:].mean()]
+        show(*found)
+    """,
+    "updates that narrow": """
+        x, y = grid(3, 4, dtype="f4"), grid(3, 4) / 3
+        for k in range(9):  # yes
+            x += y
+            x[0] *= y[1, 1] * 1e9
+            x[..., 1] /= y[:, 2] + 1
+        show(x)
+    """,
+    "errors of SciPy's ufuncs": """
+        from scipy import special
+        for action in "ignore", "warn", "raise":
+            total, x = 0.0, np.array([0.5, 1.5])
+            try:
+                with special.errstate(all=action):
+                    for k in range(9, -3, -1):  # yes
+                        total += special.gammaln(k + 0.0) + special.ndtri(x / (k + 2.5))
+            except special.SpecialFunctionError as error:
+                caught(error)
+            show(total, k)
+    """,
+    "arrays of objects": """
+        class Agent:
+            def __init__(self, wealth):
+                self.wealth = wealth
+            def __add__(self, other):
+                show("added")
+                return other
+        cells, names, found = np.full((3, 4), None), np.array(["a", "bc", "def"]), []
+        for k in range(14):  # yes
+            place = k % len(cells), k % cells.shape[1]
+            old, cells[place] = cells[place], Agent(k) if k % 5 else [k, np.ones(2)]
+            cells[0, 0], cells[-1][-1] = cells[-1, -1], cells[0][0]
+            found += [old, names[k % 3], sum([each is None for row in cells for each in row])]
+            if k == 9:
+                show(cells[1:2, 1] + 1, *cells.flat)
+        for k in range(4):
+            cells[0, k], cells[1] = np.array(k), k
+        show(*found, *cells.flat)
+    """,
+    "cached properties": """
+        from functools import cached_property
+        class Disc:
+            def __init__(self, radius):
+                self.radius = radius
+            @cached_property
+            def area(self):
+                show("computed")
+                return 3 * self.radius**2
+        discs, total = [Disc(k) for k in range(3)], 0
+        for k in range(60):  # yes
+            total += discs[k // 20].area
+        show(total)
+    """,
+    "a nested comprehension in a closure": """
+        def outer(n):
+            def table():
+                return [[i * j for i in range(n)] for j in range(n)] + [n + 1]
+            found = table()
+            for i in range(3):  # yes
+                found.append(i)
+            return found
+        show(outer(3))
+    """,
     "lambdas that share a line": """
         half, twice, nested = lambda x: x / 2, lambda x: x * 2, lambda x: (lambda y: y + 1)(x) + 3
         x = np.ones(9)

@@ -24,6 +24,24 @@ CASES = {
                 unused = row = None
         work(np.arange(-40.0, 30.0))
     """,
+    "objects of an abstract base class": """
+        from abc import ABC, abstractmethod
+        class Body(ABC):
+            @abstractmethod
+            def __add__(self, other): ...
+        class Ball(Body):
+            def __init__(self, mass):
+                self.mass = mass
+            def __add__(self, other):
+                return Ball(self.mass + other.mass)
+        def work(first, total):
+            for i in range(60):  # yes
+                total += (first + Ball(i)).mass
+            return total
+        show(work(Ball(0.5), 0.0))
+        Ball.__abstractmethods__ = frozenset(["roll"])
+        work(None, 0.0)
+    """,
     "a vector is copied over itself in NumPy's order": """
         def work(x, y, z):
             for i in range(50):  # yes

@@ -43,6 +43,11 @@ CALLS = {
     **{name: [f"np.{name}(x)", f"np.{name}(x, axis=0)"] for name in ("cumsum", "argsort", "argmax", "argmin")},
     **{name: [f"np.{name}(x)"] for name in ("median", "sort", "diff", "stack", "column_stack")},
     "mean": ["np.mean(x)", "np.asarray(x).mean()"],
+    "trace": ["np.trace(x)", "np.asarray(x).trace()", "np.trace(np.outer(x, x)[:11, :11].copy())"],
+    "kron": ["np.kron(x, x)", "np.kron(x, reals[:6].reshape(2, 3))", "np.kron(reals[:6].reshape(3, 2), x)"],
+    "cross": ["np.cross(x, heights[:3])", "np.cross(heights[:3], x)", "np.cross(x, x[::-1])", "np.cross(x, x[:1])"],
+    "atleast_2d": ["np.atleast_2d(x)"],
+    "take": ["np.take(x, [0, -1])", "np.take(x, 1, axis=-1)", "np.take(heights, x)"],
     "ptp": ["np.ptp(x)"],
     "linalg.norm": ["np.linalg.norm(x, 1)", "np.linalg.norm(x, ord=np.inf)", "np.linalg.norm(x, 2)"],
     "array_equal": ["np.array_equal(x, x)", "np.array_equal(x, np.ones(1))", "np.array_equal(heights, x)"],
@@ -108,6 +113,16 @@ def test_variances_along_axes(name, arguments):
 
 
 MIXED = """2 in x | 1.5 in x | -0.0 not in x | np.int8(1) in x | True in x | 1 << 40 in x | x in {2, -7, 'a'}
+x[...] | x[..., 0] | x[0, ...] | x[..., None, -1] | x[None, ..., ::2] | x[0, ..., 0, 0] | x[..., 0, ...] | x.shape
+x.astype(int) | x.astype('f') | x.astype(bool) | x.astype(np.uint8) | x.astype(dtype=complex) | x.astype(reals.dtype)
+x.astype('int32') | np.array(x, np.float32) | np.asarray(x, 'i8') | np.zeros([2, 3], x.dtype) | x.reshape([-1, 1])
+x.sum() | x.sum(0) | x.sum(axis=-1) | x.max(0) | x.min() | x.mean() | x.mean(-1) | x[1:, 1:].sum() | x[1:, :-1].mean()
+x[:, 1:, 1:].sum() | x[1:, 1:].sum(-1) | x[:1, 1:].sum(-1) | np.var(x) | np.linalg.norm(x) | np.maximum(x, x[..., :1])
+np.where(x, 1, 0) | np.where(x > 1, x, 0) | np.where(x > 1, 2.5, x) | np.where(x > 1, 1, 0.0) | np.where(x > 1, 1, 0)
+np.dot(x, x.T) | np.dot(x, x.T.copy()) | np.dot(x.T, x + x) | np.dot(x, x[0] + x[0]) | np.dot(x[:, 0].copy(), x)
+np.dot(x, x[:1].T.copy()) | np.dot(x[:, :1].T.copy(), x) | np.dot(x, reals[: len(x.T)]) | np.dot(x, x) | x @ (x.T > 1)
+np.dot([1, 2], x) | np.dot(x.astype('f'), x.T.copy()) | np.linalg.inv(x) | np.linalg.solve([[1, 2], [3, 5]], x)
+np.linalg.det(x[:3, :3].copy())
 x in [2.5, -7] | x + (1,) | [2.5] * np.asarray(x) | np.asarray(x) == [[1], [2]] | np.maximum(x, [0, 1]) | np.sqrt(x)
 np.add(x, range(1)) | np.sum(x) | np.sum(np.asarray(x) * -0.0j, axis=-1) | np.matmul(x, np.transpose(x))
 x[np.array([0, -1]), np.array([0, 0])] | x[[0, 0], [-1, 0]] | x[np.arange(1), np.zeros(2, int)] | x[0, [1, 0], [0, 1]]

@@ -1,4 +1,4 @@
-/* `where` on a row of doubles, in the form of NumPy's inner loops. It has no branch, which would often be mispredicted. */
+/* `where` on a row of 8-byte items, in the form of NumPy's inner loops. A branch would often be mispredicted. */
 #include "loops.h"
 
 static inline __attribute__((always_inline)) void choose_by_steps(char **data, Index count, Index test_step, Index first_step,

@@ -120,6 +120,7 @@ cdef extern from "machine.h":
     void* ufunc_loop(ufunc, int k)
     void* ufunc_data(ufunc, int k)
     void* dot_of(Array* array)
+    void* cast_of(Array* array, int dtype)
     bint is_method_descriptor(value)
     bint has_dictionary(value)
     unsigned int version_of(kind)
@@ -138,6 +139,7 @@ cdef extern from "machine.h":
     void set_dtype(Array* array, Descr* dtype)
     object new_scalar "PyArray_Scalar"(void* data, Descr* dtype, PyObject* base)
     object matrix_product "PyArray_MatrixProduct2"(PyObject* a, PyObject* b, void* out)
+    object tuple_of "PyArray_IntTupleFromIntp"(int count, const Index* numbers)
     int copy_object "PyArray_CopyObject"(cnp.PyArrayObject* target, source) except -1
     int set_base "PyArray_SetBaseObject"(cnp.PyArrayObject* array, PyObject* base) except -1
     void update_flags "PyArray_UpdateFlags"(cnp.PyArrayObject* array, int flags)
@@ -172,6 +174,7 @@ include "machine/scalars.pxi"
 include "machine/complexes.pxi"
 include "machine/kernels.pxi"
 include "machine/arrays.pxi"
+include "machine/casts.pxi"
 include "machine/products.pxi"
 include "machine/reductions.pxi"
 include "machine/indexing.pxi"

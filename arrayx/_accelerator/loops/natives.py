@@ -76,6 +76,7 @@ NATIVE_PYTHON: dict[Any, Routine] = {
 }
 NATIVE_NUMPY: dict[str, Routine] = {
     **{name: Routine(name, ". .") for name in ("dot", "extract", "arange", "cross", "outer")},
+    "astype": Routine("astype", ". dtype"),
     "roll": Routine("roll", ". shift axis"),
     **{name: Routine(name, ". . .") for name in ("where", "clip")},
     **{name: Routine(name, ".") for name in ("flip", "transpose", "unique", "cumsum")},
@@ -158,7 +159,8 @@ def assemble(function: FunctionType) -> Code:
     code: CodeType = code_of(function)
     scope = _scope_of_recipe(code) if function.__globals__ is vars(recipes) else sources.scope_of(code)
     if scope is None or code.co_flags & _UNFOLLOWED:
-        raise Refusal(f"it calls `{function.__name__}`, which arrayx does not follow")
+        name = code.co_qualname if code.co_name.startswith("__") else function.__name__
+        raise Refusal(f"it calls `{name}`, which arrayx does not follow")
     return Assembler(scope, function.__globals__).function(code)
 
 
@@ -245,6 +247,7 @@ def _classify_ufunc(ufunc: Any, positional: int, keywords: tuple[str, ...]) -> W
         return None
     if ufunc is np.matmul and positional == 2 and not keywords:
         return Way("library", "matmul")
+    # SciPy's loops move the pointers that they are given, and raise by themselves.
     is_plain = ufunc.nout == 1 and not ufunc.signature and getattr(umath, ufunc.__name__, None) is ufunc
     if positional == ufunc.nin <= 2 and not keywords and is_plain:
         return Way("library", "ufunc")
@@ -281,6 +284,7 @@ def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
     if name == "power" and kinds & set("iu"):  # whose loop raises by itself
         return None
     is_exact = name in _EXACT.split() or (name in _EXACT_IF_REAL.split() and "c" not in kinds)
+    is_exact |= name in ("maximum", "minimum") and not kinds & set("fc")  # which have no two zeros
     return ufunc.types.index(signature), [dtype.num for dtype in dtypes], is_exact
 
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from numpy._core.multiarray import arange, asarray, concatenate, dtype, empty, ndarray, zeros
 from numpy._core.multiarray import interp as interpolate
-from numpy._core.numerictypes import float64, int64
+from numpy._core.numerictypes import float32, float64, int64
 from numpy._core.umath import add, isfinite, logical_and, logical_or, maximum, minimum, multiply, sqrt
 from numpy._core.umath import clip as clip_each  # type: ignore[attr-defined]
 from numpy.linalg._linalg import norm as length_of
 
 Recipe = Callable[..., Any]
 
-_FLOAT64, _INT64, _BOOL = dtype(float64), dtype(int64), dtype(bool)
+_FLOAT64, _FLOAT32, _INT64, _BOOL = dtype(float64), dtype(float32), dtype(int64), dtype(bool)
 _INFINITY, _LARGE = float("inf"), 1 << 62
 _NOT_GIVEN = object()
 _MOST_MADE = 2048  # elements, which the machine still takes for a small array
@@ -65,7 +65,7 @@ def every(a: Any, /, axis: Any = None) -> Any:
 
 
 def mean(a: Any, /) -> Any:
-    if a.dtype is _BOOL:
+    if a.dtype is _BOOL or a.dtype is _FLOAT32:
         return a.sum() / a.size
     return add.reduce(a, None, _FLOAT64) / a.size if a.dtype is _FLOAT64 or a.dtype is _INT64 else None
 
@@ -157,6 +157,40 @@ def diag(a: Any, /) -> Any:
     square = zeros((a.size, a.size))
     square.reshape(-1)[:: a.size + 1] = a
     return square
+
+
+def trace(a: Any, /) -> Any:
+    is_square = a.ndim == 2 and a.shape[0] == a.shape[1] and a.strides == (8 * len(a), 8)
+    return a.reshape(-1)[:: len(a) + 1].sum() if is_square and a.dtype is _FLOAT64 else None
+
+
+def kron(a: Any, b: Any, /) -> Any:
+    if type(b) is not ndarray or not a.dtype is b.dtype is _FLOAT64 or not a.ndim == b.ndim == 2:
+        return None
+    if not 0 < a.size * b.size <= _MOST_MADE or not _has_rows(a) or not _has_rows(b):
+        return None
+    return (a[:, None, :, None] * b[None, :, None, :]).reshape(len(a) * len(b), -1)
+
+
+def _has_rows(matrix: Any) -> bool:
+    return bool(min(matrix.shape) > 1 and matrix.strides[0] > matrix.strides[1] > 0)
+
+
+def cross(a: Any, b: Any, /) -> Any:
+    """Of rows of three, or of those and one vector. NumPy's array is a view."""
+    if type(b) is not ndarray or not a.dtype is b.dtype is _FLOAT64 or not 3 <= a.ndim + b.ndim <= 4:
+        return None
+    shape = a.shape if a.ndim == 2 else b.shape
+    if len(shape) != 2 or shape[1] != 3 or a.shape not in (shape, (3,)) or b.shape not in (shape, (3,)):
+        return None
+    made = empty(shape)
+    for i, j, k in (0, 1, 2), (1, 2, 0), (2, 0, 1):
+        made[:, i] = a[..., j] * b[..., k] - a[..., k] * b[..., j]
+    return made[:]
+
+
+def atleast_2d(a: Any, /) -> Any:
+    return a[None, :] if a.ndim == 1 else a
 
 
 def meshgrid(a: Any, b: Any, /) -> Any:
@@ -305,6 +339,10 @@ def searchsorted(a: Any, values: Any, /, side: Any = "left") -> Any:
     return a.searchsorted(values, side)
 
 
+def take(a: Any, indices: Any, /, axis: Any = None) -> Any:
+    return a.take(indices, axis)
+
+
 def repeat(a: Any, repeats: Any, /, axis: Any = None) -> Any:
     return a.repeat(repeats, axis)
 
@@ -368,13 +406,13 @@ ON_NUMBERS: dict[str, Recipe] = {
 }
 # The methods of these names are written in Python too.
 WITH_METHODS: dict[str, Recipe] = {"sum": total, "prod": product, "any": some, "all": every, "mean": mean, "clip": clip}
-WITH_METHODS |= {"max": largest, "amax": largest, "min": least, "amin": least, "var": var, "std": std}
+WITH_METHODS |= {"max": largest, "amax": largest, "min": least, "amin": least, "var": var, "std": std, "trace": trace}
 RECIPES: dict[str, Recipe] = {
     **{recipe.__name__: recipe for recipe in (median, sort, unique, diff, append, stack, column_stack)},
-    **{recipe.__name__: recipe for recipe in (cumsum, argsort, argmax, argmin, searchsorted, repeat)},
+    **{recipe.__name__: recipe for recipe in (cumsum, argsort, argmax, argmin, searchsorted, repeat, take)},
     **{recipe.__name__: recipe for recipe in (ptp, array_equal, polyval, delete, average, isin)},
     **{recipe.__name__: recipe for recipe in (expand_dims, tile, pad, nan_to_num, quantile, percentile)},
-    **{recipe.__name__: recipe for recipe in (insert, gradient, trapezoid, diag, meshgrid)},
+    **{recipe.__name__: recipe for recipe in (insert, gradient, trapezoid, diag, meshgrid, kron, cross, atleast_2d)},
     "linalg.norm": norm,
     **ON_NUMBERS,
     **WITH_METHODS,

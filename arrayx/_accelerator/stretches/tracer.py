@@ -4,6 +4,7 @@ Nothing is changed. Whatever the tracer does not know raises a `Refusal`, and th
 """
 
 import ast
+from abc import ABCMeta
 import inspect
 import math
 from collections.abc import Callable, Iterator
@@ -558,11 +559,8 @@ def _key_parts(node: ast.Subscript) -> list[ast.expr]:
 
 
 def _describe(function: Value) -> str:
-    name = (
-        None
-        if isinstance(function, Pack | Instance) or is_users(function)
-        else getattr(function.example, "__name__", None)
-    )
+    has_name = function.kind is ABCMeta or not (isinstance(function, Pack | Instance) or is_users(function))
+    name = getattr(function.example, "__name__", None) if has_name else None
     return f"`{name}`" if isinstance(name, str) else f"a {function.kind.__name__}"
 
 

@@ -36,15 +36,6 @@ cdef int make_array(Value* result, int ndim, Index* shape, int dtype) except -1:
     return set_own_array(result, new_result(ndim, shape, dtype))
 
 
-cdef const Value* as_type(Value* made, const Value* given, int dtype) except NULL:
-    """A cast of an array that is flat, in `made`. Else what was given."""
-    if not is_flat(given) or type_of(given) == dtype or array_of(given).nd > MOST_AXES:
-        return given
-    set_own_array(made, new_result(array_of(given).nd, array_of(given).dimensions, dtype))
-    assign_by_numpy(array_of(made), given)
-    return made
-
-
 cdef int assign_by_numpy(Array* target, const Value* value) except -1:
     check_errors()
     copy_object(<cnp.PyArrayObject*>target, plain(value))
@@ -318,21 +309,24 @@ cdef extern from "choosing.h":
 
 
 cdef int where(Callee callee, Value* result, const Value** operands, int count) except -1:
-    """For a result of float64, or the positions in a mask."""
+    """For a result of float64 or int64, or the positions in a mask."""
     cdef double[3][2] scalars
     cdef Walk walk
     cdef int k, first = type_of(operands[1]), second = type_of(operands[2])
     if is_missing(operands[1]) and is_missing(operands[2]):
         return positions(callee, result, operands, 1)
-    if first != cnp.NPY_DOUBLE and second != cnp.NPY_DOUBLE:
-        return 0
+    cdef int dtype = cnp.NPY_DOUBLE
+    if first != dtype and second != dtype:
+        if first not in (LONG, WEAK + INT, WEAK + FLOAT) or second not in (LONG, WEAK + INT, WEAK + FLOAT):
+            return 0
+        dtype = dtype if first == WEAK + FLOAT or second == WEAK + FLOAT else LONG
     if operands[0].tag != ARRAY or max(operands[1].tag, operands[2].tag) > ARRAY or not broadcast(&walk, operands, 3):
         return 0
     for k in range(3):
-        if not join_operand(&walk, operands[k], cnp.NPY_DOUBLE if k else cnp.NPY_BOOL, scalars[k]):
+        if not join_operand(&walk, operands[k], dtype if k else cnp.NPY_BOOL, scalars[k]):
             return 0
     save(2 * NUMPY_CALL_GAIN)
-    return map_to_result(&walk, result, cnp.NPY_DOUBLE, choose, NULL)
+    return map_to_result(&walk, result, dtype, choose, NULL)
 
 
 cdef int clip(Callee callee, Value* result, const Value** operands, int count) except -1:
@@ -475,20 +469,22 @@ cdef int update_directly(int operation, Array* array, const Value* value) except
 
 cdef int update(int operation, const Value* target, const Value* value) except -1:
     """An array's augmented assignment."""
-    cdef Value result
+    cdef Value result, narrowed
     cdef Array* array = array_of(target)
     cdef Array* made
     check_size(size_of(array))
     if update_directly(operation, array, value):
         return 1
-    result.tag = UNBOUND
+    result.tag = narrowed.tag = UNBOUND
     try:
         if operation != MATMUL and is_in_c_order(array) and on_arrays(operation, &result, target, value):
             made = array_of(&result)
-            if type_number(made) == type_number(array) and has_shape(made, array.nd, array.dimensions):
-                return fill(array, &result)
+            is_narrowed = type_number(made) == cnp.NPY_DOUBLE and type_number(array) == cnp.NPY_FLOAT
+            if (is_narrowed or type_number(made) == type_number(array)) and has_shape(made, array.nd, array.dimensions):
+                return fill(array, as_type(&narrowed, &result, type_number(array)))
     finally:
         release(&result)
+        release(&narrowed)
     note_array(array)
     check_errors()
     IN_PLACE_FUNCTIONS[operation](box(target), plain(value))

@@ -80,6 +80,14 @@ cdef inline int read_global(Value* result, Global cell) except -1:
     return 0
 
 
+cdef int attribute_of_array(Value* result, Array* array, str name) except -1:
+    if name == "shape":
+        return set_reference(result, OBJECT, tuple_of(array.nd, array.dimensions))
+    if name == "size" or name == "ndim":
+        return set_integer(result, INT, size_of(array) if name == "size" else array.nd, 0)
+    return name == "T" and transpose(result, array)
+
+
 cdef int get_attribute(Instruction* at, Value* result, const Value* owner) except -1:
     cdef str name = <str>at.detail
     cdef Callee callee = <Callee>at.callee
@@ -89,8 +97,8 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return 0
     if owner.tag == OBJECT and owner.o == <PyObject*>callee.module and callee.run == run_number:
         return read_global(result, callee.cell)
-    if owner.tag == ARRAY and name == "T":
-        return transpose(result, array_of(owner))
+    if owner.tag == ARRAY and attribute_of_array(result, array_of(owner), name):
+        return 0
     if owner.tag == ARRAY and name == "flat" and at.opcode == GET_ATTRIBUTE:
         return set_reference(result, ITERATOR, box(owner).flat)
     if holds_complex(owner) and (name == "real" or name == "imag"):
@@ -104,10 +112,8 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         cell.fetch()
         callee.module, callee.cell, callee.run = boxed, cell, run_number
         return read_global(result, cell)
-    if owner.tag == ARRAY and name == "size":
-        return set_integer(result, INT, size_of(array_of(owner)), 0)
-    if owner.tag == ARRAY and name == "ndim":
-        return set_integer(result, INT, array_of(owner).nd, 0)
+    if has_objects_or_text(boxed) and name in ("shape", "size", "ndim"):
+        return attribute_of_array(result, <Array*><PyObject*>boxed, name)
     if not is_users(boxed) and name in PLAIN_ATTRIBUTES and is_plain(boxed, 0):
         return unbox(result, getattr(boxed, name))
     if isinstance(boxed, type):

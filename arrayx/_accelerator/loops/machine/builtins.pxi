@@ -93,6 +93,8 @@ cdef int call_pow(Callee callee, Value* result, const Value** args, int count) e
 cdef int call_len(Callee callee, Value* result, const Value** args, int count) except -1:
     if meets_list(callee, args[0]) or is_sequence(args[0]):
         return set_integer(result, INT, length_of(args[0]), 0)
+    if has_objects_or_text(box(args[0])):
+        return set_integer(result, INT, len(box(args[0])), 0)
     return type(box(args[0])) in CONTAINERS and set_integer(result, INT, count_items(box(args[0])), 0)
 
 

@@ -40,7 +40,7 @@ cdef dict ROUTINES = {
     "draw_sample": <uintptr_t>draw_sample, "draw_items": <uintptr_t>draw_items, "cumsum": <uintptr_t>cumsum,
     "searchsorted": <uintptr_t>searchsorted, "deepcopy": <uintptr_t>call_deepcopy, "draw_gauss": <uintptr_t>draw_gauss,
     "draw_in_python": <uintptr_t>draw_in_python, "index": <uintptr_t>find_in_list,
-    "heappush": <uintptr_t>heap_push, "heappop": <uintptr_t>heap_pop,
+    "heappush": <uintptr_t>heap_push, "heappop": <uintptr_t>heap_pop, "astype": <uintptr_t>astype,
 }
 
 

@@ -99,29 +99,22 @@ cdef int arange(Callee callee, Value* result, const Value** bounds, int count) e
 
 
 cdef int read_shape(Index* shape, const Value** args, int count) except -1:
-    """From integers, or from one tuple of them. Returns the number of axes."""
+    """From integers, or from one tuple or list of them. Returns the number of axes."""
     cdef int axis
-    if count == 1 and holds(args[0], tuple):
-        lengths = <tuple>args[0].o
-        for axis in range(len(lengths)):
-            if axis == MOST_AXES or type(lengths[axis]) is not int or not -1 <= lengths[axis] <= MOST_ELEMENTS:
+    if count == 1 and (holds(args[0], tuple) or holds(args[0], list)):
+        lengths = <object>args[0].o
+        for axis in range(min(len(lengths), MOST_AXES + 1)):
+            if axis == MOST_AXES:
                 return 0
-            shape[axis] = lengths[axis]
+            shape[axis] = whole_number(PySequence_Fast_GET_ITEM(lengths, axis))
+            if not -1 <= shape[axis] <= MOST_ELEMENTS:
+                return 0
         return len(lengths)
     for axis in range(count):
         if axis == MOST_AXES or not is_index(args[axis]) or not -1 <= args[axis].i <= MOST_ELEMENTS:
             return 0
         shape[axis] = args[axis].i
     return count
-
-
-cdef dict NAMED_TYPES = TYPE_NUMBERS | {kind: np.dtype(kind).num for kind in (bool, int, float, complex)}
-
-
-cdef int read_dtype(const Value* given, int default) except -2:
-    if is_missing(given):
-        return default
-    return NAMED_TYPES.get(<object>given.o, NO_TYPE) if holds(given, type) else NO_TYPE
 
 
 cdef int new_shaped(Value* result, const Value** lengths, int count, int dtype) except -1:
@@ -216,10 +209,9 @@ cdef int to_array(Callee callee, Value* result, const Value** args, int count) e
     if args[0].tag != ARRAY:
         is_known = read_dtype(args[1], cnp.NPY_DOUBLE) == cnp.NPY_DOUBLE
         return is_known and from_lists(result, args[0], has_float=not is_missing(args[1]))
-    if read_dtype(args[1], type_of(args[0])) != type_of(args[0]):
-        return 0
-    if callee.number:
-        return copy_array(result, array_of(args[0]), flattens=False)
+    cdef int dtype = read_dtype(args[1], type_of(args[0]))
+    if callee.number or dtype != type_of(args[0]):
+        return cast_array(result, args[0], dtype)
     copy(result, args[0])
     return 1
 
@@ -264,7 +256,7 @@ cdef int reshape(Callee callee, Value* result, const Value** args, int count) ex
     if unknown >= 0:
         shape[unknown] = size_of(array) // known
         known *= shape[unknown]
-    if known != size_of(array) or not known or ndim == array.nd:  # for the same shape NumPy keeps the strides
+    if known != size_of(array) or not known or has_shape(array, ndim, shape):  # for which NumPy keeps the strides
         return 0
     known = ITEMSIZE[type_number(array)]
     for axis in range(ndim - 1, -1, -1):

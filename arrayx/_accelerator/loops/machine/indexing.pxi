@@ -67,14 +67,28 @@ cdef int first_column(Value* result, Value* made) except -1:
         release(made)
 
 
+cdef int count_taken(const Key* key, int first) noexcept:
+    """The axes that its parts take, from the `first` on."""
+    cdef int k, count = 0
+    for k in range(first, key.count):
+        count += key.parts[k].stop != NULL or not is_none(key.parts[k].start)
+    return count
+
+
 cdef int find_view(Value* result, Array* array, const Key* key) except -1:
-    """For a key of integers, slices and None that leaves an axis."""
+    """For a key of integers, slices, None and one Ellipsis that leaves an axis."""
     cdef Index[MOST_AXES] shape, strides
     cdef char* data = array.data
     cdef const Part* part
-    cdef int k = 0, axis = 0, ndim = 0
+    cdef int k = 0, axis = 0, ndim = 0, resumes = -1  # the axis at which the key does, after an Ellipsis
     while k < key.count or axis < array.nd:
-        part, k = key.parts + k if k < key.count else NULL, k + 1
+        part = key.parts + k if k < key.count and axis >= resumes else NULL
+        k += part != NULL
+        if part != NULL and part.stop == NULL and part.start.tag == OBJECT and part.start.o == <PyObject*>Ellipsis:
+            if resumes >= 0:
+                return 0
+            resumes = max(array.nd - count_taken(key, k), axis)
+            continue
         if part != NULL and part.stop == NULL and is_index(part.start):
             if axis == array.nd or not move_to(&data, array, axis, part.start.i):
                 return 0

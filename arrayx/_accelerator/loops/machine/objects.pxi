@@ -275,7 +275,7 @@ cdef int get_item(Callee callee, Value* result, const Value* container, const Ke
             return call_special(callee, result, "__getitem__", container, &given) or refuse("it indexes an object")
         finally:
             release(&given)
-    elif type(boxed) is not dict:
+    elif type(boxed) is not dict and not has_objects_or_text(boxed):
         boxed = plain(container)
     work_on_objects(1)
     return unbox(result, boxed[box_key(key)])
@@ -327,9 +327,26 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
     elif type(boxed) is list and key.parts[0].stop != NULL and (type(item) is list or type(item) is tuple):
         note_whole_container(list_in(container))
         boxed[box_key(key)] = item
-    else:
-        refuse(f"it assigns to a part of a {type(boxed).__name__}")
+    elif not (has_objects_or_text(boxed) and replace_object(boxed, key, item)):
+        refuse(f"it assigns to a part of {described(boxed)}")
     return 0
+
+
+cdef bint replace_object(objects, const Key* key, item) except -1:
+    """An element of an array of objects. NumPy would unwrap an array of no axes."""
+    cdef Array* array = <Array*><PyObject*>objects
+    if type_number(array) != cnp.NPY_OBJECT or (find_element(array, key) == NULL and find_by_tuple(array, key) == NULL):
+        return False
+    place = box_key(key)
+    old = objects[place]
+    if cnp.PyArray_IsZeroDim(old) or cnp.PyArray_IsZeroDim(item):
+        return False
+    work_on_objects(3)
+    cdef Change* change = note(KEPT, objects, place)
+    set_reference(&change.old, OBJECT, old)
+    objects[place] = item
+    change.kind = DICT_ITEM
+    return True
 
 
 cdef list list_in(const Value* container):
@@ -394,4 +411,6 @@ cdef object iterable(const Value* value):
     if value.tag == ITERATOR or is_sequence(value) or type(box(value)) in (range, str) + CONTAINERS:
         check_settled(<object>value.o)
         return <object>value.o
-    refuse(f"it iterates over a {type(box(value)).__name__}")
+    if has_objects_or_text(box(value)):
+        return box(value)
+    refuse(f"it iterates over {described(box(value))}")

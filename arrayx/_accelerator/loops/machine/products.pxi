@@ -20,20 +20,25 @@ ctypedef int (*Product)(Value* result, const Value* a, const Value* b) except -1
 
 
 cdef int multiply_casts(Product product, Value* result, const Value* a, const Value* b) except -1:
-    """Of float64 with integers, which NumPy copies to float64 first."""
-    cdef Value made
-    cdef bint is_first = type_of(a) == LONG
-    if a.tag != ARRAY or b.tag != ARRAY or type_of(b if is_first else a) != cnp.NPY_DOUBLE:
-        return 0
-    if type_of(a if is_first else b) != LONG or not is_flat(a if is_first else b):
-        return 0
-    made.tag = UNBOUND
+    """Of lists, or of two dtypes, which NumPy first copies to arrays of the result's."""
+    cdef Value[4] made
+    cdef const Kernel* kernel
+    cdef int k, dtype
+    made[0].tag = made[1].tag = made[2].tag = made[3].tag = UNBOUND
     try:
-        if as_type(&made, a if is_first else b, cnp.NPY_DOUBLE) != &made:
+        x, y = as_array(made, a), as_array(made + 1, b)
+        if x.tag != ARRAY or y.tag != ARRAY:
             return 0
-        return product(result, &made if is_first else a, b if is_first else &made)
+        if type_of(x) != type_of(y):
+            kernel = find_kernel(UFUNCS[MATMUL], type_of(x), type_of(y), NO_TYPE)
+            if kernel.loop == NULL:
+                return 0
+            dtype = kernel.types[2]
+            x, y = as_type(made + 2, x, dtype), as_type(made + 3, y, dtype)
+        return are_factors(x, y) and product(result, x, y)
     finally:
-        release(&made)
+        for k in range(4):
+            release(made + k)
 
 
 cdef int matmul(Value* result, const Value* a, const Value* b) except -1:
@@ -80,12 +85,25 @@ cdef inline bint is_float_vector(const Value* value) noexcept:
     return type_number(x) == cnp.NPY_DOUBLE or type_number(x) == cnp.NPY_FLOAT
 
 
+cdef inline bint is_dense_matrix(const Array* array) noexcept:
+    return array.nd == 2 and array.flags & CONTIGUOUS and min(array.dimensions[0], array.dimensions[1]) > 1
+
+
+cdef inline bint multiplies_as_matmul(Array* x, Array* y) noexcept:
+    """Whether `dot` would make the same call of BLAS. The two have their own ways with gaps, and with `x.T` of `x`."""
+    if type_number(x) not in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT) or x.data == y.data:
+        return False
+    return (is_dense_matrix(x) and y.flags & CONTIGUOUS) or (is_dense_matrix(y) and x.flags & CONTIGUOUS)
+
+
 cdef int dot(Value* result, const Value* a, const Value* b) except -1:
     cdef double scalar
     cdef Array* x = array_of(a)
     cdef Array* y = array_of(b)
     if not are_factors(a, b):
         return multiply_casts(dot, result, a, b)
+    if multiplies_as_matmul(x, y) and matmul(result, a, b):
+        return 1
     if not is_float_vector(a) or not is_float_vector(b):
         check_errors()
         product = matrix_product(a.o, b.o, NULL)
@@ -101,6 +119,18 @@ cdef int call_dot(Callee callee, Value* result, const Value** args, int count) e
 
 
 cdef int solve(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef Value[2] made
+    cdef const Value* arrays[2]
+    made[0].tag = made[1].tag = UNBOUND
+    try:
+        arrays[0], arrays[1] = as_floats(made, args[0]), as_floats(made + 1, args[1]) if count == 2 else NULL
+        return run_lapack(callee, result, arrays, count)
+    finally:
+        release(made)
+        release(made + 1)
+
+
+cdef int run_lapack(Callee callee, Value* result, const Value** args, int count) except -1:
     """LAPACK's routine for a square matrix of float64, and maybe a right side. There is a ufunc for each rank of that.
 
     Each raises the flag of an invalid operation if it fails.

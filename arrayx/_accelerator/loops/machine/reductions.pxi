@@ -5,6 +5,8 @@ cdef struct Reduction:  # over the middle axis of the array, seen as one of thre
     int ndim  # of the result
     Index[MOST_AXES] shape
 
+cdef Index buffer_size = 0  # NumPy's, in elements
+
 
 cdef int read_axes(const Value* axis, int ndim) except -1:
     """A bit for each. 0 unless they are neighbours."""
@@ -59,9 +61,14 @@ cdef bint has_negative_zero(Array* x) noexcept:
 
 
 cdef bint ignores_gaps(ufunc, const Reduction* plan, Array* dense) noexcept:
-    """Whether an array that has gaps gives the same as its dense copy. NumPy may cut a last axis up otherwise."""
+    """Whether an array that has gaps gives the same as its dense copy.
+
+    NumPy makes that copy itself for the sum of all, if its buffer holds it. It may cut a last axis up otherwise.
+    """
     if plan.inner > 1 or type_number(dense) < cnp.NPY_FLOAT:
         return True
+    if ufunc is UFUNCS[ADD] and plan.outer == 1:
+        return plan.length <= buffer_size
     return ufunc is not UFUNCS[ADD] and type_number(dense) <= cnp.NPY_DOUBLE and not has_negative_zero(dense)
 
 
@@ -81,7 +88,7 @@ cdef int run_reduction(ufunc, const Reduction* plan, Value* result, Array* x) ex
     """A sum starts from 0, and an extreme from the first element. NumPy's loop takes the last axis all at once."""
     cdef double[2] total
     cdef int dtype = type_number(x), skipped = ufunc is not UFUNCS[ADD]
-    if dtype not in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT, LONG) and (skipped or dtype != cnp.NPY_CDOUBLE):
+    if not cnp.NPY_BOOL < dtype <= cnp.NPY_DOUBLE and (skipped or dtype != cnp.NPY_CDOUBLE):
         return 0
     cdef const Kernel* kernel = find_kernel(ufunc, dtype, dtype, NO_TYPE)
     if kernel.loop == NULL:
@@ -107,22 +114,31 @@ cdef int run_reduction(ufunc, const Reduction* plan, Value* result, Array* x) ex
     return set_own_array(result, made) if plan.ndim else load(result, totals, dtype)
 
 
+cdef const Value* plan_dense(Reduction* plan, ufunc, Value* made, const Value** args) except? NULL:
+    """What to reduce in place of the first argument, which may be in `made`. NULL if only NumPy knows the order."""
+    a = as_dense(made, args[0]) if args[0].tag == ARRAY else as_array(made, args[0])
+    if not plan_reduction(plan, a, args[1], args[2]):
+        return NULL
+    return a if args[0].tag != ARRAY or a == args[0] or ignores_gaps(ufunc, plan, array_of(a)) else NULL
+
+
 cdef int reduce_by(Callee callee, Value* result, const Value** args, int count) except -1:
-    """`sum`, `max` or `min`."""
+    """`sum`, `max` or `min`. A sum of integers has 64 bits."""
     cdef Reduction plan
-    cdef Value made
-    made.tag = UNBOUND
+    cdef Value made, widened
+    made.tag = widened.tag = UNBOUND
     try:
-        a = as_dense(&made, args[0]) if args[0].tag == ARRAY else as_array(&made, args[0])
-        if not plan_reduction(&plan, a, args[1], args[2]):
-            return 0
-        if args[0].tag == ARRAY and a != args[0] and not ignores_gaps(callee.detail, &plan, array_of(a)):
+        a = plan_dense(&plan, callee.detail, &made, args)
+        if a == NULL:
             return 0
         if callee.detail is UFUNCS[ADD] and is_mask(a) and not plan.ndim:
             return count_mask(callee, result, &a, 1)
+        if callee.detail is UFUNCS[ADD] and type_of(a) < cnp.NPY_FLOAT and ITEMSIZE[type_of(a)] < 8:
+            a = as_type(&widened, a, UNSIGNED_LONG if HIGHEST[type_of(a)] and not LOWEST[type_of(a)] else LONG)
         return run_reduction(callee.detail, &plan, result, array_of(a))
     finally:
         release(&made)
+        release(&widened)
 
 
 cdef const Value* as_floats(Value* made, const Value* given) except NULL:
@@ -131,7 +147,7 @@ cdef const Value* as_floats(Value* made, const Value* given) except NULL:
     listed.tag = UNBOUND
     try:
         given = as_array(&listed, given)
-        if given.tag == ARRAY and type_of(given) == LONG and as_type(made, given, cnp.NPY_DOUBLE) == made:
+        if given.tag == ARRAY and type_of(given) < cnp.NPY_FLOAT and as_type(made, given, cnp.NPY_DOUBLE) == made:
             return made
         copy(made, given)
         return made
@@ -146,14 +162,15 @@ cdef inline double* floats_of(Value* value) noexcept:
 
 cdef int mean(Callee callee, Value* result, const Value** args, int count) except -1:
     cdef Reduction plan
-    cdef Value made
+    cdef Value made, dense
     cdef Index k
-    made.tag = UNBOUND
+    made.tag = dense.tag = UNBOUND
     try:
-        a = as_floats(&made, args[0])
-        if type_of(a) != cnp.NPY_DOUBLE or not plan_reduction(&plan, a, args[1], args[2]):
+        a = plan_dense(&plan, UFUNCS[ADD], &dense, args)
+        if a == NULL or (type_of(a) < cnp.NPY_FLOAT and size_of(array_of(a)) > buffer_size):  # which NumPy casts into
             return 0
-        if not run_reduction(UFUNCS[ADD], &plan, result, array_of(a)):
+        a = as_floats(&made, a)
+        if type_of(a) != cnp.NPY_DOUBLE or not run_reduction(UFUNCS[ADD], &plan, result, array_of(a)):
             return 0
         for k in range(plan.outer * plan.inner):
             floats_of(result)[k] /= plan.length
@@ -161,6 +178,7 @@ cdef int mean(Callee callee, Value* result, const Value** args, int count) excep
         return 1
     finally:
         release(&made)
+        release(&dense)
 
 
 cdef int variance(Callee callee, Value* result, const Value** args, int count) except -1:

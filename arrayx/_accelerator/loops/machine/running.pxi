@@ -143,7 +143,7 @@ cdef class Runner:
         return outcome
 
     cdef tuple run_slice(self, tuple args, Cursor cursor):
-        global running_loop, run_number, watched
+        global buffer_size, running_loop, run_number, watched
         cdef Policy policy = None
         cdef Index k
         cdef int64_t before = time_for_native
@@ -153,7 +153,7 @@ cdef class Runner:
         try:
             policy = present_policy()
             watched = self.watched = policy.watched
-            token = policy.enter()
+            buffer_size, token = policy.buffer_size, policy.enter()
             forget_attributes(EVERY_NAME)
             self.code.enter()
             for k in range(min(len(self.given), len(args))):

@@ -22,7 +22,7 @@ cdef enum:  # where the bits of `Value.seen` start, after those of the tags
 cdef list DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQfdgFD"]
 cdef dict TYPE_NUMBERS = {dtype.type: dtype.num for dtype in DTYPES}
 cdef object NDARRAY = np.ndarray, NUMPY_INTEGER = np.int64, NUMPY_FLOAT = np.float64, NUMPY_COMPLEX = np.complex128
-cdef int LONG = np.dtype(np.int64).num
+cdef int LONG = np.dtype(np.int64).num, UNSIGNED_LONG = np.dtype(np.uint64).num
 cdef Index[<int>TYPE_COUNT] ITEMSIZE = [dtype.itemsize for dtype in DTYPES]
 cdef int64_t[<int>TYPE_COUNT] LOWEST, HIGHEST  # of the integers that have no object. 0 for other dtypes
 for _dtype in DTYPES:
@@ -383,8 +383,19 @@ cdef bint is_plain(value, int depth) except -1:
 cdef inline object plain(const Value* value):
     boxed = box(value)
     if value.tag == OBJECT and not is_pythons(boxed) and not is_plain(boxed, 4):
-        refuse(f"it works on a {type(boxed).__name__}")
+        refuse(f"it works on {described(boxed)}")
     return boxed
+
+
+cdef str described(value):
+    return f"an array of `{value.dtype.type.__name__}`" if type(value) is NDARRAY else f"a {type(value).__name__}"
+
+
+cdef inline bint has_objects_or_text(value) noexcept:
+    """Whether it is an array that may only be indexed, since its arithmetic would run Python."""
+    if type(value) is not NDARRAY:
+        return False
+    return type_number(<Array*><PyObject*>value) in (cnp.NPY_OBJECT, cnp.NPY_STRING, cnp.NPY_UNICODE)
 
 
 cdef class Cell:

@@ -32,7 +32,6 @@ typedef struct {
 #define ufunc_loop(ufunc, k) ((void *)((PyUFuncObject *)(ufunc))->functions[k])
 #define ufunc_data(ufunc, k) (((PyUFuncObject *)(ufunc))->data ? ((PyUFuncObject *)(ufunc))->data[k] : NULL)
 #define dot_of(array) (PyDataType_GetArrFuncs((array)->descr)->dotfunc)
-#define cast_of(array, dtype) (PyDataType_GetArrFuncs((array)->descr)->cast[dtype])
 #define is_method_descriptor(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR)
 #define has_dictionary(o) (Py_TYPE(o)->tp_dictoffset != 0)
 #define version_of(kind) (((PyTypeObject *)(kind))->tp_version_tag) /* 0 once the class has been changed */

@@ -120,7 +120,6 @@ cdef extern from "machine.h":
     void* ufunc_loop(ufunc, int k)
     void* ufunc_data(ufunc, int k)
     void* dot_of(Array* array)
-    void* cast_of(Array* array, int dtype)
     bint is_method_descriptor(value)
     bint has_dictionary(value)
     unsigned int version_of(kind)

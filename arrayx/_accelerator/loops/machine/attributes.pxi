@@ -106,7 +106,7 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         return set_float(result, real_tag(owner), parts_of(owner).real if name == "real" else parts_of(owner).imag)
     boxed = box(owner)
     if PyModule_CheckExact(boxed):
-        cell = global_cell(vars(boxed), name)
+        cell = callee.cell if boxed is callee.module else global_cell(vars(boxed), name)
         if name not in cell.globals:
             refuse(f"its `{name}` is no plain attribute of its module")
         cell.fetch()

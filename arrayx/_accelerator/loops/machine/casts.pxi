@@ -1,6 +1,7 @@
-# Casts of small arrays, by NumPy's own functions.
+# Casts of small arrays.
 
-ctypedef void (*Cast)(const char* source, char* target, Index count, void* unused, void* unused_too) noexcept
+cdef extern from "casting.h":
+    bint cast_row(char* target, int to, const char* source, int dtype, Index step, Index count)
 
 cdef dict NAMED_TYPES = TYPE_NUMBERS | {kind: np.dtype(kind).num for kind in (bool, int, float, complex)}
 NAMED_TYPES |= {name: np.dtype(name).num for dtype in DTYPES for name in (dtype.name, dtype.char, dtype.str[1:])}
@@ -19,23 +20,13 @@ cdef int read_dtype(const Value* given, int default) except -2:
     return NO_TYPE
 
 
-cdef inline bint casts_plainly(int source, int target) noexcept:
-    """Whether any of NumPy's ways gives the same. C leaves open what a float that is too large becomes."""
-    if max(source, target) > cnp.NPY_DOUBLE:
-        return source <= cnp.NPY_DOUBLE and target == cnp.NPY_CDOUBLE
-    return source < cnp.NPY_FLOAT or not HIGHEST[target] or (LOWEST[target] and ITEMSIZE[target] >= 4)
-
-
 cdef const Value* as_type(Value* made, const Value* given, int dtype) except NULL:
     """A cast of an array that is flat, in `made`. Else what was given."""
     cdef Array* array = array_of(given)
     if not is_flat(given) or type_of(given) == dtype or array.nd > MOST_AXES:
         return given
     set_own_array(made, new_result(array.nd, array.dimensions, dtype))
-    cdef Cast cast = <Cast>cast_of(array, dtype) if casts_plainly(type_of(given), dtype) else NULL
-    if cast != NULL and array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
-        cast(array.data, array_of(made).data, size_of(array), NULL, NULL)
-    else:
+    if not cast_row(array_of(made).data, dtype, array.data, type_of(given), flat_step(array), size_of(array)):
         assign_by_numpy(array_of(made), given)
     return made
 
@@ -47,9 +38,11 @@ cdef int cast_array(Value* result, const Value* given, int dtype) except -1:
         return 0
     if dtype == type_of(given):
         return copy_array(result, array_of(given), flattens=False)
+    if max(type_of(given), dtype) > cnp.NPY_DOUBLE:
+        return 0
     made.tag = UNBOUND
     try:
-        if not casts_plainly(type_of(given), dtype) or as_type(&made, given, dtype) != &made:
+        if as_type(&made, given, dtype) != &made:
             return 0
         save(NUMPY_CALL_GAIN)
         return hand_on(result, &made)

@@ -58,12 +58,11 @@ cdef int bind(Code code, function, Value* given, const Value** args, int count, 
     for k in range(count):
         if code.positional <= k < positional:
             continue
-        if k >= positional and code.takes_keywords:
-            if keywords[k - positional] not in code.parameters[code.unnamed:named]:
-                (<dict>given[last].o)[keywords[k - positional]] = box(args[k])
-                continue
-        place = k if k < positional else code.parameters.index(keywords[k - positional], code.unnamed, named)
-        if given[place].tag != UNBOUND or args[k].tag == UNBOUND or args[k].tag == ITERATOR:
+        place = k if k < positional else place_of(code, keywords[k - positional], named)
+        if place < 0 and code.takes_keywords:
+            (<dict>given[last].o)[keywords[k - positional]] = box(args[k])
+            continue
+        if place < 0 or given[place].tag != UNBOUND or args[k].tag == UNBOUND or args[k].tag == ITERATOR:
             refuse("it calls a function with the wrong arguments")
         copy(given + place, args[k])
     for k in range(min(positional, code.positional), named):
@@ -75,8 +74,19 @@ cdef int bind(Code code, function, Value* given, const Value** args, int count, 
 cdef object default_of(Code code, function, int place):
     if place >= code.positional:
         return function.__kwdefaults__[code.parameters[place]]
-    defaults = function.__defaults__
-    return defaults[range(len(defaults))[place - code.positional]]
+    cdef tuple defaults = function.__defaults__ or ()
+    if code.positional - place > len(defaults):
+        refuse("it calls a function with the wrong arguments")
+    return defaults[len(defaults) + place - code.positional]
+
+
+cdef int place_of(Code code, str keyword, int named) except -2:
+    """Among the first `named` parameters, or -1."""
+    cdef int place
+    for place in range(code.unnamed, named):
+        if <str>code.parameters[place] == keyword:
+            return place
+    return -1
 
 
 cdef inline bint is_assembled_as(Code code, function) noexcept:

@@ -152,15 +152,24 @@ cdef int flip(Callee callee, Value* result, const Value** args, int count) excep
     return new_view(result, vector, vector.data - (length - 1) * step, 1, &length, &step)
 
 
+cdef inline object box_part(const Part* part):
+    return plain(part.start) if part.stop == NULL else slice(plain(part.start), plain(part.stop), plain(part.step))
+
+
 cdef object box_key(const Key* key):
-    cdef const Part* part
-    if not key.is_tuple and key.parts[0].stop == NULL:
-        return plain(key.parts[0].start)
-    parts = []
-    for part in key.parts[:key.count]:
-        is_slice = part.stop != NULL
-        parts.append(slice(plain(part.start), plain(part.stop), plain(part.step)) if is_slice else plain(part.start))
-    return tuple(parts) if key.is_tuple else parts[0]
+    cdef int k
+    if not key.is_tuple:
+        return box_part(key.parts)
+    parts = PyTuple_New(key.count)
+    for k in range(key.count):
+        put_in_new(parts, k, box_part(key.parts + k))
+    return parts
+
+
+cdef inline void put_in_new(sequence, Index position, item) noexcept:
+    """No code runs that could see it half filled, since the collector is off."""
+    Py_INCREF(item)
+    PySequence_Fast_ITEMS(sequence)[position] = <PyObject*>item
 
 
 cdef char* find_by_tuple(const Array* array, const Key* key) except? NULL:

@@ -218,13 +218,10 @@ cdef int call_spreading(Instruction* at, const Value** args, int count) except -
 
 
 cdef int pack(Value* result, Value** items, int count, bint is_tuple) except -1:
-    """No code runs that could see it half filled, since the collector is off."""
     cdef int k
     made = PyTuple_New(count) if is_tuple else PyList_New(count)
     for k in range(count):
-        item = box(items[k])
-        Py_INCREF(item)
-        PySequence_Fast_ITEMS(made)[k] = <PyObject*>item
+        put_in_new(made, k, box(items[k]))
     if not is_tuple:
         note_new(<PyObject*>made)
     return set_reference(result, OBJECT, made)

@@ -259,12 +259,15 @@ cdef int get_item(Callee callee, Value* result, const Value* container, const Ke
         position = position_in(boxed, key)
         if position >= 0:
             return unbox(result, <object>PySequence_Fast_GET_ITEM(boxed, position))
-    elif type(boxed) is defaultdict:
-        if box_key(key) not in boxed:
-            return fill_default(callee, result, container, key)
-    elif type(boxed) is Counter:
-        if box_key(key) not in boxed:
+    elif is_dictionary(boxed):
+        found = value_in(boxed, box_key(key))
+        if found is not NO_VALUE:
+            work_on_objects(1)
+            return unbox(result, found)
+        if type(boxed) is Counter:
             return set_integer(result, INT, 0, 0)
+        if type(boxed) is defaultdict:
+            return fill_default(callee, result, container, key)
     elif is_users(boxed) and id(boxed) in INDEXERS and type(box_key(key)) is not str:
         check_errors()
         return adopt(result, boxed[box_key(key)]) + check_time()
@@ -275,7 +278,7 @@ cdef int get_item(Callee callee, Value* result, const Value* container, const Ke
             return call_special(callee, result, "__getitem__", container, &given) or refuse("it indexes an object")
         finally:
             release(&given)
-    elif type(boxed) is not dict and not has_objects_or_text(boxed):
+    elif not has_objects_or_text(boxed):
         boxed = plain(container)
     work_on_objects(1)
     return unbox(result, boxed[box_key(key)])

@@ -130,6 +130,7 @@ x[np.array([0, -1]), np.array([0, 1]), :] | x[x[:, 0] > 0, np.arange(1)] | x[[0,
 np.roll(x, 1) | np.roll(x, -7, 0) | np.roll(x, shift=2, axis=-1) | np.roll(x, 5, axis=1) | np.roll(heights, x, 0)
 rng.normal(x) | rng.normal(1, x) | rng.normal(x, np.abs(x)) | rng.uniform(x, 9) | rng.uniform(-9, x)
 np.random.uniform(x, np.add(x, 1)) | np.random.normal(scale=x) | np.random.normal(x, heights)
+np.random.binomial(2, 0.3, x) | np.random.binomial(x, 0.7, 9) | np.random.randint(-1, x, 40) | np.random.choice(x, 20)
 np.random.poisson(2.5, x) | rng.poisson(x, (2, 3)) | np.random.poisson(x) | rng.multivariate_normal(x, np.eye(9) + 1)
 np.random.multivariate_normal(x, [[2, 1], [1, 2]], 3) | np.random.multivariate_normal(np.ones(4), np.inner(x, x))
 rng.multivariate_normal([1, 2], [[1, 0.5], [0.5, 1]], x) | np.random.multivariate_normal([1, 2], [[1, x], [x, 1]])"""

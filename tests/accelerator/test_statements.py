@@ -182,6 +182,37 @@ CASES = {
             except ValueError as error:
                 caught(error)
     """,
+    "whole numbers": """
+        np.random.seed(1)
+        for low, high in (0, 2), (-3, 3), (5, 6), (0, 1000), (np.int64(1), 9), (0, 1 << 32), (0, 1 << 70), (2, 2):
+            try:
+                r = np.random.randint(low, high, (30, 70)) * 2.0, np.random.randint(high, size=700) + 1  # yes
+                show(*r, np.random.rand())
+            except ValueError as error:
+                caught(error)
+        for trials, chance in (1, 0.3), (1, 0.9), (3, 0.5), (60, 0.5), (61, 0.5), (900, 0.99), (4, 1e-60), (2, 1.5):
+            try:
+                r = np.random.binomial(trials, chance, (30, 70)) / chance  # yes
+                show(r, np.random.rand())
+            except ValueError as error:
+                caught(error)
+        for items in [-1, 1], (0.5, 2, 3), 7, 1, grid(9)[::2], grid(1), grid(2, 2), [[1, 2]], [], 0:
+            try:
+                r = np.random.choice(items, size=(30, 70)) * 2, np.random.choice(items, 900)  # yes
+                show(*r, np.random.rand())
+            except ValueError as error:
+                caught(error)
+    """,
+    "angles, and means of narrow integers": """
+        for dtype in "F", "D", "d":
+            z = (grid() - 1.5).astype(dtype) ** 0.5 if dtype != "d" else grid()
+            r = np.angle(z * z) * 2, np.angle(z), np.angle(z.T) + 1  # yes
+            show(*r)
+        for dtype in "u1", "i1", "i2", "i4":
+            image = (grid(30, 20, 3) * 40).astype(dtype)
+            r = image.mean(axis=2) * 2, np.mean(image + image), image[1:].mean(0, keepdims=True)  # yes
+            show(*r)
+    """,
     "positions in masks": """
         for x in grid(), grid(3, 1, 5000), grid(5000, 2), grid().T, grid()[::2], grid(2, 3, 4, 5):
             for least in 0, 1.5, 2.9, 3, 1:

@@ -37,7 +37,7 @@ NATIVE_DRAWS = {
         "random_sample": _NUMPYS["random"],
         "randint": Routine("draw_integer", "low high size"),
         "permutation": Routine("draw_permutation", "."),
-        "binomial": Routine("draw_binomial", "n p"),
+        "binomial": Routine("draw_binomial", "n p size"),
     },
     "Random": {
         "random": Routine("draw_standard", "", DISTRIBUTIONS["uniform"]),
@@ -74,7 +74,7 @@ _TRIALS: dict[str, list[tuple[Any, ...]]] = {
     "draw_by_rate": [(3,)],
     "draw_poisson": [(0.5,), (9.5,), (2, 700)],
     "draw_in_python": [([1, 2.5, 3], np.eye(3) + 0.25, *size) for size in [(), (1,), (5,)]] * 2,
-    "draw_binomial": [(1, 0.3), (59, 0.5), (20, 0.8)],
+    "draw_binomial": [(1, 0.3), (59, 0.5), (20, 0.8), (2, 0.4, 50)],
     "draw_shuffle": [([*range(9)],)],
     "draw_sample": [(range(21), 5), (range(22), 5), (range(85), 6), (range(86), 6)],
     "draw_items": [([5, 6, 8],), ([5, 6, 8], [0.2, 1, 0.7])],
@@ -155,7 +155,9 @@ def _twister_agrees() -> bool:
     stream = _new_stream(ours, is_on_trial=True)
     expected = {"normal": theirs.normal(1, 3, 701), "uniform": theirs.uniform(1, 4, 701)}
     expected["exponential"] = 1 + theirs.exponential(3, 701)
-    return all((stream.reals(DISTRIBUTIONS[name], 1, 3, 701) == drawn).all() for name, drawn in expected.items())
+    if not all((stream.reals(DISTRIBUTIONS[name], 1, 3, 701) == drawn).all() for name, drawn in expected.items()):
+        return False
+    return bool((stream.integers(-2, 9, 50) == theirs.randint(-2, 9, 50)).all())
 
 
 @cache

@@ -52,18 +52,38 @@ static inline double draw_fraction(PythonsTwister *twister) {
     return fraction_of(high, draw_word(twister));
 }
 
-/* At most DRAWN_AT_ONCE. */
-VECTORISED static void draw_uniforms(Twister *twister, double *numbers, int count) {
-    uint32_t bits[2 * DRAWN_AT_ONCE];
-    for (Index done = 0, taken; done < 2 * count; done += taken, twister->used += taken) {
+static inline __attribute__((always_inline)) void draw_words(Twister *twister, uint32_t *bits, Index count) {
+    for (Index done = 0, taken; done < count; done += taken, twister->used += taken) {
         if ((unsigned)twister->used >= TWISTER_WORDS) twist(twister->words), twister->used = 0;
         const uint32_t *words = twister->words + twister->used;
-        taken = TWISTER_WORDS - twister->used < 2 * count - done ? TWISTER_WORDS - twister->used : 2 * count - done;
+        taken = TWISTER_WORDS - twister->used < count - done ? TWISTER_WORDS - twister->used : count - done;
 #pragma omp simd
         for (Index k = 0; k < taken; k++) bits[done + k] = tempered(words[k]);
     }
+}
+
+/* These take a `count` of at most DRAWN_AT_ONCE. */
+
+VECTORISED static void draw_uniforms(Twister *twister, double *numbers, int count) {
+    uint32_t bits[2 * DRAWN_AT_ONCE];
+    draw_words(twister, bits, 2 * count);
 #pragma omp simd
     for (Index k = 0; k < count; k++) numbers[k] = fraction_of(bits[2 * k], bits[2 * k + 1]);
+}
+
+/* The masked words that lie below a span of at least 2, added to `low`. Returns how many it has kept. */
+VECTORISED static int draw_integers(Twister *twister, int64_t *numbers, int count, int64_t low, uint32_t span) {
+    uint32_t bits[DRAWN_AT_ONCE];
+    const uint32_t mask = ~0u >> __builtin_clz(span - 1);
+    Index kept = 0;
+    draw_words(twister, bits, count);
+    if (mask == span - 1) {
+#pragma omp simd
+        for (Index k = 0; k < count; k++) numbers[k] = low + (bits[k] & mask);
+        return count;
+    }
+    for (Index k = 0; k < count; k++) numbers[kept] = low + (bits[k] & mask), kept += (bits[k] & mask) < span;
+    return (int)kept;
 }
 
 /* The polar method on `count` / 2 points, of which some are rejected. Returns how many numbers it gave. */

@@ -97,6 +97,13 @@ def _deviation(
     return variance and _apply(trace, np.sqrt, variance)
 
 
+@_stands_for("angle")
+def _angle(trace: Trace, z: Value, /) -> Value | None:
+    if not _is_dense(z) or z.dtype.kind != "c":
+        return None
+    return _apply(trace, np.arctan2, trace.view("{0}.imag", z), trace.view("{0}.real", z))
+
+
 @_stands_for("polyval")
 def _polyval(trace: Trace, p: Value, x: Value, /) -> Value | None:
     """Horner's rule. It starts from zeros, which make a NaN of an infinite `x`."""

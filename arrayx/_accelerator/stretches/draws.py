@@ -1,7 +1,8 @@
 """Arrays of random numbers in a stretch. If the stretch fails, its generators go back to where they were."""
 
+from collections.abc import Callable
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,9 @@ _REALS: dict[str, tuple[str, tuple[float, ...], str]] = {
 }
 _SAVED = {"uniform": 3, "normal": 10, "exponential": 4}  # nanoseconds for each number that is not left to NumPy
 _CHOSEN = 10  # likewise, by weights
-_COUNTED = 8  # and of Poisson's counts
+_COUNTED, _INTEGER = 8, 3  # and of Poisson's and binomial counts, and of uniform integers
 _NOTING = 1500  # nanoseconds
+_PARAMETERS, _BOUNDS = (int, float, np.float64), (int, np.int64)
 
 
 class Journal:
@@ -48,7 +50,7 @@ JOURNAL = Journal()
 
 def draw(trace: Trace, function: Value, generator: Value, args: list[Value], keywords: Keywords) -> Value:
     """A call of a method of one of NumPy's generators."""
-    from arrayx._accelerator.loops.machine import DISTRIBUTIONS, LIMITS
+    from arrayx._accelerator.loops.machine import DISTRIBUTIONS
     from arrayx._accelerator.loops.streams import classify_draw, stream_of
 
     name, given = function.example.__name__, [*args, *keywords.values()]
@@ -61,29 +63,21 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
     stream = trace.load("{0}.note({1}, {2})", trace.constant(JOURNAL), trace.constant(stream_of), generator)
     stream.saved, trace.draws = -_NOTING, trace.draws + 1
     template, inputs = call_template("{0}", 1, [generator, *args], keywords), [function, generator, *given]
+    placed = [Pack(tuple, args)] if way.places is None else [given[k] if k >= 0 else None for k in way.places]
     example, saved = None, 0
     if way.routine in _REALS:
         kind, defaults, scaling = _REALS[way.routine]
         kind = kind or next(key for key, number in DISTRIBUTIONS.items() if number == way.detail)
-        placed = [Pack(tuple, args)] if way.places is None else [given[k] if k >= 0 else None for k in way.places]
         parameters = [value or trace.constant(default) for value, default in zip(placed, defaults)]
         size = placed[-1]
-        if size and _is_shape(trace, size) and all(value.kind in (int, float, np.float64) for value in parameters):
+        if size and _is_shape(trace, size) and all(value.kind in _PARAMETERS for value in parameters):
             example = np.empty(trace.real(size))
             if stream.example.is_twister or (stream.example.has_ziggurat and kind == "normal"):
                 template, saved = f"{{0}}.reals({{1}}, {scaling}, {{2}})", _SAVED[kind] * prod(example.shape)
                 inputs = [stream, trace.constant(DISTRIBUTIONS[kind]), size, *parameters]
-    elif way.routine == "draw_poisson" and stream.example.is_twister and np.long is np.int64:
-        mean, size = [given[k] if k >= 0 else None for k in way.places or ()]
-        is_plain = mean and mean.kind in (int, float, np.float64)
-        if mean and size and is_plain and _is_shape(trace, size) and 0 < trace.real(mean) < LIMITS["events"]:
-            example = np.empty(trace.real(size), np.int64)
-            template, inputs, saved = "{0}.events({1}, {2})", [stream, mean, size], _COUNTED * example.size
-    elif way.routine == "draw_choice":
-        items, size, replaces, weights = [given[k] if k >= 0 else None for k in way.places or ()]
-        if items and size and weights and not replaces and _is_shape(trace, size):
-            template, saved = "{0}({1}, {2}, {3}, {4})", _CHOSEN * int(np.prod(trace.real(size)))
-            inputs = [trace.constant(_choose), generator, items, size, weights]
+    elif way.routine in _WHOLE_NUMBERS and np.long is np.int64:
+        if line := _WHOLE_NUMBERS[way.routine](trace, stream, generator, *placed):
+            template, inputs, saved, example = line
     if example is None and not trace.is_patient:
         raise Premature(f"it calls `{name}`, and has not run often enough to repay a trial")
     result = trace.call(template, *inputs, example=example)
@@ -91,6 +85,79 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
         raise Refusal("it draws a single number")
     result.saved = saved
     return result
+
+
+class _Line(NamedTuple):
+    template: str
+    inputs: list[Value]
+    saved: int
+    example: Any = None
+
+
+def _counts(
+    trace: Trace, method: str, stream: Value, parameters: list[Value], size: Value | None, saved: int
+) -> _Line | None:
+    """By a method of the stream's, if it takes these parameters."""
+    if not stream.example.is_twister or not size or not _is_shape(trace, size):
+        return None
+    try:
+        getattr(stream.example, method)(*map(trace.real, parameters), 0)
+    except (Refusal, OverflowError):
+        return None
+    example = np.empty(trace.real(size), np.int64)
+    template = call_template(f"{{0}}.{method}", 1, [*parameters, size], {})
+    return _Line(template, [stream, *parameters, size], saved * example.size, example)
+
+
+def _poisson(trace: Trace, stream: Value, _: Value, mean: Value | None, size: Value | None) -> _Line | None:
+    return _counts(trace, "events", stream, [mean], size, _COUNTED) if mean and mean.kind in _PARAMETERS else None
+
+
+def _binomial(
+    trace: Trace, stream: Value, _: Value, trials: Value | None, chance: Value | None, size: Value | None
+) -> _Line | None:
+    if not trials or not chance or trials.kind not in _BOUNDS or chance.kind not in _PARAMETERS:
+        return None
+    return _counts(trace, "successes", stream, [trials, chance], size, _COUNTED)
+
+
+def _integers(
+    trace: Trace, stream: Value, _: Value, low: Value | None, high: Value | None, size: Value | None
+) -> _Line | None:
+    low, high = (low, high) if high else (trace.constant(0), low)
+    if not low or not high or low.kind not in _BOUNDS or high.kind not in _BOUNDS:
+        return None
+    return _counts(trace, "integers", stream, [low, high], size, _INTEGER)
+
+
+def _choice(trace: Trace, stream: Value, generator: Value, *placed: Value | None) -> _Line | None:
+    items, size, replaces, weights = placed
+    if not items or not size or replaces or not _is_shape(trace, size):
+        return None
+    count = int(np.prod(trace.real(size)))
+    if weights:
+        return _Line(
+            "{0}({1}, {2}, {3}, {4})", [trace.constant(_choose), generator, items, size, weights], _CHOSEN * count
+        )
+    if items.kind is int:
+        return _integers(trace, stream, generator, items, None, size)
+    if not stream.example.is_twister or not (len(items.shape) == 1 if items.is_array else items.kind in (list, tuple)):
+        return None
+    return _Line("{0}({1}, {2}, {3})", [trace.constant(_pick), stream, items, size], _INTEGER * count)
+
+
+_WHOLE_NUMBERS: dict[str, Callable[..., _Line | None]] = {
+    "draw_poisson": _poisson,
+    "draw_binomial": _binomial,
+    "draw_integer": _integers,
+    "draw_choice": _choice,
+}
+
+
+def _pick(stream: Any, items: Any, size: Any) -> Any:
+    if (population := np.asarray(items)).ndim != 1:
+        raise Refusal("it draws with unusual parameters")
+    return population[stream.integers(0, len(population), size)]
 
 
 def _choose(generator: Any, items: Any, size: Any, weights: Any) -> Any:
@@ -101,7 +168,7 @@ def _choose(generator: Any, items: Any, size: Any, weights: Any) -> Any:
     is_usual = shares.dtype == np.float64 and shares.shape == population.shape == (len(shares),)
     if is_usual and (type(items) is not int or items == len(shares)) and len(shares) and shares.min() >= 0:
         sums = accumulate(shares, None, False)
-        if abs(shares.sum() - 1) <= SUM_TOLERANCE and population.dtype.kind in "biufc" and np.long is np.int64:
+        if abs(shares.sum() - 1) <= SUM_TOLERANCE and population.dtype.kind in "biufc":
             return population[search_sorted(sums / sums[-1], generator.random(size), True)]
     return type(generator).choice(generator, items, size, p=weights)
 

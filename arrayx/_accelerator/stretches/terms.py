@@ -252,10 +252,10 @@ def total(trace: Trace, a: Value, axis: Value | None = None, *, keepdims: Value 
 
 
 def mean(trace: Trace, a: Value, axis: Value | None = None, *, keepdims: Value | None = None) -> Term | None:
-    """NumPy divides by an `intp`, and so in float64."""
-    if not a.is_array or a.dtype.kind not in "bf":
+    """NumPy divides by an `intp`, and so in float64. The sum of narrow integers is exact there, in any order."""
+    if not a.is_array or not (a.dtype.kind == "f" or a.dtype.itemsize <= 2):
         return None
-    terms = _reduced(trace, "sum", a, FLOAT64 if a.dtype.kind == "b" else a.dtype, axis, keepdims)
+    terms = _reduced(trace, "sum", a, a.dtype if a.dtype.kind == "f" else FLOAT64, axis, keepdims)
     if terms is None:
         return None
     quotient = mapped("divide", FLOAT64, cast(terms, FLOAT64), cast(count_along(trace, a, terms.param), FLOAT64))

@@ -247,6 +247,8 @@ cdef int call_library(Callee callee, Value* result, const Value** args, int coun
     work_on_objects(2)
     if count and args[0].tag == ARRAY and not start:  # on which a stretch might save
         save(-min(size_of(array_of(args[0])), MOST_ELEMENTS) // 2)
+    if callee.kind == DRAW and result.tag == ARRAY and size_of(array_of(result)) > MOST_ELEMENTS:  # likewise
+        save(-min(size_of(array_of(result)), 1 << 24))
     return end_call(start) if has_objects or result.tag >= ARRAY else 0
 
 

@@ -10,6 +10,7 @@ cdef extern from "twister.h":
     uint32_t draw_word(PythonsTwister* twister)
     double draw_fraction(PythonsTwister* twister)
     void draw_uniforms(Twister* twister, double* numbers, int count)
+    int draw_integers(Twister* twister, int64_t* numbers, int count, int64_t low, uint32_t span)
     int draw_normals(Twister* twister, double* numbers, int count)
     void shift_and_scale(double* numbers, Index count, double shift, double scale)
 
@@ -103,6 +104,20 @@ cdef class Stream:
         count_events(self, mean, <int64_t*>made.data, cnp.PyArray_SIZE(made))
         return made
 
+    def integers(self, int64_t low, int64_t high, shape):
+        if not has_long_span(low, high):
+            raise Refusal("it draws with unusual parameters")
+        cdef cnp.ndarray made = np.empty(shape, np.int64)
+        self.fill_integers(low, high - low, <int64_t*>made.data, cnp.PyArray_SIZE(made))
+        return made
+
+    def successes(self, int64_t trials, double chance, shape):
+        if not is_small_binomial(trials, chance):
+            raise Refusal("it draws with unusual parameters")
+        cdef cnp.ndarray made = np.empty(shape, np.int64)
+        count_successes(self, trials, chance, <int64_t*>made.data, cnp.PyArray_SIZE(made))
+        return made
+
     def state(self):
         return [(<char*><PyObject*>part)[sizeof(PyObject):<Index>size] for part, size in self.parts]
 
@@ -131,6 +146,16 @@ cdef class Stream:
                 for k in range(taken if distribution == EXPONENTIAL else 0):
                     numbers[k] = exponential_of(numbers[k])
             shift_and_scale(numbers, taken, shift, scale)
+            numbers, count = numbers + taken, count - taken
+        return 0
+
+    cdef int fill_integers(self, int64_t low, int64_t span, int64_t* numbers, Index count) except -1:
+        cdef Index taken = 1
+        while count:
+            if self.is_twister and count >= MANY_DRAWS and span > 1:
+                taken = draw_integers(<Twister*>self.bits.state, numbers, min(count, <Index>DRAWN_AT_ONCE), low, span)
+            else:
+                numbers[0], taken = low + self.below(span), 1
             numbers, count = numbers + taken, count - taken
         return 0
 
@@ -300,10 +325,9 @@ cdef int draw_integer(Callee callee, Value* result, const Value** args, int coun
     cdef Stream stream = callee.stream
     cdef const Value* high = args[not is_missing(args[1])]
     cdef int64_t low = 0 if is_missing(args[1]) else args[0].i
-    cdef Index k
     if not is_index(args[0]) or not is_index(high) or (callee.number and is_missing(args[1])):
         return 0
-    if not is_long(low) or not is_long(high.i) or not is_span(high.i + callee.number - low):
+    if not is_long(high.i) or not has_long_span(low, high.i + callee.number):
         return 0
     if stream.bits == NULL and (args[0].tag != INT or high.tag != INT):
         return 0
@@ -313,14 +337,17 @@ cdef int draw_integer(Callee callee, Value* result, const Value** args, int coun
         return set_integer(result, INT, low, 0) if stream.bounded == NULL else set_integer(result, NUMPY_INT, low, LONG)
     if ITEMSIZE[<int>cnp.NPY_LONG] != 8 or not new_shaped(result, args + 2, 1, LONG):
         return 0
-    for k in range(size_of(array_of(result))):
-        (<int64_t*>array_of(result).data)[k] = low + stream.below(high.i - low)
+    stream.fill_integers(low, high.i - low, <int64_t*>array_of(result).data, size_of(array_of(result)))
     return 1
 
 
 cdef inline bint is_long(int64_t number) noexcept:
     """`RandomState` draws C's `long`, which has 32 bits on Windows."""
     return -0x7FFFFFFF < number < 0x7FFFFFFF
+
+
+cdef inline bint has_long_span(int64_t low, int64_t high) noexcept:
+    return is_long(low) and is_long(high) and is_span(high - low)
 
 
 cdef double total_of_weights(Index span, const Value* given) noexcept:
@@ -355,9 +382,11 @@ cdef int draw_places(Stream stream, int64_t* places, Index count, Index span, co
     cdef Index k, other
     if not total or not (replaces or (is_missing(weights) and stream.spare != NULL and count <= span <= MOST_ELEMENTS)):
         return 0
+    if replaces and is_missing(weights):
+        return 1 + stream.fill_integers(0, span, places, count)
     if replaces:
         for k in range(count):
-            places[k] = stream.below(span) if is_missing(weights) else draw_weighted(stream, array_of(weights), total)
+            places[k] = draw_weighted(stream, array_of(weights), total)
         return 1
     for k in range(span):  # a `RandomState` shuffles them all
         offsets[k] = k

@@ -4,6 +4,7 @@ cdef enum:
     SAMPLE_POOL = 21  # Python takes a few items from a pool if there are at most so many, and else by rejection
     MOST_POISSON = 10  # from which NumPy has another method
     MOST_BINOMIAL = 30  # likewise, of its mean
+    FEW_TRIALS = 4  # which take less time to go through than a branch that is mispredicted
 
 cdef double RATIO_BOUND = 4 * libm.exp(-0.5) / libm.sqrt(2.0)
 
@@ -90,27 +91,52 @@ cdef int draw_in_python(Callee callee, Value* result, const Value** args, int co
     return drawn is not None and adopt(result, drawn)
 
 
-cdef int draw_binomial(Callee callee, Value* result, const Value** args, int count) except -1:
-    """A `RandomState`'s, by inversion. It counts the rarer outcome, and starts again beyond ten deviations."""
-    cdef double chance
-    cdef int64_t trials = args[0].i, found = 0
-    if not is_index(args[0]) or trials < 1 or not is_long(trials) or is_missing(args[1]):
-        return 0
-    if not read_parameter(callee.stream, args[1], &chance) or not (isless(1e-100, chance) and isless(chance, 1)):
-        return 0
-    cdef double p = chance if chance <= 0.5 else 1 - chance, q = 1 - p
-    if trials * p > MOST_BINOMIAL:
-        return 0
-    cdef double of_none = libm.exp(trials * libm.log(q)), mass = of_none, rest = callee.stream.uniform()
+cdef void count_successes(Stream stream, int64_t trials, double chance, int64_t* counts, Index count) except *:
+    """A `RandomState`'s way, by inversion. It counts the rarer outcome, and starts again beyond ten deviations."""
+    cdef double[DRAWN_AT_ONCE] numbers
+    cdef double[4 * MOST_BINOMIAL] masses  # of each count, as far as one has been needed
+    cdef double p = chance if chance <= 0.5 else 1 - chance, q = 1 - p, rest
     cdef int64_t most = <int64_t>min(<double>trials, trials * p + 10 * libm.sqrt(trials * p * q + 1))
-    while rest > mass:
-        found += 1
-        if found > most:
-            found, mass, rest = 0, of_none, callee.stream.uniform()
-        else:
-            rest, mass = rest - mass, (trials - found + 1) * p * mass / (found * q)
+    cdef int64_t found, step, known = 0
+    cdef Index k, taken, done = 0
+    cdef bint goes_on
+    masses[0] = libm.exp(trials * libm.log(q))
+    while done < count:
+        taken = min(count - done, <Index>DRAWN_AT_ONCE)
+        stream.fill(UNIFORM, -0.0, 1, numbers, taken)
+        for k in range(taken):
+            rest, found, goes_on = numbers[k], 0, True
+            for step in range(most + 1):
+                if step > known:
+                    masses[step], known = (trials - known) * p * masses[known] / (step * q), step
+                goes_on &= rest > masses[step]
+                if most > FEW_TRIALS and not goes_on:
+                    break
+                rest, found = rest - masses[step], found + goes_on
+            counts[done], done = found if chance <= 0.5 else trials - found, done + (found <= most)
+
+
+cdef inline bint is_small_binomial(int64_t trials, double chance) noexcept:
+    if trials < 1 or not is_long(trials) or not (isless(1e-50, chance) and isless(chance, 1)):
+        return False
+    return trials * min(chance, 1 - chance) <= MOST_BINOMIAL
+
+
+cdef int draw_binomial(Callee callee, Value* result, const Value** args, int count) except -1:
+    cdef double chance
+    cdef int64_t found
+    if not is_index(args[0]) or is_missing(args[1]) or not read_parameter(callee.stream, args[1], &chance):
+        return 0
+    if not is_small_binomial(args[0].i, chance):
+        return 0
     save(NUMPY_CALL_GAIN)
-    return set_integer(result, INT, found if chance <= 0.5 else trials - found, 0)
+    if is_missing(args[2]):
+        count_successes(callee.stream, args[0].i, chance, &found, 1)
+        return set_integer(result, INT, found, 0)
+    if ITEMSIZE[<int>cnp.NPY_LONG] != 8 or not new_shaped(result, args + 2, 1, LONG):
+        return 0
+    count_successes(callee.stream, args[0].i, chance, <int64_t*>array_of(result).data, size_of(array_of(result)))
+    return 1
 
 
 cdef int draw_shuffle(Callee callee, Value* result, const Value** args, int count) except -1:

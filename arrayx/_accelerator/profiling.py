@@ -26,8 +26,8 @@ _MOST_ROWS = 20
 _MOST_SPANS = 1 << 16
 _COSTLY = 0.01  # of the time
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# Our modules that run the program, or that compiled code calls.
-_NO_COMPILERS = (".launcher", ".loader", "__main__", ".profiling", ".notebook", ".transforms", ".draws", ".rewriting")
+_LAUNCHERS = ".launcher", ".loader", "__main__", ".profiling", ".notebook"
+_CALLED_BY_COMPILED_CODE = ".draws", ".fitting", ".replaying", ".rewriting", ".scattering", ".transforms"
 
 # What a line may be doing besides running a package.
 _PYTHON, _COMPILED, _COMPILING, _IMPORTING = "", "<compiled>", "<compiling>", "<importing>"
@@ -99,7 +99,7 @@ class Report:
             if file == "<arrayx>":
                 activity = activity if activity == _COMPILING else _COMPILED
             elif file.startswith(_OURS):
-                if not module.endswith(_NO_COMPILERS):
+                if not module.endswith(_LAUNCHERS + _CALLED_BY_COMPILED_CODE):
                     activity = _COMPILING if self.engine is None else "arrayx"
             elif self._reach.covers_globals(frame.f_globals):
                 return Sample(file, frame.f_lineno or 0, activity)

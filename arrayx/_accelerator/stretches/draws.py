@@ -75,9 +75,8 @@ def draw(trace: Trace, function: Value, generator: Value, args: list[Value], key
             if stream.example.is_twister or (stream.example.has_ziggurat and kind == "normal"):
                 template, saved = f"{{0}}.reals({{1}}, {scaling}, {{2}})", _SAVED[kind] * prod(example.shape)
                 inputs = [stream, trace.constant(DISTRIBUTIONS[kind]), size, *parameters]
-    elif way.routine in _WHOLE_NUMBERS and np.long is np.int64:
-        if line := _WHOLE_NUMBERS[way.routine](trace, stream, generator, *placed):
-            template, inputs, saved, example = line
+    elif (whole := _WHOLE_NUMBERS.get(way.routine)) and np.long is np.int64:
+        template, inputs, saved, example = whole(trace, stream, generator, *placed) or _Line(template, inputs, 0)
     if example is None and not trace.is_patient:
         raise Premature(f"it calls `{name}`, and has not run often enough to repay a trial")
     result = trace.call(template, *inputs, example=example)

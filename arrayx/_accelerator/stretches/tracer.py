@@ -4,9 +4,9 @@ Nothing is changed. Whatever the tracer does not know raises a `Refusal`, and th
 """
 
 import ast
-from abc import ABCMeta
 import inspect
 import math
+from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from types import FunctionType, MethodType

@@ -374,6 +374,8 @@ def stencil(a):
 
 @pytest.mark.parametrize("name", ["bisect", "heapq", "hashlib", "dataclasses", "threading"])
 def test_a_script_with_the_name_of_one_of_pythons_modules_runs_once(tmp_path, name):
+    if printed(tmp_path, {}, "-c", f"import numpy, sys; print({name!r} in sys.modules)") == ["True"]:
+        pytest.skip("NumPy imports it, so the script fails under Python too")
     job = HOT + "print(__name__, loop(np.ones(9)), stencil(np.ones(50_000)))\n" + "#" * 4000
     status, expected, _ = run_files(tmp_path, {f"job/{name}.py": job}, f"job/{name}.py")
     assert (status, expected.count("\n")) == (0, 1)

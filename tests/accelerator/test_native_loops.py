@@ -24,6 +24,15 @@ CASES = {
                 unused = row = None
         work(np.arange(-40.0, 30.0))
     """,
+    "dtypes that are equal, but have their own scalars": """
+        def work(x):
+            found = []
+            for i in range(60):  # yes
+                found.append((x[i % 3], x * x))
+            return found
+        for code in "qlQLi":
+            show(work(np.ones(3, code)))
+    """,
     "objects of an abstract base class": """
         from abc import ABC, abstractmethod
         class Body(ABC):

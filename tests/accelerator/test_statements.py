@@ -111,6 +111,13 @@ CASES = {
             except ValueError as error:
                 caught(error)
     """,
+    "a temporary that is reused keeps its dtype, beside an equal one": """
+        x = np.arange(80_000)
+        for other in x.astype("q"), np.longlong(3):
+            first = x * 2 + other
+            second = other * (x * 2)
+            show(first, second)
+    """,
     "a module that changes its class": """
         import types
         class Watched(types.ModuleType):

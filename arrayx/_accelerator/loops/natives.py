@@ -16,7 +16,7 @@ from abc import ABCMeta
 from collections import deque
 from collections.abc import Callable
 from enum import EnumType
-from functools import cache
+from functools import lru_cache
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodDescriptorType
 from typing import Any
 
@@ -264,7 +264,7 @@ def standard_output() -> Any:
     return stream
 
 
-@cache
+@lru_cache(maxsize=None, typed=True)  # since `long` and `longlong` may be equal dtypes
 def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
     """The place of its loop, the numbers of that loop's dtypes, and whether it is exact."""
     if type(ufunc) is not np.ufunc or len(types) != ufunc.nin:

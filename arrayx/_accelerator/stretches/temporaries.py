@@ -1,7 +1,7 @@
 """NumPy puts an operator's result in a large temporary, if it is sure that nothing else refers to that.
 
-The result then has that array's memory order. And if it is the right factor of a product, the factors change places,
-which changes how complex numbers round.
+The result then has that array's memory order and dtype. And if it is the right factor of a product, the factors change
+places, which changes how complex numbers round.
 """
 
 import ast
@@ -25,6 +25,9 @@ def in_numpys_order(trace: Trace, op: type, operands: list[Value], syntax: list[
     if len(operands) < 2 or not any(may_reuse):
         return operands
     left, right = operands
+    is_numeric = all(x.is_array or x.kind in NUMBERS for x in operands)
+    if is_numeric and left.dtype == right.dtype and left.dtype.char != right.dtype.char:
+        raise Refusal("its operands have equal dtypes of different C types")
     if left.shape == right.shape != ():
         order = order_of(np.equal(left.miniature, right.miniature))
         if any(reused and order_of(x.miniature) != order for x, reused in zip(operands, may_reuse)):

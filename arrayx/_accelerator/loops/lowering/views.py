@@ -1,7 +1,5 @@
 """Elements and views of arrays. Every index is checked, and one out of bounds is left to NumPy, which raises."""
 
-from functools import cache
-
 import numpy as np
 
 from arrayx._accelerator.loops.lowering import numbers
@@ -22,7 +20,6 @@ Slice = tuple[Operand | None, Operand | None, Operand | None]
 Key = list[Operand | Slice | None]
 
 
-@cache
 def kind_of(dtype: np.dtype) -> int:
     return element_kind(dtype.num)
 

@@ -10,18 +10,23 @@ from numpy._core.umath import _extobj_contextvar as ERRSTATE
 from arrayx._accelerator.sites import FLOATING_ERRORS, Policy
 
 # `mean` and its like warn about a line of NumPy's own, so a generated line's registry does not stop them.
-_STRICT_FILTER = "error", None, RuntimeWarning, re.compile(r"numpy\."), 0
+_STRICT_FILTER = "error", None, Warning, re.compile(r"numpy\."), 0
+_CATEGORIES = RuntimeWarning, DeprecationWarning, FutureWarning, UserWarning, np.exceptions.ComplexWarning
+
+
+def _actions_on(wanted: type[Warning]) -> set[str]:
+    """What the filters may do with a warning of this category."""
+    actions: set[str] = set()
+    for action, message, category, module, line in warnings.filters:
+        if issubclass(wanted, category):
+            actions.add(action)
+            if not (message or module or line):
+                return actions
+    return actions | {warnings.defaultaction}  # type: ignore[attr-defined]
 
 
 def read() -> Policy:
-    actions = set()  # that the filters may take on one of NumPy's warnings
-    for action, message, category, module, line in warnings.filters:
-        if issubclass(RuntimeWarning, category):
-            actions.add(action)
-            if not (message or module or line):
-                break
-    else:
-        actions.add(warnings.defaultaction)  # type: ignore[attr-defined]
+    actions = _actions_on(RuntimeWarning)
     modes = np.geterr()
     heard = {
         name: mode for name, mode in modes.items() if mode != "ignore" and (mode != "warn" or actions != {"ignore"})
@@ -30,7 +35,8 @@ def read() -> Policy:
     may_raise |= warnings.showwarning is not warnings._showwarning_orig  # type: ignore[attr-defined]
     watched = sum([FLOATING_ERRORS[name] for name in heard])
     strictness = bool(heard) + (bool(heard) and may_raise)
-    strict_filter = _STRICT_FILTER if actions & {"always", "all"} else None
+    shows_repeats = any(_actions_on(category) & {"always", "all"} for category in _CATEGORIES)
+    strict_filter = _STRICT_FILTER if shows_repeats else None
     return Policy(ERRSTATE, trap_for(watched), watched, strictness, strict_filter, np.getbufsize())
 
 

@@ -885,6 +885,21 @@ def test_a_ufunc_has_numpys_bits_and_warnings(name):
     """)
 
 
+@pytest.mark.parametrize("call", ["np.fft.fftn(x, (2, 2))", "np.fft.fft2(x, (None, 2))", "np.full_like(x, 1j)"])
+@pytest.mark.parametrize("category", ["Warning", "DeprecationWarning", "np.exceptions.ComplexWarning"])
+@pytest.mark.parametrize("with_loops", [False, True])
+def test_a_warning_about_a_line_of_numpys_is_given_once(call, category, with_loops):
+    text = f"""
+        import warnings
+        warnings.simplefilter("always", {category})
+        x, kept = np.arange(6.0).reshape(2, 3), []
+        for k in range(4):
+            kept.append({call} * 2 + k)
+        show(kept)
+    """
+    compare(text, "ignore", with_loops=with_loops)
+
+
 def test_a_stretch_is_one_launch_and_stores_no_temporary():
     text = """
         def blend(p, q):

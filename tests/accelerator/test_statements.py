@@ -373,6 +373,14 @@ CASES = {
                             caught(error)
                     show(a)
     """,
+    "a list as an axis": """
+        a = np.arange(12.0).reshape(3, 4)
+        for k in range(3):
+            b = a * 2 + k
+            show(b)
+            c = np.roll(a * 2, 1, [0, 1]) + 1
+            show(c)
+    """,
     "a handler of warnings sees the old values": """
         import warnings
         a, b = grid(), grid() - grid()

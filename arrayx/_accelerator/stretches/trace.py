@@ -121,7 +121,7 @@ class Trace:
         if value.kind is tuple:
             return tuple(map(self.fixed, self.items(value)))
         if not value.is_constant:
-            if value.kind not in SCALARS and not isinstance(value.example, np.dtype):
+            if value.kind not in SCALARS and not issubclass(value.kind, np.dtype):
                 raise Refusal(f"it gives a {value.kind.__name__} where arrayx needs a constant")
             self.require("{0} == {1}", value, self.constant(self.real(value)))
         return value.example

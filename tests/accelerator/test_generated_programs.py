@@ -243,14 +243,16 @@ class Writer:
         return lines or ["t = a * 2 + b"]
 
     def calls(self):
-        """The same kinds twice, and then others, views of one another, and other lengths."""
-        same = ", ".join(f"make{kind}" for kind in self.kinds)
-        longer = ", ".join(f"make{(tuple(n + (n > 1) for n in shape), *rest)}" for shape, *rest in self.kinds)
+        """The same kinds twice, and then others, views of one another, and other lengths for all or for one."""
+        short = [f"make{kind}" for kind in self.kinds]
+        long = [f"make{(tuple(n + (n > 1) for n in shape), *rest)}" for shape, *rest in self.kinds]
+        same, longer = ", ".join(short), ", ".join(long)
+        uneven = [", ".join([*short[:k], long[k], *short[k + 1 :]]) for k in range(4)]
         changed = ", ".join(f"make{self.kind(kind[0]) if self.random.random() < 0.4 else kind}" for kind in self.kinds)
         others = ", ".join(f"make{kind}" for kind in self.kinds[2:])
         alias = self.pick(["x, x", "x, x[::-1]", "x[1:], x[:-1]", "x, x[...]"])
         overlapping = f"*(lambda x: ({alias}))(make{self.kinds[0]}), {others}"
-        return [same, same, longer, overlapping, changed, changed, same, overlapping]
+        return [same, same, longer, overlapping, changed, changed, same, overlapping, *self.random.sample(uneven, 2)]
 
     def program(self):
         body = self.body()

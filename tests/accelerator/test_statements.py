@@ -381,6 +381,24 @@ CASES = {
             c = np.roll(a * 2, 1, [0, 1]) + 1
             show(c)
     """,
+    "a new array as the `out` of operands whose lengths change": """
+        def product(a, b):
+            d = b * 2
+            e = np.argsort(b + 1)
+            np.multiply(a + 1, 3, out=d)
+            return d, e
+        def clipped(a, b):
+            d = b * 2
+            e = np.argsort(b + 1)
+            np.clip(a + 1, 0, 4, out=d)
+            return d + d.shape[0], e
+        for work in product, clipped:
+            for shapes in [(7, 7), (7, 7), (6, 7), (7, 6), (1, 7), (7, (3, 7)), (7, (3, 7)), (7, (4, 7)), (6, (4, 7))]:
+                try:
+                    show(work(*map(np.ones, shapes)))
+                except ValueError as error:
+                    caught(error)
+    """,
     "a handler of warnings sees the old values": """
         import warnings
         a, b = grid(), grid() - grid()

@@ -284,7 +284,8 @@ def _update(
         raise Refusal("it changes an array in place, in a way that does not fuse")
     whole = Term("cast", target.dtype, target.shape, (term,))
     is_unseen = isinstance(target, Node) and not target.is_exposed and mask is None
-    if is_unseen and (node := _map(trace, whole, template, inputs, UFUNC_CALL)):
+    is_operand = original(target) in term.leaves  # or no kernel would check the new node's lengths against the target's
+    if is_unseen and is_operand and (node := _map(trace, whole, template, inputs, UFUNC_CALL)):
         node.is_named = True
         trace.successors[target], node.owns_memory = node, getattr(target, "owns_memory", True)
         return node

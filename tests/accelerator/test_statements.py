@@ -399,6 +399,13 @@ CASES = {
                 except ValueError as error:
                     caught(error)
     """,
+    "an `out` by position, which NumPy 2.4 deprecates for `maximum`": """
+        a = np.linspace(-1, 1, 9)
+        for k in range(3):
+            np.maximum(a * 2 - k, 0, a)
+            np.add(a * 2, k, a)
+            show(a)
+    """,
     "a handler of warnings sees the old values": """
         import warnings
         a, b = grid(), grid() - grid()

@@ -244,9 +244,8 @@ def call_ufunc(trace: Trace, function: Value, args: list[Value], keywords: Keywo
         term = terms.mapped(term.op, term.dtype, *[masks.or_one(trace, mask, arg) for arg in term.args])
         term = masks.or_old(trace, mask, term, outs[0])
     if outs:
-        return _update(
-            trace, outs[0], term, f"{template[:-1]}, out={{{len(inputs)}}}.copy('K'))", (*inputs, outs[0]), mask
-        )
+        out = "out=" * ("out" in keywords) + f"{{{len(inputs)}}}.copy('K')"  # NumPy may warn of one that is positional
+        return _update(trace, outs[0], term, f"{template[:-1]}, {out})", (*inputs, outs[0]), mask)
     if ufunc is np.matmul:
         return _product(trace, template, *inputs)
     return _map(trace, term, template, inputs, UFUNC_CALL) or trace.library(template, *inputs)

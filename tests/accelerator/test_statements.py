@@ -406,6 +406,31 @@ CASES = {
             np.add(a * 2, k, a)
             show(a)
     """,
+    "a key that is None at first, or comes from a function that changes": """
+        import types
+        def fill(a, key):
+            for k in range(2):
+                a[key] = 2.0 + k
+        def fill_at(a, x, find):
+            for k in range(2):
+                a[find(x) :] = x[0] * 2 + k
+        def fill_from(a, x, library):
+            for k in range(2):
+                a[library.argmax(x) :] = x[0] * 2 + k
+        def fill_row(a, x, pick):
+            for k in range(2):
+                a[pick(x, 1)] = a[0] * 2 + k
+        for key in None, 1, ..., 2, None:
+            fill(a := np.zeros(4), key)
+            show(a)
+        other, x = types.ModuleType("other"), np.array([1.0, 5, 0, 2])
+        other.argmax = np.argmin
+        for find, library, pick in (np.argmax, np, max), (np.argmin, other, min):
+            fill_at(a := np.zeros(6), x, find)
+            fill_from(b := np.zeros(6), x, library)
+            fill_row(c := np.ones((3, 4)), 2, pick)
+            show(a, b, c)
+    """,
     "a handler of warnings sees the old values": """
         import warnings
         a, b = grid(), grid() - grid()

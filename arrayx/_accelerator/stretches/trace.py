@@ -63,6 +63,7 @@ def evaluate(template: str, examples: list[Any]) -> Any:
 
 class Mark(NamedTuple):
     lines: int
+    known: int
     write: Write | None
     scatter: Value | None
     successors: dict[Value, Value]
@@ -84,18 +85,19 @@ class Trace:
         self.origin: Origin | None = None  # of the operation that is being traced
         self.is_patient = is_patient
         self._built: dict[Value, Value] = {}
-        self._known: dict[tuple[Any, ...], Value] = {}
+        self._constants: dict[tuple[Any, ...], Value] = {}
+        self._known: dict[tuple[Any, ...], Value] = {}  # what its lines have found out, in their order
         self._held = 0
 
     def mark(self) -> Mark:
-        return Mark(len(self.lines), self.write, self.scatter, dict(self.successors), dict(self._built))
+        return Mark(len(self.lines), len(self._known), self.write, self.scatter, {**self.successors}, {**self._built})
 
     def rewind(self, mark: Mark) -> None:
         del self.lines[mark.lines :]
         self.write, self.scatter = mark.write, mark.scatter
         self.successors, self._built = dict(mark.successors), dict(mark.built)
-        kept = set(self.lines)
-        self._known = {key: value for key, value in self._known.items() if value.is_constant or value in kept}
+        while len(self._known) > mark.known:  # even a look-up that gave a constant, since its guard has gone
+            self._known.popitem()
 
     def latest(self, value: Value) -> Value:
         while value in self.successors:
@@ -104,10 +106,10 @@ class Trace:
 
     def constant(self, example: Any) -> Value:
         key = (type(example), repr(example)) if type(example) in _BY_VALUE else (id(example),)
-        if key not in self._known:
-            self._known[key] = value = Value(f"c{len(self.namespace)}", example)
+        if key not in self._constants:
+            self._constants[key] = value = Value(f"c{len(self.namespace)}", example)
             value.is_constant, self.namespace[value.name] = True, example
-        return self._known[key]
+        return self._constants[key]
 
     def require(self, template: str, *inputs: Value) -> None:
         """A guard, which the caller knows to hold now."""

@@ -661,6 +661,18 @@ CASES = {
                 found.append((a[:k, :9] @ a[:9, :k], a[:3, :k].dot(a[k, :k]), a[k, :9] @ a[:k, :9].T, a[k, k:].sum()))
             show(*found)
     """,
+    "None in the place of a function": """
+        def work(f):
+            for i in range(3):  # yes
+                y = f(2.0)
+            return y
+        for first in float, abs, np.sin, lambda x: x:
+            for f in first, np.dtype(float), None:
+                try:
+                    show(work(f))
+                except TypeError as error:
+                    caught(error)
+    """,
     "an error leaves all as it was": """
         def inner(x, i):
             x[i] += np.random.rand()

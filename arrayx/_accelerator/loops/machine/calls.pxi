@@ -91,9 +91,9 @@ cdef class Callee:
         return self.is_class and self.version != 0 and self.version == version_of(self.function)
 
     cdef int find(self, function, int count, tuple keywords) except -1:
+        """A refusal leaves it as it was. A program may call None, which only the kind FUNCTION checks for."""
         if self.function is None or self.kind != FUNCTION:
             recent_callees.append(self)
-        self.function = None
         if PyFunction_Check(function) and <uintptr_t>PyFunction_GET_CODE(function) in assembled:
             self.way, self.kind, self.count = None, FUNCTION, count
         else:

@@ -431,6 +431,19 @@ CASES = {
             fill_row(c := np.ones((3, 4)), 2, pick)
             show(a, b, c)
     """,
+    "an attribute that is a number until an array is added to it": """
+        class Body:
+            def step(self, start, x, y):
+                for k in range(2):
+                    self.force = start
+                    self.force += x * 2 + 1
+                    self.force += y * 3 + x
+                    twice = self.force * 2
+                return twice
+        body, x = Body(), np.arange(5.0)
+        for start in 0, 0, np.float64(1), np.zeros(5), np.zeros(5), 1.5:
+            show(body.step(start, x, x + 1), body)
+    """,
     "a handler of warnings sees the old values": """
         import warnings
         a, b = grid(), grid() - grid()

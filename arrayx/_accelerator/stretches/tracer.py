@@ -73,7 +73,8 @@ class Tracer:
         """Whether a statement that has been followed leaves CPython nothing to do that the next one could tell."""
         if type(node) is ast.AugAssign and type(node.target) is ast.Attribute and type(node.target.value) is ast.Name:
             owner, name = self._value(node.target.value), self._frame.scope.mangled(node.target.attr)
-            return value.is_array and self._objects.sets_plainly(owner, name)  # to the array that it has already
+            is_plain = value.is_array and self._objects.sets_plainly(owner, name)
+            return is_plain and self._value(node.target) is value  # the array that it has already, and not a number
         return value is self.trace.constant(DONE) or all(map(only_binds, targets_of(node)))
 
     def _try_masked(self, node: Any) -> bool:

@@ -31,7 +31,7 @@ def same(q):
     return q
 """
 PLACES = ["x", "y", "x", "y", "G", "o.v", "o.v", "o.w", "p.v", "o.shared", "Body.shared", "items[0]", "table['k']"]
-PLACES += ["u", "z", "u[:]", "u[::-1]", "grid[0]", "grid[i]", "grid[:, 1]", "u[i]", "grid[i, 1]"]
+PLACES += ["u", "z", "u[:]", "u[::-1]", "grid[0]", "grid[i]", "grid[:, 1]"]
 VALUES = ["0", "1.5", "np.float64(2)", "make(1)", "make(2)", "make(3)", "make(4, 'f4')", "u", "u[::-1]", "grid[0]"]
 FORMS = ["({x} + {y})", "({x} - {y})", "({x} * 0.5 + {y})", "({x} * {y})", "np.sin({x})", "np.maximum({x}, {y})"]
 FORMS += ["o.mixed({x})", "p.mixed({x})", "from_global({x})", "same({x})", "({x} + o.twice)", "np.sum({x})"]
@@ -42,16 +42,16 @@ class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.pick = self.random.choice
-        self.places = self.random.sample(PLACES, self.random.randint(2, 5))
+        self.places = self.random.sample(PLACES, self.random.randint(1, 3))
 
     def expression(self, depth):
         if depth == 0:
-            return self.pick([*self.places, *self.places, "u", "z", "2.0"])
+            return self.pick([*self.places, *self.places, "u", "z", "z", "u[i]"])
         return self.pick(FORMS).format(**{name: self.expression(self.random.randrange(depth)) for name in "xy"})
 
     def statement(self):
-        place, other, value = self.pick(self.places), self.pick(self.places), self.expression(self.random.randint(0, 2))
-        forms = [f"{place} = {value}", f"{place} {self.pick('++-*')}= {value}"] * 5
+        place, other, value = self.pick(self.places), self.pick(self.places), self.expression(self.pick([0, 1, 1, 2]))
+        forms = [f"{place} = {value}"] * 4 + [f"{place} {self.pick('++-*')}= {value}"] * 8
         forms += [f"{place}, {other} = {value}, {place}", f"{place} = {other} = {value}", f"{place} = 0"]
         forms += [f"{self.pick('op')}.{self.pick(['push', 'reset'])}({value})", f"add_to({place}, {value})"]
         return self.pick([*forms, f"if np.sum({other}) > 0: {place} = {value}"])

@@ -14,7 +14,7 @@ A statement that may write to an array becomes
 
 A loop becomes
 
-    for target in S @ items:
+    for target in S & items:  # or `S @ items`, for a call or an attribute
         if S.on and -S and S[its, variables]:
             if +S:
                 a_variable_that_it_assigns = ~S
@@ -53,9 +53,10 @@ def may_write(node: ast.AST) -> bool:
 def instrument(spots: Collection[Spot]) -> None:
     """Last to first, so that an inserted statement moves none that is still to come."""
     bodies = {spot: _copy(spot.node.body) for spot in spots if spot.group == spot.number}  # type: ignore[attr-defined]
+    over_results = {spot for spot in spots if isinstance(getattr(spot.node, "iter", None), ast.Call | ast.Attribute)}
     for spot in sorted(spots, key=lambda spot: (isinstance(spot.node, ast.stmt), -spot.number)):
         if isinstance(spot, LoopSpot):
-            _instrument_loop(spot)
+            _instrument_loop(spot, is_over_result=spot in over_results)
         else:
             _instrument(spot)
     for spot, original in bodies.items():
@@ -93,7 +94,7 @@ def _unless_unbound(statement: ast.stmt, site: ast.expr, at: Any) -> ast.stmt:
     return ast.Try([statement], [handler], [], [], **at)
 
 
-def _instrument_loop(spot: LoopSpot) -> None:
+def _instrument_loop(spot: LoopSpot, *, is_over_result: bool) -> None:
     node: Any = spot.node
     at = _position(node.body[0])
     site, is_on, is_due, run = _site(spot, at)
@@ -113,7 +114,8 @@ def _instrument_loop(spot: LoopSpot) -> None:
     if passing:
         node.body.insert(0, ast.If(is_on, passing, [], **at))
     if isinstance(node, ast.For):
-        wrapping = ast.BinOp(_site(spot, _position(node.iter))[0], ast.MatMult(), node.iter)
+        operator = ast.MatMult() if is_over_result else ast.BitAnd()
+        wrapping = ast.BinOp(_site(spot, _position(node.iter))[0], operator, node.iter)
         node.iter = ast.copy_location(wrapping, node.iter)
 
 

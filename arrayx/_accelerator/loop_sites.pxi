@@ -16,75 +16,9 @@ cdef enum:
     SWEEP_COST = 1000  # of compiling one, in iterations that it would have saved a launch each
     MOST_SWEEPS = 8  # of one loop
 
-cdef object ENDED = object()
 cdef LoopMeter last_loop = None  # to have run in the machine while the profiler is on
 cdef int64_t loops_time = 0  # of all such
 cdef list entered = []  # the sites of the loops that have had a cursor
-cdef frozenset PLAIN_ITERATORS = frozenset([type(iter(items)) for items in (range(0), [], (), reversed([]))])
-cdef frozenset WRAPPED = PLAIN_ITERATORS | {range, list, tuple, enumerate, zip, reversed}
-
-
-cdef inline bint is_array(value) noexcept:
-    return strcmp(Py_TYPE(value).tp_name, "numpy.ndarray") == 0
-
-
-cdef inline bint is_small(number) except -1:
-    return type(number) is int and -(1 << 52) < number < 1 << 52
-
-
-cdef bint steps_plainly(iterator) except -1:
-    """Whether taking an item runs no code of the user's, and cannot raise."""
-    kind = type(iterator)
-    if kind is enumerate or kind is zip:
-        _, parts, *is_strict = iterator.__reduce__()
-        return not is_strict and all([type(part) is int or steps_plainly(part) for part in parts])
-    if kind is reversed or PySeqIter_Check(iterator):  # one that has ended says that it is over an empty tuple
-        source = iterator.__reduce__()[1][0]
-        return type(source) is tuple or is_array(source)
-    return type(kind) is type and kind in PLAIN_ITERATORS
-
-
-@cython.final
-cdef class Cursor:
-    """The iterator of a `for`, which the machine can share with CPython."""
-
-    def __iter__(self):
-        return self
-
-    def __next__(self):
-        (<LoopMeter>self.site).cursor = <PyObject*>self
-        item = self.take(ENDED)
-        if item is ENDED:
-            raise StopIteration
-        return item
-
-    cdef object take(self, at_end):
-        if self.iterator is None:
-            if not self.remaining:
-                return at_end
-            self.skip(1)
-            return self.position - self.step
-        if not self.has_returned:
-            return next(self.iterator, at_end)
-        item, self.returned, self.has_returned = self.returned, None, False
-        return item
-
-    cdef int64_t left(self) except -1:
-        """The items that are still to come, or 0 if that is unknown."""
-        return self.remaining if self.iterator is None else PyObject_LengthHint(self.iterator, 0)
-
-    cdef void put_back(self, item) noexcept:
-        if self.iterator is None:
-            self.skip(-1)
-        else:
-            self.returned, self.has_returned = item, True
-
-    cdef void skip(self, int64_t count) noexcept:
-        self.position, self.remaining = self.position + count * self.step, self.remaining - count
-
-    def __dealloc__(self):
-        if self.site is not None and (<LoopMeter>self.site).cursor == <PyObject*>self:
-            (<LoopMeter>self.site).cursor = NULL
 
 
 @cython.final
@@ -106,6 +40,7 @@ cdef class LoopMeter(Meter):
     """Its `stretches` are sweeps."""
 
     cdef readonly object runner
+    cdef readonly object layout  # of the last cursor before it had that
     cdef readonly bint was_given_up  # by the machine. Iterations are then no longer all counted
     cdef bint is_sweeping  # in place of the machine
     cdef bint was_offered_sweeps
@@ -115,18 +50,21 @@ cdef class LoopMeter(Meter):
     cdef bint was_entered
 
     def __matmul__(self, iterable):
-        """What to iterate over."""
-        if self.is_asleep or is_traced() or type(type(iterable)) is not type:
+        """What to iterate over, in place of the result of a call or an attribute."""
+        return self.follow(iterable, True)
+
+    def __and__(self, iterable):
+        """Likewise for any other value. CPython may not have counted its reference to that."""
+        return self.follow(iterable, False)
+
+    cdef object follow(self, iterable, bint is_result):
+        if self.is_asleep or is_traced():
             return iterable
-        if type(iterable) not in WRAPPED and not (is_array(iterable) and iterable.ndim):
+        cdef Cursor cursor = cursor_in_place_of(<PyObject*>iterable, 1) if is_result else None
+        if cursor is None and (cursor := cursor_over(iterable, 0, 1)) is None:
             return iterable
-        cdef Cursor cursor = Cursor.__new__(Cursor)
-        if type(iterable) is range and is_small(iterable.start) and is_small(iterable.stop) and is_small(iterable.step):
-            cursor.position, cursor.step, cursor.remaining = iterable.start, iterable.step, len(iterable)
-        else:
-            cursor.iterator = iter(iterable)
-            if not steps_plainly(cursor.iterator):
-                return iterable
+        if self.runner is None:
+            self.layout = cursor.layout()
         cursor.site, cursor.frame = self, running_frame()
         if not self.was_entered:
             self.was_entered, cursor.length = True, cursor.left()
@@ -193,7 +131,7 @@ cdef class LoopMeter(Meter):
     cdef bint sweep(self, tuple args) except -1:
         cdef Cursor cursor = self.own_cursor()
         cdef Sweep found
-        if cursor is None or cursor.iterator is not None or cursor.remaining + 1 < SHORTEST_SWEEP:
+        if cursor is None or cursor.layout() is not False or cursor.remaining + 1 < SHORTEST_SWEEP:
             return False
         for found in self.stretches:
             if self.run_sweep(found, cursor, args):
@@ -262,6 +200,12 @@ cdef class LoopMeter(Meter):
                     raise
                 ending = Raising(raised)
             error = outcome = None
+        if eager and iterations:
+            self.credit = 0
+        elif self.credit < -MOST_DEBT:
+            self.reason = self.reason or "CPython is as quick at its work on objects"
+            self.credit, self.was_given_up = 0, True
+            self.sleep()  # before the handover, beside which its groups would stay on
         if iterations:
             if runner.returns:
                 returned = values.pop()
@@ -270,10 +214,6 @@ cdef class LoopMeter(Meter):
             self.hand_over(ending or breaks, frame)
             for value in reversed(values):
                 self.hand_over(value, frame)
-        if self.credit < -MOST_DEBT and not (eager and iterations):
-            self.reason = self.reason or "CPython is as quick at its work on objects"
-            self.credit, self.was_given_up = 0, True
-            self.sleep()
         return iterations > 0
 
 

@@ -27,15 +27,19 @@ cdef class Policy:
     cpdef leave(self, token)
 
 
+@cython.final
 cdef class Cursor:
-    cdef object site, iterator, returned
+    cdef object site, sequence, source
+    cdef tuple parts
     cdef PyObject* frame
-    cdef bint has_returned
-    cdef int64_t position, step, remaining  # of a range, which has no iterator
+    cdef int64_t position, step
+    cdef int64_t remaining  # of a range
     cdef int64_t length  # if this is the first time that its loop runs, and else 0
-    cdef int64_t left(self) except -1
     cdef object take(self, at_end)
-    cdef void put_back(self, item) noexcept
+    cdef int refill(self) except -1
+    cdef object peek(self)
+    cdef int64_t left(self) except -1
+    cdef object layout(self)
     cdef void skip(self, int64_t count) noexcept
 
 

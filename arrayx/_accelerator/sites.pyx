@@ -8,7 +8,9 @@ cimport cython
 from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
 from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport int64_t
+from cpython.sequence cimport PySequence_GetItem
+from cpython.tuple cimport PyTuple_GET_ITEM
+from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport strcmp, strncmp
 
 import sys
@@ -16,7 +18,7 @@ import warnings
 from _weakref import getweakrefcount
 from collections import _tuplegetter
 from gc import get_referents
-from itertools import islice
+from itertools import combinations, combinations_with_replacement, islice, permutations, product
 from types import (
     CellType, FunctionType, GenericAlias, GetSetDescriptorType, MemberDescriptorType, ModuleType, UnionType,
 )
@@ -46,7 +48,7 @@ cdef extern from *:
     void PyErr_SetHandledException(PyObject* error)
     bint PyType_Check(value)
     bint PySeqIter_Check(value)
-    Py_ssize_t PyObject_LengthHint(value, Py_ssize_t default) except -1
+    Py_ssize_t references "Py_REFCNT"(PyObject* value)
     bint has_plain_attributes(value)
     bint is_descriptor(value)
     bint is_data_descriptor(value)
@@ -460,6 +462,7 @@ class Site(Meter):
 
 
 include "groups.pxi"
+include "cursors.pxi"
 include "loop_sites.pxi"
 
 

@@ -181,4 +181,4 @@ def test_an_object_that_nothing_keeps_is_never_made(kind, monkeypatch):
     monkeypatch.setattr(Builder, "call", lambda self, name, *a, **k: routines.add(name) or call(self, name, *a, **k))
     with xp.config(compile="auto"):
         compare(f"import collections, dataclasses\n{CLASSES[kind]}{OPERATORS}{TEMPORARIES}")
-    assert "begin_call" in routines and not {"put_instance", "interpret"} & routines
+    assert "note_span" in routines and not {"put_instance", "interpret"} & routines

@@ -14,13 +14,13 @@ import numpy as np
 from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.loops import rewriting
 from arrayx._accelerator.loops.expressions import OPERATIONS, Expressions, Label
-from arrayx._accelerator.loops.machine import Cell, Code, Constant, Runner
+from arrayx._accelerator.loops.machine import Cell, Code, Constant, Induction, Runner
 from arrayx._accelerator.loops.ways import ERRSTATE
 from arrayx._accelerator.scopes import Function, Scope, parameters, target_names, targets_of
 from arrayx._accelerator.sites import DONE, FLOATING_ERRORS
 from arrayx._accelerator.survey import LoopSpot, Spot
 
-_GOES_ON, _BREAKS, _HAS_ENDED = range(3)  # what an iteration returns
+_GOES_ON, _BREAKS, _HAS_ENDED, _RUNS_OUT = range(4)  # what a transaction returns
 
 
 class Assembler(Expressions):
@@ -43,10 +43,11 @@ class Assembler(Expressions):
         signature |= {"takes_more": bool(extras[0]), "takes_keywords": bool(extras[1])}
         return self._code(origin=origin, free=origin.co_freevars, **signature)
 
-    def loop(self, spot: LoopSpot) -> Runner:
-        node, item, body, goes_on, breaks, has_ended = spot.node, None, Label(), Label(), Label(), Label()
+    def loop(self, spot: LoopSpot, layout: Any) -> Runner:
+        """After its body comes the next iteration of a batch, with an induction for each part of the `layout`."""
+        node, item, body, goes_on = spot.node, None, Label(), Label()
         assert isinstance(node, ast.For | ast.While)
-        batch, pauses = (self._temporary(), self._temporary(), self._temporary()), Label()
+        pauses, breaks, has_ended, runs_out = exits = [Label() for _ in range(4)]
         if isinstance(node, ast.For):
             item = self._temporary()
             self._guarded(node, self._assign, node.target, item)
@@ -58,17 +59,43 @@ class Assembler(Expressions):
         self._returned = self._temporary() if spot.returns else None
         self._block(node.body)
         self._place(goes_on)
-        if isinstance(node, ast.For) and item is not None:
-            self._emit("next_in_range", item, more=batch, target=pauses)
-            self._guarded(node, self._assign, node.target, item)
-            self._emit("jump", target=body)
-        for label, outcome in ((pauses, _GOES_ON), (breaks, _BREAKS), (has_ended, _HAS_ENDED)):
+        items = self._count(layout, inductions := list[Induction](), pauses)
+        if isinstance(node, ast.For):
+            self._guarded(node, self._assign_parts, node.target, items)
+        else:
+            self._guarded(node, self._branch, node.test, runs_out, False)
+        self._emit("jump", target=body)
+        for label, outcome in zip(exits, (_GOES_ON, _BREAKS, _HAS_ENDED, _RUNS_OUT)):
             self._place(label)
             self._emit("return", a=Constant(outcome))
         given = [self._variable(name) for name in (*spot.arguments, *spot.unsure)]
         assigned = {name: self._variable(name) for name in spot.assigned}
         returned = {"return": self._returned} if self._returned else {}
-        return Runner(self._code(), body.position, item, batch, given, assigned | returned)
+        if isinstance(node, ast.While) and node.orelse:  # which a batch would skip, since it ends as if by `break`
+            layout = None
+        return Runner(self._code(), body.position, item, layout, inductions, given, assigned | returned)
+
+    def _count(self, layout: Any, inductions: list[Induction], at_end: Label) -> Any:
+        """Returns the cell of the next item, or the cells of its parts."""
+        if type(layout) is tuple:
+            return [self._count(part, inductions, at_end) for part in layout]
+        inductions.append(induction := Induction(*[self._temporary() for _ in range(4)]))
+        state = induction.position, induction.stop, induction.step
+        index = self._emit("next_in_range", self._temporary(), more=state, target=at_end)
+        return self._emit("get_item", self._temporary(), induction.sequence, key=((index,),)) if layout else index
+
+    def _assign_parts(self, target: ast.expr, items: Any) -> None:
+        """With no tuple, if it would be unpacked at once."""
+        if type(items) is list and isinstance(target, ast.Tuple | ast.List) and len(target.elts) == len(items):
+            for part, item in zip(target.elts, items):
+                self._assign_parts(part, item)
+        else:
+            self._assign(target, self._packed(items))
+
+    def _packed(self, items: Any) -> Cell:
+        if isinstance(items, Cell):
+            return items
+        return self._emit("tuple", self._temporary(), more=tuple(map(self._packed, items)))
 
     def passage(self, spots: list[Spot]) -> Runner:
         """As a loop of one iteration, whose last results are what the sites of the statements hand over."""
@@ -80,8 +107,7 @@ class Assembler(Expressions):
         self._emit("return", a=Constant(_BREAKS))
         names = [name for spot in spots for target in targets_of(spot.node) for name in target_names(target)]
         assigned = {name: self._variable(name) for name in names if self.scope.owner(name)}
-        batch = self._temporary(), self._temporary(), self._temporary()
-        return Runner(self._code(), 0, None, batch, given, assigned | dict(enumerate(values)))
+        return Runner(self._code(), 0, None, None, [], given, assigned | dict(enumerate(values)))
 
     def _hand_over(self, spot: Spot, value: Cell, is_last: bool) -> None:
         node: Any = spot.node

@@ -51,10 +51,10 @@ static inline double error_of_square(double x) {
     return ((high * high - x * x) + 2 * high * low) + low * low;
 }
 
-/* `pow(x, 2)` need not be `x * x`. But glibc's errs by under 0.55 ulp, so it is unless the square lies near a tie. */
+/* `pow(x, 2)` need not be `x * x`. But glibc's errs by under 0.533 ulp here, so it is unless the square is near a tie. */
 static inline int squares_plainly(double x) {
 #ifdef __GLIBC__
-    return is_moderate(x) && x * x + 1.15 * error_of_square(x) == x * x;
+    return is_moderate(x) && x * x + 1.08 * error_of_square(x) == x * x;
 #else
     return 0;
 #endif
@@ -132,6 +132,7 @@ static const size_t FIELD_OFFSETS[] = {
     offsetof(PyArrayObject_fields, descr), offsetof(PyArray_Descr, type_num),
     offsetof(PyObject, ob_type), offsetof(PyVarObject, ob_size), offsetof(PyListObject, ob_item),
     offsetof(PyTupleObject, ob_item), offsetof(PyFloatObject, ob_fval), offsetof(PyTypeObject, tp_version_tag),
+    offsetof(PyArrayObject_fields, flags), offsetof(PyFunctionObject, func_code), offsetof(PyFunctionObject, func_globals),
 };
 
 /* Or any other subclass that is still a sequence as a tuple is. */

@@ -14,6 +14,7 @@ OPERATIONS: tuple[str, ...]
 HAS_PLAIN_FORMULAS: bool
 MIXES_MODES: bool
 DISTRIBUTIONS: dict[str, int]
+WRITEABLE: int
 STORES: dict[str, int]
 FIELD_NAMES: str
 ADDRESSES: dict[str, int]
@@ -111,6 +112,7 @@ class Code:
     takes_keywords: bool
     is_generator: bool
     origin: object
+    globals: object
     def __new__(
         cls,
         listing: list[Any],
@@ -145,12 +147,20 @@ class Native:
     ) -> Native: ...
 
 @final
+class Induction:
+    position: Cell
+    stop: Cell
+    step: Cell
+    sequence: Cell
+    def __new__(cls, position: Cell, stop: Cell, step: Cell, sequence: Cell) -> Induction: ...
+
+@final
 class Runner:
     code: Code
     body: int
     returns: bool
     results: list[Cell]
-    batch: tuple[Cell, Cell, Cell]
+    inductions: list[Induction]
     native: Native | None
     guards: dict[tuple[Code, int], int]
     misses: set[int]
@@ -166,7 +176,8 @@ class Runner:
         code: Code,
         body: int,
         item: Cell | None,
-        batch: tuple[Cell, Cell, Cell],
+        layout: Any,
+        inductions: list[Induction],
         given: list[Cell],
         assigned: dict[Any, Cell],
     ) -> Runner: ...

@@ -38,7 +38,7 @@ from types import MemberDescriptorType
 
 import numpy as np
 
-from arrayx._accelerator.failures import Miss, Refusal, TooLarge, is_alone
+from arrayx._accelerator.failures import Miss, Refusal, TooLarge, is_alone, is_from_signal
 from arrayx._accelerator.sites import DONE
 
 cnp.import_array()

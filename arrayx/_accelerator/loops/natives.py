@@ -152,7 +152,7 @@ look_up_strictly = eval(compile("lambda runner, given: runner[given]", FILENAME,
 
 def runner_for(site: LoopSite, globals: dict[str, Any]) -> Runner:
     spot = site.source.survey.spots[site.number]
-    return Assembler(spot.scope, globals).loop(spot)
+    return Assembler(spot.scope, globals).loop(spot, site.layout or False)
 
 
 def assemble(function: FunctionType) -> Code:

@@ -43,6 +43,7 @@ class Builder:
         self._room, self._count = room, 0
         self._known: dict[str, tuple[str, int]] = {}  # the register of a computation, and the bit of its path
         self._blamed: dict[int, None] = {}
+        self._prologue: list[str] = []
         self._declarations: dict[str, None] = {}
         self.path = self.new_path()
 
@@ -76,10 +77,16 @@ class Builder:
             found = self._known[text] = self.emit(text), self.path.bit
         return found[0]
 
+    def is_first(self, step: str) -> bool:
+        """Whether the path may have come here without that step, which counts as taken from now on."""
+        found = self._known.get(step)
+        if is_first := found is None or not found[1] & self.path.dominators:
+            self._known[step] = step, self.path.bit
+        return is_first
+
     def guard(self, holds: str) -> None:
-        found = self._known.get(holds)
-        if holds != "true" and (found is None or not found[1] & self.path.dominators):
-            self._known[holds], self._blamed[self.blame] = (holds, self.path.bit), None
+        if holds != "true" and self.is_first(holds):
+            self._blamed[self.blame] = None
             self._go_on_if(holds, f"miss{self.blame}")
 
     def miss(self) -> None:
@@ -189,6 +196,12 @@ class Builder:
     def store(self, kind: str, value: Operand, address: Operand, offset: int = 0) -> None:
         self.do(f"store {kind} {value}, ptr {self.pointer(address, offset)}, align 1")
 
+    def zeroed(self, nbytes: int) -> str:
+        """The address of memory that is zero when the function starts."""
+        place, kind = self.register(), f"[{nbytes // 8} x i64]"
+        self._prologue += [f"{place} = alloca {kind}", f"store {kind} zeroinitializer, ptr {place}"]
+        return self.emit(f"ptrtoint ptr {place} to i64")
+
     def store_all(self, values: list[Operand]) -> str:
         if 8 * len(values) > self._room:
             raise ValueError("the values do not fit the scratch memory")
@@ -224,7 +237,7 @@ class Builder:
 
     def text(self) -> str:
         lines = ["define i32 @loop(ptr %table) nounwind strictfp {", f"%memory = alloca [{self._room} x i8], align 32"]
-        lines += [f"{ROOM} = ptrtoint ptr %memory to i64", "br label %p0"]
+        lines += [f"{ROOM} = ptrtoint ptr %memory to i64", *self._prologue, "br label %p0"]
         lines += _needed([line for path in self._paths for line in (f"{path.first_label}:", *path.lines)])
         lines += [f"miss{blame}:\nret i32 {blame}" for blame in self._blamed]
         lines += ["error:", "ret i32 -1", "}", *self._declarations]

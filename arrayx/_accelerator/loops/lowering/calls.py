@@ -5,7 +5,7 @@ from types import FunctionType
 from typing import NamedTuple
 
 from arrayx._accelerator.loops.lowering import numbers, objects
-from arrayx._accelerator.loops.lowering.builder import Operand
+from arrayx._accelerator.loops.lowering.builder import Builder, Operand
 from arrayx._accelerator.loops.lowering.instructions import Instruction
 from arrayx._accelerator.loops.lowering.values import FLOAT, FLOAT64, INT, Instance, Number, Reference, Value
 from arrayx._accelerator.loops.machine import Cell, Code, Constant, gets_plainly
@@ -36,6 +36,17 @@ def resolve(instruction: Instruction, code: Code) -> Call | None:
     if line.name == "get_attribute":
         return _special(instruction, code, instruction.reads, [line.detail])
     return _operator(instruction, code) if line.name in ("operate", "update", "unary") else None
+
+
+def begin(builder: Builder, call: Call, code: Code) -> None:
+    """Guard that the function is that of the code, and fetch what it gives the call: an object, defaults, a closure."""
+    missing = sum([1 << k for k in range(call.is_bound, len(code.parameters)) if k not in call.places])
+    if call.is_bound or missing or code.free:
+        builder.guard(builder.ask("begin_call", builder.address(id(code)), call.function, +call.is_bound, missing))
+        return
+    for field, expected in ("type", FunctionType), ("code", code.origin), ("globals", code.globals):
+        found = builder.pure(f"load i64, ptr {builder.pointer(call.function, field)}")
+        builder.guard(builder.compare("eq", found, builder.address(id(expected))))
 
 
 def make_record(instruction: Instruction) -> bool:

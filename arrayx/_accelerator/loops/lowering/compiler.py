@@ -34,7 +34,8 @@ class Analysis:
 class Compiler:
     def __init__(self, runner: Runner) -> None:
         self.runner, self.scratch, self.ignored = runner, Cell(), Cell()
-        self.analyses = {runner.code: Analysis(runner.code, [*runner.results, runner.batch[0]])}
+        self.results = [*runner.results, *[induction.position for induction in runner.inductions[:1]]]
+        self.analyses = {runner.code: Analysis(runner.code, self.results)}
         self.forms: dict[Place, dict[Cell, Form]] = {}  # at the head of each loop
         self.inputs: dict[Cell, None] = {}  # which are observed once, at the start
         self.is_settled = False
@@ -167,7 +168,7 @@ class Compiler:
             frame.path = self.builder.path
             return [frame]
         for cell in [*frame.values]:
-            if isinstance(cell, Global) or cell in self.runner.results or cell is self.runner.batch[0]:
+            if isinstance(cell, Global) or cell in self.results:
                 frame.spill(cell)
         assert isinstance(value, Constant)
         self.builder.do(f"ret i32 {value.content}")
@@ -184,8 +185,7 @@ class Compiler:
         frame.spill_vectors()
         for cell in code.variables:
             frame.release(cell)
-        missing = sum([1 << k for k in range(call.is_bound, len(code.parameters)) if k not in call.places])
-        builder.guard(builder.ask("begin_call", builder.address(id(code)), call.function, +call.is_bound, missing))
+        user_calls.begin(builder, call, code)
         given, kept = [*call.places.values()], instruction.live - {result}
         instruction.live |= {cell for cell in given if isinstance(cell, Cell) and given.count(cell) > 1}
         if call.made:

@@ -14,7 +14,7 @@ from arrayx._accelerator.loops.lowering.values import (
     View,
     number,
 )
-from arrayx._accelerator.loops.machine import LIMITS, Cell, element_kind
+from arrayx._accelerator.loops.machine import LIMITS, WRITEABLE, Cell, element_kind
 
 Slice = tuple[Operand | None, Operand | None, Operand | None]
 Key = list[Operand | Slice | None]
@@ -110,6 +110,16 @@ def load(builder: Builder, dtype: np.dtype, address: Operand) -> Scalar:
     return number(kind, bits)
 
 
+def _note(builder: Builder, element: View) -> None:
+    """Each store keeps the span that the journal has last taken in for it, and asks again only outside that."""
+    if builder.is_first(f"note {element.address} {element.data}"):
+        span, flags = builder.zeroed(16), builder.pure(f"load i32, ptr {builder.pointer(element.address, 'flags')}")
+        is_writeable = builder.pure(f"icmp ne i32 {builder.pure(f'and i32 {flags}, {WRITEABLE}')}, 0")
+        offset = builder.integer("sub", element.data, builder.load("i64", span))
+        is_noted = builder.compare("ult", offset, builder.load("i64", span, 8))
+        builder.call_unless(builder.both(is_writeable, is_noted), "note_span", element.address, element.data, span)
+
+
 def store(builder: Builder, element: View, value: Scalar) -> bool:
     parts: list[Operand | None] = [None]
     if (kind := kind_of(element.dtype)) == COMPLEX128:
@@ -118,7 +128,7 @@ def store(builder: Builder, element: View, value: Scalar) -> bool:
         parts = [numbers.as_element(builder, value, kind)]
     if None in parts:
         return False
-    builder.call("note_element", element.address, element.data)
+    _note(builder, element)
     for k, part in enumerate(parts):
         builder.store("double" if kind == COMPLEX128 else type_of(element.dtype), str(part), element.data, 8 * k)
     return True

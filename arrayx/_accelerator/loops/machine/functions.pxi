@@ -109,12 +109,15 @@ cdef inline int read_closure(Code code, function) except -1:
 
 cdef Code code_for(function):
     """One code may be run with several modules' globals."""
+    global deadline
     codes = assembled.get(<uintptr_t>PyFunction_GET_CODE(function), ())
     for code in codes:
         if is_assembled_as(code, function):
             return code
     check_errors()
+    cdef int64_t start = nanoseconds()
     code = natives.assemble(function)
+    deadline += nanoseconds() - start  # which says nothing of how long an iteration takes
     clear_errors()
     assembled[<uintptr_t><PyObject*>(<Code?>code).origin] = (*codes, code)
     return code

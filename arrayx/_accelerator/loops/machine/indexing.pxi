@@ -208,13 +208,10 @@ cdef int index_array(Value* result, const Value* container, const Key* key) exce
     return end_call(start)
 
 
-cdef inline int note_element(Array* array, char* element) except -1:
-    return prepare_write(array, 8) and note_row(element, 1, 0, ITEMSIZE[type_number(array)])
-
-
 cdef inline int store_element(Array* array, char* element, const Value* value) except -1:
     cdef int dtype = type_number(array)
-    note_element(array, element)
+    if prepare_write(array, 8):
+        note_row(element, 1, 0, ITEMSIZE[dtype])
     save(ELEMENT_GAIN)
     return convert(element, dtype, value)
 

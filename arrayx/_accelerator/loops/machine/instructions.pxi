@@ -64,8 +64,7 @@ cdef class Code:
     cdef readonly tuple parameters, free
     cdef readonly int unnamed, positional
     cdef readonly bint takes_more, takes_keywords, is_generator
-    cdef readonly object origin
-    cdef object globals
+    cdef readonly object origin, globals
     cdef object resident, running  # the generator whose values are in the cells, and the latest that has not paused
     cdef list kept, global_cells
     cdef int calls

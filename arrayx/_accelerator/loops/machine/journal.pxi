@@ -4,6 +4,9 @@ cdef enum:
     MOST_JOURNAL_BYTES = 16 << 20
     MOST_PINNED = 2 << 20
     MOST_WHOLE_BYTES = 1 << 20  # of an array that is noted all at once
+    # In bytes. A store that moves through an array in steps up to the first has a part ahead of it noted.
+    NEAR = 64
+    LONGEST_SPAN = 2048
 
 cdef enum:
     KEPT, GLOBAL, LIST_ITEM, LIST_LENGTH, APPENDED, LIST_GAP, WHOLE_LIST, DICT_ITEM, WHOLE_DICT, ATTRIBUTE, DEQUE_END
@@ -27,6 +30,10 @@ cdef struct Owner:  # an object that a transaction has made, or has written to a
     PyObject* object
     int64_t transaction
     Index allowance  # the bytes of an array to note piece by piece before all are. Negative if no write needs a note
+
+cdef struct Span:  # the addresses at which one store of native code's needs no more notes
+    char* start
+    Index size
 
 cdef Stack rows, changes
 cdef PyObject* pinned[MOST_PINNED]  # the objects of numbers that native code has in registers
@@ -130,9 +137,18 @@ cdef inline bint is_new(owner) noexcept:
     return is_noted(<PyObject*>owner) and entry_of(<PyObject*>owner).allowance < 0
 
 
+cdef inline PyObject* owner_of(Array* array) noexcept:
+    return <PyObject*>array if array.base == NULL or array.flags & cnp.NPY_ARRAY_OWNDATA else array.base
+
+
+cdef inline bint owns_block(owner) noexcept:
+    cdef Array* array = <Array*><PyObject*>owner
+    return is_plain_array(owner) and array.flags & cnp.NPY_ARRAY_OWNDATA and array.flags & CONTIGUOUS
+
+
 cdef inline bint prepare_write(Array* array, Index nbytes) except -1:
     """Returns whether the elements that are about to be written must be noted."""
-    cdef PyObject* owner = <PyObject*>array if array.base == NULL or array.flags & cnp.NPY_ARRAY_OWNDATA else array.base
+    cdef PyObject* owner = owner_of(array)
     cdef Owner* entry = entry_of(owner)
     if not array.flags & cnp.NPY_ARRAY_WRITEABLE:
         refuse("it writes to a read-only array")
@@ -147,9 +163,9 @@ cdef inline bint prepare_write(Array* array, Index nbytes) except -1:
 
 cdef Index allowance_of(owner) noexcept:
     cdef Array* array = <Array*><PyObject*>owner
-    if not is_plain_array(owner) or not array.flags & cnp.NPY_ARRAY_OWNDATA or not array.flags & CONTIGUOUS:
+    if not owns_block(owner) or bytes_of(array) > MOST_WHOLE_BYTES:
         return INT64_MAX
-    return bytes_of(array) + 16 * sizeof(Row) if bytes_of(array) <= MOST_WHOLE_BYTES else INT64_MAX
+    return bytes_of(array) + 16 * sizeof(Row)
 
 
 cdef bint note_whole(Owner* entry) except -1:
@@ -161,6 +177,26 @@ cdef bint note_whole(Owner* entry) except -1:
     note_row(array.data, bytes_of(array), 1, 1)
     entry.allowance = -1
     return False
+
+
+cdef int note_span(Array* array, char* element, Span* span) except -1:
+    """For an element outside the span, which then moves to it. Beside other threads it holds that element alone."""
+    cdef Array* owner = <Array*>owner_of(array)
+    cdef Index itemsize = ITEMSIZE[type_number(array)], ahead = element - span.start
+    cdef Index length = min(4 * span.size + 2 * NEAR, <Index>LONGEST_SPAN)
+    cdef char* start = element
+    cdef char* end = element + itemsize
+    if -NEAR <= ahead <= span.size + NEAR and owns_block(<object>owner) and has_one_thread():
+        if ahead < 0:
+            start -= min(length, element - owner.data)
+        else:
+            end += min(length, owner.data + bytes_of(owner) - end)
+    if prepare_write(array, end - start):
+        note_row(start, 1, 0, end - start)
+    elif owns_block(<object>owner):
+        start, end = owner.data, owner.data + bytes_of(owner)
+    span.start, span.size = start, end - start - itemsize + 1
+    return 0
 
 
 cdef inline int append_to(list items, item) except -1:

@@ -195,7 +195,7 @@ cdef int interpret(Instruction* at, int64_t may_call) except -1:
 ADDRESSES = {
     "put_number": <uintptr_t>put_number, "put_global": <uintptr_t>put_global, "put_view": <uintptr_t>put_view,
     "put_vector": <uintptr_t>put_vector, "put_tuple": <uintptr_t>put_tuple, "unbind": <uintptr_t>unbind,
-    "move": <uintptr_t>move, "note_global": <uintptr_t>note_global, "note_element": <uintptr_t>note_element,
+    "move": <uintptr_t>move, "note_global": <uintptr_t>note_global, "note_span": <uintptr_t>note_span,
     "put_complex": <uintptr_t>put_complex, "put_object": <uintptr_t>put_object, "on_doubles": <uintptr_t>on_doubles,
     "begin_store": <uintptr_t>begin_store, "copy_rows": <uintptr_t>copy_rows, "hypot": <uintptr_t>libm.hypot,
     "multiply_vectors": <uintptr_t>multiply_vectors, "apply_to_floats": <uintptr_t>apply_to_floats,
@@ -210,7 +210,7 @@ for _place, _name in enumerate(MATH_FUNCTIONS):
     ADDRESSES[_name] = <uintptr_t>MATH_ROUTINES[<int>_place]
 
 FIELD_NAMES = "tag extra bits held data nd dimensions strides descr type_num type length list_items tuple_items"
-FIELD_NAMES += " number version"
+FIELD_NAMES += " number version flags code globals"
 OFFSETS = {name: FIELD_OFFSETS[<int>place] for place, name in enumerate(FIELD_NAMES.split())}
 LIMITS = {"axes": MOST_AXES, "elements": MOST_ELEMENTS, "items": MOST_ITEMS, "outcomes": MISSED}
 LIMITS["events"] = MOST_POISSON
@@ -219,6 +219,7 @@ TAGS = {
     "numpy_bool": NUMPY_BOOL, "array": ARRAY, "object": OBJECT, "complex": COMPLEX, "complex128": COMPLEX128,
     "iterator": ITERATOR,
 }
+WRITEABLE = cnp.NPY_ARRAY_WRITEABLE
 STORES = {"overlaps": OVERLAPS, "direct": IS_DIRECT}
 OPERATIONS = tuple(OPERATION_NAMES)
 

@@ -15,7 +15,7 @@ cdef enum:
 cdef int64_t steps_for_native = 0, time_for_native = 0  # which no optimising would save
 
 cdef enum:  # what a loop's code returns. From MISSED on, it is the number of a guard of native code
-    GOES_ON, BREAKS, HAS_ENDED, MISSED
+    GOES_ON, BREAKS, HAS_ENDED, RUNS_OUT, MISSED
 
 ctypedef int (*Entry)(const uintptr_t* table) except -1
 
@@ -67,23 +67,50 @@ cdef class Native:
 
 
 @cython.final
+cdef class Induction:
+    """The cells in which a batch goes through a range, or through the indices of a sequence."""
+
+    cdef readonly Cell position, stop, step, sequence
+    cdef Cursor cursor  # that it follows in the present run
+
+    def __cinit__(self, Cell position not None, Cell stop not None, Cell step not None, Cell sequence not None):
+        self.position, self.stop, self.step, self.sequence = position, stop, step, sequence
+
+    cdef inline void reset(self, int64_t count) noexcept:
+        cdef int64_t start = 0 if self.cursor is None else self.cursor.position
+        cdef int64_t step = 1 if self.cursor is None else self.cursor.step
+        set_integer(&self.position.value, INT, start, 0)
+        set_integer(&self.stop.value, INT, start + count * step, 0)
+        set_integer(&self.step.value, INT, step, 0)
+
+    cdef inline int64_t left(self) noexcept:
+        return (self.stop.value.i - self.position.value.i) // self.step.value.i
+
+
+cdef list leaves_of(Cursor cursor):
+    return [cursor] if cursor.parts is None else [leaf for part in cursor.parts for leaf in leaves_of(part)]
+
+
+@cython.final
 cdef class Runner:
     """A loop. Its code begins by assigning `item` or by testing its condition, and its body at `body`.
 
     It is `given` a value for some of its variables, and hands back those that are `assigned`, by name. One transaction
-    takes a batch of a range, from the position to the stop that are in `batch`, beside the step.
+    takes a batch of iterations, by its `inductions`, if the cursor has the `layout` that they were made for. That of a
+    `while` is False, and None stands for no batches.
     """
 
     cdef readonly Code code
     cdef readonly Index body
     cdef readonly bint returns  # whether its last result is what its function returns, if that has a value
-    cdef readonly list results
-    cdef readonly tuple batch
+    cdef readonly list results, inductions
     cdef Cell item
+    cdef object layout
     cdef list given, saved
     cdef dict assigned
     cdef object error  # that stopped the present run
     cdef object taken  # from the cursor, for the present transaction
+    cdef bint has_batches  # in the present run
     cdef int64_t start  # of the present run
     cdef int64_t iterations, gain  # at the last commit
     cdef int64_t streak, pace  # the iterations since the last failure, and the nanoseconds of one
@@ -99,14 +126,13 @@ cdef class Runner:
     cdef public int64_t lag, slack  # what native code would have saved, and what optimising it would
     cdef public int64_t patience  # their sum, at which to consider compiling
     cdef public int64_t interpreted, compiled  # iterations
-    cdef readonly int64_t remaining  # of a range
+    cdef readonly int64_t remaining  # iterations, if that is known
 
-    def __cinit__(self, Code code not None, Index body, Cell item, tuple batch not None, list given not None,
-                  dict assigned not None):
+    def __cinit__(self, Code code not None, Index body, Cell item, layout, list inductions not None,
+                  list given not None, dict assigned not None):
         """A `while` has no item."""
-        position, stop, step = batch
         self.code, self.body, self.item, self.guards, self.misses = code, range(code.length)[body], item, {}, set()
-        self.batch = <Cell?>position, <Cell?>stop, <Cell?>step
+        self.layout, self.inductions = layout if inductions else None, [<Induction?>each for each in inductions]
         self.given, self.assigned = [<Cell?>cell for cell in given], assigned
         self.returns = "return" in assigned
         self.results, self.saved = [<Cell?>cell for cell in assigned.values()], [Cell() for _ in assigned]
@@ -159,6 +185,7 @@ cdef class Runner:
             for k in range(min(len(self.given), len(args))):
                 if args[k] is not NO_VALUE:
                     unbox(&(<Cell>self.given[k]).value, args[k])
+            self.has_batches = self.follow(cursor)
             self.iterate(cursor)
             if self.native is not None and self.native.is_quick:
                 self.slack += max(nanoseconds() - self.start - (time_for_native - before), 0) // SLACK_SHARE
@@ -179,6 +206,19 @@ cdef class Runner:
                 if policy is not None:
                     policy.leave(token)
 
+    cdef bint follow(self, Cursor cursor) except -1:
+        """Give the inductions their parts of it. Returns whether a batch can take their items."""
+        cdef Induction induction
+        cdef Value* sequence
+        if self.layout is None or self.item is None:
+            return self.layout is not None
+        cdef bint fits = cursor is not None and cursor.layout() == self.layout
+        for induction, leaf in zip(self.inductions, leaves_of(cursor) if fits else [None] * len(self.inductions)):
+            induction.cursor, sequence = leaf, &induction.sequence.value
+            unbox(sequence, () if leaf is None else (<Cursor>leaf).sequence)  # native code looks at it in any case
+            fits &= sequence.tag == ARRAY or type(<object>sequence.o) is not NDARRAY
+        return fits
+
     cdef int iterate(self, Cursor cursor) except -1:
         self.taken = NO_VALUE
         if watched and fetestexcept(watched):
@@ -190,7 +230,7 @@ cdef class Runner:
             self.error = None if self.extra and isinstance(error, TooLarge) else error
             self.streak = 0
         if self.taken is not NO_VALUE:
-            cursor.put_back(self.taken)
+            cursor.skip(-1)
         return self.roll_back()
 
     cdef int roll_back(self) except -1:
@@ -201,8 +241,7 @@ cdef class Runner:
     cdef int repeat(self, Cursor cursor) except -1:
         """Until the loop or its time ends. Returns how the last iteration did."""
         global deadline, last_time
-        cdef bint is_range = cursor is not None and cursor.iterator is None
-        cdef int64_t start, count
+        cdef int64_t start, count, most
         cdef int outcome
         cdef Index k
         last_time = start = self.start
@@ -215,31 +254,53 @@ cdef class Runner:
                 self.taken = NO_VALUE if cursor is None else cursor.take(NO_VALUE)
                 if self.taken is NO_VALUE:
                     return GOES_ON
-            self.remaining = cursor.remaining if is_range else 0
-            self.extra = min(self.remaining, self.streak // 4, LONGEST_BATCH // (self.pace + 1)) if is_range else 0
-            outcome = self.transact(cursor, self.native)
-            if outcome >= MISSED:
-                self.misses.add(outcome - MISSED)
-                self.roll_back()
-                watch_for(self.watched)
-                feclearexcept(ERROR_FLAGS)
-                outcome = self.transact(cursor, None)
+            self.remaining = 0 if cursor is None else cursor.left()
+            most = 0 if not self.has_batches else INT64_MAX if cursor is None else self.remaining
+            self.extra = min(most, self.streak // 4, LONGEST_BATCH // (self.pace + 1))
+            outcome = self.try_batch() if self.extra else self.attempt()
             if outcome == HAS_ENDED:
                 return HAS_ENDED
-            if watches_endings():
-                self.check_endings()
-            if additions:
-                make_additions()
             commit()
-            count = self.count_batch()
-            if is_range:
+            count = self.count_batch(outcome)
+            if cursor is not None:
                 cursor.skip(count - 1)
+            if self.has_batches:
                 last_time = nanoseconds()
                 self.pace, start = (last_time - start) // count, last_time
-            self.taken, self.breaks = NO_VALUE, outcome == BREAKS
+            self.taken, self.breaks = NO_VALUE, outcome != GOES_ON
             self.iterations, self.streak = self.iterations + count, self.streak + count
             if self.breaks or last_time > end or self.is_ripe():
                 return outcome
+
+    cdef int try_batch(self) except -1:
+        """If it fails, its first iteration is done alone, since CPython need only do the one that is to blame."""
+        try:
+            return self.attempt()
+        except Exception as error:
+            if last_time > deadline or (not isinstance(error, Refusal) and is_from_signal(error)):
+                raise
+        self.start_again()
+        self.streak = self.extra = 0
+        return self.attempt()
+
+    cdef int attempt(self) except -1:
+        """All of a transaction but its commit."""
+        cdef int outcome = self.transact(self.native)
+        if outcome >= MISSED:
+            self.misses.add(outcome - MISSED)
+            self.start_again()
+            outcome = self.transact(None)
+        if outcome != HAS_ENDED and watches_endings():
+            self.check_endings()
+        if outcome != HAS_ENDED and additions:
+            make_additions()
+        return outcome
+
+    cdef int start_again(self) except -1:
+        self.roll_back()
+        watch_for(self.watched)
+        feclearexcept(ERROR_FLAGS)
+        return 0
 
     cdef int check_endings(self) except -1:
         cdef Cell cell, saved
@@ -248,20 +309,17 @@ cdef class Runner:
                 check_dropped(&saved.value)
         return check_replaced()
 
-    cdef inline Value* batch_value(self, Index k) noexcept:
-        return &(<Cell>PySequence_Fast_GET_ITEM(self.batch, k)).value
+    cdef inline int64_t count_batch(self, int outcome) noexcept:
+        """Its iterations. A `while` that runs out has counted one more."""
+        cdef int64_t left = (<Induction>PyList_GET_ITEM(self.inductions, 0)).left() if self.extra else 0
+        return 1 + self.extra - left - (outcome == RUNS_OUT)
 
-    cdef inline int64_t count_batch(self) noexcept:
-        """Its iterations so far."""
-        return 1 + self.extra - (self.batch_value(1).i - self.batch_value(0).i) // self.batch_value(2).i
-
-    cdef int transact(self, Cursor cursor, Native native) except -1:
+    cdef int transact(self, Native native) except -1:
         global gain
         cdef Value outcome
         cdef int64_t compilable = uncompilable - executed  # once the instructions from here on have been added
-        set_integer(self.batch_value(0), INT, cursor.position if self.extra else 0, 0)
-        set_integer(self.batch_value(1), INT, cursor.position + self.extra * cursor.step if self.extra else 0, 0)
-        set_integer(self.batch_value(2), INT, cursor.step if self.extra else 1, 0)
+        for induction in self.inductions:
+            (<Induction>induction).reset(self.extra)
         gain, outcome.tag, outcome.i = ITERATION_GAIN, UNBOUND, GOES_ON
         if self.iterations:
             if self.item is not None:
@@ -276,14 +334,14 @@ cdef class Runner:
             compilable += executed - uncompilable
             self.gain += gain + compilable * INSTRUCTION_GAIN
             self.lag += compilable * NATIVE_GAIN
-            self.interpreted += self.count_batch()
+            self.interpreted += self.count_batch(outcome.i)
             return outcome.i
         outcome.i = native.call()
         if outcome.i < MISSED:
             check_errors()
             check_pins()
             self.gain += max(gain, 0) + (compilable + executed - uncompilable) * (INSTRUCTION_GAIN + 2 * NATIVE_GAIN)
-            self.compiled += self.count_batch()
+            self.compiled += self.count_batch(outcome.i)
         return outcome.i
 
     cdef int finish(self) except -1:
@@ -311,6 +369,8 @@ cdef class Runner:
             for callee in recent_callees:
                 if callee.kind == FUNCTION:  # whose closure and defaults must not outlive it
                     callee.function = None
+            for induction in self.inductions:
+                (<Induction>induction).cursor = None
             for saved in self.saved:
                 release(&(<Cell>saved).value)
             del assigned_globals[:], loaded_globals[:], used_codes[:], remembering[:], recent_callees[:]

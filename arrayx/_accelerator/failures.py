@@ -31,18 +31,21 @@ def is_alone() -> bool:
 
 def is_from_signal(error: BaseException) -> bool:
     """Whether a signal's handler raised it. One no longer installed is known by being given its caller's frame."""
-    handlers = [getattr(_signal.getsignal(number), "__code__", None) for number in _signal.valid_signals()]
-    places = {(code.co_filename, code.co_firstlineno, code.co_name) for code in handlers if type(code) is CodeType}
     entry: TracebackType | None = error.__traceback__
     while entry := entry and entry.tb_next:
         frame, code = entry.tb_frame, entry.tb_frame.f_code
         if frame.f_back is not None and code.co_filename != "<arrayx>":
             values = [*frame.f_locals.values()]
             values += [item for value in values if type(value) is tuple for item in value]
-            is_installed = (code.co_filename, code.co_firstlineno, code.co_name) in places
-            if is_installed or any(value is frame.f_back for value in values):
+            if any(value is frame.f_back for value in values) or _is_installed(code):
                 return True
     return isinstance(error, KeyboardInterrupt)
+
+
+def _is_installed(code: CodeType) -> bool:
+    handlers = [getattr(_signal.getsignal(number), "__code__", None) for number in _signal.valid_signals()]
+    places = {(each.co_filename, each.co_firstlineno, each.co_name) for each in handlers if type(each) is CodeType}
+    return (code.co_filename, code.co_firstlineno, code.co_name) in places
 
 
 def reason_for(error: Exception) -> str:

@@ -27,6 +27,7 @@ class Scope:
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
         self.masks: set[str] = set()  # the names that are assigned what looks like one
+        self.has_walrus = False
         self.lists_variables = False  # whether it may call `locals`, which shows the order of their first mention
         # A class body looks its names up in a mapping of the metaclass's choice.
         self.has_sites: bool = kind != "class" and (kind != "comprehension" or bool(parent and parent.has_sites))

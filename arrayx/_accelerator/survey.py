@@ -72,7 +72,7 @@ class Spot:
 
     @cached_property
     def has_loop(self) -> bool:
-        return any(type(part) in _COMPREHENSIONS for part in ast.walk(self.node))
+        return any(type(part) in _COMPREHENSIONS or getattr(part, "id", "") == "map" for part in ast.walk(self.node))
 
 
 class LoopSpot(Spot):
@@ -232,6 +232,12 @@ class Survey:
             if loop.scope is scope and (name in loop.bound or name not in bound):
                 loop.needed[name] = None
 
+    def _note_store(self, name: str, scope: Scope) -> None:
+        scope.stored.add(name)
+        for loop in self._loops:
+            if loop.scope is scope:
+                loop.stored[name] = None
+
     def _inner_scope(self, node: Function | ast.ClassDef, scope: Scope, bound: Names) -> Scope:
         if generic := [parameter.name for parameter in getattr(node, "type_params", ())]:
             scope = Scope("function", node, scope, bound)
@@ -295,10 +301,7 @@ class Survey:
             if type(node.ctx) is ast.Load:
                 self._note_read(node.id, scope, bound)
                 return Summary(0, 0, True, (node.id,))
-            scope.stored.add(node.id)
-            for loop in self._loops:
-                if loop.scope is scope:
-                    loop.stored[node.id] = None
+            self._note_store(node.id, scope)
             if type(node.ctx) is ast.Del:
                 self._deleted.add(node.id)
             return _NOTHING
@@ -317,7 +320,8 @@ class Survey:
             self._parts(node, scope, bound, skipped="target")
             while scope.kind == "comprehension" and scope.parent:
                 scope = scope.parent
-            scope.stored.add(node.target.id)
+            scope.has_walrus = True
+            self._note_store(node.target.id, scope)
         else:
             return self._parts(node, scope, bound, with_spots=with_spots)
         return _OPAQUE

@@ -146,6 +146,7 @@ class Writer:
         forms += [f"({a} * (0.3 + 1.1j)).{self.pick(['real', 'imag'])}", f"abs(({a} - 0.7j) ** 2 * {b})"]
         forms += [f"{{1: {a}, j: {b}}}[1]", f"(type({a}) is float)"]
         forms += [f"round({a}, {self.pick('025')})", f"np.round({a}, 1)", f"pow({a}, {self.pick(['2', 'j', '-1'])})"]
+        forms += [f"({self.pick('xyz')} := {a})"] * 2 + [f"np.imag({a})", f"({a} * 1j).conjugate()", "float('inf')"]
         forms += [f"math.ceil({a})", f"({a} ** -2)", f"{self.pick(['sum', 'min', 'max'])}([{a}, {b}, x])"]
         forms += [f"{self.pick(['any', 'all'])}(k > {a} for k in items if k != 1)", f"Pair({a}, {b})[j % 2]"]
         forms += [f"Point({a}).{self.pick('xy')}", f"Heavy({a}).mass", "TOTALS[j][1]", f"{{k: {a} for k in (1, j)}}[1]"]
@@ -285,6 +286,7 @@ class Writer:
         forms += [f"items += [{a}, 2]; del items[{index}]", f"items.extend((x, {a})); z = items.pop()", f"fresh = {p}"]
         matrix = self.pick(["A", f"A[{key}]", f"A[:, {key}]", "A[i : i + 1]", "B"])
         forms += [f"{matrix} {sign} {matrix} * 0.5 - {p}", f"kept.append(({p} * 2 - {matrix}) / A[:, :1])"] * 2
+        forms += [f"{self.pick('AB')}[{index}, 1:4] = {a}, x, 2"]
         forms += [f"fresh = {p}", f"kept.append({p})", f"kept.append({p})", f"kept.append({a})"]
         return self.pick(
             [*forms, f"z = [{a} for k in items[:3]][-1]", "assert i < 5 or j < 3", f"body = Body({a}, {p})"]

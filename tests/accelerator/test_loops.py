@@ -24,6 +24,20 @@ CASES = {
             caught(error)
         show(x, total, sums, same)
     """,
+    "a module's globals are read through their dictionary": """
+        names, boxed, x, found = globals(), [globals()], 0, []
+        for i in range(40):
+            x += 1
+            found.append(names["x"])
+        for i in range(40):
+            x += 1
+            found.append(boxed[0].get("x"))
+        for i in range(40):
+            if i == 20:
+                late = 1
+            found.append(("late" in names, len(names)))
+        show(found)
+    """,
     "reductions of windows": """
         zeros, found = np.where(grid(4, 6, 7) > 1.5, 0.0, -0.0), []
         blocks = [grid(4, 6, 7, dtype=dtype) for dtype in ("f8", "f4", int)] + [zeros, abs(zeros), grid(7, 6, 4).T]

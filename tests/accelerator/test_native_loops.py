@@ -24,6 +24,85 @@ CASES = {
                 unused = row = None
         work(np.arange(-40.0, 30.0))
     """,
+    "floats are stored among integers": """
+        def work(values, out, rows):
+            for i in range(len(values)):  # yes
+                out[i] = values[i]
+                rows[i] = values[i], i % 7, True
+        for dtype in "u1", "i2", "i8", "u8":
+            for late in -0.5, -1.0, 255.9, 256.0, 2.0**62, 2.0**63, 1e19, np.inf, np.nan:
+                for values in [*np.arange(50) * 1.7, late], [k * 1.7 for k in range(50)] + [late]:
+                    for given in values, np.array(values), np.array(values, "f4"):
+                        try:
+                            work(given, out := np.ones(51, dtype), rows := np.ones((51, 3), dtype))
+                        except Exception as error:
+                            caught(error)
+                        show(out, rows)
+    """,
+    "a row is given a sequence": """
+        def work(rows, out):
+            for i in range(len(rows)):  # yes
+                out[i, ::-1] = rows[i]
+        for dtype in "f8", "f4", "i1", "?", "c16":
+            for late in [1], (1, 2, 3), [1, "2"], [1, None], [1, [2]], (1, 1j), [1, 1e300], [2**70, 1], [grid(), 2]:
+                try:
+                    work([[k, np.float32(0.1) * k] for k in range(50)] + [late], out := np.ones((51, 2), dtype))
+                except Exception as error:
+                    caught(error)
+                show(out)
+    """,
+    "parameters in a dictionary": """
+        import collections
+        def work(tables, name):
+            total = 0
+            for i in range(len(tables)):  # yes
+                tables[0]["step"] += 1
+                total += tables[i]["step"] * tables[i][name if i > 55 else "rate"][0]
+            return total
+        usual = {"step": 1, "rate": np.ones(2), "other": [0.5], (1, 2): "x"}
+        for late in usual, {}, {"step": 0.5, "rate": [2]}, collections.defaultdict(int), collections.Counter(), [1]:
+            for name in "rate", "other", "none", (1, 2):
+                try:
+                    show(work([usual] * 50 + [late] * 9, name))
+                except Exception as error:
+                    caught(error)
+    """,
+    "an assignment inside an expression": """
+        def work(x, kept):
+            a = b = 1.0
+            while (k := len(kept)) < 60 * 3:  # yes
+                kept.append(a + (a := x[k % 5] + a) * a)
+                if (d := x[k % 5] - 2) > 0:
+                    b += (b := d) - b
+                x[(k := k % 5)] = k + float("inf") if a < float("-inf") else k
+                kept.append((k, (k := 7), k))
+                if len(kept) > 170:
+                    kept.append(max(x, key=lambda item: (d := -item)) + d)
+            return a, b, d, k
+        def plain(x):
+            for i in range(60):  # yes
+                if (last := x[i % 5] * i) > 100:
+                    y = last
+            return last, y
+        show(plain(np.arange(5.0)))
+        total = 0
+        for i in range(60):  # yes
+            total += (total := i) + total
+        show(total, work(np.arange(5.0), kept := []), kept)
+    """,
+    "parts of complex numbers": """
+        def work(values, kept):
+            for i in range(len(values)):  # yes
+                z = values[i]
+                kept.append((z.conjugate(), np.real(z), np.imag(z), z))
+        values = [complex(k, -k % 3) for k in range(50)]
+        for given in values, np.array(values), np.array(values, "c8"), [*values, 2, np.float64(1), np.ones(2)]:
+            work(given, kept := [])
+            show(kept)
+        for z in np.array(values):
+            kept.append(complex.conjugate(z))
+        show(kept)
+    """,
     "dtypes that are equal, but have their own scalars": """
         def work(x):
             found = []

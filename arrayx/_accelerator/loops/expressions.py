@@ -141,8 +141,9 @@ class Expressions:
     # Expressions.
 
     def _kept(self, cell: Cell, later: list[ast.expr]) -> Cell:
-        """An instruction reads a global when it runs, and a call that comes before that might assign it."""
-        if isinstance(cell, Global) and any(isinstance(part, ast.Call) for node in later for part in ast.walk(node)):
+        """An instruction reads a variable when it runs. Before that `:=` might assign it, or a call if it is global."""
+        kinds = (ast.Call,) * isinstance(cell, Global) + (ast.NamedExpr,) * self.scope.has_walrus
+        if kinds and any(isinstance(part, kinds) for node in later for part in ast.walk(node)):
             return self._emit("move", self._temporary(), cell)
         return cell
 
@@ -186,6 +187,11 @@ class Expressions:
                 cell = Constant(ast.literal_eval(node))
             case ast.Name(id=name):
                 cell = self._variable(name)
+            case ast.NamedExpr(target=target, value=value) if not self._inner:  # which may have been a lambda
+                self._assign(target, cell := self._value(value, self._temporary()))
+            case ast.Call(ast.Name("float") as function, [ast.Constant("inf" | "-inf" | "Inf" | "-Inf" as text)], []):
+                self._expect_builtin(self._value(function), "float")
+                cell = Constant(float(text))
             case ast.BoolOp() | ast.IfExp() | ast.ListComp() | ast.DictComp() | ast.Compare(ops=[_, _, *_]):
                 cell = self._stepwise(node)
             case ast.Call(func=ast.Name(id="any" | "all" | "next"), args=[ast.GeneratorExp()], keywords=[]):

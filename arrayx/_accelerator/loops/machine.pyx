@@ -9,7 +9,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.complex cimport PyComplex_FromDoubles
 from cpython.contextvars cimport PyContextVar_Set
-from cpython.dict cimport PyDict_Copy, PyDict_GetItemWithError
+from cpython.dict cimport PyDict_Copy, PyDict_GetItem, PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE, PyList_New
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject, PyObject_IsTrue, Py_TYPE
@@ -94,6 +94,9 @@ cdef extern from "machine.h":
     PyObject* PyFunction_GET_CODE(function)
     PyObject* PyFunction_GET_GLOBALS(function)
     PyObject* PyFunction_GET_CLOSURE(function)
+    PyObject* PyFunction_GET_DEFAULTS(function)
+    PyObject* PyFunction_GET_KW_DEFAULTS(function)
+    PyObject* PyCFunction_GET_SELF(function)
     PyObject* PyCell_GET(cell)
     PyObject* PyMethod_GET_SELF(method)
     PyObject* PyMethod_GET_FUNCTION(method)

@@ -63,6 +63,7 @@ NATIVE_PYTHON: dict[Any, Routine] = {
     **{function: Routine("copy_container", ".") for function in (list.copy, dict.copy)},
     getattr: Routine("getattr", ". . ."),
     set: Routine("set", "."),
+    complex.conjugate: Routine("part", ".", 3),
     **{method: Routine("change_set", "...", method is set.add) for method in _SET_METHODS},
     heapq.heappush: Routine("heappush", ". ."),
     heapq.heappop: Routine("heappop", "."),
@@ -92,6 +93,7 @@ NATIVE_NUMPY: dict[str, Routine] = {
     **{name: Routine("array", ". dtype", name == "array") for name in ("array", "asarray")},
     **{name: Routine("copy", ".", name == "flatten") for name in ("copy", "flatten")},
     **{name: Routine("round_to_digits", ". decimals") for name in ("round", "around")},
+    **{name: Routine("part", ".", min(k, 2)) for k, name in enumerate(("real", "imag", "conj", "conjugate"))},
     "reshape": Routine("reshape", "..."),
     "linalg.inv": Routine("solve", ".", (lapack.inv,)),
     "linalg.det": Routine("solve", ".", (lapack.det,)),
@@ -107,7 +109,7 @@ NATIVE_NUMPY: dict[str, Routine] = {
 
 # The functions that it calls, at about CPython's cost. All of `math`, `cmath` and `functions.py` count too.
 PURE: tuple[Any, ...] = (*BUILTINS, range, sorted, any, all, slice, hash, ord, chr, bin, int.bit_length)
-PURE += (callable, list.count, tuple.index, tuple.count, complex.conjugate, float.is_integer)
+PURE += (callable, list.count, tuple.index, tuple.count, float.is_integer)
 PURE += (set.union, set.intersection, set.difference, set.issubset, set.isdisjoint, frozenset, str.index, str.find)
 PURE += (str.startswith, str.endswith, str.lower, str.upper, str.split, str.strip, str.rstrip, str.zfill, str.replace)
 PURE += (str.count, str.isdigit, str.isalpha, str.lstrip, str.ljust, str.rjust, int.bit_count, hex)

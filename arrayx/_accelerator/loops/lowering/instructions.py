@@ -285,7 +285,9 @@ class Instruction:
         return isinstance(container, Reference) and self.callee.has_met_lists and not self.callee.has_met_others
 
     def _give_item(self, sequence: Reference, index: Operand, result: Cell) -> bool:
-        item = lists.item_of(self.builder, sequence, index)
+        return self._give_object(lists.item_of(self.builder, sequence, index), result)
+
+    def _give_object(self, item: Operand, result: Cell) -> bool:
         if lists.has_held_numbers(result):
             return self.give(lists.as_number(self.builder, item, result), result)
         self.frame.release(result)
@@ -316,6 +318,12 @@ class Instruction:
             return -len(container.items) <= place < len(container.items) and self.give(container.items[place])
         if self._is_of_lists(container) and first and (place := self._index(first)) is not None:
             return self._give_item(container, place, self.writes[0])
+        if (
+            self.callee.met is dict
+            and isinstance(container, Reference)
+            and isinstance(name := self.get(first), Reference)
+        ):
+            return self._give_object(objects.value_in(self.builder, container, name), self.writes[0])
         if isinstance(container, View) and first and isinstance(indices := self.get(first), View):
             return self.give(vectors.gather(self.builder, container, indices))
         return (part := self._part_of(container)) is not None and self.give(self._element_or(part))

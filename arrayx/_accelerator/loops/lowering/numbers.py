@@ -284,10 +284,11 @@ def as_element(builder: Builder, a: Number, kind: int) -> Operand | None:
         return as_double(builder, a)
     if kind == FLOAT32:
         return as_single(builder, as_double(builder, a))
-    if a.is_double or not kind:
+    if not kind or (a.is_double and kind == NUMPY_BOOL):
         return None
     if kind == NUMPY_BOOL:
         return builder.pure(f"zext i1 {truth(builder, a)} to i8")
+    a = to_int(builder, a)
     builder.guard(builder.is_within(a.bits, *bounds_of(frozenset([kind]))))
     width = 8 * DTYPES[kind >> 4].itemsize
     return a.bits if width == 64 else builder.pure(f"trunc i64 {a.bits} to i{width}")

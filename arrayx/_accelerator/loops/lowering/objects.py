@@ -47,6 +47,15 @@ def attribute_at(builder: Builder, owner: Reference, callee: Callee) -> Operand:
     return found
 
 
+def value_in(builder: Builder, dictionary: Reference, name: Reference) -> Operand:
+    """The address of the object that a dictionary has for a string."""
+    found = builder.emit(
+        f"call i64 {builder.routine('find_value')}(i64 {dictionary.address}, i64 {name.address}) strictfp"
+    )
+    builder.guard(builder.negate(builder.compare("eq", found, 0)))
+    return found
+
+
 def answer_of(builder: Builder, routine: str, *args: Operand) -> str:
     """Of a routine that gives 2 if it cannot tell."""
     found = builder.call(routine, *args)

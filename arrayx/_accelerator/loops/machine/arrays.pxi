@@ -411,6 +411,20 @@ cdef inline bint has_own_elements(Array* array) noexcept:
     return array.flags & CONTIGUOUS or is_in_c_order(array)
 
 
+cdef bint fill_from_items(Array* target, items) except -1:
+    """A vector, from as many numbers. If it stops at an item, NumPy will write those before it again."""
+    cdef Value item
+    cdef Index k
+    cdef bint is_done = target.nd == 1 and target.dimensions[0] == PySequence_Fast_GET_SIZE(items)
+    item.tag = UNBOUND
+    for k in range(target.dimensions[0] if is_done else 0):
+        unbox(&item, <object>PySequence_Fast_GET_ITEM(items, k))
+        is_done = is_done and assign_element(target.data + k * target.strides[0], type_number(target), &item)
+    release(&item)
+    save(NUMPY_CALL_GAIN * is_done)
+    return is_done
+
+
 cdef int fill(Array* target, const Value* value) except -1:
     """`target[...] = value`."""
     cdef double[2] scalar
@@ -421,6 +435,8 @@ cdef int fill(Array* target, const Value* value) except -1:
         return 1
     check_size(size_of(target))
     note_array(target)
+    if (holds(value, tuple) or holds(value, list)) and fill_from_items(target, <object>value.o):
+        return 1
     if (value.tag == ARRAY and may_overlap(array_of(value), target)) or not has_own_elements(target):
         return assign_by_numpy(target, value)
     if not start_walk(&walk, target) or not join_operand(&walk, value, dtype, scalar):

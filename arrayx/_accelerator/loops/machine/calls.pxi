@@ -41,6 +41,7 @@ cdef dict ROUTINES = {
     "searchsorted": <uintptr_t>searchsorted, "deepcopy": <uintptr_t>call_deepcopy, "draw_gauss": <uintptr_t>draw_gauss,
     "draw_in_python": <uintptr_t>draw_in_python, "index": <uintptr_t>find_in_list,
     "heappush": <uintptr_t>heap_push, "heappop": <uintptr_t>heap_pop, "astype": <uintptr_t>astype,
+    "part": <uintptr_t>take_part,
 }
 
 
@@ -52,7 +53,7 @@ cdef class Callee:
     cdef readonly Code code
     cdef readonly bint is_bound
     cdef readonly int count  # of arguments, with a receiver
-    cdef readonly object met  # the class whose operator or property it has run, or what `isinstance` was to look for
+    cdef readonly object met  # the class whose operator or property it has run, what `isinstance` looked for, or dict
     cdef int kind, changed
     cdef int number  # the detail, if that is one
     cdef Routine routine
@@ -179,7 +180,7 @@ cdef int call_otherwise(Callee callee, Value* result, const Value** args, int co
             return print_later(result, [box(args[k]) for k in range(count)], keywords)
     if callee.kind == DRAW:
         unchecked = not PyCFunction_Check(callee.function)  # whether the generator is an argument
-        note_stream(callee, box(args[0]) if unchecked else callee.function.__self__)
+        note_stream(callee, box(args[0]) if unchecked else <object>PyCFunction_GET_SELF(callee.function))
         if callee.routine != NULL and has_one_thread():
             if run_routine(callee, result, args + unchecked, count - unchecked):
                 return 1

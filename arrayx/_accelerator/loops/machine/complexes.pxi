@@ -104,3 +104,17 @@ cdef int join_parts(Callee callee, Value* result, const Value** parts, int count
             return 0
     save(4 * COMPLEX_GAIN)
     return set_complex(result, COMPLEX, Complex(as_double(parts[0]), as_double(parts[1])))
+
+
+cdef int take_part(Callee callee, Value* result, const Value** args, int count) except -1:
+    """The detail is 0 for the real part of a complex number, 1 for the imaginary one, and 2 for its conjugate.
+
+    3 is for Python's own `conjugate`, which gives one of Python's.
+    """
+    if not holds_complex(args[0]):
+        return 0
+    cdef Complex z = parts_of(args[0])[0]
+    save(COMPLEX_GAIN if args[0].tag == COMPLEX else NUMPY_CALL_GAIN)
+    if callee.number >= 2:
+        return set_complex(result, args[0].tag if callee.number == 2 else COMPLEX, Complex(z.real, -z.imag))
+    return set_float(result, real_tag(args[0]), z.imag if callee.number else z.real)

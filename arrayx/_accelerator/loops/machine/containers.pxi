@@ -74,7 +74,7 @@ cdef int look_up(Callee callee, Value* result, const Value** args, int count) ex
 
 cdef object dictionary_in(const Value* container):
     boxed = box(container)
-    if not is_dictionary(boxed) or "__builtins__" in boxed:  # a module's globals have cells
+    if not is_dictionary(boxed):
         refuse(f"it changes a {type(boxed).__name__}")
     return boxed
 
@@ -109,8 +109,6 @@ cdef int copy_container(Callee callee, Value* result, const Value** args, int co
     items = box(args[0])
     if type(items) is not list and type(items) is not dict:
         return 0
-    if type(items) is dict and "__builtins__" in items:
-        refuse("it copies the globals of a module")
     work_on_objects(1)
     made = callee.function(items)
     note_new(<PyObject*>made)

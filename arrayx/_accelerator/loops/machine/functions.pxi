@@ -72,12 +72,14 @@ cdef int bind(Code code, function, Value* given, const Value** args, int count, 
 
 
 cdef object default_of(Code code, function, int place):
-    if place >= code.positional:
-        return function.__kwdefaults__[code.parameters[place]]
-    cdef tuple defaults = function.__defaults__ or ()
-    if code.positional - place > len(defaults):
+    cdef PyObject* defaults = PyFunction_GET_KW_DEFAULTS(function)
+    cdef Index from_end = code.positional - place
+    if from_end <= 0 and defaults != NULL:
+        return (<dict>defaults)[code.parameters[place]]
+    defaults = PyFunction_GET_DEFAULTS(function)
+    if defaults == NULL or not 0 < from_end <= len(<tuple>defaults):
         refuse("it calls a function with the wrong arguments")
-    return defaults[len(defaults) + place - code.positional]
+    return (<tuple>defaults)[len(<tuple>defaults) - from_end]
 
 
 cdef int place_of(Code code, str keyword, int named) except -2:

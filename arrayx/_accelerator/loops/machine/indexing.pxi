@@ -213,7 +213,7 @@ cdef inline int store_element(Array* array, char* element, const Value* value) e
     if prepare_write(array, 8):
         note_row(element, 1, 0, ITEMSIZE[dtype])
     save(ELEMENT_GAIN)
-    return convert(element, dtype, value)
+    return assign_element(element, dtype, value)
 
 
 cdef bint is_basic(key) except -1:

@@ -260,9 +260,12 @@ cdef int get_item(Callee callee, Value* result, const Value* container, const Ke
         if position >= 0:
             return unbox(result, <object>PySequence_Fast_GET_ITEM(boxed, position))
     elif is_dictionary(boxed):
-        found = value_in(boxed, box_key(key))
+        found = value_in(boxed, name := box_key(key))
         if found is not NO_VALUE:
-            work_on_objects(1)
+            if type(boxed) is dict and type(name) is str:  # as of parameters, which native code looks up itself
+                callee.met = dict
+            else:
+                work_on_objects(1)
             return unbox(result, found)
         if type(boxed) is Counter:
             return set_integer(result, INT, 0, 0)
@@ -317,7 +320,7 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
     cdef Index position = position_in(boxed, key) if type(boxed) is list else -1
     if position >= 0:
         replace_item(<list>boxed, position, item)
-    elif is_dictionary(boxed) and "__builtins__" not in boxed:  # a module's globals have cells
+    elif is_dictionary(boxed):
         name = box_key(key)
         if type(name) is str:  # it may be an object's `__dict__`
             forget_attributes(EVERY_NAME)

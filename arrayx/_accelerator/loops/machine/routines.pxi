@@ -95,6 +95,13 @@ cdef int store_item(PyObject* items, int64_t index, int64_t kind, int64_t bits) 
     return True
 
 
+cdef PyObject* find_value(PyObject* dictionary, PyObject* name) noexcept:
+    """NULL unless that is a plain dictionary, which has a value for this string."""
+    if type(<object>dictionary) is not dict or type(<object>name) is not str:
+        return NULL
+    return PyDict_GetItem(<object>dictionary, <object>name)
+
+
 cdef int unbind(Value* target) noexcept:
     return set_integer(target, UNBOUND, 0, 0)
 
@@ -205,6 +212,7 @@ ADDRESSES = {
     "next_tick": <uintptr_t>&next_tick, "put_instance": <uintptr_t>put_instance, "has_class": <uintptr_t>has_class,
     "read_place": <uintptr_t>read_place, "are_equal": <uintptr_t>are_equal, "passes_numpy": <uintptr_t>passes_numpy,
     "is_derived": <uintptr_t>is_derived, "store_attribute": <uintptr_t>store_attribute, "pin": <uintptr_t>pin,
+    "find_value": <uintptr_t>find_value,
 }
 for _place, _name in enumerate(MATH_FUNCTIONS):
     ADDRESSES[_name] = <uintptr_t>MATH_ROUTINES[<int>_place]

@@ -113,7 +113,8 @@ cdef class Runner:
     cdef bint has_batches  # in the present run
     cdef int64_t start  # of the present run
     cdef int64_t iterations, gain  # at the last commit
-    cdef int64_t streak, pace  # the iterations since the last failure, and the nanoseconds of one
+    cdef int64_t streak, pace  # the iterations since a transaction last failed, and the nanoseconds of one
+    cdef int64_t spell, last_spell  # those since CPython last had to do one, and those between its last two
     cdef int64_t footprint  # the instructions of all the code that the latest run has entered
     cdef int64_t extra  # iterations in the present batch, after the first
     cdef bint breaks
@@ -228,7 +229,7 @@ cdef class Runner:
                 return 0
         except BaseException as error:
             self.error = None if self.extra and isinstance(error, TooLarge) else error
-            self.streak = 0
+            self.streak, self.spell, self.last_spell = 0, 0, self.spell
         if self.taken is not NO_VALUE:
             cursor.skip(-1)
         return self.roll_back()
@@ -256,6 +257,8 @@ cdef class Runner:
                     return GOES_ON
             self.remaining = 0 if cursor is None else cursor.left()
             most = 0 if not self.has_batches else INT64_MAX if cursor is None else self.remaining
+            if self.spell <= self.last_spell:  # a program may plot at every hundredth step
+                most = min(most, max(self.last_spell - self.spell - 1, 0))
             self.extra = min(most, self.streak // 4, LONGEST_BATCH // (self.pace + 1))
             outcome = self.try_batch() if self.extra else self.attempt()
             if outcome == HAS_ENDED:
@@ -268,7 +271,7 @@ cdef class Runner:
                 last_time = nanoseconds()
                 self.pace, start = (last_time - start) // count, last_time
             self.taken, self.breaks = NO_VALUE, outcome != GOES_ON
-            self.iterations, self.streak = self.iterations + count, self.streak + count
+            self.iterations, self.streak, self.spell = self.iterations + count, self.streak + count, self.spell + count
             if self.breaks or last_time > end or self.is_ripe():
                 return outcome
 

@@ -284,6 +284,17 @@ cdef inline bint convert(char* data, int dtype, const Value* value) noexcept:
     return True
 
 
+cdef inline bint assign_element(char* data, int dtype, const Value* value) noexcept:
+    """Like `convert`, but an array of integers drops the fraction of a float."""
+    cdef Value whole
+    if likely(not FLOAT <= value.tag <= FLOAT32 or not HIGHEST[dtype]):
+        return convert(data, dtype, value)
+    if not isless(libm.fabs(value.f), 1e18):
+        return False
+    whole = borrowed(INT, <int64_t>value.f, 0)
+    return convert(data, dtype, &whole)
+
+
 cdef inline bint is_plain_array(value) noexcept:
     """The flag that NumPy keeps to itself asks for a warning at a write."""
     cdef Array* array = <Array*><PyObject*>value
@@ -319,6 +330,8 @@ cdef int unbox_other(Value* target, value) except -1:
         return set_float(target, FLOAT64, (<double*>scalar_bytes(value))[0]) and keep_origin(target, value)
     elif is_plain_array(value):
         return set_reference(target, ARRAY, value)
+    elif type(value) is dict and "__builtins__" in <dict>value:  # which lags behind the cells of its globals
+        refuse("it uses the dictionary of a module")
     elif type(value) is complex or type(value) is NUMPY_COMPLEX:
         return set_reference(target, COMPLEX if type(value) is complex else COMPLEX128, value)
     elif not is_pythons(value) and isinstance(value, cnp.generic):
@@ -430,7 +443,7 @@ cdef class Constant(Cell):
 
     def __cinit__(self, value):
         self.content = value
-        unbox(&self.value, value)
+        set_reference(&self.value, OBJECT, value) if type(value) is dict else unbox(&self.value, value)
 
 
 @cython.final

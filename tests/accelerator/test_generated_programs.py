@@ -160,6 +160,7 @@ class Writer:
             f"({x}).T",
             f"({x} @ ({y}).T)",
             f"np.diff({x})",
+            f"np.diff({x}, {self.pick('012')}, axis=0)",
             f"len({x})",
         ]
         rare += [

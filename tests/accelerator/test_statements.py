@@ -15,6 +15,16 @@ GRID = "grid = lambda *shape, dtype=float: (np.random.default_rng(0).random(shap
 
 # A line that ends with `# yes` must have been compiled, and one with `# no` must not.
 CASES = {
+    "differences": """
+        for x in grid(), grid().T, grid(dtype="u1"), grid(2, 9), grid(1, 9), grid()[::-1]:
+            for n, axis in (1, -1), (2, 0), (0, 1):
+                y = np.diff(x, n, axis=axis)
+                show(y, x)
+        x = grid()
+        for _ in range(2):
+            y = np.diff(x, axis=0)  # yes
+            show(y)
+    """,
     "reductions along outer axes": """
         zeros = np.where(grid(9, 8, 37) > 1.5, 0.0, -0.0)
         holes = np.where(zeros.cumsum(0) + grid(9, 8, 37) > 2.9, np.nan, zeros)

@@ -104,6 +104,19 @@ def _angle(trace: Trace, z: Value, /) -> Value | None:
     return _apply(trace, np.arctan2, trace.view("{0}.imag", z), trace.view("{0}.real", z))
 
 
+@_stands_for("diff")
+def _diff(trace: Trace, x: Value, /, n: Value | None = None, axis: Value | None = None) -> Value | None:
+    times, along = trace.fixed(n) if n else 1, trace.fixed(axis) if axis else -1
+    if not x.is_array or not terms.is_operand(x) or x.dtype.kind == "b" or not type(times) is type(along) is int:
+        return None
+    if not 0 < times <= MOST_ITEMS or not -len(x.shape) <= along < len(x.shape):
+        return None
+    before = ":, " * (along % len(x.shape))
+    for _ in range(times):
+        x = _apply(trace, np.subtract, trace.view(f"{{0}}[{before}1:]", x), trace.view(f"{{0}}[{before}:-1]", x))
+    return x
+
+
 @_stands_for("polyval")
 def _polyval(trace: Trace, p: Value, x: Value, /) -> Value | None:
     """Horner's rule. It starts from zeros, which make a NaN of an infinite `x`."""

@@ -200,14 +200,6 @@ def outer(trace: Trace, function: np.ufunc, a: Value, b: Value, /) -> Term | Non
     return ufunc(trace, function, trace.view("{0}[:, None]", a), b)
 
 
-def diff(trace: Trace, a: Value, /, *, axis: Value | None = None) -> Term | None:
-    along = -1 if axis is None else trace.fixed(axis)
-    if not a.is_array or a.dtype.kind == "b" or type(along) is not int or not -len(a.shape) <= along < len(a.shape):
-        return None
-    before = ":, " * (along % len(a.shape))
-    return ufunc(trace, np.subtract, trace.view(f"{{0}}[{before}1:]", a), trace.view(f"{{0}}[{before}:-1]", a))
-
-
 def _reduced(trace: Trace, op: str, a: Value, dtype: DType, axis: Value | None, keepdims: Value | None) -> Term | None:
     if not a.is_array or not _fit([a]) or a.dtype.kind == "c":
         return None
@@ -318,7 +310,6 @@ FUSED: dict[str, tuple[Callable[..., Term | None], int]] = {
     "copy": (copy, 300),
     "astype": (astype, 350),
     "roll": (roll, 5000),
-    "diff": (diff, 1800),
     "outer": (lambda trace, a, b, /: outer(trace, np.multiply, a, b), 2000),
     "sum": (total, 1800),
     "mean": (mean, 3500),

@@ -149,7 +149,7 @@ cdef Cursor cursor_for_numpy(iterator):
     cdef dict public = vars(numpy) if type(numpy) is ModuleType else {}
     if type(iterator) is public.get("flatiter"):
         array = iterator.base
-        is_plain = is_array(array) and array.flags.c_contiguous
+        is_plain = is_array(array) and array.flags.c_contiguous and not array.dtype.names  # a record shows its base
         return cursor_over(array.reshape(-1), iterator.index, 1) if is_plain else None
     if type(iterator) is public.get("ndindex") and type(inner := vars(iterator).get("_iter")) is product:
         return cursor_in_place_of(<PyObject*>inner, 2)

@@ -103,6 +103,13 @@ def compare(text, action="always", *, with_loops=True, with_passages=False, with
     return source
 
 
+def compare_in_each_tier(text, action):
+    """With its loops in the machine, and then its statements as stretches and as passages."""
+    compare(text, action)
+    compare(text, action, with_loops=False)
+    compare(text, action, with_loops=False, with_passages=True)
+
+
 def compiled_lines(source):
     """Those of the statements and expressions that a stretch has done."""
     return {

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import arrayx as xp
-from tests.accelerator.comparing import compare
+from tests.accelerator.comparing import compare_in_each_tier
 from tests.accelerator.test_generated_programs import COUNT, FIRST
 
 PRELUDE = """
@@ -77,6 +77,4 @@ class Writer:
 def test_each_place_holds_what_python_puts_there(seed):
     program, action = Writer(seed).program(), ("always", "ignore", "error")[seed % 3]
     with xp.config(compile="always" if seed % 4 == 0 else "never"):
-        compare(program, action)
-        compare(program, action, with_loops=False)
-        compare(program, action, with_loops=False, with_passages=True)
+        compare_in_each_tier(program, action)

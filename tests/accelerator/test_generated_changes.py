@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from tests.accelerator.comparing import compare
+from tests.accelerator.comparing import compare_in_each_tier
 from tests.accelerator.test_generated_programs import COUNT, FIRST
 
 PRELUDE = """
@@ -140,6 +140,4 @@ def assignments(inputs):
 def test_a_changed_input_is_noticed(seed):
     program, action = Writer(seed).program(), ("always", "always", "ignore", "default", "error")[seed % 5]
     with xp.config(compile="always" if seed % 3 == 0 else "never"):
-        compare(program, action)
-        compare(program, action, with_loops=False)
-        compare(program, action, with_loops=False, with_passages=True)
+        compare_in_each_tier(program, action)

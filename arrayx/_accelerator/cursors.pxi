@@ -19,28 +19,33 @@ cdef inline bint is_small(number) except -1:
 
 @cython.final
 cdef class Cursor:
-    """It counts through a range, or indexes a `sequence`, or gives tuples of the items of its `parts`.
+    """It counts through a range, or indexes a `sequence`, or has `parts`, whose `zip` is its `source`.
 
-    With a `source`, whose items nothing can change, its sequence is a list of those that it has taken ahead.
+    With any other source, whose items nothing can change, its sequence is a list of those that it has taken ahead.
     """
 
     def __iter__(self):
         return self
 
     def __next__(self):
-        (<LoopMeter>self.site).cursor = <PyObject*>self
-        item = self.take(ENDED)
+        """A loop that goes back to CPython keeps its cursor, so this must be about as quick as Python's iterators."""
+        if self.site is not None:
+            (<LoopMeter>self.site).cursor = <PyObject*>self
+        item = self.take(ENDED) if self.parts is None else next(self.source, ENDED)
         if item is ENDED:
             raise StopIteration
         return item
 
     cdef object take(self, at_end):
+        """At the end it has moved no part."""
         if self.left() == 0:
             self.refill()
             if self.left() == 0:
                 return at_end
-        item = self.peek()
-        self.skip(1)
+        if self.parts is not None:
+            return next(self.source)
+        item = self.position if self.sequence is None else PySequence_GetItem(self.sequence, self.position)
+        self.position, self.remaining = self.position + self.step, self.remaining - 1
         return item
 
     cdef int refill(self) except -1:
@@ -51,25 +56,20 @@ cdef class Cursor:
             self.sequence[:], self.position = islice(self.source, min(2 * self.position + 8, MOST_AHEAD)), 0
         return 0
 
-    cdef object peek(self):
-        if self.parts is not None:
-            return tuple([(<Cursor>part).peek() for part in self.parts])
-        return self.position if self.sequence is None else PySequence_GetItem(self.sequence, self.position)
-
-    cdef int64_t left(self) except -1:
+    cdef int64_t left(self) noexcept:
         """The items that are still to come, unless the loop changes a sequence's length. None of a source counts."""
         cdef int64_t count = INT64_MAX
+        cdef Py_ssize_t k
         if self.parts is not None:
-            for part in self.parts:
-                count = min(count, (<Cursor>part).left())
+            for k in range(PyTuple_GET_SIZE(self.parts)):
+                count = min(count, (<Cursor>PyTuple_GET_ITEM(self.parts, k)).left())
             return count
         if self.sequence is None:
             return self.remaining
-        try:
-            count = len(self.sequence)
-        except TypeError:  # an array has been given the shape ()
-            return 0
-        return 0 if self.position >= count else count - self.position if self.step > 0 else self.position + 1
+        count = length_or_error(self.sequence)
+        if count < 0:  # an array has been given the shape ()
+            PyErr_Clear()
+        return 0 if not 0 <= self.position < count else count - self.position if self.step > 0 else self.position + 1
 
     cdef void skip(self, int64_t count) noexcept:
         self.position, self.remaining = self.position + count * self.step, self.remaining - count
@@ -116,8 +116,10 @@ cdef Cursor cursor_ahead_of(source):
 
 cdef Cursor zipped(list parts):
     cdef Cursor cursor = Cursor.__new__(Cursor)
-    cursor.parts = tuple(parts)
-    return cursor if parts and None not in parts else None
+    if not parts or None in parts:
+        return None
+    cursor.parts, cursor.source = tuple(parts), zip(*parts)
+    return cursor
 
 
 cdef Cursor cursor_in_place_of(PyObject* given, Py_ssize_t owners):

@@ -37,8 +37,7 @@ cdef class Cursor:
     cdef int64_t length  # if this is the first time that its loop runs, and else 0
     cdef object take(self, at_end)
     cdef int refill(self) except -1
-    cdef object peek(self)
-    cdef int64_t left(self) except -1
+    cdef int64_t left(self) noexcept
     cdef object layout(self)
     cdef void skip(self, int64_t count) noexcept
 

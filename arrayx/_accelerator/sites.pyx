@@ -6,10 +6,11 @@ handlers and other threads after a call. So nothing comes between a stretch and 
 
 cimport cython
 from cpython.contextvars cimport PyContextVar_Reset, PyContextVar_Set, get_value
+from cpython.exc cimport PyErr_Clear
 from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
 from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_GetItem
-from cpython.tuple cimport PyTuple_GET_ITEM
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport strcmp, strncmp
 
@@ -48,6 +49,7 @@ cdef extern from *:
     void PyErr_SetHandledException(PyObject* error)
     bint PyType_Check(value)
     bint PySeqIter_Check(value)
+    Py_ssize_t length_or_error "PySequence_Size"(value)
     Py_ssize_t references "Py_REFCNT"(PyObject* value)
     bint has_plain_attributes(value)
     bint is_descriptor(value)

@@ -38,6 +38,12 @@ CASES = {
             found.append(("late" in names, len(names)))
         show(found)
     """,
+    "an array changes its shape under its loop": """
+        for x, shape in (np.ones(1), ()), (np.arange(6), (2, 3)), (np.arange(6).reshape(2, 3), (6,)):
+            for k, item in enumerate(x):
+                show(k, item)
+                x.resize(shape)
+    """,
     "reductions of windows": """
         zeros, found = np.where(grid(4, 6, 7) > 1.5, 0.0, -0.0), []
         blocks = [grid(4, 6, 7, dtype=dtype) for dtype in ("f8", "f4", int)] + [zeros, abs(zeros), grid(7, 6, 4).T]

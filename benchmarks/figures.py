@@ -13,7 +13,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference" / "figures.md"
 
 
 def machine() -> str:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    details = Path("/proc/cpuinfo").read_text()
+    processor = re.findall(r"model name\s*: (.*)", details)[0] + " without AVX-512" * ("avx512f" not in details)
     return f"{processor}, {current().threads} cores; Python {platform.python_version()}, NumPy {version('numpy')}."
 
 

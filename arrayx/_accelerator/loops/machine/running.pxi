@@ -5,6 +5,7 @@ cdef enum:
     SLICE = 2_000_000  # after which CPython gets a turn
     LONGEST_ITERATION = 20_000_000
     LONGEST_BATCH = 100_000
+    BRIEF_ITERATION = 2000  # beside which a transaction of its own is dear
     LEAST_PATIENCE = 1_000_000
     NATIVE_GAIN = 6  # over interpreting an instruction
 
@@ -111,6 +112,7 @@ cdef class Runner:
     cdef object error  # that stopped the present run
     cdef object taken  # from the cursor, for the present transaction
     cdef bint has_batches  # in the present run
+    cdef bint has_batched  # ever
     cdef int64_t start  # of the present run
     cdef int64_t iterations, gain  # at the last commit
     cdef int64_t streak, pace  # the iterations since a transaction last failed, and the nanoseconds of one
@@ -259,12 +261,15 @@ cdef class Runner:
             most = 0 if not self.has_batches else INT64_MAX if cursor is None else self.remaining
             if self.spell <= self.last_spell:  # a program may plot at every hundredth step
                 most = min(most, max(self.last_spell - self.spell - 1, 0))
+            if self.native is not None and not self.has_batched and self.pace > BRIEF_ITERATION:
+                most = 0  # its code has no way to the next iteration, and would have to be compiled again
             self.extra = min(most, self.streak // 4, LONGEST_BATCH // (self.pace + 1))
             outcome = self.try_batch() if self.extra else self.attempt()
             if outcome == HAS_ENDED:
                 return HAS_ENDED
             commit()
             count = self.count_batch(outcome)
+            self.has_batched |= count > 1
             if cursor is not None:
                 cursor.skip(count - 1)
             if self.has_batches:

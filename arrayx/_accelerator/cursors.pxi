@@ -77,6 +77,9 @@ cdef class Cursor:
             for part in self.parts:
                 (<Cursor>part).skip(count)
 
+    cdef bint is_range(self) noexcept:
+        return self.sequence is None and self.parts is None
+
     cdef object layout(self):
         """Whether it has a sequence, or the layouts of its parts."""
         return self.sequence is not None if self.parts is None else tuple([(<Cursor>x).layout() for x in self.parts])
@@ -86,26 +89,24 @@ cdef class Cursor:
             (<LoopMeter>self.site).cursor = NULL
 
 
+cdef Cursor new_cursor(sequence, int64_t position, int64_t step, int64_t remaining):
+    cdef Cursor cursor = Cursor.__new__(Cursor)
+    cursor.sequence, cursor.position, cursor.step, cursor.remaining = sequence, position, step, remaining
+    return cursor
+
+
 cdef Cursor cursor_over(items, int64_t start, int64_t step):
     """None unless taking an item runs no code of the user's. Only a list, a tuple or an array may go backwards."""
-    cdef Cursor cursor = Cursor.__new__(Cursor)
     if type(items) is list or type(items) is tuple or (is_array(items) and items.ndim):
-        cursor.sequence, cursor.position, cursor.step = items, start, step
-    elif type(items) is range and is_small(items.start) and is_small(items.stop) and is_small(items.step) and step > 0:
-        cursor.position, cursor.step, cursor.remaining = items.start, items.step, len(items)
-        cursor.skip(start)
-    else:
-        return None
-    return cursor
+        return new_cursor(items, start, step, 0)
+    if type(items) is range and is_small(items.start) and is_small(items.stop) and is_small(items.step) and step > 0:
+        return new_cursor(None, items.start + start * items.step, items.step, len(items) - start)
+    return None
 
 
 cdef Cursor cursor_from(first):
     """One that counts without end."""
-    cdef Cursor cursor = Cursor.__new__(Cursor)
-    if not is_small(first):
-        return None
-    cursor.position, cursor.step, cursor.remaining = first, 1, INT64_MAX
-    return cursor
+    return new_cursor(None, first, 1, INT64_MAX) if is_small(first) else None
 
 
 cdef Cursor cursor_ahead_of(source):
@@ -115,9 +116,9 @@ cdef Cursor cursor_ahead_of(source):
 
 
 cdef Cursor zipped(list parts):
-    cdef Cursor cursor = Cursor.__new__(Cursor)
     if not parts or None in parts:
         return None
+    cdef Cursor cursor = Cursor.__new__(Cursor)
     cursor.parts, cursor.source = tuple(parts), zip(*parts)
     return cursor
 

@@ -7,6 +7,8 @@ from _thread import allocate_lock
 from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
+from itertools import compress
+from operator import is_not
 from typing import Any
 
 from arrayx._accelerator.failures import Premature, Refusal, TooLarge, is_from_signal, reason_for
@@ -68,19 +70,19 @@ def _compile(site: Site | LoopSite, module: str, function: str, *args: Any) -> A
 
 def _check_numpy() -> None:
     """The compilers use NumPy's names themselves, and would keep a patched function for the real one."""
-    public: Any = vars(sys.modules["numpy"])
-    for name, function in _core_functions():
-        found = public.get(name)
-        if found is not function and (type(found) is not type(function) or found.__name__ != function.__name__):
+    public, core = vars(sys.modules["numpy"]), _core_functions()
+    for name in compress(core, map(is_not, map(public.get, core), core.values())):
+        found: Any = public.get(name)
+        if type(found) is not type(core[name]) or found.__name__ != core[name].__name__:
             raise Refusal(f"the program has replaced `numpy.{name}`")
 
 
 @cache
-def _core_functions() -> list[tuple[str, Any]]:
+def _core_functions() -> dict[str, Any]:
     """Not the types, since programs give old names such as `numpy.bool` their old meanings."""
     core = sys.modules["numpy._core"]
     found = {name: getattr(core, name) for name in {*core.__all__} & {*sys.modules["numpy"].__all__}}
-    return [(name, value) for name, value in found.items() if callable(value) and not isinstance(value, type)]
+    return {name: value for name, value in found.items() if callable(value) and not isinstance(value, type)}
 
 
 def _drop_import_locks(error: BaseException) -> None:

@@ -131,7 +131,7 @@ cdef class LoopMeter(Meter):
     cdef bint sweep(self, tuple args) except -1:
         cdef Cursor cursor = self.own_cursor()
         cdef Sweep found
-        if cursor is None or cursor.layout() is not False or cursor.remaining + 1 < SHORTEST_SWEEP:
+        if cursor is None or not cursor.is_range() or cursor.remaining + 1 < SHORTEST_SWEEP:
             return False
         for found in self.stretches:
             if self.run_sweep(found, cursor, args):

@@ -232,7 +232,7 @@ def _share(site: Site | LoopSite) -> str:
     if isinstance(site, LoopSite) and site.stretches:
         share += ", many in one pass"
     elif isinstance(site, LoopSite):
-        share += ", to native code" if site.runner.native else ", for the loop machine"
+        share += ", to native code" if site.runner.code.native else ", for the loop machine"
     elif length := max([len(stretch.sites) for stretch in site.stretches], default=1) - 1:
         share += f", with the next {length} statements" if length > 1 else ", with the next statement"
     return share + f"; in the others {site.reason}" * bool(site.reason and site.runs > site.hits)

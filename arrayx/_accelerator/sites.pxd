@@ -38,6 +38,7 @@ cdef class Cursor:
     cdef object take(self, at_end)
     cdef int refill(self) except -1
     cdef int64_t left(self) noexcept
+    cdef bint is_range(self) noexcept
     cdef object layout(self)
     cdef void skip(self, int64_t count) noexcept
 

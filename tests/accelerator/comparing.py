@@ -17,6 +17,7 @@ import numpy as np
 
 from arrayx._accelerator import hooks, sites, sources
 from arrayx._accelerator.failures import own_threads
+from arrayx._accelerator.loops.lowering import compiler, forecast
 
 _numbers = count()
 
@@ -108,6 +109,14 @@ def compare_in_each_tier(text, action):
     compare(text, action)
     compare(text, action, with_loops=False)
     compare(text, action, with_loops=False, with_passages=True)
+
+
+def vary_native_code(seed, monkeypatch):
+    """Mostly it is not optimised, which is quicker. Where no call is inlined, functions are compiled on their own."""
+    compile_code = compiler.compile_code
+    monkeypatch.setattr(compiler, "compile_code", lambda code, is_quick: compile_code(code, is_quick=seed % 4 > 0))
+    if seed % 3 == 1:
+        monkeypatch.setattr(forecast, "DEEPEST", 0)
 
 
 def compiled_lines(source):

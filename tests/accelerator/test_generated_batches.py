@@ -5,8 +5,7 @@ import random
 import pytest
 
 import arrayx as xp
-from arrayx._accelerator.loops.lowering import compiler
-from tests.accelerator.comparing import compare, is_loop
+from tests.accelerator.comparing import compare, is_loop, vary_native_code
 from tests.accelerator.test_generated_programs import COUNT, FIRST
 
 PRELUDE = """
@@ -98,8 +97,7 @@ def program(seed):
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + 3 * COUNT))
 def test_a_long_generated_loop_does_the_same(seed, monkeypatch):
-    compile_loop = compiler.compile_loop
-    monkeypatch.setattr(compiler, "compile_loop", lambda runner, is_quick: compile_loop(runner, is_quick=seed % 4 > 0))
+    vary_native_code(seed, monkeypatch)
     with xp.config(compile="auto" if seed % 5 else "never"):
         compare(program(seed), with_passages=True)
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._accelerator.loops.lowering import compiler
-from tests.accelerator.comparing import compare, is_loop
+from tests.accelerator.comparing import compare, is_loop, vary_native_code
 from tests.accelerator.test_generated_programs import COUNT, FIRST
 
 PRELUDE = """
@@ -352,8 +351,7 @@ class Writer:
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + 3 * COUNT))
 def test_a_generated_loop_does_the_same(seed, monkeypatch):
-    compile_loop = compiler.compile_loop
-    monkeypatch.setattr(compiler, "compile_loop", lambda runner, is_quick: compile_loop(runner, is_quick=seed % 4 > 0))
+    vary_native_code(seed, monkeypatch)
     program, action = Writer(seed).program(), ("always", "always", "ignore", "default", "error")[seed % 5]
     with xp.config(compile="auto" if seed % 3 else "never"):
         compare(program, action, with_loops=seed % 7 > 1, with_passages=seed % 2 or seed % 7 <= 1)

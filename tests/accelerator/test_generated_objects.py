@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import arrayx as xp
-from arrayx._accelerator.loops.lowering import compiler
 from arrayx._accelerator.loops.lowering.builder import Builder
-from tests.accelerator.comparing import compare, is_loop
+from tests.accelerator.comparing import compare, is_loop, vary_native_code
 from tests.accelerator.test_generated_programs import COUNT, FIRST
 
 OPERATORS = """
@@ -150,8 +149,7 @@ class Writer:
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + 2 * COUNT))
 def test_a_generated_loop_on_objects_does_the_same(seed, monkeypatch):
-    compile_loop = compiler.compile_loop
-    monkeypatch.setattr(compiler, "compile_loop", lambda runner, is_quick: compile_loop(runner, is_quick=seed % 4 > 0))
+    vary_native_code(seed, monkeypatch)
     with xp.config(compile="auto" if seed % 10 else "never"):
         compare(Writer(seed).program(), with_loops=seed % 9 > 0, with_passages=True)
 
@@ -160,7 +158,7 @@ def test_most_generated_loops_on_objects_become_native():
     with xp.config(compile="auto"):
         found = [compare(Writer(seed).program()) for seed in range(20)]
     runners = [[site.runner for site in source.sites.values() if is_loop(site) and site.runner] for source in found]
-    assert sum(any(runner.compiles for runner in some) for some in runners) >= 12
+    assert sum(any(runner.code.compiles for runner in some) for some in runners) >= 12
 
 
 TEMPORARIES = """

@@ -44,7 +44,7 @@ def test_numbers(name, number):
     program = f"def work(last):\n    for i in range(60):\n{body}\n    return last\nkept.append(work(given))\n"
     shown = "show([(x is given, x is alike) for x in kept], sys.getrefcount(given) - before)"
     source = compare(SETUP.format(number) + program + shown)
-    assert any(site.hits and site.runner.native for site in source.sites.values() if is_loop(site))
+    assert any(site.hits and site.runner.code.native for site in source.sites.values() if is_loop(site))
 
 
 @pytest.mark.parametrize("with_loops", [True, False])

@@ -8,7 +8,7 @@ import pytest
 
 import arrayx as xp
 from arrayx._accelerator.loops import tiering
-from arrayx._accelerator.loops.lowering import compiler
+from arrayx._accelerator.loops.lowering import compiler, forecast
 from tests.accelerator.comparing import compare, is_loop
 from tests.accelerator.test_launcher import printed
 from tests.accelerator.test_statements import GRID
@@ -560,16 +560,18 @@ CASES = {
 @pytest.mark.parametrize("action", ["always", "ignore", "error"])
 @pytest.mark.parametrize("name", CASES)
 def test_a_trap(name, action, monkeypatch):
+    if action == "ignore":
+        monkeypatch.setattr(forecast, "DEEPEST", 0)
     text, have_run, consider = GRID + textwrap.dedent(CASES[name]), set(), tiering.consider
     monkeypatch.setattr(
-        tiering, "consider", lambda runner: (runner.compiled and have_run.add(runner), consider(runner))
+        tiering, "consider", lambda runner: (runner.code.compiled and have_run.add(runner), consider(runner))
     )
     with xp.config(compile="auto"):
         source = compare(text, action)
     runners = {source.survey.spots[n].node.lineno: site.runner for n, site in source.sites.items() if is_loop(site)}
     for number, line in enumerate(text.splitlines(), 1):
         if line.endswith("# yes") and action != "error":
-            assert runners[number].compiled or runners[number] in have_run, line
+            assert runners[number].code.compiled or runners[number] in have_run, line
 
 
 JOB = """
@@ -600,7 +602,7 @@ def test_a_loop_whose_guards_keep_failing_stops_being_compiled():
     with xp.config(compile="auto"):
         source = compare(f"x = np.zeros(1)\nfor i in range(60):\n{branches}show(x)")
     (runner,) = [site.runner for site in source.sites.values() if is_loop(site)]
-    assert runner.compiles == 6 and runner.native is None
+    assert runner.code.compiles == 6 and runner.code.native is None
 
 
 def test_a_loop_past_the_limit_stays_in_the_machine(monkeypatch):
@@ -608,7 +610,7 @@ def test_a_loop_past_the_limit_stays_in_the_machine(monkeypatch):
     with xp.config(compile="auto"):
         source = compare("x = np.zeros(3)\nfor i in range(3):\n" + "    x[i] += 1\n" * 9 + "show(x)")
     (loop,) = [site for site in source.sites.values() if is_loop(site)]
-    assert (loop.hits, loop.runner.native) == (3, None) and "longer than 20 operations" in loop.reason
+    assert (loop.hits, loop.runner.code.native) == (3, None) and "longer than 20 operations" in loop.reason
 
 
 @pytest.mark.skipif(

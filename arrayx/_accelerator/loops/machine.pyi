@@ -113,6 +113,19 @@ class Code:
     is_generator: bool
     origin: object
     globals: object
+    body: int
+    results: list[Cell]
+    returned: Cell | None
+    native: Native | None
+    analysis: Any
+    guards: dict[tuple[Code, int], int]
+    misses: set[int]
+    compiles: int
+    lag: int
+    slack: int
+    patience: int
+    interpreted: int
+    compiled: int
     def __new__(
         cls,
         listing: list[Any],
@@ -130,9 +143,11 @@ class Code:
         takes_keywords: bool = False,
     ) -> Code: ...
     def history(self, position: int) -> tuple[int, Callee, bool, bool]: ...
+    def called(self) -> list[Code]: ...
 
 @final
 class Native:
+    codes: list[Code]
     is_quick: bool
     def __new__(
         cls,
@@ -142,6 +157,7 @@ class Native:
         global_cells: list[Global],
         scratch: Cell,
         kept: object,
+        frame_bytes: int,
         *,
         is_quick: bool,
     ) -> Native: ...
@@ -157,19 +173,10 @@ class Induction:
 @final
 class Runner:
     code: Code
-    body: int
     returns: bool
     results: list[Cell]
     inductions: list[Induction]
-    native: Native | None
-    guards: dict[tuple[Code, int], int]
-    misses: set[int]
-    compiles: int
-    lag: int
-    slack: int
-    patience: int
-    interpreted: int
-    compiled: int
+    ripe: list[Code]
     remaining: int
     def __new__(
         cls,

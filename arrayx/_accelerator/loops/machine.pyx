@@ -167,6 +167,7 @@ def forget():
     global last_resumed
     all_globals.clear()
     assembled.clear()
+    ripe_functions.clear()
     last_resumed = None
 
 
@@ -197,6 +198,7 @@ include "machine/functions.pxi"
 include "machine/printing.pxi"
 include "machine/instructions.pxi"
 include "machine/generators.pxi"
+include "machine/native.pxi"
 include "machine/routines.pxi"
 include "machine/running.pxi"
 include "machine/passages.pxi"

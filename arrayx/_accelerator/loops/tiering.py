@@ -1,6 +1,8 @@
-"""When a loop that the machine interprets is compiled to native code, and when that is optimised.
+"""When a loop or a function that the machine interprets is compiled to native code, and when that is optimised.
 
-LLVM takes a tenth of the time if it does not optimise, and the code is still many times as fast as the machine.
+LLVM takes a tenth of the time if it does not optimise, and the code is still many times as fast as the machine. A loop
+has the functions that it calls inlined. One is compiled on its own if that repays much sooner: if it is called from
+many places, or by itself, or is the busy part of a long loop.
 """
 
 import sys
@@ -10,45 +12,64 @@ from arrayx._accelerator.sites import foresight, is_eager
 
 # In nanoseconds.
 _LLVM_COST = 25_000_000
-_LOOP_COST = 3_000_000
-_QUICK_COST, _OPTIMIZING_COST = 250_000, 1_000_000  # of an instruction
+_FIXED_COST = 3_000_000
+_QUICK_COST, _OPTIMIZING_COST = 160_000, 1_000_000  # of an instruction
 _LEAST_LAG = 2_000_000  # by which most branches have been seen
 _NEVER = 1 << 62
 
 _MOST_COMPILES = 6
+_HEAD_START = 2  # times sooner than its loop, a function must repay
 
 
 def consider(runner: Runner) -> None:
     """Each step is taken once going without it has cost as much as it will, or is about to."""
-    size = _inlined_size(runner.code, codes := dict[Code, int]())
-    # Optimised code serves later runs too, so a function is charged for that only once.
-    optimizing = _LOOP_COST + max(_OPTIMIZING_COST * sum([len(code.listing) for code in codes]), 2 * _QUICK_COST * size)
-    is_quick = runner.slack * (times := foresight()) < optimizing and not is_eager()
-    cost = (_LOOP_COST + _QUICK_COST * size if is_quick else optimizing) << max(runner.compiles - 1, 0)
-    cost += _LLVM_COST * ("llvmlite.binding" not in sys.modules)
-    ahead = runner.lag * runner.remaining // max(runner.interpreted + runner.compiled, 1)
-    is_due = is_eager() or (runner.lag >= _LEAST_LAG and max(runner.lag + ahead // 2, runner.lag * times) >= cost)
-    if not is_due and (is_quick or runner.native is None or not runner.native.is_quick):
-        step = min(max(runner.lag, runner.slack // 2, _LEAST_LAG), max(cost - runner.lag, _LEAST_LAG))
-        runner.patience = runner.lag + runner.slack + step
-        return
+    loop = runner.code
+    times = max(foresight(), 1 + runner.remaining / 2 / max(loop.interpreted + loop.compiled, 1))
+    for code in runner.ripe:
+        is_quick = code.slack * foresight() < _optimizing_cost(code) and not is_eager()
+        cost = _cost(code, is_quick=is_quick)
+        due = max(_LEAST_LAG, (cost + _LLVM_COST * ("llvmlite.binding" not in sys.modules)) / times)
+        is_due = is_eager() or code.lag >= due
+        if code is not loop:  # whose lag is gone if the loop has just had it inlined
+            is_due &= code.lag / cost > _HEAD_START * loop.lag / _cost(loop, is_quick=True) * (not is_eager())
+        if is_due or (not is_quick and code.native is not None and code.native.is_quick):
+            _compile(code, is_quick=is_quick, counts=is_due)
+        else:
+            step = min(max(code.lag, code.slack // 2), max(due - code.lag, code.lag / 4))
+            code.patience = code.lag + code.slack + max(int(step), _LEAST_LAG) * (not is_eager())
+
+
+def _compile(code: Code, *, is_quick: bool, counts: bool) -> None:
     from arrayx._config.settings import current
 
-    runner.patience = _NEVER
-    if runner.compiles == _MOST_COMPILES:  # its guards keep failing
-        runner.native = runner.native if runner.compiled > runner.interpreted else None
+    code.patience = _NEVER
+    if code.compiles == _MOST_COMPILES:  # its guards keep failing
+        code.native = code.native if code.compiled > code.interpreted else None
     elif current().compile != "never":
-        from arrayx._accelerator.loops.lowering.compiler import compile_loop
+        from arrayx._accelerator.loops.lowering.compiler import compile_code
 
-        runner.native = compile_loop(runner, is_quick=is_quick)
-        runner.compiles += is_due
-        runner.lag = runner.interpreted = runner.compiled = 0
-        runner.patience = runner.slack
+        code.native = compile_code(code, is_quick=is_quick)
+        code.compiles += counts
+        code.interpreted, code.compiled, code.patience = 0, 0, code.slack
+        for each in code, *code.native.codes:
+            each.lag = 0
 
 
-def _inlined_size(code: Code, sizes: dict[Code, int]) -> int:
-    """A function counts at each of its calls, unless that is a recursive one."""
+def _cost(code: Code, *, is_quick: bool) -> int:
+    cost = _FIXED_COST + _QUICK_COST * _inlined_sizes(code)[code] if is_quick else _optimizing_cost(code)
+    return cost << max(code.compiles - 1, 0)
+
+
+def _optimizing_cost(code: Code) -> int:
+    """Optimised code serves later runs too, so a function is charged for that only once."""
+    sizes = _inlined_sizes(code)
+    return _FIXED_COST + max(_OPTIMIZING_COST * sum([len(each.listing) for each in sizes]), 500_000 * sizes[code])
+
+
+def _inlined_sizes(code: Code, sizes: dict[Code, int] | None = None) -> dict[Code, int]:
+    """Of it and all that it calls. A function counts at each of its calls, unless that is a recursive one."""
+    sizes = {} if sizes is None else sizes
     if code not in sizes:
-        sizes[code], callees = 0, [code.history(position)[1].code for position in range(len(code.listing))]
-        sizes[code] = len(callees) + sum([_inlined_size(called, sizes) for called in callees if called])
-    return sizes[code]
+        sizes[code] = 0
+        sizes[code] = len(code.listing) + sum([_inlined_sizes(called, sizes)[called] for called in code.called()])
+    return sizes

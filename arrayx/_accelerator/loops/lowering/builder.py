@@ -11,7 +11,6 @@ from arrayx._accelerator.loops.machine import ADDRESSES, LIMITS, OFFSETS
 
 Operand = int | str  # a constant, or a register
 
-ROOM = "%room"  # the address of scratch memory, for what a routine is given at once
 NEWS = LIMITS["outcomes"]  # what a guard returns for a type or a branch that is new, and needs only to be seen
 _OPTIONAL = re.compile(r"%o\d+")
 _FOLDED: dict[str, Callable[[int, int], int]] = {
@@ -36,11 +35,11 @@ class Path:
 
 
 class Builder:
-    def __init__(self, room: int) -> None:
+    def __init__(self) -> None:
         self.table: dict[int, int] = {}  # the place of each address
         self.blame = NEWS  # what a failing guard returns
         self._paths: list[Path] = []
-        self._room, self._count = room, 0
+        self._count = 0
         self._known: dict[str, tuple[str, int]] = {}  # the register of a computation, and the bit of its path
         self._blamed: dict[int, None] = {}
         self._prologue: list[str] = []
@@ -63,7 +62,8 @@ class Builder:
         self.path.lines.append(text)
 
     def emit(self, text: str) -> str:
-        self.do(f"{(result := self.register())} = {text}")
+        self._count += 1
+        self.path.lines.append(f"{(result := f'%v{self._count}')} = {text}")
         return result
 
     def optional(self, text: str) -> str:
@@ -72,17 +72,19 @@ class Builder:
 
     def pure(self, text: str) -> str:
         """What gives the same whenever it is given the same registers."""
-        found = self._known.get(text)
-        if found is None or not found[1] & self.path.dominators:
-            found = self._known[text] = self.emit(text), self.path.bit
-        return found[0]
+        return self._recall(text) or self._remember(text, self.emit(text))
 
     def is_first(self, step: str) -> bool:
         """Whether the path may have come here without that step, which counts as taken from now on."""
-        found = self._known.get(step)
-        if is_first := found is None or not found[1] & self.path.dominators:
-            self._known[step] = step, self.path.bit
-        return is_first
+        return not self._recall(step) and bool(self._remember(step, step))
+
+    def _recall(self, text: str) -> str | None:
+        found = self._known.get(text)
+        return found[0] if found and found[1] & self.path.dominators else None
+
+    def _remember(self, text: str, result: str) -> str:
+        self._known[text] = result, self.path.bit
+        return result
 
     def guard(self, holds: str) -> None:
         if holds != "true" and self.is_first(holds):
@@ -202,12 +204,16 @@ class Builder:
         self._prologue += [f"{place} = alloca {kind}", f"store {kind} zeroinitializer, ptr {place}"]
         return self.emit(f"ptrtoint ptr {place} to i64")
 
+    def room(self) -> str:
+        """The address of scratch memory, for what a routine is given at once. It holds the largest vector."""
+        return self.address(ADDRESSES["room"])
+
     def store_all(self, values: list[Operand]) -> str:
-        if 8 * len(values) > self._room:
+        if len(values) > LIMITS["elements"]:
             raise ValueError("the values do not fit the scratch memory")
         for k, value in enumerate(values):
-            self.store("i64", value, ROOM, 8 * k)
-        return ROOM
+            self.store("i64", value, self.room(), 8 * k)
+        return self.room()
 
     def routine(self, name: str) -> str:
         return self.pointer(self.address(ADDRESSES[name]))
@@ -235,9 +241,12 @@ class Builder:
     def ask(self, name: str, *args: Operand) -> str:
         return self.emit(f"icmp ne i32 {self.call(name, *args)}, 0")
 
+    def frame_bytes(self) -> int:
+        """About the most that the function takes of the stack, where code that is not optimised keeps its registers."""
+        return 8 * self._count
+
     def text(self) -> str:
-        lines = ["define i32 @loop(ptr %table) nounwind strictfp {", f"%memory = alloca [{self._room} x i8], align 32"]
-        lines += [f"{ROOM} = ptrtoint ptr %memory to i64", *self._prologue, "br label %p0"]
+        lines = ["define i32 @loop(ptr %table) nounwind strictfp {", *self._prologue, "br label %p0"]
         lines += _needed([line for path in self._paths for line in (f"{path.first_label}:", *path.lines)])
         lines += [f"miss{blame}:\nret i32 {blame}" for blame in self._blamed]
         lines += ["error:", "ret i32 -1", "}", *self._declarations]

@@ -23,8 +23,6 @@ class Call(NamedTuple):
 def resolve(instruction: Instruction, code: Code) -> Call | None:
     """`code` is what the instruction last ran in the machine."""
     line, callee = instruction.line, instruction.callee
-    if code.takes_more or code.takes_keywords or code.is_generator:
-        return None
     if line.name == "call" and callee.is_function:
         return _function(instruction, code)
     if line.name == "call" and callee.is_class:

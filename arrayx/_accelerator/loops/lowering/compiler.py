@@ -1,62 +1,47 @@
-"""A loop's body as one native function, with the user's functions inlined.
+"""A loop's body, or a function of the user's, as one native function with the functions that it calls inlined.
 
 It follows only the branches that the machine has taken, and assumes the types that it has seen. A guard that fails
-just returns its number, since the transaction is then undone. The code is walked in order, and again until nothing
-new is learnt of what changes around each loop.
+just returns its number, since the transaction is then undone. The code is walked in order, and again while that
+learns more than was forecast of what changes around each loop.
 """
+
+from collections.abc import Iterable
 
 from arrayx._accelerator.failures import TooLarge
 from arrayx._accelerator.loops.lowering import calls as user_calls
 from arrayx._accelerator.loops.lowering.builder import NEWS, Builder
+from arrayx._accelerator.loops.lowering.forecast import Forecast, Place, may_inline
 from arrayx._accelerator.loops.lowering.frames import Form, Frame, Meeting, merge
 from arrayx._accelerator.loops.lowering.instructions import Instruction, Needs
-from arrayx._accelerator.loops.lowering.liveness import live_cells, operands
+from arrayx._accelerator.loops.lowering.liveness import analysis_of
 from arrayx._accelerator.loops.lowering.values import Nothing, Reference
-from arrayx._accelerator.loops.lowering.vectors import ROOM_BYTES
-from arrayx._accelerator.loops.machine import ADDRESSES, Cell, Code, Constant, Global, Native, Runner
+from arrayx._accelerator.loops.machine import ADDRESSES, Cell, Code, Constant, Global, Native
 from arrayx._runtime.host import jit, linking
 
 MOST_INSTRUCTIONS = 4000
-_DEEPEST = 6  # calls that are inlined
-
-Place = tuple[int, ...]  # the position of each call that an instruction is inlined in, and then its own
-
-
-class Analysis:
-    def __init__(self, code: Code, at_return: list[Cell]) -> None:
-        self.live = live_cells(code.listing, at_return)
-        cells = [cell for line in code.listing for group in operands(line) for cell in group]
-        self.cells = {cell for cell in cells + code.variables if not isinstance(cell, Global)}
-        jumps = [(k, line.target.position) for k, line in enumerate(code.listing) if line.target]
-        self.loop_heads = {target for k, target in jumps if target <= k}
 
 
 class Compiler:
-    def __init__(self, runner: Runner) -> None:
-        self.runner, self.scratch, self.ignored = runner, Cell(), Cell()
-        self.results = [*runner.results, *[induction.position for induction in runner.inductions[:1]]]
-        self.analyses = {runner.code: Analysis(runner.code, self.results)}
-        self.forms: dict[Place, dict[Cell, Form]] = {}  # at the head of each loop
-        self.inputs: dict[Cell, None] = {}  # which are observed once, at the start
-        self.is_settled = False
+    def __init__(self, code: Code) -> None:
+        self.code, self.scratch, self.ignored = code, Cell(), Cell()
+        forecast = Forecast(code)
+        self.forms, self.is_settled = forecast.forms, False
         while not self.is_settled:
-            self._translate()
+            self._translate(forecast.inputs)
 
-    def _translate(self) -> None:
-        self.builder, self.needs, self.is_settled, self.size = Builder(ROOM_BYTES), Needs(), True, 0
+    def _translate(self, inputs: Iterable[Cell]) -> None:
+        self.builder, self.needs, self.is_settled, self.size = Builder(), Needs(), True, 0
         frame = Frame(self.builder, self.scratch, self.builder.path)
-        for cell in self.inputs:
+        for cell in inputs:
             frame.observe(cell)
-        self._walk([self.runner.code], (), self.runner.body, frame, None)
-        own = self.analyses[self.runner.code].live[self.runner.body]
-        if inputs := [c for c in self.needs.inputs if c not in self.inputs and (isinstance(c, Global) or c in own)]:
-            self.inputs |= dict.fromkeys(inputs)
-            self.is_settled = False
+        for cell in analysis_of(self.code).unassigned:
+            frame.assign(cell, Nothing())
+        self._walk([self.code], (), frame, None)
 
-    def _walk(self, calls: list[Code], place: Place, start: int, first: Frame, result: Cell | None) -> list[Frame]:
+    def _walk(self, calls: list[Code], place: Place, first: Frame, result: Cell | None) -> list[Frame]:
         """Returns the frames that return, if it is an inlined function."""
         code, builder, returning = calls[-1], self.builder, []
-        analysis, arriving, heads = self.analyses[code], {start: [first]}, dict[int, Meeting]()
+        analysis, arriving, heads = analysis_of(code), {code.body: [first]}, dict[int, Meeting]()
 
         def go(frame: Frame, position: int, target: int) -> None:
             frame.path = builder.path
@@ -66,7 +51,7 @@ class Compiler:
             else:
                 self._loop_back(frame, heads[target], self.forms[*place, target], position + 1 - target)
 
-        for position in range(start, len(code.listing)):
+        for position in range(code.body, len(code.listing)):
             if not (frames := arriving.pop(position, None)):
                 continue
             line, (address, callee, goes_on, jumps) = code.listing[position], code.history(position)
@@ -104,16 +89,15 @@ class Compiler:
                 if position + 1 in arriving or position + 1 in analysis.loop_heads:
                     frame.spill_vectors()
                 go(frame, position, position + 1)
-            self.needs.written.update(instruction.writes)
         for meeting in heads.values():
             meeting.close()
         return returning
 
     def _blame(self, code: Code, position: int) -> bool:
         """Have guards name an instruction. Returns whether they are still to be trusted."""
-        number = self.runner.guards.setdefault((code, position), len(self.runner.guards) + 1)
+        number = self.code.guards.setdefault((code, position), len(self.code.guards) + 1)
         self.builder.blame = NEWS + number
-        return number not in self.runner.misses
+        return number not in self.code.misses
 
     def _open_loop(self, frame: Frame, forms: dict[Cell, Form]) -> Meeting:
         self.builder.path = frame.path
@@ -167,21 +151,22 @@ class Compiler:
             frame.spill_vectors()
             frame.path = self.builder.path
             return [frame]
+        if (returned := self.code.returned) is not None:
+            instruction.copy(returned, value)
+            frame.spill_vectors()
         for cell in [*frame.values]:
-            if isinstance(cell, Global) or cell in self.results:
+            if isinstance(cell, Global) or cell is returned or cell in self.code.results:
                 frame.spill(cell)
-        assert isinstance(value, Constant)
-        self.builder.do(f"ret i32 {value.content}")
+        self.builder.do(f"ret i32 {value.content if returned is None and isinstance(value, Constant) else 0}")
         return []
 
     def _inline(self, instruction: Instruction, calls: list[Code], place: Place) -> list[Frame] | None:
         builder, frame, code, result = self.builder, instruction.frame, instruction.callee.code, instruction.line.result
-        if code is None or result is None or code in calls or len(calls) > _DEEPEST:
+        if code is None or result is None or not may_inline(code, calls):
             return None
         if (call := user_calls.resolve(instruction, code)) is None:
             return None
-        analysis = self.analyses.get(code) or self.analyses.setdefault(code, Analysis(code, []))
-        self.needs.codes[code] = None
+        analysis, self.needs.codes[code] = analysis_of(code), None
         frame.spill_vectors()
         for cell in code.variables:
             frame.release(cell)
@@ -191,15 +176,15 @@ class Compiler:
         if call.made:
             frame.assign(result, call.made)
             kept |= {result}
-        for k, cell in enumerate(code.variables):
-            if isinstance(argument := call.places.get(k), Cell):
-                instruction.copy(cell, argument)
-            elif argument or k >= len(code.parameters) + len(code.free):
-                frame.assign(cell, argument or Nothing())
+        for k, argument in sorted(call.places.items()):
+            cell = code.variables[k]
+            instruction.copy(cell, argument) if isinstance(argument, Cell) else frame.assign(cell, argument)
+        for cell in analysis.unassigned:
+            frame.assign(cell, Nothing())
         frame.keep_only(analysis.live[0], analysis.cells)
-        frame.keep_only(kept, self.analyses[calls[-1]].cells)
+        frame.keep_only(kept, analysis_of(calls[-1]).cells)
         frame.path, blame = builder.path, builder.blame
-        returning = self._walk([*calls, code], place, 0, frame, self.ignored if call.made else result)
+        returning = self._walk([*calls, code], place, frame, self.ignored if call.made else result)
         for frame in returning:
             frame.keep_only(frozenset(), {*analysis.cells, self.ignored})
             if call.may_decline and isinstance(value := frame.values.get(result), Reference | None):
@@ -209,11 +194,11 @@ class Compiler:
         return returning
 
 
-def compile_loop(runner: Runner, *, is_quick: bool) -> Native:
+def compile_code(code: Code, *, is_quick: bool) -> Native:
     """Optimised code is taken all the same if an earlier process has left it in the cache."""
-    compiler = Compiler(runner)
-    source, needs = compiler.builder.text(), compiler.needs
-    optimized = jit.cached(source)
+    compiler = Compiler(code)
+    builder, needs = compiler.builder, compiler.needs
+    optimized = jit.cached(source := builder.text())
     (entry,), library = linking.load(optimized or jit.compiled(source, is_quick=is_quick), ["loop"])
-    table, kept, is_quick = [*compiler.builder.table], (library, needs.kept), is_quick and not optimized
-    return Native(entry, table, [*needs.codes], [*needs.globals], compiler.scratch, kept, is_quick=is_quick)
+    cells, kept = ([*needs.codes], [*needs.globals], compiler.scratch), (library, needs.kept)
+    return Native(entry, [*builder.table], *cells, kept, builder.frame_bytes(), is_quick=is_quick and not optimized)

@@ -5,6 +5,7 @@ value that has an object borrows it from the cell that holds it, so it is spille
 """
 
 from functools import cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from arrayx._accelerator.loops.lowering import complexes, numbers, vectors, views
@@ -207,9 +208,11 @@ class Form(NamedTuple):
 
     def with_that_of(self, frame: Frame, cell: Cell) -> "Form":
         if isinstance(value := frame.values.get(cell), Scalar):
-            is_unspilled = self.is_unspilled or cell in frame.unspilled
-            return Form(self.kinds | value.kinds, is_unspilled, self.has_origin or value.origin != 0)
-        return self._replace(kinds=self.kinds | {IN_CELL})
+            return self.joined(Form(value.kinds, cell in frame.unspilled, value.origin != 0))
+        return Form(self.kinds | {IN_CELL}, self.is_unspilled, self.has_origin)
+
+    def joined(self, other: "Form") -> "Form":
+        return Form(*map(or_, self, other))
 
     @property
     def is_in_registers(self) -> bool:

@@ -47,14 +47,12 @@ _INLINE_ROUTINES += " append isinstance type"
 
 
 class Needs:
-    """What the code needs beside its frames, and what a later pass would like to know at its start."""
+    """What the code needs beside its frames."""
 
     def __init__(self) -> None:
         self.kept: list[object] = []  # whose addresses it has
         self.codes: dict[Code, None] = {}  # that are inlined
         self.globals: dict[Global, None] = {}  # of other modules
-        self.written: set[Cell] = set()
-        self.inputs: dict[Cell, None] = {}  # that are read before any instruction has written them
 
 
 class Instruction:
@@ -108,8 +106,6 @@ class Instruction:
             isinstance(value, Scalar) and IN_CELL in value.kinds
         ):
             self.frame.spill(cell)
-        if cell not in self.frame.values and cell not in self.needs.written and not isinstance(cell, Constant):
-            self.needs.inputs[cell] = None
         return self.frame.values.get(cell) or self.frame.observe(cell)
 
     def shared(self, cell: Cell | None, *, is_lazy: bool = False) -> Value | None:

@@ -6,12 +6,11 @@ import numpy as np
 
 from arrayx._accelerator.loops import natives
 from arrayx._accelerator.loops.lowering import numbers, views
-from arrayx._accelerator.loops.lowering.builder import ROOM, Builder, Operand
+from arrayx._accelerator.loops.lowering.builder import Builder, Operand
 from arrayx._accelerator.loops.lowering.values import Number, Scalar, Value, Vector, View
 from arrayx._accelerator.loops.machine import LIMITS, STORES, Cell, type_of_kind
 from arrayx._runtime.host import processors
 
-ROOM_BYTES = 8 * LIMITS["elements"]
 MOST_OPERATIONS = 64
 UFUNCS = {
     **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide},
@@ -182,9 +181,9 @@ def store(builder: Builder, target: View, value: Value) -> None:
         builder.guard(builder.either(is_apart, builder.compare("eq", value.axes[0][1], columns[1])))
     is_direct = builder.pure(f"icmp eq i32 {way}, {STORES['direct']}")
     stride = builder.select(is_direct, rows[1], builder.integer("mul", columns[0], itemsize)) if shape[1:] else 0
-    place = builder.select(is_direct, target.data, ROOM)
+    place = builder.select(is_direct, target.data, builder.room())
     _compute(builder, vector, shape, place, stride, reads_target=len(others) < len(vector.views))
-    builder.call_unless(is_direct, "copy_rows", *layout, itemsize, ROOM)
+    builder.call_unless(is_direct, "copy_rows", *layout, itemsize, builder.room())
 
 
 def make_array(builder: Builder, vector: Vector, cell: Cell) -> View:
@@ -204,5 +203,5 @@ def multiply(builder: Builder, a: Value | None, b: Value | None, *, is_dot: bool
         return None
     builder.guard(builder.compare("eq", a.axes[0][0], b.axes[0][0]))
     factors = [field for view in (a, b) for field in (view.address, view.data, view.axes[0][1])]
-    builder.call("multiply_vectors", ROOM, int(is_dot), a.axes[0][0], *factors)
-    return views.load(builder, a.dtype, ROOM)
+    builder.call("multiply_vectors", builder.room(), int(is_dot), a.axes[0][0], *factors)
+    return views.load(builder, a.dtype, builder.room())

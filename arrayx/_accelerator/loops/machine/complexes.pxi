@@ -107,14 +107,12 @@ cdef int join_parts(Callee callee, Value* result, const Value** parts, int count
 
 
 cdef int take_part(Callee callee, Value* result, const Value** args, int count) except -1:
-    """The detail is 0 for the real part of a complex number, 1 for the imaginary one, and 2 for its conjugate.
-
-    3 is for Python's own `conjugate`, which gives one of Python's.
-    """
+    """Of a complex number. The detail names the part."""
     if not holds_complex(args[0]):
         return 0
     cdef Complex z = parts_of(args[0])[0]
     save(COMPLEX_GAIN if args[0].tag == COMPLEX else NUMPY_CALL_GAIN)
-    if callee.number >= 2:
-        return set_complex(result, args[0].tag if callee.number == 2 else COMPLEX, Complex(z.real, -z.imag))
-    return set_float(result, real_tag(args[0]), z.imag if callee.number else z.real)
+    cdef str name = callee.detail
+    if name == "real" or name == "imag":
+        return set_float(result, real_tag(args[0]), z.real if name == "real" else z.imag)
+    return set_complex(result, COMPLEX if name == "python's conjugate" else args[0].tag, Complex(z.real, -z.imag))

@@ -155,7 +155,7 @@ cdef int call_function(Callee callee, Value* result, function, const Value** arg
             for k in range(parameter_count):
                 hand_on(code.values[k], given + k)
             read_closure(code, function)
-            execute(code.instructions, &returned)
+            run_function(code, &returned)
         finally:
             code.leave()
         if code.calls:  # a recursive call is not inlined

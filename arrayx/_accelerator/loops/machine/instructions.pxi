@@ -54,7 +54,8 @@ cdef class Code:
     """A function or a loop, as `assembler.py` describes it.
 
     `variables` begin with the parameters and the free ones. The first `unnamed` parameters take no keyword. The last
-    are `*args` if it `takes_more`, and `**kwargs` if it `takes_keywords`.
+    are `*args` if it `takes_more`, and `**kwargs` if it `takes_keywords`. Native code begins at `body`, and leaves
+    a loop's `results` in their cells, or what a function has `returned` in that.
     """
 
     cdef Instruction* instructions
@@ -69,6 +70,19 @@ cdef class Code:
     cdef list kept, global_cells
     cdef int calls
     cdef int64_t run, closure_run
+
+    cdef readonly Index body
+    cdef readonly list results
+    cdef readonly Cell returned
+    cdef public Native native
+    cdef public object analysis
+    cdef readonly dict guards  # a number for each instruction that has had some
+    cdef readonly set misses  # the numbers of those that have failed
+    cdef public int compiles
+    cdef public int64_t lag, slack  # what native code would have saved, and what optimising it would
+    cdef public int64_t patience  # their sum, at which to consider compiling
+    cdef public int64_t interpreted, compiled  # iterations or calls. Compiled calls do not count
+    cdef int64_t worth  # what a call in native code saves on CPython
 
     def __cinit__(self, list listing not None, list variables, list temporaries, list global_cells, *, origin=None,
                   globals=None, tuple parameters=(), int unnamed=0, int positional=0, tuple free=(),
@@ -87,6 +101,8 @@ cdef class Code:
         self.takes_more, self.takes_keywords = takes_more, takes_keywords
         self.is_generator = origin is not None and origin.co_flags & CO_GENERATOR
         self.listing, self.variables, self.kept, self.variable_count = listing, variables, [cells], len(variables)
+        self.results, self.guards, self.misses = [], {}, set()
+        self.returned = None if origin is None else Cell()
         self.values = <Value**>zeroed(len(cells), sizeof(Value*))
         for cell in cells:
             self.values[self.cell_count], self.cell_count = value_of(cell), self.cell_count + 1
@@ -124,6 +140,14 @@ cdef class Code:
         """An instruction's address and callee, and whether it has ever gone on to the next and ever jumped."""
         cdef Instruction* at = self.instructions + <Index>range(self.length)[position]
         return <uintptr_t>at, <Callee>at.callee, at.has_jumped[False], at.has_jumped[True]
+
+    def called(self):
+        """The code that each of its instructions has last run, for those that have."""
+        cdef Index k
+        return [code for k in range(self.length) if (code := (<Callee>self.instructions[k].callee).code) is not None]
+
+    cdef inline bint is_ripe(self) noexcept:
+        return self.lag + self.slack > self.patience
 
     cdef inline int prepare(self) except -1:
         """For the present run."""

@@ -212,7 +212,7 @@ ADDRESSES = {
     "next_tick": <uintptr_t>&next_tick, "put_instance": <uintptr_t>put_instance, "has_class": <uintptr_t>has_class,
     "read_place": <uintptr_t>read_place, "are_equal": <uintptr_t>are_equal, "passes_numpy": <uintptr_t>passes_numpy,
     "is_derived": <uintptr_t>is_derived, "store_attribute": <uintptr_t>store_attribute, "pin": <uintptr_t>pin,
-    "find_value": <uintptr_t>find_value,
+    "find_value": <uintptr_t>find_value, "room": <uintptr_t>room,
 }
 for _place, _name in enumerate(MATH_FUNCTIONS):
     ADDRESSES[_name] = <uintptr_t>MATH_ROUTINES[<int>_place]

@@ -6,65 +6,6 @@ cdef enum:
     LONGEST_ITERATION = 20_000_000
     LONGEST_BATCH = 100_000
     BRIEF_ITERATION = 2000  # beside which a transaction of its own is dear
-    LEAST_PATIENCE = 1_000_000
-    NATIVE_GAIN = 6  # over interpreting an instruction
-
-cdef enum:
-    SLACK_SHARE = 3  # optimising saves about one part in this many
-    TIMED_STEP = 251  # one in so many of those that the machine does for native code
-
-cdef int64_t steps_for_native = 0, time_for_native = 0  # which no optimising would save
-
-cdef enum:  # what a loop's code returns. From MISSED on, it is the number of a guard of native code
-    GOES_ON, BREAKS, HAS_ENDED, RUNS_OUT, MISSED
-
-ctypedef int (*Entry)(const uintptr_t* table) except -1
-
-
-@cython.final
-cdef class Native:
-    """A loop's body as a function of a table of addresses, with the code that it inlines and the globals it reads."""
-
-    cdef Entry entry
-    cdef uintptr_t* table
-    cdef list codes, global_cells
-    cdef Cell scratch
-    cdef object kept
-    cdef int64_t run
-    cdef readonly bint is_quick  # to compile, and so not optimised
-
-    def __cinit__(self, uintptr_t entry, list table not None, list codes not None, list global_cells not None,
-                  Cell scratch not None, kept, *, bint is_quick):
-        self.entry, self.codes, self.global_cells = <Entry>entry, codes, global_cells
-        self.scratch, self.kept, self.is_quick = scratch, kept, is_quick
-        self.table = <uintptr_t*>zeroed(len(table), sizeof(uintptr_t))
-        for k, address in enumerate(table):
-            self.table[<Index>k] = address
-
-    def __dealloc__(self):
-        PyMem_Free(self.table)
-
-    cdef int call(self) except -1:
-        """The inlined functions count as running, so that a call which is not inlined saves their cells."""
-        global is_sealed
-        cdef Index entered = 0
-        if self.run != run_number:
-            for cell in self.global_cells:
-                (<Global?>cell).fetch()
-            self.run = run_number
-        try:
-            for code in self.codes:
-                (<Code?>code).enter()
-                entered += 1
-            return self.entry(self.table)
-        except Miss:
-            return MISSED
-        finally:
-            is_sealed = False
-            release(&self.scratch.value)
-            while entered:
-                entered -= 1
-                (<Code>self.codes[entered]).leave()
 
 
 @cython.final
@@ -94,7 +35,7 @@ cdef list leaves_of(Cursor cursor):
 
 @cython.final
 cdef class Runner:
-    """A loop. Its code begins by assigning `item` or by testing its condition, and its body at `body`.
+    """A loop. Its code begins by assigning `item` or by testing its condition, and then comes its body.
 
     It is `given` a value for some of its variables, and hands back those that are `assigned`, by name. One transaction
     takes a batch of iterations, by its `inductions`, if the cursor has the `layout` that they were made for. That of a
@@ -102,7 +43,6 @@ cdef class Runner:
     """
 
     cdef readonly Code code
-    cdef readonly Index body
     cdef readonly bint returns  # whether its last result is what its function returns, if that has a value
     cdef readonly list results, inductions
     cdef Cell item
@@ -111,8 +51,8 @@ cdef class Runner:
     cdef dict assigned
     cdef object error  # that stopped the present run
     cdef object taken  # from the cursor, for the present transaction
-    cdef bint has_batches  # in the present run
-    cdef bint has_batched  # ever
+    cdef bint may_batch  # in the present run
+    cdef bint has_ever_batched
     cdef int64_t start  # of the present run
     cdef int64_t iterations, gain  # at the last commit
     cdef int64_t streak, pace  # the iterations since a transaction last failed, and the nanoseconds of one
@@ -122,32 +62,33 @@ cdef class Runner:
     cdef bint breaks
     cdef int watched  # outside any `errstate` of its own
 
-    cdef public Native native
-    cdef readonly dict guards  # a number for each instruction that has had some
-    cdef readonly set misses  # the numbers of those that have failed
-    cdef public int compiles
-    cdef public int64_t lag, slack  # what native code would have saved, and what optimising it would
-    cdef public int64_t patience  # their sum, at which to consider compiling
-    cdef public int64_t interpreted, compiled  # iterations
+    cdef readonly list ripe  # its own code, and then functions
     cdef readonly int64_t remaining  # iterations, if that is known
 
     def __cinit__(self, Code code not None, Index body, Cell item, layout, list inductions not None,
                   list given not None, dict assigned not None):
         """A `while` has no item."""
-        self.code, self.body, self.item, self.guards, self.misses = code, range(code.length)[body], item, {}, set()
-        self.layout, self.inductions = layout if inductions else None, [<Induction?>each for each in inductions]
+        if layout is not None and not inductions:
+            raise ValueError("expected an induction for each part of the layout")
+        self.code, self.item, self.layout = code, item, layout
+        self.inductions = [<Induction?>each for each in inductions]
         self.given, self.assigned = [<Cell?>cell for cell in given], assigned
         self.returns = "return" in assigned
         self.results, self.saved = [<Cell?>cell for cell in assigned.values()], [Cell() for _ in assigned]
+        code.body, code.results = range(code.length)[body], self.results + [x.position for x in self.inductions[:1]]
 
     cdef inline bint is_ripe(self) noexcept:
-        return self.lag + self.slack > self.patience
+        return self.code.is_ripe() or len(ripe_functions) > 0
 
-    cpdef bint wants_compiling(self) noexcept:
-        """If so it will not ask again soon, in case nothing comes of it."""
+    cpdef bint wants_compiling(self) except -1:
+        """If so, `ripe` says what. None of that will ask again soon, in case nothing comes of it."""
+        cdef Code code
         if not self.is_ripe():
             return False
-        self.patience = 2 * (self.lag + self.slack) + LEAST_PATIENCE
+        self.ripe = [self.code] * self.code.is_ripe() + [*ripe_functions]
+        ripe_functions.clear()
+        for code in self.ripe:
+            code.patience = 2 * (code.lag + code.slack) + LEAST_PATIENCE
         return True
 
     cpdef tuple run(self, dict globals, tuple args, Cursor cursor):
@@ -188,10 +129,10 @@ cdef class Runner:
             for k in range(min(len(self.given), len(args))):
                 if args[k] is not NO_VALUE:
                     unbox(&(<Cell>self.given[k]).value, args[k])
-            self.has_batches = self.follow(cursor)
+            self.may_batch = self.follow(cursor)
             self.iterate(cursor)
-            if self.native is not None and self.native.is_quick:
-                self.slack += max(nanoseconds() - self.start - (time_for_native - before), 0) // SLACK_SHARE
+            if self.code.native is not None and self.code.native.is_quick:
+                self.code.slack += max(nanoseconds() - self.start - (time_for_native - before), 0) // SLACK_SHARE
             values = [NO_VALUE if (<Cell>x).value.tag == UNBOUND else box(&(<Cell>x).value) for x in self.results]
             return values, self.iterations, self.gain, self.breaks, self.error
         except Exception as error:
@@ -243,12 +184,12 @@ cdef class Runner:
 
     cdef int repeat(self, Cursor cursor) except -1:
         """Until the loop or its time ends. Returns how the last iteration did."""
-        global deadline, last_time
-        cdef int64_t start, count, most
+        global began, deadline, last_time
+        cdef int64_t count
         cdef int outcome
         cdef Index k
-        last_time = start = self.start
-        cdef int64_t end = start + SLICE
+        last_time = began = self.start
+        cdef int64_t end = began + SLICE
         deadline, self.remaining = end + LONGEST_ITERATION, 0
         while True:
             for k in range(PyList_GET_SIZE(self.results)):
@@ -258,27 +199,30 @@ cdef class Runner:
                 if self.taken is NO_VALUE:
                     return GOES_ON
             self.remaining = 0 if cursor is None else cursor.left()
-            most = 0 if not self.has_batches else INT64_MAX if cursor is None else self.remaining
-            if self.spell <= self.last_spell:  # a program may plot at every hundredth step
-                most = min(most, max(self.last_spell - self.spell - 1, 0))
-            if self.native is not None and not self.has_batched and self.pace > BRIEF_ITERATION:
-                most = 0  # its code has no way to the next iteration, and would have to be compiled again
-            self.extra = min(most, self.streak // 4, LONGEST_BATCH // (self.pace + 1))
+            self.extra = self.size_batch(INT64_MAX if cursor is None else self.remaining) if self.may_batch else 0
             outcome = self.try_batch() if self.extra else self.attempt()
             if outcome == HAS_ENDED:
                 return HAS_ENDED
             commit()
             count = self.count_batch(outcome)
-            self.has_batched |= count > 1
+            self.has_ever_batched |= count > 1
             if cursor is not None:
                 cursor.skip(count - 1)
-            if self.has_batches:
+            if self.may_batch:
                 last_time = nanoseconds()
-                self.pace, start = (last_time - start) // count, last_time
+            self.pace, began = (last_time - began) // count, last_time
             self.taken, self.breaks = NO_VALUE, outcome != GOES_ON
             self.iterations, self.streak, self.spell = self.iterations + count, self.streak + count, self.spell + count
             if self.breaks or last_time > end or self.is_ripe():
                 return outcome
+
+    cdef inline int64_t size_batch(self, int64_t most) noexcept:
+        """How many iterations follow the first. A failure undoes them all, so it stops short of a foreseeable one."""
+        if self.code.native is not None and not self.has_ever_batched and self.pace > BRIEF_ITERATION:
+            return 0  # its code has no way to the next iteration, and would have to be compiled again
+        if self.spell <= self.last_spell:  # a program may plot at every hundredth step
+            most = min(most, max(self.last_spell - self.spell - 1, 0))
+        return min(most, self.streak // 4, LONGEST_BATCH // (self.pace + 1))
 
     cdef int try_batch(self) except -1:
         """If it fails, its first iteration is done alone, since CPython need only do the one that is to blame."""
@@ -293,11 +237,15 @@ cdef class Runner:
 
     cdef int attempt(self) except -1:
         """All of a transaction but its commit."""
-        cdef int outcome = self.transact(self.native)
+        cdef int outcome = MISSED
+        try:
+            outcome = self.transact(True)
+        except Miss:
+            pass
         if outcome >= MISSED:
-            self.misses.add(outcome - MISSED)
+            self.code.misses.add(outcome - MISSED)
             self.start_again()
-            outcome = self.transact(None)
+            outcome = self.transact(False)
         if outcome != HAS_ENDED and watches_endings():
             self.check_endings()
         if outcome != HAS_ENDED and additions:
@@ -322,13 +270,13 @@ cdef class Runner:
         cdef int64_t left = (<Induction>PyList_GET_ITEM(self.inductions, 0)).left() if self.extra else 0
         return 1 + self.extra - left - (outcome == RUNS_OUT)
 
-    cdef int transact(self, Native native) except -1:
-        global gain
+    cdef int transact(self, bint is_native) except -1:
+        global gain, may_run_native
         cdef Value outcome
         cdef int64_t compilable = uncompilable - executed  # once the instructions from here on have been added
         for induction in self.inductions:
             (<Induction>induction).reset(self.extra)
-        gain, outcome.tag, outcome.i = ITERATION_GAIN, UNBOUND, GOES_ON
+        gain, outcome.tag, outcome.i, may_run_native = ITERATION_GAIN, UNBOUND, GOES_ON, is_native
         if self.iterations:
             if self.item is not None:
                 unbox(&self.item.value, self.taken)
@@ -336,20 +284,20 @@ cdef class Runner:
         if outcome.i == HAS_ENDED:
             check_errors()
             return HAS_ENDED
-        if native is None:
-            execute(self.code.instructions + self.body, &outcome)
+        if self.code.native is None or not is_native:
+            execute(self.code.instructions + self.code.body, &outcome)
             check_errors()
             compilable += executed - uncompilable
             self.gain += gain + compilable * INSTRUCTION_GAIN
-            self.lag += compilable * NATIVE_GAIN
-            self.interpreted += self.count_batch(outcome.i)
+            self.code.lag += compilable * NATIVE_GAIN
+            self.code.interpreted += self.count_batch(outcome.i)
             return outcome.i
-        outcome.i = native.call()
+        outcome.i = self.code.native.call()
         if outcome.i < MISSED:
             check_errors()
             check_pins()
             self.gain += max(gain, 0) + (compilable + executed - uncompilable) * (INSTRUCTION_GAIN + 2 * NATIVE_GAIN)
-            self.compiled += self.count_batch(outcome.i)
+            self.code.compiled += self.count_batch(outcome.i)
         return outcome.i
 
     cdef int finish(self) except -1:
@@ -371,6 +319,8 @@ cdef class Runner:
                 self.footprint, code.resident = self.footprint + code.length, None
                 for k in range(code.cell_count):
                     release(code.values[k])
+                if code.returned is not None:
+                    release(&code.returned.value)
             for callee in remembering:
                 callee.owner = None
                 release(&callee.found.value)

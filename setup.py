@@ -61,8 +61,7 @@ def extension(source: Path, *more: Path, flags: Sequence[str] = ()) -> Extension
 EXTENSIONS = [
     *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(CORE.glob("*.pyx"))],
     extension(HOST / "interpreter.pyx", *sorted(HOST.glob("*.c")), flags=["-funroll-loops"]),
-    extension(HOST / "pool.pyx"),
-    extension(HOST / "executable.pyx"),
+    *[extension(HOST / f"{name}.pyx") for name in ("pool", "executable", "ufuncs")],
     *[extension(source, flags=[] if SANITIZERS else CORE_FLAGS) for source in sorted(ACCELERATOR.rglob("*.pyx"))],
     extension(Path("arrayx/_runtime/signals.pyx")),
     extension(Path("arrayx/_runtime/cuda/launching.pyx")),

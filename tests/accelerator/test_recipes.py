@@ -46,6 +46,7 @@ CALLS = {
     "trace": ["np.trace(x)", "np.asarray(x).trace()", "np.trace(np.outer(x, x)[:11, :11].copy())"],
     "kron": ["np.kron(x, x)", "np.kron(x, reals[:6].reshape(2, 3))", "np.kron(reals[:6].reshape(3, 2), x)"],
     "cross": ["np.cross(x, heights[:3])", "np.cross(heights[:3], x)", "np.cross(x, x[::-1])", "np.cross(x, x[:1])"],
+    **{name: [f"np.{name}(x)", f"np.{name}(x, 1)", f"np.{name}(x, k=-2)"] for name in ("triu", "tril")},
     "atleast_2d": ["np.atleast_2d(x)"],
     "take": ["np.take(x, [0, -1])", "np.take(x, 1, axis=-1)", "np.take(heights, x)"],
     "ptp": ["np.ptp(x)"],

@@ -29,8 +29,6 @@ typedef struct {
 #define likely(x) __builtin_expect(!!(x), 1)
 #define type_number(array) ((array)->descr->type_num)
 #define is_native(array) (PyArray_ISNBO((array)->descr->byteorder) && !PyDataType_METADATA((array)->descr))
-#define ufunc_loop(ufunc, k) ((void *)((PyUFuncObject *)(ufunc))->functions[k])
-#define ufunc_data(ufunc, k) (((PyUFuncObject *)(ufunc))->data ? ((PyUFuncObject *)(ufunc))->data[k] : NULL)
 #define dot_of(array) (PyDataType_GetArrFuncs((array)->descr)->dotfunc)
 #define is_method_descriptor(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR)
 #define has_dictionary(o) (Py_TYPE(o)->tp_dictoffset != 0)

@@ -120,8 +120,6 @@ cdef extern from "machine.h":
     Index references "Py_REFCNT"(PyObject* value)
     int type_number(Array* array)
     bint is_native(Array* array)
-    void* ufunc_loop(ufunc, int k)
-    void* ufunc_data(ufunc, int k)
     void* dot_of(Array* array)
     bint is_method_descriptor(value)
     bint has_dictionary(value)

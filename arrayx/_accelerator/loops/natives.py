@@ -18,7 +18,7 @@ from collections.abc import Callable
 from enum import EnumType
 from functools import lru_cache
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodDescriptorType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy._core import multiarray, umath
@@ -36,6 +36,7 @@ from arrayx._accelerator.loops.ways import ADDS_AT_ONCE, ERRSTATE, Routine, Way
 from arrayx._accelerator.scopes import Scope
 from arrayx._accelerator.sites import LoopSite, code_of, member
 from arrayx._accelerator.survey import Survey
+from arrayx._runtime.host.ufuncs import inner_loop
 
 __all__ = ["stream_of"]
 
@@ -266,9 +267,15 @@ def standard_output() -> Any:
     return stream
 
 
+class InnerLoop(NamedTuple):
+    address: int
+    data: int
+    dtypes: list[int]  # their numbers
+    is_exact: bool
+
+
 @lru_cache(maxsize=None, typed=True)  # since `long` and `longlong` may be equal dtypes
-def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
-    """The place of its loop, the numbers of that loop's dtypes, and whether it is exact."""
+def loop_for(ufunc: Any, *types: Any) -> InnerLoop | None:
     if type(ufunc) is not np.ufunc or len(types) != ufunc.nin:
         return None
     if ufunc.__name__.startswith("logical_") and set(types) != {np.dtype(bool)}:  # which casts by rules of its own
@@ -287,7 +294,7 @@ def loop_for(ufunc: Any, *types: Any) -> tuple[int, list[int], bool] | None:
         return None
     is_exact = name in _EXACT.split() or (name in _EXACT_IF_REAL.split() and "c" not in kinds)
     is_exact |= name in ("maximum", "minimum") and not kinds & set("fc")  # which have no two zeros
-    return ufunc.types.index(signature), [dtype.num for dtype in dtypes], is_exact
+    return InnerLoop(*inner_loop(ufunc, signature), [dtype.num for dtype in dtypes], is_exact)
 
 
 def class_attribute(kind: type, name: str) -> Any:

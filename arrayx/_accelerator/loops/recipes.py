@@ -8,7 +8,7 @@ user's. A recipe must give NumPy's very result, with its strides and its base.
 from collections.abc import Callable
 from typing import Any
 
-from numpy._core.multiarray import arange, asarray, concatenate, dtype, empty, ndarray, zeros
+from numpy._core.multiarray import arange, asarray, concatenate, dtype, empty, ndarray, where, zeros
 from numpy._core.multiarray import interp as interpolate
 from numpy._core.numerictypes import float32, float64, int64
 from numpy._core.umath import add, isfinite, logical_and, logical_or, maximum, minimum, multiply, sqrt
@@ -157,6 +157,18 @@ def diag(a: Any, /) -> Any:
     square = zeros((a.size, a.size))
     square.reshape(-1)[:: a.size + 1] = a
     return square
+
+
+def _has_diagonal(a: Any, k: Any) -> bool:
+    return a.ndim == 2 and a.dtype is _FLOAT64 and _has_rows(a) and type(k) is int and abs(k) < _MOST_MADE
+
+
+def triu(a: Any, /, k: Any = 0) -> Any:
+    return where(arange(k, k + len(a))[:, None] <= arange(a.shape[1]), a, 0.0) if _has_diagonal(a, k) else None
+
+
+def tril(a: Any, /, k: Any = 0) -> Any:
+    return where(arange(k, k + len(a))[:, None] >= arange(a.shape[1]), a, 0.0) if _has_diagonal(a, k) else None
 
 
 def trace(a: Any, /) -> Any:
@@ -413,6 +425,7 @@ RECIPES: dict[str, Recipe] = {
     **{recipe.__name__: recipe for recipe in (ptp, array_equal, polyval, delete, average, isin)},
     **{recipe.__name__: recipe for recipe in (expand_dims, tile, pad, nan_to_num, quantile, percentile)},
     **{recipe.__name__: recipe for recipe in (insert, gradient, trapezoid, diag, meshgrid, kron, cross, atleast_2d)},
+    **{recipe.__name__: recipe for recipe in (triu, tril)},
     "linalg.norm": norm,
     **ON_NUMBERS,
     **WITH_METHODS,

@@ -11,6 +11,7 @@ from numpy._core import _multiarray_umath
 from arrayx._config import system
 from arrayx._ir import float_errors
 from arrayx._ir.dtypes import ALL, QUIET
+from arrayx._runtime.host.ufuncs import inner_loop
 
 
 cdef extern from "lists.h":
@@ -35,12 +36,6 @@ cdef extern from "blocks.h" nogil:
 cdef extern from "totals.h" nogil:
     int totals_at_once(const Reduction* reduction, char* results, const char* terms, Index count, Index rows,
                        Index columns)
-
-cdef extern from *:  # NumPy's own declarations for Cython leave this field out from 2.5 on
-    """
-    #define ufunc_types(function) (((PyUFuncObject *)(function))->types)
-    """
-    const char* ufunc_types(cnp.ufunc function)
 
 cnp.import_array()
 
@@ -95,18 +90,13 @@ def own(str op, dtype):
     return routine(loop if loop else find_division(op.encode(), ALL.index(dtype)), NULL)
 
 
-def of_ufunc(cnp.ufunc function not None, dtypes):
+def of_ufunc(function, dtypes):
     """NumPy's inner loop for these inputs and output, or None."""
-    cdef int k, a
-    for k in range(function.ntypes):
-        if len(dtypes) == function.nargs and function.functions[k] != NULL:
-            for a in range(function.nargs):
-                if ufunc_types(function)[k * function.nargs + a] != dtypes[a].num:
-                    break
-            else:
-                loop = <Loop><void*>function.functions[k]
-                return routine(loop, function.data[k] if function.data else NULL, function)
-    return None
+    cdef size_t loop = 0, data = 0
+    codes = "".join([dtype.char for dtype in dtypes])
+    if (signature := f"{codes[:function.nin]}->{codes[function.nin:]}") in function.types:
+        loop, data = inner_loop(function, signature)
+    return routine(<Loop>loop, <void*>data, function)
 
 
 def of_kernel(size_t address, owner):

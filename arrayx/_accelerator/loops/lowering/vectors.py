@@ -85,7 +85,7 @@ def dtype_for(operation: str, operands: list[Value | None]) -> np.dtype | None:
     dtype = vectors[0].dtype
     others = [type_of_kind(kind) for scalar in scalars for kind in scalar.kinds] or [vectors[-1].dtype]
     loops = [natives.loop_for(UFUNCS[operation], *[dtype, other][: len(operands)]) for other in others]
-    is_uniform = all(loop is not None and set(loop[1]) == {dtype.num} for loop in loops)
+    is_uniform = all(loop is not None and set(loop.dtypes) == {dtype.num} for loop in loops)
     return dtype if is_uniform and vectors[-1].dtype == dtype else None
 
 

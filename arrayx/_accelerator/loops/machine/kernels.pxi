@@ -63,11 +63,11 @@ cdef const Kernel* add_kernel(Kernel* kernel, ufunc, int given, int first, int s
     kernel_ufuncs.append(ufunc)
     kernel.loop = NULL
     if found is not None:
-        position, types, kernel.is_exact = found
+        loop, data, types, kernel.is_exact = found
         kernel.is_arithmetic = ufunc in UFUNCS[ADD:DIVIDE + 1] or ufunc is SQUARE
         for k, number in enumerate(types[:MOST_OPERANDS]):
             kernel.types[<int>k] = number
-        kernel.loop, kernel.data = <Loop>ufunc_loop(ufunc, position), ufunc_data(ufunc, position)
+        kernel.loop, kernel.data = <Loop><uintptr_t>loop, <void*><uintptr_t>data
     kernel.ufunc, kernel.given = <PyObject*>ufunc, given
     return kernel
 

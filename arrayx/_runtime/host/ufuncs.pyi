@@ -1,0 +1,3 @@
+import numpy as np
+
+def inner_loop(function: np.ufunc, signature: str) -> tuple[int, int]: ...

@@ -1,10 +1,12 @@
 """The page that says what becomes of each of NumPy's and Python's functions. `reference.py` writes it."""
 
+import copy
+import functools
 from collections.abc import Iterable
 from typing import Any
 
 from arrayx._accelerator import functions
-from arrayx._accelerator.loops import natives, recipes, streams
+from arrayx._accelerator.loops import natives, recipes, stand_ins, streams
 from arrayx._accelerator.stretches import composed, terms
 from arrayx._interop import numpy_functions, numpy_ufuncs
 from arrayx.numpy import _cupy
@@ -39,7 +41,7 @@ def render() -> str:
     done = {*natives.NATIVE_NUMPY, *recipes.RECIPES, "count_nonzero"}
     in_loops = {
         "NumPy's, done by the machine for common arguments, like every ufunc": done,
-        "Python's, done by the machine": natives.NATIVE_PYTHON,
+        "Python's, done by the machine": [*natives.NATIVE_PYTHON, *stand_ins.STAND_INS, functools.partial, copy.copy, copy.deepcopy],
         **{f"draws of a `{owner}`, done by the machine": draws for owner, draws in streams.NATIVE_DRAWS.items()},
         "called, like those of stretches, all of `math` and `cmath`, and the methods of ufuncs": [
             *natives.PURE_NUMPY.keys() - done,

@@ -994,7 +994,9 @@ def test_a_loop_prints_each_line_once_and_in_order(tmp_path, encoding):
                 print(i, x[i], f"{x[i]:{i % 9}.2f} {i!r}", [x[i], None], sep=";", end="" if i % 3 else "!\\n")
                 if i % 50 == 7:
                     print(x[:2], np.float64(1) / (i - 57), "%5.1e" % x[i], flush=True)
-                    sys.stdout.write("direct")
+                    sys.stdout.buffer.write(b"direct")
+                x[i] += sys.stdout.write("<" * (i % 4))
+                i % 9 or sys.stdout.flush()
                 print("{:>5} {unit}".format(i, unit="\\u00b5s" if i > 390 else "s"))
         except UnicodeError:
             print("stopped at", i)

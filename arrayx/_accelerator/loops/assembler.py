@@ -86,7 +86,7 @@ class Assembler(Expressions):
 
     def _assign_parts(self, target: ast.expr, items: Any) -> None:
         """With no tuple, if it would be unpacked at once."""
-        if type(items) is list and isinstance(target, ast.Tuple | ast.List) and len(target.elts) == len(items):
+        if type(items) is list and isinstance(target, ast.Tuple | ast.List) and _pair_off(target.elts, items):
             for part, item in zip(target.elts, items):
                 self._assign_parts(part, item)
         else:
@@ -154,11 +154,11 @@ class Assembler(Expressions):
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
-            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)) if len(targets) == len(
-                values
-            ):
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if _pair_off(targets, values):
                 for target, cell in zip(targets, [self._value(value, self._temporary()) for value in values]):
                     self._assign(target, cell)
+            case ast.Assign([ast.Tuple() | ast.List() as target], value):
+                self._assign(target, self._value(self._as_list(value)))
             case ast.Assign(targets=[target], value=value):
                 self._assign(target, self._value(value, self._local(target)))
             case ast.AnnAssign(target=target, value=ast.expr() as value) if self.scope.kind == "function":
@@ -185,6 +185,8 @@ class Assembler(Expressions):
                 self._place(otherwise)
                 self._block(orelse)
                 self._place(end)
+            case ast.Match(subject, cases):
+                self._match(subject, cases)
             case ast.While() | ast.For():
                 self._inner_loop(node)
             case ast.Break() | ast.Continue():
@@ -212,8 +214,11 @@ class Assembler(Expressions):
                 self._import(node)
             case ast.FunctionDef(name=name, decorator_list=[], returns=None) if self._is_function and _is_bare(node):
                 self._assign(ast.Name(name), self._make_function(node))
-            case ast.Delete(targets=[ast.Subscript(value=items, slice=place)]) if not isinstance(place, ast.Slice):
-                self._apply(operator.delitem, *self._values([items, place]))
+            case ast.Delete(targets):
+                for target in targets:
+                    self._delete(target)
+            case ast.Raise(ast.Call(ast.Name(name), [ast.Constant(reason)])) if self.globals.get(name) is Refusal:
+                self._emit("fail", detail=reason)
             case ast.With([ast.withitem(ast.Call(function, [], keywords), None)], body) if errors := _ignored(keywords):
                 self._expect(self._value(function), np.errstate, ast.unparse(function))
                 before = self._apply(ERRSTATE, Constant(errors), Constant(True))
@@ -221,10 +226,35 @@ class Assembler(Expressions):
                 self._inner = self._inner | {name: before}
                 ending = ast.Expr(ast.Call(restore, [ast.Name(name), ast.Constant(False)], []))
                 self._statement(ast.Try(body, [], [], [ending]))
+            case ast.AnnAssign(ast.Name(), _, None) if self.scope.kind == "function":
+                pass
             case ast.Pass() | ast.Global() | ast.Nonlocal():
                 pass
             case _:
                 raise Refusal(f"it has `{ast.unparse(node).split()[0].rstrip(':')}`")
+
+    def _match(self, subject: ast.expr, cases: list[ast.match_case]) -> None:
+        name, value, end = f".subject{len(self.lines)}", self._value(subject, self._temporary()), Label()
+        for case in cases:
+            outer, self._inner, otherwise = self._inner, self._inner | {name: value}, Label()
+            self._branch(rewriting.test_of(case.pattern, ast.Name(name)), otherwise, False)
+            self._inner = outer
+            if case.guard:
+                self._branch(case.guard, otherwise, False)
+            self._block(case.body)
+            self._emit("jump", target=end)
+            self._place(otherwise)
+        self._place(end)
+
+    def _delete(self, target: ast.expr) -> None:
+        match target:
+            case ast.Subscript(items, ast.Slice(start, stop, None)):
+                cell, *bounds = self._values([items, start or ast.Constant(None), stop or ast.Constant(None)])
+                self._replace_items(cell, bounds, Constant(()))
+            case ast.Subscript(items, place) if not isinstance(place, ast.Slice):
+                self._apply(operator.delitem, *self._values([items, place]))
+            case _:
+                raise Refusal(f"it has `del {ast.unparse(target)}`")
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         """Of modules that are loaded."""
@@ -287,6 +317,10 @@ class Assembler(Expressions):
         self._emit(f"get_{kind}", old, owner, **fields)
         new = self._emit("update", self._temporary(), old, self._value(node.value), operation=operation)
         self._emit(f"set_{kind}", None, owner, new, **fields)
+
+
+def _pair_off(targets: list[ast.expr], values: list[ast.expr]) -> bool:
+    return len(targets) == len(values) and ast.Starred not in map(type, targets + values)
 
 
 def _is_bare(node: ast.FunctionDef) -> bool:

@@ -3,10 +3,13 @@
 import ast
 import builtins
 import math
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import BuiltinFunctionType, CellType, FunctionType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from arrayx._accelerator import sources
 from arrayx._accelerator.failures import Refusal, TooLarge
@@ -24,7 +27,7 @@ OPERATIONS: dict[type, str] = {
     **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
 }
 # These take all of a generator, so that a list will do.
-_TAKES_ALL = ("min", "max", "list", "tuple", "sorted", "set")
+_TAKES_ALL = ("min", "max", "list", "tuple", "sorted", "set", "dict")
 _METHODS_THAT_TAKE_ALL = {"join": str.join, "fsum": math.fsum, "prod": math.prod}
 
 
@@ -98,6 +101,8 @@ class Expressions:
                 callee, *bounds = self._values([function, *args])
                 self._emit("range", a=callee, more=(*state, *bounds))
                 return [(Line("next_in_range", more=state), target)]
+            case _, ast.Tuple(targets) if ast.Starred in map(type, targets):
+                pass
             case ast.Call(ast.Name("enumerate") as function, [items], []), ast.Tuple([count, item]):
                 self._expect_builtin(self._value(function), "enumerate")
                 self._emit("range", a=Constant(range), more=(*state, Constant(1 << 52)))
@@ -124,10 +129,8 @@ class Expressions:
                 elif cell is not value:
                     self._emit("move", cell, value)
             case ast.Tuple(elts=targets) | ast.List(elts=targets):
-                items = tuple([self._temporary() for _ in targets])
-                self._emit("unpack", a=value, more=items)
-                for part, item in zip(targets, items):
-                    self._assign(part, item)
+                for part, item in zip(targets, self._unpack(value, targets)):
+                    self._assign(part.value if isinstance(part, ast.Starred) else part, item)
             case ast.Attribute(value=owner, attr=name):
                 value = self._kept(value, [owner])
                 self._emit("set_attribute", None, self._value(owner), value, detail=self.scope.mangled(name))
@@ -137,6 +140,19 @@ class Expressions:
                 self._emit("set_item", None, container, value, **key)
             case _:
                 raise Refusal(f"it assigns to `{ast.unparse(target)}`")
+
+    def _unpack(self, value: Cell, targets: list[ast.expr]) -> tuple[Cell, ...]:
+        if ast.Starred not in (kinds := [*map(type, targets)]):
+            self._emit("unpack", a=value, more=(items := tuple([self._temporary() for _ in targets])))
+            return items
+        rest, star = self._apply(list, value), kinds.index(ast.Starred)
+        last = [self._apply(list.pop, rest) for _ in targets[star + 1 :]]
+        return *[self._apply(list.pop, rest, Constant(0)) for _ in range(star)], rest, *last[::-1]
+
+    def _replace_items(self, items: Cell, bounds: list[Cell], new: Cell) -> None:
+        """Of a list, from a start to a stop."""
+        self._expect(self._apply(type, items), list, "list")
+        self._emit("set_item", None, items, new, key=((*bounds, Constant(None)),))
 
     # Expressions.
 
@@ -201,7 +217,13 @@ class Expressions:
             case ast.Call(ast.Name("sum"), [ast.ListComp() | ast.GeneratorExp() | ast.Call(ast.Name("map"))], []):
                 cell = self._sum(node)
             case ast.Call(ast.Name(name), [_], keywords) if name in rewriting.CHOICES and _has_key(keywords):
-                cell = self._choose_by_key(name, node)
+                self._expect_builtin(self._value(node.func), name)
+                cell = self._choose_by_key(name, node, self._apply(list, self._value(self._as_list(node.args[0]))))
+            case ast.Call(ast.Attribute(owner, "sort"), [], keywords) if _has_key(keywords):
+                cell = self._sort(self._value(owner, self._temporary()), node)
+            case ast.Attribute(ast.Call(table, [dtype], []), name) if (kind := _last_name(table)) in rewriting.LIMITS:
+                self._expect(self._value(table), rewriting.LIMITS[kind], kind)
+                cell = self._apply(rewriting.limit_of, Constant(kind), self._value(dtype), Constant(name))
             case ast.Call() | ast.Attribute(attr="flat"):  # an iterator must not get past a `move`
                 cell = self._operation(node, self._temporary())
             case _:
@@ -245,6 +267,13 @@ class Expressions:
                 for place, stored in zip(cells[::2], cells[1::2]):
                     self._emit("set_item", None, made, stored, key=((place,),))
                 return self._emit("move", result, made)
+            case ast.Dict(keys=keys, values=items):
+                made = self._apply(dict)
+                for key, item in zip(keys, items):
+                    part = self._value(ast.Dict([key], [item]) if key else item)
+                    self._expect(self._apply(type, part), dict, "dict")
+                    self._apply(dict.update, made, part)
+                return self._emit("move", result, made)
             case ast.Lambda():
                 return self._emit("move", result, self._make_function(node))
             case ast.JoinedStr(values=parts):
@@ -275,15 +304,30 @@ class Expressions:
         closure = self._emit("tuple", self._temporary(), more=cells) if cells else Constant(None)
         return self._apply(FunctionType, Constant(code), Constant(self.globals), Constant(None), defaults, closure)
 
-    def _choose_by_key(self, name: str, node: Any) -> Cell:
+    def _choose_by_key(self, name: str, node: ast.Call, items: Cell) -> Cell:
         keywords, outer = {keyword.arg: keyword.value for keyword in node.keywords}, self._inner
-        if (choice := rewriting.by_keys(name, keywords["key"], keywords.get("reverse"))) is None:
+        match key := keywords["key"]:
+            case ast.Call(maker, [ast.Constant(part)], []) if (kind := _last_name(maker)) in (
+                "itemgetter",
+                "attrgetter",
+            ):
+                self._expect(self._value(maker), getattr(operator, kind), kind)
+                key = rewriting.getter_of(kind, part) or key
+        if (choice := rewriting.by_keys(name, key, keywords.get("reverse"))) is None:
             raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
-        self._expect_builtin(self._value(node.func), name)
-        self._inner = outer | {rewriting.ITEMS.id: self._apply(list, self._value(node.args[0]))}
+        self._inner = outer | {rewriting.ITEMS.id: items}
         chosen = self._value(choice)
         self._inner = outer
         return chosen
+
+    def _sort(self, items: Cell, node: ast.Call) -> Cell:
+        """The list is empty while its keys are taken, as in CPython."""
+        old, whole = self._apply(list, items), [Constant(None), Constant(None)]
+        self._replace_items(items, [*whole], Constant(()))
+        new = self._choose_by_key("sorted", node, old)
+        self._expect(self._emit("not", self._temporary(), items), True, "sort")
+        self._replace_items(items, [*whole], new)
+        return Constant(None)
 
     def _sum(self, node: Any) -> Cell:
         """With no list, up to the first term that Python has its own way to add."""
@@ -316,8 +360,8 @@ class Expressions:
         match node:
             case ast.GeneratorExp(elt=item, generators=clauses):
                 return ast.ListComp(item, clauses)
-            case ast.Call(ast.Name("map" | "filter" as name) as callee, [function, items], []):
-                if listed := rewriting.mapped(function, items, filters=name == "filter"):
+            case ast.Call(ast.Name("map" | "filter" as name) as callee, [function, *given], []):
+                if listed := rewriting.mapped(function, *given, filters=name == "filter"):
                     self._expect_builtin(self._value(callee), name)
                     return listed
         return node
@@ -333,6 +377,12 @@ class Expressions:
             case ast.Name(id=name), [first, *_] if name in _TAKES_ALL and (listed := self._as_list(first)) is not first:
                 self._expect_builtin(function, name)
                 given[0] = listed
+            case ast.Name(id="dict"), [ast.Call(ast.Name("zip")) as pairs, *_] if node.args:
+                self._expect_builtin(function, "dict")
+                given[0] = ast.Call(ast.Constant(list), [pairs], [])  # type: ignore[arg-type]
+            case ast.Attribute(attr="fromiter"), [first, _] if node.args and type(first) is ast.GeneratorExp:
+                self._expect(function, np.fromiter, "fromiter")
+                given[0] = self._as_list(first)
             case ast.Attribute(attr=name), [ast.GeneratorExp() as first] if name in _METHODS_THAT_TAKE_ALL:
                 self._expect(function, _METHODS_THAT_TAKE_ALL[name], name)
                 given[0] = self._as_list(first)
@@ -461,6 +511,10 @@ def _frozen(node: ast.expr, *, has_order: bool = True) -> ast.expr:
     if isinstance(node, ast.Set) and all(map(_is_literal, node.elts)) and not has_order:
         return ast.Constant(frozenset(ast.literal_eval(node)))  # type: ignore[arg-type]
     return node
+
+
+def _last_name(node: ast.expr) -> str:
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def _has_key(keywords: list[ast.keyword]) -> bool:

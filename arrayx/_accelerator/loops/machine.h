@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "float_errors.h"
+#include "loops.h"
 
 /* GCC would not inline an instruction into the loop that runs them, which then takes half as long again. */
 #if !SANITIZED
@@ -37,6 +38,7 @@ typedef struct {
 #define has_generic_set(kind) (((PyTypeObject *)(kind))->tp_setattro == PyObject_GenericSetAttr)
 #define is_users(o) (Py_TYPE(o)->tp_flags & Py_TPFLAGS_HEAPTYPE)
 #define compares_as_object(o) (Py_TYPE(o)->tp_richcompare == PyBaseObject_Type.tp_richcompare)
+#define hashes_as_object(o) (Py_TYPE(o)->tp_hash == PyBaseObject_Type.tp_hash)
 #define has_member(kind, name) (_PyType_Lookup((PyTypeObject *)(kind), (name)) != NULL)
 #define double_in(o) PyFloat_AS_DOUBLE(o) /* NumPy's float64 is a subclass */
 #define scalar_bytes(o) ((char *)&PyArrayScalar_VAL((o), Double))
@@ -59,14 +61,22 @@ static inline int squares_plainly(double x) {
 }
 
 /* `math.hypot`, or NaN near a tie. Python's corrects its root by one step too, and so elsewhere is correctly rounded. */
-static inline double plain_hypot(double x, double y) {
+static inline __attribute__((always_inline)) double corrected_hypot(double x, double y, double (*error_of)(double)) {
     if (!is_moderate(x) || !is_moderate(y)) return NAN;
-    const double large = fabs(x) > fabs(y) ? x : y, small = fabs(x) > fabs(y) ? y : x;
+    const double large = fabs(x) > fabs(y) ? fabs(x) : fabs(y), small = fabs(x) < fabs(y) ? fabs(x) : fabs(y);
     const double sum = large * large + small * small, root = sqrt(sum);
-    const double lost = (large * large - sum) + small * small + error_of_square(large) + error_of_square(small);
-    const double step = ((sum - root * root) - error_of_square(root) + lost) / (2 * root);
+    const double lost = (large * large - sum) + small * small + error_of(large) + error_of(small);
+    const double step = ((sum - root * root) - error_of(root) + lost) / (2 * root);
     return root + step * 1.001 == root + step * 0.999 ? root + step : NAN;
 }
+
+#ifdef HAS_FMA
+WITH_FMA static inline double fused_error_of_square(double x) { return __builtin_fma(x, x, -(x * x)); }
+WITH_FMA static double fused_hypot(double x, double y) { return corrected_hypot(x, y, fused_error_of_square); }
+#define plain_hypot(x, y) (HAS_FMA ? fused_hypot(x, y) : corrected_hypot(x, y, error_of_square))
+#else
+#define plain_hypot(x, y) corrected_hypot(x, y, error_of_square)
+#endif
 
 /* In the order of `OPERATION_NAMES`, up to the comparisons. */
 static PyObject *power(PyObject *a, PyObject *b) { return PyNumber_Power(a, b, Py_None); }

@@ -9,6 +9,7 @@ from arrayx._accelerator.sites import Cursor
 SUMS_FLOATS_PLAINLY: bool
 SUM_TOLERANCE: float
 MATH_FUNCTIONS: list[str]
+COPY_HOOKS: frozenset[str]
 NUMPY_HOOKS: tuple[str, ...]
 OPERATIONS: tuple[str, ...]
 HAS_PLAIN_FORMULAS: bool

@@ -32,6 +32,7 @@ from arrayx._accelerator.sites cimport (
 import operator
 from abc import ABCMeta
 from collections import Counter, defaultdict, deque
+from itertools import islice
 from math import hypot
 from sys import intern
 from types import MemberDescriptorType
@@ -105,6 +106,7 @@ cdef extern from "machine.h":
     bint PyCFunction_Check(value)
     bint PyModule_CheckExact(value)
     object PyObject_GenericGetAttr(value, name)
+    object PyObject_GenericGetDict(value, void* context)
     int PyObject_GenericSetAttr(owner, name, value) except -1
     object PyObject_Vectorcall(function, PyObject** args, size_t positional, PyObject* keywords)
     bint PyGC_Disable()
@@ -128,6 +130,7 @@ cdef extern from "machine.h":
     bint has_generic_set(kind)
     bint is_users(value)
     bint compares_as_object(value)
+    bint hashes_as_object(value)
     bint has_member(kind, name)
     double double_in(PyObject* number)
     bint is_named_tuple(value)
@@ -149,6 +152,7 @@ cdef extern from "mappings.h":
 
 cdef extern from "places.h":
     PyObject** attribute_values(owner)
+    PyObject** attributes_to_read(owner)
 
 cdef object NO_VALUE = DONE
 cdef int64_t run_number = 0
@@ -162,11 +166,11 @@ def connect(module):
 
 def forget():
     """Let go of the program's modules and functions."""
-    global last_resumed
+    global culprit, last_resumed
     all_globals.clear()
     assembled.clear()
     ripe_functions.clear()
-    last_resumed = None
+    culprit = last_resumed = None
 
 
 include "machine/values.pxi"
@@ -187,6 +191,7 @@ include "machine/objects.pxi"
 include "machine/attributes.pxi"
 include "machine/builtins.pxi"
 include "machine/containers.pxi"
+include "machine/copying.pxi"
 include "machine/heaps.pxi"
 include "machine/sets.pxi"
 include "machine/draws.pxi"

@@ -4,6 +4,7 @@ import ast
 import bisect
 import cmath
 import copy
+import copyreg
 import heapq
 import inspect
 import io
@@ -16,8 +17,8 @@ from abc import ABCMeta
 from collections import deque
 from collections.abc import Callable
 from enum import EnumType
-from functools import lru_cache
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodDescriptorType
+from functools import lru_cache, partial
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, GetSetDescriptorType, MethodDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,12 +28,13 @@ from numpy.linalg import _umath_linalg as lapack
 from arrayx._accelerator import policy, sources  # noqa: F401  (`hooks.py` needs the policy from now on)
 from arrayx._accelerator.failures import Refusal
 from arrayx._accelerator.functions import BUILTINS, FILENAME, LIBRARY, QUICK, is_pure, name_of, new_namespace, takes
-from arrayx._accelerator.loops import machine, recipes
+from arrayx._accelerator.loops import machine, recipes, stand_ins
 from arrayx._accelerator.loops.assembler import Assembler
 from arrayx._accelerator.loops.machine import MATH_FUNCTIONS, Code, Runner
-from arrayx._accelerator.loops.rewriting import places_by
+from arrayx._accelerator.loops.rewriting import limit_of, places_by
 from arrayx._accelerator.loops.streams import classify_draw, stream_of
 from arrayx._accelerator.loops.ways import ADDS_AT_ONCE, ERRSTATE, Routine, Way
+from arrayx._accelerator.reach import is_installed
 from arrayx._accelerator.scopes import Scope
 from arrayx._accelerator.sites import LoopSite, code_of, member
 from arrayx._accelerator.survey import Survey
@@ -115,9 +117,11 @@ PURE += (set.union, set.intersection, set.difference, set.issubset, set.isdisjoi
 PURE += (str.startswith, str.endswith, str.lower, str.upper, str.split, str.strip, str.rstrip, str.zfill, str.replace)
 PURE += (str.count, str.isdigit, str.isalpha, str.lstrip, str.ljust, str.rjust, int.bit_count, hex)
 PURE += (time.time, time.perf_counter, time.monotonic, time.process_time, bisect.bisect_left, bisect.bisect_right)
+_PURE_IN_PYTHON = {"heapq": ["nsmallest", "nlargest"]}
+_PURE_IN_PYTHON["statistics"] = ["mean", "fmean", "median", "stdev", "pstdev", "variance", "pvariance"]
 ITERATING: tuple[Any, ...] = (enumerate, zip, reversed, dict.items, dict.keys, dict.values)
 ITERATING += (itertools.product, itertools.combinations, itertools.permutations, itertools.chain)
-ITERATING += (np.ndindex, np.ndenumerate)
+ITERATING += (itertools.combinations_with_replacement, itertools.islice, itertools.pairwise, np.ndindex, np.ndenumerate)
 _MAKING = (super, FunctionType, CellType)  # which only keep their arguments
 TEXT = (str, repr, ascii, format, str.format, str.join)  # of numbers, strings, and lists and tuples of those
 # With the most positional arguments that have no effect. They would gain nothing in a stretch.
@@ -125,8 +129,8 @@ PURE_NUMPY = {
     name: most
     for most, names in {
         1: "tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity tobytes block"
-        " isreal nanargmax nanargmin linalg.cond iscomplex iterable nan_to_num roots view",
-        2: "median nanmax nanmin nanmean nansum array_equal isin diagflat linalg.eigh"
+        " isreal nanargmax nanargmin linalg.cond iscomplex iterable nan_to_num roots view fix",
+        2: "median nanmax nanmin nanmean nansum nanstd nanvar array_equal isin diagflat linalg.eigh"
         " linalg.eigvalsh linalg.pinv linalg.matrix_power linalg.multi_dot percentile quantile cov corrcoef ediff1d"
         " unravel_index ravel_multi_index setdiff1d intersect1d union1d hsplit vsplit unwrap lexsort sort resize"
         " partition fromiter polynomial.polynomial.polyval polyder",
@@ -160,16 +164,17 @@ def runner_for(site: LoopSite, globals: dict[str, Any]) -> Runner:
 
 def assemble(function: FunctionType) -> Code:
     code: CodeType = code_of(function)
-    scope = _scope_of_recipe(code) if function.__globals__ is vars(recipes) else sources.scope_of(code)
+    is_ours = function.__globals__ is vars(recipes) or function.__globals__ is vars(stand_ins)
+    scope = _own_scope(code, function.__globals__["__file__"]) if is_ours else sources.scope_of(code)
     if scope is None or code.co_flags & _UNFOLLOWED:
         name = code.co_qualname if code.co_name.startswith("__") else function.__name__
         raise Refusal(f"it calls `{name}`, which arrayx does not follow")
     return Assembler(scope, function.__globals__).function(code)
 
 
-def _scope_of_recipe(code: CodeType) -> Scope:
+def _own_scope(code: CodeType, path: str) -> Scope:
     """Surveying the whole file would take milliseconds."""
-    with io.open_code(recipes.__file__) as file:  # a test may have patched `open`
+    with io.open_code(path) as file:  # a test may have patched `open`
         lines = file.readlines()[code.co_firstlineno - 1 : max([line or 0 for *_, line in code.co_lines()])]
     return Survey(ast.parse(b"".join(lines))).functions[code.co_name, 1][0]
 
@@ -179,7 +184,9 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
     if function is ERRSTATE or function is ADDS_AT_ONCE:
         return Way("library", "errstate" if function is ERRSTATE else "adds_at_once")
     if any(function is known for known in CHANGING) and positional:
-        return Way("library", changed=0)
+        return Way("library", "remove" * (function is list.remove and positional == 2 and not keywords), changed=0)
+    if kind is partial and all(type(arg).__name__ != "_PlaceholderType" for arg in function.args):
+        return Way("wrapper", detail=stand_ins.call_partial)
     way = _classify_python(function, positional, keywords) or _classify_numpy(function, positional, keywords)
     if way := way or (classify_draw(function, positional, keywords) if kind.__name__ in _FUNCTION_TYPES else None):
         return way
@@ -195,9 +202,11 @@ def classify(function: Any, positional: int, keywords: tuple[str, ...]) -> Way:
 
 def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
     if type(function) not in (type, BuiltinFunctionType, MethodDescriptorType):
-        if function is copy.deepcopy:
-            return Routine("deepcopy", ".").way("library", positional, keywords)
-        return Way("library") if function is copy.copy or function is places_by else None
+        if function is copy.deepcopy or function is copy.copy:
+            return Routine("copy_object", ".", function is copy.deepcopy).way("library", positional, keywords)
+        return Way("library") if function is limit_of or function is places_by or _is_pure_python(function) else None
+    if function in stand_ins.STAND_INS and positional:
+        return Way("stand_in", detail=stand_ins.STAND_INS[function])
     if function in _DEQUE_ENDS and positional != 1 + function.__name__.startswith("append"):
         return None
     if function in _SET_METHODS and positional != 1 + (function is not set.pop):
@@ -212,6 +221,12 @@ def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) 
     module = getattr(function, "__self__", None)
     is_pure = function in (*PURE, multiarray.interp) or module is math or module is cmath
     return Way("library") if is_pure or (function in (list, tuple, dict) and not positional) else None
+
+
+def _is_pure_python(function: Any) -> bool:
+    if type(function) is not FunctionType or function.__qualname__ not in _PURE_IN_PYTHON.get(function.__module__, ()):
+        return False
+    return is_installed(function.__code__.co_filename)
 
 
 def _classify_numpy(function: Any, positional: int, keywords: tuple[str, ...]) -> Way | None:
@@ -319,6 +334,14 @@ def initializer_of(kind: type) -> Callable[..., None] | None:
         if not is_named_tuple:
             return initializer
     raise Refusal(f"it makes a {kind.__name__}")
+
+
+def copies_plainly(kind: type) -> bool:
+    """Whether `copy` makes a new object of the class, and gives it the attributes in the old one's dictionary."""
+    hooks = *machine.COPY_HOOKS, "__new__", "__del__", "__slots__", "__getattr__", "__getattribute__", "__class__"
+    is_plain = type(kind) in (type, ABCMeta) and type(member(kind, "__dict__")) is GetSetDescriptorType
+    is_plain = is_plain and kind not in copyreg.dispatch_table and not inspect.isabstract(kind)
+    return is_plain and all(member(kind, name) is member(object, name) for name in hooks)
 
 
 def _is_plain_dataclass(kind: type) -> bool:

@@ -23,4 +23,18 @@ static inline PyObject **attribute_values(PyObject *o) {
 #endif
 }
 
+/* Also if it has been given a dictionary that still shares its keys with the class. That must hear of a write. */
+static inline PyObject **attributes_to_read(PyObject *o) {
+    PyObject **const values = attribute_values(o);
+#if !defined(Py_GIL_DISABLED) && PY_VERSION_HEX < 0x030F0000
+    if (values || !PyType_HasFeature(Py_TYPE(o), Py_TPFLAGS_MANAGED_DICT)) return values;
+    const PyDictObject *const dictionary = ((PyDictObject **)o)[-3];
+    if (!dictionary || !dictionary->ma_values) return NULL;
+    if (dictionary->ma_keys != ((PyHeapTypeObject *)Py_TYPE(o))->ht_cached_keys) return NULL;
+    return (PyObject **)dictionary->ma_values + (PY_VERSION_HEX >= 0x030D0000); /* after such a word */
+#else
+    return values;
+#endif
+}
+
 #endif

@@ -5,7 +5,7 @@ just returns its number, since the transaction is then undone. The code is walke
 learns more than was forecast of what changes around each loop.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from arrayx._accelerator.failures import TooLarge
 from arrayx._accelerator.loops.lowering import calls as user_calls
@@ -29,9 +29,10 @@ class Compiler:
         while not self.is_settled:
             self._translate(forecast.inputs)
 
-    def _translate(self, inputs: Iterable[Cell]) -> None:
+    def _translate(self, inputs: Collection[Cell]) -> None:
         self.builder, self.needs, self.is_settled, self.size = Builder(), Needs(), True, 0
         frame = Frame(self.builder, self.scratch, self.builder.path)
+        self.needs.globals = {cell: None for cell in inputs if isinstance(cell, Global)}
         for cell in inputs:
             frame.observe(cell)
         for cell in analysis_of(self.code).unassigned:

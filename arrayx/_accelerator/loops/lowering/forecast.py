@@ -39,7 +39,7 @@ class Forecast:
             for cell in read + [callee.cell] * (callee.module is not None):
                 if cell not in self._written and (isinstance(cell, Global) or cell in self._given):
                     self.inputs[cell] = None
-            if callee.code is not None and may_inline(callee.code, calls):
+            if callee.code is not None and line.result and may_inline(callee.code, calls):
                 writes += self._walk([*calls, callee.code], (*place, position))
             elif callee.code is not None:
                 writes += [(cell, Form(frozenset([IN_CELL]))) for cell in self.inputs if isinstance(cell, Global)]

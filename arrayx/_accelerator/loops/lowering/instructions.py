@@ -52,7 +52,7 @@ class Needs:
     def __init__(self) -> None:
         self.kept: list[object] = []  # whose addresses it has
         self.codes: dict[Code, None] = {}  # that are inlined
-        self.globals: dict[Global, None] = {}  # of other modules
+        self.globals: dict[Global, None] = {}  # which must have been fetched
 
 
 class Instruction:
@@ -369,6 +369,8 @@ class Instruction:
         return True
 
     def _set_attribute(self) -> bool:
+        if self.callee.code is not None:
+            return False
         values, owner, name = self.as_items(self.reads[1:]), self.get(self.line.a), self.line.detail
         if values and isinstance(owner, Reference):
             where = self.builder.address(self.address), owner.address

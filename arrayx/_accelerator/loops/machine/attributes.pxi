@@ -29,7 +29,7 @@ cdef int learn_class(Callee callee, owner, str name, bint is_own) except -1:
     """The place of an attribute that `is_own` is where it lands in an object that has no other."""
     kind, callee.place, callee.version, callee.has_looked_up = type(owner), -1, 0, callee.version != 0
     is_plain = member(kind, "__new__") is member(object, "__new__") and member(kind, "__del__") is None
-    if is_own and is_plain and attribute_values(owner) != NULL and not hasattr(type(member(kind, name)), "__get__"):
+    if is_own and is_plain and attributes_to_read(owner) != NULL and not hasattr(type(member(kind, name)), "__get__"):
         probe = new_object(kind, ())
         PyObject_GenericSetAttr(probe, name, name)
         if attribute_values(probe) != NULL:
@@ -40,10 +40,18 @@ cdef int learn_class(Callee callee, owner, str name, bint is_own) except -1:
     return 0
 
 
-cdef inline PyObject** place_in(owner, int64_t version, int64_t place) noexcept:
+cdef inline PyObject* read_place(owner, int64_t version, int64_t place) noexcept:
     """NULL unless the object is of that version of a class, and has a value in the place."""
-    cdef PyObject** values = NULL if place < 0 or version_of(type(owner)) != version else attribute_values(owner)
-    return NULL if values == NULL or values[place] == NULL else values + place
+    cdef PyObject** values = NULL if place < 0 or version_of(type(owner)) != version else attributes_to_read(owner)
+    return NULL if values == NULL else values[place]
+
+
+cdef inline bint check_attributes(owner) except -1:
+    """Those of an object that has taken a module's dictionary for its own lag behind the cells of the globals."""
+    if has_dictionary(owner) and attributes_to_read(owner) == NULL:
+        if type(names := PyObject_GenericGetDict(owner, NULL)) is dict and "__builtins__" in <dict>names:
+            refuse("it uses the dictionary of a module")
+    return True
 
 
 cdef inline int find_again(Instruction* at, PyObject* owner) except -1:
@@ -53,25 +61,26 @@ cdef inline int find_again(Instruction* at, PyObject* owner) except -1:
         return True
     if not knows_class(<Callee>at.callee, <object>owner):
         return False
-    cdef PyObject** place = place_in(<object>owner, (<Callee>at.callee).version, (<Callee>at.callee).place)
+    cdef PyObject* place = read_place(<object>owner, (<Callee>at.callee).version, (<Callee>at.callee).place)
     if place == NULL or (<Callee>at.callee).owner is None:  # `found` may have yet to be listed for release
         (<Callee>at.callee).has_looked_up |= place == NULL
         save(-ATTRIBUTE_COST * (not is_new(<object>owner)))
         return remember(at, <object>owner, PyObject_GenericGetAttr(<object>owner, <str>at.detail))
     (<Callee>at.callee).found_at = -1
-    return held_by(found) == place[0] or unbox(found, <object>place[0])
+    return held_by(found) == place or unbox(found, <object>place)
 
 
 cdef int remember(Instruction* at, owner, found) except -1:
     """A bound method is a new object each time, unless it is only called."""
     cdef Callee callee = <Callee>at.callee
+    check_attributes(owner)
     if callee.owner is None:
         remembering.append(callee)
     callee.owner, callee.found_at = owner, epoch if at.opcode == GET_METHOD or not PyMethod_Check(found) else -1
     return unbox(&callee.found.value, found)
 
 
-cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "strides", "size", "ndim", "dtype", "real", "imag"])
+cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "strides", "size", "ndim", "dtype", "itemsize", "nbytes", "real", "imag"])
 
 
 cdef inline int read_global(Value* result, Global cell) except -1:
@@ -170,6 +179,16 @@ cdef int check_settable(owner, str name) except -1:
     return found is not None and type(found) is not MemberDescriptorType
 
 
+cdef int run_set_attribute(Instruction* at) except -1:
+    """Native code runs no setter of a property, but leaves that to this."""
+    boxed = box(at.a)
+    if not knows_class(<Callee>at.callee, boxed) and has_generic_set(type(boxed)):
+        found = member(type(boxed), <str>at.detail)
+        if type(found) is property:
+            return call_setter(<Callee>at.callee, found.fset, at.a, NO_VALUE, at.b)
+    return set_attribute(at, at.a, at.b)
+
+
 cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) except -1:
     cdef str name = <str>at.detail
     cdef Callee callee = <Callee>at.callee
@@ -183,13 +202,14 @@ cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) 
         return PyObject_GenericSetAttr(boxed, name, item)
     cdef bint is_first = callee.noted != <PyObject*>boxed or callee.found_at != transaction
     cdef Change* change = note(KEPT, boxed, name) if is_first else NULL
-    cdef PyObject** place = place_in(boxed, callee.version, callee.place) if callee.version else NULL
-    if place != NULL:
-        old, place[0] = <object>place[0], <PyObject*>item
+    cdef PyObject** values = attribute_values(boxed)
+    if values != NULL and callee.version and read_place(boxed, callee.version, callee.place) != NULL:
+        old, values[callee.place] = <object>values[callee.place], <PyObject*>item
         Py_INCREF(item)
         Py_XDECREF(<PyObject*>old)
         save(-STORE_COST)
     else:
+        check_attributes(boxed)
         old = vars(boxed).get(name, NO_VALUE) if callee.number else getattr(boxed, name, NO_VALUE)
         PyObject_GenericSetAttr(boxed, name, item)
         work_on_objects(2)

@@ -95,6 +95,8 @@ cdef int call_len(Callee callee, Value* result, const Value** args, int count) e
         return set_integer(result, INT, length_of(args[0]), 0)
     if has_objects_or_text(box(args[0])):
         return set_integer(result, INT, len(box(args[0])), 0)
+    if call_special(callee, result, "__len__", args[0], NULL):
+        return (result.tag == INT and result.i >= 0) or refuse("its `__len__` gives no plain length")
     return type(box(args[0])) in CONTAINERS and set_integer(result, INT, count_items(box(args[0])), 0)
 
 
@@ -119,6 +121,7 @@ cdef int has_attribute(Callee callee, Value* result, const Value** args, int cou
     value = box(args[0])
     if not is_users(value) or not holds(args[1], str):
         return 0
+    check_attributes(value)
     try:
         return type(attribute(value, <str>args[1].o)) is not property and set_integer(result, BOOL, True, 0)
     except AttributeError:
@@ -130,6 +133,7 @@ cdef int call_getattr(Callee callee, Value* result, const Value** args, int coun
     if not is_users(value) or isinstance(value, type) or not holds(args[1], str):
         refuse(f"it calls `getattr` on a {type(value).__name__}")
     work_on_objects(2)
+    check_attributes(value)
     try:
         found = attribute(value, <str>args[1].o)
     except AttributeError:

@@ -1,9 +1,9 @@
 # Calls. `natives.py` says once what each function is: the user's own, or one that the machine can undo.
 
 cdef enum:
-    FUNCTION, CLASS, PRINT, TEXT, ITERATING, MAKING, DRAW, LIBRARY
+    FUNCTION, CLASS, PRINT, TEXT, ITERATING, MAKING, DRAW, LIBRARY, STAND_IN, WRAPPER
 
-cdef list KINDS = "function class print text iterating making draw library".split()  # in that order
+cdef list KINDS = "function class print text iterating making draw library stand_in wrapper".split()  # in that order
 
 cdef enum:
     MOST_PARAMETERS = 4  # of a routine
@@ -38,10 +38,10 @@ cdef dict ROUTINES = {
     "draw_by_rate": <uintptr_t>draw_by_rate, "draw_poisson": <uintptr_t>draw_poisson,
     "draw_binomial": <uintptr_t>draw_binomial, "draw_shuffle": <uintptr_t>draw_shuffle,
     "draw_sample": <uintptr_t>draw_sample, "draw_items": <uintptr_t>draw_items, "cumsum": <uintptr_t>cumsum,
-    "searchsorted": <uintptr_t>searchsorted, "deepcopy": <uintptr_t>call_deepcopy, "draw_gauss": <uintptr_t>draw_gauss,
+    "searchsorted": <uintptr_t>searchsorted, "copy_object": <uintptr_t>copy_any, "draw_gauss": <uintptr_t>draw_gauss,
     "draw_in_python": <uintptr_t>draw_in_python, "index": <uintptr_t>find_in_list,
     "heappush": <uintptr_t>heap_push, "heappop": <uintptr_t>heap_pop, "astype": <uintptr_t>astype,
-    "part": <uintptr_t>take_part,
+    "part": <uintptr_t>take_part, "remove": <uintptr_t>remove_item,
 }
 
 
@@ -92,8 +92,8 @@ cdef class Callee:
         return self.is_class and self.version != 0 and self.version == version_of(self.function)
 
     cdef int find(self, function, int count, tuple keywords) except -1:
-        """A refusal leaves it as it was. A program may call None, which only the kind FUNCTION checks for."""
-        if self.function is None or self.kind != FUNCTION:
+        """A refusal leaves it as it was. A program may call None, which only the kinds that forget theirs check for."""
+        if self.function is None or (self.kind != FUNCTION and self.kind != WRAPPER):
             recent_callees.append(self)
         if PyFunction_Check(function) and <uintptr_t>PyFunction_GET_CODE(function) in assembled:
             self.way, self.kind, self.count = None, FUNCTION, count
@@ -167,8 +167,15 @@ cdef inline int dispatch(Callee callee, Value* result, const Value** args, int c
 
 cdef int call_otherwise(Callee callee, Value* result, const Value** args, int count, tuple keywords) except -1:
     cdef int k, unchecked = count if callee.kind == MAKING else 0
+    cdef Value wrapper
     if callee.kind == CLASS:
         return construct(callee, result, args, count, keywords)
+    if callee.kind == WRAPPER:  # which is its stand-in's first argument
+        wrapper = borrowed(OBJECT, <int64_t><uintptr_t><PyObject*>callee.function, 0)
+        args, count = args - 1, count + 1
+        args[0] = &wrapper
+    if callee.kind == WRAPPER or callee.kind == STAND_IN:
+        return call_function(callee, result, callee.detail, args, count, keywords)
     if callee.kind == ITERATING:
         given = [box(args[k]) if is_number(args[k]) else iterable(args[k]) for k in range(count)]
         made = apply(callee.function, PySequence_Fast_ITEMS(given), count, keywords)

@@ -29,19 +29,15 @@ cdef int pop(Callee callee, Value* result, const Value** args, int count) except
 
 
 cdef int find_in_list(Callee callee, Value* result, const Value** args, int count) except -1:
-    """`index`, which need not look at the items after the one that it finds."""
-    cdef Index k
-    cdef int answer
-    if not holds(args[0], list):
+    cdef Index position = position_of(box(args[0]), box(args[1])) if holds(args[0], list) else UNSURE
+    return position >= 0 and set_integer(result, INT, position, 0)
+
+
+cdef int remove_item(Callee callee, Value* result, const Value** args, int count) except -1:
+    if not find_in_list(callee, result, args, count):
         return 0
-    items, wanted = box(args[0]), box(args[1])
-    for k in range(PyList_GET_SIZE(items)):
-        answer = are_equal_items(PyList_GET_ITEM(items, k), <PyObject*>wanted)
-        answer = are_equal(PyList_GET_ITEM(items, k), <PyObject*>wanted) if answer == UNKNOWN else answer
-        if answer != NO:
-            save(k * RECORD_GAIN // 2)
-            return answer == YES and set_integer(result, INT, k, 0) and 1 + count_instructions(k // 8)
-    return 0
+    take_item(<list>args[0].o, result.i)
+    return set_reference(result, OBJECT, None)
 
 
 cdef int change_end(Callee callee, Value* result, const Value** args, int count) except -1:
@@ -68,7 +64,7 @@ cdef int look_up(Callee callee, Value* result, const Value** args, int count) ex
     if not is_dictionary(box(args[0])):
         return 0
     work_on_objects(1)
-    found = value_in(box(args[0]), plain(args[1]))
+    found = value_in(box(args[0]), as_key(args[1]))
     return unbox(result, found if found is not NO_VALUE else None if is_missing(args[2]) else box(args[2]))
 
 
@@ -84,14 +80,14 @@ cdef int set_default(Callee callee, Value* result, const Value** args, int count
     cdef Key key = Key(&part, 1, False)
     if is_missing(args[2]):
         refuse("it gives `setdefault` no default")
-    if value_in(dictionary_in(args[0]), plain(args[1])) is NO_VALUE:
+    if value_in(dictionary_in(args[0]), as_key(args[1])) is NO_VALUE:
         set_item(args[0], &key, args[2])
     return look_up(callee, result, args, count)
 
 
 cdef int take_out(Callee callee, Value* result, const Value** args, int count) except -1:
     """A dictionary's `pop`. Undoing has to bring back the order of all its keys."""
-    items, name = dictionary_in(args[0]), plain(args[1])
+    items, name = dictionary_in(args[0]), as_key(args[1])
     work_on_objects(2)
     if value_in(items, name) is NO_VALUE:
         return move(result, args[2]) + 1
@@ -113,34 +109,3 @@ cdef int copy_container(Callee callee, Value* result, const Value** args, int co
     made = callee.function(items)
     note_new(<PyObject*>made)
     return set_reference(result, OBJECT, made)
-
-
-cdef object deep_copy(item, dict copies, int depth):
-    """Of numbers, strings and arrays, and of lists and tuples of such. Else `NO_VALUE`."""
-    if is_pythons(item) or type(item) is bool or type(item) is NUMPY_FLOAT or type(item) is NUMPY_INTEGER:
-        save(COPY_GAIN)
-        return item
-    if not depth or not (type(item) is list or type(item) is tuple or is_plain_array(item)):
-        return NO_VALUE
-    made = copies.get(place := <uintptr_t><PyObject*>item)
-    if made is not None:
-        return made
-    if type(item) is NDARRAY:
-        made = cnp.PyArray_NewCopy(item, cnp.NPY_KEEPORDER)
-    else:
-        made, has_changed = [], type(item) is list
-        for part in item:
-            copied = deep_copy(part, copies, depth - 1)
-            if copied is NO_VALUE:
-                return NO_VALUE
-            has_changed = has_changed or copied is not part or type(part) is NUMPY_FLOAT or type(part) is NUMPY_INTEGER
-            (<list>made).append(copied)
-        made = made if type(item) is list else tuple(made) if has_changed else item
-    save(NUMPY_CALL_GAIN)
-    copies[place] = made
-    return made
-
-
-cdef int call_deepcopy(Callee callee, Value* result, const Value** args, int count) except -1:
-    made = NO_VALUE if is_missing(args[0]) else deep_copy(box(args[0]), {}, 4)
-    return made is not NO_VALUE and unbox(result, made) and check_time() + 1

@@ -273,7 +273,7 @@ cdef int run_slowly(Instruction* at) except -1:
         return set_integer(at.result, BOOL, not truth(at.a), 0)
     if opcode == UNPACK:
         meets_list(<Callee>at.callee, at.a)
-        return unpack(at.a, at.more, at.count)
+        return unpack(<Callee>at.callee, at.a, at.more, at.count)
     if opcode == IS or opcode == IN:
         return set_integer(at.result, BOOL, is_same(at.a, at.b) if opcode == IS else contains(at.b, at.a), 0)
     return refuse(<str>at.detail)
@@ -333,8 +333,10 @@ cdef inline int run_set_item(Instruction* at) except -1:
     cdef char* element = NULL
     if at.a.tag == ARRAY:
         element = find_element(array_of(at.a), &at.key)
-    else:
-        meets_list(<Callee>at.callee, at.a)
+    elif not meets_list(<Callee>at.callee, at.a) and at.a.tag == OBJECT and is_users(<object>at.a.o):
+        setter = member(type(<object>at.a.o), "__setitem__")
+        if PyFunction_Check(setter):
+            return call_setter(<Callee>at.callee, setter, at.a, box_key(&at.key), at.b)
     return (element != NULL and store_element(array_of(at.a), element, at.b)) or set_item(at.a, &at.key, at.b)
 
 
@@ -394,7 +396,7 @@ cdef inline int step(Instruction* at) except -1:
     elif at.opcode == GET_ATTRIBUTE:
         get_attribute(at, at.result, at.a)
     elif at.opcode == SET_ATTRIBUTE:
-        set_attribute(at, at.a, at.b)
+        run_set_attribute(at)
     elif at.opcode == PUSH:  # to a comprehension's own list
         (<list?>box(at.a)).append(box(at.b))
     elif at.opcode == GET_METHOD:

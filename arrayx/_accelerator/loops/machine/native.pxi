@@ -13,7 +13,7 @@ cdef enum:
 cdef int64_t steps_for_native = 0, time_for_native = 0  # which no optimising would save
 cdef int64_t stack_used = 0
 cdef int64_t began = 0  # the present transaction, or about then
-cdef bint may_run_native = True
+cdef Code culprit = None  # whose guard has failed, so that the machine must interpret the transaction
 cdef dict ripe_functions = {}  # for which compiling should be considered
 cdef double[<int>MOST_ELEMENTS] room  # native code's scratch memory
 
@@ -71,21 +71,35 @@ cdef class Native:
                 (<Code>self.codes[entered]).leave()
 
 
+cdef bint blame(Code code, int outcome) except -1:
+    """Unless a function that it has called has failed first."""
+    global culprit
+    if culprit is None:
+        culprit = code
+        code.misses.add(outcome - MISSED)
+    return culprit is code
+
+
+cdef inline void count_interpreted(Code code, int64_t compilable, int64_t runs) noexcept:
+    """Native code is not made again for another's failure."""
+    if culprit is None or culprit is code or code.native is None:
+        code.lag, code.interpreted = code.lag + compilable * NATIVE_GAIN, code.interpreted + runs
+
+
 cdef int run_function(Code code, Value* returned) except -1:
     """Its cells have their arguments. A guard that fails in native code ends the whole transaction."""
     global gain, uncompilable
     cdef int64_t compilable = executed - uncompilable, first = executed, before = gain
     cdef int outcome
-    if code.native is None or not may_run_native or stack_used + code.native.frame_bytes > MOST_STACK:
+    if code.native is None or culprit is not None or stack_used + code.native.frame_bytes > MOST_STACK:
         execute(code.instructions, returned)
         compilable = executed - uncompilable - compilable
-        code.lag, code.interpreted = code.lag + compilable * NATIVE_GAIN, code.interpreted + 1
+        count_interpreted(code, compilable, 1)
         code.worth += (gain - before + compilable * (INSTRUCTION_GAIN + NATIVE_GAIN) - code.worth) // 8
     else:
         outcome = code.native.call()
         if outcome >= MISSED:
-            code.misses.add(outcome - MISSED)
-            code.lag += nanoseconds() - began
+            code.lag += (nanoseconds() - began) * blame(code, outcome)
             raise Miss
         hand_on(returned, &code.returned.value)
         gain, uncompilable = max(gain, before + code.worth), executed - compilable

@@ -3,6 +3,10 @@
 cdef enum:
     MOST_ARGUMENTS = 16
 
+cdef enum:  # in place of a position
+    ABSENT = -1
+    UNSURE = -2
+
 cdef enum Answer:
     NO, YES, UNKNOWN
 
@@ -159,6 +163,16 @@ cdef inline bint is_dictionary(value) noexcept:
     return type(value) is dict or type(value) is defaultdict or type(value) is Counter
 
 
+cdef inline object as_key(const Value* value):
+    """For a dictionary or a set, in which an object may stand for itself."""
+    boxed = box(value)
+    return boxed if is_users(boxed) and hashes_as_object(boxed) and equals_only_itself(boxed) else plain(value)
+
+
+cdef inline object dictionary_key(const Key* key):
+    return as_key(key.parts[0].start) if not key.is_tuple and key.parts[0].stop == NULL else box_key(key)
+
+
 cdef inline object value_in(dictionary, key):
     cdef PyObject* found = PyDict_GetItemWithError(dictionary, key)
     return NO_VALUE if found == NULL else <object>found
@@ -178,6 +192,21 @@ cdef inline Answer are_equal_items(PyObject* a, PyObject* b) noexcept:
     if type(<object>a) is str and type(<object>b) is str:
         return NO if PyUnicode_Compare(a, b) else YES
     return UNKNOWN
+
+
+cdef Index position_of(sequence, wanted) except -3:
+    """Of the first equal item in a list or a tuple. It need not look at those after that."""
+    cdef Index k, length = PySequence_Fast_GET_SIZE(sequence)
+    cdef int answer = NO
+    for k in range(length):
+        answer = are_equal_items(PySequence_Fast_GET_ITEM(sequence, k), <PyObject*>wanted)
+        answer = are_equal(PySequence_Fast_GET_ITEM(sequence, k), <PyObject*>wanted) if answer == UNKNOWN else answer
+        if answer != NO:
+            length = k
+            break
+    save(length * RECORD_GAIN // 2)
+    count_instructions(length // 8)
+    return length if answer == YES else ABSENT if answer == NO else UNSURE
 
 
 cdef Answer holds_record(sequence, record) noexcept:
@@ -202,6 +231,7 @@ cdef bint contains(const Value* container, const Value* item) except -1:
     boxed = box(container)
     cdef Value other
     cdef Answer answer
+    cdef Index position
     if is_number(item) and libm.isnan(as_double(item)):
         refuse("it looks for a NaN")
     if (holds(item, tuple) or holds(item, list)) and (type(boxed) is list or type(boxed) is tuple):
@@ -209,6 +239,10 @@ cdef bint contains(const Value* container, const Value* item) except -1:
         count_instructions(len(boxed) // 4)
         if answer != UNKNOWN:
             return answer == YES
+    if item.tag == OBJECT and is_users(<object>item.o) and (type(boxed) is list or type(boxed) is tuple):
+        position = position_of(boxed, <object>item.o)
+        if position != UNSURE:
+            return position != ABSENT
     if is_number(item) and (type(boxed) is list or type(boxed) is tuple):
         for each in boxed:
             other.tag = UNBOUND
@@ -228,7 +262,7 @@ cdef bint contains(const Value* container, const Value* item) except -1:
         return is_there
     work_on_objects(1)
     if is_dictionary(boxed) or type(boxed) is set or type(boxed) is frozenset:
-        return set_holds(boxed, plain(item))
+        return set_holds(boxed, as_key(item))
     check_errors()
     cdef bint found = plain(item) in plain(container)
     clear_errors()
@@ -260,7 +294,7 @@ cdef int get_item(Callee callee, Value* result, const Value* container, const Ke
         if position >= 0:
             return unbox(result, <object>PySequence_Fast_GET_ITEM(boxed, position))
     elif is_dictionary(boxed):
-        found = value_in(boxed, name := box_key(key))
+        found = value_in(boxed, name := dictionary_key(key))
         if found is not NO_VALUE:
             if type(boxed) is dict and type(name) is str:  # as of parameters, which native code looks up itself
                 callee.met = dict
@@ -321,7 +355,7 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
     if position >= 0:
         replace_item(<list>boxed, position, item)
     elif is_dictionary(boxed):
-        name = box_key(key)
+        name = dictionary_key(key)
         if type(name) is str:  # it may be an object's `__dict__`
             forget_attributes(EVERY_NAME)
         work_on_objects(3)
@@ -336,6 +370,22 @@ cdef int set_item(const Value* container, const Key* key, const Value* value) ex
     elif not (has_objects_or_text(boxed) and replace_object(boxed, key, item)):
         refuse(f"it assigns to a part of {described(boxed)}")
     return 0
+
+
+cdef int call_setter(Callee callee, function, const Value* owner, name, const Value* value) except -1:
+    """A `__setitem__`, which is given a `name`, or else the setter of a property."""
+    cdef Value key, returned
+    cdef const Value* args[3]
+    cdef int count = 2 + (name is not NO_VALUE)
+    args[0], args[1], key.tag, returned.tag = owner, &key, UNBOUND, UNBOUND
+    args[count - 1] = value
+    save(OPERATOR_GAIN)
+    try:
+        unbox(&key, name)
+        return call_function(callee, &returned, function, args, count, ())
+    finally:
+        release(&key)
+        release(&returned)
 
 
 cdef bint replace_object(objects, const Key* key, item) except -1:
@@ -372,11 +422,17 @@ cdef int extend(const Value* container, const Value* source) except -1:
     return 0
 
 
-cdef int unpack(const Value* source, Value** targets, int count) except -1:
+cdef int unpack(Callee callee, const Value* source, Value** targets, int count) except -1:
     cdef Index k
-    boxed = box(source)
-    if not is_sequence(source) or length_of(source) != count:
-        refuse(f"it unpacks a {type(boxed).__name__}")
+    cdef Value listed
+    if not is_sequence(source):
+        work_on_objects(2)
+        items = [*islice(iterable(source), count + 1)]
+        note_resumed(callee)
+        listed = borrowed(OBJECT, <int64_t><uintptr_t><PyObject*>items, 0)
+        source = &listed
+    if length_of(source) != count:
+        refuse("it unpacks too many or too few items")
     for k in range(count):
         item_at(targets[k], source, k)
     return 0

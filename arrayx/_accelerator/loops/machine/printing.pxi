@@ -17,7 +17,7 @@ cdef int check_printable(value, int depth) except -1:
 
 cdef int print_later(Value* result, list values, tuple keywords) except -1:
     global printed_to, must_flush
-    if not running_loop.body:
+    if not running_loop.code.body:
         refuse("it calls `print` outside a loop")
     if not printed:
         printed_to = natives.standard_output()

@@ -162,11 +162,6 @@ cdef int recall(Instruction* at, PyObject* owner) except -1:
     return type(found) is not property and remember(at, <object>owner, found)
 
 
-cdef PyObject* read_place(owner, int64_t version, int64_t place) noexcept:
-    cdef PyObject** found = place_in(owner, version, place)
-    return NULL if found == NULL else found[0]
-
-
 cdef int store_attribute(Instruction* at, PyObject* owner, int64_t kind, int64_t bits) except -1:
     cdef Value target = value_from(OBJECT, <int64_t><uintptr_t>owner), item = value_from(kind, bits)
     return set_attribute(at, &target, &item)

@@ -237,15 +237,17 @@ cdef class Runner:
 
     cdef int attempt(self) except -1:
         """All of a transaction but its commit."""
+        global culprit
         cdef int outcome = MISSED
+        culprit = None
         try:
-            outcome = self.transact(True)
+            outcome = self.transact()
         except Miss:
             pass
         if outcome >= MISSED:
-            self.code.misses.add(outcome - MISSED)
+            blame(self.code, outcome)
             self.start_again()
-            outcome = self.transact(False)
+            outcome = self.transact()
         if outcome != HAS_ENDED and watches_endings():
             self.check_endings()
         if outcome != HAS_ENDED and additions:
@@ -270,13 +272,13 @@ cdef class Runner:
         cdef int64_t left = (<Induction>PyList_GET_ITEM(self.inductions, 0)).left() if self.extra else 0
         return 1 + self.extra - left - (outcome == RUNS_OUT)
 
-    cdef int transact(self, bint is_native) except -1:
-        global gain, may_run_native
+    cdef int transact(self) except -1:
+        global gain
         cdef Value outcome
         cdef int64_t compilable = uncompilable - executed  # once the instructions from here on have been added
         for induction in self.inductions:
             (<Induction>induction).reset(self.extra)
-        gain, outcome.tag, outcome.i, may_run_native = ITERATION_GAIN, UNBOUND, GOES_ON, is_native
+        gain, outcome.tag, outcome.i = ITERATION_GAIN, UNBOUND, GOES_ON
         if self.iterations:
             if self.item is not None:
                 unbox(&self.item.value, self.taken)
@@ -284,13 +286,12 @@ cdef class Runner:
         if outcome.i == HAS_ENDED:
             check_errors()
             return HAS_ENDED
-        if self.code.native is None or not is_native:
+        if self.code.native is None or culprit is not None:
             execute(self.code.instructions + self.code.body, &outcome)
             check_errors()
             compilable += executed - uncompilable
             self.gain += gain + compilable * INSTRUCTION_GAIN
-            self.code.lag += compilable * NATIVE_GAIN
-            self.code.interpreted += self.count_batch(outcome.i)
+            count_interpreted(self.code, compilable, self.count_batch(outcome.i))
             return outcome.i
         outcome.i = self.code.native.call()
         if outcome.i < MISSED:
@@ -325,7 +326,7 @@ cdef class Runner:
                 callee.owner = None
                 release(&callee.found.value)
             for callee in recent_callees:
-                if callee.kind == FUNCTION:  # whose closure and defaults must not outlive it
+                if callee.kind == FUNCTION or callee.kind == WRAPPER:  # what it holds must not outlive it
                     callee.function = None
             for induction in self.inductions:
                 (<Induction>induction).cursor = None

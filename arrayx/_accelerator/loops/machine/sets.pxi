@@ -78,6 +78,6 @@ cdef int change_set(Callee callee, Value* result, const Value** args, int count)
     if count > 1 and is_number(args[1]) and libm.isnan(as_double(args[1])):
         refuse("it looks for a NaN")
     if callee.number and type(items) is set and not is_new_set(items):
-        return add_later(items, plain(args[1])) + set_reference(result, OBJECT, None)
+        return add_later(items, as_key(args[1])) + set_reference(result, OBJECT, None)
     check_new(items)
-    return unbox(result, callee.function(items) if count == 1 else callee.function(items, plain(args[1])))
+    return unbox(result, callee.function(items) if count == 1 else callee.function(items, as_key(args[1])))

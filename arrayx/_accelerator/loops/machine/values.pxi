@@ -43,6 +43,7 @@ cdef enum:
     INSTRUCTION_GAIN = 4  # once it is native code
     COMPLEX_GAIN = 25
     COPY_GAIN = 100  # for each item of a deep copy
+    OBJECT_COPY_GAIN = 1500
     RECORD_GAIN = 12  # of comparing two tuples
     SQUARE_GAIN = 25
     SCALAR_GAIN = 45  # of arithmetic on NumPy's scalars

@@ -39,9 +39,10 @@ def render() -> str:
     fused = {*terms.FUSED, *composed.COMPOSED}
     in_stretches = {"fused or quickened for common arguments, like every ufunc": fused, "called": called - fused}
     done = {*natives.NATIVE_NUMPY, *recipes.RECIPES, "count_nonzero"}
+    others = functools.partial, copy.copy, copy.deepcopy
     in_loops = {
         "NumPy's, done by the machine for common arguments, like every ufunc": done,
-        "Python's, done by the machine": [*natives.NATIVE_PYTHON, *stand_ins.STAND_INS, functools.partial, copy.copy, copy.deepcopy],
+        "Python's, done by the machine": [*natives.NATIVE_PYTHON, *stand_ins.STAND_INS, *others],
         **{f"draws of a `{owner}`, done by the machine": draws for owner, draws in streams.NATIVE_DRAWS.items()},
         "called, like those of stretches, all of `math` and `cmath`, and the methods of ufuncs": [
             *natives.PURE_NUMPY.keys() - done,

@@ -118,6 +118,7 @@ bodies.remove(bodies[i % 3]); l.append(i); l.remove(l[1])
 marks[bodies[i % 5]] = marks.get(bodies[i % 5], 0) + i; t += marks[bodies[0]] + (b in marks)
 marks.setdefault(bodies[i], []).append(i); marks.pop(bodies[i - 2], None)
 t = len({bodies[0]: 1, bodies[i]: 2})
+t = [0, 2**53 + 1, 1.5, i, float(i)].index(i + 0.0), [2.0**53, 2**53 + 1].index(2**53 + 1), (1, 2.0) in [(1.0, 2)]
 t = copy.copy(b); u = t.path is b.path; t.x += i; v += t.x + b.x
 t = copy.deepcopy(b); u = t.table["k"][1] is t.friend.path, t.friend is b.friend; t.path.append(i)
 t = copy.deepcopy([d, b, b]); u = t[1] is t[2]; v = copy.copy(l), copy.copy(d)
@@ -199,3 +200,68 @@ def test_an_object_whose_dictionary_is_that_of_its_module(use):
         show(count, total)
     """
     assert any(site.reason == "it uses the dictionary of a module" for site in compare(text).sites.values())
+
+
+KINDS = """
+import collections, copy
+class Plain:
+    scale = 2.0
+    def __init__(self, x):
+        self.x = x
+    def value(self, by):
+        return self.x * by
+class Derived(Plain):
+    def value(self, by):
+        return -self.x
+class Slotted:
+    __slots__ = "w", "x", "scale"
+    def __init__(self, x):
+        self.x, self.scale = x, 3.0
+    value = Plain.value
+class Both(Slotted):
+    pass
+class Named(collections.namedtuple("Named", "scale x", defaults=[0])):
+    value = Plain.value
+def work(items):
+    total = 0.0
+    try:
+        for item in items:
+            total += item.value(2.0) + item.x * item.scale
+    except Exception as error:
+        caught(error)
+    show(total)
+"""
+MAKERS = ["Plain(x)", "copy.copy(Plain(x))", "copy.deepcopy(Plain(x))", "Slotted(x)", "Both(x)", "Named(1.0, x)"]
+CHANGES = [
+    "pass",
+    "late.value = abs",
+    "vars(late)['value'] = abs",
+    "late.__dict__ = {'x': 1, 'value': abs}",
+    "late.__dict__ = Derived(5.0).__dict__",
+    "late.scale = 7",
+    "del late.x",
+    "late.__class__ = Derived",
+    "items[40] = Derived(1.0)",
+    "items[40] = tuple.__new__(Named, [1.0])",
+    "[setattr(late, f'a{k}', k) for k in range(40)]; late.value = abs",
+    "type(late).value = lambda self, by: 1.0",
+    "type(late).x = property(lambda self: 4.0)",
+]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("maker", MAKERS)
+def test_attributes_and_methods_are_found_wherever_they_lie(maker, change):
+    use = f"""
+        items = [{maker} for x in np.arange(50.0).tolist()]
+        work(items)
+        late = items[40]
+        try:
+            {change}
+        except (AttributeError, TypeError):
+            pass
+        work(items)
+    """
+    with xp.config(compile="auto"):
+        source = compare(KINDS + textwrap.dedent(use))
+    assert max([site.hits for site in source.sites.values() if is_loop(site)]) >= 80

@@ -31,7 +31,8 @@ def test_an_odd_element_has_numpys_value_and_warning(call):
             for _ in range(3):
                 y = {call} * 1.0
             return y
-        odd = [0.0, -0.0, 1.0, -1.0, 5e-324, 1e-160, 1e-70, 709.9, -708.5, -746.0, 2.0**20, 1e300, np.inf, -np.inf, np.nan]
+        odd = [0.0, -0.0, 1.0, -1.0, 5e-324, 1e-160, 1e-70, 709.9, -708.5, -746.0, 2.0**20, 1e300]
+        odd += [np.inf, -np.inf, np.nan]
         with np.errstate(all="warn"):
             for length in 8, 11, 259:
                 for value in odd:
@@ -46,7 +47,8 @@ def test_a_square_near_a_tie_is_that_of_pow():
     """The square of an odd number of 27 bits is often a tie, and that of its neighbours is close to one."""
     text = """
         odd = np.random.default_rng(0).integers(1 << 26, 1 << 27, 30_000) | 1
-        near = (odd * (1 + np.arange(30_000) % 3 * 2.0**-52)).tolist() + np.random.default_rng(1).random(60_000).tolist()
+        near = (odd * (1 + np.arange(30_000) % 3 * 2.0**-52)).tolist()
+        near += np.random.default_rng(1).random(60_000).tolist()
         squares = np.zeros(len(near))
         for k in range(len(near)):
             squares[k] = near[k] ** 2

@@ -269,8 +269,8 @@ class Expressions:
                 return self._emit("move", result, made)
             case ast.Dict(keys=keys, values=items):
                 made = self._apply(dict)
-                for key, item in zip(keys, items):
-                    part = self._value(ast.Dict([key], [item]) if key else item)
+                for name, item in zip(keys, items):
+                    part = self._value(ast.Dict([name], [item]) if name else item)
                     self._expect(self._apply(type, part), dict, "dict")
                     self._apply(dict.update, made, part)
                 return self._emit("move", result, made)

@@ -89,6 +89,7 @@ class Callee:
     count: int
     place: int
     version: int
+    has_found_method: bool
     has_looked_up: bool
     has_compared_objects: bool
     is_bound: bool

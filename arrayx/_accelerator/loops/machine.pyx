@@ -31,7 +31,7 @@ from arrayx._accelerator.sites cimport (
 
 import operator
 from abc import ABCMeta
-from collections import Counter, defaultdict, deque
+from collections import Counter, _tuplegetter, defaultdict, deque
 from itertools import islice
 from math import hypot
 from sys import intern
@@ -106,7 +106,6 @@ cdef extern from "machine.h":
     bint PyCFunction_Check(value)
     bint PyModule_CheckExact(value)
     object PyObject_GenericGetAttr(value, name)
-    object PyObject_GenericGetDict(value, void* context)
     int PyObject_GenericSetAttr(owner, name, value) except -1
     object PyObject_Vectorcall(function, PyObject** args, size_t positional, PyObject* keywords)
     bint PyGC_Disable()
@@ -151,8 +150,15 @@ cdef extern from "mappings.h":
     bint may_be_mapped_twice(const void* first, const void* second)
 
 cdef extern from "places.h":
+    enum:
+        FIRST_ITEM_PLACE, FIRST_SLOT_PLACE
     PyObject** attribute_values(owner)
     PyObject** attributes_to_read(owner)
+    Index count_shared_keys(owner)
+    int shared_place(owner, name)
+    int slot_place(owner, descriptor)
+    PyObject* own_dictionary(owner)
+    PyObject* read_place(owner, int64_t version, int64_t place)
 
 cdef object NO_VALUE = DONE
 cdef int64_t run_number = 0

@@ -1,4 +1,4 @@
-"""Syntax that the machine has no steps for, said in other syntax. A call that takes a function becomes a comprehension."""
+"""What the machine has no steps for, said in other syntax. A call that takes a function becomes a comprehension."""
 
 import ast
 from typing import Any

@@ -18,7 +18,7 @@ _LEAST_LAG = 2_000_000  # by which most branches have been seen
 _NEVER = 1 << 62
 
 _MOST_COMPILES = 6
-_HEAD_START = 2  # times sooner than its loop, a function must repay
+_HEAD_START = 1.5  # times sooner than its loop, a function must repay
 
 
 def consider(runner: Runner) -> None:

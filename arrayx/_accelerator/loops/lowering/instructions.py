@@ -319,7 +319,8 @@ class Instruction:
             and isinstance(container, Reference)
             and isinstance(name := self.get(first), Reference)
         ):
-            return self._give_object(objects.value_in(self.builder, container, name), self.writes[0])
+            found = objects.found_by(self.builder, "find_value", container.address, name.address)
+            return self._give_object(found, self.writes[0])
         if isinstance(container, View) and first and isinstance(indices := self.get(first), View):
             return self.give(vectors.gather(self.builder, container, indices))
         return (part := self._part_of(container)) is not None and self.give(self._element_or(part))
@@ -393,6 +394,9 @@ class Instruction:
         owner = self.get(self.line.a)
         if isinstance(owner, Instance) and (function := objects.method_of(owner, self.line.detail)):
             return self.give(owner, self.line.b) and self.give(self._constant(function))
+        if isinstance(owner, Reference) and self.callee.has_found_method:
+            method = objects.found_by(self.builder, "method_of", self.builder.address(self.address), owner.address)
+            return self.give(owner, self.line.b) and self._give_object(method, self.writes[0])
         if self._is_of_lists(owner) and self.line.detail == "append":
             self.builder.guard(lists.is_list(self.builder, owner))
         elif not isinstance(owner, View):

@@ -37,22 +37,18 @@ def guard_version(builder: Builder, address: Operand, kind: type) -> bool:
     return bool(version)
 
 
-def attribute_at(builder: Builder, owner: Reference, callee: Callee) -> Operand:
-    """The address of the object in the place where the instruction has always found it."""
-    args = owner.address, builder.address(callee.version), callee.place
-    found = builder.emit(f"call i64 {builder.routine('read_place')}({', '.join(f'i64 {x}' for x in args)}) strictfp")
-    blame, builder.blame = builder.blame, NEWS
+def found_by(builder: Builder, routine: str, *args: Operand) -> Operand:
+    """The address of an object, on the guard that the routine finds one."""
+    found = builder.emit(f"call i64 {builder.routine(routine)}({', '.join([f'i64 {x}' for x in args])}) strictfp")
     builder.guard(builder.negate(builder.compare("eq", found, 0)))
-    builder.blame = blame
     return found
 
 
-def value_in(builder: Builder, dictionary: Reference, name: Reference) -> Operand:
-    """The address of the object that a dictionary has for a string."""
-    found = builder.emit(
-        f"call i64 {builder.routine('find_value')}(i64 {dictionary.address}, i64 {name.address}) strictfp"
-    )
-    builder.guard(builder.negate(builder.compare("eq", found, 0)))
+def attribute_at(builder: Builder, owner: Reference, callee: Callee) -> Operand:
+    """The object in the place where the instruction has always found it."""
+    blame, builder.blame = builder.blame, NEWS
+    found = found_by(builder, "read_place", owner.address, builder.address(callee.version), callee.place)
+    builder.blame = blame
     return found
 
 

@@ -25,33 +25,26 @@ cdef inline bint knows_class(Callee callee, owner) noexcept:
     return callee.version and callee.version == version_of(type(owner))
 
 
-cdef int learn_class(Callee callee, owner, str name, bint is_own) except -1:
-    """The place of an attribute that `is_own` is where it lands in an object that has no other."""
-    kind, callee.place, callee.version, callee.has_looked_up = type(owner), -1, 0, callee.version != 0
-    is_plain = member(kind, "__new__") is member(object, "__new__") and member(kind, "__del__") is None
-    if is_own and is_plain and attributes_to_read(owner) != NULL and not hasattr(type(member(kind, name)), "__get__"):
-        probe = new_object(kind, ())
-        PyObject_GenericSetAttr(probe, name, name)
-        if attribute_values(probe) != NULL:
-            callee.place = 0
-            while attribute_values(probe)[callee.place] == NULL:
-                callee.place += 1
-    callee.version = version_of(kind)
+cdef int learn_class(Callee callee, owner, str name) except -1:
+    found = member(type(owner), name)
+    callee.place, callee.has_looked_up, callee.version = -1, callee.version != 0, version_of(type(owner))
+    callee.prefers_own = not has_member(type(found), "__get__")
+    if type(found) is MemberDescriptorType:
+        callee.place = slot_place(owner, found)
+    elif type(found) is _tuplegetter and isinstance(owner, tuple):
+        if 0 <= (index := found.__reduce__()[1][0]) < FIRST_SLOT_PLACE - FIRST_ITEM_PLACE:
+            callee.place = FIRST_ITEM_PLACE + index
+    elif attributes_to_read(owner) != NULL and callee.prefers_own:
+        callee.place = shared_place(owner, name)
     return 0
 
 
-cdef inline PyObject* read_place(owner, int64_t version, int64_t place) noexcept:
-    """NULL unless the object is of that version of a class, and has a value in the place."""
-    cdef PyObject** values = NULL if place < 0 or version_of(type(owner)) != version else attributes_to_read(owner)
-    return NULL if values == NULL else values[place]
-
-
-cdef inline bint check_attributes(owner) except -1:
-    """Those of an object that has taken a module's dictionary for its own lag behind the cells of the globals."""
-    if has_dictionary(owner) and attributes_to_read(owner) == NULL:
-        if type(names := PyObject_GenericGetDict(owner, NULL)) is dict and "__builtins__" in <dict>names:
-            refuse("it uses the dictionary of a module")
-    return True
+cdef inline PyObject* checked_dictionary(owner) except? NULL:
+    """NULL if it has none, or has places instead. One that is a module's lags behind the cells of the globals."""
+    cdef PyObject* found = own_dictionary(owner) if attributes_to_read(owner) == NULL else NULL
+    if found != NULL and module_bits & bit_of(found) and PyDict_GetItem(<object>found, "__builtins__") != NULL:
+        refuse("it uses the dictionary of a module")
+    return found
 
 
 cdef inline int find_again(Instruction* at, PyObject* owner) except -1:
@@ -62,8 +55,11 @@ cdef inline int find_again(Instruction* at, PyObject* owner) except -1:
     if not knows_class(<Callee>at.callee, <object>owner):
         return False
     cdef PyObject* place = read_place(<object>owner, (<Callee>at.callee).version, (<Callee>at.callee).place)
+    if place == NULL:
+        (<Callee>at.callee).has_looked_up = True
+        place = checked_dictionary(<object>owner) if (<Callee>at.callee).prefers_own else NULL
+        place = NULL if place == NULL else PyDict_GetItem(<object>place, <str>at.detail)
     if place == NULL or (<Callee>at.callee).owner is None:  # `found` may have yet to be listed for release
-        (<Callee>at.callee).has_looked_up |= place == NULL
         save(-ATTRIBUTE_COST * (not is_new(<object>owner)))
         return remember(at, <object>owner, PyObject_GenericGetAttr(<object>owner, <str>at.detail))
     (<Callee>at.callee).found_at = -1
@@ -73,11 +69,17 @@ cdef inline int find_again(Instruction* at, PyObject* owner) except -1:
 cdef int remember(Instruction* at, owner, found) except -1:
     """A bound method is a new object each time, unless it is only called."""
     cdef Callee callee = <Callee>at.callee
-    check_attributes(owner)
+    checked_dictionary(owner)
     if callee.owner is None:
         remembering.append(callee)
     callee.owner, callee.found_at = owner, epoch if at.opcode == GET_METHOD or not PyMethod_Check(found) else -1
     return unbox(&callee.found.value, found)
+
+
+cdef int remember_anew(Instruction* at, owner, found) except -1:
+    if not is_computed(member(type(owner), <str>at.detail)):  # else another of the class may have to run code for it
+        learn_class(<Callee>at.callee, owner, <str>at.detail)
+    return remember(at, owner, found)
 
 
 cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "strides", "size", "ndim", "dtype", "itemsize", "nbytes", "real", "imag"])
@@ -137,9 +139,7 @@ cdef int get_attribute(Instruction* at, Value* result, const Value* owner) excep
         save(OPERATOR_GAIN)
         return call_function(callee, result, found.fget, &owner, 1, ())
     work_on_objects(2)
-    if not is_computed(member(type(boxed), name)):  # else another object of the class may have to run code for it
-        learn_class(callee, boxed, name, is_own=found is not member(type(boxed), name))
-    remember(at, boxed, found)
+    remember_anew(at, boxed, found)
     copy(result, &callee.found.value)
     return 0
 
@@ -156,9 +156,35 @@ cdef object inherited(proxy, str name):
     refuse(f"it inherits `{name}`, which is no function")
 
 
+cdef inline PyObject* find_method(Instruction* at, owner) except? NULL:
+    """The function in its class. NULL if that has none, or the object may have an attribute of its own in its place."""
+    cdef Callee callee = <Callee>at.callee
+    cdef PyObject* names
+    if callee.method_version != version_of(type(owner)) or not callee.method_version:
+        found = member(type(owner), <str>at.detail)
+        callee.detail = found if PyFunction_Check(found) and has_generic_get(type(owner)) else None
+        callee.method_version, callee.key_count = version_of(type(owner)), -1
+    if callee.detail is None:
+        return NULL
+    if attributes_to_read(owner) == NULL:
+        names = checked_dictionary(owner)
+        if names != NULL and PyDict_GetItem(<object>names, <str>at.detail) != NULL:
+            return NULL
+    elif callee.key_count != count_shared_keys(owner):
+        if shared_place(owner, <str>at.detail) >= 0:
+            return NULL
+        callee.key_count = count_shared_keys(owner)
+    return <PyObject*>callee.detail
+
+
 cdef int get_method(Instruction* at, Value* function, Value* receiver, const Value* owner) except -1:
     """The receiver is left without a value unless it has to be the first argument."""
     boxed = box(owner)
+    cdef PyObject* method = find_method(at, boxed) if is_users(boxed) else NULL
+    (<Callee>at.callee).has_found_method = method != NULL
+    if method != NULL:
+        copy(receiver, owner)
+        return set_reference(function, OBJECT, <object>method)
     is_known = PyModule_CheckExact(boxed) or knows_class(<Callee>at.callee, boxed)
     found = None if is_known else member(type(boxed), <str>at.detail)
     # A ufunc gets its attributes plainly too, but on Windows through an import stub.
@@ -197,19 +223,21 @@ cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) 
     if not knows_class(callee, boxed):
         work_on_objects(4)
         callee.number = check_settable(boxed, name)  # whether it would hide an attribute of the class
-        learn_class(callee, boxed, name, is_own=True)
+        learn_class(callee, boxed, name)
     if is_new(boxed):
         return PyObject_GenericSetAttr(boxed, name, item)
     cdef bint is_first = callee.noted != <PyObject*>boxed or callee.found_at != transaction
     cdef Change* change = note(KEPT, boxed, name) if is_first else NULL
     cdef PyObject** values = attribute_values(boxed)
-    if values != NULL and callee.version and read_place(boxed, callee.version, callee.place) != NULL:
+    cdef bint is_set = read_place(boxed, callee.version, callee.place) != NULL
+    if values != NULL and callee.place < FIRST_ITEM_PLACE and knows_class(callee, boxed) and is_set:
         old, values[callee.place] = <object>values[callee.place], <PyObject*>item
         Py_INCREF(item)
         Py_XDECREF(<PyObject*>old)
         save(-STORE_COST)
     else:
-        check_attributes(boxed)
+        checked_dictionary(boxed)
+        callee.version *= callee.place >= 0 or values == NULL  # the name may have a place once it has been set
         old = vars(boxed).get(name, NO_VALUE) if callee.number else getattr(boxed, name, NO_VALUE)
         PyObject_GenericSetAttr(boxed, name, item)
         work_on_objects(2)

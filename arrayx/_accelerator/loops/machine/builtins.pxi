@@ -121,7 +121,7 @@ cdef int has_attribute(Callee callee, Value* result, const Value** args, int cou
     value = box(args[0])
     if not is_users(value) or not holds(args[1], str):
         return 0
-    check_attributes(value)
+    checked_dictionary(value)
     try:
         return type(attribute(value, <str>args[1].o)) is not property and set_integer(result, BOOL, True, 0)
     except AttributeError:
@@ -133,7 +133,7 @@ cdef int call_getattr(Callee callee, Value* result, const Value** args, int coun
     if not is_users(value) or isinstance(value, type) or not holds(args[1], str):
         refuse(f"it calls `getattr` on a {type(value).__name__}")
     work_on_objects(2)
-    check_attributes(value)
+    checked_dictionary(value)
     try:
         found = attribute(value, <str>args[1].o)
     except AttributeError:

@@ -74,6 +74,10 @@ cdef class Callee:
     cdef int64_t found_at
     cdef readonly unsigned int version  # of a class
     cdef readonly int place  # of the attribute among the values of that class's objects, or -1
+    cdef bint prefers_own  # whether an attribute of the object comes before what the class has
+    cdef unsigned int method_version  # of the class whose function the detail is
+    cdef Index key_count  # of its objects, when none had the function's name
+    cdef readonly bint has_found_method  # the last time
     cdef readonly bint has_looked_up  # by name, since it learnt that
     cdef readonly bint has_compared_objects  # for equality, and needed no more than `are_equal`
     cdef readonly bint has_met_lists, has_met_others  # as its operand. A tuple counts as a list

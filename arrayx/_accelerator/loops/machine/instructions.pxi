@@ -179,7 +179,7 @@ cdef class Code:
             return
         outer_values.used -= self.cell_count * sizeof(Value)
         for k in range(self.cell_count):
-            hand_on(self.values[k], <Value*>(outer_values.data + outer_values.used) + k)
+            put_back(self.values[k], <Value*>(outer_values.data + outer_values.used) + k)
 
 
 cdef int start_range(Instruction* at) except -1:

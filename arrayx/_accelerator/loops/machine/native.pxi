@@ -94,7 +94,7 @@ cdef int run_function(Code code, Value* returned) except -1:
     if code.native is None or culprit is not None or stack_used + code.native.frame_bytes > MOST_STACK:
         execute(code.instructions, returned)
         compilable = executed - uncompilable - compilable
-        count_interpreted(code, compilable, 1)
+        count_interpreted(code, (compilable + 1) // 2, 1)  # it gains less than if it were inlined
         code.worth += (gain - before + compilable * (INSTRUCTION_GAIN + NATIVE_GAIN) - code.worth) // 8
     else:
         outcome = code.native.call()

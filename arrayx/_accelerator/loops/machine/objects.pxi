@@ -182,12 +182,18 @@ cdef inline bint is_double(value) noexcept:
     return type(value) is float or type(value) is NUMPY_FLOAT
 
 
+cdef inline double exact_double(PyObject* item) noexcept:
+    """Of a float, or of an int that is one too. Else NaN."""
+    if is_double(<object>item):
+        return double_in(item)
+    cdef int64_t number = whole_number(item)
+    return <double>number if -EXACT < number < EXACT else libm.NAN
+
+
 cdef inline Answer are_equal_items(PyObject* a, PyObject* b) noexcept:
-    """As containers compare them, if both are floats, or Python's ints or strings."""
-    if is_double(<object>a) and is_double(<object>b) and not libm.isnan(double_in(a)):
-        return YES if double_in(a) == double_in(b) else NO
-    cdef int64_t first = whole_number(a), second = whole_number(b)
-    if first != INT64_MIN and second != INT64_MIN:
+    """As containers compare them, if both are such numbers, or strings."""
+    cdef double first = exact_double(a), second = exact_double(b)
+    if not libm.isnan(first) and not libm.isnan(second):
         return YES if first == second else NO
     if type(<object>a) is str and type(<object>b) is str:
         return NO if PyUnicode_Compare(a, b) else YES

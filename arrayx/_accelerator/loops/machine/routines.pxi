@@ -159,7 +159,15 @@ cdef int recall(Instruction* at, PyObject* owner) except -1:
     if PyModule_CheckExact(<object>owner) or isinstance(<object>owner, type) or owner == <PyObject*>None:
         return False
     found = attribute(<object>owner, <str>at.detail)
-    return type(found) is not property and remember(at, <object>owner, found)
+    return type(found) is not property and remember_anew(at, <object>owner, found)
+
+
+cdef PyObject* method_of(Instruction* at, owner) noexcept:
+    """The machine meets any error again."""
+    try:
+        return find_method(at, owner) if is_users(owner) else NULL
+    except Refusal:
+        return NULL
 
 
 cdef int store_attribute(Instruction* at, PyObject* owner, int64_t kind, int64_t bits) except -1:
@@ -207,7 +215,7 @@ ADDRESSES = {
     "next_tick": <uintptr_t>&next_tick, "put_instance": <uintptr_t>put_instance, "has_class": <uintptr_t>has_class,
     "read_place": <uintptr_t>read_place, "are_equal": <uintptr_t>are_equal, "passes_numpy": <uintptr_t>passes_numpy,
     "is_derived": <uintptr_t>is_derived, "store_attribute": <uintptr_t>store_attribute, "pin": <uintptr_t>pin,
-    "find_value": <uintptr_t>find_value, "room": <uintptr_t>room,
+    "find_value": <uintptr_t>find_value, "method_of": <uintptr_t>method_of, "room": <uintptr_t>room,
 }
 for _place, _name in enumerate(MATH_FUNCTIONS):
     ADDRESSES[_name] = <uintptr_t>MATH_ROUTINES[<int>_place]

@@ -208,6 +208,13 @@ cdef inline int hand_on(Value* target, Value* source) noexcept:
     return 1
 
 
+cdef inline void put_back(Value* target, const Value* old) noexcept:
+    """With its reference. The target has held it before, and so learns nothing."""
+    if held_by(target) != NULL:
+        release(target)
+    target.tag, target.extra, target.i, target.held = old.tag, old.extra, old.i, old.held
+
+
 cdef inline int load(Value* target, const char* data, int dtype) except -1:
     """An element, as the scalar that NumPy would make of it."""
     if likely(dtype == cnp.NPY_DOUBLE):
@@ -470,11 +477,19 @@ cdef class Global(Cell):
 
 cdef dict all_globals = {}
 cdef list loaded_globals = [], assigned_globals = []
+cdef uint64_t module_bits = 0  # a Bloom filter of the dictionaries that have cells
+
+
+cdef inline uint64_t bit_of(PyObject* item) noexcept:
+    return bit(<uint64_t><uintptr_t>item * 0x9E3779B97F4A7C15ULL >> 58)
 
 
 cpdef Global global_cell(dict globals, str name):
+    global module_bits
     cdef Global cell = all_globals.get((id(globals), name))
     if cell is None:
+        module_bits |= bit_of(<PyObject*>globals)
+        forget_attributes(EVERY_NAME)  # an object may have these globals for its attributes
         all_globals[id(globals), name] = cell = Global()
         cell.globals, cell.name = globals, name
     return cell

@@ -98,7 +98,9 @@ t = list(map(f, l, a, range(2)))
 t = list(map(lambda x, y: x - y, l, l[1:]))
 t = sorted(points, key=itemgetter(1), reverse=True)
 t = min(bodies, key=operator.attrgetter("x")); t.x += 1
-t = max((x * i for x in l), key=abs)
+t = sorted((x * i for x in l), key=abs)
+t += max(pairs(3), key=f) + min(zip(pairs(2), l), key=lambda pair: f(-pair[1]))[0]
+w = [3, 1]; t += min(w, key=lambda x: (len(w) < 4 and w.append(-len(w))) or x)
 l.append(i * 7 % 5); l.sort(key=lambda x: (x - i) ** 2 + len(l))
 bodies[i].x *= -1; bodies.sort(key=attrgetter("x"), reverse=True)
 t = [*itertools.islice(l, 2)], [*itertools.pairwise(l)], [*itertools.combinations_with_replacement(l, 2)]
@@ -148,6 +150,8 @@ t = {**(d if i < 20 else points)}
 t = {**(d if i < 20 else Table(q=1))}, dict(Table(q=2) if i > 20 else d)
 dict.update(Table() if i > 20 else d, a=i)
 d.update([(i, 1), (1, 2, 3)] if i > 20 else {})
+t = np.fromiter((np.add(a, 1, out=a) for _ in l), (float, 3))
+t = max(l, key=abs, reverse=True) if i > 20 else min(l[: 19 - i], key=abs)
 t = np.iinfo(float if i > 20 else int).max
 t = len(Odd(20 - i))
 t = len(Odd(1 if i < 20 else 1.5))

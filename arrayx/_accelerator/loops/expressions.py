@@ -27,8 +27,10 @@ OPERATIONS: dict[type, str] = {
     **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
 }
 # These take all of a generator, so that a list will do.
-_TAKES_ALL = ("min", "max", "list", "tuple", "sorted", "set", "dict")
+_TAKES_ALL = ("min", "max", "list", "tuple", "sorted", "set")
 _METHODS_THAT_TAKE_ALL = {"join": str.join, "fsum": math.fsum, "prod": math.prod}
+_GETTERS = {"itemgetter": operator.itemgetter, "attrgetter": operator.attrgetter}
+_SCALAR_TYPES = ("float", "int", "bool", "complex", "float64", "float32", "int64", "int32")  # whose items cannot change
 
 
 class Label:
@@ -216,9 +218,11 @@ class Expressions:
                 cell = self._stepwise(node)
             case ast.Call(ast.Name("sum"), [ast.ListComp() | ast.GeneratorExp() | ast.Call(ast.Name("map"))], []):
                 cell = self._sum(node)
-            case ast.Call(ast.Name(name), [_], keywords) if name in rewriting.CHOICES and _has_key(keywords):
-                self._expect_builtin(self._value(node.func), name)
-                cell = self._choose_by_key(name, node, self._apply(list, self._value(self._as_list(node.args[0]))))
+            case ast.Call(ast.Name("min" | "max" as name), [_], keywords) if _has_key(keywords):
+                cell = self._extreme_by_key(name, node)
+            case ast.Call(ast.Name("sorted") as function, [items], keywords) if _has_key(keywords):
+                self._expect_builtin(self._value(function), "sorted")
+                cell = self._sorted_by_key(node, self._apply(list, self._value(self._as_list(items))))
             case ast.Call(ast.Attribute(owner, "sort"), [], keywords) if _has_key(keywords):
                 cell = self._sort(self._value(owner, self._temporary()), node)
             case ast.Attribute(ast.Call(table, [dtype], []), name) if (kind := _last_name(table)) in rewriting.LIMITS:
@@ -304,29 +308,43 @@ class Expressions:
         closure = self._emit("tuple", self._temporary(), more=cells) if cells else Constant(None)
         return self._apply(FunctionType, Constant(code), Constant(self.globals), Constant(None), defaults, closure)
 
-    def _choose_by_key(self, name: str, node: ast.Call, items: Cell) -> Cell:
-        keywords, outer = {keyword.arg: keyword.value for keyword in node.keywords}, self._inner
-        match key := keywords["key"]:
-            case ast.Call(maker, [ast.Constant(part)], []) if (kind := _last_name(maker)) in (
-                "itemgetter",
-                "attrgetter",
-            ):
-                self._expect(self._value(maker), getattr(operator, kind), kind)
-                key = rewriting.getter_of(kind, part) or key
-        if (choice := rewriting.by_keys(name, key, keywords.get("reverse"))) is None:
+    def _key_of(self, node: ast.Call) -> ast.expr:
+        key = next(keyword.value for keyword in node.keywords if keyword.arg == "key")
+        match key:
+            case ast.Call(maker, [ast.Constant(part)], []) if (name := _last_name(maker)) in _GETTERS:
+                self._expect(self._value(maker), _GETTERS[name], name)
+                return rewriting.getter_of(name, part) or key
+        return key
+
+    def _extreme_by_key(self, name: str, node: ast.Call) -> Cell:
+        """Each key is taken as its item comes, since a generator and the key may both draw numbers."""
+        self._expect_builtin(self._value(node.func), name)
+        if node.keywords[1:] or (mapped := rewriting.mapped(self._key_of(node), node.args[0])) is None:
+            raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
+        items, keys = [self._emit("list", self._temporary()) for _ in range(2)]
+        with self._comprehension(mapped.generators, end := Label()):
+            self._emit("push", None, items, self._value(mapped.generators[0].target))
+            self._emit("push", None, keys, self._value(mapped.elt))
+        self._place(end)
+        place = self._apply(rewriting.places_by, Constant(name), keys)
+        return self._emit("get_item", self._temporary(), items, key=((place,),))
+
+    def _sorted_by_key(self, node: ast.Call, items: Cell) -> Cell:
+        reverse, outer = next((each.value for each in node.keywords if each.arg == "reverse"), None), self._inner
+        if (listed := rewriting.sorted_by(self._key_of(node), reverse)) is None:
             raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
         self._inner = outer | {rewriting.ITEMS.id: items}
-        chosen = self._value(choice)
+        result = self._value(listed)
         self._inner = outer
-        return chosen
+        return result
 
     def _sort(self, items: Cell, node: ast.Call) -> Cell:
         """The list is empty while its keys are taken, as in CPython."""
-        old, whole = self._apply(list, items), [Constant(None), Constant(None)]
-        self._replace_items(items, [*whole], Constant(()))
-        new = self._choose_by_key("sorted", node, old)
+        old = self._apply(list, items)
+        self._replace_items(items, [Constant(None), Constant(None)], Constant(()))
+        new = self._sorted_by_key(node, old)
         self._expect(self._emit("not", self._temporary(), items), True, "sort")
-        self._replace_items(items, [*whole], new)
+        self._replace_items(items, [Constant(None), Constant(None)], new)
         return Constant(None)
 
     def _sum(self, node: Any) -> Cell:
@@ -377,10 +395,10 @@ class Expressions:
             case ast.Name(id=name), [first, *_] if name in _TAKES_ALL and (listed := self._as_list(first)) is not first:
                 self._expect_builtin(function, name)
                 given[0] = listed
-            case ast.Name(id="dict"), [ast.Call(ast.Name("zip")) as pairs, *_] if node.args:
+            case ast.Name(id="dict"), [ast.Call(ast.Name("zip")) | ast.GeneratorExp(ast.Tuple()), *_] if node.args:
                 self._expect_builtin(function, "dict")
-                given[0] = ast.Call(ast.Constant(list), [pairs], [])  # type: ignore[arg-type]
-            case ast.Attribute(attr="fromiter"), [first, _] if node.args and type(first) is ast.GeneratorExp:
+                given[0] = ast.Call(ast.Constant(list), [self._as_list(given[0])], [])  # type: ignore[arg-type]
+            case ast.Attribute(attr="fromiter"), [ast.GeneratorExp() as first, to] if _last_name(to) in _SCALAR_TYPES:
                 self._expect(function, np.fromiter, "fromiter")
                 given[0] = self._as_list(first)
             case ast.Attribute(attr=name), [ast.GeneratorExp() as first] if name in _METHODS_THAT_TAKE_ALL:

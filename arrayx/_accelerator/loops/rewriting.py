@@ -9,7 +9,7 @@ from arrayx._accelerator.failures import Refusal
 
 ITEM = ast.Name(".item")  # which no variable of the user's can be called
 ITEMS = ast.Name(".items")
-CHOICES: dict[str, Any] = {"min": min, "max": max, "sorted": sorted}
+_CHOICES: dict[str, Any] = {"min": min, "max": max, "sorted": sorted}
 LIMITS: dict[str, Any] = {"finfo": np.finfo, "iinfo": np.iinfo}
 
 
@@ -54,19 +54,17 @@ def test_of(pattern: ast.pattern, subject: ast.Name) -> ast.expr:
     raise Refusal(f"it has `case {ast.unparse(pattern)}`")
 
 
-def by_keys(name: str, key: ast.expr, reverse: ast.expr | None) -> ast.expr | None:
-    """`min`, `max` or `sorted` of the list `ITEMS`."""
-    if (keys := mapped(key, ITEMS)) is None or (reverse and (name != "sorted" or type(reverse) is not ast.Constant)):
+def sorted_by(key: ast.expr, reverse: ast.expr | None) -> ast.expr | None:
+    """`sorted` of the list `ITEMS`."""
+    if (keys := mapped(key, ITEMS)) is None or (reverse and type(reverse) is not ast.Constant):
         return None
     is_reversed = [ast.keyword("reverse", reverse)] if reverse else []
-    places = ast.Call(ast.Constant(places_by), [ast.Constant(name), keys], is_reversed)  # type: ignore[arg-type]
-    if name != "sorted":
-        return ast.Subscript(ITEMS, places)
+    places = ast.Call(ast.Constant(places_by), [ast.Constant("sorted"), keys], is_reversed)  # type: ignore[arg-type]
     return ast.ListComp(ast.Subscript(ITEMS, ITEM), [ast.comprehension(ITEM, places, [], 0)])
 
 
 def places_by(name: str, keys: list[Any], **options: Any) -> Any:
-    return CHOICES[name](range(len(keys)), key=keys.__getitem__, **options)
+    return _CHOICES[name](range(len(keys)), key=keys.__getitem__, **options)
 
 
 def limit_of(table: str, dtype: Any, name: str) -> Any:

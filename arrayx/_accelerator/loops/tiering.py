@@ -29,9 +29,9 @@ def consider(runner: Runner) -> None:
         is_quick = code.slack * foresight() < _optimizing_cost(code) and not is_eager()
         cost = _cost(code, is_quick=is_quick)
         due = max(_LEAST_LAG, (cost + _LLVM_COST * ("llvmlite.binding" not in sys.modules)) / times)
-        is_due = is_eager() or code.lag >= due
-        if code is not loop:  # whose lag is gone if the loop has just had it inlined
-            is_due &= code.lag / cost > _HEAD_START * loop.lag / _cost(loop, is_quick=True) * (not is_eager())
+        if code is not loop:
+            due = max(due, _HEAD_START * cost * loop.lag / _cost(loop, is_quick=True))
+        is_due = (code is loop or code.lag > 0) if is_eager() else code.lag >= due  # the loop may just have inlined it
         if is_due or (not is_quick and code.native is not None and code.native.is_quick):
             _compile(code, is_quick=is_quick, counts=is_due)
         else:
@@ -63,7 +63,7 @@ def _cost(code: Code, *, is_quick: bool) -> int:
 def _optimizing_cost(code: Code) -> int:
     """Optimised code serves later runs too, so a function is charged for that only once."""
     sizes = _inlined_sizes(code)
-    return _FIXED_COST + max(_OPTIMIZING_COST * sum([len(each.listing) for each in sizes]), 500_000 * sizes[code])
+    return _FIXED_COST + _OPTIMIZING_COST * max(sum([len(each.listing) for each in sizes]), sizes[code] // 2)
 
 
 def _inlined_sizes(code: Code, sizes: dict[Code, int] | None = None) -> dict[Code, int]:

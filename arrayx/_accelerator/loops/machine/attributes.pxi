@@ -82,7 +82,7 @@ cdef int remember_anew(Instruction* at, owner, found) except -1:
     return remember(at, owner, found)
 
 
-cdef frozenset PLAIN_ATTRIBUTES = frozenset(["shape", "strides", "size", "ndim", "dtype", "itemsize", "nbytes", "real", "imag"])
+cdef frozenset PLAIN_ATTRIBUTES = frozenset("shape strides size ndim dtype itemsize nbytes real imag".split())
 
 
 cdef inline int read_global(Value* result, Global cell) except -1:
@@ -237,7 +237,8 @@ cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) 
         save(-STORE_COST)
     else:
         checked_dictionary(boxed)
-        callee.version *= callee.place >= 0 or values == NULL  # the name may have a place once it has been set
+        if callee.place < 0 and values != NULL:  # the name may have a place once it has been set
+            callee.version = 0
         old = vars(boxed).get(name, NO_VALUE) if callee.number else getattr(boxed, name, NO_VALUE)
         PyObject_GenericSetAttr(boxed, name, item)
         work_on_objects(2)

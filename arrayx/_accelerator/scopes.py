@@ -25,6 +25,7 @@ class Scope:
         self.bound_outside = bound_outside  # the parent's names that surely have values when this scope is made
         self.stored: set[str] = set()
         self.globals: set[str] = set()
+        self.all_globals: set[str] = parent.all_globals if parent else set()  # that any scope of the module declares
         self.nonlocals: set[str] = set()
         self.masks: set[str] = set()  # the names that are assigned what looks like one
         self.has_walrus = False

@@ -192,6 +192,7 @@ class Survey:
             bound = bound.union(names) if scope.kind == "function" else bound
         elif kind in (ast.Global, ast.Nonlocal):
             (scope.globals if kind is ast.Global else scope.nonlocals).update(node.names)
+            scope.all_globals |= scope.globals
         elif kind.__name__ == "TypeAlias":
             scope.stored.add(node.name.id)
         elif kind in (ast.For, ast.While) and scope.has_sites:

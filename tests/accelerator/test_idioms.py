@@ -110,7 +110,7 @@ d.update({i: 1}, a=i); d.update([("b", i)]); d.update(d)
 t = statistics.mean(l) + statistics.stdev(l) + heapq.nsmallest(2, l)[1]
 t = np.fromiter((x * i for x in l), float)
 t = np.finfo(float).eps * np.finfo(a.dtype).max + np.iinfo("i1").max + a.nbytes + a.itemsize
-t = np.fix(a / 2) + np.nanstd(a)
+t = np.nanvar(a / 2) + np.nanstd(a)
 bisect.insort(points, (i % 3, 0.0)); bisect.insort_left(points, (i % 3, 0))
 b.path.append(i); t += len(b)
 b[-1] = i

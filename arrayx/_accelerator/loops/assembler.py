@@ -13,8 +13,10 @@ import numpy as np
 
 from arrayx._accelerator.failures import Refusal, TooLarge
 from arrayx._accelerator.loops import rewriting
-from arrayx._accelerator.loops.expressions import OPERATIONS, Expressions, Label
+from arrayx._accelerator.loops.calls import Calls
+from arrayx._accelerator.loops.expressions import OPERATIONS, Label
 from arrayx._accelerator.loops.machine import Cell, Code, Constant, Induction, Runner
+from arrayx._accelerator.loops.rewriting import Taken
 from arrayx._accelerator.loops.ways import ERRSTATE
 from arrayx._accelerator.scopes import Function, Scope, parameters, target_names, targets_of
 from arrayx._accelerator.sites import DONE, FLOATING_ERRORS
@@ -23,7 +25,7 @@ from arrayx._accelerator.survey import LoopSpot, Spot
 _GOES_ON, _BREAKS, _HAS_ENDED, _RUNS_OUT = range(4)  # what a transaction returns
 
 
-class Assembler(Expressions):
+class Assembler(Calls):
     def __init__(self, scope: Scope, globals: dict[str, Any]) -> None:
         super().__init__(scope, globals)
         self._loops: list[tuple[Label, Label] | list[ast.stmt]] = []  # where to continue and to break, or a `finally`
@@ -222,9 +224,7 @@ class Assembler(Expressions):
             case ast.With([ast.withitem(ast.Call(function, [], keywords), None)], body) if errors := _ignored(keywords):
                 self._expect(self._value(function), np.errstate, ast.unparse(function))
                 before = self._apply(ERRSTATE, Constant(errors), Constant(True))
-                name, restore = f".errors{len(self.lines)}", ast.Constant(ERRSTATE)  # type: ignore[arg-type]
-                self._inner = self._inner | {name: before}
-                ending = ast.Expr(ast.Call(restore, [ast.Name(name), ast.Constant(False)], []))
+                ending = ast.Expr(ast.Call(Taken(Constant(ERRSTATE)), [Taken(before), ast.Constant(False)], []))
                 self._statement(ast.Try(body, [], [], [ending]))
             case ast.AnnAssign(ast.Name(), _, None) if self.scope.kind == "function":
                 pass
@@ -234,11 +234,9 @@ class Assembler(Expressions):
                 raise Refusal(f"it has `{ast.unparse(node).split()[0].rstrip(':')}`")
 
     def _match(self, subject: ast.expr, cases: list[ast.match_case]) -> None:
-        name, value, end = f".subject{len(self.lines)}", self._value(subject, self._temporary()), Label()
+        value, end = Taken(self._value(subject, self._temporary())), Label()
         for case in cases:
-            outer, self._inner, otherwise = self._inner, self._inner | {name: value}, Label()
-            self._branch(rewriting.test_of(case.pattern, ast.Name(name)), otherwise, False)
-            self._inner = outer
+            self._branch(rewriting.test_of(case.pattern, value), otherwise := Label(), False)
             if case.guard:
                 self._branch(case.guard, otherwise, False)
             self._block(case.body)

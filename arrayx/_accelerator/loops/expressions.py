@@ -2,21 +2,17 @@
 
 import ast
 import builtins
-import math
-import operator
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import BuiltinFunctionType, CellType, FunctionType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from arrayx._accelerator import sources
 from arrayx._accelerator.failures import Refusal, TooLarge
-from arrayx._accelerator.loops import rewriting
 from arrayx._accelerator.loops.machine import Cell, Constant, Global, global_cell
-from arrayx._accelerator.loops.ways import ADDS_AT_ONCE
-from arrayx._accelerator.scopes import Function, Scope, parameters, target_names
+from arrayx._accelerator.loops.rewriting import Taken
+from arrayx._accelerator.scopes import Scope, target_names
 
 MOST_INSTRUCTIONS = 20_000
 
@@ -26,11 +22,7 @@ OPERATIONS: dict[type, str] = {
     **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"},
     **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
 }
-# These take all of a generator, so that a list will do.
-_TAKES_ALL = ("min", "max", "list", "tuple", "sorted", "set")
-_METHODS_THAT_TAKE_ALL = {"join": str.join, "fsum": math.fsum, "prod": math.prod}
-_GETTERS = {"itemgetter": operator.itemgetter, "attrgetter": operator.attrgetter}
-_SCALAR_TYPES = ("float", "int", "bool", "complex", "float64", "float32", "int64", "int32")  # whose items cannot change
+_MAY_CALL = (ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare, ast.comprehension)
 
 
 class Label:
@@ -51,7 +43,7 @@ class Line(NamedTuple):
     detail: Any = None
 
 
-class Expressions:
+class Expressions(ABC):
     def __init__(self, scope: Scope, globals: dict[str, Any]) -> None:
         self.scope, self.globals = scope, globals
         self.lines: list[Line] = []
@@ -159,8 +151,13 @@ class Expressions:
     # Expressions.
 
     def _kept(self, cell: Cell, later: list[ast.expr]) -> Cell:
-        """An instruction reads a variable when it runs. Before that `:=` might assign it, or a call if it is global."""
-        kinds = (ast.Call,) * isinstance(cell, Global) + (ast.NamedExpr,) * self.scope.has_walrus
+        """An instruction reads a variable when it runs. Before that `:=` might assign it, or a call if it is global.
+
+        If some function declares it so, that may be an operator or a property too.
+        """
+        kinds: tuple[type, ...] = (ast.NamedExpr,) * self.scope.has_walrus
+        if isinstance(cell, Global):
+            kinds += _MAY_CALL if cell.name in self.scope.all_globals else (ast.Call,)
         if kinds and any(isinstance(part, kinds) for node in later for part in ast.walk(node)):
             return self._emit("move", self._temporary(), cell)
         return cell
@@ -205,30 +202,15 @@ class Expressions:
                 cell = Constant(ast.literal_eval(node))
             case ast.Name(id=name):
                 cell = self._variable(name)
+            case Taken(cell=cell):
+                pass
             case ast.NamedExpr(target=target, value=value) if not self._inner:  # which may have been a lambda
                 self._assign(target, cell := self._value(value, self._temporary()))
-            case ast.Call(ast.Name("float") as function, [ast.Constant("inf" | "-inf" | "Inf" | "-Inf" as text)], []):
-                self._expect_builtin(self._value(function), "float")
-                cell = Constant(float(text))
             case ast.BoolOp() | ast.IfExp() | ast.ListComp() | ast.DictComp() | ast.Compare(ops=[_, _, *_]):
                 cell = self._stepwise(node)
-            case ast.Call(func=ast.Name(id="any" | "all" | "next"), args=[ast.GeneratorExp()], keywords=[]):
-                cell = self._stepwise(node)
-            case ast.Call(func=ast.Name(id="next"), args=[ast.GeneratorExp(), ast.Constant()], keywords=[]):
-                cell = self._stepwise(node)
-            case ast.Call(ast.Name("sum"), [ast.ListComp() | ast.GeneratorExp() | ast.Call(ast.Name("map"))], []):
-                cell = self._sum(node)
-            case ast.Call(ast.Name("min" | "max" as name), [_], keywords) if _has_key(keywords):
-                cell = self._extreme_by_key(name, node)
-            case ast.Call(ast.Name("sorted") as function, [items], keywords) if _has_key(keywords):
-                self._expect_builtin(self._value(function), "sorted")
-                cell = self._sorted_by_key(node, self._apply(list, self._value(self._as_list(items))))
-            case ast.Call(ast.Attribute(owner, "sort"), [], keywords) if _has_key(keywords):
-                cell = self._sort(self._value(owner, self._temporary()), node)
-            case ast.Attribute(ast.Call(table, [dtype], []), name) if (kind := _last_name(table)) in rewriting.LIMITS:
-                self._expect(self._value(table), rewriting.LIMITS[kind], kind)
-                cell = self._apply(rewriting.limit_of, Constant(kind), self._value(dtype), Constant(name))
-            case ast.Call() | ast.Attribute(attr="flat"):  # an iterator must not get past a `move`
+            case ast.Call() | ast.Attribute(ast.Call()):
+                cell = self._result_of(node)
+            case ast.Attribute(attr="flat"):  # an iterator must not get past a `move`
                 cell = self._operation(node, self._temporary())
             case _:
                 return self._operation(node, result or self._temporary())
@@ -273,8 +255,8 @@ class Expressions:
                 return self._emit("move", result, made)
             case ast.Dict(keys=keys, values=items):
                 made = self._apply(dict)
-                for name, item in zip(keys, items):
-                    part = self._value(ast.Dict([name], [item]) if name else item)
+                for label, item in zip(keys, items):
+                    part = self._value(ast.Dict([label], [item]) if label else item)
                     self._expect(self._apply(type, part), dict, "dict")
                     self._apply(dict.update, made, part)
                 return self._emit("move", result, made)
@@ -288,8 +270,6 @@ class Expressions:
                 if conversion >= 0:
                     shown = self._apply({"s": str, "r": repr, "a": ascii}[chr(conversion)], shown)
                 return self._emit("call", result, Constant(format), more=(shown, style), detail=())
-            case ast.Call(keywords=keywords) if all(keyword.arg for keyword in keywords[:-1]):
-                return self._call(node, result)
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
 
     def _apply(self, function: Any, *args: Cell) -> Cell:
@@ -308,128 +288,9 @@ class Expressions:
         closure = self._emit("tuple", self._temporary(), more=cells) if cells else Constant(None)
         return self._apply(FunctionType, Constant(code), Constant(self.globals), Constant(None), defaults, closure)
 
-    def _key_of(self, node: ast.Call) -> ast.expr:
-        key = next(keyword.value for keyword in node.keywords if keyword.arg == "key")
-        match key:
-            case ast.Call(maker, [ast.Constant(part)], []) if (name := _last_name(maker)) in _GETTERS:
-                self._expect(self._value(maker), _GETTERS[name], name)
-                return rewriting.getter_of(name, part) or key
-        return key
-
-    def _extreme_by_key(self, name: str, node: ast.Call) -> Cell:
-        """Each key is taken as its item comes, since a generator and the key may both draw numbers."""
-        self._expect_builtin(self._value(node.func), name)
-        if node.keywords[1:] or (mapped := rewriting.mapped(self._key_of(node), node.args[0])) is None:
-            raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
-        items, keys = [self._emit("list", self._temporary()) for _ in range(2)]
-        with self._comprehension(mapped.generators, end := Label()):
-            self._emit("push", None, items, self._value(mapped.generators[0].target))
-            self._emit("push", None, keys, self._value(mapped.elt))
-        self._place(end)
-        place = self._apply(rewriting.places_by, Constant(name), keys)
-        return self._emit("get_item", self._temporary(), items, key=((place,),))
-
-    def _sorted_by_key(self, node: ast.Call, items: Cell) -> Cell:
-        reverse, outer = next((each.value for each in node.keywords if each.arg == "reverse"), None), self._inner
-        if (listed := rewriting.sorted_by(self._key_of(node), reverse)) is None:
-            raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
-        self._inner = outer | {rewriting.ITEMS.id: items}
-        result = self._value(listed)
-        self._inner = outer
-        return result
-
-    def _sort(self, items: Cell, node: ast.Call) -> Cell:
-        """The list is empty while its keys are taken, as in CPython."""
-        old = self._apply(list, items)
-        self._replace_items(items, [Constant(None), Constant(None)], Constant(()))
-        new = self._sorted_by_key(node, old)
-        self._expect(self._emit("not", self._temporary(), items), True, "sort")
-        self._replace_items(items, [Constant(None), Constant(None)], new)
-        return Constant(None)
-
-    def _sum(self, node: Any) -> Cell:
-        """With no list, up to the first term that Python has its own way to add."""
-        (given,) = node.args
-        self._expect_builtin(self._value(node.func), "sum")
-        terms, is_lazy = self._as_list(given), not isinstance(given, ast.ListComp)
-        if not isinstance(terms, ast.ListComp):
-            raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
-        total = self._value(ast.Constant(0), self._temporary())
-        rest, has_rest = self._emit("list", self._temporary()), self._value(ast.Constant(False), self._temporary())
-        keep, taken, end, done = Label(), Label(), Label(), Label()
-        with self._comprehension(terms.generators, end):
-            term = self._value(terms.elt)
-            self._emit("jump_if", a=has_rest, target=keep)
-            self._emit("jump_unless", a=self._apply(ADDS_AT_ONCE, term, Constant(is_lazy)), target=keep)
-            self._emit("operate", total, total, term, operation="add")
-            self._emit("jump", target=taken)
-            self._place(keep)
-            self._emit("move", has_rest, Constant(True))
-            self._emit("push", None, rest, term)
-            self._place(taken)
-        self._place(end)
-        self._emit("jump_unless", a=has_rest, target=done)
-        self._emit("move", total, self._apply(sum, rest, total))
-        self._place(done)
-        return total
-
-    def _as_list(self, node: ast.expr) -> Any:
-        """For a function that takes all the items."""
-        match node:
-            case ast.GeneratorExp(elt=item, generators=clauses):
-                return ast.ListComp(item, clauses)
-            case ast.Call(ast.Name("map" | "filter" as name) as callee, [function, *given], []):
-                if listed := rewriting.mapped(function, *given, filters=name == "filter"):
-                    self._expect_builtin(self._value(callee), name)
-                    return listed
-        return node
-
-    def _call(self, node: ast.Call, result: Cell) -> Cell:
-        callee, given, receiver = node.func, [*node.args, *[keyword.value for keyword in node.keywords]], None
-        if isinstance(callee, ast.Attribute):
-            function, receiver, name = self._temporary(), self._temporary(), self.scope.mangled(callee.attr)
-            self._emit("get_method", function, self._value(callee.value), receiver, detail=name)
-        else:
-            function = self._kept(self._value(callee), given)
-        match callee, given:
-            case ast.Name(id=name), [first, *_] if name in _TAKES_ALL and (listed := self._as_list(first)) is not first:
-                self._expect_builtin(function, name)
-                given[0] = listed
-            case ast.Name(id="dict"), [ast.Call(ast.Name("zip")) | ast.GeneratorExp(ast.Tuple()), *_] if node.args:
-                self._expect_builtin(function, "dict")
-                given[0] = ast.Call(ast.Constant(list), [self._as_list(given[0])], [])  # type: ignore[arg-type]
-            case ast.Attribute(attr="fromiter"), [ast.GeneratorExp() as first, to] if _last_name(to) in _SCALAR_TYPES:
-                self._expect(function, np.fromiter, "fromiter")
-                given[0] = self._as_list(first)
-            case ast.Attribute(attr=name), [ast.GeneratorExp() as first] if name in _METHODS_THAT_TAKE_ALL:
-                self._expect(function, _METHODS_THAT_TAKE_ALL[name], name)
-                given[0] = self._as_list(first)
-            case ast.Attribute(attr="extend"), [ast.GeneratorExp(item, clauses)] if receiver and node.args:
-                self._expect(function, list.extend, "extend")
-                with self._comprehension(clauses, end := Label()):  # which may look at what has been added so far
-                    self._apply(list.append, receiver, self._value(item))
-                self._place(end)
-                return self._emit("move", result, Constant(None))
-            case ast.Name(id="super"), [] if "__class__" in self.variables and isinstance(self.scope.node, Function):
-                self._expect_builtin(function, "super")
-                own = self.variables["__class__"], *[self.variables[arg.arg] for arg in parameters(self.scope.node)[:1]]
-                return self._emit("call", result, function, more=own, detail=())
-            case ast.Name(id="super"), []:
-                raise Refusal("it has `super()`")
-        names, count = tuple([keyword.arg for keyword in node.keywords if keyword.arg]), len(node.args)
-        has_more, has_keywords = (
-            count > 0 and isinstance(given[count - 1], ast.Starred),
-            count + len(names) < len(given),
-        )
-        if has_more:
-            given[count - 1] = given[count - 1].value  # type: ignore[attr-defined]
-            if any(isinstance(part, ast.Call) for later in given[count:] for part in ast.walk(later)):
-                raise Refusal("it makes a call after `*`")  # which might change the sequence
-        cells = self._values(given)
-        keywords = cells.pop() if has_keywords else Constant({})
-        more = cells.pop(count - 1) if has_more else Constant(())
-        key = ((more,), (keywords,)) if has_more or has_keywords else ()
-        return self._emit("call", result, function, receiver, more=tuple(cells), key=key, detail=names)
+    @abstractmethod
+    def _result_of(self, node: ast.Call | ast.Attribute) -> Cell:
+        """Of a call, or an attribute of one."""
 
     def _expect_builtin(self, function: Cell, name: str) -> None:
         builtin = getattr(builtins, name)
@@ -478,21 +339,6 @@ class Expressions:
                 with self._comprehension(clauses, end):
                     place, cell = self._values([key, item])
                     self._emit("set_item", None, result, cell, key=((place,),))
-            case ast.Call(ast.Name("next") as function, [ast.GeneratorExp(elt=item, generators=clauses), *default]):
-                self._expect_builtin(self._value(function), "next")
-                with self._comprehension(clauses, none := Label()):
-                    self._value(item, result)
-                    self._emit("jump", target=end)
-                self._place(none)
-                self._value(default[0], result) if default else self._emit("fail", detail="its `next` finds nothing")
-            case ast.Call(func=ast.Name(id=name) as function, args=[ast.GeneratorExp(elt=item, generators=clauses)]):
-                self._expect_builtin(self._value(function), name)
-                self._emit("move", result, Constant(name == "all"))
-                with self._comprehension(clauses, end):
-                    self._branch(item, goes_on := Label(), name == "all")
-                    self._emit("move", result, Constant(name == "any"))
-                    self._emit("jump", target=end)
-                    self._place(goes_on)
         self._place(end)
         return result
 
@@ -529,14 +375,6 @@ def _frozen(node: ast.expr, *, has_order: bool = True) -> ast.expr:
     if isinstance(node, ast.Set) and all(map(_is_literal, node.elts)) and not has_order:
         return ast.Constant(frozenset(ast.literal_eval(node)))  # type: ignore[arg-type]
     return node
-
-
-def _last_name(node: ast.expr) -> str:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
-
-
-def _has_key(keywords: list[ast.keyword]) -> bool:
-    return {keyword.arg for keyword in keywords} in ({"key"}, {"key", "reverse"})
 
 
 def _is_built_in_order(node: ast.Set) -> bool:

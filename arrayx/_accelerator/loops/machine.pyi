@@ -41,7 +41,8 @@ class Cell:
     def history(self) -> tuple[list[int], list[int], list[int]]: ...
 
 @final
-class Global(Cell): ...
+class Global(Cell):
+    name: str
 
 @final
 class Constant(Cell):

@@ -129,7 +129,7 @@ PURE_NUMPY = {
     name: most
     for most, names in {
         1: "tolist unique linalg.eig linalg.eigvals linalg.qr linalg.matrix_rank isscalar identity tobytes block"
-        " isreal nanargmax nanargmin linalg.cond iscomplex iterable nan_to_num roots view fix",
+        " isreal nanargmax nanargmin linalg.cond iscomplex iterable nan_to_num roots view",
         2: "median nanmax nanmin nanmean nansum nanstd nanvar array_equal isin diagflat linalg.eigh"
         " linalg.eigvalsh linalg.pinv linalg.matrix_power linalg.multi_dot percentile quantile cov corrcoef ediff1d"
         " unravel_index ravel_multi_index setdiff1d intersect1d union1d hsplit vsplit unwrap lexsort sort resize"

@@ -6,29 +6,35 @@ from typing import Any
 import numpy as np
 
 from arrayx._accelerator.failures import Refusal
+from arrayx._accelerator.loops.machine import Cell
 
 ITEM = ast.Name(".item")  # which no variable of the user's can be called
-ITEMS = ast.Name(".items")
-_CHOICES: dict[str, Any] = {"min": min, "max": max, "sorted": sorted}
 LIMITS: dict[str, Any] = {"finfo": np.finfo, "iinfo": np.iinfo}
 
 
-def mapped(function: ast.expr, *sources: ast.expr, filters: bool = False) -> ast.ListComp | None:
-    """`list(map(function, *sources))` or `list(filter(function, source))`, if it can be looked up for each item."""
-    items: list[ast.expr]
+class Taken(ast.expr):
+    """An expression that has been evaluated already. A method has its receiver beside it."""
+
+    def __init__(self, cell: Cell, receiver: Cell | None = None) -> None:
+        self.cell, self.receiver = cell, receiver
+
+
+def parameters_of(function: ast.expr, count: int) -> list[str] | None:
+    """Of a lambda that takes just so many arguments, and so can be put in place of its calls."""
     match function:
-        case ast.Lambda(ast.arguments([], parameters, None, [], [], None, []), value):
-            items = [ast.Name(parameter.arg) for parameter in parameters]
-        case ast.Name() | ast.Attribute(value=ast.Name()):
-            items = [ast.Name(f".item{k}") for k in range(len(sources))]
-            value = ast.Call(function, items, [])
-        case _:
-            return None
-    if len(items) != len(sources) or not sources or ast.Starred in map(type, sources) or (filters and sources[1:]):
-        return None
-    item, source = (
-        (ast.Tuple(items), ast.Call(ast.Name("zip"), [*sources], [])) if items[1:] else (items[0], sources[0])
-    )
+        case ast.Lambda(ast.arguments([], parameters, None, [], [], None, [])) if len(parameters) == count:
+            return [parameter.arg for parameter in parameters]
+    return None
+
+
+def mapped(function: ast.expr, *sources: ast.expr, filters: bool = False) -> ast.ListComp:
+    """`list(map(function, *sources))` or `list(filter(function, source))`, for such a lambda or a `Taken` function."""
+    names = parameters_of(function, len(sources)) or [f".item{k}" for k in range(len(sources))]
+    items: list[ast.expr] = [*map(ast.Name, names)]
+    value = function.body if isinstance(function, ast.Lambda) else ast.Call(function, items, [])
+    item, source = items[0], sources[0]
+    if items[1:]:
+        item, source = ast.Tuple(items), ast.Call(ast.Name("zip"), [*sources], [])
     return ast.ListComp(item if filters else value, [ast.comprehension(item, source, [value] * filters, 0)])
 
 
@@ -40,7 +46,7 @@ def getter_of(name: str, part: Any) -> ast.Lambda | None:
     return ast.Lambda(ast.arguments([], [ast.arg(ITEM.id)], None, [], [], None, []), value)
 
 
-def test_of(pattern: ast.pattern, subject: ast.Name) -> ast.expr:
+def test_of(pattern: ast.pattern, subject: Taken) -> ast.expr:
     """Of a `case` that neither binds a name nor takes its subject apart."""
     match pattern:
         case ast.MatchValue(value):
@@ -54,17 +60,13 @@ def test_of(pattern: ast.pattern, subject: ast.Name) -> ast.expr:
     raise Refusal(f"it has `case {ast.unparse(pattern)}`")
 
 
-def sorted_by(key: ast.expr, reverse: ast.expr | None) -> ast.expr | None:
-    """`sorted` of the list `ITEMS`."""
-    if (keys := mapped(key, ITEMS)) is None or (reverse and type(reverse) is not ast.Constant):
-        return None
-    is_reversed = [ast.keyword("reverse", reverse)] if reverse else []
-    places = ast.Call(ast.Constant(places_by), [ast.Constant("sorted"), keys], is_reversed)  # type: ignore[arg-type]
-    return ast.ListComp(ast.Subscript(ITEMS, ITEM), [ast.comprehension(ITEM, places, [], 0)])
+def sorted_by(items: Taken, key: ast.expr, reverse: ast.expr) -> ast.expr:
+    places = ast.Call(ast.Constant(places_by), [mapped(key, items), reverse], [])  # type: ignore[arg-type]
+    return ast.ListComp(ast.Subscript(items, ITEM), [ast.comprehension(ITEM, places, [], 0)])
 
 
-def places_by(name: str, keys: list[Any], **options: Any) -> Any:
-    return _CHOICES[name](range(len(keys)), key=keys.__getitem__, **options)
+def places_by(keys: list[Any], reverse: Any) -> list[int]:
+    return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
 
 
 def limit_of(table: str, dtype: Any, name: str) -> Any:

@@ -395,8 +395,8 @@ class Instruction:
         if isinstance(owner, Instance) and (function := objects.method_of(owner, self.line.detail)):
             return self.give(owner, self.line.b) and self.give(self._constant(function))
         if isinstance(owner, Reference) and self.callee.has_found_method:
-            method = objects.found_by(self.builder, "method_of", self.builder.address(self.address), owner.address)
-            return self.give(owner, self.line.b) and self._give_object(method, self.writes[0])
+            found = objects.found_by(self.builder, "method_of", self.builder.address(self.address), owner.address)
+            return self.give(owner, self.line.b) and self._give_object(found, self.writes[0])
         if self._is_of_lists(owner) and self.line.detail == "append":
             self.builder.guard(lists.is_list(self.builder, owner))
         elif not isinstance(owner, View):

@@ -459,7 +459,7 @@ cdef class Global(Cell):
     """It is read from its module at its first use in a run, and written back at the end if it has been assigned."""
 
     cdef dict globals
-    cdef str name
+    cdef readonly str name
     cdef bint is_loaded, is_assigned
     cdef int64_t noted_in  # the transaction
 

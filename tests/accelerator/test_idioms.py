@@ -152,6 +152,8 @@ dict.update(Table() if i > 20 else d, a=i)
 d.update([(i, 1), (1, 2, 3)] if i > 20 else {})
 t = np.fromiter((np.add(a, 1, out=a) for _ in l), (float, 3))
 t = max(l, key=abs, reverse=True) if i > 20 else min(l[: 19 - i], key=abs)
+u = u or {1, 2}\nfor x in u: i > 20 and u.add(9)
+u = u or {1, 2}\nfor k, x in enumerate(u): i > 20 and u.add(9)
 t = np.iinfo(float if i > 20 else int).max
 t = len(Odd(20 - i))
 t = len(Odd(1 if i < 20 else 1.5))

@@ -27,6 +27,13 @@ cdef inline int check_settled(items) except -1:
     return additions_to(items) is not None and refuse("it looks through a set to which it adds")
 
 
+def walk_set(items):
+    """Python raises an error if it grows meanwhile, which one that waits for the commit would not show."""
+    for item in items:
+        yield item
+        check_settled(items)
+
+
 cdef int check_new(items) except -1:
     return not is_new_set(items) and refuse("it takes from a set that it has not made in the same iteration")
 

@@ -309,7 +309,7 @@ def loop_for(ufunc: Any, *types: Any) -> InnerLoop | None:
         return None
     is_exact = name in _EXACT.split() or (name in _EXACT_IF_REAL.split() and "c" not in kinds)
     is_exact |= name in ("maximum", "minimum") and not kinds & set("fc")  # which have no two zeros
-    return InnerLoop(*inner_loop(ufunc, signature), [dtype.num for dtype in dtypes], is_exact)
+    return InnerLoop(*inner_loop(ufunc, dtypes), [dtype.num for dtype in dtypes], is_exact)
 
 
 def class_attribute(kind: type, name: str) -> Any:

@@ -92,11 +92,8 @@ def own(str op, dtype):
 
 def of_ufunc(function, dtypes):
     """NumPy's inner loop for these inputs and output, or None."""
-    cdef size_t loop = 0, data = 0
-    codes = "".join([dtype.char for dtype in dtypes])
-    if (signature := f"{codes[:function.nin]}->{codes[function.nin:]}") in function.types:
-        loop, data = inner_loop(function, signature)
-    return routine(<Loop>loop, <void*>data, function)
+    loop, data = inner_loop(function, dtypes)
+    return routine(<Loop><size_t>loop, <void*><size_t>data, function)
 
 
 def of_kernel(size_t address, owner):

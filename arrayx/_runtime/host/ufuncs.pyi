@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 
-def inner_loop(function: np.ufunc, signature: str) -> tuple[int, int]: ...
+def inner_loop(function: np.ufunc, dtypes: Sequence[np.dtype]) -> tuple[int, int]: ...

@@ -266,9 +266,10 @@ def test_an_interrupt_while_a_loop_is_handed_back_reaches_the_program(tmp_path):
             for step in range(9):
                 total += step < 5 or id(total)
         except KeyboardInterrupt:
-            print(total - step)
+            print(total, step)
     """
-    assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", **EAGER) == ["1"]
+    # By the clock, the machine may have paused just before the iteration that it cannot do.
+    assert printed(tmp_path, {"job.py": job}, *RUN, "job.py", **EAGER) in (["5", "4"], ["5", "5"])
 
 
 def assert_interrupt_is_caught(tmp_path, hook):

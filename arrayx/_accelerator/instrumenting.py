@@ -69,10 +69,10 @@ def _copy(node: Any) -> Any:
     """`deepcopy` takes many times as long."""
     if type(node) is list:
         return [*map(_copy, node)]
-    if not isinstance(node, ast.AST) or not node._fields:
+    if not isinstance(node, ast.AST) or not node._fields or type(node) in (ast.Name, ast.Constant):  # which stay
         return node
     made = type(node).__new__(type(node))
-    vars(made).update({field: _copy(value) for field, value in vars(node).items()})
+    vars(made).update(vars(node), **{field: _copy(getattr(node, field)) for field in node._fields})
     return made
 
 
@@ -82,7 +82,7 @@ def _position(node: Any) -> Any:
 
 def _site(spot: Spot, at: Any) -> tuple[ast.expr, ast.expr, ast.expr, ast.expr]:
     """`S`, `S.on`, `-S` and `S[its, variables]`."""
-    site = ast.Constant(f"{MARK}{spot.number} {spot.first} {spot.group} {int(spot.first >= 0 and spot.draws)}", **at)
+    site = ast.Constant(f"{MARK}{spot.number} {spot.first} {spot.group} {int(spot.draws)}", **at)
     arguments = ast.Tuple([ast.Name(name, _LOAD, **at) for name in spot.arguments], _LOAD, **at)
     is_on, is_due = ast.Attribute(site, "on", _LOAD, **at), ast.UnaryOp(ast.USub(), site, **at)
     return site, is_on, is_due, ast.Subscript(site, arguments, _LOAD, **at)

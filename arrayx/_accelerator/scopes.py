@@ -26,6 +26,7 @@ class Scope:
         self.stored: set[str] = set()
         self.globals: set[str] = set()
         self.all_globals: set[str] = parent.all_globals if parent else set()  # that any scope of the module declares
+        self.is_in_cell: bool = bool(parent and parent.is_in_cell)  # of a notebook, whose other cells may declare more
         self.nonlocals: set[str] = set()
         self.masks: set[str] = set()  # the names that are assigned what looks like one
         self.has_walrus = False

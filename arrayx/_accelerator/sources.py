@@ -36,7 +36,7 @@ _translated = 0
 
 
 class Source:
-    """A file or a cell. `parse` gives a new tree of it each time, since trees are too large to keep.
+    """A file, or a cell, which has no `text`. `parse` gives a new tree each time, since trees are too large to keep.
 
     If it `is_drop_in`, only its writes get sites. Where a GPU's work is cut may change the last bits of a sum, so those
     are compiled from their first run.
@@ -53,7 +53,7 @@ class Source:
     @cached_property
     def survey(self) -> Survey:
         with quietly():
-            return Survey(self._parse(), self._literals)
+            return Survey(self._parse(), self._literals, is_cell=not self._text)
 
     def _template(self) -> CodeType:
         global _translated
@@ -98,7 +98,7 @@ class Source:
                 constants[k] = self._literals.get(literal_key(constant), constant)
         if inner or (template.co_name, template.co_freevars) != (original.co_name, original.co_freevars):
             raise RuntimeError(f"the code of {original.co_name} has changed its shape")
-        code = self.twins[original] = template.replace(co_consts=tuple(constants))
+        code = self.twins[original] = template.replace(co_consts=tuple(constants), co_filename=original.co_filename)
         _originals[id(code)] = original, code
         if not is_at_top and (own := _own_sites(code)) is not None:
             function = Group(code, original)

@@ -9,7 +9,7 @@ import ast
 import builtins
 import marshal
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count, takewhile
 from types import CodeType
 from typing import Any, NamedTuple
@@ -57,10 +57,7 @@ class Spot:
         self.reads: tuple[str, ...] = ()  # what the rest of its passage reads before it assigns it
         self.arguments: list[str] = []  # the variables among those
         self.is_sure = True  # whether they all have values
-
-    @property
-    def draws(self) -> bool:
-        return any(type(part) is ast.Attribute and part.attr in _BULK_DRAWS for part in ast.walk(self.node))
+        self.draws = False  # whether it looks as if it drew an array
 
     @property
     def writes_item(self) -> bool:
@@ -90,16 +87,21 @@ class LoopSpot(Spot):
 
 
 class Survey:
-    def __init__(self, tree: ast.Module | ast.Interactive, literals: Mapping[bytes, Any] = {}) -> None:
+    def __init__(
+        self, tree: ast.Module | ast.Interactive, literals: Mapping[bytes, Any] = {}, *, is_cell: bool = False
+    ) -> None:
         """The tree's constants become those among the `literals` that are like them."""
         self._literals = literals
         self.spots: dict[int, Spot] = {}
         self._numbers = count()
         self.functions: dict[tuple[str, int], list[Scope]] = {}  # by the name and the first line of their code
         self._deleted: set[str] = set()
+        self._drawing_lines: set[int] = set()
         self._loops: list[LoopSpot] = []  # that the walk is in
         self._shows_values = isinstance(tree, ast.Interactive)  # of its expressions, and so between two writes
-        self._block(tree.body, Scope("module", tree), NO_NAMES)
+        module = Scope("module", tree)
+        module.is_in_cell = is_cell
+        self._block(tree.body, module, NO_NAMES)
         for spot in [*self.spots.values()]:
             scope = spot.scope
             variables = [
@@ -115,9 +117,10 @@ class Survey:
                 spot.arguments, spot.unsure = sure, [name for name in variables if name not in sure]
                 spot.assigned = [name for name in spot.stored if scope.owner(name)]
 
-    def _spot(self, node: ast.AST, place: Place, scope: Scope, bound: Names, reads: tuple[str, ...]) -> Spot:
+    def _spot(self, node: Any, place: Place, scope: Scope, bound: Names, reads: tuple[str, ...]) -> Spot:
         spot = Spot(next(self._numbers), node, place, scope, bound)
         spot.reads, self.spots[spot.number] = tuple(dict.fromkeys(reads)), spot
+        spot.draws = not self._drawing_lines.isdisjoint(range(node.lineno, node.end_lineno + 1))
         return spot
 
     def _block(self, statements: list[ast.stmt], scope: Scope, bound: Names) -> Names:
@@ -277,23 +280,24 @@ class Survey:
         if kind in _BINDERS and (name := getattr(node, _BINDERS[kind])):
             scope.stored.add(name)
             self._deleted.add(name)
-        for field in node._fields:
-            if field in _SKIPPED or (skipped and field in skipped.split()):
-                continue
+        for field in _fields_of(kind, skipped):
             value = getattr(node, field, None)
-            if type(value) is list:
-                parts += [(part, (value, k)) for k, part in enumerate(value) if isinstance(part, ast.AST)]
-            elif isinstance(value, ast.AST):
+            if isinstance(value, ast.AST):
                 parts.append((value, (node, field)))
+            elif value and type(value) is list:
+                parts += [(part, (value, k)) for k, part in enumerate(value) if isinstance(part, ast.AST)]
         summaries = [self._walk(part, scope, bound, with_spots) for part, _ in parts]
         if kind is ast.Subscript and not _may_be_mask(node.slice):
-            summaries[1] = summaries[1]._replace(operations=int(_looks_like_mask(node.slice, scope)))
+            summaries[1] = Summary(int(_looks_like_mask(node.slice, scope)), *summaries[1][1:])
+        elif kind is ast.Attribute and node.attr in _BULK_DRAWS:
+            self._drawing_lines.add(node.lineno)
         operations, calls, is_plain, reads = _joined(summaries)
-        is_plain &= kind in _PLAIN and len(parts) <= MOST_ITEMS and getattr(node, "arg", "") is not None
+        is_plain &= kind in _PLAIN and len(parts) <= MOST_ITEMS and (kind is not ast.keyword or node.arg is not None)
         calls += kind is ast.Call
-        for (part, place), summary in zip(parts, summaries):
-            if with_spots and summary.operations and (not is_plain or calls > summary.calls or kind is ast.Attribute):
-                self._offer(part, place, summary, scope, bound)
+        if with_spots and operations:
+            for (part, place), summary in zip(parts, summaries):
+                if summary.operations and (not is_plain or calls > summary.calls or kind is ast.Attribute):
+                    self._offer(part, place, summary, scope, bound)
         return Summary((operations + (kind in _OPERATIONS)) * bool(reads), calls, is_plain, reads)
 
     def _walk(self, node: Any, scope: Scope, bound: Names, with_spots: bool = True) -> Summary:
@@ -307,7 +311,8 @@ class Survey:
                 self._deleted.add(node.id)
             return _NOTHING
         if kind is ast.Constant:
-            node.value = self._literals.get(literal_key(node.value), node.value)
+            if self._literals:
+                node.value = self._literals.get(literal_key(node.value), node.value)
             return _NOTHING
         if kind is ast.Lambda or kind in _COMPREHENSIONS:
             self._complicate()
@@ -345,22 +350,28 @@ def _read_from_outside(node: ast.AST) -> tuple[str, ...]:
     return *_read_from_outside(node.generators[0].iter), *[name for name in names if name not in own]
 
 
-def _joined(summaries: list[Summary]) -> Summary:
-    if len(summaries) < 2:
-        return summaries[0] if summaries else _NOTHING
-    operations, calls, plain, reads = zip(*summaries)
-    return Summary(sum(operations), sum(calls), all(plain), sum(reads, ()) if all(plain) else ())
+@cache
+def _fields_of(kind: type[ast.AST], skipped: str) -> list[str]:
+    return [field for field in kind._fields if field not in _SKIPPED and field not in skipped.split()]
+
+
+def _joined(summaries: list[Summary]) -> tuple[int, int, bool, tuple[str, ...]]:
+    operations, calls, is_plain, reads = _NOTHING
+    for more_operations, more_calls, is_also_plain, more_reads in summaries:
+        operations, calls, is_plain = operations + more_operations, calls + more_calls, is_plain and is_also_plain
+        reads = reads + more_reads if is_plain and len(summaries) <= MOST_ITEMS else ()
+    return operations, calls, is_plain, reads
 
 
 def literal_key(constant: Any) -> bytes:
-    """Equal for like constants, in any process. Later versions of the format tell what is interned or shared."""
+    """Equal for like constants, in any process and folder. Later versions of the format tell what is interned or shared."""
     return marshal.dumps(_without_slices(constant), 2)
 
 
 def _without_slices(constant: Any) -> Any:
     """They are constants from Python 3.14 on."""
     if type(constant) is CodeType:
-        return constant.replace(co_consts=_without_slices(constant.co_consts))
+        return constant.replace(co_consts=_without_slices(constant.co_consts), co_filename="")
     if type(constant) is slice:
         return [constant.start, constant.stop, constant.step]
     return tuple(map(_without_slices, constant)) if type(constant) is tuple else constant

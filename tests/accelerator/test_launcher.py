@@ -473,3 +473,26 @@ def test_an_assertion_does_nothing_when_python_optimises(tmp_path):
     """
     expected = printed(tmp_path, {"job.py": job}, "-O", "job.py")
     assert printed(tmp_path, {}, "-O", *RUN, "job.py", **EAGER) == expected
+
+
+@needs("IPython")
+def test_an_operator_from_another_cell_may_assign_a_global(tmp_path):
+    cells = ["%load_ext arrayx", "import numpy\nN = 0"]
+    cells += ["class A:\n    @property\n    def tick(self):\n        global N\n        N += 1\n        return 0"]
+    cells += ["a, total = A(), 0\nfor i in range(50):\n    total += N + a.tick\nprint(total)"]
+    job = f"""
+        from IPython.core.interactiveshell import InteractiveShell
+        for cell in {cells!r}:
+            InteractiveShell.instance().run_cell(cell, store_history=True).raise_error()
+    """
+    assert printed(tmp_path, {"job.py": job}, "job.py", **EAGER) == [str(sum(range(50)))]
+
+
+def test_a_moved_script_is_not_translated_again_and_knows_its_place(tmp_path):
+    job = "import sys\ndef f(x):\n    return x * 2 + 1\n"
+    job += "print(f.__code__.co_filename, sys._getframe().f_code.co_filename)" + "\n#" * 2000
+    for name in "here", "there":
+        (tmp_path / name).mkdir()
+        paths = printed(tmp_path / name, {"job.py": job}, *RUN, "job.py", ARRAYX_CACHE_DIR=str(tmp_path))
+        assert paths == [str(tmp_path / name / "job.py")] * 2
+        assert len(list((tmp_path / "programs").iterdir())) == 1

@@ -43,6 +43,27 @@ def test_an_odd_element_has_numpys_value_and_warning(call):
     compare_in_each_tier(text, "always")
 
 
+def test_hypot_of_floats_has_numpys_bits_and_warnings():
+    """The length of (2n + 1, 2n(n + 1)) is whole and odd, and so from 2**24 on a tie."""
+    text = """
+        def work(x, y):
+            for _ in range(3):
+                length = np.hypot(x, y) * np.float32(1)
+            return length
+        rng = np.random.default_rng(0)
+        for scale in 1, 1e-3, 1e20, 1e-38, 1e-43, 3e38:
+            x, y = rng.uniform(-scale, scale, (2, 50_003)).astype(np.float32)
+            show(work(x, y), work(x[::2], y[::2]), work(x, y[0]))
+        n = np.arange(2800, 4100, dtype=np.float32)
+        show(work(2 * n + 1, 2 * n * (n + 1)))
+        odd = np.array([0.0, -0.0, 1.0, 1e-45, 3e38, np.inf, -np.inf, np.nan], np.float32)
+        with np.errstate(all="warn"):
+            for value in odd:
+                show(work(np.tile(odd, 3), np.full(24, value)), work(np.ones(9, np.float32), np.full(9, value)))
+    """
+    compare_in_each_tier(text, "always")
+
+
 def test_a_square_near_a_tie_is_that_of_pow():
     """The square of an odd number of 27 bits is often a tie, and that of its neighbours is close to one."""
     text = """

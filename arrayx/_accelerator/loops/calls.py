@@ -19,9 +19,10 @@ from arrayx._accelerator.scopes import Function, parameters
 
 # These take all of a generator before they look at an item, or take only what cannot change, so that a list will do.
 _TAKES_ALL = ("list", "tuple", "sorted", "set")
-_METHODS_THAT_TAKE_ALL = {"join": str.join, "fsum": math.fsum}
+# These look at each item as it comes, so a list will do only for numbers.
+_TAKES_NUMBERS = {"fsum": math.fsum, "fromiter": np.fromiter}
+_NUMBERS = (float, int, complex, np.number, np.bool)
 _GETTERS = {"itemgetter": operator.itemgetter, "attrgetter": operator.attrgetter}
-_SCALAR_TYPES = ("float", "int", "bool", "complex", "float64", "float32", "int64", "int32")  # whose items cannot change
 
 
 class Calls(Expressions):
@@ -199,6 +200,13 @@ class Calls(Expressions):
                     return rewriting.mapped(function, first, *others, filters=name == "filter")
         return node
 
+    def _numbers(self, source: ast.GeneratorExp) -> Cell:
+        numbers = self._emit("list", self._temporary())
+        with self._each(source) as item:
+            self._expect(self._apply(isinstance, item, Constant(_NUMBERS)), True, "number")
+            self._emit("push", None, numbers, item)
+        return numbers
+
     def _call(self, node: ast.Call) -> Cell:
         callee, given, receiver = node.func, [*node.args, *[keyword.value for keyword in node.keywords]], None
         if isinstance(taken := self._take(callee) if isinstance(callee, ast.Attribute) else callee, Taken):
@@ -212,17 +220,18 @@ class Calls(Expressions):
             case ast.Name(id="dict"), [ast.Call(ast.Name("zip")) | ast.GeneratorExp(ast.Tuple()), *_] if node.args:
                 self._expect_builtin(function, "dict")
                 given[0] = ast.Call(ast.Constant(list), [self._as_list(given[0])], [])  # type: ignore[arg-type]
-            case ast.Attribute(attr="fromiter"), [ast.GeneratorExp() as first, to] if _last_name(to) in _SCALAR_TYPES:
-                self._expect(function, np.fromiter, "fromiter")
+            case ast.Attribute(attr="join"), [ast.GeneratorExp() as first]:
+                self._expect(function, str.join, "join")
                 given[0] = self._as_list(first)
-            case ast.Attribute(attr=name), [ast.GeneratorExp() as first] if name in _METHODS_THAT_TAKE_ALL:
-                self._expect(function, _METHODS_THAT_TAKE_ALL[name], name)
-                given[0] = self._as_list(first)
-            case ast.Attribute(attr="extend"), [ast.GeneratorExp(item, clauses)] if receiver and node.args:
+            case ast.Attribute(attr=name), [ast.GeneratorExp() as first, *rest] if name in _TAKES_NUMBERS:
+                if rest[1:] or not all(map(_last_name, rest)):  # a count leaves items, and a call comes before them
+                    raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
+                self._expect(function, _TAKES_NUMBERS[name], name)
+                given[0] = Taken(self._numbers(first))
+            case ast.Attribute(attr="extend"), [ast.GeneratorExp() as first] if receiver and node.args:
                 self._expect(function, list.extend, "extend")
-                with self._comprehension(clauses, end := Label()):  # which may look at what has been added so far
-                    self._apply(list.append, receiver, self._value(item))
-                self._place(end)
+                with self._each(first) as item:  # which may look at what has been added so far
+                    self._apply(list.append, receiver, item)
                 return Constant(None)
             case ast.Name(id="super"), [] if "__class__" in self.variables and isinstance(self.scope.node, Function):
                 self._expect_builtin(function, "super")

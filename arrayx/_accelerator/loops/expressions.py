@@ -153,11 +153,11 @@ class Expressions(ABC):
     def _kept(self, cell: Cell, later: list[ast.expr]) -> Cell:
         """An instruction reads a variable when it runs. Before that `:=` might assign it, or a call if it is global.
 
-        If some function declares it so, that may be an operator or a property too.
+        If some function may declare it so, that may be an operator or a property too.
         """
         kinds: tuple[type, ...] = (ast.NamedExpr,) * self.scope.has_walrus
         if isinstance(cell, Global):
-            kinds += _MAY_CALL if cell.name in self.scope.all_globals else (ast.Call,)
+            kinds += _MAY_CALL if cell.name in self.scope.all_globals or self.scope.is_in_cell else (ast.Call,)
         if kinds and any(isinstance(part, kinds) for node in later for part in ast.walk(node)):
             return self._emit("move", self._temporary(), cell)
         return cell

@@ -216,8 +216,10 @@ def _classify_python(function: Any, positional: int, keywords: tuple[str, ...]) 
         return way if way.routine or function not in _ONLY_BY_ROUTINE else None
     if function is print:
         return Way("print") if set(keywords) <= {"sep", "end", "flush"} else None
-    if function in TEXT or function in ITERATING or function in _MAKING:
-        return Way("text" if function in TEXT else "making" if function in _MAKING else "iterating")
+    if function in ITERATING:
+        return Way("iterating", detail=function is np.ndindex or function is np.ndenumerate)  # which are given no items
+    if function in TEXT or function in _MAKING:
+        return Way("text" if function in TEXT else "making")
     module = getattr(function, "__self__", None)
     is_pure = function in (*PURE, multiarray.interp) or module is math or module is cmath
     return Way("library") if is_pure or (function in (list, tuple, dict) and not positional) else None
@@ -301,15 +303,14 @@ def loop_for(ufunc: Any, *types: Any) -> InnerLoop | None:
         dtypes = ufunc.resolve_dtypes((*types, None))
     except TypeError:
         return None
-    signature = "".join([dtype.char for dtype in dtypes[:-1]]) + f"->{dtypes[-1].char}"
-    kinds, name = {dtype.kind for dtype in dtypes}, ufunc.__name__
-    if signature not in ufunc.types or not set(signature) <= set("?bBhHiIlLqQfdFD->"):
+    (address, data), kinds, name = inner_loop(ufunc, dtypes), {dtype.kind for dtype in dtypes}, ufunc.__name__
+    if not address or any(dtype.char not in "?bBhHiIlLqQfdFD" for dtype in dtypes):
         return None
     if name == "power" and kinds & set("iu"):  # whose loop raises by itself
         return None
     is_exact = name in _EXACT.split() or (name in _EXACT_IF_REAL.split() and "c" not in kinds)
     is_exact |= name in ("maximum", "minimum") and not kinds & set("fc")  # which have no two zeros
-    return InnerLoop(*inner_loop(ufunc, dtypes), [dtype.num for dtype in dtypes], is_exact)
+    return InnerLoop(address, data, [dtype.num for dtype in dtypes], is_exact)
 
 
 def class_attribute(kind: type, name: str) -> Any:

@@ -13,7 +13,7 @@ from arrayx._accelerator.sites import foresight, is_eager
 # In nanoseconds.
 _LLVM_COST = 25_000_000
 _FIXED_COST = 3_000_000
-_QUICK_COST, _OPTIMIZING_COST = 160_000, 1_000_000  # of an instruction
+_QUICK_COST, _OPTIMIZING_COST = 160_000, 700_000  # of an instruction
 _LEAST_LAG = 2_000_000  # by which most branches have been seen
 _NEVER = 1 << 62
 
@@ -23,20 +23,31 @@ _HEAD_START = 1.5  # times sooner than its loop, a function must repay
 
 def consider(runner: Runner) -> None:
     """Each step is taken once going without it has cost as much as it will, or is about to."""
+    if is_eager():
+        return _compile_all(runner)
     loop = runner.code
     times = max(foresight(), 1 + runner.remaining / 2 / max(loop.interpreted + loop.compiled, 1))
+    loop_cost = _costs(loop)[0] << _doublings(loop)
     for code in runner.ripe:
-        is_quick = code.slack * foresight() < _optimizing_cost(code) and not is_eager()
-        cost = _cost(code, is_quick=is_quick)
+        quick_cost, optimizing_cost = _costs(code)
+        is_quick = code.slack * foresight() < optimizing_cost
+        cost = (quick_cost if is_quick else optimizing_cost) << _doublings(code)
         due = max(_LEAST_LAG, (cost + _LLVM_COST * ("llvmlite.binding" not in sys.modules)) / times)
         if code is not loop:
-            due = max(due, _HEAD_START * cost * loop.lag / _cost(loop, is_quick=True))
-        is_due = (code is loop or code.lag > 0) if is_eager() else code.lag >= due  # the loop may just have inlined it
-        if is_due or (not is_quick and code.native is not None and code.native.is_quick):
-            _compile(code, is_quick=is_quick, counts=is_due)
+            due = max(due, _HEAD_START * cost * loop.lag / loop_cost)
+        if code.lag >= due or (not is_quick and code.native is not None and code.native.is_quick):
+            _compile(code, is_quick=is_quick, counts=code.lag >= due)
         else:
             step = min(max(code.lag, code.slack // 2), max(due - code.lag, code.lag / 4))
-            code.patience = code.lag + code.slack + max(int(step), _LEAST_LAG) * (not is_eager())
+            code.patience = code.lag + code.slack + max(int(step), _LEAST_LAG)
+
+
+def _compile_all(runner: Runner) -> None:
+    for code in runner.ripe:
+        if code is runner.code or code.lag > 0:  # else the loop has just inlined it
+            _compile(code, is_quick=False, counts=True)
+        else:
+            code.patience = code.lag + code.slack
 
 
 def _compile(code: Code, *, is_quick: bool, counts: bool) -> None:
@@ -55,15 +66,19 @@ def _compile(code: Code, *, is_quick: bool, counts: bool) -> None:
             each.lag = 0
 
 
-def _cost(code: Code, *, is_quick: bool) -> int:
-    cost = _FIXED_COST + _QUICK_COST * _inlined_sizes(code)[code] if is_quick else _optimizing_cost(code)
-    return cost << max(code.compiles - 1, 0)
+def _doublings(code: Code) -> int:
+    """Of its cost, so that code whose guards keep failing is compiled less and less often."""
+    return max(code.compiles - 1, 0)
 
 
-def _optimizing_cost(code: Code) -> int:
-    """Optimised code serves later runs too, so a function is charged for that only once."""
+def _costs(code: Code) -> tuple[int, int]:
+    """Of compiling it quickly, and of optimising it.
+
+    Optimised code serves later runs too, so a function is charged for that only once.
+    """
     sizes = _inlined_sizes(code)
-    return _FIXED_COST + _OPTIMIZING_COST * max(sum([len(each.listing) for each in sizes]), sizes[code] // 2)
+    distinct = max(sum([len(each.listing) for each in sizes]), sizes[code] // 2)
+    return _FIXED_COST + _QUICK_COST * sizes[code], _FIXED_COST + _OPTIMIZING_COST * distinct
 
 
 def _inlined_sizes(code: Code, sizes: dict[Code, int] | None = None) -> dict[Code, int]:

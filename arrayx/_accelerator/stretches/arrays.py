@@ -390,8 +390,10 @@ def assign(trace: Trace, array: Value, key: Value, value: Value) -> bool:
     if is_basic(trace, key):
         return store(trace, index(trace, array, key), value)
     trace.check_plain(key)
-    if not terms.can_assign(value, array.dtype) or (value.is_array and value.dtype != array.dtype):  # a cast may warn
+    if not terms.can_assign(value, array.dtype):
         return False
+    if value.is_array and value.dtype != array.dtype:  # a cast may warn, and so must come before the write
+        value = call(trace, "astype", None, [value, trace.constant(array.dtype)], {})
     parts = trace.items(key) if key.kind is tuple else [key]
     is_native = len(parts) == len(array.shape) > 1 and all(x.is_array and x.dtype == np.int64 for x in parts)
     trace.store_at(array, key, value).saved = _GATHERED_ELEMENT * max([prod(x.shape) for x in parts]) * is_native

@@ -5,6 +5,7 @@ and strides are arguments. Each row takes whole vectors. The rest is one vector 
 masks, and single elements elsewhere. Every lane always holds a real element, since an idle one could meet an error.
 """
 
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -98,6 +99,26 @@ def _store(b: Builder, address: str, x: Value | Pair, count: int, mask: str, ste
     b.lines.append(_access(b, kind, address, mask, step, "store", stored) if mask or step > 1 else plain)
 
 
+def _load_alternate(b: Builder, address: str, dtype: DType) -> Value | Pair:
+    """Without masks. The second half starts an element early, since the last gap may lie beyond the array."""
+    parts, real = 1 + (dtype.kind == "c"), dtypes.uint8 if dtype.kind == "b" else dtypes.real_of(dtype)
+    half, kind = parts * b.width, f"<{parts * b.width} x {_memory_type(dtype)}>"
+    later = b.emit(f"getelementptr {_memory_type(dtype)}, ptr {address}, i64 {half - parts}")
+    halves = [b.emit(f"load {kind}, ptr {start}, align 1") for start in (address, later)]
+    orders = [[k + parts * (k >= half) for k in range(part, 2 * half, 2 * parts)] for part in range(parts)]
+    found = [Value(_shuffle(b, kind, halves[0], halves[1], order), real) for order in orders]
+    return (found[0], found[1]) if parts == 2 else b.cast(found[0], dtype)
+
+
+def _store_alternate(b: Builder, address: str, x: Value | Pair) -> None:
+    """Lane by lane, which on AMD's processors is several times as quick as AVX2's store under a mask."""
+    parts = x if not isinstance(x, Value) else [b.cast(x, dtypes.uint8) if x.dtype.kind == "b" else x]
+    for lane, (k, part) in product(range(b.width), enumerate(parts)):
+        element = b.emit(f"extractelement {b.type_of(part.dtype)} {part.name}, i64 {lane}")
+        place = b.emit(f"getelementptr {element_type(part.dtype)}, ptr {address}, i64 {2 * lane * len(parts) + k}")
+        b.lines.append(f"store {element_type(part.dtype)} {element}, ptr {place}, align 1")
+
+
 def _constant(b: Builder, instr: Instr) -> Value | Pair:
     parts = [b.constant(part) for part in np.frombuffer(instr.param, dtypes.real_of(instr.dtype))]
     return (parts[0], parts[1]) if len(parts) == 2 else parts[0]
@@ -148,12 +169,17 @@ class _Writer:
                 values[k] = _constant(b, instr)
             elif instr.op != "input":
                 values[k] = express(b, instr.op, instr.dtype, [values[arg] for arg in instr.args])
+            elif k not in values and step(instr.param) > 1 and not self.has_masks:
+                values[k] = _load_alternate(b, address(instr.param), instr.dtype)
             elif k not in values:
                 values[k] = _load(
                     b, address(instr.param), instr.dtype, is_repeated=is_single, mask=mask, step=step(instr.param)
                 )
         for k, place in self.kernel.outputs:
-            _store(b, address(place), values[k], 1 if is_single else b.width, mask, step(place))
+            if step(place) > 1 and not self.has_masks:
+                _store_alternate(b, address(place), values[k])
+            else:
+                _store(b, address(place), values[k], 1 if is_single else b.width, mask, step(place))
 
     def finish_row(self, columns: str, starts: dict[Place, str], known: dict[int, Value | Pair]) -> None:
         """The elements that are `%left` once those before `%done` are."""

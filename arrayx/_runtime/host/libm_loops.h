@@ -1,4 +1,5 @@
-/* NumPy's loops for exp, power, sin and cos of doubles, in vectors and with the same bits, where they only call glibc.
+/* NumPy's loops for exp, power, sin and cos of doubles and for hypot of floats, in vectors and with the same bits, where
+   they only call glibc.
 
    Those functions of glibc's err by little more than half an ulp. So they round correctly unless the true value is close
    to a tie. We compute it to about a hundredth of an ulp, and leave to NumPy's loop the few elements that are that close,
@@ -205,7 +206,7 @@ static inline void copy_doubles(void *target, Index target_step, const void *sou
 
 typedef struct {
     const char *name;
-    Guesser guess;
+    Guesser guess;            /* NULL for `hypotf` */
     double (*of_one)(double); /* NULL for `pow` */
     Loop numpys;
     void *data;
@@ -240,6 +241,33 @@ static void guessing_loop(char **args, const Index *count, const Index *steps, v
     }
 }
 
+/* glibc's `hypotf` works in doubles, so it rounds correctly unless the true value is within a few of their ulps of a tie. */
+WITH_FMA static void hypot_loop(char **args, const Index *count, const Index *steps, void *data) {
+    const LibmLoop *function = data;
+    Index done = 0;
+    for (; steps[0] == 4 && steps[1] == 4 && steps[2] == 4 && done + 4 <= *count; done += 4) {
+        char *at[] = {args[0] + 4 * done, args[1] + 4 * done, args[2] + 4 * done};
+        const Doubles x = _mm256_cvtps_pd(_mm_loadu_ps((float *)at[0])), y = _mm256_cvtps_pd(_mm_loadu_ps((float *)at[1]));
+        const Doubles length = _mm256_sqrt_pd(x * x + y * y);
+        const Words is_near_tie = (((Words)length + 8) & 0x1ffffff0) == 0x10000000;
+        const Words is_sure = (is_between(length, 0x1p-126, 0x1p127) & ~is_near_tie) | ((Words)length == 0);
+        if (_mm256_movemask_pd((Doubles)is_sure) == 15) _mm_storeu_ps((float *)at[2], _mm256_cvtpd_ps(length));
+        else _mm256_zeroupper(), function->numpys(at, &(Index){4}, steps, function->data);
+    }
+    char *rest[] = {args[0] + 4 * done, args[1] + 4 * done, args[2] + 4 * done};
+    _mm256_zeroupper();
+    function->numpys(rest, &(Index){*count - done}, steps, function->data);
+}
+
+static int calls_hypotf(const LibmLoop *function) {
+    for (int k = 1; k <= PROBED; k++) {
+        float x = k * (float)M_E, y = 9000 - k * (float)M_SQRT2, length;
+        function->numpys((char *[]){(char *)&x, (char *)&y, (char *)&length}, &(Index){1}, (Index[]){4, 4, 4}, function->data);
+        if (length != hypotf(x, y)) return 0;
+    }
+    return 1;
+}
+
 /* NumPy has routines of its own for some processors. Any other routine would round some of these otherwise. */
 static int calls_libm(const LibmLoop *function) {
     double x[GUESSED_AT_ONCE], y[GUESSED_AT_ONCE], values[GUESSED_AT_ONCE];
@@ -253,23 +281,24 @@ static int calls_libm(const LibmLoop *function) {
     return 1;
 }
 
-/* Replaces the loop that the ufunc of this name has for doubles, and its data, if we have a quicker one. */
-static void prefer_vectors(const char *name, Loop *loop, void **data) {
+/* Replaces the loop that the ufunc of this name has for floats of this size, and its data, if we have a quicker one. */
+static void prefer_vectors(const char *name, int itemsize, Loop *loop, void **data) {
     static LibmLoop functions[] = {
-        {"exp", guess_exp, exp}, {"power", guess_power}, {"sin", guess_sin, sin}, {"cos", guess_cos, cos},
+        {"exp", guess_exp, exp}, {"power", guess_power}, {"sin", guess_sin, sin}, {"cos", guess_cos, cos}, {"hypot"},
     };
     for (LibmLoop *function = functions; function < functions + sizeof functions / sizeof *functions; function++) {
-        if (strcmp(function->name, name) || !HAS_FMA) continue;
+        if (strcmp(function->name, name) || itemsize != (function->guess ? 8 : 4) || !HAS_FMA) continue;
         if (!function->numpys) {
             if (!powers_of_two[0][0]) fill_tables();
             function->numpys = *loop, function->data = *data;
-            function->calls_libm = calls_libm(function);
+            function->calls_libm = function->guess ? calls_libm(function) : calls_hypotf(function);
         }
-        if (function->calls_libm && function->numpys == *loop && function->data == *data) *loop = guessing_loop, *data = function;
+        if (function->calls_libm && function->numpys == *loop && function->data == *data)
+            *loop = function->guess ? guessing_loop : hypot_loop, *data = function;
     }
 }
 
 #else
-static void prefer_vectors(const char *name, Loop *loop, void **data) {}
+static void prefer_vectors(const char *name, int itemsize, Loop *loop, void **data) {}
 #endif
 #endif

@@ -8,7 +8,7 @@ from numpy._core import umath
 
 cdef extern from "libm_loops.h":
     ctypedef void* Loop
-    void prefer_vectors(const char* name, Loop* loop, void** data)
+    void prefer_vectors(const char* name, int itemsize, Loop* loop, void** data)
 
 # NumPy's own declarations for Cython leave this field out from 2.5 on, and its `types` does not check its allocations.
 cdef extern from *:
@@ -32,6 +32,7 @@ def inner_loop(cnp.ufunc function not None, dtypes):
     for k in range(function.ntypes):
         if loop == NULL and ufunc_types(function)[k * function.nargs:(k + 1) * function.nargs] == wanted:
             loop, data = <Loop>function.functions[k], function.data[k] if function.data else NULL
-    if loop != NULL and set(wanted) == {cnp.NPY_DOUBLE} and getattr(umath, function.__name__, None) is function:
-        prefer_vectors(function.__name__.encode(), &loop, &data)
+    is_real = set(wanted) == {cnp.NPY_DOUBLE} or set(wanted) == {cnp.NPY_FLOAT}
+    if loop != NULL and is_real and getattr(umath, function.__name__, None) is function:
+        prefer_vectors(function.__name__.encode(), dtypes[0].itemsize, &loop, &data)
     return <uintptr_t>loop, <uintptr_t>data

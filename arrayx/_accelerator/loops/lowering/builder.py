@@ -62,8 +62,7 @@ class Builder:
         self.path.lines.append(text)
 
     def emit(self, text: str) -> str:
-        self._count += 1
-        self.path.lines.append(f"{(result := f'%v{self._count}')} = {text}")
+        self.do(f"{(result := self.register())} = {text}")
         return result
 
     def optional(self, text: str) -> str:
@@ -108,15 +107,16 @@ class Builder:
         return paths
 
     def count_up(self, start: Operand, stop: Operand, step: int, body: Callable[[str], None]) -> None:
-        before, head, index, following = self.path, self.new_path(self.path), self.register(), self.register()
-        self.jump(head)
-        self.path = head
-        inside, after = self.fork(self.compare("slt", index, stop))
+        """It tests at the end, since code that is not optimised passes its counter through memory at each block."""
+        is_entered, before, index = self.compare("slt", start, stop), self.path, self.register()
+        inside, after = self.fork(is_entered)
         self.path = inside
         body(index)
-        self.do(f"{following} = add i64 {self.opaque(index)}, {step}")
-        self.jump(head)
-        head.lines.insert(0, f"{index} = phi i64 [{start}, %{before.label}], [{following}, %{self.path.label}]")
+        following = self.emit(f"add i64 {self.opaque(index)}, {step}")
+        self.do(
+            f"br i1 {self.compare('slt', following, stop)}, label %{inside.first_label}, label %{after.first_label}"
+        )
+        inside.lines.insert(0, f"{index} = phi i64 [{start}, %{before.label}], [{following}, %{self.path.label}]")
         self.path = after
 
     # Integers and truths.
@@ -191,6 +191,11 @@ class Builder:
 
     def load(self, kind: str, address: Operand, offset: int | str = 0) -> str:
         return self.emit(f"load {kind}, ptr {self.pointer(address, offset)}, align 1")
+
+    def load_once(self, kind: str, address: Operand, index: str) -> str:
+        """In the body of the loop with this `index`, before any store."""
+        key = f"load {kind} {address} {index}"
+        return self._recall(key) or self._remember(key, self.load(kind, address))
 
     def load_int(self, address: Operand, field: str) -> str:
         return self.emit(f"sext i32 {self.load('i32', address, field)} to i64")

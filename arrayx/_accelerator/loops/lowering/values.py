@@ -112,7 +112,10 @@ class View(Value):
 
 
 class Vector(Value):
-    """Floats that have yet to be computed from `views`. `elements` gives so many of a row, from a column on."""
+    """Floats that have yet to be computed from `views`.
+
+    `start_row(row, width)` does what stays the same along a row. Its result gives so many elements, from a column on.
+    """
 
     has_identity = True
 
@@ -120,13 +123,13 @@ class Vector(Value):
         self,
         dtype: np.dtype,
         shape: list[Operand],
-        elements: Callable[[Operand, str, int], str],
+        start_row: Callable[[Operand, int], Callable[[str], str]],
         views: list[View],
         *,
         size: int = 1,
         is_scattered: bool = False,
     ) -> None:
-        self.dtype, self.shape, self.elements, self.views = dtype, shape, elements, views
+        self.dtype, self.shape, self.start_row, self.views = dtype, shape, start_row, views
         self.size, self.is_scattered = size, is_scattered
         self.holders = tuple([view.holders[0] for view in views])
 

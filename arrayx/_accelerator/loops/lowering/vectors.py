@@ -1,5 +1,6 @@
 """Exact arithmetic on small vectors and matrices of floats. A statement becomes one loop, with no temporary."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,8 @@ UFUNCS = {
     **{"neg": np.negative, "pos": np.positive, "abs": np.absolute, "sqrt": np.sqrt, "square": np.square},
 }
 _REGISTER_BYTES = 32
+
+Row = Callable[[str], str]
 
 
 def _type(dtype: np.dtype, width: int) -> str:
@@ -50,11 +53,12 @@ def as_vector(builder: Builder, value: Value, dtype: np.dtype, shape: list[Opera
     if isinstance(value, Number):
         bits, name = numbers.as_element(builder, value, views.kind_of(dtype)), views.type_of(dtype)
 
-        def repeated(row: Operand, column: str, width: int) -> str:
-            if width == 1:
-                return str(bits)
-            first = builder.pure(f"insertelement {(kind := _type(dtype, width))} poison, {name} {bits}, i64 0")
-            return builder.pure(f"shufflevector {kind} {first}, {kind} poison, <{width} x i32> zeroinitializer")
+        def repeated(row: Operand, width: int) -> Row:
+            lanes, kind = str(bits), _type(dtype, width)
+            if width > 1:
+                first = builder.pure(f"insertelement {kind} poison, {name} {bits}, i64 0")
+                lanes = builder.pure(f"shufflevector {kind} {first}, {kind} poison, <{width} x i32> zeroinitializer")
+            return lambda column: lanes
 
         return Vector(dtype, shape, repeated, [])
     for own, length in zip(shape_of(value)[::-1], shape[::-1]):
@@ -68,10 +72,10 @@ def as_vector(builder: Builder, value: Value, dtype: np.dtype, shape: list[Opera
         axes = [(1, 0), *[(n, builder.select(builder.compare("eq", n, 1), 0, stride)) for n, stride in axes]][-2:]
     view = value.part(value.data, axes)
 
-    def loaded(row: Operand, column: str, width: int) -> str:
+    def loaded(row: Operand, width: int) -> Row:
         start = builder.integer("add", view.data, builder.integer("mul", row, axes[0][1] if axes[1:] else 0))
-        offset = builder.integer("mul", column, axes[-1][1] if width == 1 else dtype.itemsize)
-        return builder.load(_type(dtype, width), builder.integer("add", start, offset))
+        kind, step = _type(dtype, width), axes[-1][1] if width == 1 else dtype.itemsize
+        return lambda at: builder.load_once(kind, builder.integer("add", start, builder.integer("mul", at, step)), at)
 
     return Vector(dtype, shape, loaded, [view])
 
@@ -101,8 +105,11 @@ def operate(builder: Builder, operation: str, operands: list[Value], dtype: np.d
             is_ordered = builder.both(builder.compare("slt", 0, inner), builder.compare("slt", inner, outer))
             builder.guard(builder.either(is_line, is_ordered))
 
-    def elements(row: Operand, column: str, width: int) -> str:
-        kind, args = _type(dtype, width), [part.elements(row, column, width) for part in parts]
+    def start_row(row: Operand, width: int) -> Row:
+        return partial(elements, [part.start_row(row, width) for part in parts], width)
+
+    def elements(rows: list[Row], width: int, column: str) -> str:
+        kind, args = _type(dtype, width), [row(column) for row in rows]
         if operation in ("neg", "pos"):
             return builder.pure(f"fneg {kind} {args[0]}") if operation == "neg" else args[0]
         if operation == "abs":
@@ -113,20 +120,20 @@ def operate(builder: Builder, operation: str, operands: list[Value], dtype: np.d
         return builder.floating(numbers.ON_FLOATS.get(operation, operation), kind, *args)
 
     sources, size = [view for part in parts for view in part.views], 1 + sum([part.size for part in parts])
-    return Vector(dtype, shape, elements, sources, size=size, is_scattered=any(part.is_scattered for part in parts))
+    return Vector(dtype, shape, start_row, sources, size=size, is_scattered=any(part.is_scattered for part in parts))
 
 
 def gather(builder: Builder, view: View, indices: View) -> Vector | None:
     if not is_vector(view) or len(view.axes + indices.axes) != 2 or not views.kind_of(indices.dtype) >> 4:
         return None
 
-    def element(row: Operand, column: str, width: int) -> str:
+    def element(column: str) -> str:
         place = builder.integer("add", indices.data, builder.integer("mul", column, indices.axes[0][1]))
         offset = views.offset_of(builder, views.load(builder, indices.dtype, place).bits, *view.axes[0])
         return builder.load(views.type_of(view.dtype), builder.integer("add", view.data, offset))
 
     builder.guard(builder.is_within(indices.axes[0][0], 0, LIMITS["elements"]))
-    return Vector(view.dtype, shape_of(indices), element, [view, indices], is_scattered=True)
+    return Vector(view.dtype, shape_of(indices), lambda row, width: element, [view, indices], is_scattered=True)
 
 
 def _compute(
@@ -150,16 +157,17 @@ def _compute(
     wide = builder.select(is_dense, filled, 0)
 
     def compute_row(row: Operand) -> None:
-        def compute(width: int, column: str) -> None:
+        start = builder.integer("add", target, builder.integer("mul", row, stride))
+
+        def compute(elements: Row, width: int, column: str) -> None:
             if width > 1 and not reads_target:
                 column = builder.intrinsic("smin.i64", "i64", f"i64 {column}", f"i64 {last}")
-            start = builder.integer("add", target, builder.integer("mul", row, stride))
             place = builder.integer("add", start, builder.integer("mul", column, itemsize))
-            builder.store(_type(vector.dtype, width), vector.elements(row, column, width), place)
+            builder.store(_type(vector.dtype, width), elements(column), place)
 
         if wide != 0:
-            builder.count_up(0, wide, most, partial(compute, most))
-        builder.count_up(wide, length, 1, partial(compute, 1))
+            builder.count_up(0, wide, most, partial(compute, vector.start_row(row, most), most))
+        builder.count_up(wide, length, 1, partial(compute, vector.start_row(row, 1), 1))
 
     compute_row(0) if len(shape) == 1 else builder.count_up(0, shape[0], 1, compute_row)
 

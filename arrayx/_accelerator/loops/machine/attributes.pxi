@@ -42,7 +42,7 @@ cdef int learn_class(Callee callee, owner, str name) except -1:
 cdef inline PyObject* checked_dictionary(owner) except? NULL:
     """NULL if it has none, or has places instead. One that is a module's lags behind the cells of the globals."""
     cdef PyObject* found = own_dictionary(owner) if attributes_to_read(owner) == NULL else NULL
-    if found != NULL and module_bits & bit_of(found) and PyDict_GetItem(<object>found, "__builtins__") != NULL:
+    if found != NULL and module_bits & bit(hash_of(found)) and "__builtins__" in <dict>found:
         refuse("it uses the dictionary of a module")
     return found
 
@@ -230,7 +230,7 @@ cdef int set_attribute(Instruction* at, const Value* owner, const Value* value) 
     cdef Change* change = note(KEPT, boxed, name) if is_first else NULL
     cdef PyObject** values = attribute_values(boxed)
     cdef bint is_set = read_place(boxed, callee.version, callee.place) != NULL
-    if values != NULL and callee.place < FIRST_ITEM_PLACE and knows_class(callee, boxed) and is_set:
+    if values != NULL and callee.place < FIRST_ITEM_PLACE and is_set:
         old, values[callee.place] = <object>values[callee.place], <PyObject*>item
         Py_INCREF(item)
         Py_XDECREF(<PyObject*>old)

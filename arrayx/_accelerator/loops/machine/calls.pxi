@@ -181,7 +181,7 @@ cdef int call_otherwise(Callee callee, Value* result, const Value** args, int co
     if callee.kind == WRAPPER or callee.kind == STAND_IN:
         return call_function(callee, result, callee.detail, args, count, keywords)
     if callee.kind == ITERATING:
-        given = [box(args[k]) if is_number(args[k]) else iterable(args[k]) for k in range(count)]
+        given = [plain(args[k]) if is_number(args[k]) or callee.number else iterable(args[k]) for k in range(count)]
         made = apply(callee.function, PySequence_Fast_ITEMS(given), count, keywords)
         return set_reference(result, ITERATOR, iter(made))
     if callee.kind == PRINT or callee.kind == TEXT:

@@ -121,7 +121,7 @@ cdef inline int check_pins() except -1:
 
 
 cdef inline Owner* entry_of(PyObject* owner) noexcept:
-    return owners + (<uint64_t><uintptr_t>owner * 0x9E3779B97F4A7C15ULL >> 58)
+    return owners + hash_of(owner)
 
 
 cdef inline void note_new(PyObject* made) noexcept:

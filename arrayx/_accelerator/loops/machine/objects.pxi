@@ -478,7 +478,7 @@ cdef object iterable(const Value* value):
     """An iterator has a state that could not be undone, unless this transaction has made it."""
     if value.tag == ITERATOR or is_sequence(value) or type(box(value)) in (range, str) + CONTAINERS:
         check_settled(<object>value.o)
-        return walk_set(<object>value.o) if holds(value, set) else <object>value.o
+        return walk_set(<object>value.o) if holds(value, set) and not is_new_set(<object>value.o) else <object>value.o
     if has_objects_or_text(box(value)):
         return box(value)
     refuse(f"it iterates over {described(box(value))}")

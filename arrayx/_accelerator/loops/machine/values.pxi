@@ -480,15 +480,16 @@ cdef list loaded_globals = [], assigned_globals = []
 cdef uint64_t module_bits = 0  # a Bloom filter of the dictionaries that have cells
 
 
-cdef inline uint64_t bit_of(PyObject* item) noexcept:
-    return bit(<uint64_t><uintptr_t>item * 0x9E3779B97F4A7C15ULL >> 58)
+cdef inline uint64_t hash_of(PyObject* item) noexcept:
+    """Of its address, below 64."""
+    return <uint64_t><uintptr_t>item * 0x9E3779B97F4A7C15ULL >> 58
 
 
 cpdef Global global_cell(dict globals, str name):
     global module_bits
     cdef Global cell = all_globals.get((id(globals), name))
     if cell is None:
-        module_bits |= bit_of(<PyObject*>globals)
+        module_bits |= bit(hash_of(<PyObject*>globals))
         forget_attributes(EVERY_NAME)  # an object may have these globals for its attributes
         all_globals[id(globals), name] = cell = Global()
         cell.globals, cell.name = globals, name

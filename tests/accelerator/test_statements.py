@@ -99,6 +99,14 @@ CASES = {
             r = shifted(x, np.inf)  # yes
             show(r, x)
     """,
+    "writes by indices that cast": """
+        I, J = np.indices((20, 30))
+        for dtype in "f4", "i2", bool, "c8":
+            for scale in 2, 1e39, np.nan:
+                x, v = grid(dtype=dtype), grid()
+                x[I // 2, -J] = v * scale + 1  # yes
+                show(x)
+    """,
     "writes by indices": """
         I, J = np.indices((20, 30))
         for x in grid(), grid(30, 20).T, grid(40, 30)[::-2], grid(dtype="f4"), grid(dtype=int), grid(19, 30):

@@ -156,7 +156,8 @@ def test_every_other_element_is_taken_where_it_lies(processor, dtype, shape, loa
             a[inner] = (b[inner] * 3 + a[inner]) if dtype[0] != "f" else b[inner] / a[inner] + 1
             b[inner] -= np.sign(a[inner].real).astype(dtype) * 2
         assert_same(x, values)
-    assert ("x i1> splat" in "".join(loaded)) == (dtype != "i2")
+    stores_alternately = "x i1> splat" if processors.host().has_masks else "extractelement"
+    assert (stores_alternately in "".join(loaded)) == (dtype != "i2")
 
 
 @needs_posix

@@ -25,6 +25,7 @@
 
 typedef __m256d Doubles;
 typedef int64_t Words __attribute__((vector_size(32)));
+typedef int64_t Word __attribute__((may_alias));
 
 /* A number to twice the precision, or a guess and whether it is sure. */
 typedef struct {
@@ -34,6 +35,11 @@ typedef struct {
     Doubles value;
     Words is_sure;
 } Guess;
+/* An argument as a row of a table, which is in the last bits, and the rest beyond that. */
+typedef struct {
+    Words row, is_plain;
+    Sum rest;
+} Reduced;
 
 enum { STEPS = 128, GUESSED_AT_ONCE = 256, FEWEST_GUESSED = 8, PROBED = 8192 };
 static double powers_of_two[STEPS][2];  /* of j / STEPS, and what that lacks as a part of it */
@@ -56,6 +62,11 @@ static void fill_tables(void) {
     }
 }
 
+/* Field by field, since GCC would copy a whole struct in halves, and through integer registers. */
+IN_VECTORS void set_reduced(Reduced *x, Words row, Words is_plain, Doubles high, Doubles low) {
+    x->row = row, x->is_plain = is_plain, x->rest.high = high, x->rest.low = low;
+}
+
 IN_VECTORS Doubles each(double x) { return _mm256_set1_pd(x); }
 IN_VECTORS Doubles fused(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
 IN_VECTORS Words magnitude(Doubles x) { return (Words)x & INT64_MAX; }
@@ -66,18 +77,22 @@ IN_VECTORS Words is_between(Doubles x, double least, double most) {
     return (magnitude(x) > (Words)each(least)) & (magnitude(x) < (Words)each(most));
 }
 
-/* Two neighbours from a row of a table for each lane. Many processors have slow gathers. */
-IN_VECTORS Sum look_up_pairs(const double *table, Words at) {
-    const Doubles even = _mm256_loadu2_m128d(table + at[2], table + at[0]);
-    const Doubles odd = _mm256_loadu2_m128d(table + at[3], table + at[1]);
+/* Two neighbours from a row of a table for each lane. Many processors have slow gathers, and are slow to take a vector
+   apart too, so the rows are read from memory. */
+IN_VECTORS Sum look_up_pairs(const double *table, const Words *rows, int step, int count, int width) {
+    const double *at[4];
+    for (int k = 0; k < 4; k++) at[k] = table + ((((const Word *)rows)[k] + step) & (count - 1)) * width;
+    const Doubles even = _mm256_loadu2_m128d(at[2], at[0]), odd = _mm256_loadu2_m128d(at[3], at[1]);
     return (Sum){_mm256_unpacklo_pd(even, odd), _mm256_unpackhi_pd(even, odd)};
 }
 
+/* Its even and its odd terms apart, which halves the time until it is known. */
 IN_VECTORS Doubles polynomial(Doubles x, int count, const double *factors) {
-    Doubles value = each(factors[count - 1]);
+    Doubles sums[2];
 #pragma GCC unroll 8
-    for (int k = count - 2; k >= 0; k--) value = fused(value, x, each(factors[k]));
-    return value;
+    for (int k = count - 1; k >= 0; k--)
+        sums[k % 2] = k + 2 < count ? fused(sums[k % 2], x * x, each(factors[k])) : each(factors[k]);
+    return fused(sums[1], x, sums[0]);
 }
 
 IN_VECTORS Guess rounded(Sum x, Doubles margin) {
@@ -85,68 +100,83 @@ IN_VECTORS Guess rounded(Sum x, Doubles margin) {
     return (Guess){value, (Words)value == (Words)(x.high + (x.low - margin))};
 }
 
-IN_VECTORS Guess exp_of_sum(Sum x, double most, Doubles margin) {
-    static const double series[] = {1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720};
+IN_VECTORS void reduce_exponent(Reduced *reduced, Sum x, double most) {
     const Words is_plain = is_between(x.high, 0x1p-200, most) | (magnitude(x.high) == 0);
     const Doubles high = one_unless(is_plain, x.high);
     const Doubles shifted = fused(high, each(STEPS / M_LN2), each(ROUNDER)), k = shifted - ROUNDER;
     const Doubles low = fused(k, each(-0x1.abc9e3b39803fp-56 / STEPS), (Doubles)((Words)x.low & is_plain));
-    const Doubles r = fused(k, each(-M_LN2 / STEPS), high) + low;
-    const Sum power = look_up_pairs(*powers_of_two, ((Words)shifted & (STEPS - 1)) * 2);
-    const Doubles rest = r + fused(r * r, polynomial(r, 5, series), power.low);
-    const Guess found = rounded((Sum){power.high, power.high * rest}, margin * 0x1p-52);
-    const Words scale = (Words)_mm256_slli_epi64(_mm256_srli_epi64((__m256i)shifted, 7), 52);
-    return (Guess){(Doubles)((Words)found.value + scale), found.is_sure & is_plain};
+    set_reduced(reduced, (Words)shifted, is_plain, fused(k, each(-M_LN2 / STEPS), high) + low, each(0));
 }
 
-/* To within 2^-63. The inverse in the table has so few bits that `r` is exact, and so is `whole`. */
-IN_VECTORS Sum logarithm_of(Words bits) {
-    static const double series[] = {-1. / 2, 1. / 3, -1. / 4, 1. / 5, -1. / 6, 1. / 7, -1. / 8};
-    const Words at = ((Words)_mm256_srli_epi64((__m256i)bits, 45) & (STEPS - 1)) * 4;
+IN_VECTORS Guess exp_from(const Reduced *x, Doubles margin) {
+    static const double series[] = {1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720};
+    const Sum power = look_up_pairs(*powers_of_two, &x->row, 0, STEPS, 2);
+    const Doubles r = x->rest.high, rest = r + fused(r * r, polynomial(r, 5, series), power.low);
+    const Guess found = rounded((Sum){power.high, power.high * rest}, margin * 0x1p-52);
+    const Words scale = (Words)_mm256_slli_epi64(_mm256_srli_epi64((__m256i)x->row, 7), 52);
+    return (Guess){(Doubles)((Words)found.value + scale), found.is_sure & x->is_plain};
+}
+
+/* The rest is the mantissa, and the exponent. */
+IN_VECTORS void reduce_base(Reduced *reduced, Doubles x, Doubles y) {
+    const Words is_plain = is_between(x, 0x1p-1000, 0x1p1000) & is_between(y, 0x1p-100, 64), bits = magnitude(x);
+    y = one_unless(is_plain, y);
+    const Words is_real = ((Words)x > 0) | ((Words)((y + ROUNDER) - ROUNDER) == (Words)y);
     const Doubles k = (Doubles)((Words)_mm256_srli_epi64((__m256i)bits, 52) | (Words)each(ROUNDER)) - (ROUNDER + 1023);
     const Doubles mantissa = (Doubles)((bits & (((int64_t)1 << 52) - 1)) | (Words)each(1));
-    const Sum near = look_up_pairs(*logarithms, at);
-    const Doubles r = fused(mantissa, look_up_pairs(*logarithms + 2, at).high, each(-1));
+    set_reduced(reduced, (Words)_mm256_srli_epi64((__m256i)bits, 45), is_plain & is_real, mantissa, k);
+}
+
+/* The rest becomes the logarithm, to within 2^-63.
+   The inverse in the table has so few bits that `r` is exact, and so is `whole`. */
+IN_VECTORS void take_logarithm(Reduced *x) {
+    static const double series[] = {-1. / 2, 1. / 3, -1. / 4, 1. / 5, -1. / 6, 1. / 7, -1. / 8};
+    const Sum near = look_up_pairs(*logarithms, &x->row, 0, STEPS, 4);
+    const Doubles k = x->rest.low, r = fused(x->rest.high, look_up_pairs(*logarithms + 2, &x->row, 0, STEPS, 4).high, each(-1));
     const Doubles whole = fused(k, each(0x1.62e42fefa4p-1), near.high), high = whole + r, taken = high - whole;
     const Doubles lost = (whole - (high - taken)) + (r - taken) + fused(k, each(-0x1.8432a1b0e2634p-43), near.low);
-    const Doubles low = fused(r * r, polynomial(r, 7, series), lost), sum = high + low;
-    return (Sum){sum, (high - sum) + low};
+    x->rest.high = high, x->rest.low = fused(r * r, polynomial(r, 7, series), lost);
 }
 
 /* The logarithm of a power's magnitude. It is infinite where that is not plain. */
-IN_VECTORS Sum logarithm_of_power(Doubles x, Doubles y) {
-    const Words is_plain = is_between(x, 0x1p-1000, 0x1p1000) & is_between(y, 0x1p-100, 64);
+IN_VECTORS Sum logarithm_of_power(Sum logarithm, Doubles y, Words is_plain) {
+    const Doubles sum = logarithm.high + logarithm.low, lost = (logarithm.high - sum) + logarithm.low;
     y = one_unless(is_plain, y);
-    const Words is_real = ((Words)x > 0) | ((Words)((y + ROUNDER) - ROUNDER) == (Words)y);
-    const Sum logarithm = logarithm_of(magnitude(x));
-    const Doubles high = y * logarithm.high, low = fused(y, logarithm.low, fused(y, logarithm.high, -high));
-    return (Sum){_mm256_blendv_pd(each(INFINITY), high, (Doubles)(is_plain & is_real)), low};
+    const Doubles high = y * sum, low = fused(y, lost, fused(y, sum, -high));
+    return (Sum){_mm256_blendv_pd(each(INFINITY), high, (Doubles)is_plain), low};
 }
 
-IN_VECTORS Guess power_from(Sum logarithm, Doubles x, Doubles y) {
-    y = one_unless(is_between(y, 0x1p-100, 64), y);
-    const Doubles margin = fused((Doubles)magnitude(y), each(POWER_MARGIN_SLOPE), each(POWER_MARGIN));
-    const Guess found = exp_of_sum(logarithm, 256, margin);
+IN_VECTORS Guess power_from(const Reduced *logarithm, Doubles x, Doubles y) {
+    y = one_unless(logarithm->is_plain, y);
+    const Guess found = exp_from(logarithm, fused((Doubles)magnitude(y), each(POWER_MARGIN_SLOPE), each(POWER_MARGIN)));
     const Words sign = (Words)x & (Words)_mm256_slli_epi64((__m256i)(y + ROUNDER), 63);
     return (Guess){(Doubles)((Words)found.value | sign), found.is_sure};
 }
 
-/* Of `x` and so many steps of the table more. */
-IN_VECTORS Guess sine_after(Doubles x, int steps) {
-    static const double odd[] = {-1. / 6, 1. / 120, -1. / 5040}, even[] = {-1. / 2, 1. / 24, -1. / 720};
+IN_VECTORS void reduce_angle(Reduced *reduced, Doubles x) {
     const Words is_plain = is_between(x, 0x1p-200, 0x1p20);
     x = one_unless(is_plain, x);
     const Doubles shifted = fused(x, each(STEPS / M_PI), each(ROUNDER)), k = shifted - ROUNDER;
-    const Doubles rough = fused(k, each(-M_PI / STEPS), x), more = k * (0x1.1a62633145c07p-53 / STEPS);
-    const Doubles r = rough - more, square = r * r;
-    const Sum sine = look_up_pairs(*sines, (((Words)shifted + steps) & (2 * STEPS - 1)) * 2);
-    const Sum cosine = look_up_pairs(*sines, (((Words)shifted + steps + STEPS / 2) & (2 * STEPS - 1)) * 2);
-    const Doubles rise = cosine.high * r, high = sine.high + rise;
+    const Doubles rough = fused(k, each(-M_PI / STEPS), x), more = k * (0x1.1a62633145c07p-53 / STEPS), r = rough - more;
+    set_reduced(reduced, (Words)shifted, is_plain, r, (rough - r) - more);
+}
+
+/* The rest becomes the sine of the angle and so many steps of the table more. */
+IN_VECTORS void take_sine(Reduced *x, int steps) {
+    static const double odd[] = {-1. / 6, 1. / 120, -1. / 5040}, even[] = {-1. / 2, 1. / 24, -1. / 720};
+    const Sum sine = look_up_pairs(*sines, &x->row, steps, 2 * STEPS, 2);
+    const Sum cosine = look_up_pairs(*sines, &x->row, steps + STEPS / 2, 2 * STEPS, 2);
+    const Doubles r = x->rest.high, square = r * r, rise = cosine.high * r, high = sine.high + rise;
     Doubles low = ((sine.high - high) + rise) + fused(cosine.high, r, -rise);
-    low += fused(cosine.high, (rough - r) - more, fused(cosine.low, r, sine.low));
-    low = fused(square, fused(rise, polynomial(square, 3, odd), sine.high * polynomial(square, 3, even)), low);
-    const Doubles binade = (Doubles)((Words)(high + low) & (Words)each(INFINITY));
-    const Guess found = rounded((Sum){high, low}, fused(binade, each(SINE_MARGIN * 0x1p-52), (Doubles)magnitude(x) * 0x1p-100));
+    low += fused(cosine.high, x->rest.low, fused(cosine.low, r, sine.low));
+    x->rest.high = high;
+    x->rest.low = fused(square, fused(rise, polynomial(square, 3, odd), sine.high * polynomial(square, 3, even)), low);
+}
+
+IN_VECTORS Guess rounded_sine(Sum sine, Doubles x, Words is_plain) {
+    const Doubles binade = (Doubles)((Words)(sine.high + sine.low) & (Words)each(INFINITY));
+    const Doubles least = (Doubles)magnitude(one_unless(is_plain, x)) * 0x1p-100;
+    const Guess found = rounded(sine, fused(binade, each(SINE_MARGIN * 0x1p-52), least));
     return (Guess){found.value, found.is_sure & is_plain};
 }
 
@@ -165,35 +195,43 @@ IN_VECTORS void keep_guess(Guesses *block, int k, Guess found) {
     block->values.vectors[k] = found.value, block->sure[k] = (uint8_t)_mm256_movemask_pd((Doubles)found.is_sure);
 }
 
+/* Each step has its own loop. In one, the processor would not look far enough ahead to overlap the vectors. */
+#define EACH_VECTOR for (int k = 0, count = block->vectors; k < count; k++)
+
 WITH_FMA static void guess_exp(Guesses *block) {
-    for (int k = 0, count = block->vectors; k < count; k++)
-        keep_guess(block, k, exp_of_sum((Sum){block->given[0].vectors[k], each(0)}, 700, each(EXP_MARGIN)));
+    Reduced reduced[GUESSED_AT_ONCE / 4];
+    EACH_VECTOR reduce_exponent(reduced + k, (Sum){block->given[0].vectors[k], each(0)}, 700);
+    EACH_VECTOR keep_guess(block, k, exp_from(reduced + k, each(EXP_MARGIN)));
 }
 
-/* In one loop, the processor would not look far enough ahead to overlap the vectors. */
 WITH_FMA static void guess_power(Guesses *block) {
     const Doubles *x = block->given[0].vectors, *y = block->given[1].vectors;
-    const int count = block->vectors;
-    Sum found[GUESSED_AT_ONCE / 4];
-    for (int k = 0; k < count; k++) found[k] = logarithm_of_power(x[k], y[k]);
-    for (int k = 0; k < count; k++) keep_guess(block, k, power_from(found[k], x[k], y[k]));
+    Reduced reduced[GUESSED_AT_ONCE / 4];
+    EACH_VECTOR reduce_base(reduced + k, x[k], y[k]);
+    EACH_VECTOR take_logarithm(reduced + k);
+    EACH_VECTOR reduce_exponent(reduced + k, logarithm_of_power(reduced[k].rest, y[k], reduced[k].is_plain), 256);
+    EACH_VECTOR keep_guess(block, k, power_from(reduced + k, x[k], y[k]));
 }
 
-WITH_FMA static void guess_sin(Guesses *block) {
-    for (int k = 0, count = block->vectors; k < count; k++) keep_guess(block, k, sine_after(block->given[0].vectors[k], 0));
+IN_VECTORS void guess_sine_after(Guesses *block, int steps) {
+    const Doubles *x = block->given[0].vectors;
+    Reduced reduced[GUESSED_AT_ONCE / 4];
+    EACH_VECTOR reduce_angle(reduced + k, x[k]);
+    EACH_VECTOR take_sine(reduced + k, steps);
+    EACH_VECTOR keep_guess(block, k, rounded_sine(reduced[k].rest, x[k], reduced[k].is_plain));
 }
 
-WITH_FMA static void guess_cos(Guesses *block) {
-    for (int k = 0, count = block->vectors; k < count; k++)
-        keep_guess(block, k, sine_after(block->given[0].vectors[k], STEPS / 2));
-}
+WITH_FMA static void guess_sin(Guesses *block) { guess_sine_after(block, 0); }
+WITH_FMA static void guess_cos(Guesses *block) { guess_sine_after(block, STEPS / 2); }
 
 /* The places of the first `length` elements that are not sure. Returns how many there are. */
-static inline int list_doubtful(int *places, const Guesses *block, int length) {
+WITH_FMA static int list_doubtful(int *places, const Guesses *block, int length) {
     int found = 0;
     for (int first = 0; first < length; first += 64) {
         uint64_t word = length - first < 64 ? ((uint64_t)1 << (length - first)) - 1 : UINT64_MAX;
-        for (int k = 0; k < 16 && first / 4 + k < block->vectors; k++) word &= ~((uint64_t)block->sure[first / 4 + k] << 4 * k);
+        const __m128i bytes = _mm_loadu_si128((const __m128i *)(block->sure + first / 4));
+        const __m128i pairs = _mm_maddubs_epi16(bytes, _mm_set1_epi16(0x1001));
+        word &= ~(uint64_t)_mm_cvtsi128_si64(_mm_packus_epi16(pairs, pairs));
         for (; word; word &= word - 1) places[found++] = first + __builtin_ctzll(word);
     }
     return found;
@@ -226,6 +264,7 @@ static void guessing_loop(char **args, const Index *count, const Index *steps, v
         double doubted[3][GUESSED_AT_ONCE];
         int places[GUESSED_AT_ONCE];
         block.vectors = (length + 3) / 4;
+        memset(block.sure, 0, sizeof block.sure);
         for (int a = 0; a < inputs; a++) {
             block.given[a].vectors[block.vectors - 1] = (Doubles){1, 1, 1, 1};
             copy_doubles(block.given[a].elements, 8, args[a] + start * steps[a], steps[a], length);

@@ -1,7 +1,6 @@
 """The op table: every elementwise op and reduction that a node can hold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,14 +18,12 @@ class Signature(NamedTuple):
     output: DType
 
 
-@dataclass(eq=False, slots=True)
 class Op:
-    name: str
-    # The NumPy ufunc whose type rules the op follows, or a function that gives the signature.
-    typing: np.ufunc | Callable[..., tuple[DType, ...]]
-    # The dtype kinds for which every backend gives the same bits.
-    exact: str = ""
-    _signatures: dict[tuple[OperandType, ...], Signature] = field(default_factory=dict, repr=False)
+    def __init__(self, name: str, typing: np.ufunc | Callable[..., tuple[DType, ...]], exact: str = "") -> None:
+        self.name = name
+        self.typing = typing  # the NumPy ufunc whose type rules the op follows, or a function that gives the signature
+        self.exact = exact  # the dtype kinds for which every backend gives the same bits
+        self._signatures: dict[tuple[OperandType, ...], Signature] = {}
 
     def signature(self, types: tuple[OperandType, ...]) -> Signature:
         found = self._signatures.get(types)

@@ -1,7 +1,6 @@
 """Splitting a region into groups of steps that can share one pass over memory."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from math import prod
 
 from arrayx._ir.ops import REDUCTIONS, is_exact
@@ -15,16 +14,15 @@ _MOST_STEPS = 400  # in a group that takes on more results
 _DEAREST_REPEAT = 12  # in cheap ops; an inexact function or a full-sized load counts as 4
 
 
-@dataclass(eq=False)
 class Group:
     """Roots that one nest computes. All other steps are computed afresh in each nest that needs them."""
 
-    shape: Shape
-    shaped_like: int  # a slot
-    axes: tuple[int, ...] = ()
-    roots: list[int] = field(default_factory=list)
-    per_row: set[int] = field(default_factory=set)  # the roots that do not vary along `axes`
-    touched: set[int] = field(default_factory=set)
+    def __init__(self, shape: Shape, shaped_like: int, axes: tuple[int, ...] = ()) -> None:
+        self.shape, self.axes = shape, axes
+        self.shaped_like = shaped_like  # a slot
+        self.roots: list[int] = []
+        self.per_row: set[int] = set()  # the roots that do not vary along `axes`
+        self.touched: set[int] = set()
 
     def rows_fit(self) -> bool:
         """Whether the reduced axes come last, and are short enough to go over twice."""

@@ -200,6 +200,7 @@ class Writer:
         forms += [
             f"np.sum({p} * A, axis={self.pick([0, 1, -1])})",
             f"np.where({p} > {a}, {a}, {q})",
+            f"np.where(({p} <= {q}) & ~({a} == {q}) | (v != {p}), {p}, {self.pick([q, a])})",
             "(A[:, :2] * u[:2]).sum(1)",
         ]
         joining, shape = (

@@ -9,6 +9,7 @@ import pytest
 import arrayx as xp
 from arrayx._accelerator.loops import tiering
 from arrayx._accelerator.loops.lowering import compiler, forecast
+from arrayx._runtime import disk_cache
 from tests.accelerator.comparing import compare, is_loop
 from tests.accelerator.test_launcher import printed
 from tests.accelerator.test_statements import GRID
@@ -23,6 +24,38 @@ CASES = {
                 row = x[i : i + 3] / x[i : i + 3]
                 unused = row = None
         work(np.arange(-40.0, 30.0))
+    """,
+    "masks and choices": """
+        def work(x, y, given, out, kept):
+            for i in range(40):  # yes
+                limit = i % 3 * 0.75
+                small = np.fabs(x) <= abs(y)
+                out[...] = np.where(small & ~(x == y) | (limit > y), x, out * 0.5)
+                chosen = np.where(np.logical_or(given, np.logical_not(x != limit)), i, 0.5 * y)
+                kept[:] = small, chosen, np.where(x >= 1, 1, -1), np.where(given, -0.0, 2), given + small, x < i
+                small &= given
+        for shape in (1,), (3,), (37,), (5, 9), (1, 6), (70, 1):
+            for dtype in "f8", "f4":
+                x, y = grid(*shape, dtype=dtype), 3 - grid(*shape, dtype=dtype)
+                x.flat[::3], y.flat[::4], x.flat[1::5] = np.nan, 0.0, -0.0
+                given = (grid(*shape) * 1.3).astype("u1").view(bool)
+                for a, b in (x, y), (x[::-1], y[-1]), (np.asfortranarray(x), np.asfortranarray(y)), (x, y[..., :1]):
+                    work(a, b, given, out := np.ones(shape, dtype), kept := [])
+                    show(out, *kept)
+    """,
+    "a choice computes both sides": """
+        def work(x):
+            for i in range(50):  # yes
+                y = np.where(x > i, 1 / (x - i), 0.0)
+            return y
+        show(work(np.arange(45.0, 56)))
+    """,
+    "Python's sum of a mask": """
+        def work(masks):
+            for mask in masks:  # yes
+                total = sum(mask), sum(mask[::-3]), sum(mask[:0])
+            return total
+        show(*work((grid(50, 9) * 1.3).astype("u1").view(bool)))
     """,
     "floats are stored among integers": """
         def work(values, out, rows):
@@ -591,6 +624,21 @@ def test_native_code_comes_from_the_disk_cache(tmp_path):
     settings = {"ARRAYX_COMPILE": "always", "ARRAYX_CACHE_DIR": str(tmp_path / "cache")}
     first, second = [printed(tmp_path, {"job.py": JOB}, *RUN, "job.py", **settings) for _ in range(2)]
     assert first[1] != "0" and second == ["False", "0"]
+
+
+def test_a_loop_that_was_worth_compiling_once_is_compiled_sooner(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk_cache, "_directory", lambda: tmp_path)
+    monkeypatch.setattr(tiering, "is_eager", lambda: False)
+    monkeypatch.setattr(tiering, "_LEAST_LAG", 1000)
+
+    def compiles(step, cost):
+        monkeypatch.setattr(tiering, "_costs", lambda code: (cost, 1 << 50))
+        monkeypatch.setattr(tiering, "_LLVM_COST", 0)
+        with xp.config(compile="auto"):
+            source = compare(f"x = np.ones(1)\nfor i in range(5000):\n    x[0] = x[0] {step} 1\nshow(x)")
+        return sum(site.runner.code.compiles for site in source.sites.values() if is_loop(site))
+
+    assert [compiles("+", 1 << 40), compiles("+", 1), compiles("+", 1 << 40), compiles("-", 1 << 40)] == [0, 1, 1, 0]
 
 
 def test_a_loop_that_is_soon_done_loads_no_llvm(tmp_path):

@@ -8,7 +8,7 @@ user's. A recipe must give NumPy's very result, with its strides and its base.
 from collections.abc import Callable
 from typing import Any
 
-from numpy._core.multiarray import arange, asarray, concatenate, dtype, empty, ndarray, where, zeros
+from numpy._core.multiarray import arange, asarray, bincount, concatenate, dtype, empty, ndarray, where, zeros
 from numpy._core.multiarray import interp as interpolate
 from numpy._core.numerictypes import float32, float64, int64
 from numpy._core.umath import add, isfinite, logical_and, logical_or, maximum, minimum, multiply, sqrt
@@ -258,6 +258,24 @@ def unique(a: Any, /, *, return_counts: Any) -> Any:
     return ordered[ends], counts
 
 
+def histogram(a: Any, /, bins: Any = 10, range: Any = None) -> Any:
+    """In equal bins that are wide beside the rounding of their edges, so that the first guess is at most one off."""
+    if not _is_vector(a) or type(bins) is not int or not (range is None or type(range) in (tuple, list)):
+        return None
+    limits = (a.min(), a.max()) if range is None else range
+    if len(limits) != 2 or not (_is_exact(limits[0]) and _is_exact(limits[1])):
+        return None
+    low, high = float(limits[0]), float(limits[1])
+    is_wide = -1e100 < low < high < 1e100 and high - low > 1e-9 * bins * max(abs(low), abs(high), 1e-90)
+    edges = linspace(low, high, bins + 1) if is_wide else None
+    if edges is None:
+        return None
+    inside = a[(a >= low) & (a <= high)]
+    places = minimum(((inside - low) / (high - low) * bins).astype(int64), bins - 1)
+    places = minimum(places + (inside >= edges[1:][places]) - (inside < edges[places]), bins - 1)
+    return bincount(places, None, bins), edges
+
+
 def diff(a: Any, /) -> Any:
     return a[1:] - a[:-1] if a.ndim == 1 and a.dtype is not _BOOL else None
 
@@ -425,7 +443,7 @@ RECIPES: dict[str, Recipe] = {
     **{recipe.__name__: recipe for recipe in (ptp, array_equal, polyval, delete, average, isin)},
     **{recipe.__name__: recipe for recipe in (expand_dims, tile, pad, nan_to_num, quantile, percentile)},
     **{recipe.__name__: recipe for recipe in (insert, gradient, trapezoid, diag, meshgrid, kron, cross, atleast_2d)},
-    **{recipe.__name__: recipe for recipe in (triu, tril)},
+    **{recipe.__name__: recipe for recipe in (triu, tril, histogram)},
     "linalg.norm": norm,
     **ON_NUMBERS,
     **WITH_METHODS,

@@ -9,6 +9,7 @@ import sys
 
 from arrayx._accelerator.loops.machine import Code, Runner
 from arrayx._accelerator.sites import foresight, is_eager
+from arrayx._runtime import disk_cache
 
 # In nanoseconds.
 _LLVM_COST = 25_000_000
@@ -28,13 +29,18 @@ def consider(runner: Runner) -> None:
     loop = runner.code
     times = max(foresight(), 1 + runner.remaining / 2 / max(loop.interpreted + loop.compiled, 1))
     loop_cost = _costs(loop)[0] << _doublings(loop)
+    llvm_cost = _LLVM_COST * ("llvmlite.binding" not in sys.modules)
     for code in runner.ripe:
         quick_cost, optimizing_cost = _costs(code)
-        is_quick = code.slack * foresight() < optimizing_cost
+        is_quick = code.slack * foresight() < optimizing_cost + llvm_cost
         cost = (quick_cost if is_quick else optimizing_cost) << _doublings(code)
-        due = max(_LEAST_LAG, (cost + _LLVM_COST * ("llvmlite.binding" not in sys.modules)) / times)
+        due = max(_LEAST_LAG, (cost + llvm_cost) / times)
         if code is not loop:
             due = max(due, _HEAD_START * cost * loop.lag / loop_cost)
+        if _LEAST_LAG <= code.lag < due and disk_cache.load(_key_of(code)) is not None:
+            due = _LEAST_LAG
+        elif code.lag >= due:
+            disk_cache.save(_key_of(code), b"")
         if code.lag >= due or (not is_quick and code.native is not None and code.native.is_quick):
             _compile(code, is_quick=is_quick, counts=code.lag >= due)
         else:
@@ -64,6 +70,19 @@ def _compile(code: Code, *, is_quick: bool, counts: bool) -> None:
         code.interpreted, code.compiled, code.patience = 0, 0, code.slack
         for each in code, *code.native.codes:
             each.lag = 0
+
+
+def _key_of(code: Code) -> str:
+    """Of an entry which says that like code, having taken the same branches, was worth compiling in some process.
+
+    That has then left its object in the cache too, so there is little to wait for.
+    """
+    lines = [
+        (line.name, line.operation, line.detail if type(line.detail) is str else "", *each.history(k)[2:])
+        for each in _inlined_sizes(code)
+        for k, line in enumerate(each.listing)
+    ]
+    return repr((code.compiles, lines))
 
 
 def _doublings(code: Code) -> int:

@@ -24,6 +24,11 @@ def double(value: float) -> str:
     return "0x" + struct.pack(">d", value).hex()
 
 
+def suffix_of(kind: str) -> str:
+    """How the name of an intrinsic spells a type of floats."""
+    return kind.translate(str.maketrans("<", "v", " x>")).replace("double", "f64").replace("float", "f32")
+
+
 class Path:
     """Blocks that follow one another, and are left early only when a guard fails."""
 
@@ -171,12 +176,16 @@ class Builder:
 
     def floating(self, operation: str, kind: str, *args: Operand, result: str = "") -> str:
         """Such an operation is never dropped or moved, so it raises NumPy's flags even if nothing uses its result."""
-        suffixes = [name.translate(str.maketrans("<", "v", " x>")) for name in (result, kind) if name]
-        name = ".".join([operation, *suffixes]).replace("double", "f64").replace("float", "f32")
+        name = ".".join([operation, *[suffix_of(name) for name in (result, kind) if name]])
         modes = 'metadata !"round.dynamic"', 'metadata !"fpexcept.strict"'
         return self.intrinsic(
             f"experimental.constrained.{name}", result or kind, *[f"{kind} {a}" for a in args], *modes
         )
+
+    def compare_quietly(self, predicate: str, kind: str, result: str, *args: str) -> str:
+        """A plain comparison of vectors raises a flag for a NaN."""
+        given = *[f"{kind} {arg}" for arg in args], f'metadata !"{predicate}"', 'metadata !"fpexcept.strict"'
+        return self.intrinsic(f"experimental.constrained.fcmp.{suffix_of(kind)}", result, *given)
 
     # Memory and calls.
 

@@ -41,9 +41,9 @@ from arrayx._accelerator.loops.machine import (
     has_own_class,
 )
 
-_OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()}
+_OPERATIONS = {ufunc: operation for operation, ufunc in vectors.UFUNCS.items()} | {np.fabs: "abs"}
 _INLINE_ROUTINES = "abs ufunc dot extreme pow complex len flip float int math on_floats round_one_way adds_at_once"
-_INLINE_ROUTINES += " append isinstance type"
+_INLINE_ROUTINES += " append isinstance type where"
 
 
 class Needs:
@@ -213,8 +213,8 @@ class Instruction:
         found: Any = [self.get(cell, is_lazy=True) for cell in cells]
         rank = max(map(_rank, found))
         found = [self.get(cell, is_lazy=_rank(value) == rank) for cell, value in zip(cells, found)]
-        dtype = vectors.dtype_for(operation, found)
-        return dtype is not None and self.give(vectors.operate(self.builder, operation, found, dtype))
+        dtypes = vectors.dtypes_for(operation, found)
+        return dtypes is not None and self.give(vectors.operate(self.builder, operation, found, dtypes))
 
     def _update(self) -> bool:
         target, operation = self.get(self.line.a, is_lazy=True), self.line.operation
@@ -225,9 +225,9 @@ class Instruction:
         target = self.get(self.line.a)
         if not isinstance(target, View) or (value := self._source_for(target)) is None:
             return False
-        if (dtype := vectors.dtype_for(operation, [target, value])) is None:
+        if not vectors.is_vector(target) or (dtypes := vectors.dtypes_for(operation, [target, value])) is None:
             return False
-        self._store(target, vectors.operate(self.builder, operation, [target, value], dtype))
+        self._store(target, vectors.operate(self.builder, operation, [target, value], dtypes))
         return self.give(target)
 
     def _source_for(self, target: View) -> Value | None:
@@ -448,6 +448,8 @@ class Instruction:
             return self._unary("abs", cells[0])
         if way.routine == "ufunc" and self._on_vectors(_OPERATIONS.get(function, ""), cells):
             return True
+        if way.routine == "where":
+            return self._on_vectors("where", cells)
         args: Any = [self.get(cell) for cell in cells]
         match way.routine, args:
             case "isinstance", [value, classes]:

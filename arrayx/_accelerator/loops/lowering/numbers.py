@@ -25,7 +25,7 @@ from arrayx._accelerator.loops.lowering.values import (
 from arrayx._accelerator.loops.machine import OPERATIONS, result_kind
 
 ON_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
-_COMPARISONS = {
+COMPARISONS = {
     "eq": ("eq", "oeq"),
     "ne": ("ne", "une"),
     **{name: (f"s{name}", f"o{name}") for name in ("lt", "le", "gt", "ge")},
@@ -97,9 +97,9 @@ def operate(builder: Builder, operation: str, a: Number, b: Number) -> Number | 
     if 0 in kinds or len(is_single) > 1:
         return None
     bits: Operand | None
-    if operation in _COMPARISONS and not has_float:
-        bits = from_truth(builder, builder.compare(_COMPARISONS[operation][0], a.bits, b.bits))
-    elif operation in _COMPARISONS or (operation in ON_FLOATS and kinds & FLOATS and share_registers(kinds)):
+    if operation in COMPARISONS and not has_float:
+        bits = from_truth(builder, builder.compare(COMPARISONS[operation][0], a.bits, b.bits))
+    elif operation in COMPARISONS or (operation in ON_FLOATS and kinds & FLOATS and share_registers(kinds)):
         _guard_operands(builder, a, b)
         bits = _on_floats(builder, operation, a, b, is_single=True in is_single, may_raise=FLOAT in kinds)
     elif operation in ("floordiv", "mod", "pow") and kinds & FLOATS and share_registers(kinds):
@@ -153,8 +153,8 @@ def _on_floats(builder: Builder, operation: str, a: Number, b: Number, *, is_sin
         builder.guard(builder.pure(f"fcmp une double {y}, 0.0"))
     if is_single:
         x, y = as_single(builder, x), as_single(builder, y)
-    if operation in _COMPARISONS:
-        return from_truth(builder, builder.pure(f"fcmp {_COMPARISONS[operation][1]} {kind} {x}, {y}"))
+    if operation in COMPARISONS:
+        return from_truth(builder, builder.pure(f"fcmp {COMPARISONS[operation][1]} {kind} {x}, {y}"))
     result = builder.floating(ON_FLOATS[operation], kind, x, y)
     return widened(builder, result) if is_single else result
 

@@ -1,4 +1,4 @@
-"""Exact arithmetic on small vectors and matrices of floats. A statement becomes one loop, with no temporary."""
+"""Exact work on small vectors and matrices of floats, and their masks. A statement is one loop, with no temporary."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,8 +7,8 @@ import numpy as np
 
 from arrayx._accelerator.loops import natives
 from arrayx._accelerator.loops.lowering import numbers, views
-from arrayx._accelerator.loops.lowering.builder import Builder, Operand
-from arrayx._accelerator.loops.lowering.values import Number, Scalar, Value, Vector, View
+from arrayx._accelerator.loops.lowering.builder import Builder, Operand, suffix_of
+from arrayx._accelerator.loops.lowering.values import FLOAT, FLOAT64, INT, Number, Scalar, Value, Vector, View
 from arrayx._accelerator.loops.machine import LIMITS, STORES, Cell, type_of_kind
 from arrayx._runtime.host import processors
 
@@ -16,7 +16,11 @@ MOST_OPERATIONS = 64
 UFUNCS = {
     **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide},
     **{"neg": np.negative, "pos": np.positive, "abs": np.absolute, "sqrt": np.sqrt, "square": np.square},
+    **{"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater},
+    **{"ge": np.greater_equal, "and": np.logical_and, "or": np.logical_or, "invert": np.logical_not},
 }
+_LOGICAL = ("and", "or", "invert")
+_MASK, _DOUBLE = np.dtype(bool), np.dtype(float)
 _REGISTER_BYTES = 32
 
 Row = Callable[[str], str]
@@ -26,9 +30,9 @@ def _type(dtype: np.dtype, width: int) -> str:
     return views.type_of(dtype) if width == 1 else f"<{width} x {views.type_of(dtype)}>"
 
 
-def is_vector(value: Value | None) -> bool:
+def is_vector(value: Value | None, chars: str = "fd") -> bool:
     """A matrix is one too."""
-    return isinstance(value, Vector) or (isinstance(value, View) and len(value.axes) <= 2 and value.dtype.char in "fd")
+    return isinstance(value, View | Vector) and len(shape_of(value)) <= 2 and value.dtype.char in chars
 
 
 def shape_of(value: Value) -> list[Operand]:
@@ -80,24 +84,61 @@ def as_vector(builder: Builder, value: Value, dtype: np.dtype, shape: list[Opera
     return Vector(dtype, shape, loaded, [view])
 
 
-def dtype_for(operation: str, operands: list[Value | None]) -> np.dtype | None:
-    """Of the result, if that is a vector and none of the vectors would be cast."""
+def dtypes_for(operation: str, operands: list[Value | None]) -> list[np.dtype] | None:
+    """Of each operand and of the result, if that is a vector and none of the vectors would be cast."""
+    if operation in _LOGICAL:
+        return [_MASK] * (len(operands) + 1) if all(is_vector(value, "?") for value in operands) else None
+    if operation == "where":
+        kinds = [x.kinds if isinstance(x, Number) else {FLOAT64 if is_vector(x, "d") else None} for x in operands[1:]]
+        gives_doubles = len(kinds) == 2 and {*kinds[0], *kinds[1]} <= {INT, FLOAT, FLOAT64}
+        gives_doubles = gives_doubles and any(INT not in each for each in kinds)
+        return [_MASK, _DOUBLE, _DOUBLE, _DOUBLE] if gives_doubles and is_vector(operands[0], "?") else None
     vectors = [value for value in operands if isinstance(value, View | Vector) and is_vector(value)]
     scalars = [value for value in operands if isinstance(value, Number)]
     if operation not in UFUNCS or not vectors or len(vectors + scalars) < len(operands):
         return None
     dtype = vectors[0].dtype
+    dtypes = [*[dtype] * len(operands), _MASK if operation in numbers.COMPARISONS else dtype]
     others = [type_of_kind(kind) for scalar in scalars for kind in scalar.kinds] or [vectors[-1].dtype]
     loops = [natives.loop_for(UFUNCS[operation], *[dtype, other][: len(operands)]) for other in others]
-    is_uniform = all(loop is not None and set(loop.dtypes) == {dtype.num} for loop in loops)
-    return dtype if is_uniform and vectors[-1].dtype == dtype else None
+    is_uniform = all(loop is not None and loop.dtypes == [each.num for each in dtypes] for loop in loops)
+    return dtypes if is_uniform and vectors[-1].dtype == dtype else None
 
 
-def operate(builder: Builder, operation: str, operands: list[Value], dtype: np.dtype) -> Vector:
+def _express(builder: Builder, operation: str, dtype: np.dtype, width: int, args: list[str]) -> str:
+    """`dtype` is that of the last argument. A mask is bytes, of which any but 0 is true."""
+    kind, mask, truths = _type(dtype, width), _type(_MASK, width), _type(_MASK, width).replace("i8", "i1")
+
+    def is_set(lanes: str, predicate: str = "ne") -> str:
+        return builder.pure(f"icmp {predicate} {mask} {lanes}, zeroinitializer")
+
+    match operation:
+        case "pos":
+            return args[0]
+        case "neg":
+            return builder.pure(f"fneg {kind} {args[0]}")
+        case "abs":
+            return builder.intrinsic(f"fabs.{suffix_of(kind)}", kind, f"{kind} {args[0]}")
+        case "square":
+            return builder.floating("fmul", kind, *args, *args)
+        case "where":
+            return builder.pure(f"select {truths} {is_set(args[0])}, {kind} {args[1]}, {kind} {args[2]}")
+        case "invert":
+            holds = is_set(args[0], "eq")
+        case "and" | "or":
+            holds = builder.pure(f"{operation} {truths} {is_set(args[0])}, {is_set(args[1])}")
+        case _ if operation in numbers.COMPARISONS:
+            holds = builder.compare_quietly(numbers.COMPARISONS[operation][1], kind, truths, *args)
+        case _:
+            return builder.floating(numbers.ON_FLOATS.get(operation, operation), kind, *args)
+    return builder.pure(f"zext {truths} {holds} to {mask}")
+
+
+def operate(builder: Builder, operation: str, operands: list[Value], dtypes: list[np.dtype]) -> Vector:
     """Operands that are `Vector`s must have the result's rank."""
-    shape = _broadcast(builder, [shape_of(value) for value in operands if is_vector(value)])
+    shape = _broadcast(builder, [shape_of(value) for value in operands if not isinstance(value, Number)])
     builder.guard(builder.is_within(_size(builder, shape), len(shape) - 1, LIMITS["elements"]))
-    parts = [as_vector(builder, value, dtype, shape) for value in operands]
+    parts = [as_vector(builder, value, dtype, shape) for value, dtype in zip(operands, dtypes)]
     for value in operands:
         if isinstance(value, View) and len(value.axes) == 2:  # else NumPy's result would not be in C order
             (rows, outer), (columns, inner) = value.axes
@@ -106,21 +147,12 @@ def operate(builder: Builder, operation: str, operands: list[Value], dtype: np.d
             builder.guard(builder.either(is_line, is_ordered))
 
     def start_row(row: Operand, width: int) -> Row:
-        return partial(elements, [part.start_row(row, width) for part in parts], width)
-
-    def elements(rows: list[Row], width: int, column: str) -> str:
-        kind, args = _type(dtype, width), [row(column) for row in rows]
-        if operation in ("neg", "pos"):
-            return builder.pure(f"fneg {kind} {args[0]}") if operation == "neg" else args[0]
-        if operation == "abs":
-            suffix = f"{f'v{width}' * (width > 1)}f{8 * dtype.itemsize}"
-            return builder.intrinsic(f"fabs.{suffix}", kind, f"{kind} {args[0]}")
-        if operation == "square":
-            return builder.floating("fmul", kind, *args, *args)
-        return builder.floating(numbers.ON_FLOATS.get(operation, operation), kind, *args)
+        rows = [part.start_row(row, width) for part in parts]
+        return lambda column: _express(builder, operation, dtypes[-2], width, [each(column) for each in rows])
 
     sources, size = [view for part in parts for view in part.views], 1 + sum([part.size for part in parts])
-    return Vector(dtype, shape, start_row, sources, size=size, is_scattered=any(part.is_scattered for part in parts))
+    is_scattered = any(part.is_scattered for part in parts)
+    return Vector(dtypes[-1], shape, start_row, sources, size=size, is_scattered=is_scattered)
 
 
 def gather(builder: Builder, view: View, indices: View) -> Vector | None:
@@ -144,10 +176,11 @@ def _compute(
     The last of a row's registers steps back over elements that are done, unless it would read their new values.
     """
     itemsize, length = vector.dtype.itemsize, shape[-1]
-    most = (_REGISTER_BYTES if reads_target or not shape[1:] else processors.host().vector_bytes) // itemsize
+    widest = max([itemsize, *[view.dtype.itemsize for view in vector.views]])
+    most = (_REGISTER_BYTES if reads_target or not shape[1:] else processors.host().vector_bytes) // widest
     is_dense = str(not vector.is_scattered).lower()
     for view in vector.views if not vector.is_scattered else ():
-        is_dense = builder.both(is_dense, builder.compare("eq", view.axes[-1][1], itemsize))
+        is_dense = builder.both(is_dense, builder.compare("eq", view.axes[-1][1], view.dtype.itemsize))
     last = builder.integer("sub", length, most)
     filled = (
         builder.integer("and", length, -most)

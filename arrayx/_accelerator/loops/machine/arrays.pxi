@@ -240,7 +240,7 @@ cdef int map_arrays(const Kernel* kernel, Value* result, const Value** operands,
     if not size:
         return 0
     prepare(kernel)
-    if kernel.is_arithmetic and walk.ndim <= 2 and kernel.types[count] in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT):
+    if kernel.is_inlined and walk.ndim <= 2:
         count_instructions(VECTOR_WEIGHT + size // 32)
         if max(walk.steps[walk.ndim - 1][0], walk.steps[walk.ndim - 1][count - 1]) <= 8:
             save(size // 2)  # which native code will save too, on contiguous rows
@@ -320,12 +320,16 @@ cdef int where(Callee callee, Value* result, const Value** operands, int count) 
         if first not in (LONG, WEAK + INT, WEAK + FLOAT) or second not in (LONG, WEAK + INT, WEAK + FLOAT):
             return 0
         dtype = dtype if first == WEAK + FLOAT or second == WEAK + FLOAT else LONG
-    if operands[0].tag != ARRAY or max(operands[1].tag, operands[2].tag) > ARRAY or not broadcast(&walk, operands, 3):
+    if operands[0].tag != ARRAY or max(operands[1].tag, operands[2].tag) > ARRAY:
+        return 0
+    cdef Index size = broadcast(&walk, operands, 3)
+    if not size:
         return 0
     for k in range(3):
         if not join_operand(&walk, operands[k], dtype if k else cnp.NPY_BOOL, scalars[k]):
             return 0
     save(2 * NUMPY_CALL_GAIN)
+    count_instructions((VECTOR_WEIGHT + size // 16) * (dtype == cnp.NPY_DOUBLE))
     return map_to_result(&walk, result, dtype, choose, NULL)
 
 

@@ -181,6 +181,9 @@ cdef int fold(int operation, Value* result, const Value* a) except -1:
     if a.tag == ARRAY and array_of(a).nd == 1 and type_of(a) == cnp.NPY_DOUBLE:
         save(length_of(a) * ELEMENT_GAIN // 4)
         return set_float(result, FLOAT64, fold_floats(operation, array_of(a)))
+    if a.tag == ARRAY and array_of(a).nd == 1 and type_of(a) == cnp.NPY_BOOL and operation == ADD:
+        save(length_of(a) * ELEMENT_GAIN)
+        return set_integer(result, NUMPY_INT, count_true(array_of(a)), LONG)
     total.tag = item.tag = wins.tag = UNBOUND
     try:
         set_integer(&total, INT, 0, 0)

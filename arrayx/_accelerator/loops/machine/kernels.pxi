@@ -13,6 +13,7 @@ cdef struct Kernel:
     Loop loop  # NULL if it has none that the machine can call
     void* data
     bint is_exact, is_arithmetic  # the loops of arithmetic raise flags as C does, and clear none
+    bint is_inlined  # by native code
 
 cdef Kernel kernels[KERNEL_SLOTS]  # a hash table
 cdef list kernel_ufuncs = []  # that of each slot that is taken
@@ -65,6 +66,8 @@ cdef const Kernel* add_kernel(Kernel* kernel, ufunc, int given, int first, int s
     if found is not None:
         loop, data, types, kernel.is_exact = found
         kernel.is_arithmetic = ufunc in UFUNCS[ADD:DIVIDE + 1] or ufunc is SQUARE
+        kernel.is_inlined = kernel.is_arithmetic or ufunc is UFUNCS[ABSOLUTE] or ufunc in UFUNCS[EQUAL:NEGATE + 1]
+        kernel.is_inlined &= types[0] == cnp.NPY_DOUBLE or types[0] == cnp.NPY_FLOAT
         for k, number in enumerate(types[:MOST_OPERANDS]):
             kernel.types[<int>k] = number
         kernel.loop, kernel.data = <Loop><uintptr_t>loop, <void*><uintptr_t>data

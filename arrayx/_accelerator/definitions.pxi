@@ -14,10 +14,10 @@ cdef dict kept = {}  # our modules. At its exit Python clears the variables of t
 
 
 def keep_definitions():
-    """Those of our modules that have been imported since the last call."""
+    """Those of our modules and LLVM's that have been imported since the last call."""
     cdef list pending = []
     for name, module in modules.copy().items():
-        if type(module) is ModuleType and name not in kept and str(name).startswith("arrayx."):
+        if type(module) is ModuleType and name not in kept and str(name).startswith(("arrayx.", "llvmlite.")):
             kept[name] = module
             pending += [x for x in [*vars(module).values()] if type(x) in DEFINITIONS and x.__module__ == name]
     while pending:

@@ -31,7 +31,8 @@ A site is no valid constant, so a string stands for it until the code has been c
 """
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from arrayx._accelerator.scopes import targets_of
@@ -50,7 +51,20 @@ def may_write(node: ast.AST) -> bool:
     )
 
 
-def instrument(spots: Collection[Spot]) -> None:
+@contextmanager
+def instrumented(spots: Collection[Spot]) -> Iterator[None]:
+    """Afterwards the tree is as it was, so that its survey can serve the compilers too."""
+    holders = {id(holder): holder for spot in spots for holder in (spot.place[0], spot.node)}
+    contents: list[Any] = [holder if type(holder) is list else vars(holder) for holder in holders.values()]
+    originals = [each.copy() for each in contents]
+    _instrument_all(spots)
+    yield
+    for each, original in zip(contents, originals):
+        each.clear()
+        each.extend(original) if type(each) is list else each.update(original)
+
+
+def _instrument_all(spots: Collection[Spot]) -> None:
     """Last to first, so that an inserted statement moves none that is still to come."""
     bodies = {spot: _copy(spot.node.body) for spot in spots if spot.group == spot.number}  # type: ignore[attr-defined]
     over_results = {spot for spot in spots if isinstance(getattr(spot.node, "iter", None), ast.Call | ast.Attribute)}

@@ -17,7 +17,7 @@ from typing import Any
 
 from arrayx._accelerator import hooks, sites
 from arrayx._accelerator.failures import Refusal, reason_for, untranslated
-from arrayx._accelerator.instrumenting import MARK, instrument
+from arrayx._accelerator.instrumenting import MARK, instrumented
 from arrayx._accelerator.scopes import Scope
 from arrayx._accelerator.sites import Group, LoopSite, Meter, Site
 from arrayx._accelerator.survey import Survey, literal_key
@@ -25,6 +25,7 @@ from arrayx._accelerator.survey import Survey, literal_key
 Tree = ast.Module | ast.Interactive
 
 _CACHED_FROM = 3000  # characters of source in one process, which take as long to translate as the cache to import
+_KEPT_UP_TO = 50_000  # characters, beyond which trees would take megabytes
 _BUDGET = 3_000_000  # nanoseconds that a passage runs before the compiler looks at it
 _SURVEY_COST = 500  # nanoseconds for each character
 _OPTIMIZED = 1  # the flag of a function's code
@@ -36,7 +37,7 @@ _translated = 0
 
 
 class Source:
-    """A file, or a cell, which has no `text`. `parse` gives a new tree each time, since trees are too large to keep.
+    """A file, or a cell, which has no `text`. `parse` gives a new tree each time, since few trees are kept.
 
     If it `is_drop_in`, only its writes get sites. Where a GPU's work is cut may change the last bits of a sum, so those
     are compiled from their first run.
@@ -48,12 +49,17 @@ class Source:
         self._groups: dict[int, Group] = {}
         self.twins: dict[CodeType, CodeType] = {}  # for the original of each code object, the one with sites
         self._literals: dict[bytes, Any] = {}  # the original's own objects, since programs ask `mode is "train"`
+        self._first_survey: Survey | None = None  # that of its translation
         self.code = self._link(self._template(), original)
 
     @cached_property
     def survey(self) -> Survey:
         with quietly():
-            return Survey(self._parse(), self._literals, is_cell=not self._text)
+            survey = self._first_survey or Survey(self._parse(), is_cell=not self._text)
+        for constant in survey.constants:
+            constant.value = self._literals.get(literal_key(constant.value), constant.value)
+        self._first_survey = None
+        return survey
 
     def _template(self) -> CodeType:
         global _translated
@@ -74,8 +80,11 @@ class Source:
             tree = self._parse()
             if self._compile(tree) != self.original:
                 raise Refusal("its source is not that of the code which runs")
-            instrument([spot for spot in Survey(tree).spots.values() if spot.writes_item or not self.is_drop_in])
-            return self._compile(tree)
+            survey = Survey(tree, is_cell=not self._text)
+            with instrumented([spot for spot in survey.spots.values() if spot.writes_item or not self.is_drop_in]):
+                template = self._compile(tree)
+        self._first_survey = survey if self._text and _translated <= _KEPT_UP_TO else None
+        return template
 
     def _compile(self, tree: Tree) -> CodeType:
         flags = self.original.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT

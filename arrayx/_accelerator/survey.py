@@ -8,7 +8,6 @@ out to call something unknown.
 import ast
 import builtins
 import marshal
-from collections.abc import Mapping
 from functools import cache, cached_property
 from itertools import count, takewhile
 from types import CodeType
@@ -87,11 +86,8 @@ class LoopSpot(Spot):
 
 
 class Survey:
-    def __init__(
-        self, tree: ast.Module | ast.Interactive, literals: Mapping[bytes, Any] = {}, *, is_cell: bool = False
-    ) -> None:
-        """The tree's constants become those among the `literals` that are like them."""
-        self._literals = literals
+    def __init__(self, tree: ast.Module | ast.Interactive, *, is_cell: bool = False) -> None:
+        self.constants: list[ast.Constant] = []
         self.spots: dict[int, Spot] = {}
         self._numbers = count()
         self.functions: dict[tuple[str, int], list[Scope]] = {}  # by the name and the first line of their code
@@ -276,7 +272,8 @@ class Survey:
             self._spot(node, place, scope, bound, summary.reads)
 
     def _parts(self, node: Any, scope: Scope, bound: Names, skipped: str = "", with_spots: bool = True) -> Summary:
-        kind, parts = type(node), []
+        kind: Any = type(node)
+        parts: list[tuple[ast.AST, Place]] = []
         if kind in _BINDERS and (name := getattr(node, _BINDERS[kind])):
             scope.stored.add(name)
             self._deleted.add(name)
@@ -311,8 +308,7 @@ class Survey:
                 self._deleted.add(node.id)
             return _NOTHING
         if kind is ast.Constant:
-            if self._literals:
-                node.value = self._literals.get(literal_key(node.value), node.value)
+            self.constants.append(node)
             return _NOTHING
         if kind is ast.Lambda or kind in _COMPREHENSIONS:
             self._complicate()

@@ -17,6 +17,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from arrayx._accelerator.stretches.trace import Trace, original
 from arrayx._accelerator.stretches.values import INTEGERS, NUMBERS, DType, Node, Shape, Term, Value
 from arrayx._ir.ops import NUMPY_LOOP, REDUCTIONS
+from arrayx._runtime.host.ufuncs import inner_loop
 
 MOST_AXES = 6  # of a plan
 _MOST_JOINED_AXES = 5
@@ -116,7 +117,7 @@ def ufunc(trace: Trace, function: np.ufunc, *operands: Value) -> Term | None:
     if name == "clip" and output.kind in "iu":
         x, low, high = map(cast, operands, inputs)
         return mapped("minimum", output, mapped("maximum", output, x, low), high)
-    if "".join([dtype.char for dtype in inputs]) + f"->{output.char}" not in function.types:
+    if not inner_loop(function, [*inputs, output])[0]:
         return None
     # A loop takes a scalar by a stride of 0, and may then choose another formula.
     operands = tuple([x if x.is_array else as_scalar(trace, x) for x in operands])

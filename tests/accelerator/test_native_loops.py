@@ -43,6 +43,26 @@ CASES = {
                     work(a, b, given, out := np.ones(shape, dtype), kept := [])
                     show(out, *kept)
     """,
+    "arrays of listed numbers": """
+        from numpy import array
+        class Own:
+            def array(self, rows, dtype=None):
+                return rows, dtype
+        def work(values, module, kept):
+            for i in range(len(values)):  # yes
+                x = values[i]
+                kept += [array([x, i]), module.array([[x, 2], [i, -1]]), np.array([[x], [0.5]], dtype=float)]
+                kept += [module.array([i, 1], "f4"), module.array([[], []]), np.array([[i, x], [*[i, x]]])]
+                kept.append(module.array([[i], [1, 2]] if i == 55 else [[[[[i]]]]], dtype=None))
+            return module.array([[i], [1, 2]])
+        for late in 1, -0.0, 2**53 + 1, 2**63, 2**64, True, np.int32(3), np.float32(0.1), np.nan, 1j, "2", np.ones(1):
+            for module in np, Own():
+                try:
+                    show(work([0.25, 3, np.int64(4), np.float64(5)] * 12 + [late], module, kept := []))
+                except Exception as error:
+                    caught(error)
+                show(kept[-35:])
+    """,
     "a choice computes both sides": """
         def work(x):
             for i in range(50):  # yes

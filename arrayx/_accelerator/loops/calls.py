@@ -23,6 +23,7 @@ _TAKES_ALL = ("list", "tuple", "sorted", "set")
 _TAKES_NUMBERS = {"fsum": math.fsum, "fromiter": np.fromiter}
 _NUMBERS = (float, int, complex, np.number, np.bool)
 _GETTERS = {"itemgetter": operator.itemgetter, "attrgetter": operator.attrgetter}
+_LARGEST_TABLE = 144  # items
 
 
 class Calls(Expressions):
@@ -52,6 +53,8 @@ class Calls(Expressions):
                 return self._sorted(node)
             case ast.Call(ast.Attribute(owner, "sort"), [], keywords) if _has_key(keywords):
                 return self._sort(self._value(owner, self._temporary()), node)
+            case ast.Call(function, [ast.List() as rows, *_]) if _last_name(function) == "array" and _is_table(node):
+                return self._table(node, *rewriting.flattened(rows))
             case ast.Call(keywords=keywords) if all(keyword.arg for keyword in keywords[:-1]):
                 return self._call(node)
         raise Refusal(f"it has `{ast.unparse(node)[:40]}`")
@@ -200,6 +203,13 @@ class Calls(Expressions):
                     return rewriting.mapped(function, first, *others, filters=name == "filter")
         return node
 
+    def _table(self, node: ast.Call, shape: tuple[int, ...], items: list[ast.expr]) -> Cell:
+        dtype = [*node.args[1:], *[keyword.value for keyword in node.keywords]]
+        function, *cells = self._values([node.func, *items, *dtype])
+        detail = shape, tuple([keyword.arg for keyword in node.keywords])
+        given = tuple(cells[: len(items)])
+        return self._emit("table", self._temporary(), function, *cells[len(items) :], more=given, detail=detail)
+
     def _numbers(self, source: ast.GeneratorExp) -> Cell:
         numbers = self._emit("list", self._temporary())
         with self._each(source) as item:
@@ -251,6 +261,13 @@ class Calls(Expressions):
         more = cells.pop(count - 1) if has_more else Constant(())
         key = ((more,), (keywords,)) if has_more or has_keywords else ()
         return self._emit("call", self._temporary(), function, receiver, more=tuple(cells), key=key, detail=names)
+
+
+def _is_table(node: ast.Call) -> bool:
+    """Whether it is given only small nested lists of one shape, and maybe a dtype."""
+    others = [type(arg) is not ast.Starred for arg in node.args[1:]] + [each.arg == "dtype" for each in node.keywords]
+    shape, items = rewriting.flattened(node.args[0])
+    return others in ([], [True]) and bool(shape) and len(items) <= _LARGEST_TABLE
 
 
 def _is_lazy(node: ast.expr) -> bool:

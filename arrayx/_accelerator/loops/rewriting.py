@@ -46,6 +46,16 @@ def getter_of(name: str, part: Any) -> ast.Lambda | None:
     return ast.Lambda(ast.arguments([], [ast.arg(ITEM.id)], None, [], [], None, []), value)
 
 
+def flattened(node: ast.expr) -> tuple[tuple[int, ...], list[ast.expr]]:
+    """The shape of nested lists, and their items. Lists that are ragged, empty or have a `*` count as items."""
+    if not isinstance(node, ast.List) or not node.elts or ast.Starred in map(type, node.elts):
+        return (), [node]
+    shapes, items = zip(*map(flattened, node.elts))
+    if len(set(shapes)) > 1:
+        return (len(shapes),), node.elts
+    return (len(shapes), *shapes[0]), [item for part in items for item in part]
+
+
 def test_of(pattern: ast.pattern, subject: Taken) -> ast.expr:
     """Of a `case` that neither binds a name nor takes its subject apart."""
     match pattern:

@@ -1,5 +1,32 @@
 # Making small arrays. A function returns 0 for what it leaves to NumPy's own.
 
+cdef object NUMPY_ARRAY = np._core.multiarray.array
+
+
+cdef int from_numbers(Value* result, Value** items, int count, tuple lengths, const Value* dtype) except -1:
+    """`numpy.array` of these, if that has float64, or else int64."""
+    cdef Index[MOST_AXES] shape
+    cdef Index size = 1
+    cdef bint has_float = not is_missing(dtype)
+    cdef int k, ndim = min(len(lengths), MOST_AXES)
+    for k in range(ndim):
+        shape[k], size = lengths[k], size * <Index>lengths[k]
+    if ndim < len(lengths) or not 0 < size == count <= MOST_ELEMENTS:
+        return 0
+    for k in range(count):
+        if items[k].tag == FLOAT or items[k].tag == FLOAT64:
+            has_float = True
+        elif not is_wide_index(items[k]):
+            return 0
+    if read_dtype(dtype, cnp.NPY_DOUBLE) != cnp.NPY_DOUBLE:
+        return 0
+    cdef Array* made = new_result(ndim, shape, cnp.NPY_DOUBLE if has_float else LONG)
+    for k in range(count):
+        convert(made.data + 8 * k, type_number(made), items[k])
+    save(2 * NUMPY_CALL_GAIN)
+    return set_own_array(result, made)
+
+
 cdef bint gather_floats(items, int ndim, const Index* shape, double** target, bint* has_float) except -1:
     cdef Array* row = <Array*><PyObject*>items
     cdef Value item

@@ -4,12 +4,12 @@ cdef enum:
     # Those below MOVE are the operators on two operands.
     MOVE = GREATER_EQUAL + 1
     ASSIGN_GLOBAL, UNARY, NOT, IS, IN, JUMP, JUMP_IF, JUMP_UNLESS, RANGE, NEXT_IN_RANGE, ITERATE, NEXT, GET_ITEM
-    SET_ITEM, GET_ATTRIBUTE, GET_METHOD, SET_ATTRIBUTE, CALL, TUPLE, LIST, PUSH, UNPACK, FAIL, RETURN, YIELD
+    SET_ITEM, GET_ATTRIBUTE, GET_METHOD, SET_ATTRIBUTE, CALL, TUPLE, LIST, TABLE, PUSH, UNPACK, FAIL, RETURN, YIELD
 
 # Their names in `assembler.py`, in that order.
 cdef list OPCODES = (
     "move assign_global unary not is in jump jump_if jump_unless range next_in_range iterate next get_item "
-    "set_item get_attribute get_method set_attribute call tuple list push unpack fail return yield"
+    "set_item get_attribute get_method set_attribute call tuple list table push unpack fail return yield"
 ).split()
 
 cdef enum:
@@ -250,12 +250,39 @@ cdef int pack(Value* result, Value** items, int count, bint is_tuple) except -1:
     return set_reference(result, OBJECT, made)
 
 
+cdef object nested_lists(Value** items, int count, tuple shape):
+    cdef int k, part = count // <int>shape[0]
+    if len(shape) == 1:
+        return [box(items[k]) for k in range(count)]
+    return [nested_lists(items + k * part, part, shape[1:]) for k in range(<int>shape[0])]
+
+
+cdef int run_table(Instruction* at) except -1:
+    """A call on nested lists of its cells, and maybe a dtype. `numpy.array` of numbers needs no lists."""
+    cdef const Value* args[4]
+    cdef Value lists
+    cdef tuple shape, keywords
+    shape, keywords = <tuple>at.detail
+    if at.a.tag == OBJECT and at.a.o == <PyObject*>NUMPY_ARRAY:
+        if from_numbers(at.result, at.more, at.count, shape, at.b):
+            return 0
+    work_on_objects(1 + at.count // 4)
+    lists.tag, args[2], args[3] = UNBOUND, &lists, at.b
+    try:
+        set_reference(&lists, OBJECT, nested_lists(at.more, at.count, shape))
+        return call(at, at.result, args + 2, 2 - is_missing(at.b), keywords)
+    finally:
+        release(&lists)
+
+
 cdef int run_slowly(Instruction* at) except -1:
     """The instructions that make or take apart objects, which would crowd the common ones."""
     cdef int k, opcode = at.opcode
     if opcode == TUPLE or opcode == LIST:
         work_on_objects(1 + at.count // 4)
         return pack(at.result, at.more, at.count, opcode == TUPLE)
+    if opcode == TABLE:
+        return run_table(at)
     if opcode == ITERATE:
         if not meets_list(<Callee>at.callee, at.a) and at.a.tag != ARRAY:
             work_on_objects(1)

@@ -360,7 +360,7 @@ def _joined(summaries: list[Summary]) -> tuple[int, int, bool, tuple[str, ...]]:
 
 
 def literal_key(constant: Any) -> bytes:
-    """Equal for like constants, in any process and folder. Later versions of the format tell what is interned or shared."""
+    """Equal for like constants, in any process and folder. Later formats tell what is interned or shared."""
     return marshal.dumps(_without_slices(constant), 2)
 
 

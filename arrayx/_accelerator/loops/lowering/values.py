@@ -112,7 +112,7 @@ class View(Value):
 
 
 class Vector(Value):
-    """Floats that have yet to be computed from `views`.
+    """Floats, or a mask, yet to be computed from `views`.
 
     `start_row(row, width)` does what stays the same along a row. Its result gives so many elements, from a column on.
     """

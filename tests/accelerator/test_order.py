@@ -129,8 +129,8 @@ t = math.fsum(same_single()[0] for _ in range(3))
 t = math.fsum(same_single().reshape(()) for _ in range(3))
 t = np.fromiter((count() for _ in range(3)), float)
 t = np.fromiter((count() for _ in range(3)), float, 2)
-float64 = np.dtype((float, 2)); t = np.fromiter((same_vector() for _ in range(3)), float64)
-u = {1, 2} if i == 0 else u; t = [type(x).__name__ for _, x in np.ndenumerate(u)]
+t = np.fromiter((same_single().reshape(()) for _ in range(3)), float)
+t = [type(x) is set for _, x in np.ndenumerate({i, 2})]
 t = max([5] if j == 0 else same_list() for j in range(4))
 t = min(5.0 if j == 0 else same_single() for j in range(4))
 t = max((j % 2, same_list()) if j else (1, [5]) for j in range(4))

@@ -95,9 +95,11 @@ cdef int call_len(Callee callee, Value* result, const Value** args, int count) e
         return set_integer(result, INT, length_of(args[0]), 0)
     if has_objects_or_text(box(args[0])):
         return set_integer(result, INT, len(box(args[0])), 0)
-    if call_special(callee, result, "__len__", args[0], NULL):
-        return (result.tag == INT and result.i >= 0) or refuse("its `__len__` gives no plain length")
-    return type(box(args[0])) in CONTAINERS and set_integer(result, INT, count_items(box(args[0])), 0)
+    if type(box(args[0])) in CONTAINERS:  # some of which look like the user's classes
+        return set_integer(result, INT, count_items(box(args[0])), 0)
+    if not call_special(callee, result, "__len__", args[0], NULL):
+        return 0
+    return (result.tag == INT and result.i >= 0) or refuse("its `__len__` gives no plain length")
 
 
 cdef int call_type(Callee callee, Value* result, const Value** args, int count) except -1:
